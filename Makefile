@@ -1,0 +1,66 @@
+# Each folder becomes one static library, and each folder of tools/ one program.
+# VARIANT=sanitize builds the same things with ASan and UBSan, under build/sanitize/.
+
+VARIANT ?= release
+CFLAGS_release := -O2 -g
+CFLAGS_sanitize := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
+	-fno-omit-frame-pointer
+CFLAGS ?= $(CFLAGS_$(VARIANT))
+OUT := build$(if $(filter release,$(VARIANT)),,/$(VARIANT))
+
+WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
+	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wpointer-arith $(if $(WERROR),-Werror)
+LANGUAGE := -std=gnu11 -D_GNU_SOURCE -I. -Ibuild/generated
+
+sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
+objects = $(patsubst %.c,$(OUT)/obj/%.o,$(call sources,$(1)))
+libraries = $(patsubst %,$(OUT)/lib/lib%.a,$(1))
+
+FOLDERS := record analyze symbolize format dlang base
+ANALYZER_FOLDERS := $(filter-out record,$(FOLDERS))
+ANALYZER_LIBS := -ldw -lelf -llzma -liberty -lzstd -lm -pthread
+RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
+LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
+
+PROGRAMS := $(filter dtrec dtanalyze dttool,$(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c)))
+UNITS := $(patsubst %.c,$(OUT)/%,$(filter %_test.c,$(call sources,tests/unit)))
+
+.PHONY: all units clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(addprefix $(OUT)/,$(PROGRAMS))
+
+$(OUT)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+
+define library
+$(OUT)/lib/lib$(1).a: $(2)
+	@mkdir -p $$(@D)
+	@rm -f $$@
+	$$(AR) qcsT $$@ $$^
+endef
+$(foreach folder,$(FOLDERS),$(eval $(call library,$(folder),$(call objects,$(folder)))))
+$(eval $(call library,cli,$(call objects,tools/cli)))
+$(eval $(call library,support,$(call objects,tests/support)))
+
+$(OUT)/dtrec: $(call objects,tools/dtrec) $(call libraries,cli $(FOLDERS))
+	$(LINK) $(RECORDER_LIBS)
+
+$(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
+	$(LINK) $(ANALYZER_LIBS)
+
+$(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLDERS))
+	$(LINK) $(ANALYZER_LIBS)
+
+$(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(call libraries,support $(FOLDERS))
+	@mkdir -p $(@D)
+	$(LINK) -lcmocka $(RECORDER_LIBS)
+
+units: $(UNITS)
+
+clean:
+	rm -rf build
+
+-include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,19 @@
+#ifndef BASE_MACROS_H
+#define BASE_MACROS_H
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN_OF(a, b) ((a) < (b) ? (a) : (b))
+#define MAX_OF(a, b) ((a) > (b) ? (a) : (b))
+
+/* `unit` must be a power of two. */
+#define ROUND_UP(value, unit) (((value) + (unit)-1) & ~((unit)-1 + 0 * (value)))
+
+/* -1, 0 or 1, for qsort() callbacks. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+#define MUST_CHECK __attribute__((warn_unused_result))
+
+#endif
