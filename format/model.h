@@ -1,0 +1,216 @@
+/*
+ * What a capture holds, as the writer takes it and the reader gives it back.
+ *
+ * An event is a time, a CPU, a probe, a thread and one 64-bit value for each of the probe's
+ * fields. Anything larger than a number (a thread's identity, a string, a stack) is defined once
+ * in a segment and named by an id that means nothing outside that segment.
+ *
+ * Strings are NUL-terminated. The reader never gives NULL for one unless its comment says so;
+ * the writer takes NULL for "". Times are nanoseconds of the recorded kernel's CLOCK_MONOTONIC.
+ */
+#ifndef FORMAT_MODEL_H
+#define FORMAT_MODEL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    CAPTURE_MAX_CPUS = 8192,
+    CAPTURE_MAX_FIELDS = 128,
+    CAPTURE_MAX_ARGUMENTS = 16,
+    CAPTURE_MAX_FRAMES = 1024,
+    CAPTURE_MAX_BLOB = 64 * 1024,
+    CAPTURE_MAX_BUILD_ID = 32,
+};
+
+struct capture_strings {
+    const char *const *items;
+    size_t count;
+};
+
+/* One -n, -s, -P, -m, -f or -i of the recording. */
+struct capture_source {
+    char flag;        /* that option's letter */
+    const char *name; /* the script's path as typed, or "" */
+    const char *text; /* after the preprocessor, if one ran */
+};
+
+/* The address that `name had in the recorded kernel. */
+struct capture_variable {
+    const char *name;
+    uint64_t address;
+};
+
+/* The recording as a whole. Every segment restates it. */
+struct capture_info {
+    uint8_t recording[16]; /* random; equal in all files of one recording */
+    const char *recorder;  /* "dtrec 0.1.0" */
+    const char *user, *host, *kernel, *architecture;
+    uint32_t cpu_count; /* CPU numbers are below this */
+    uint64_t start_time;
+    int64_t wall_offset; /* wall clock minus monotonic at the start; rounds carry later values */
+    int32_t utc_offset;  /* seconds east of UTC */
+    const char *time_zone;
+
+    const struct capture_source *sources;
+    size_t source_count;
+    struct capture_strings macro_arguments; /* $1 onwards */
+    struct capture_strings options;         /* "name" or "name=value", from -x, -q, -F and -Z */
+    struct capture_strings with;            /* the facts of --with */
+    uint32_t target;                        /* $target, or 0 */
+    const char *command;                    /* the text of the first -c, or "" */
+    const char *scope;                      /* as typed: "--tree", "--cgroup PATH", or "" */
+
+    struct capture_strings other_probes; /* "provider:module:function:name", not recorded */
+    const void *types;                   /* BTF for the kernel types in use */
+    size_t types_size;
+    const struct capture_variable *variables;
+    size_t variable_count;
+};
+
+enum capture_field_kind {
+    FIELD_INTEGER,
+    FIELD_STRING,      /* a blob id: text that the kernel side worked out, such as a file's path */
+    FIELD_STACK,       /* a stack id */
+    FIELD_USER_MEMORY, /* a blob id: the bytes at an address of the thread's process */
+    FIELD_KERNEL_MEMORY, /* a blob id: the bytes at a kernel address */
+};
+
+enum capture_field_flag {
+    FIELD_IS_TEXT = 1 << 0,            /* memory that was read up to a NUL, which is not stored */
+    FIELD_IS_PATH = 1 << 1,            /* text that names a file */
+    FIELD_IS_KERNEL_ADDRESS = 1 << 2,  /* an integer that may reveal the kernel's layout */
+    FIELD_IS_NETWORK_ADDRESS = 1 << 3, /* an integer or text that names a host */
+    FIELD_IS_COMMAND = 1 << 4,         /* text that holds a process's name or command line */
+};
+
+/*
+ * A field is named by the D expression that it answers: "arg0", "errno", "stack", "ustack",
+ * "vtimestamp", "args[0]->b_bcount", "copyinstr(arg1)". Memory is found by its address, so the
+ * name of a memory field only describes it.
+ */
+struct capture_field {
+    const char *name;
+    enum capture_field_kind kind;
+    uint32_t flags;
+    uint32_t address_field; /* for memory: the earlier integer field that holds its address */
+    uint32_t limit;         /* the most bytes or frames that were asked for */
+};
+
+/* Values of a blob or stack field that are not ids. */
+enum {
+    FACT_NOT_TAKEN = 0,
+    FACT_UNREADABLE = 1,
+    FACT_FIRST_ID = 2,
+};
+
+#define CAPTURE_NO_FIELD UINT32_MAX
+
+/* argN and args[N]. Past the last argument, argN is 0. */
+struct capture_argument {
+    const char *type; /* in D's syntax */
+    uint32_t field;   /* the integer field that holds argN, or CAPTURE_NO_FIELD for 0 */
+};
+
+struct capture_probe {
+    uint32_t index; /* set by the reader: dense, and the same in every segment that it reads */
+    uint32_t id;    /* what D's `id` gives; 1 to 3 belong to BEGIN, END and ERROR */
+    const char *provider, *module, *function, *name;
+    const struct capture_argument *arguments;
+    uint32_t argument_count;
+    const struct capture_field *fields;
+    uint32_t field_count;
+    uint64_t attach_time; /* later than the recording's start if it was attached late */
+    const char *filter;   /* the D predicate that events had to pass, or "" */
+    const char *marks;    /* how this probe set and cleared the state that filters test, or "" */
+};
+
+/* One thread at one moment. A change of any member makes a new definition. */
+struct capture_thread {
+    uint64_t incarnation; /* names the thread for life, across exec; unique in the recording */
+    uint64_t space;       /* names its address space in mappings; never CAPTURE_KERNEL_SPACE */
+    uint64_t address;     /* curthread */
+    uint64_t start_time;
+    uint32_t pid, tid, ppid, pgid, sid; /* as the recorder saw them; 0 outside its pid namespace */
+    uint32_t uid, gid, euid, egid;
+    uint32_t pid_namespace, mount_namespace, net_namespace; /* inode numbers */
+    bool is_32_bit;
+    const char *execname;
+    const char *psargs, *cwd, *root, *cgroup; /* NULL when not taken */
+    const uint32_t *ancestors;                /* pids: the parent, its parent, and so on */
+    uint32_t ancestor_count;
+};
+
+struct capture_blob {
+    const char *bytes; /* the reader puts a NUL after them */
+    uint32_t size;
+    bool truncated; /* the original went on */
+};
+
+enum capture_file_kind {
+    FILE_USER,
+    FILE_KERNEL, /* "vmlinux", a module's name, or "bpf" */
+    FILE_JIT,    /* offsets are addresses */
+};
+
+/* A mapped file. Ids count from 1. */
+struct capture_file {
+    enum capture_file_kind kind;
+    const char *path;
+    uint8_t build_id[CAPTURE_MAX_BUILD_ID];
+    uint32_t build_id_size;
+};
+
+/* A function, as a range of offsets in a file. */
+struct capture_symbol {
+    uint32_t file;
+    uint64_t offset, size;
+    const char *name;
+};
+
+#define CAPTURE_KERNEL_SPACE UINT64_C(0)
+
+/* Executable memory. Of those that cover an address, the latest not after the event counts. */
+struct capture_mapping {
+    uint64_t space, since;
+    uint64_t start, end, offset;
+    uint32_t file;
+};
+
+/* File 0 means that nothing was known to be mapped there, and `offset` is the address. */
+struct capture_frame {
+    uint32_t file;
+    uint64_t offset;
+};
+
+enum capture_stack_end {
+    STACK_WHOLE,
+    STACK_TOO_DEEP, /* cut at the field's limit */
+    STACK_BROKEN,   /* the unwinder could not go on */
+};
+
+/* Innermost first. Frames after the first are return addresses: look up the byte before. */
+struct capture_stack {
+    const struct capture_frame *frames;
+    uint32_t depth;
+    enum capture_stack_end end;
+};
+
+enum capture_loss_cause {
+    LOSS_RING_FULL,
+    LOSS_SKIPPED,   /* the kernel did not run the program, as it was running on that CPU already */
+    LOSS_THROTTLED, /* the kernel held back samples */
+};
+
+#define CAPTURE_ANY_CPU UINT32_MAX
+
+/* Events that fired and were not recorded. It is stored no later than the round of `from`. */
+struct capture_loss {
+    enum capture_loss_cause cause;
+    uint32_t cpu;
+    uint64_t count;
+    uint64_t from, until;
+};
+
+#endif

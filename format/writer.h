@@ -1,0 +1,85 @@
+/*
+ * Writes a capture, a round at a time:
+ *
+ *     define what the round's events use; append them to their CPUs' lanes; end the round
+ *
+ * A round holds exactly the events after the previous watermark, up to and including its own, so
+ * rounds never overlap in time. A new segment starts only between rounds and voids all ids: keep
+ * none across a change of capture_writer_segment().
+ *
+ * Different lanes may be filled and sealed by different threads at once, and the define calls
+ * may run beside them from any thread. All other calls need the writer to themselves.
+ *
+ * Running out of memory is sticky: defines then return 0, appends do nothing, and the end of the
+ * round reports it and writes none of that round, so the output stays readable.
+ */
+#ifndef FORMAT_WRITER_H
+#define FORMAT_WRITER_H
+
+#include "base/error.h"
+#include "format/model.h"
+
+/*
+ * An event weighs 16 bytes plus 8 for each field; a definition weighs its size. A round should
+ * end near the first limit. Readers refuse one past the second, and so does the writer.
+ */
+enum {
+    CAPTURE_ROUND_WEIGHT = 8 << 20,
+    CAPTURE_ROUND_MAX_WEIGHT = 24 << 20,
+};
+
+/* Where the bytes go. One call of write() carries whole chunks. */
+struct capture_sink {
+    bool (*write)(void *context, const void *bytes, size_t size, struct error *error);
+    void *context;
+};
+
+/* A sink that writes to `*fd`. */
+struct capture_sink capture_sink_for_fd(int *fd);
+
+struct capture_writer;
+struct capture_lane;
+
+/* Copies `info`. Nothing is written before the first round ends. */
+struct capture_writer *capture_writer_open(const struct capture_info *info,
+                                           struct capture_sink sink, struct error *error);
+
+/* Copies the probe. Probes are numbered from 0 in the order added, and outlive segments. */
+bool capture_writer_add_probe(struct capture_writer *writer, const struct capture_probe *probe,
+                              struct error *error);
+
+uint64_t capture_writer_segment(const struct capture_writer *writer);
+
+/* Equal definitions get one id. */
+uint32_t capture_define_thread(struct capture_writer *writer, const struct capture_thread *thread);
+uint32_t capture_define_blob(struct capture_writer *writer, const struct capture_blob *blob);
+uint32_t capture_define_file(struct capture_writer *writer, const struct capture_file *file);
+uint32_t capture_define_stack(struct capture_writer *writer, const struct capture_stack *stack);
+void capture_define_symbol(struct capture_writer *writer, const struct capture_symbol *symbol);
+void capture_define_mapping(struct capture_writer *writer, const struct capture_mapping *mapping);
+
+void capture_writer_add_loss(struct capture_writer *writer, const struct capture_loss *loss);
+
+/* The lane of a CPU below the info's cpu_count. It lasts as long as the writer. */
+struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t cpu);
+
+/* Times must not decrease within a lane. `values` has one entry for each field of the probe. */
+void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
+                         const uint64_t *values);
+
+/* Compresses the lane's share of the round now; otherwise the end of the round does it. */
+void capture_lane_seal(struct capture_lane *lane);
+
+/* Writes the round. Starts a new segment afterwards if this one has grown to its size. */
+bool capture_writer_end_round(struct capture_writer *writer, uint64_t watermark,
+                              int64_t wall_offset, struct error *error);
+
+/* Between rounds: makes the next round start a segment. */
+void capture_writer_end_segment(struct capture_writer *writer);
+
+/* Between rounds: writes the index and the end chunk. `reason` says why recording stopped. */
+bool capture_writer_finish(struct capture_writer *writer, const char *reason, struct error *error);
+
+void capture_writer_close(struct capture_writer *writer);
+
+#endif
