@@ -42,6 +42,25 @@ struct capture_variable {
     uint64_t address;
 };
 
+/* Kinds of data that `dttool redact` replaced. Fields that it changed have FIELD_IS_REDACTED. */
+enum capture_redaction {
+    REDACTED_STRINGS = 1 << 0,  /* text that is of no other kind */
+    REDACTED_PATHS = 1 << 1,    /* also a thread's cwd, root and cgroup, and files' paths */
+    REDACTED_COMMANDS = 1 << 2, /* also a thread's execname and psargs */
+    REDACTED_BUFFERS = 1 << 3,  /* copied memory that is not text */
+    REDACTED_HOST = 1 << 4,     /* the names of the host and the user */
+    REDACTED_NETWORK = 1 << 5,
+    REDACTED_KERNEL_ADDRESSES = 1 << 6,
+};
+
+/* What was done to the capture after it was recorded. Probes that were cut join other_probes. */
+struct capture_edits {
+    uint64_t cut_from, cut_until;     /* events before and after these were removed; 0 if none */
+    struct capture_strings processes; /* each cut by process, as in "pid 12, execname sh" */
+    uint32_t redacted;                /* a set of enum capture_redaction */
+    struct capture_strings kept;      /* texts that every redaction left as they were */
+};
+
 /* The recording as a whole. Every segment restates it. */
 struct capture_info {
     uint8_t recording[16]; /* random; equal in all files of one recording */
@@ -67,6 +86,9 @@ struct capture_info {
     size_t types_size;
     const struct capture_variable *variables;
     size_t variable_count;
+
+    const char *boot_id; /* recordings with the same one share a clock; "" if unknown */
+    struct capture_edits edits;
 };
 
 enum capture_field_kind {
@@ -83,6 +105,7 @@ enum capture_field_flag {
     FIELD_IS_KERNEL_ADDRESS = 1 << 2,  /* an integer that may reveal the kernel's layout */
     FIELD_IS_NETWORK_ADDRESS = 1 << 3, /* an integer or text that names a host */
     FIELD_IS_COMMAND = 1 << 4,         /* text that holds a process's name or command line */
+    FIELD_IS_REDACTED = 1 << 5,        /* values are tokens: equal where the originals were */
 };
 
 /*
@@ -114,7 +137,7 @@ struct capture_argument {
 };
 
 struct capture_probe {
-    uint32_t index; /* set by the reader: dense, and the same in every segment that it reads */
+    uint32_t index; /* set by the reader: its number in the writer, so dense from 0 */
     uint32_t id;    /* what D's `id` gives; 1 to 3 belong to BEGIN, END and ERROR */
     const char *provider, *module, *function, *name;
     const struct capture_argument *arguments;

@@ -1,0 +1,46 @@
+/*
+ * Decodes an event chunk into one batch of columns for each selected probe. Only the selected
+ * columns are decompressed. Time is the dear one: it takes the whole chunk's order and times.
+ *
+ * A decoder belongs to one thread at a time, and keeps its memory from chunk to chunk.
+ */
+#ifndef FORMAT_COLUMNS_H
+#define FORMAT_COLUMNS_H
+
+#include "format/reader.h"
+
+struct capture_column {
+    const uint64_t *values; /* one for each event; NULL if the column was not selected */
+    bool is_constant;       /* all of them are known to be equal */
+};
+
+/* One probe's events on one CPU, in time order. */
+struct capture_batch {
+    const struct capture_probe *probe;
+    uint32_t cpu, count;
+    const uint64_t *times;               /* NULL if not selected */
+    const uint32_t *positions;           /* with `times`: each event's place in the chunk */
+    struct capture_column threads;       /* thread ids */
+    const struct capture_column *fields; /* one for each field of the probe */
+};
+
+struct capture_batches {
+    const struct capture_batch *items; /* by rising probe index */
+    size_t count;
+};
+
+struct capture_decoder;
+
+struct capture_decoder *capture_decoder_open(struct error *error);
+
+/*
+ * The batches last until the decoder's next call. This fails when memory runs out, or when a chunk
+ * with right checksums is malformed, which accidents do not cause.
+ */
+bool capture_decode(struct capture_decoder *decoder, const struct capture_round *round,
+                    const struct capture_chunk *chunk, const struct capture_selection *selection,
+                    struct capture_batches *batches, struct error *error);
+
+void capture_decoder_close(struct capture_decoder *decoder);
+
+#endif
