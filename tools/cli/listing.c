@@ -1,0 +1,42 @@
+#include "tools/cli/listing.h"
+
+#include "base/escape.h"
+
+static void add_column(struct buffer *out, const char *text, size_t width)
+{
+    size_t size = strlen(text);
+    buffer_fill(out, ' ', 1 + (size < width ? width - size : 0));
+    escape_line(out, text, size);
+}
+
+static void add_names(struct buffer *out, const struct capture_probe *probe)
+{
+    add_column(out, probe->provider, 10);
+    add_column(out, probe->module, 17);
+    add_column(out, probe->function, 33);
+    add_column(out, probe->name, 0);
+    buffer_add_char(out, '\n');
+}
+
+void cli_listing_header(struct buffer *out)
+{
+    static const struct capture_probe titles = {
+        .provider = "PROVIDER", .module = "MODULE", .function = "FUNCTION", .name = "NAME"};
+    buffer_add_string(out, "   ID");
+    add_names(out, &titles);
+}
+
+void cli_listing_row(struct buffer *out, const struct capture_probe *probe, bool verbose)
+{
+    buffer_printf(out, "%5u", probe->id);
+    add_names(out, probe);
+    if (!verbose)
+        return;
+    buffer_add_string(out, "\n\tArgument Types\n");
+    for (uint32_t i = 0; i < probe->argument_count; i++) {
+        buffer_printf(out, "\t\targs[%u]:", i);
+        add_column(out, probe->arguments[i].type, 0);
+        buffer_add_char(out, '\n');
+    }
+    buffer_add_string(out, probe->argument_count ? "\n" : "\t\tNone\n\n");
+}
