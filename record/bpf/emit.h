@@ -1,0 +1,108 @@
+/*
+ * A BPF assembler with labels, which knows the running kernel's structures.
+ *
+ * Failure is sticky: after a missing member or a lack of memory, emitting goes on harmlessly and
+ * emitter_finish() reports the first cause. Code that cannot be reached is removed there, since
+ * the verifier refuses it.
+ */
+#ifndef RECORD_BPF_EMIT_H
+#define RECORD_BPF_EMIT_H
+
+#include <linux/bpf.h>
+
+#include "base/vector.h"
+#include "record/kernel/types.h"
+
+enum bpf_register {
+    R0,
+    R1,
+    R2,
+    R3,
+    R4,
+    R5,
+    R6,
+    R7,
+    R8,
+    R9,
+    FP
+};
+
+struct label {
+    uint32_t index;
+};
+
+struct emitter {
+    struct kernel_types *kernel;
+    const struct machine *machine; /* the maps and facts that all programs share */
+    const struct site *site;       /* the program being emitted */
+    VECTOR(struct bpf_insn) code;  /* until the end, a jump names its label in `targets` */
+    VECTOR(uint32_t) targets;
+    VECTOR(size_t) labels;
+    struct error *error;
+    bool failed;
+};
+
+/* Resolves the jumps, leaving `code` ready to load or to copy into another emitter. */
+bool emitter_finish(struct emitter *e);
+void emitter_free(struct emitter *e);
+void emitter_fail(struct emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
+
+void emit(struct emitter *e, struct bpf_insn instruction);
+/* Appends finished code. */
+void emit_code(struct emitter *e, const struct bpf_insn *code, size_t count);
+
+/* `operation` is BPF_ADD, BPF_AND and so on; 64 bits wide. */
+void emit_alu(struct emitter *e, int operation, int to, int from);
+void emit_alu_constant(struct emitter *e, int operation, int to, int32_t constant);
+void emit_move(struct emitter *e, int to, int from);
+void emit_constant(struct emitter *e, int to, int64_t constant);
+/* to = base + offset */
+void emit_address(struct emitter *e, int to, int base, int32_t offset);
+/* Cuts a register to `size` bytes and extends it again. */
+void emit_extend(struct emitter *e, int reg, uint32_t size, bool is_signed);
+
+/* Sizes are 1, 2, 4 or 8 bytes. Loads extend with zeros. */
+void emit_load(struct emitter *e, uint32_t size, int to, int base, int32_t offset);
+void emit_store(struct emitter *e, uint32_t size, int base, int32_t offset, int from);
+void emit_store_constant(struct emitter *e, uint32_t size, int base, int32_t offset, int32_t value);
+/* `operation` is BPF_ADD, BPF_ADD | BPF_FETCH, BPF_XCHG, BPF_CMPXCHG and so on. */
+void emit_atomic(struct emitter *e, int operation, uint32_t size, int base, int32_t offset,
+                 int reg);
+
+struct label emit_new_label(struct emitter *e);
+void emit_label(struct emitter *e, struct label label);
+void emit_jump(struct emitter *e, struct label target);
+/* `test` is BPF_JEQ, BPF_JSGT and so on. */
+void emit_jump_if(struct emitter *e, int test, int left, int right, struct label target);
+void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
+                           struct label target);
+
+/* Calls a BPF_FUNC_* helper, which destroys R0 to R5. */
+void emit_call(struct emitter *e, int helper);
+/* Ends the program. */
+void emit_exit(struct emitter *e);
+/* Ends the program if the test holds. */
+void emit_exit_if_constant(struct emitter *e, int test, int left, int32_t right);
+
+/* A map, as a helper's argument. */
+void emit_map(struct emitter *e, int to, int map_fd);
+/* The address of a byte in the value of an array map with one entry. */
+void emit_map_value(struct emitter *e, int to, int map_fd, uint32_t offset);
+
+bool emit_has_member(struct emitter *e, const char *structure, const char *path);
+/* Fails the emitter if the member is missing. */
+struct kernel_member emit_find_member(struct emitter *e, const char *structure, const char *path);
+int32_t emit_offset(struct emitter *e, const char *structure, const char *path);
+
+/*
+ * to = from->chain, where the chain is like "fs->pwd.dentry". `from` must be a pointer whose type
+ * the verifier knows, and so is the result if it points to a struct. A fault gives 0.
+ */
+void emit_member(struct emitter *e, int to, int from, const char *structure, const char *chain);
+
+/* The same from any address, through a helper: slower, and R0 to R5 are destroyed. */
+void emit_read_member(struct emitter *e, int to, int from, const char *structure,
+                      const char *chain);
+void emit_read_kernel(struct emitter *e, uint32_t size, int to, int base, int32_t offset);
+
+#endif

@@ -1,0 +1,57 @@
+/*
+ * The registers, stack frame and per-thread storage that every piece of a program agrees on.
+ * A piece may use R0 to R5 and the scratch area as it likes, and keeps the rest.
+ */
+#ifndef RECORD_BPF_FRAME_H
+#define RECORD_BPF_FRAME_H
+
+#include <stdint.h>
+
+#include "record/bpf/emit.h"
+
+enum {
+    REG_TASK = R6,    /* the event's thread: a typed pointer to its task_struct */
+    REG_THREAD = R7,  /* its struct thread_storage */
+    REG_RECORD = R8,  /* the record being written; free before there is one */
+    REG_PAYLOAD = R9, /* where a fact's bytes go; free elsewhere */
+};
+
+enum {
+    SLOT_COUNT = 16,
+    WATCHED_COUNT = 10,
+    RETRY_COUNT = 3,
+    SAVED_COUNT = 8,
+};
+
+/* Zero when a thread is first seen. */
+struct thread_storage {
+    uint64_t marks; /* the filter's may-be-nonzero bits */
+    uint64_t last_time;
+    uint32_t state, epoch;           /* the serial of its last thread record, and when that was */
+    uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
+    uint64_t retry_time;             /* of a syscall entry with a path that was not resident */
+    uint64_t retry[RETRY_COUNT];
+    uint64_t first_start_time;
+    uint64_t saved[SAVED_COUNT]; /* the plan's copies of self-> variables */
+    uint64_t is_stand_in;        /* the kernel had no storage to give: this lasts for one event */
+};
+
+/* Offsets from FP. */
+enum {
+    FRAME_CONTEXT = -8,
+    FRAME_KEY = -16, /* the site's key of this firing */
+    FRAME_ROUTE = -24,
+    FRAME_RING = -32,
+    FRAME_POSITION = -40,
+    FRAME_READ = -48, /* used by emit_read_kernel() */
+    FRAME_SLOTS = FRAME_READ - 8 * SLOT_COUNT,
+    FRAME_SCRATCH_SIZE = 336,
+    FRAME_SCRATCH = FRAME_SLOTS - FRAME_SCRATCH_SIZE, /* its lowest byte */
+};
+
+/* A site leaves the raw material of its probes in slots. A typed pointer keeps its type there. */
+#define FRAME_SLOT(n) (FRAME_SLOTS + 8 * (int32_t)(n))
+
+#define IN_THREAD(member) ((int32_t)offsetof(struct thread_storage, member))
+
+#endif

@@ -1,0 +1,21 @@
+/* Where the recorder stands in the kernel's eyes, which namespaces hide from it. */
+#ifndef RECORD_KERNEL_IDENTITY_H
+#define RECORD_KERNEL_IDENTITY_H
+
+#include "record/kernel/types.h"
+
+struct identity {
+    uint64_t pid_namespace; /* the address of the recorder's */
+    uint32_t pid_level;     /* its depth; 0 outside any container */
+    int64_t clock_offset;   /* the kernel's monotonic clock minus that of our time namespace */
+};
+
+/* Runs a BPF program to find out, so this is where a lack of privilege shows. */
+bool identity_find(struct identity *identity, struct kernel_types *kernel, struct error *error);
+
+/* The clock of events. */
+uint64_t identity_now(const struct identity *identity);
+/* The wall clock minus the clock of events. */
+int64_t identity_wall_offset(const struct identity *identity);
+
+#endif

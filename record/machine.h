@@ -1,0 +1,38 @@
+/* What all of a recording's BPF programs share: maps, and facts about where the recorder runs. */
+#ifndef RECORD_MACHINE_H
+#define RECORD_MACHINE_H
+
+#include "base/vector.h"
+#include "record/kernel/identity.h"
+#include "record/ring.h"
+#include "record/scope.h"
+
+/* One word each, in memory that the recorder and the programs both map. */
+struct shared_words {
+    uint32_t epoch;      /* 0 while stopped; a change makes every thread restate itself */
+    uint32_t last_state; /* the serial of the latest thread record */
+    uint32_t marks_lost; /* a mark could not be stored, so every mark counts as set */
+};
+
+#define IN_SHARED(member) ((uint32_t)offsetof(struct shared_words, member))
+
+struct machine {
+    struct kernel_types *kernel;
+    struct identity identity;
+    struct rings rings;
+    struct scope scope;
+    int shared_fd, storage_fd;
+    struct shared_words *shared;
+    VECTOR(int) owned;
+};
+
+bool machine_open(struct machine *machine, struct kernel_types *kernel,
+                  const struct scope_options *scope, uint64_t ring_size, struct error *error);
+
+/* Keeps a program, link or map open until the machine closes. On failure it is closed now. */
+bool machine_keep(struct machine *machine, int fd, struct error *error);
+
+/* Detaches everything. A zeroed machine may be closed. */
+void machine_close(struct machine *machine);
+
+#endif

@@ -1,0 +1,92 @@
+/*
+ * A probe as a provider offers it, and as the plan enables it.
+ *
+ * A fact is one field of the probe's events together with the way to take it: BPF that runs in
+ * the kernel, and perhaps a step in the recorder that turns raw bytes into a definition.
+ */
+#ifndef RECORD_PROBE_H
+#define RECORD_PROBE_H
+
+#include "base/buffer.h"
+#include "format/writer.h"
+#include "record/bpf/emit.h"
+
+/* What a fact with a payload leaves in R0, if not simply the payload's size. */
+enum {
+    PAYLOAD_UNREADABLE = -1,
+    PAYLOAD_NOT_TAKEN = -2,
+    PAYLOAD_RETRIED = -3,        /* unreadable now; a patch record follows */
+    PAYLOAD_TRUNCATED = 1 << 24, /* added to the size */
+};
+
+/* What the kernel side took for one fact. Faults and gaps do not get this far. */
+struct taken {
+    uint64_t value; /* of an integer fact */
+    const void *bytes;
+    uint32_t size;
+    bool truncated;
+};
+
+/* The event that a fact belongs to. */
+struct moment {
+    struct capture_writer *writer;
+    struct stacks *stacks; /* NULL unless some fact has `needs_stacks` */
+    const struct capture_thread *thread;
+    uint64_t time;
+    const uint64_t *values; /* of the earlier fields */
+    struct buffer *scratch;
+};
+
+struct fact {
+    struct capture_field field;
+
+    /*
+     * An integer fact leaves its value in R0. It may be emitted for the filter too, so unless the
+     * plan made it, it does not touch REG_RECORD. Any other fact writes at most `room` bytes at
+     * REG_PAYLOAD and leaves their number, or a PAYLOAD_* value, in R0.
+     */
+    void (*emit)(struct emitter *e, const struct fact *fact);
+    uint32_t room;
+
+    /*
+     * Gives the field's value. It runs on one thread, in time order over all CPUs. When NULL, an
+     * integer is stored as it is and a payload becomes a blob, without its NUL if FIELD_IS_TEXT
+     * or FIELD_STRING.
+     */
+    uint64_t (*finish)(const struct fact *fact, const struct taken *taken, struct moment *moment);
+    bool needs_stacks;
+
+    uint32_t slot; /* for `emit` and `finish` to use as they like */
+    const void *data;
+};
+
+struct probe {
+    const struct provider *owner;
+    uint32_t id;
+    const char *provider, *module, *function, *name;
+    const struct capture_argument *arguments; /* `field` is an index into `facts` */
+    uint32_t argument_count;
+    const struct fact *facts; /* always recorded */
+    uint32_t fact_count;
+    bool is_elsewhere; /* it runs in another thread than its own, whose memory is out of reach */
+    uint64_t key;      /* for the provider */
+    const void *data;
+};
+
+struct enabling {
+    const struct probe *probe;
+    struct fact *facts; /* the probe's own, then those that the program asks for */
+    uint32_t fact_count;
+    const char *filter, *marks; /* as in struct capture_probe */
+
+    /*
+     * Updates the thread's marks and saved variables, and calls emit_exit() on the paths where
+     * the event is not wanted. NULL keeps every event.
+     */
+    void (*emit_filter)(struct emitter *e, const struct enabling *enabling);
+    const void *data;
+
+    bool is_hidden; /* its facts are finished for their side effects, and no event is stored */
+};
+
+#endif

@@ -1,0 +1,52 @@
+/* One descriptor for each provider. record/providers/table.c lists them. */
+#ifndef RECORD_PROVIDERS_PROVIDER_H
+#define RECORD_PROVIDERS_PROVIDER_H
+
+#include "base/arena.h"
+#include "base/notes.h"
+#include "record/site.h"
+
+/* Globs; "" matches everything. */
+struct probe_pattern {
+    const char *provider, *module, *function, *name;
+};
+
+/* What a provider works with. Neither `offer` nor `place` may need privilege or attach anything. */
+struct provider_context {
+    struct arena *arena;         /* lasts as long as the recording */
+    struct kernel_types *kernel; /* NULL if the kernel has no BTF */
+    const struct notes *notes;
+    const struct scope_options *scope;
+    void *state;                   /* the provider's own, NULL at first */
+    VECTOR(struct probe *) probes; /* all that it has offered */
+};
+
+struct provider {
+    const char *name;  /* NULL if it makes up its names, as pid does */
+    uint32_t first_id; /* its probes are numbered from here, in the order offered */
+
+    /*
+     * Adds, with provider_offer(), the probes that may match the pattern and that it has not yet
+     * offered; more do no harm. An error says why the provider is unavailable.
+     */
+    bool (*offer)(struct provider_context *context, const struct probe_pattern *pattern,
+                  struct error *error);
+
+    /* Adds the sites for its enabled probes. It may replace the way that a fact is taken. */
+    bool (*place)(struct provider_context *context, struct enabling *const *enablings, size_t count,
+                  struct sites *sites, struct error *error);
+
+    /* Optional. Frees `state`. */
+    void (*close)(struct provider_context *context);
+};
+
+/* Copies the probe, but not what it points to. `owner` and `id` are filled in later. */
+bool provider_offer(struct provider_context *context, const struct probe *probe,
+                    struct error *error);
+
+/* Ends with NULL. */
+extern const struct provider *const provider_table[];
+
+extern const struct provider profile_provider, syscall_provider;
+
+#endif

@@ -1,0 +1,38 @@
+/*
+ * Which processes are recorded.
+ *
+ * A bitmap has a bit for each pid of the recorder's namespace. Under --tree a set bit takes a
+ * process in, and a hook on fork passes it on; otherwise a set bit keeps a process out. A command
+ * that waits to be started is still the recorder's own code, so its bit flips when it calls exec.
+ */
+#ifndef RECORD_SCOPE_H
+#define RECORD_SCOPE_H
+
+#include <sys/types.h>
+
+#include "record/bpf/emit.h"
+
+struct scope_options {
+    bool is_tree;
+    const pid_t *held; /* commands that have yet to exec */
+    size_t held_count;
+    const pid_t *running; /* processes named by -p */
+    size_t running_count;
+};
+
+struct scope {
+    bool is_tree;
+    int fd;
+    struct scope_bitmaps *bitmaps;
+};
+
+bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error);
+void scope_close(struct scope *scope);
+
+/* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
+bool scope_includes(const struct scope *scope, pid_t pid);
+
+/* Ends the program unless REG_TASK is recorded. */
+void emit_scope_check(struct emitter *e);
+
+#endif

@@ -1,0 +1,66 @@
+/*
+ * A site is one BPF program and the place where it is attached. It serves one or more probes,
+ * told apart by a key such as the syscall number. The provider emits how the program starts;
+ * the scope, filters, thread records and events follow in the same way for every site.
+ */
+#ifndef RECORD_SITE_H
+#define RECORD_SITE_H
+
+#include "record/machine.h"
+#include "record/probe.h"
+
+struct site_kind {
+    enum bpf_prog_type program_type;
+    enum bpf_attach_type attach_type;
+
+    /* Sets REG_TASK, with the context in R1. NULL means the current thread. */
+    void (*emit_task)(struct emitter *e);
+    /* With the context in R1: fills the slots, and leaves the key in R0. It may end the program. */
+    void (*emit_arguments)(struct emitter *e);
+    /* Optional. Runs for every routed key once REG_THREAD is set, before the filter. */
+    void (*emit_prelude)(struct emitter *e);
+
+    /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
+    bool (*attach)(struct site *site, struct machine *machine, struct error *error);
+    /* Optional. Runs a few times a second while recording. */
+    void (*maintain)(struct site *site, struct machine *machine);
+    /* Optional. Frees `state`, however far `attach` got. It runs after the capture is closed. */
+    void (*detach)(struct site *site);
+};
+
+struct site_route {
+    uint32_t key;
+    const struct enabling *enabling; /* NULL runs only the prelude */
+    uint32_t number;                 /* set by the recorder: the probe's number in the capture */
+};
+
+struct site {
+    const struct site_kind *kind;
+    const char *name; /* for --plan and errors: "tracepoint sys_enter" */
+    uint32_t btf_id;  /* what a tracing program attaches to */
+    int btf_fd;       /* the module's BTF that `btf_id` is in, or 0 */
+    VECTOR(struct site_route) routes;
+    const void *data; /* for the provider */
+    void *state;
+    int program_fd; /* set before `attach` */
+};
+
+struct sites {
+    struct arena *arena;
+    struct kernel_types *kernel;
+    VECTOR(struct site *) list; /* attached in this order */
+};
+
+/* These return NULL or false with the error set. `name` must outlive the site. */
+struct site *sites_add(struct sites *sites, const struct site_kind *kind, const char *name,
+                       struct error *error);
+struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *kind,
+                                  const char *tracepoint, struct error *error);
+/* Keys should be small: they index a table. */
+bool site_route(struct site *site, uint32_t key, const struct enabling *enabling,
+                struct error *error);
+
+/* Detaches and frees them. */
+void sites_free(struct sites *sites);
+
+#endif

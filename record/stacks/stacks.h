@@ -1,0 +1,37 @@
+/*
+ * Stacks and code addresses, from the kernel's raw bytes to frames with names in the capture.
+ * It follows what each process maps, so it is opened before a held command starts.
+ */
+#ifndef RECORD_STACKS_STACKS_H
+#define RECORD_STACKS_STACKS_H
+
+#include "base/notes.h"
+#include "record/machine.h"
+#include "record/probe.h"
+
+struct stacks;
+
+/* The facts "stack" and "ustack", of at most this many frames. */
+struct fact stacks_kernel_fact(uint32_t frames);
+struct fact stacks_user_fact(uint32_t frames);
+
+/* Finishers for an integer fact that is a code address or 0: they embed what names it. */
+uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct taken *taken,
+                                      struct moment *moment);
+uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken *taken,
+                                    struct moment *moment);
+
+struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
+                           struct error *error);
+void stacks_close(struct stacks *stacks);
+
+/* Readable when stacks_poll() has work that should not wait. */
+int stacks_fd(const struct stacks *stacks);
+
+/* Takes in what processes have mapped. It runs after the rings are read and before any finisher. */
+bool stacks_poll(struct stacks *stacks, struct error *error);
+
+/* Every event up to this time has been finished, so what only those needed may go. */
+void stacks_retire(struct stacks *stacks, uint64_t time);
+
+#endif
