@@ -1,0 +1,114 @@
+/*
+ * Runs a D program over one event at a time:
+ *
+ *     open; enter round; begin; { fire | fire tick | note loss | enter round }...; end; close
+ *
+ * An engine changes nothing but itself and the names, aggregations and printer that it was given,
+ * so several may run one program on different threads.
+ *
+ * A fault of the D program is no error here: it fires ERROR and is reported through the notes.
+ */
+#ifndef ANALYZE_ENGINE_ENGINE_H
+#define ANALYZE_ENGINE_ENGINE_H
+
+#include "base/error.h"
+#include "base/notes.h"
+#include "format/merge.h"
+
+struct aggregations;
+struct dlang_program;
+struct names;
+struct printer;
+
+/* What the program asks of the world outside. A NULL hook makes its action do nothing. */
+struct engine_hooks {
+    /* system(). Traced text in `command` is quoted for the shell already. */
+    bool (*run_command)(void *context, const char *command, struct error *error);
+    /* freopen(). "" and "." mean the original output. A failure becomes a note. */
+    bool (*reopen_output)(void *context, const char *path, struct error *error);
+    /* snapshot(), with the time of the event that called it. */
+    void (*snapshot)(void *context, uint64_t time);
+    void *context;
+};
+
+/* All that this points to must outlive the engine. */
+struct engine_setup {
+    const struct dlang_program *program;
+    const struct capture_info *info; /* NULL without a capture */
+    struct names *names;             /* the engine collects its garbage */
+    struct aggregations *aggregations;
+    struct printer *printer;
+    const struct notes *notes;
+    struct engine_hooks hooks;
+};
+
+struct engine;
+
+struct engine *engine_open(const struct engine_setup *setup, struct error *error);
+void engine_close(struct engine *engine);
+
+/*
+ * Compiles the clauses that match a probe of the capture, and fills `need` with what they read.
+ * `need->events` is false if none matches. The probe must outlive the engine. Firing a probe that
+ * was never bound binds it; `need` may be NULL.
+ */
+bool engine_bind(struct engine *engine, const struct capture_probe *probe,
+                 struct capture_need *need, struct error *error);
+
+/* The distinct tick-N probes that the program names, in order of first mention. */
+size_t engine_tick_count(const struct engine *engine);
+uint64_t engine_tick_period(const struct engine *engine, size_t tick);
+
+/*
+ * Gives the definitions and the wall clock for all that fires from now on, ticks and END too: keep
+ * the round until the next call, or pass NULL before releasing it. New segments are noticed here.
+ */
+bool engine_enter_round(struct engine *engine, const struct capture_round *round,
+                        struct error *error);
+
+/* The wall clock minus the monotonic one, where no round gives it. It starts as the info's. */
+void engine_set_wall_offset(struct engine *engine, int64_t wall_offset);
+
+/* Muted clauses set variables and may exit, but print, aggregate and report nothing. */
+void engine_mute(struct engine *engine, bool muted);
+
+/* Call it when time reaches `loss->from`. See `stale_reads`. */
+void engine_note_loss(struct engine *engine, const struct capture_loss *loss);
+
+/*
+ * These fire a probe, and give false once the program has stopped, by exit() or by a failure.
+ * Then nothing more fires but END.
+ */
+bool engine_begin(struct engine *engine, uint64_t time);
+bool engine_fire(struct engine *engine, const struct capture_event *event);
+bool engine_fire_tick(struct engine *engine, size_t tick, uint64_t time);
+
+/*
+ * Fires END, unmuted, and notes what was dropped. The aggregations that were never printed are
+ * left to the caller. Gives false, with the cause, if anything failed since the engine was opened.
+ */
+bool engine_end(struct engine *engine, uint64_t time, struct error *error);
+
+/* The same result without END, for an engine that ran a share of the events. */
+bool engine_check(const struct engine *engine, struct error *error);
+
+/* Whether exit() ran, and the last status given to it. */
+bool engine_has_exited(const struct engine *engine, int *status);
+
+/* What went wrong in one clause, while not muted. */
+struct engine_counts {
+    uint64_t faults;
+    uint64_t drops;       /* stores to dynamic variables that dynvarsize had no room for */
+    uint64_t skips;       /* firings abandoned because a fact was not taken */
+    uint64_t truncations; /* strings that the capture holds less of than strsize allows */
+    uint64_t stale_reads; /* firings that read a self-> value stored before a loss */
+
+    /* The first skip: what was missing ("ustack", "user memory"), and at which probe. */
+    const char *missing_fact;
+    const struct capture_probe *missing_probe;
+};
+
+/* `clause` is an index into the program's clauses. */
+const struct engine_counts *engine_clause_counts(const struct engine *engine, size_t clause);
+
+#endif
