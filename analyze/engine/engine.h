@@ -16,7 +16,7 @@
 #include "format/merge.h"
 
 struct aggregations;
-struct dlang_program;
+struct d_program;
 struct names;
 struct printer;
 
@@ -33,7 +33,7 @@ struct engine_hooks {
 
 /* All that this points to must outlive the engine. */
 struct engine_setup {
-    const struct dlang_program *program;
+    const struct d_program *program;
     const struct capture_info *info; /* NULL without a capture */
     struct names *names;             /* the engine collects its garbage */
     struct aggregations *aggregations;
