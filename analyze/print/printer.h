@@ -1,0 +1,97 @@
+/*
+ * Turns what clauses record into output:
+ *
+ *     printer_begin_clause(); one call for each action; printer_end_clause()
+ *
+ * Output is buffered, and a clause's share can be dropped or held back. Running out of memory and
+ * a failed write are sticky, and reported when the clause ends.
+ */
+#ifndef ANALYZE_PRINT_PRINTER_H
+#define ANALYZE_PRINT_PRINTER_H
+
+#include "analyze/aggregate/aggregate.h"
+
+/* A typed value that an action records. */
+struct print_value {
+    const struct d_type *type;
+    uint64_t word;     /* a scalar, or a handle's word from `names` */
+    const char *bytes; /* a string (no NUL is needed), array or struct */
+    size_t size;
+};
+
+/* The event that a clause runs for. It must last until the clause ends. */
+struct print_event {
+    const struct capture_probe *probe; /* its id and four names are read */
+    uint32_t cpu;
+    uint64_t time;
+    int64_t wall_offset;
+    const struct capture_segment *segment; /* NULL for events that no capture holds */
+    const struct capture_thread *thread;   /* NULL likewise */
+};
+
+struct print_sink {
+    bool (*write)(void *context, const void *bytes, size_t size, struct error *error);
+    void *context;
+    bool is_terminal; /* so control bytes in traced text are escaped */
+};
+
+/* A sink that writes to `*fd`. */
+struct print_sink print_sink_for_fd(int *fd);
+
+struct printer_setup {
+    struct print_sink sink;
+    const struct print_style *style; /* style.h; NULL for DTrace's text */
+    struct names *names;
+    const struct d_options *options; /* not copied, so that setopt() takes effect */
+    const struct capture_info *info; /* for its time zone; NULL for this machine's */
+};
+
+struct printer;
+
+struct printer *printer_open(const struct printer_setup *setup, struct error *error);
+/* Drops whatever was not flushed. */
+void printer_close(struct printer *printer);
+
+/* Only for a clause that records data; one that does not needs neither call. */
+void printer_begin_clause(struct printer *printer, const struct print_event *event);
+bool printer_end_clause(struct printer *printer, struct error *error);
+
+/* These end a clause too. After a fault, nothing of it is shown. */
+void printer_abandon_clause(struct printer *printer);
+/* For speculate(): appends the clause's output to `held`. */
+bool printer_hold_clause(struct printer *printer, struct buffer *held, struct error *error);
+/* For commit(), inside a clause or between two: shows what was held, before the open clause. */
+void printer_commit(struct printer *printer, const struct buffer *held);
+
+/* printf(). `values` are the action's operands. */
+void printer_printf(struct printer *printer, const struct d_format *format,
+                    const struct print_value *values, size_t count);
+
+/* The text of system() or freopen(): as printf(), but appended to `out`. */
+void printer_expand(struct printer *printer, const struct d_format *format,
+                    const struct print_value *values, size_t count, struct buffer *out);
+
+/* trace(), and stack(), sym() and their kin as statements. */
+void printer_trace(struct printer *printer, const struct print_value *value);
+
+void printer_tracemem(struct printer *printer, const void *bytes, size_t size);
+
+/* print(). For print(pointer), `value` is what it points to and `address` is not NULL. */
+void printer_print(struct printer *printer, const struct print_value *value,
+                   const uint64_t *address);
+
+/* printa(). `format` may be NULL. */
+void printer_printa(struct printer *printer, const struct d_format *format,
+                    struct aggregation *const *aggregations, size_t count);
+
+/* Writes out all ended clauses: before a message on stderr, system(), or a wait for input. */
+bool printer_flush(struct printer *printer, struct error *error);
+
+/* Flushes, then sends later output elsewhere, for freopen(). */
+bool printer_redirect(struct printer *printer, struct print_sink sink, struct error *error);
+
+/* After END: shows the aggregations that no printa() has shown, and flushes. */
+bool printer_finish(struct printer *printer, const struct aggregates *aggregates,
+                    struct error *error);
+
+#endif

@@ -1,0 +1,53 @@
+/*
+ * An output format. The printer hands it typed records and sorted snapshots, and it appends bytes
+ * to `context->out`. Buffering, faults and speculation are the printer's concern.
+ */
+#ifndef ANALYZE_PRINT_STYLE_H
+#define ANALYZE_PRINT_STYLE_H
+
+#include "analyze/aggregate/snapshot.h"
+#include "analyze/print/printer.h"
+
+struct print_context {
+    struct buffer *out; /* set its `failed` when memory runs out */
+    struct names *names;
+    const struct d_options *options;
+    const struct capture_info *info; /* may be NULL */
+    const struct print_event *event; /* NULL outside a clause */
+    bool is_terminal;
+    void *state; /* the style's own: `state_size` bytes, zeroed at first */
+};
+
+/* Any function may be NULL. */
+struct print_style {
+    size_t state_size;
+
+    void (*begin_clause)(struct print_context *context);
+    void (*end_clause)(struct print_context *context);
+    /* Appends what must stand once before any clause. It is called until it appends something. */
+    void (*heading)(struct print_context *context);
+
+    void (*formatted)(struct print_context *context, const struct d_format *format,
+                      const struct print_value *values, size_t count);
+    void (*value)(struct print_context *context, const struct print_value *value);
+    void (*memory)(struct print_context *context, const void *bytes, size_t size);
+    void (*typed)(struct print_context *context, const struct print_value *value,
+                  const uint64_t *address);
+    /* `format` may be NULL. For what is left at the end, `context->event` is NULL too. */
+    void (*table)(struct print_context *context, const struct d_format *format,
+                  const struct aggregate_snapshot *snapshot);
+
+    /* After the last clause, and then after the last table. */
+    void (*end_clauses)(struct print_context *context);
+    bool (*finish)(struct print_context *context, struct error *error);
+    void (*close)(struct print_context *context);
+};
+
+/* What dtrace(8) prints. */
+extern const struct print_style print_style_text;
+
+/* Appends what printf() prints. */
+void print_formatted(struct print_context *context, const struct d_format *format,
+                     const struct print_value *values, size_t count);
+
+#endif
