@@ -1,11 +1,14 @@
 # Each folder becomes one static library, and each folder of tools/ one program.
-# VARIANT=sanitize builds the same things with ASan and UBSan, under build/sanitize/.
+# VARIANT=sanitize builds the same things with ASan and UBSan, under build/sanitize/, and
+# VARIANT=fuzz adds clang's coverage. Everything beyond the programs is in make/.
 
 VARIANT ?= release
-CFLAGS_release := -O2 -g
-CFLAGS_sanitize := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all \
-	-fno-omit-frame-pointer
-CFLAGS ?= $(CFLAGS_$(VARIANT))
+CFLAGS ?= -O2 -g
+SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+CFLAGS_sanitize := $(SANITIZERS)
+CFLAGS_fuzz := $(SANITIZERS) -fsanitize=fuzzer-no-link -w
+# As a shared library, gcc's UBSan ignores the log_path through which the tests collect reports.
+LDFLAGS_sanitize := -static-libasan -static-libubsan
 OUT := build$(if $(filter release,$(VARIANT)),,/$(VARIANT))
 
 WARNINGS := -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wno-format-truncation -Wundef -Wvla \
@@ -20,20 +23,22 @@ FOLDERS := record analyze symbolize format dlang base
 ANALYZER_FOLDERS := $(filter-out record,$(FOLDERS))
 ANALYZER_LIBS := -ldw -lelf -llzma -liberty -lzstd -lm -pthread
 RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
-LINK = $(CC) $(CFLAGS) $(LDFLAGS) -Wl,--as-needed -o $@ $^
+LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
+	-Wl,--as-needed -o $@ $^
 
 PROGRAMS := $(filter dtrec dtanalyze dttool,$(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c)))
-UNITS := $(patsubst %.c,$(OUT)/%,$(filter %_test.c,$(call sources,tests/unit)))
 
-.PHONY: all units clean
+.PHONY: all clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
 
-$(OUT)/obj/%.o: %.c
+include make/generated.mk
+
+$(OUT)/obj/%.o: %.c | $(GENERATED)
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CFLAGS_$(VARIANT)) -MMD -MP -c -o $@ $<
 
 define library
 $(OUT)/lib/lib$(1).a: $(2)
@@ -54,13 +59,9 @@ $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZE
 $(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLDERS))
 	$(LINK) $(ANALYZER_LIBS)
 
-$(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(call libraries,support $(FOLDERS))
-	@mkdir -p $(@D)
-	$(LINK) -lcmocka $(RECORDER_LIBS)
-
-units: $(UNITS)
-
 clean:
 	rm -rf build
+
+include make/packages.mk make/test.mk make/lint.mk
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

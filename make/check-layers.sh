@@ -1,0 +1,43 @@
+#!/bin/sh
+# Holds each folder to the folders that it may include, and keeps libbpf out of the analyzer.
+# Usage: check-layers.sh BUILD_DIRECTORY
+set -eu
+
+folders='base|dlang|format|symbolize|record|analyze|tools|tests'
+include='^\s*#\s*include\s*["<]'
+status=0
+
+refuse() {
+    [ -z "$2" ] && return
+    printf '%s:\n%s\n' "$1" "$2" >&2
+    status=1
+}
+
+includes() {
+    grep -rnsE --include='*.[ch]' "$include($2)" "$1" || true
+}
+
+while read -r folder allowed; do
+    refuse "$folder/ may include only $allowed" \
+        "$(includes "$folder" "($folders|\.\.)/" | grep -vE "[\"<]($allowed)/" || true)"
+done <<RULES
+base      base
+dlang     base|dlang
+format    base|format
+symbolize base|format|symbolize
+record    base|dlang|format|symbolize|record
+analyze   base|dlang|format|symbolize|analyze
+tools     base|dlang|format|symbolize|record|analyze|tools
+RULES
+
+for folder in base dlang format symbolize analyze tools/cli tools/dtanalyze tools/dttool; do
+    refuse "$folder/ must build without libbpf and the recorder" \
+        "$(includes "$folder" 'bpf/|record/')"
+done
+
+for program in "$1/dtanalyze" "$1/dttool"; do
+    libraries=$(ldd "$program")
+    refuse "$program must not link libbpf" "$(echo "$libraries" | grep libbpf || true)"
+done
+
+exit $status

@@ -1,0 +1,36 @@
+# Checks of the source. FILES="a.c b.c" narrows `tidy` and `format` to those files.
+
+CODE_FOLDERS := $(wildcard $(FOLDERS) tools tests samples make)
+code = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
+FILES ?= $(call code,*.[ch]) $(call code,*.cc)
+
+.PHONY: lint format check-format check-scripts check-layers tidy
+
+lint: packages-lint
+	@$(MAKE) $(PARALLEL) --keep-going check-format check-scripts check-layers tidy
+
+format:
+	@clang-format -i $(FILES)
+
+check-format:
+	@clang-format --dry-run -Werror $(FILES)
+
+check-scripts:
+	@$(PYTHON) -m flake8 $(CODE_FOLDERS)
+	@$(PYTHON) -m mypy --no-error-summary
+	@shellcheck .ci/run $(call code,*.sh)
+
+check-layers: all
+	@make/check-layers.sh $(OUT)
+
+tidy: $(addprefix tidy/,$(filter %.c %.cc,$(FILES)))
+
+# The analyzer's default budget, 225,000 nodes a function, would take longer than the rest of CI.
+TIDY = clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) -fno-caret-diagnostics \
+	-Xclang -analyzer-config -Xclang max-nodes=15000
+
+tidy/%.c: %.c $(GENERATED)
+	@$(call TIDY,$(LANGUAGE) $(filter -m32 -D%,$(workload_flags)))
+
+tidy/%.cc: %.cc
+	@$(call TIDY,-std=gnu++20 -I.)

@@ -1,0 +1,1 @@
+"""What the tests and the benchmarks share. docs/testing.md shows how to use it."""
