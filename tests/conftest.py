@@ -4,11 +4,14 @@ import os
 import shutil
 import tempfile
 from collections import Counter
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
 
 from harness import build, sanitizers
+from harness.guest import kernels, machine
 from harness.privilege import why_no_bpf
 from harness.process import Program, command_line
 
@@ -104,6 +107,32 @@ def unprivileged():
             copy = Program(publish(program.path))
             return copy(*map(publish, arguments), cwd=directory, **options)
         yield run
+
+
+@pytest.fixture(scope="session")
+def new_guest():
+    """`with new_guest("6.12", cpus=16) as guest:` is a boot that no other test shares."""
+    def create(series, **options):
+        if tool := machine.missing_tool():
+            unavailable(f"{tool} is not installed")
+        try:
+            return machine.Guest(series, **options)
+        except kernels.NoKernel as reason:
+            unavailable(str(reason))
+    return create
+
+
+@pytest.fixture(scope="session")
+def shared_guest(new_guest):
+    """shared_guest("6.1") has a disk on /mnt. Tests share it, so leave it as you found it."""
+    with ExitStack() as guests:
+        yield cache(lambda series: guests.enter_context(new_guest(series, disk_mb=256)))
+
+
+@pytest.fixture(scope="module", params=kernels.SERIES)
+def guest(request, shared_guest):
+    """Runs the test once in the shared guest of each kernel."""
+    return shared_guest(request.param)
 
 
 def pytest_unconfigure(config):

@@ -1,0 +1,142 @@
+"""One running guest, which takes any number of scripts."""
+
+import io
+import shutil
+import socket
+import tarfile
+import tempfile
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Iterable, Mapping
+
+from harness.build import PROGRAMS, RELEASE
+from harness.guest.archive import Archive
+from harness.guest.kernels import kernel
+from harness.process import Process, Result, Word, decode, run
+
+QEMU = "qemu-system-x86_64"
+BOOT_TIMEOUT = 180.0
+BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk")
+KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
+                    "no_timer_check tsc=reliable init_on_alloc=0 rcupdate.rcu_expedited=1")
+
+
+def missing_tool() -> str | None:
+    return next((tool for tool in (QEMU, "busybox") if not shutil.which(tool)), None)
+
+
+@dataclass
+class GuestResult(Result):
+    out: Path  # a copy of what the script left in out/
+
+
+class Guest:
+    """Boots at its first script, and again after one that hung or brought the kernel down.
+
+    It has busybox, the release build of our programs, loopback, cgroup2, and no other network.
+    `disk_mb` gives it an empty ext4 disk, /dev/vda on /mnt.
+    """
+
+    def __init__(self, series: str, cpus: int = 2, memory_mb: int = 1024, disk_mb: int = 0,
+                 modules: Iterable[str] = (), kernel_arguments: str = "") -> None:
+        self.series = series
+        self._kernel = kernel(series)
+        self._options: list[Word] = ["-smp", cpus, "-m", memory_mb, "-kernel", self._kernel.image,
+                                     "-append", f"{KERNEL_ARGUMENTS} {kernel_arguments}"]
+        self._disk_mb = disk_mb
+        self._modules = (*BOOT_MODULES, *modules)
+        self._work = Path(tempfile.mkdtemp(prefix="dt-guest-"))
+        self._running = ExitStack()
+        self._qemu: Process | None = None
+        self._runs = 0
+
+    def __enter__(self) -> "Guest":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self._work)
+
+    def stop(self) -> None:
+        self._running.close()
+        self._qemu = None
+
+    def _write_initramfs(self) -> Path:
+        self._archive = Archive()
+        self._archive.add_bytes("/init", Path(__file__).with_name("init.sh").read_bytes(), 0o755)
+        self._archive.add("/bin/busybox", Path(shutil.which("busybox") or "busybox"))
+        for order, (name, code) in enumerate(self._kernel.modules(*self._modules).items()):
+            self._archive.add_bytes(f"/modules/{order:02}-{name}.ko", code)
+        for name in PROGRAMS:
+            if (RELEASE / name).exists():
+                self._archive.add(f"/usr/local/bin/{name}", RELEASE / name)
+        path = self._work / "initramfs"
+        path.write_bytes(self._archive.take())
+        return path
+
+    def _disk_options(self) -> list[Word]:
+        if not self._disk_mb:
+            return []
+        disk = self._work / "disk"
+        run("/sbin/mkfs.ext4", "-qF", "-b", 4096, "-E", "lazy_itable_init=0", disk,
+            f"{self._disk_mb}M")
+        return ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
+
+    def _boot(self) -> None:
+        self._socket, theirs = socket.socketpair()
+        self._running.enter_context(self._socket)
+        self._answers = self._running.enter_context(self._socket.makefile("rb"))
+        with theirs:
+            self._qemu = self._running.enter_context(Process(
+                [QEMU, "-accel", "tcg", "-cpu", "max,la57=off", "-nodefaults", "-nic", "none",
+                 "-display", "none", "-no-reboot", "-serial", "stdio", *self._options,
+                 "-initrd", self._write_initramfs(), "-device", "virtio-serial-pci",
+                 "-chardev", f"socket,id=host,fd={theirs.fileno()}",
+                 "-device", "virtserialport,chardev=host", *self._disk_options()],
+                pass_fds=[theirs.fileno()]))
+        self._socket.settimeout(BOOT_TIMEOUT)
+        self._read_line()
+
+    def _read_line(self) -> list[bytes]:
+        line = self._answers.readline()
+        if not line:
+            raise ConnectionError("it stopped")
+        return line.split()
+
+    def _exchange(self, script: str, files: Mapping[str, Path], timeout: float) -> GuestResult:
+        if not self._qemu:
+            self._boot()
+        self._runs += 1
+        directory = f"/work/{self._runs}"
+        self._archive.add_bytes(f"{directory}.sh", script.encode())
+        for name, source in files.items():
+            self._archive.add(str(Path(directory, name)), source)
+        request = self._archive.take()
+        self._socket.settimeout(timeout)
+        self._socket.sendall(f"{directory} {len(request)}\n".encode() + request)
+        status, size = map(int, self._read_line())
+        answer = self._work / str(self._runs)
+        with tarfile.open(fileobj=io.BytesIO(self._answers.read(size))) as archive:
+            archive.extractall(answer)
+        return GuestResult(f"in the {self.series} guest:\n{script}", status,
+                           (answer / ".stdout").read_bytes(),
+                           decode((answer / ".stderr").read_bytes()), answer / "out")
+
+    def run(self, script: str, files: Iterable[Path] | Mapping[str, Path] = (),
+            status: int | None = 0, timeout: float = 120) -> GuestResult:
+        """Runs `sh -e` as root in a new directory that holds `files` and an empty out/.
+
+        A mapping names each file or directory in the guest, perhaps by an absolute path.
+        Programs bring their libraries along.
+        """
+        named = files if isinstance(files, Mapping) else {path.name: path for path in files}
+        try:
+            result = self._exchange(script, named, timeout)
+        except (TimeoutError, ConnectionError) as cause:
+            assert self._qemu
+            console = self._qemu.so_far()
+            self.stop()
+            raise console.failure(f"no answer from the guest ({cause}) to\n{script}\n") from None
+        result.expect(status)
+        return result
