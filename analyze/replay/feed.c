@@ -1,0 +1,190 @@
+#include "analyze/replay/feed.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+enum {
+    SLOT_COUNT = 2
+};
+
+struct slot {
+    struct feed_round contents;
+    struct arena texts;
+    bool failed;
+    struct error error;
+};
+
+/*
+ * Slots are used in turn. The reading thread fills slot `filled` while that is less than
+ * SLOT_COUNT ahead of `emptied`; the caller holds slot `taken` - 1 until its next call.
+ */
+struct feed {
+    struct capture_reader *reader;
+    const struct capture_selection *selection;
+    struct slot slots[SLOT_COUNT];
+    uint64_t filled, taken, emptied;
+    bool threaded, closing;
+    pthread_t thread;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+};
+
+static void keep_damage(void *context, const struct capture_damage *damage)
+{
+    struct feed *feed = context;
+    struct slot *slot = &feed->slots[feed->filled % SLOT_COUNT];
+    struct capture_damage copy = *damage;
+    copy.text = arena_string(&slot->texts, damage->text);
+    if (!copy.text || !VECTOR_PUSH(&slot->contents.damage, copy)) {
+        error_begin_no_memory(&slot->error);
+        slot->failed = true;
+    }
+}
+
+static void empty(struct slot *slot)
+{
+    capture_round_release(slot->contents.round);
+    slot->contents.round = NULL;
+    slot->contents.damage.count = 0;
+    arena_free(&slot->texts);
+}
+
+/* False once there is nothing more to read. */
+static bool fill(struct feed *feed)
+{
+    struct slot *slot = &feed->slots[feed->filled % SLOT_COUNT];
+    struct feed_round *contents = &slot->contents;
+    if (!capture_reader_next(feed->reader, &contents->round, &slot->error) ||
+        (contents->round &&
+         !capture_merge_load(contents->events, contents->round, feed->selection, &slot->error)))
+        slot->failed = true;
+    return contents->round && !slot->failed;
+}
+
+static void *read_ahead(void *context)
+{
+    struct feed *feed = context;
+    pthread_mutex_lock(&feed->lock);
+    for (bool more = true; more && !feed->closing;) {
+        if (feed->filled - feed->emptied == SLOT_COUNT) {
+            pthread_cond_wait(&feed->changed, &feed->lock);
+            continue;
+        }
+        pthread_mutex_unlock(&feed->lock);
+        more = fill(feed);
+        pthread_mutex_lock(&feed->lock);
+        feed->filled++;
+        pthread_cond_broadcast(&feed->changed);
+    }
+    pthread_mutex_unlock(&feed->lock);
+    return NULL;
+}
+
+/* A pipe is read in line: nothing could call back a thread that waits on one. */
+static bool start_thread(struct feed *feed)
+{
+    if (!capture_reader_status(feed->reader)->is_seekable || sysconf(_SC_NPROCESSORS_ONLN) < 2)
+        return false;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool started = pthread_create(&feed->thread, NULL, read_ahead, feed) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    return started;
+}
+
+static void await_slot(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->emptied = feed->taken;
+    pthread_cond_broadcast(&feed->changed);
+    while (feed->filled == feed->taken)
+        pthread_cond_wait(&feed->changed, &feed->lock);
+    pthread_mutex_unlock(&feed->lock);
+}
+
+const struct feed_round *feed_next(struct feed *feed, struct error *error)
+{
+    if (feed->taken == 0)
+        feed->threaded = start_thread(feed);
+    else
+        empty(&feed->slots[(feed->taken - 1) % SLOT_COUNT]);
+    if (feed->threaded) {
+        await_slot(feed);
+    } else {
+        fill(feed);
+        feed->filled++;
+    }
+    struct slot *slot = &feed->slots[feed->taken++ % SLOT_COUNT];
+    if (!slot->failed)
+        return &slot->contents;
+    *error = slot->error;
+    return NULL;
+}
+
+static bool open_parts(struct feed *feed, const char *const *paths, size_t path_count, int fd,
+                       struct error *error)
+{
+    for (size_t i = 0; i < SLOT_COUNT; i++)
+        if (!(feed->slots[i].contents.events = capture_merge_open(error)))
+            return false;
+    const struct capture_reader_options options = {.on_damage = keep_damage, .context = feed};
+    feed->reader = path_count > 0 ? capture_reader_open(paths, path_count, &options, error)
+                                  : capture_reader_open_fd(fd, "the recording", &options, error);
+    return feed->reader != NULL;
+}
+
+struct feed *feed_open(const char *const *paths, size_t path_count, int fd, struct error *error)
+{
+    struct feed *feed = calloc(1, sizeof *feed);
+    if (!feed) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    pthread_mutex_init(&feed->lock, NULL);
+    pthread_cond_init(&feed->changed, NULL);
+    if (open_parts(feed, paths, path_count, fd, error))
+        return feed;
+    feed_close(feed);
+    return NULL;
+}
+
+struct capture_reader *feed_reader(const struct feed *feed)
+{
+    return feed->reader;
+}
+
+void feed_select(struct feed *feed, const struct capture_selection *selection)
+{
+    feed->selection = selection;
+    capture_reader_select(feed->reader, selection);
+}
+
+static void stop_thread(struct feed *feed)
+{
+    pthread_mutex_lock(&feed->lock);
+    feed->closing = true;
+    pthread_cond_broadcast(&feed->changed);
+    pthread_mutex_unlock(&feed->lock);
+    pthread_join(feed->thread, NULL);
+}
+
+void feed_close(struct feed *feed)
+{
+    if (!feed)
+        return;
+    if (feed->threaded)
+        stop_thread(feed);
+    for (struct slot *slot = feed->slots; slot < feed->slots + SLOT_COUNT; slot++) {
+        if (slot->contents.events)
+            capture_merge_close(slot->contents.events);
+        empty(slot);
+        VECTOR_FREE(&slot->contents.damage);
+    }
+    if (feed->reader)
+        capture_reader_close(feed->reader);
+    pthread_cond_destroy(&feed->changed);
+    pthread_mutex_destroy(&feed->lock);
+    free(feed);
+}

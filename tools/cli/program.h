@@ -1,0 +1,39 @@
+/*
+ * The options that give a D program, which dtrec and dtanalyze share:
+ *
+ *     cli_parse() with cli_program_group(); cli_program_load(); d_compile(cli_program_request())
+ */
+#ifndef TOOLS_CLI_PROGRAM_H
+#define TOOLS_CLI_PROGRAM_H
+
+#include "dlang/compile.h"
+#include "tools/cli/options.h"
+
+/* Zeroed, it is empty. */
+struct cli_program {
+    VECTOR(struct d_source) sources;        /* -n -s -P -m -f -i, in order */
+    struct cli_list options;                /* -x -q -F -Z -w -C, as "name" or "name=value" */
+    struct cli_list preprocessor_arguments; /* -D -U -I, each with its letter */
+    struct cli_list library_directories;    /* -L */
+    struct d_strings macro_arguments;
+    bool list;         /* -l */
+    bool verbose;      /* -v */
+    bool compile_only; /* -e */
+    struct arena arena;
+};
+
+struct cli_group cli_program_group(struct cli_program *program);
+
+/* Reads the scripts. The operands from `first_macro_argument` on become $1, $2 and so on. */
+bool cli_program_load(struct cli_program *program, const struct cli_arguments *arguments,
+                      size_t first_macro_argument, struct error *error);
+
+/* The caller adds the target, the catalog and the notes. */
+struct d_request cli_program_request(const struct cli_program *program);
+
+/* Appends the options that give this program, quoted for a shell, each after a space. */
+void cli_program_quote(const struct d_request *request, struct buffer *out);
+
+void cli_program_free(struct cli_program *program);
+
+#endif
