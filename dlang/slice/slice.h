@@ -1,0 +1,83 @@
+/*
+ * What a program asks of the events at one probe. The recorder uses this to plan, and the analyzer
+ * to tell whether a capture can answer.
+ */
+#ifndef DLANG_SLICE_SLICE_H
+#define DLANG_SLICE_SLICE_H
+
+#include "dlang/program.h"
+
+struct slicer;
+struct term;
+
+struct slice_probe {
+    uint32_t id;
+    const char *provider, *module, *function, *name;
+    const char *filter, *marks; /* as a capture stores them; only slice_covers() reads these */
+};
+
+enum slice_need_kind {
+    NEED_STACK,      /* the field "stack" */
+    NEED_USER_STACK, /* the field "ustack" */
+    NEED_VTIMESTAMP, /* the field "vtimestamp" */
+    NEED_FACT,       /* the field `name` */
+    NEED_FILE,       /* the member `name` of fds[address] */
+    NEED_USER_MEMORY,
+    NEED_KERNEL_MEMORY,
+    NEED_USER_SYMBOL, /* the name of the code at `address` */
+    NEED_KERNEL_SYMBOL,
+    NEED_THREAD, /* the part of the thread's state that `thread_needs` gives */
+};
+
+struct slice_need {
+    enum slice_need_kind kind;
+    const struct d_clause *clause;
+    const struct d_node *node; /* the expression that needs it */
+    const char *name;
+    uint32_t frames;       /* of a stack, with the program's options applied */
+    uint32_t thread_needs; /* enum d_need */
+    bool is_text;          /* memory up to a NUL, or `size` bytes if that comes first */
+
+    const struct term *address, *size;
+    const struct term *path; /* not 0 whenever the expression runs */
+};
+
+/* A value that the probe leaves in a global, thread-local or associative variable. */
+struct slice_store {
+    const struct d_node *node;
+    const struct term *place; /* a TERM_VARIABLE */
+    const struct term *value, *path;
+};
+
+struct slice {
+    uint32_t clause_count; /* how many match the probe */
+    const struct slice_need *needs;
+    size_t need_count;
+    const struct slice_store *stores; /* in the order that they run */
+    size_t store_count;
+};
+
+/* The program must outlive the slicer. */
+struct slicer *slicer_open(const struct d_program *program, struct error *error);
+void slicer_close(struct slicer *slicer);
+
+bool slice_description_matches(const struct d_description *description,
+                               const struct slice_probe *probe);
+bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe);
+
+/*
+ * Follows the clauses that match the probe, leaving out code that cannot run there, such as what
+ * stands behind `probefunc == "read"` at another function. The arrays last until the next call,
+ * and terms as long as the slicer.
+ */
+bool slice_at(struct slicer *slicer, const struct slice_probe *probe, struct slice *slice,
+              struct error *error);
+
+/*
+ * Given all the probes of a capture, sets covered[i] if the filter of probes[i] is proved to have
+ * kept every event that the program needs there. Text that cannot be understood proves nothing.
+ */
+bool slice_covers(struct slicer *slicer, const struct slice_probe *probes, size_t count,
+                  bool *covered, struct error *error);
+
+#endif
