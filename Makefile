@@ -62,6 +62,6 @@ $(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLD
 clean:
 	rm -rf build
 
-include make/packages.mk make/test.mk make/lint.mk
+include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -2,7 +2,7 @@
 
 UNITS := $(patsubst %.c,$(OUT)/%,$(filter %_test.c,$(call sources,tests/unit)))
 FUZZERS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/*_fuzz.c))
-WORKLOADS := $(patsubst tests/%,build/%,$(basename $(wildcard tests/workloads/*.c tests/workloads/*.cc)))
+WORKLOAD_PROGRAMS := $(patsubst tests/%,build/%,$(basename $(wildcard tests/workloads/*.c tests/workloads/*.cc)))
 TESTED_LIBRARIES := $(call libraries,support cli $(FOLDERS))
 
 .PHONY: test units fuzzers workloads
@@ -25,7 +25,7 @@ workload_flags = $(shell sed -n 's|^/\* flags: \(.*\) \*/$$|\1|p' $<)
 WORKLOAD_FLAGS = -D_GNU_SOURCE -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -pthread \
 	-o $@ $< $(workload_flags)
 
-workloads: $(WORKLOADS)
+workloads: $(WORKLOAD_PROGRAMS)
 
 build/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	@mkdir -p $(@D)

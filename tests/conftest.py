@@ -12,10 +12,8 @@ import pytest
 
 from harness import build, sanitizers
 from harness.guest import kernels, machine
-from harness.privilege import why_no_bpf
+from harness.privilege import NOBODY, why_no_bpf
 from harness.process import Program, command_line
-
-NOBODY = 65534
 
 
 def unavailable(reason):
@@ -90,7 +88,10 @@ def record(bpf, dtrec, tmp_path_factory):
 
 @pytest.fixture
 def unprivileged():
-    """unprivileged(dtanalyze, *arguments) runs it without root, on copies of Path arguments."""
+    """unprivileged(dtanalyze, *arguments) runs it without root, on copies of Path arguments.
+
+    It runs in the directory of the copies, which also holds any files given as `beside`.
+    """
     with tempfile.TemporaryDirectory(prefix="dt-public-") as directory:
         os.chmod(directory, 0o777)
 
@@ -101,7 +102,9 @@ def unprivileged():
             copy.chmod(0o755)
             return copy
 
-        def run(program, *arguments, **options):
+        def run(program, *arguments, beside=(), **options):
+            for path in beside:
+                publish(path)
             if os.geteuid() == 0:
                 options.update(user=NOBODY, group=NOBODY, extra_groups=[])
             copy = Program(publish(program.path))

@@ -7,6 +7,7 @@ import platform
 import struct
 from functools import cache
 
+NOBODY = 65534
 BPF_SYSCALL = {"x86_64": 321, "aarch64": 280}
 BPF_PROG_LOAD = 5
 BPF_PROG_TYPE_RAW_TRACEPOINT = 17

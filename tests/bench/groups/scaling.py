@@ -1,0 +1,72 @@
+"""How a question's cost follows what it asks for."""
+
+import subprocess
+from functools import partial
+from typing import Callable, Iterator
+
+from bench.lab import Lab
+from bench.measure import TIMEOUT, Timed, helper, interleave, seconds
+from bench.questions import GROUP_BY, LATENCY, RESULTS, ask
+from bench.report import Row, at_least, at_most
+from harness.process import run
+
+ORDER = 6
+MEMORY_LIMIT_MB = 64
+RARE_PROBE = "syscall::getppid:entry { @[execname] = count(); }"
+
+
+def milliseconds(lab: Lab, *contenders: Callable[[], Timed]) -> list[float]:
+    samples = interleave(lab.runs(3), {str(turn): each for turn, each in enumerate(contenders)})
+    return [runs.median(seconds) * 1e3 for runs in samples.values()]
+
+
+def selection(lab: Lab) -> Iterator[Row]:
+    long = lab.long_loop()
+    window = ("--from", f"{long.seconds * 0.5:.6f}s", "--to", f"{long.seconds * 0.51:.6f}s")
+    full, narrow, rare = milliseconds(lab, partial(ask, long.capture, RESULTS.d),
+                                      partial(ask, long.capture, RESULTS.d, *window),
+                                      partial(ask, long.capture, RARE_PROBE))
+    for measure, ours in ("1% of the time span", narrow), ("one rare probe", rare):
+        yield Row(measure, long.label, "ms", ours, "the full scan", full, at_most(0.05))
+
+
+def threads_and_events(lab: Lab) -> Iterator[Row]:
+    long, tenth = lab.long_loop(), lab.long_loop(0.1)
+    for question in RESULTS, LATENCY:
+        one, two, shorter = milliseconds(
+            lab, partial(ask, long.capture, question.d, "-x", "threads=1"),
+            partial(ask, long.capture, question.d, "-x", "threads=2"),
+            partial(ask, tenth.capture, question.d, "-x", "threads=2"))
+        yield Row(f"two threads: {question.name}", long.label, "M events/s",
+                  long.events / two / 1e3, "one thread", long.events / one / 1e3, at_least(1.7))
+        yield Row(f"ten times the events: {question.name}", long.label, "ms", two,
+                  "a tenth of them", shorter, at_most(11))
+
+
+def keys(lab: Lab) -> Row:
+    tenth = lab.long_loop(0.1)
+    count = tenth.events // 10 | 1
+    many, few = milliseconds(lab, *(
+        partial(ask, tenth.capture, f"syscall::: {{ @[timestamp % {modulus}] = count(); }}",
+                stdout=subprocess.DEVNULL) for modulus in (count, count // 10 | 1)))
+    return Row(f"ten times the keys: {count / 1e6:.2g} M", tenth.label, "ms", many,
+               "a tenth of them", few, at_most(11))
+
+
+def memory(lab: Lab) -> Iterator[Row]:
+    wide, events = lab.work / "wide.dtr", int(20e6 * lab.scale)
+    with open(wide, "wb") as output:
+        run(helper("many_cpus"), events, stdout=output, timeout=TIMEOUT)
+    captures = {lab.long_loop().label: lab.long_loop().capture,
+                f"128 CPUs, 32 idle, {events / 1e6:.3g} M events": wide}
+    for label, capture in captures.items():
+        for name, program in ("group-by", GROUP_BY), (LATENCY.name, LATENCY.d):
+            yield Row(f"peak memory: {name}", label, "MB", ask(capture, program).peak_bytes / 1e6,
+                      "the limit", MEMORY_LIMIT_MB, at_most(1))
+
+
+def rows(lab: Lab) -> Iterator[Row]:
+    yield from selection(lab)
+    yield from threads_and_events(lab)
+    yield keys(lab)
+    yield from memory(lab)
