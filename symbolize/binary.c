@@ -1,0 +1,98 @@
+#include "symbolize/binary.h"
+
+#include "symbolize/debug/search.h"
+#include "symbolize/unwind/rules.h"
+
+enum part {
+    PART_CODE,
+    PART_DEBUG_FILE,
+    PART_DEBUGDATA,
+    PART_COUNT,
+};
+
+struct binary {
+    struct elf_file *parts[PART_COUNT]; /* all but the first may be NULL */
+    struct symbol_table functions;
+    struct frame_rules *rules;
+    bool tried_debugdata, tried_functions, tried_rules;
+};
+
+struct binary *binary_open(struct elf_file *file)
+{
+    struct binary *binary = file ? calloc(1, sizeof *binary) : NULL;
+    if (binary)
+        binary->parts[PART_CODE] = file;
+    else
+        elf_file_close(file);
+    return binary;
+}
+
+void binary_close(struct binary *binary)
+{
+    if (!binary)
+        return;
+    frame_rules_close(binary->rules);
+    symbol_table_free(&binary->functions);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        elf_file_close(binary->parts[i]);
+    free(binary);
+}
+
+const struct elf_file *binary_file(const struct binary *binary)
+{
+    return binary->parts[PART_CODE];
+}
+
+void binary_attach_debug_file(struct binary *binary, int root, const char *path)
+{
+    struct elf_file **debug = &binary->parts[PART_DEBUG_FILE];
+    if (!*debug)
+        *debug = debug_search_system(binary_file(binary), root, path);
+    if (!*debug && root != OWN_ROOT)
+        *debug = debug_search_system(binary_file(binary), OWN_ROOT, path);
+}
+
+static void unpack_debugdata(struct binary *binary)
+{
+    if (!binary->tried_debugdata)
+        binary->parts[PART_DEBUGDATA] = elf_open_debugdata(binary_file(binary));
+    binary->tried_debugdata = true;
+}
+
+bool binary_each_symbol(struct binary *binary, elf_symbol_visitor *visit, void *context)
+{
+    unpack_debugdata(binary);
+    for (size_t i = 0; i < PART_COUNT; i++)
+        if (binary->parts[i] && !elf_each_symbol(binary->parts[i], visit, context))
+            return false;
+    return true;
+}
+
+/* Part of a table could stretch a label over its neighbours, so it is all or nothing. */
+static void load_functions(struct binary *binary)
+{
+    unpack_debugdata(binary);
+    bool ok = elf_add_stubs(binary_file(binary), &binary->functions);
+    for (size_t i = 0; ok && i < PART_COUNT; i++)
+        ok = !binary->parts[i] || elf_add_functions(binary->parts[i], &binary->functions);
+    if (ok)
+        symbol_table_finish(&binary->functions);
+    else
+        symbol_table_free(&binary->functions);
+}
+
+const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
+{
+    if (!binary->tried_functions)
+        load_functions(binary);
+    binary->tried_functions = true;
+    return symbol_table_find(&binary->functions, address);
+}
+
+const struct frame_rule *binary_rule_at(struct binary *binary, uint64_t address)
+{
+    if (!binary->tried_rules)
+        binary->rules = frame_rules_open(binary_file(binary));
+    binary->tried_rules = true;
+    return binary->rules ? frame_rules_find(binary->rules, address) : NULL;
+}

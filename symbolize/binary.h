@@ -1,0 +1,34 @@
+/*
+ * A file of code with all that is known about it: the names in it and in its debug files, and its
+ * unwind table. Each is loaded when first asked for. One thread at a time may use a binary.
+ */
+#ifndef SYMBOLIZE_BINARY_H
+#define SYMBOLIZE_BINARY_H
+
+#include "symbolize/elf/symbols.h"
+#include "symbolize/root.h"
+
+struct binary;
+
+/* Takes over `file`, also on failure. NULL when `file` is NULL or memory runs out. */
+struct binary *binary_open(struct elf_file *file);
+void binary_close(struct binary *binary);
+
+const struct elf_file *binary_file(const struct binary *binary);
+
+/*
+ * Adds the names of the debug file that the system at `root`, or else our own, keeps for the
+ * binary at `path`. Call it before asking for names.
+ */
+void binary_attach_debug_file(struct binary *binary, int root, const char *path);
+
+/* Visits the symbols of the file, of its .gnu_debugdata and of its debug file. */
+bool binary_each_symbol(struct binary *binary, elf_symbol_visitor *visit, void *context);
+
+/* The function at a link-time address, or NULL. */
+const struct symbol *binary_function_at(struct binary *binary, uint64_t address);
+
+/* How to leave the frame at a link-time address, or NULL. See symbolize/unwind/rules.h. */
+const struct frame_rule *binary_rule_at(struct binary *binary, uint64_t address);
+
+#endif

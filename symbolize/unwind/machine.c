@@ -1,0 +1,103 @@
+#include "symbolize/unwind/machine.h"
+
+#include <elf.h>
+#include <string.h>
+
+#include "base/macros.h"
+
+/* The words of struct pt_regs on x86-64, where 32-bit threads are saved too. */
+enum saved_word {
+    R15,
+    R14,
+    R13,
+    R12,
+    BP,
+    BX,
+    R11,
+    R10,
+    R9,
+    R8,
+    AX,
+    CX,
+    DX,
+    SI,
+    DI,
+    ORIGINAL_AX,
+    IP,
+    CS,
+    FLAGS,
+    SP,
+};
+
+enum {
+    CODE_SEGMENT_32_BIT = 0x23
+};
+
+/* The length of "call *operand" (ff /2), given the two bytes after the opcode; 0 if it is none. */
+static size_t indirect_call_size(uint8_t modrm, uint8_t sib)
+{
+    static const size_t displacement[] = {0, 1, 4, 0};
+    unsigned mode = modrm >> 6, base = modrm & 7U;
+    if ((modrm >> 3 & 7) != 2)
+        return 0;
+    bool has_sib = mode != 3 && base == 4;
+    bool is_absolute = mode == 0 && (has_sib ? sib & 7U : base) == 5;
+    return 2 + has_sib + (is_absolute ? 4 : displacement[mode]);
+}
+
+static enum call_kind x86_call_ending(const uint8_t code[MACHINE_CALL_SIZE], int64_t *distance)
+{
+    const uint8_t *end = code + MACHINE_CALL_SIZE;
+    if (end[-5] == 0xe8) {
+        int32_t relative;
+        memcpy(&relative, end - 4, sizeof relative);
+        *distance = relative;
+        return CALL_DIRECT;
+    }
+    if ((end[-2] == 0x0f && end[-1] == 0x05) || (end[-2] == 0xcd && end[-1] == 0x80))
+        return CALL_SYSTEM;
+    for (size_t size = 2; size <= MACHINE_CALL_SIZE; size++) {
+        const uint8_t *start = end - size;
+        if (start[0] == 0xff && indirect_call_size(start[1], size > 2 ? start[2] : 0) == size)
+            return CALL_INDIRECT;
+    }
+    return CALL_NONE;
+}
+
+static const struct machine machines[] = {
+    {
+        .elf_machine = EM_X86_64,
+        .word_size = 8,
+        .register_count = 17,
+        .stack_pointer = 7,
+        .frame_pointer = 6,
+        .program_counter = 16,
+        .preserved = 1U << 3 | 1U << 6 | 0xfU << 12,
+        .saved_word = {AX, DX, CX, BX, SI, DI, BP, SP, R8, R9, R10, R11, R12, R13, R14, R15, IP},
+        .call_ending = x86_call_ending,
+    },
+    {
+        .elf_machine = EM_386,
+        .word_size = 4,
+        .register_count = 9,
+        .stack_pointer = 4,
+        .frame_pointer = 5,
+        .program_counter = 8,
+        .preserved = 1U << 3 | 7U << 5,
+        .saved_word = {AX, CX, DX, BX, SP, BP, SI, DI, IP},
+        .call_ending = x86_call_ending,
+    },
+};
+
+const struct machine *machine_for_elf(uint16_t elf_machine)
+{
+    for (size_t i = 0; i < COUNT_OF(machines); i++)
+        if (machines[i].elf_machine == elf_machine)
+            return &machines[i];
+    return NULL;
+}
+
+const struct machine *machine_for_registers(const uint64_t saved[MACHINE_SAVED_WORDS])
+{
+    return machine_for_elf((uint16_t)saved[CS] == CODE_SEGMENT_32_BIT ? EM_386 : EM_X86_64);
+}

@@ -1,0 +1,240 @@
+/*
+ * Each step leaves one frame, by the best means that its code offers:
+ *
+ *  1. the rule in the file's .eh_frame, which is exact at every instruction;
+ *  2. for a function that was stopped before it made a frame (a stub, a prologue, hand-written
+ *     code), the return address on top of the stack, if the code before that address calls it;
+ *  3. the chain of frame pointers, which is what JIT compilers and Go keep.
+ *
+ * The last two are guesses, so their result must point into executable memory. A stack counts as
+ * whole only on evidence that its outermost frame was reached.
+ */
+#include "symbolize/unwind/unwind.h"
+
+#include "symbolize/unwind/rules.h"
+
+enum {
+    FRAMELESS_REACH = 512,  /* how far into a function its code is believed to have no frame */
+    ENTRY_FRAME_SIZE = 256, /* what the code that starts a thread may put on its stack */
+};
+
+enum step {
+    STEP_TAKEN,
+    STEP_OUTERMOST,
+    STEP_FAILED,
+};
+
+struct walk {
+    const struct unwind_sample *sample;
+    const struct code_map *code;
+    struct frame_state frame;
+    bool is_interrupted; /* the program counter is exact, not a return address */
+    bool came_by_frame_pointer;
+};
+
+static uint64_t program_counter(const struct frame_state *frame)
+{
+    return frame->registers[frame->machine->program_counter];
+}
+
+static uint64_t stack_pointer(const struct frame_state *frame)
+{
+    return frame->registers[frame->machine->stack_pointer];
+}
+
+static void set_register(struct frame_state *frame, uint32_t number, uint64_t value)
+{
+    frame->registers[number] = frame->machine->word_size == 4 ? (uint32_t)value : value;
+    frame->known |= 1U << number;
+}
+
+static bool locate(const struct walk *walk, uint64_t address, struct code_place *place)
+{
+    return walk->code->locate(walk->code->context, address, place);
+}
+
+static const struct frame_rule *rule_at(const struct walk *walk, uint64_t address)
+{
+    struct code_place place;
+    uint64_t linked;
+    if (!locate(walk, address, &place) || !place.binary)
+        return NULL;
+    const struct elf_file *file = binary_file(place.binary);
+    if (elf_file_machine(file) != walk->frame.machine->elf_machine ||
+        !elf_file_address_of(file, place.offset, &linked))
+        return NULL;
+    return binary_rule_at(place.binary, linked);
+}
+
+static enum call_kind call_before(const struct walk *walk, uint64_t address, int64_t *distance)
+{
+    struct code_place place;
+    uint8_t code[MACHINE_CALL_SIZE];
+    if (!locate(walk, address - 1, &place) || !place.binary ||
+        !elf_file_read(binary_file(place.binary), place.offset + 1 - sizeof code, code,
+                       sizeof code))
+        return CALL_NONE;
+    return walk->frame.machine->call_ending(code, distance);
+}
+
+/* A function may end in a system call that does not come back, as the signal trampoline does. */
+static const struct frame_rule *current_rule(const struct walk *walk)
+{
+    uint64_t at = program_counter(&walk->frame);
+    const struct frame_rule *rule = walk->is_interrupted ? rule_at(walk, at) : NULL;
+    int64_t distance;
+    if (!rule && (!walk->is_interrupted || call_before(walk, at, &distance) == CALL_SYSTEM))
+        rule = rule_at(walk, at - 1);
+    return rule;
+}
+
+static bool recover(const struct frame_state *frame, const struct frame_rule *rule, uint32_t number,
+                    uint64_t cfa, uint64_t *value)
+{
+    const struct register_rule *how = &rule->registers[number];
+    switch (how->source) {
+    case REGISTER_UNCHANGED:
+        *value = frame->registers[number];
+        return frame->known >> number & 1;
+    case REGISTER_NEAR_CFA:
+        return frame_read_word(frame, cfa + (uint64_t)how->offset, value);
+    case REGISTER_COMPUTED:
+        return expression_evaluate(&how->value, frame, cfa, value);
+    default:
+        return false;
+    }
+}
+
+static enum step step_by_rule(struct walk *walk, const struct frame_rule *rule)
+{
+    const struct frame_state *frame = &walk->frame;
+    const struct machine *machine = frame->machine;
+    if (rule->registers[rule->return_register].source == REGISTER_UNDEFINED)
+        return STEP_OUTERMOST;
+    uint64_t cfa, value;
+    if (!expression_evaluate(&rule->cfa, frame, 0, &cfa))
+        return STEP_FAILED;
+    struct frame_state caller = {.machine = machine, .stack = frame->stack};
+    set_register(&caller, machine->stack_pointer, cfa);
+    for (uint32_t i = 0; i < machine->register_count; i++)
+        if (recover(frame, rule, i, cfa, &value))
+            set_register(&caller, i, value);
+    if (!(caller.known >> rule->return_register & 1))
+        return STEP_FAILED;
+    set_register(&caller, machine->program_counter, caller.registers[rule->return_register]);
+    if (program_counter(&caller) == program_counter(frame) &&
+        stack_pointer(&caller) == stack_pointer(frame))
+        return STEP_FAILED;
+    walk->frame = caller;
+    walk->is_interrupted = rule->is_signal;
+    walk->came_by_frame_pointer = false;
+    return program_counter(&caller) == 0 ? STEP_FAILED : STEP_TAKEN;
+}
+
+static bool is_stub(const struct walk *walk, uint64_t address)
+{
+    struct code_place place;
+    uint64_t linked;
+    if (!locate(walk, address, &place) || !place.binary ||
+        !elf_file_address_of(binary_file(place.binary), place.offset, &linked))
+        return false;
+    const struct symbol *symbol = binary_function_at(place.binary, linked);
+    return symbol && symbol->is_stub;
+}
+
+static bool could_have_called_us(const struct walk *walk, uint64_t return_address)
+{
+    int64_t distance;
+    enum call_kind kind = call_before(walk, return_address, &distance);
+    if (kind != CALL_DIRECT)
+        return kind == CALL_INDIRECT;
+    uint64_t target = return_address + (uint64_t)distance;
+    return program_counter(&walk->frame) - target < FRAMELESS_REACH || is_stub(walk, target);
+}
+
+static void enter_caller(struct walk *walk, uint64_t return_address, uint64_t found_at)
+{
+    const struct machine *machine = walk->frame.machine;
+    set_register(&walk->frame, machine->program_counter, return_address);
+    set_register(&walk->frame, machine->stack_pointer, found_at + machine->word_size);
+    walk->is_interrupted = false;
+}
+
+static bool step_frameless(struct walk *walk)
+{
+    const struct frame_state *frame = &walk->frame;
+    uint64_t at = stack_pointer(frame), word;
+    if (!frame_read_word(frame, at, &word))
+        return false;
+    /* The frame pointer was pushed, and is not yet replaced. */
+    if (word == frame->registers[frame->machine->frame_pointer]) {
+        at += frame->machine->word_size;
+        if (!frame_read_word(frame, at, &word))
+            return false;
+    }
+    if (!could_have_called_us(walk, word))
+        return false;
+    enter_caller(walk, word, at);
+    return true;
+}
+
+static enum step step_by_frame_pointer(struct walk *walk)
+{
+    struct frame_state *frame = &walk->frame;
+    const struct machine *machine = frame->machine;
+    uint64_t record = frame->registers[machine->frame_pointer], next, return_address;
+    if (!(frame->known >> machine->frame_pointer & 1))
+        return STEP_FAILED;
+    if (record == 0 && walk->came_by_frame_pointer)
+        return STEP_OUTERMOST;
+    struct code_place place;
+    if (record < stack_pointer(frame) || !frame_read_word(frame, record, &next) ||
+        !frame_read_word(frame, record + machine->word_size, &return_address) ||
+        !locate(walk, return_address - 1, &place))
+        return STEP_FAILED;
+    frame->known = 0;
+    set_register(frame, machine->frame_pointer, next);
+    enter_caller(walk, return_address, record + machine->word_size);
+    walk->came_by_frame_pointer = true;
+    return STEP_TAKEN;
+}
+
+static enum step step(struct walk *walk)
+{
+    const struct frame_rule *rule = current_rule(walk);
+    if (rule)
+        return step_by_rule(walk, rule);
+    if (walk->is_interrupted && step_frameless(walk))
+        return STEP_TAKEN;
+    enum step result = step_by_frame_pointer(walk);
+    /* The dynamic loader's entry point, for one, has no rule. */
+    uint64_t top = walk->sample->stack_top;
+    if (result == STEP_FAILED && top != 0 && top - stack_pointer(&walk->frame) <= ENTRY_FRAME_SIZE)
+        return STEP_OUTERMOST;
+    return result;
+}
+
+enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
+                              uint64_t *addresses, uint32_t limit, uint32_t *depth)
+{
+    const struct machine *machine = machine_for_registers(sample->saved_registers);
+    struct walk walk = {.sample = sample,
+                        .code = code,
+                        .frame = {.machine = machine, .stack = &sample->stack},
+                        .is_interrupted = true};
+    for (uint32_t i = 0; i < machine->register_count; i++)
+        set_register(&walk.frame, i, sample->saved_registers[machine->saved_word[i]]);
+
+    enum step result = STEP_TAKEN;
+    for (*depth = 0; result == STEP_TAKEN; ++*depth) {
+        if (*depth == limit)
+            return STACK_TOO_DEEP;
+        uint64_t address = program_counter(&walk.frame);
+        bool was_interrupted = walk.is_interrupted;
+        result = step(&walk);
+        /* A handler returns to the first byte of the trampoline, which no call precedes. */
+        bool is_trampoline = result == STEP_TAKEN && walk.is_interrupted;
+        addresses[*depth] = address + (*depth > 0 && (was_interrupted || is_trampoline));
+    }
+    return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_BROKEN;
+}

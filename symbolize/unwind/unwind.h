@@ -1,0 +1,34 @@
+/* Turns a thread's registers and a copy of its stack into the addresses of its frames. */
+#ifndef SYMBOLIZE_UNWIND_UNWIND_H
+#define SYMBOLIZE_UNWIND_UNWIND_H
+
+#include "format/model.h"
+#include "symbolize/binary.h"
+#include "symbolize/unwind/expression.h"
+
+struct code_place {
+    struct binary *binary; /* NULL for generated code, or if the file could not be read */
+    uint64_t offset;       /* in that file */
+};
+
+/* The sampled process's memory. locate() is false for an address that is not executable. */
+struct code_map {
+    bool (*locate)(void *context, uint64_t address, struct code_place *place);
+    void *context;
+};
+
+struct unwind_sample {
+    const uint64_t *saved_registers; /* MACHINE_SAVED_WORDS of them */
+    struct stack_copy stack;
+    uint64_t stack_top; /* the stack pointer when the thread started, or a bound on it, or 0 */
+};
+
+/*
+ * Stores up to `limit` addresses, innermost first. The first is the program counter. Each of the
+ * others lies just past the instruction that its frame is executing: it is a return address, or one
+ * more than the address at which a signal arrived or will return.
+ */
+enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
+                              uint64_t *addresses, uint32_t limit, uint32_t *depth);
+
+#endif
