@@ -96,3 +96,9 @@ const struct frame_rule *binary_rule_at(struct binary *binary, uint64_t address)
     binary->tried_rules = true;
     return binary->rules ? frame_rules_find(binary->rules, address) : NULL;
 }
+
+void binary_load(struct binary *binary)
+{
+    binary_function_at(binary, 0);
+    binary_rule_at(binary, 0);
+}

@@ -22,6 +22,9 @@ const struct elf_file *binary_file(const struct binary *binary);
  */
 void binary_attach_debug_file(struct binary *binary, int root, const char *path);
 
+/* Reads the names and the unwind table now, so that later changes to the file do not matter. */
+void binary_load(struct binary *binary);
+
 /* Visits the symbols of the file, of its .gnu_debugdata and of its debug file. */
 bool binary_each_symbol(struct binary *binary, elf_symbol_visitor *visit, void *context);
 

@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "symbolize/text.h"
 
 enum {
     FIRST_LEVEL_BITS = 10,
@@ -45,8 +44,17 @@ static void file_under(struct jit_map *map, struct jit_entry *entry, uint64_t ke
     }
 }
 
-static void add(struct jit_map *map, uint64_t start, uint64_t size, struct span name)
+static void drop_names(struct jit_map *map)
 {
+    arena_free(&map->arena);
+    map_free(&map->buckets);
+    map->levels_in_use = 0;
+}
+
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span name)
+{
+    if (map->arena.size > MAX_MEMORY)
+        drop_names(map);
     unsigned level = 0;
     while (level < LEVEL_COUNT && size > UINT64_C(1) << bits_of(level))
         level++;
@@ -67,22 +75,13 @@ static void add(struct jit_map *map, uint64_t start, uint64_t size, struct span 
         file_under(map, entry, last, 1);
 }
 
-static void drop_names(struct jit_map *map)
-{
-    arena_free(&map->arena);
-    map_free(&map->buckets);
-    map->levels_in_use = 0;
-}
-
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size)
 {
     struct span rest = {text, text + size}, line;
     while (span_take_line(&rest, &line)) {
         uint64_t start, length;
-        if (map->arena.size > MAX_MEMORY)
-            drop_names(map);
         if (span_take_hex(&line, &start) && span_take_hex(&line, &length) && span_size(line) > 0)
-            add(map, start, length, line);
+            jit_map_add(map, start, length, line);
     }
     return (size_t)(rest.at - text);
 }

@@ -9,6 +9,7 @@
 #include "base/arena.h"
 #include "base/map.h"
 #include "symbolize/symbol_table.h"
+#include "symbolize/text.h"
 
 struct jit_map {
     struct arena arena;
@@ -18,6 +19,9 @@ struct jit_map {
     uint64_t consumed;  /* bytes of the file, up to the end of its last whole line */
     uint64_t tail_hash; /* of the last bytes of those */
 };
+
+/* Copies the name. A range that is empty or absurdly large is ignored. */
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span name);
 
 /* Takes the whole lines of `text`, skipping malformed ones, and returns how many bytes they are. */
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size);

@@ -17,12 +17,18 @@ struct open_request {
     uint64_t flags, mode, resolve;
 };
 
-static int find(int root, const char *path)
+static int find(int root, const char *path, int flags)
 {
+    flags |= O_PATH | O_CLOEXEC;
     if (root == OWN_ROOT)
-        return open(path, O_PATH | O_CLOEXEC);
-    struct open_request request = {.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_INSIDE_ROOT};
+        return open(path, flags);
+    struct open_request request = {.flags = (uint64_t)flags, .resolve = RESOLVE_INSIDE_ROOT};
     return (int)syscall(OPENAT2, root, path, &request, sizeof request);
+}
+
+int root_open_directory(int root, const char *path)
+{
+    return find(root, path, O_DIRECTORY);
 }
 
 /* Going through /proc opens the very file that was examined, whatever its name means by now. */
@@ -38,7 +44,7 @@ static int reopen(int found, int root, const char *path)
 
 int root_open_file(int root, const char *path)
 {
-    int found = find(root, path);
+    int found = find(root, path, 0);
     if (found < 0)
         return -1;
     struct stat status;

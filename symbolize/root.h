@@ -13,4 +13,7 @@
  */
 int root_open_file(int root, const char *path);
 
+/* A directory to use as a root, or -1. */
+int root_open_directory(int root, const char *path);
+
 #endif

@@ -15,6 +15,13 @@ struct stacks;
 struct fact stacks_kernel_fact(uint32_t frames);
 struct fact stacks_user_fact(uint32_t frames);
 
+/*
+ * For a probe that fires elsewhere. A remembering fact is one of the above that also keeps each
+ * thread's latest stack. The matching recalling fact takes nothing, and gives that stack once.
+ */
+struct fact stacks_remembering_fact(struct fact stack);
+struct fact stacks_recalling_fact(struct fact stack);
+
 /* Finishers for an integer fact that is a code address or 0: they embed what names it. */
 uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct taken *taken,
                                       struct moment *moment);
@@ -24,6 +31,23 @@ uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken 
 struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
                            struct error *error);
 void stacks_close(struct stacks *stacks);
+
+/* Starts to load, in the background, what finishing this fact will need. Optional. */
+void stacks_expect(struct stacks *stacks, const struct fact *fact);
+
+/* A recorded process has mapped code from an ELF file, or had when recording began (at time 0). */
+struct mapped_code {
+    uint32_t pid;
+    uint64_t time;
+    uint64_t start, end, offset;
+    const char *path;      /* as the process sees it */
+    struct binary *binary; /* see symbolize/binary.h; valid during the call */
+};
+
+/* From now on stacks_poll() calls `mapped`. A child's inherited mappings are not repeated. */
+void stacks_on_mapping(struct stacks *stacks,
+                       void (*mapped)(void *context, const struct mapped_code *code),
+                       void *context);
 
 /* Readable when stacks_poll() has work that should not wait. */
 int stacks_fd(const struct stacks *stacks);

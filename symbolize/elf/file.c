@@ -139,6 +139,11 @@ uint64_t elf_file_size(const struct elf_file *file)
     return file->size;
 }
 
+int elf_file_fd(const struct elf_file *file)
+{
+    return file->fd;
+}
+
 const struct build_id *elf_file_build_id(const struct elf_file *file)
 {
     return &file->build_id;

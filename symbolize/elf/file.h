@@ -24,6 +24,8 @@ void elf_file_close(struct elf_file *file);
 uint16_t elf_file_machine(const struct elf_file *file); /* EM_X86_64, EM_386, ... */
 bool elf_file_is_32_bit(const struct elf_file *file);
 uint64_t elf_file_size(const struct elf_file *file);
+/* Still the file's own. -1 for an image in memory. */
+int elf_file_fd(const struct elf_file *file);
 /* Its size is 0 if the file has none. */
 const struct build_id *elf_file_build_id(const struct elf_file *file);
 

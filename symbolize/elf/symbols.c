@@ -115,8 +115,9 @@ bool elf_each_symbol(const struct elf_file *file, elf_symbol_visitor *visit, voi
 static uint16_t obscurity_of(const struct elf_symbol *symbol)
 {
     size_t underscores = strncmp(symbol->name, "_Z", 2) == 0 ? 0 : strspn(symbol->name, "_");
-    return (uint16_t)((symbol->kind != ELF_SYMBOL_FUNCTION) << 8 | MIN_OF(underscores, 15) << 2 |
-                      symbol->is_old_version << 1 | symbol->is_local);
+    return (uint16_t)((symbol->kind != ELF_SYMBOL_FUNCTION) << 8 |
+                      (int)MIN_OF(underscores, 15) << 2 | symbol->is_old_version << 1 |
+                      symbol->is_local);
 }
 
 static bool add_function(void *table, const struct elf_symbol *symbol)

@@ -18,9 +18,9 @@ bool frame_read_word(const struct frame_state *frame, uint64_t address, uint64_t
 {
     const struct stack_copy *stack = frame->stack;
     uint64_t at = address - stack->address;
-    if (at >= stack->size || stack->size - at < frame->machine->word_size)
+    if (at >= stack->size || stack->size - at < frame->processor->word_size)
         return false;
-    if (frame->machine->word_size == sizeof *word) {
+    if (frame->processor->word_size == sizeof *word) {
         memcpy(word, stack->bytes + at, sizeof *word);
         return true;
     }
@@ -48,7 +48,7 @@ static bool pop(struct evaluation *state, uint64_t *value)
 
 static bool push_register(struct evaluation *state, uint64_t number, uint64_t offset)
 {
-    return number < MACHINE_MAX_REGISTERS && (state->frame->known >> number & 1) &&
+    return number < PROCESSOR_MAX_REGISTERS && (state->frame->known >> number & 1) &&
            push(state, state->frame->registers[number] + offset);
 }
 

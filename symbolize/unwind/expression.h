@@ -2,7 +2,7 @@
 #ifndef SYMBOLIZE_UNWIND_EXPRESSION_H
 #define SYMBOLIZE_UNWIND_EXPRESSION_H
 
-#include "symbolize/unwind/machine.h"
+#include "symbolize/unwind/processor.h"
 
 struct stack_copy {
     uint64_t address; /* of the first byte */
@@ -11,13 +11,13 @@ struct stack_copy {
 };
 
 struct frame_state {
-    const struct machine *machine;
+    const struct processor *processor;
     const struct stack_copy *stack;
-    uint64_t registers[MACHINE_MAX_REGISTERS];
+    uint64_t registers[PROCESSOR_MAX_REGISTERS];
     uint32_t known; /* a bit for each register */
 };
 
-/* Reads one of the machine's words. False outside the copy. */
+/* Reads one of the processor's words. False outside the copy. */
 bool frame_read_word(const struct frame_state *frame, uint64_t address, uint64_t *word);
 
 struct operation {

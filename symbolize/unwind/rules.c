@@ -20,18 +20,18 @@ enum {
 
 struct frame_rules {
     Dwarf_CFI *table;
-    const struct machine *machine;
+    const struct processor *processor;
     struct map by_address;  /* to a struct frame_rule, or to NULL for none */
     struct interner stored; /* rules, and the operations that they point to */
 };
 
 struct frame_rules *frame_rules_open(const struct elf_file *file)
 {
-    const struct machine *machine = machine_for_elf(elf_file_machine(file));
-    struct frame_rules *rules = machine ? calloc(1, sizeof *rules) : NULL;
+    const struct processor *processor = processor_for_elf(elf_file_machine(file));
+    struct frame_rules *rules = processor ? calloc(1, sizeof *rules) : NULL;
     if (!rules)
         return NULL;
-    rules->machine = machine;
+    rules->processor = processor;
     rules->table = dwarf_getcfi_elf(elf_file_handle(file));
     if (rules->table)
         return rules;
@@ -97,7 +97,7 @@ static bool read_register(struct frame_rules *rules, Dwarf_Frame *frame, uint32_
         return false;
     if (count == 0) {
         /* libdw's own list of preserved registers lacks %rbx. */
-        bool is_unchanged = !operations || (rules->machine->preserved >> number & 1);
+        bool is_unchanged = !operations || (rules->processor->preserved >> number & 1);
         rule->source = is_unchanged ? REGISTER_UNCHANGED : REGISTER_UNDEFINED;
         return true;
     }
@@ -117,12 +117,12 @@ static const struct frame_rule *read_rule(struct frame_rules *rules, Dwarf_Frame
     int return_register = dwarf_frame_info(frame, NULL, NULL, &rule.is_signal);
     Dwarf_Op *operations;
     size_t count;
-    if (return_register < 0 || return_register >= rules->machine->register_count ||
+    if (return_register < 0 || return_register >= rules->processor->register_count ||
         dwarf_frame_cfa(frame, &operations, &count) != 0 ||
         !translate(rules, operations, count, false, &rule.cfa))
         return NULL;
     rule.return_register = (uint32_t)return_register;
-    for (uint32_t i = 0; i < rules->machine->register_count; i++)
+    for (uint32_t i = 0; i < rules->processor->register_count; i++)
         if (!read_register(rules, frame, i, &rule.registers[i]))
             return NULL;
     return store(rules, &rule, sizeof rule);

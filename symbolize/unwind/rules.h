@@ -23,7 +23,7 @@ struct register_rule {
 
 struct frame_rule {
     struct expression cfa;
-    struct register_rule registers[MACHINE_MAX_REGISTERS];
+    struct register_rule registers[PROCESSOR_MAX_REGISTERS];
     uint32_t return_register; /* undefined in the outermost frame */
     bool is_signal;           /* the caller was interrupted, and made no call */
 };

@@ -34,17 +34,17 @@ struct walk {
 
 static uint64_t program_counter(const struct frame_state *frame)
 {
-    return frame->registers[frame->machine->program_counter];
+    return frame->registers[frame->processor->program_counter];
 }
 
 static uint64_t stack_pointer(const struct frame_state *frame)
 {
-    return frame->registers[frame->machine->stack_pointer];
+    return frame->registers[frame->processor->stack_pointer];
 }
 
 static void set_register(struct frame_state *frame, uint32_t number, uint64_t value)
 {
-    frame->registers[number] = frame->machine->word_size == 4 ? (uint32_t)value : value;
+    frame->registers[number] = frame->processor->word_size == 4 ? (uint32_t)value : value;
     frame->known |= 1U << number;
 }
 
@@ -60,7 +60,7 @@ static const struct frame_rule *rule_at(const struct walk *walk, uint64_t addres
     if (!locate(walk, address, &place) || !place.binary)
         return NULL;
     const struct elf_file *file = binary_file(place.binary);
-    if (elf_file_machine(file) != walk->frame.machine->elf_machine ||
+    if (elf_file_machine(file) != walk->frame.processor->elf_machine ||
         !elf_file_address_of(file, place.offset, &linked))
         return NULL;
     return binary_rule_at(place.binary, linked);
@@ -69,12 +69,12 @@ static const struct frame_rule *rule_at(const struct walk *walk, uint64_t addres
 static enum call_kind call_before(const struct walk *walk, uint64_t address, int64_t *distance)
 {
     struct code_place place;
-    uint8_t code[MACHINE_CALL_SIZE];
+    uint8_t code[PROCESSOR_CALL_SIZE];
     if (!locate(walk, address - 1, &place) || !place.binary ||
         !elf_file_read(binary_file(place.binary), place.offset + 1 - sizeof code, code,
                        sizeof code))
         return CALL_NONE;
-    return walk->frame.machine->call_ending(code, distance);
+    return walk->frame.processor->call_ending(code, distance);
 }
 
 /* A function may end in a system call that does not come back, as the signal trampoline does. */
@@ -108,20 +108,20 @@ static bool recover(const struct frame_state *frame, const struct frame_rule *ru
 static enum step step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
     const struct frame_state *frame = &walk->frame;
-    const struct machine *machine = frame->machine;
+    const struct processor *processor = frame->processor;
     if (rule->registers[rule->return_register].source == REGISTER_UNDEFINED)
         return STEP_OUTERMOST;
     uint64_t cfa, value;
     if (!expression_evaluate(&rule->cfa, frame, 0, &cfa))
         return STEP_FAILED;
-    struct frame_state caller = {.machine = machine, .stack = frame->stack};
-    set_register(&caller, machine->stack_pointer, cfa);
-    for (uint32_t i = 0; i < machine->register_count; i++)
+    struct frame_state caller = {.processor = processor, .stack = frame->stack};
+    set_register(&caller, processor->stack_pointer, cfa);
+    for (uint32_t i = 0; i < processor->register_count; i++)
         if (recover(frame, rule, i, cfa, &value))
             set_register(&caller, i, value);
     if (!(caller.known >> rule->return_register & 1))
         return STEP_FAILED;
-    set_register(&caller, machine->program_counter, caller.registers[rule->return_register]);
+    set_register(&caller, processor->program_counter, caller.registers[rule->return_register]);
     if (program_counter(&caller) == program_counter(frame) &&
         stack_pointer(&caller) == stack_pointer(frame))
         return STEP_FAILED;
@@ -154,9 +154,9 @@ static bool could_have_called_us(const struct walk *walk, uint64_t return_addres
 
 static void enter_caller(struct walk *walk, uint64_t return_address, uint64_t found_at)
 {
-    const struct machine *machine = walk->frame.machine;
-    set_register(&walk->frame, machine->program_counter, return_address);
-    set_register(&walk->frame, machine->stack_pointer, found_at + machine->word_size);
+    const struct processor *processor = walk->frame.processor;
+    set_register(&walk->frame, processor->program_counter, return_address);
+    set_register(&walk->frame, processor->stack_pointer, found_at + processor->word_size);
     walk->is_interrupted = false;
 }
 
@@ -167,8 +167,8 @@ static bool step_frameless(struct walk *walk)
     if (!frame_read_word(frame, at, &word))
         return false;
     /* The frame pointer was pushed, and is not yet replaced. */
-    if (word == frame->registers[frame->machine->frame_pointer]) {
-        at += frame->machine->word_size;
+    if (word == frame->registers[frame->processor->frame_pointer]) {
+        at += frame->processor->word_size;
         if (!frame_read_word(frame, at, &word))
             return false;
     }
@@ -181,20 +181,20 @@ static bool step_frameless(struct walk *walk)
 static enum step step_by_frame_pointer(struct walk *walk)
 {
     struct frame_state *frame = &walk->frame;
-    const struct machine *machine = frame->machine;
-    uint64_t record = frame->registers[machine->frame_pointer], next, return_address;
-    if (!(frame->known >> machine->frame_pointer & 1))
+    const struct processor *processor = frame->processor;
+    uint64_t record = frame->registers[processor->frame_pointer], next, return_address;
+    if (!(frame->known >> processor->frame_pointer & 1))
         return STEP_FAILED;
     if (record == 0 && walk->came_by_frame_pointer)
         return STEP_OUTERMOST;
     struct code_place place;
     if (record < stack_pointer(frame) || !frame_read_word(frame, record, &next) ||
-        !frame_read_word(frame, record + machine->word_size, &return_address) ||
+        !frame_read_word(frame, record + processor->word_size, &return_address) ||
         !locate(walk, return_address - 1, &place))
         return STEP_FAILED;
     frame->known = 0;
-    set_register(frame, machine->frame_pointer, next);
-    enter_caller(walk, return_address, record + machine->word_size);
+    set_register(frame, processor->frame_pointer, next);
+    enter_caller(walk, return_address, record + processor->word_size);
     walk->came_by_frame_pointer = true;
     return STEP_TAKEN;
 }
@@ -217,13 +217,13 @@ static enum step step(struct walk *walk)
 enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
                               uint64_t *addresses, uint32_t limit, uint32_t *depth)
 {
-    const struct machine *machine = machine_for_registers(sample->saved_registers);
+    const struct processor *processor = processor_for_registers(sample->saved_registers);
     struct walk walk = {.sample = sample,
                         .code = code,
-                        .frame = {.machine = machine, .stack = &sample->stack},
+                        .frame = {.processor = processor, .stack = &sample->stack},
                         .is_interrupted = true};
-    for (uint32_t i = 0; i < machine->register_count; i++)
-        set_register(&walk.frame, i, sample->saved_registers[machine->saved_word[i]]);
+    for (uint32_t i = 0; i < processor->register_count; i++)
+        set_register(&walk.frame, i, sample->saved_registers[processor->saved_word[i]]);
 
     enum step result = STEP_TAKEN;
     for (*depth = 0; result == STEP_TAKEN; ++*depth) {

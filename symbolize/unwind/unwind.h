@@ -18,7 +18,7 @@ struct code_map {
 };
 
 struct unwind_sample {
-    const uint64_t *saved_registers; /* MACHINE_SAVED_WORDS of them */
+    const uint64_t *saved_registers; /* PROCESSOR_SAVED_WORDS of them */
     struct stack_copy stack;
     uint64_t stack_top; /* the stack pointer when the thread started, or a bound on it, or 0 */
 };

@@ -1,4 +1,4 @@
-#include "symbolize/unwind/machine.h"
+#include "symbolize/unwind/processor.h"
 
 #include <elf.h>
 #include <string.h>
@@ -45,9 +45,9 @@ static size_t indirect_call_size(uint8_t modrm, uint8_t sib)
     return 2 + has_sib + (is_absolute ? 4 : displacement[mode]);
 }
 
-static enum call_kind x86_call_ending(const uint8_t code[MACHINE_CALL_SIZE], int64_t *distance)
+static enum call_kind x86_call_ending(const uint8_t code[PROCESSOR_CALL_SIZE], int64_t *distance)
 {
-    const uint8_t *end = code + MACHINE_CALL_SIZE;
+    const uint8_t *end = code + PROCESSOR_CALL_SIZE;
     if (end[-5] == 0xe8) {
         int32_t relative;
         memcpy(&relative, end - 4, sizeof relative);
@@ -56,7 +56,7 @@ static enum call_kind x86_call_ending(const uint8_t code[MACHINE_CALL_SIZE], int
     }
     if ((end[-2] == 0x0f && end[-1] == 0x05) || (end[-2] == 0xcd && end[-1] == 0x80))
         return CALL_SYSTEM;
-    for (size_t size = 2; size <= MACHINE_CALL_SIZE; size++) {
+    for (size_t size = 2; size <= PROCESSOR_CALL_SIZE; size++) {
         const uint8_t *start = end - size;
         if (start[0] == 0xff && indirect_call_size(start[1], size > 2 ? start[2] : 0) == size)
             return CALL_INDIRECT;
@@ -64,7 +64,7 @@ static enum call_kind x86_call_ending(const uint8_t code[MACHINE_CALL_SIZE], int
     return CALL_NONE;
 }
 
-static const struct machine machines[] = {
+static const struct processor processors[] = {
     {
         .elf_machine = EM_X86_64,
         .word_size = 8,
@@ -89,15 +89,15 @@ static const struct machine machines[] = {
     },
 };
 
-const struct machine *machine_for_elf(uint16_t elf_machine)
+const struct processor *processor_for_elf(uint16_t elf_machine)
 {
-    for (size_t i = 0; i < COUNT_OF(machines); i++)
-        if (machines[i].elf_machine == elf_machine)
-            return &machines[i];
+    for (size_t i = 0; i < COUNT_OF(processors); i++)
+        if (processors[i].elf_machine == elf_machine)
+            return &processors[i];
     return NULL;
 }
 
-const struct machine *machine_for_registers(const uint64_t saved[MACHINE_SAVED_WORDS])
+const struct processor *processor_for_registers(const uint64_t saved[PROCESSOR_SAVED_WORDS])
 {
-    return machine_for_elf((uint16_t)saved[CS] == CODE_SEGMENT_32_BIT ? EM_386 : EM_X86_64);
+    return processor_for_elf((uint16_t)saved[CS] == CODE_SEGMENT_32_BIT ? EM_386 : EM_X86_64);
 }

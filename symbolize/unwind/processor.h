@@ -1,16 +1,16 @@
 /* All that the unwinder knows about a processor. Registers go by their DWARF numbers. */
-#ifndef SYMBOLIZE_UNWIND_MACHINE_H
-#define SYMBOLIZE_UNWIND_MACHINE_H
+#ifndef SYMBOLIZE_UNWIND_PROCESSOR_H
+#define SYMBOLIZE_UNWIND_PROCESSOR_H
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 enum {
-    MACHINE_MAX_REGISTERS = 17,
-    MACHINE_SAVED_WORDS = 21, /* 64-bit words in the kernel's struct pt_regs */
-    MACHINE_RED_ZONE = 128,   /* bytes below the stack pointer that may hold saved registers */
-    MACHINE_CALL_SIZE = 7,    /* the longest call instruction */
+    PROCESSOR_MAX_REGISTERS = 17,
+    PROCESSOR_SAVED_WORDS = 21, /* 64-bit words in the kernel's struct pt_regs */
+    PROCESSOR_RED_ZONE = 128,   /* bytes below the stack pointer that may hold saved registers */
+    PROCESSOR_CALL_SIZE = 7,    /* the longest call instruction */
 };
 
 enum call_kind {
@@ -20,22 +20,22 @@ enum call_kind {
     CALL_SYSTEM,
 };
 
-struct machine {
+struct processor {
     uint16_t elf_machine;
     uint8_t word_size;
     uint8_t register_count;
     uint8_t stack_pointer, frame_pointer, program_counter;
     uint32_t preserved; /* a bit for each register that a function must give back unchanged */
-    uint8_t saved_word[MACHINE_MAX_REGISTERS]; /* each register's place in struct pt_regs */
+    uint8_t saved_word[PROCESSOR_MAX_REGISTERS]; /* each register's place in struct pt_regs */
 
     /* The call that ends where `code` does. A direct one goes `distance` bytes from there. */
-    enum call_kind (*call_ending)(const uint8_t code[MACHINE_CALL_SIZE], int64_t *distance);
+    enum call_kind (*call_ending)(const uint8_t code[PROCESSOR_CALL_SIZE], int64_t *distance);
 };
 
 /* NULL for a processor that we cannot unwind. */
-const struct machine *machine_for_elf(uint16_t elf_machine);
+const struct processor *processor_for_elf(uint16_t elf_machine);
 
 /* The processor mode of the thread whose user registers the kernel saved here. */
-const struct machine *machine_for_registers(const uint64_t saved[MACHINE_SAVED_WORDS]);
+const struct processor *processor_for_registers(const uint64_t saved[PROCESSOR_SAVED_WORDS]);
 
 #endif

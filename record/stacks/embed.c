@@ -1,0 +1,98 @@
+#include "record/stacks/embed.h"
+
+#include "base/hash.h"
+
+static bool add_to_set(struct map *set, uint64_t key)
+{
+    if (map_find(set, key))
+        return false;
+    map_insert(set, key);
+    return true;
+}
+
+bool embedded_file_is_current(const struct embedded_file *file, const struct moment *moment)
+{
+    return file->id != 0 && file->segment == capture_writer_segment(moment->writer);
+}
+
+/* Editions differ in the place of a build ID, which generated code does not have. */
+void embed_file(struct embedded_file *file, const struct capture_file *definition,
+                struct moment *moment)
+{
+    struct capture_file edition = *definition;
+    uint64_t since = file->since;
+    if (since != 0) {
+        memcpy(edition.build_id, &since, sizeof since);
+        edition.build_id_size = sizeof since;
+    }
+    embedded_file_free(file);
+    file->since = since;
+    file->segment = capture_writer_segment(moment->writer);
+    file->id = capture_define_file(moment->writer, &edition);
+}
+
+bool embedded_file_meet(struct embedded_file *file, uint64_t offset)
+{
+    return add_to_set(&file->offsets, offset);
+}
+
+static void define_symbol(const struct embedded_file *file, const struct symbol *symbol,
+                          uint64_t offset, struct moment *moment)
+{
+    struct buffer name = {0};
+    symbol_add_name(symbol, &name);
+    struct capture_symbol definition = {file->id, offset, symbol->size, buffer_text(&name)};
+    if (!name.failed)
+        capture_define_symbol(moment->writer, &definition);
+    buffer_free(&name);
+}
+
+void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint64_t offset,
+                  struct moment *moment)
+{
+    if (add_to_set(&file->symbols, offset))
+        define_symbol(file, symbol, offset, moment);
+}
+
+static bool overlaps_named(const struct embedded_file *file, struct address_range range)
+{
+    for (size_t i = 0; i < file->named.count; i++)
+        if (file->named.items[i].start < range.end && range.start < file->named.items[i].end)
+            return true;
+    return false;
+}
+
+void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
+                           const struct symbol *symbol, struct moment *moment)
+{
+    struct address_range range = {symbol->start, symbol->start + symbol->size};
+    uint64_t key =
+        hash_bytes(symbol->name, symbol->name_length, hash_bytes(&range, sizeof range, 0));
+    if (map_find(&file->symbols, key))
+        return;
+    if (overlaps_named(file, range)) {
+        file->since = MAX_OF(moment->time, file->since + 1);
+        embed_file(file, definition, moment);
+    }
+    if (VECTOR_PUSH(&file->named, range) && add_to_set(&file->symbols, key))
+        define_symbol(file, symbol, symbol->start, moment);
+}
+
+void embed_mapping(struct embedded_file *file, struct capture_mapping mapping,
+                   struct moment *moment)
+{
+    mapping.file = file->id;
+    mapping.since = MIN_OF(MAX_OF(mapping.since, file->since), moment->time);
+    uint64_t key = hash_integer(mapping.space ^ hash_integer(mapping.start + mapping.since));
+    if (add_to_set(&file->mappings, key ^ mapping.end))
+        capture_define_mapping(moment->writer, &mapping);
+}
+
+void embedded_file_free(struct embedded_file *file)
+{
+    map_free(&file->offsets);
+    map_free(&file->symbols);
+    map_free(&file->mappings);
+    VECTOR_FREE(&file->named);
+    *file = (struct embedded_file){0};
+}

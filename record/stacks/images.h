@@ -1,0 +1,61 @@
+/*
+ * An image is what lies behind executable memory: a file, the vDSO, or one process's generated
+ * code. All processes that map the same file share its image, which holds the file open, so that
+ * it can still be read after the process, its container or its name has gone.
+ */
+#ifndef RECORD_STACKS_IMAGES_H
+#define RECORD_STACKS_IMAGES_H
+
+#include "base/map.h"
+#include "record/stacks/embed.h"
+#include "record/stacks/jit.h"
+#include "record/stacks/region.h"
+#include "symbolize/binary.h"
+
+struct image {
+    /* These do not change once images_find() has returned the image. */
+    char *path;
+    struct build_id build_id;
+    struct binary *binary;  /* NULL if the file was out of reach, or for generated code */
+    struct jit_source *jit; /* only for generated code */
+    uint64_t stamp;         /* of the file's size and time of change, when it was opened */
+
+    /* These belong to the table. */
+    uint64_t key, found_at;
+    bool is_marked;
+
+    /* These belong to the thread that finishes events. */
+    bool is_checked, is_overwritten;
+    struct embedded_file embedded;
+};
+
+/* Processes through which a mapped file might be reached. */
+struct image_owner {
+    uint32_t pid, parent; /* either may be 0 */
+};
+
+/* A zeroed table is empty. */
+struct images {
+    struct map by_key;
+    VECTOR(struct image *) all;
+    size_t open_count, open_limit;
+};
+
+/* The region's image, opened now if it is new. NULL when memory runs out. */
+struct image *images_find(struct images *images, const struct region *region,
+                          struct image_owner owner, uint64_t now);
+
+/* Whatever generates code under this pid from now on is another program. */
+void images_end_generated(struct images *images, uint32_t pid);
+
+/* Frees the images that are neither marked nor found since `time`, and clears all marks. */
+void images_sweep(struct images *images, uint64_t time);
+void images_free(struct images *images);
+
+/*
+ * The binary, with its debug file attached, or NULL if there is none or the file was overwritten
+ * before its first use. `pid` maps it, and may have gone.
+ */
+struct binary *image_binary(struct image *image, uint32_t pid);
+
+#endif

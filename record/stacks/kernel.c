@@ -1,0 +1,238 @@
+/*
+ * Reading /proc/kallsyms takes a tenth of a second, so it is read when first needed, and again
+ * only if the list of modules has changed. BPF programs come and go too often for that: the kernel
+ * reports each one, and those reports take precedence.
+ */
+#include "record/stacks/kernel.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+#include "base/file.h"
+#include "base/hash.h"
+#include "base/units.h"
+#include "record/stacks/copy.h"
+#include "record/stacks/embed.h"
+#include "symbolize/jit_map.h"
+#include "symbolize/kallsyms.h"
+
+#define MODULES_CHECK_PERIOD (250 * NS_PER_MS)
+
+enum {
+    DEFAULT_MAX_DEPTH = 127
+};
+
+static const char *const tracer_prefixes[] = {
+    "bpf_prog_",    "bpf_trampoline_", "bpf_get_stack", "bpf_trace_run",
+    "__bpf_trace_", "__traceiter_",    "__bpf_get_stack",
+};
+
+struct snapshot {
+    struct kallsyms symbols;
+    uint64_t modules_hash;
+    struct error error;
+    bool ok;
+};
+
+struct kernel_code {
+    struct notes notes;
+    struct snapshot snapshot; /* the loader's until it is joined */
+    pthread_t loader;
+    bool is_loading, is_loaded;
+    uint64_t loaded_since, checked_at;
+    uint64_t max_depth; /* the kernel's own limit on a stack */
+    struct jit_map programs;
+    struct interner module_names;
+    VECTOR(struct embedded_file) modules; /* by the number of the name */
+};
+
+struct kernel_place {
+    struct kernel_region region;
+    const struct symbol *symbol;
+};
+
+static uint64_t read_max_depth(void)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    bool ok = file_read("/proc/sys/kernel/perf_event_max_stack", KIB, &text, &ignored);
+    uint64_t depth = ok ? strtoull(buffer_text(&text), NULL, 10) : DEFAULT_MAX_DEPTH;
+    buffer_free(&text);
+    return depth;
+}
+
+struct kernel_code *kernel_code_open(const struct notes *notes)
+{
+    struct kernel_code *code = calloc(1, sizeof *code);
+    if (code) {
+        code->notes = *notes;
+        code->max_depth = read_max_depth();
+    }
+    return code;
+}
+
+void kernel_code_close(struct kernel_code *code)
+{
+    if (!code)
+        return;
+    if (code->is_loading)
+        pthread_join(code->loader, NULL);
+    kallsyms_free(&code->snapshot.symbols);
+    jit_map_free(&code->programs);
+    VECTOR_EACH(module, &code->modules)
+        embedded_file_free(module);
+    VECTOR_FREE(&code->modules);
+    interner_free(&code->module_names);
+    free(code);
+}
+
+/* "ext4 974848 1 - Live 0xffffffffc0400000": only the name and the address count. */
+static uint64_t hash_modules(void)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    uint64_t hash = 0;
+    file_read("/proc/modules", 16 * MIB, &text, &ignored);
+    const char *start = buffer_text(&text);
+    for (struct span rest = {start, start + text.size}, line, word; span_take_line(&rest, &line);)
+        for (int i = 0; span_take_word(&line, &word); i++)
+            hash = i == 0 || i == 5 ? hash_bytes(word.at, span_size(word), hash) : hash;
+    buffer_free(&text);
+    return hash;
+}
+
+static void *take_snapshot(void *context)
+{
+    struct snapshot *snapshot = context;
+    kallsyms_free(&snapshot->symbols);
+    snapshot->modules_hash = hash_modules();
+    snapshot->ok = kallsyms_load(&snapshot->symbols, &snapshot->error);
+    return NULL;
+}
+
+void kernel_code_preload(struct kernel_code *code)
+{
+    if (code->is_loading || code->is_loaded)
+        return;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    code->is_loading = pthread_create(&code->loader, NULL, take_snapshot, &code->snapshot) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+static void finish_loading(struct kernel_code *code)
+{
+    if (code->is_loading)
+        pthread_join(code->loader, NULL);
+    else
+        take_snapshot(&code->snapshot);
+    code->is_loading = false;
+    code->is_loaded = true;
+    if (!code->snapshot.ok)
+        note(&code->notes, "kernel frames will have no names: %s", code->snapshot.error.message);
+    else if (code->snapshot.symbols.functions.symbols.count == 0)
+        note(&code->notes, "kernel frames will have no names: /proc/kallsyms hides its addresses; "
+                           "record with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+}
+
+static void follow_modules(struct kernel_code *code, uint64_t time)
+{
+    if (time < code->checked_at + MODULES_CHECK_PERIOD)
+        return;
+    code->checked_at = time;
+    if (hash_modules() == code->snapshot.modules_hash)
+        return;
+    take_snapshot(&code->snapshot);
+    code->loaded_since = time;
+}
+
+void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
+                             const char *name)
+{
+    jit_map_add(&code->programs, start, end - start, (struct span){name, name + strlen(name)});
+}
+
+static bool find(struct kernel_code *code, uint64_t address, uint64_t time,
+                 struct kernel_place *place)
+{
+    const struct symbol *program = jit_map_find(&code->programs, address);
+    if (program && program->name_length > 0) {
+        struct kernel_region region = {KALLSYMS_BPF, program->start, program->start + program->size,
+                                       0};
+        *place = (struct kernel_place){region, program};
+        return true;
+    }
+    if (!code->is_loaded)
+        finish_loading(code);
+    const struct kallsyms *symbols = &code->snapshot.symbols;
+    const struct kernel_region *region = kallsyms_region_at(symbols, address);
+    if (!region || strcmp(region->module, KALLSYMS_KERNEL) != 0) {
+        follow_modules(code, time);
+        region = kallsyms_region_at(symbols, address);
+    }
+    if (region)
+        *place = (struct kernel_place){*region, symbol_table_find(&symbols->functions, address)};
+    return region != NULL;
+}
+
+static bool is_tracer(struct kernel_code *code, uint64_t address, uint64_t time)
+{
+    struct kernel_place place;
+    if (!find(code, address - 1, time, &place) || !place.symbol)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(tracer_prefixes); i++)
+        if (strncmp(place.symbol->name, tracer_prefixes[i], strlen(tracer_prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t limit,
+                   uint64_t time, struct trace *trace)
+{
+    const struct kernel_copy *copy = taken->bytes;
+    size_t count = taken->size > sizeof *copy ? (taken->size - sizeof *copy) / sizeof(uint64_t) : 0;
+    size_t first = 0;
+    while (first < count && copy->starts_in_tracer && is_tracer(code, copy->addresses[first], time))
+        first++;
+    bool is_cut = count - first > limit || count >= code->max_depth;
+    trace->end = is_cut ? STACK_TOO_DEEP : STACK_WHOLE;
+    trace->depth = (uint32_t)MIN_OF(count - first, limit);
+    for (uint32_t i = 0; i < trace->depth; i++)
+        trace->addresses[i] = copy->addresses[first + i];
+}
+
+static struct embedded_file *file_of_module(struct kernel_code *code, const char *name)
+{
+    if (!VECTOR_RESERVE(&code->modules, code->modules.count + 1))
+        return NULL;
+    uint32_t number = interner_add(&code->module_names, name, strlen(name));
+    if (number == code->modules.count)
+        code->modules.items[code->modules.count++] = (struct embedded_file){0};
+    return number == INTERNER_NONE ? NULL : &code->modules.items[number];
+}
+
+struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
+                                  bool is_return_address, struct moment *moment)
+{
+    struct kernel_place place;
+    bool is_found = find(code, address - is_return_address, moment->time, &place);
+    struct embedded_file *file = is_found ? file_of_module(code, place.region.module) : NULL;
+    if (!file)
+        return (struct capture_frame){0, address};
+    const struct kernel_region *region = &place.region;
+    struct capture_file definition = {.kind = FILE_KERNEL, .path = region->module};
+    if (!embedded_file_is_current(file, moment))
+        embed_file(file, &definition, moment);
+    if (place.symbol && region->base == 0)
+        embed_changing_symbol(file, &definition, place.symbol, moment);
+    else if (place.symbol)
+        embed_symbol(file, place.symbol, place.symbol->start - region->base, moment);
+    struct capture_mapping mapping = {.space = CAPTURE_KERNEL_SPACE,
+                                      .since = code->loaded_since,
+                                      .start = region->start,
+                                      .end = region->end,
+                                      .offset = region->start - region->base};
+    embed_mapping(file, mapping, moment);
+    return (struct capture_frame){file->id, address - region->base};
+}

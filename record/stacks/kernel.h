@@ -1,0 +1,29 @@
+/* Kernel stacks and addresses, from raw bytes to frames with names. */
+#ifndef RECORD_STACKS_KERNEL_H
+#define RECORD_STACKS_KERNEL_H
+
+#include "base/notes.h"
+#include "record/probe.h"
+#include "record/stacks/trace.h"
+
+struct kernel_code;
+
+/* Reads nothing yet. NULL when memory runs out. */
+struct kernel_code *kernel_code_open(const struct notes *notes);
+void kernel_code_close(struct kernel_code *code);
+
+/* Starts to read the kernel's symbols on another thread. */
+void kernel_code_preload(struct kernel_code *code);
+
+/* A BPF program was loaded there, or with the name "" unloaded. */
+void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
+                             const char *name);
+
+void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t limit,
+                   uint64_t time, struct trace *trace);
+
+/* Embeds what names the address. For a return address, that is the call before it. */
+struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
+                                  bool is_return_address, struct moment *moment);
+
+#endif

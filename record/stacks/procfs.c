@@ -1,0 +1,164 @@
+#include "record/stacks/procfs.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "symbolize/root.h"
+#include "symbolize/text.h"
+
+enum {
+    MAX_FILE_SIZE = 256 << 20,
+    START_TIME_FIELD = 22,
+};
+
+bool procfs_is_ours(void)
+{
+    char link[16] = "";
+    return readlink("/proc/self", link, sizeof link - 1) > 0 && strtol(link, NULL, 10) == getpid();
+}
+
+bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *context)
+{
+    DIR *directory = opendir("/proc");
+    if (!directory)
+        return true;
+    bool ok = true;
+    for (const struct dirent *entry; ok && (entry = readdir(directory));) {
+        uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        ok = pid == 0 || visit(context, pid);
+    }
+    closedir(directory);
+    return ok;
+}
+
+static bool read_entry(uint32_t pid, const char *name, struct buffer *text)
+{
+    char path[64];
+    struct error ignored;
+    snprintf(path, sizeof path, "/proc/%u/%s", pid, name);
+    return file_read(path, MAX_FILE_SIZE, text, &ignored);
+}
+
+static bool take_pair(struct span *line, char separator, uint64_t *first, uint64_t *second)
+{
+    struct span word;
+    const char *middle =
+        span_take_word(line, &word) ? memchr(word.at, separator, span_size(word)) : NULL;
+    return middle && span_take_hex(&(struct span){word.at, middle}, first) &&
+           span_take_hex(&(struct span){middle + 1, word.end}, second);
+}
+
+static bool take_decimal(struct span *line, uint64_t *number)
+{
+    struct span word;
+    if (!span_take_word(line, &word))
+        return false;
+    for (*number = 0; word.at < word.end && *word.at >= '0' && *word.at <= '9'; word.at++)
+        *number = *number * 10 + (uint64_t)(*word.at - '0');
+    return word.at == word.end;
+}
+
+/* "7f00c000-7f00d000 r-xp 00026000 fe:01 1316 /usr/lib/libc.so.6"; the path is left in `line`. */
+static bool take_executable(struct span *line, struct region *region)
+{
+    struct span access;
+    uint64_t major, minor;
+    if (!take_pair(line, '-', &region->start, &region->end) || region->start >= region->end ||
+        !span_take_word(line, &access) || span_size(access) < 3 || access.at[2] != 'x' ||
+        !span_take_hex(line, &region->offset) || !take_pair(line, ':', &major, &minor))
+        return false;
+    region->device = major << 32 | minor;
+    return take_decimal(line, &region->inode);
+}
+
+bool procfs_parse_regions(const char *text, size_t size,
+                          bool (*visit)(void *context, const struct region *region), void *context)
+{
+    char path[PATH_MAX];
+    for (struct span rest = {text, text + size}, line; span_take_line(&rest, &line);) {
+        struct region region = {.path = path};
+        if (!take_executable(&line, &region))
+            continue;
+        size_t length = MIN_OF(span_size(line), sizeof path - 1);
+        memcpy(path, line.at, length);
+        path[length] = '\0';
+        if (!visit(context, &region))
+            return false;
+    }
+    return true;
+}
+
+/* A process whose first thread has exited shows its memory only under the others. */
+static void read_maps_of_any_thread(uint32_t pid, struct buffer *text)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/task", pid);
+    DIR *directory = opendir(path);
+    if (!directory)
+        return;
+    for (const struct dirent *entry; text->size == 0 && (entry = readdir(directory));) {
+        uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
+        if (tid != 0 && tid != pid)
+            read_entry(tid, "maps", text);
+    }
+    closedir(directory);
+}
+
+bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct region *region),
+                        void *context)
+{
+    struct buffer text = {0};
+    if (read_entry(pid, "maps", &text) && text.size == 0)
+        read_maps_of_any_thread(pid, &text);
+    bool ok = procfs_parse_regions(buffer_text(&text), text.size, visit, context);
+    buffer_free(&text);
+    return ok;
+}
+
+int procfs_open_root(uint32_t pid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%u/root", pid);
+    return root_open_directory(OWN_ROOT, path);
+}
+
+static bool last_number_of(const char *text, const char *label, uint32_t *last)
+{
+    const char *at = strstr(text, label);
+    if (!at)
+        return false;
+    struct span line = {at + strlen(label), strchrnul(at + 1, '\n')};
+    for (uint64_t number; take_decimal(&line, &number);)
+        *last = (uint32_t)number;
+    return true;
+}
+
+bool procfs_read_status(uint32_t pid, struct process_status *status)
+{
+    struct buffer text = {0};
+    status->own_pid = pid;
+    bool ok = read_entry(pid, "status", &text) &&
+              last_number_of(buffer_text(&text), "\nUid:\t", &status->uid);
+    last_number_of(buffer_text(&text), "\nNSpid:\t", &status->own_pid);
+    buffer_free(&text);
+    return ok;
+}
+
+/* The start is the 22nd field, in ticks since boot. The second, the name, may hold anything. */
+bool procfs_read_start(uint32_t pid, time_t *started)
+{
+    struct buffer text = {0};
+    const char *at = read_entry(pid, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+    for (int field = 2; at && field < START_TIME_FIELD; field++)
+        at = strchr(at + 1, ' ');
+    struct timespec uptime;
+    bool ok = at && clock_gettime(CLOCK_BOOTTIME, &uptime) == 0;
+    if (ok)
+        *started = time(NULL) - uptime.tv_sec + strtol(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+    buffer_free(&text);
+    return ok;
+}

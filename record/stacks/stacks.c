@@ -1,0 +1,210 @@
+#include "record/stacks/stacks.h"
+
+#include "base/units.h"
+#include "record/stacks/copy.h"
+#include "record/stacks/recall.h"
+#include "record/stacks/timeline.h"
+#include "record/stacks/user.h"
+
+#define SWEEP_PERIOD (500 * NS_PER_MS)
+
+/* A stack fact's `slot`. */
+enum side {
+    SIDE_KERNEL,
+    SIDE_USER,
+    SIDE_COUNT,
+};
+
+struct stacks {
+    struct timeline timeline;
+    struct recall asleep[SIDE_COUNT];
+    uint64_t turn, swept_at;
+    struct trace trace;
+    struct capture_frame frames[CAPTURE_MAX_FRAMES];
+};
+
+static struct user_view view_at(struct moment *moment)
+{
+    struct stacks *stacks = moment->stacks;
+    timeline_advance(&stacks->timeline, moment->time);
+    return (struct user_view){spaces_find(&stacks->timeline.spaces, moment->thread->pid), moment,
+                              stacks->turn};
+}
+
+static void take_trace(const struct fact *fact, const struct taken *taken,
+                       const struct user_view *view)
+{
+    struct stacks *stacks = view->moment->stacks;
+    if (fact->slot == SIDE_USER)
+        user_unwind(view, taken, fact->field.limit, &stacks->trace);
+    else
+        kernel_unwind(stacks->timeline.kernel, taken, fact->field.limit, view->moment->time,
+                      &stacks->trace);
+}
+
+static uint64_t define_trace(const struct fact *fact, const struct user_view *view)
+{
+    struct stacks *stacks = view->moment->stacks;
+    const struct trace *trace = &stacks->trace;
+    struct capture_stack stack = {stacks->frames, MIN_OF(trace->depth, fact->field.limit),
+                                  trace->depth > fact->field.limit ? STACK_TOO_DEEP : trace->end};
+    for (uint32_t i = 0; i < stack.depth; i++)
+        stacks->frames[i] =
+            fact->slot == SIDE_USER
+                ? user_frame(view, trace->addresses[i], i > 0)
+                : kernel_frame(stacks->timeline.kernel, trace->addresses[i], i > 0, view->moment);
+    return capture_define_stack(view->moment->writer, &stack);
+}
+
+static uint64_t finish_stack(const struct fact *fact, const struct taken *taken,
+                             struct moment *moment)
+{
+    struct user_view view = view_at(moment);
+    take_trace(fact, taken, &view);
+    return define_trace(fact, &view);
+}
+
+static uint64_t finish_and_remember(const struct fact *fact, const struct taken *taken,
+                                    struct moment *moment)
+{
+    uint64_t id = finish_stack(fact, taken, moment);
+    recall_store(&moment->stacks->asleep[fact->slot], moment->thread, &moment->stacks->trace);
+    return id;
+}
+
+/* The code that a sleeping thread will return to is still mapped, so its addresses hold. */
+static uint64_t finish_recalled(const struct fact *fact, const struct taken *taken,
+                                struct moment *moment)
+{
+    (void)taken;
+    if (!recall_take(&moment->stacks->asleep[fact->slot], moment->thread, &moment->stacks->trace))
+        return FACT_NOT_TAKEN;
+    struct user_view view = view_at(moment);
+    return define_trace(fact, &view);
+}
+
+static struct fact stack_fact(enum side side, const char *name, uint32_t frames)
+{
+    uint32_t limit = MIN_OF(MAX_OF(frames, 1U), (uint32_t)CAPTURE_MAX_FRAMES);
+    return (struct fact){.field = {.name = name, .kind = FIELD_STACK, .limit = limit},
+                         .finish = finish_stack,
+                         .needs_stacks = true,
+                         .slot = side};
+}
+
+struct fact stacks_kernel_fact(uint32_t frames)
+{
+    struct fact fact = stack_fact(SIDE_KERNEL, "stack", frames);
+    fact.emit = stacks_emit_kernel_copy;
+    fact.room = stacks_kernel_room(fact.field.limit);
+    return fact;
+}
+
+struct fact stacks_user_fact(uint32_t frames)
+{
+    struct fact fact = stack_fact(SIDE_USER, "ustack", frames);
+    fact.emit = stacks_emit_user_copy;
+    fact.room = stacks_user_room(fact.field.limit);
+    return fact;
+}
+
+struct fact stacks_remembering_fact(struct fact stack)
+{
+    stack.finish = finish_and_remember;
+    return stack;
+}
+
+static void emit_empty_payload(struct emitter *e, const struct fact *fact)
+{
+    (void)fact;
+    emit_constant(e, R0, 0);
+}
+
+struct fact stacks_recalling_fact(struct fact stack)
+{
+    stack.emit = emit_empty_payload;
+    stack.room = sizeof(uint64_t);
+    stack.finish = finish_recalled;
+    return stack;
+}
+
+uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct taken *taken,
+                                      struct moment *moment)
+{
+    (void)fact;
+    timeline_advance(&moment->stacks->timeline, moment->time);
+    if (taken->value != 0)
+        kernel_frame(moment->stacks->timeline.kernel, taken->value, false, moment);
+    return taken->value;
+}
+
+uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken *taken,
+                                    struct moment *moment)
+{
+    (void)fact;
+    struct user_view view = view_at(moment);
+    if (taken->value != 0)
+        user_frame(&view, taken->value, false);
+    return taken->value;
+}
+
+struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
+                           struct error *error)
+{
+    struct stacks *stacks = calloc(1, sizeof *stacks);
+    if (!stacks) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    if (timeline_open(&stacks->timeline, machine, notes, error))
+        return stacks;
+    stacks_close(stacks);
+    return NULL;
+}
+
+void stacks_close(struct stacks *stacks)
+{
+    if (!stacks)
+        return;
+    timeline_close(&stacks->timeline);
+    for (size_t side = 0; side < SIDE_COUNT; side++)
+        recall_free(&stacks->asleep[side]);
+    free(stacks);
+}
+
+void stacks_expect(struct stacks *stacks, const struct fact *fact)
+{
+    if (fact->emit == stacks_emit_kernel_copy)
+        kernel_code_preload(stacks->timeline.kernel);
+}
+
+void stacks_on_mapping(struct stacks *stacks,
+                       void (*mapped)(void *context, const struct mapped_code *code), void *context)
+{
+    stacks->timeline.mapped = mapped;
+    stacks->timeline.mapped_context = context;
+    watcher_signal_mappings(stacks->timeline.watcher);
+}
+
+int stacks_fd(const struct stacks *stacks)
+{
+    return watcher_fd(stacks->timeline.watcher);
+}
+
+bool stacks_poll(struct stacks *stacks, struct error *error)
+{
+    stacks->turn++;
+    return timeline_poll(&stacks->timeline, error);
+}
+
+void stacks_retire(struct stacks *stacks, uint64_t time)
+{
+    timeline_advance(&stacks->timeline, time);
+    if (time < stacks->swept_at + SWEEP_PERIOD)
+        return;
+    stacks->swept_at = time;
+    uint64_t now = identity_now(&stacks->timeline.machine->identity);
+    timeline_sweep(&stacks->timeline, time, now);
+    for (size_t side = 0; side < SIDE_COUNT; side++)
+        recall_sweep(&stacks->asleep[side], time, now);
+}

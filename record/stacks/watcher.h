@@ -1,0 +1,47 @@
+/*
+ * Follows what recorded processes map, on a thread of its own: a file has to be opened while its
+ * process lives, which may be for less time than it takes to write one round of events.
+ */
+#ifndef RECORD_STACKS_WATCHER_H
+#define RECORD_STACKS_WATCHER_H
+
+#include "record/machine.h"
+#include "record/stacks/sideband.h"
+#include "record/stacks/spaces.h"
+
+/* A report whose file has been opened. */
+struct change {
+    enum report_kind kind;
+    uint32_t pid, parent;
+    uint64_t time;
+    uint64_t sequence; /* orders changes of equal time */
+    struct mapping mapping;
+    char *name; /* of a BPF program; whoever holds the change frees it */
+};
+
+struct changes {
+    VECTOR(struct change) list;
+};
+
+struct watcher;
+
+/* The first changes, at time 0, describe the processes that are running already. */
+struct watcher *watcher_open(const struct machine *machine, struct error *error);
+void watcher_close(struct watcher *watcher);
+
+/* Readable when something was mapped, after watcher_signal_mappings(). */
+int watcher_fd(const struct watcher *watcher);
+void watcher_signal_mappings(struct watcher *watcher);
+
+/* Appends every change up to now. */
+bool watcher_take(struct watcher *watcher, struct changes *changes, struct error *error);
+
+/* Closes the images that are neither marked, nor in a change that has yet to be taken. */
+void watcher_sweep(struct watcher *watcher);
+
+/* Whether files went unopened for lack of descriptors. */
+bool watcher_ran_out(struct watcher *watcher);
+
+void changes_free(struct changes *changes);
+
+#endif
