@@ -26,8 +26,8 @@
      ((vector)->items[(vector)->count] = (__VA_ARGS__), (vector)->count++, true))
 
 /* `item` points to each item in turn. */
-#define VECTOR_EACH(item, vector)                            \
-    for (__typeof__((vector)->items) item = (vector)->items; \
+#define VECTOR_EACH(item, vector)                                \
+    for (__typeof__((vector)->items + 0) item = (vector)->items; \
          (item) && (item) < (vector)->items + (vector)->count; (item)++)
 
 #define VECTOR_SORT(vector, compare) \

@@ -22,6 +22,7 @@ enum {
     CAPTURE_MAX_FRAMES = 1024,
     CAPTURE_MAX_BLOB = 64 * 1024,
     CAPTURE_MAX_BUILD_ID = 32,
+    CAPTURE_MAX_CODE = 4,
 };
 
 struct capture_strings {
@@ -177,12 +178,19 @@ enum capture_file_kind {
     FILE_JIT,    /* offsets are addresses */
 };
 
+/* An executable segment. Debug files know only link-time addresses, not offsets. */
+struct capture_code {
+    uint64_t offset, size, address;
+};
+
 /* A mapped file. Ids count from 1. */
 struct capture_file {
     enum capture_file_kind kind;
     const char *path;
     uint8_t build_id[CAPTURE_MAX_BUILD_ID];
     uint32_t build_id_size;
+    struct capture_code code[CAPTURE_MAX_CODE];
+    uint32_t code_count; /* 0 when unknown */
 };
 
 /* A function, as a range of offsets in a file. */

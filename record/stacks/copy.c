@@ -51,7 +51,8 @@ void stacks_emit_kernel_copy(struct emitter *e, const struct fact *fact)
 
 static int32_t copy_limit(uint32_t frames)
 {
-    return (int32_t)MAX_OF(MIN_OF(frames * BYTES_PER_FRAME, (uint32_t)MAX_COPY), (uint32_t)MIN_COPY);
+    return (int32_t)MAX_OF(MIN_OF(frames * BYTES_PER_FRAME, (uint32_t)MAX_COPY),
+                           (uint32_t)MIN_COPY);
 }
 
 /* The verifier sees only that a page is copied to some place below the limit. */

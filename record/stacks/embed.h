@@ -17,7 +17,7 @@ struct address_range {
 struct embedded_file {
     uint64_t segment;
     uint32_t id;
-    uint64_t since; /* the time of the file's edition, if it has several */
+    uint64_t since;                        /* the time of the file's edition, if it has several */
     struct map offsets, symbols, mappings; /* sets */
     VECTOR(struct address_range) named;    /* only of generated code */
 };

@@ -23,7 +23,7 @@ enum {
 };
 
 static const char *const tracer_prefixes[] = {
-    "bpf_prog_",    "bpf_trampoline_", "bpf_get_stack", "bpf_trace_run",
+    "bpf_prog_",    "bpf_trampoline_", "bpf_get_stack",   "bpf_trace_run",
     "__bpf_trace_", "__traceiter_",    "__bpf_get_stack",
 };
 
