@@ -15,7 +15,9 @@
 #include "base/notes.h"
 #include "format/merge.h"
 
-struct aggregations;
+struct aggregates;
+struct d_description;
+struct d_options;
 struct d_program;
 struct names;
 struct printer;
@@ -26,6 +28,8 @@ struct engine_hooks {
     bool (*run_command)(void *context, const char *command, struct error *error);
     /* freopen(). "" and "." mean the original output. A failure becomes a note. */
     bool (*reopen_output)(void *context, const char *path, struct error *error);
+    /* ftruncate(). A failure becomes a note. */
+    bool (*truncate_output)(void *context, struct error *error);
     /* snapshot(), with the time of the event that called it. */
     void (*snapshot)(void *context, uint64_t time);
     void *context;
@@ -36,8 +40,10 @@ struct engine_setup {
     const struct d_program *program;
     const struct capture_info *info; /* NULL without a capture */
     struct names *names;             /* the engine collects its garbage */
-    struct aggregations *aggregations;
+    struct aggregates *aggregates;
     struct printer *printer;
+    struct d_options *options; /* the printer's copy of the program's, which setopt() changes */
+    uint32_t first_tick_id;    /* above the ids of the capture's probes; 0 without a capture */
     const struct notes *notes;
     struct engine_hooks hooks;
 };
@@ -58,6 +64,12 @@ bool engine_bind(struct engine *engine, const struct capture_probe *probe,
 /* The distinct tick-N probes that the program names, in order of first mention. */
 size_t engine_tick_count(const struct engine *engine);
 uint64_t engine_tick_period(const struct engine *engine, size_t tick);
+
+/* The probes that the engine makes itself: BEGIN, END, ERROR, then the ticks. NULL past them. */
+const struct capture_probe *engine_own_probe(const struct engine *engine, size_t index);
+
+bool engine_description_matches(const struct d_description *description,
+                                const struct capture_probe *probe);
 
 /*
  * Gives the definitions and the wall clock for all that fires from now on, ticks and END too: keep
@@ -91,6 +103,9 @@ bool engine_end(struct engine *engine, uint64_t time, struct error *error);
 
 /* The same result without END, for an engine that ran a share of the events. */
 bool engine_check(const struct engine *engine, struct error *error);
+
+/* Frees the names that nothing holds, if that is due. Firing does so by itself. */
+void engine_collect(struct engine *engine);
 
 /* Whether exit() ran, and the last status given to it. */
 bool engine_has_exited(const struct engine *engine, int *status);
