@@ -53,10 +53,13 @@ struct names_address {
 uint64_t names_add_address(struct names *names, const struct names_address *address,
                            enum names_detail detail);
 
+/* Call it between two captures: the serial numbers of their segments are unrelated. */
+void names_forget_segment(struct names *names);
+
 /* The word in `to` for what `word` means in `from`. */
 uint64_t names_copy(struct names *to, const struct names *from, uint64_t word);
 
-/* Reading words. What these give stays in place until a collection frees the word. */
+/* Reading words; 0 reads as empty. What these give lasts until a collection frees the word. */
 
 struct names_text {
     const char *bytes; /* with a NUL after them */
@@ -69,6 +72,9 @@ struct names_frame {
     uint64_t offset;   /* from the function, else from the file's start, else the address */
     uint64_t kind;     /* an enum capture_file_kind */
 };
+
+/* What stands for the missing outer frames of a broken stack. */
+#define NAMES_BROKEN_FRAME "[incomplete]"
 
 struct names_stack {
     const uint32_t *frames; /* words for names_frame(), innermost first */

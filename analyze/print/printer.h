@@ -3,7 +3,7 @@
  *
  *     printer_begin_clause(); one call for each action; printer_end_clause()
  *
- * Output is buffered, and a clause's share can be dropped or held back. Running out of memory and
+ * Output is buffered, and a clause's share can be held back. Running out of memory and
  * a failed write are sticky, and reported when the clause ends.
  */
 #ifndef ANALYZE_PRINT_PRINTER_H
@@ -17,6 +17,7 @@ struct print_value {
     uint64_t word;     /* a scalar, or a handle's word from `names` */
     const char *bytes; /* a string (no NUL is needed), array or struct */
     size_t size;
+    bool is_literal; /* the program spells it out, so it may steer a terminal */
 };
 
 /* The event that a clause runs for. It must last until the clause ends. */
@@ -56,9 +57,7 @@ void printer_close(struct printer *printer);
 void printer_begin_clause(struct printer *printer, const struct print_event *event);
 bool printer_end_clause(struct printer *printer, struct error *error);
 
-/* These end a clause too. After a fault, nothing of it is shown. */
-void printer_abandon_clause(struct printer *printer);
-/* For speculate(): appends the clause's output to `held`. */
+/* For speculate(): ends the clause, and appends its output to `held`. */
 bool printer_hold_clause(struct printer *printer, struct buffer *held, struct error *error);
 /* For commit(), inside a clause or between two: shows what was held, before the open clause. */
 void printer_commit(struct printer *printer, const struct buffer *held);
@@ -84,7 +83,7 @@ void printer_print(struct printer *printer, const struct print_value *value,
 void printer_printa(struct printer *printer, const struct d_format *format,
                     struct aggregation *const *aggregations, size_t count);
 
-/* Writes out all ended clauses: before a message on stderr, system(), or a wait for input. */
+/* Writes out all that was printed: before a message on stderr, system(), or a wait for input. */
 bool printer_flush(struct printer *printer, struct error *error);
 
 /* Flushes, then sends later output elsewhere, for freopen(). */

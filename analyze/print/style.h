@@ -1,6 +1,6 @@
 /*
  * An output format. The printer hands it typed records and sorted snapshots, and it appends bytes
- * to `context->out`. Buffering, faults and speculation are the printer's concern.
+ * to `context->out`. Buffering and speculation are the printer's concern.
  */
 #ifndef ANALYZE_PRINT_STYLE_H
 #define ANALYZE_PRINT_STYLE_H
@@ -15,7 +15,11 @@ struct print_context {
     const struct capture_info *info; /* may be NULL */
     const struct print_event *event; /* NULL outside a clause */
     bool is_terminal;
-    void *state; /* the style's own: `state_size` bytes, zeroed at first */
+    /* While `writes` stays the same, offsets into `out` hold, and what stands there may be edited.
+     */
+    uint64_t writes;
+    size_t clause_start; /* where the open clause begins in `out`; move it if you edit before it */
+    void *state;         /* the style's own: `state_size` bytes, zeroed at first */
 };
 
 /* Any function may be NULL. */
@@ -45,6 +49,10 @@ struct print_style {
 
 /* What dtrace(8) prints. */
 extern const struct print_style print_style_text;
+
+/* The value that a key's word stands for. */
+struct print_value print_key_value(const struct names *names, const struct d_type *type,
+                                   uint64_t word);
 
 /* Appends what printf() prints. */
 void print_formatted(struct print_context *context, const struct d_format *format,

@@ -1,0 +1,55 @@
+/* The aggregating functions. Each keeps a row's state in words that start as zeros. */
+#ifndef ANALYZE_AGGREGATE_FUNCTION_H
+#define ANALYZE_AGGREGATE_FUNCTION_H
+
+#include "analyze/aggregate/snapshot.h"
+
+/* The buckets of a distribution. */
+struct scale {
+    struct aggregate_bucket *buckets;
+    uint32_t count;
+    int64_t low, step; /* lquantize() */
+};
+
+/* Many updates of one aggregation. */
+struct aggregate_updates {
+    const uint32_t *rows;      /* from aggregation_find_row() */
+    const int64_t *values;     /* may be NULL for count() */
+    const int64_t *increments; /* NULL for all 1 */
+    size_t count;
+};
+
+struct aggregate_function {
+    uint32_t words; /* of state; a distribution has one for each bucket instead */
+    /* Only distributions have this. The functions that give a bool fail when memory runs out. */
+    bool (*make_scale)(struct scale *scale, const struct d_aggregation *definition);
+    bool (*add)(const struct scale *scale, uint64_t *state, int64_t value, int64_t increment);
+    bool (*add_many)(const struct scale *scale, uint64_t *states, size_t words,
+                     const struct aggregate_updates *updates);
+    /* NULL adds word to word. */
+    bool (*merge)(uint64_t *into, const uint64_t *from);
+    /* NULL for a distribution. */
+    int64_t (*value)(const uint64_t *state, const struct d_aggregation *definition);
+    /* Frees what the state points to. May be NULL. */
+    void (*release)(uint64_t *state);
+};
+
+extern const struct aggregate_function aggregate_count, aggregate_sum, aggregate_avg, aggregate_min,
+    aggregate_max, aggregate_stddev, aggregate_quantize, aggregate_lquantize, aggregate_llquantize,
+    aggregate_percentile;
+
+/* Defines NAME_many from NAME, with NAME inlined into the loop. */
+#define AGGREGATE_DEFINE_MANY(add)                                                    \
+    static bool add##_many(const struct scale *scale, uint64_t *states, size_t words, \
+                           const struct aggregate_updates *updates)                   \
+    {                                                                                 \
+        const struct aggregate_updates u = *updates;                                  \
+        for (size_t i = 0; i < u.count; i++) {                                        \
+            if (!add(scale, states + u.rows[i] * words, u.values ? u.values[i] : 0,   \
+                     u.increments ? u.increments[i] : 1))                             \
+                return false;                                                         \
+        }                                                                             \
+        return true;                                                                  \
+    }
+
+#endif

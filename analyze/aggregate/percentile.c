@@ -1,0 +1,174 @@
+/*
+ * percentile(): a histogram so fine that the middle of a bucket is within 1/128 of all its values.
+ *
+ * Magnitudes below 128 have a bucket each. Above that, a bucket is named by the position of the
+ * highest bit and the six bits after it. Buckets come in pages of 64, one page to a power of two,
+ * and only the pages in use exist: a mask for each sign says which, and they lie in one block in
+ * the order of the masks' bits. Counts only add, so merging is exact.
+ */
+#include "analyze/aggregate/function.h"
+
+#include <stdlib.h>
+
+enum {
+    PAGE_BITS = 6,
+    PAGE_BUCKETS = 1 << PAGE_BITS,
+    BUCKET_LIMIT = 59 * PAGE_BUCKETS,
+    RANK_PRECISION = 1000000000, /* parts of the whole */
+};
+
+struct __attribute__((may_alias)) sketch {
+    uint64_t samples;
+    int64_t least, greatest;
+    uint64_t masks[2]; /* of values from 0 up, and of negative ones */
+    uint64_t *counts;
+};
+
+static uint32_t bucket_of(uint64_t magnitude)
+{
+    int shift = 63 - __builtin_clzll(magnitude | PAGE_BUCKETS) - PAGE_BITS;
+
+    return (uint32_t)shift * PAGE_BUCKETS + (uint32_t)(magnitude >> shift);
+}
+
+static uint64_t middle_of(uint32_t bucket)
+{
+    if (bucket < 2 * PAGE_BUCKETS)
+        return bucket;
+
+    uint32_t shift = bucket / PAGE_BUCKETS - 1;
+    return ((uint64_t)(PAGE_BUCKETS + bucket % PAGE_BUCKETS) << shift) +
+           (UINT64_C(1) << (shift - 1));
+}
+
+static bool has_page(const struct sketch *sketch, bool is_negative, uint32_t page)
+{
+    return sketch->masks[is_negative] >> page & 1;
+}
+
+/* Where the page starts among the counts, or would. */
+static size_t page_start(const struct sketch *sketch, bool is_negative, uint32_t page)
+{
+    int before = __builtin_popcountll(sketch->masks[is_negative] & ((UINT64_C(1) << page) - 1));
+
+    if (is_negative)
+        before += __builtin_popcountll(sketch->masks[0]);
+    return (size_t)before * PAGE_BUCKETS;
+}
+
+static uint64_t *open_page(struct sketch *sketch, bool is_negative, uint32_t page)
+{
+    size_t start = page_start(sketch, is_negative, page);
+
+    if (LIKELY(has_page(sketch, is_negative, page)))
+        return sketch->counts + start;
+
+    size_t end = page_start(sketch, true, 63);
+    uint64_t *counts = realloc(sketch->counts, (end + PAGE_BUCKETS) * sizeof(*counts));
+    if (!counts)
+        return NULL;
+    memmove(counts + start + PAGE_BUCKETS, counts + start, (end - start) * sizeof(*counts));
+    memset(counts + start, 0, PAGE_BUCKETS * sizeof(*counts));
+    sketch->counts = counts;
+    sketch->masks[is_negative] |= UINT64_C(1) << page;
+    return counts + start;
+}
+
+static void widen(struct sketch *sketch, int64_t least, int64_t greatest, uint64_t samples)
+{
+    sketch->least = sketch->samples ? MIN_OF(sketch->least, least) : least;
+    sketch->greatest = sketch->samples ? MAX_OF(sketch->greatest, greatest) : greatest;
+    sketch->samples += samples;
+}
+
+static inline bool add_sample(const struct scale *scale, uint64_t *state, int64_t value,
+                              int64_t increment)
+{
+    struct sketch *sketch = (struct sketch *)state;
+    uint32_t bucket = bucket_of(value < 0 ? -(uint64_t)value : (uint64_t)value);
+    uint64_t *page = open_page(sketch, value < 0, bucket / PAGE_BUCKETS);
+
+    (void)scale, (void)increment;
+    if (!page)
+        return false;
+    page[bucket % PAGE_BUCKETS]++;
+    widen(sketch, value, value, 1);
+    return true;
+}
+
+AGGREGATE_DEFINE_MANY(add_sample)
+
+static bool merge_pages(struct sketch *into, const struct sketch *from, bool is_negative)
+{
+    for (uint64_t mask = from->masks[is_negative]; mask; mask &= mask - 1) {
+        uint32_t number = (uint32_t)__builtin_ctzll(mask);
+        const uint64_t *source = from->counts + page_start(from, is_negative, number);
+        uint64_t *page = open_page(into, is_negative, number);
+        if (!page)
+            return false;
+        for (int i = 0; i < PAGE_BUCKETS; i++)
+            page[i] += source[i];
+    }
+    return true;
+}
+
+static bool merge_sketches(uint64_t *into_state, const uint64_t *from_state)
+{
+    struct sketch *into = (struct sketch *)into_state;
+    const struct sketch *from = (const struct sketch *)from_state;
+
+    if (from->samples)
+        widen(into, from->least, from->greatest, from->samples);
+    return merge_pages(into, from, false) && merge_pages(into, from, true);
+}
+
+/* The middle of the bucket that holds the sample of this rank, counting from 1. */
+static __int128 sample_at(const struct sketch *sketch, uint64_t rank)
+{
+    for (int32_t first = -BUCKET_LIMIT; first < BUCKET_LIMIT; first += PAGE_BUCKETS) {
+        bool is_negative = first < 0;
+        uint32_t page = (uint32_t)(is_negative ? -first - 1 : first) / PAGE_BUCKETS;
+        if (!has_page(sketch, is_negative, page))
+            continue;
+
+        const uint64_t *counts = sketch->counts + page_start(sketch, is_negative, page);
+        for (uint32_t i = 0; i < PAGE_BUCKETS; i++) {
+            uint32_t slot = is_negative ? PAGE_BUCKETS - 1 - i : i;
+            if (counts[slot] >= rank)
+                return (__int128)middle_of(page * PAGE_BUCKETS + slot) * (is_negative ? -1 : 1);
+            rank -= counts[slot];
+        }
+    }
+    return sketch->greatest;
+}
+
+/* The least value that the given share of all samples does not exceed. */
+static int64_t percentile(const uint64_t *state, const struct d_aggregation *definition)
+{
+    const struct sketch *sketch = (const struct sketch *)state;
+    uint64_t share = (uint64_t)(definition->percentile * (RANK_PRECISION / 100.0) + 0.5);
+    uint64_t rank = (uint64_t)(((unsigned __int128)sketch->samples * share + RANK_PRECISION - 1) /
+                               RANK_PRECISION);
+
+    if (rank <= 1)
+        return sketch->least;
+    if (rank >= sketch->samples)
+        return sketch->greatest;
+
+    __int128 value = sample_at(sketch, rank);
+    return (int64_t)MIN_OF(MAX_OF(value, sketch->least), sketch->greatest);
+}
+
+static void release_sketch(uint64_t *state)
+{
+    free(((struct sketch *)state)->counts);
+}
+
+const struct aggregate_function aggregate_percentile = {
+    .words = sizeof(struct sketch) / sizeof(uint64_t),
+    .add = add_sample,
+    .add_many = add_sample_many,
+    .merge = merge_sketches,
+    .value = percentile,
+    .release = release_sketch,
+};

@@ -1,0 +1,262 @@
+/*
+ * Joins and sorts aggregations.
+ *
+ * Two different keys never compare equal, so the order owes nothing to hashing or to the order of
+ * arrival: every way of computing an aggregation prints the same bytes.
+ */
+#include "analyze/aggregate/table.h"
+
+#include <stdlib.h>
+
+/* What a cell is sorted by. A distribution weighs its buckets' values, then its zeros. */
+struct weight {
+    __int128 total;
+    int64_t zeros;
+};
+
+struct order {
+    const struct aggregate_snapshot *snapshot;
+    bool by_key, is_reversed;
+    size_t first_key, first_column;
+};
+
+/* A row while it is sorted. The weight that decides most comparisons is at hand. */
+struct entry {
+    __int128 leading;
+    struct aggregate_row row;
+};
+
+static int64_t representative(const struct aggregation *aggregation, uint32_t number)
+{
+    const struct aggregate_bucket *bucket = &aggregation->scale.buckets[number];
+
+    if (aggregation->definition->function != D_AGG_LQUANTIZE || bucket->kind == BUCKET_PLAIN)
+        return bucket->label;
+    return bucket->label + (bucket->kind == BUCKET_OVERFLOW ? 1 : -1);
+}
+
+static struct weight weigh(const struct aggregate_cell *cell)
+{
+    const struct aggregation *aggregation = cell->aggregation;
+    struct weight weight = {0};
+    unsigned __int128 total = 0;
+
+    if (!cell->state)
+        return weight;
+    if (aggregation->function->value)
+        return (struct weight){aggregation->function->value(cell->state, aggregation->definition),
+                               0};
+    for (uint32_t i = 0; i < aggregation->scale.count; i++) {
+        if (cell->state[i] == 0)
+            continue;
+        int64_t value = representative(aggregation, i);
+        total += (unsigned __int128)((__int128)value * (int64_t)cell->state[i]);
+        if (value == 0)
+            weight.zeros = (int64_t)cell->state[i];
+    }
+    weight.total = (__int128)total;
+    return weight;
+}
+
+/* Integers compare as unsigned, as in DTrace. */
+static int compare_keys(const struct order *order, const uint64_t *left, const uint64_t *right)
+{
+    const struct aggregate_snapshot *snapshot = order->snapshot;
+
+    for (size_t step = 0, i = order->first_key; step < snapshot->key_count; step++) {
+        if (left[i] != right[i]) {
+            int result = aggregate_key_is_name(snapshot->key_types[i])
+                             ? names_compare(snapshot->names, left[i], right[i])
+                             : 0;
+            return result ? result : COMPARE(left[i], right[i]);
+        }
+        i = i + 1 < snapshot->key_count ? i + 1 : 0;
+    }
+    return 0;
+}
+
+static int compare_values(const struct order *order, const struct entry *left,
+                          const struct entry *right)
+{
+    size_t count = order->snapshot->column_count;
+
+    if (left->leading != right->leading)
+        return COMPARE(left->leading, right->leading);
+    if (count == 1 && order->snapshot->columns[0]->function->value)
+        return 0;
+    for (size_t step = 0; step < count; step++) {
+        size_t i = (order->first_column + step) % count;
+        struct weight a = weigh(&left->row.cells[i]), b = weigh(&right->row.cells[i]);
+        if (a.total != b.total)
+            return COMPARE(a.total, b.total);
+        if (a.zeros != b.zeros)
+            return COMPARE(a.zeros, b.zeros);
+    }
+    return 0;
+}
+
+static bool precedes(const struct order *order, const struct entry *left, const struct entry *right)
+{
+    int result = order->by_key ? 0 : compare_values(order, left, right);
+
+    if (result == 0)
+        result = compare_keys(order, left->row.keys, right->row.keys);
+    return order->is_reversed ? result > 0 : result < 0;
+}
+
+static void merge_runs(const struct order *order, const struct entry *from, size_t middle,
+                       size_t end, struct entry *to)
+{
+    for (size_t left = 0, right = middle, i = 0; i < end; i++) {
+        bool takes_right =
+            left == middle || (right < end && precedes(order, &from[right], &from[left]));
+        to[i] = from[takes_right ? right++ : left++];
+    }
+}
+
+/* A merge sort, since qsort() passes no context. Gives whichever array holds the result. */
+static struct entry *sort_entries(const struct order *order, struct entry *entries,
+                                  struct entry *spare, size_t count)
+{
+    for (size_t run = 1; run < count; run *= 2) {
+        for (size_t first = 0; first < count; first += 2 * run)
+            merge_runs(order, entries + first, MIN_OF(run, count - first),
+                       MIN_OF(2 * run, count - first), spare + first);
+        struct entry *sorted = spare;
+        spare = entries;
+        entries = sorted;
+    }
+    return entries;
+}
+
+static bool sort_rows(const struct order *order, struct aggregate_row *rows, size_t count)
+{
+    struct entry *entries = calloc(2 * count + 1, sizeof(*entries));
+
+    if (!entries)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        entries[i] = (struct entry){weigh(&rows[i].cells[order->first_column]).total, rows[i]};
+
+    const struct entry *sorted = sort_entries(order, entries, entries + count, count);
+    for (size_t i = 0; i < count; i++)
+        rows[i] = sorted[i].row;
+    free(entries);
+    return true;
+}
+
+/* Fills the cells for a row of one column. False if an earlier column has the key too. */
+static bool join_row(const struct aggregate_snapshot *snapshot, size_t owner, uint32_t owner_row,
+                     struct aggregate_cell *cells)
+{
+    const uint64_t *keys = aggregation_keys(snapshot->columns[owner], owner_row);
+
+    for (size_t i = 0; i < snapshot->column_count; i++) {
+        const struct aggregation *column = snapshot->columns[i];
+        uint32_t row = owner_row;
+        if (i != owner)
+            row = column->row_count > 0 ? aggregation_lookup(column, keys) : AGGREGATE_NO_ROW;
+        if (i < owner && row != AGGREGATE_NO_ROW)
+            return false;
+        cells[i] = (struct aggregate_cell){
+            column, row == AGGREGATE_NO_ROW ? NULL : aggregation_state(column, row)};
+    }
+    return true;
+}
+
+static struct aggregate_row *join(struct aggregate_snapshot *snapshot)
+{
+    size_t most = 1, width = snapshot->column_count;
+
+    for (size_t i = 0; i < width; i++)
+        most += snapshot->columns[i]->row_count;
+
+    struct aggregate_row *rows =
+        calloc(most, sizeof(*rows) + width * sizeof(struct aggregate_cell));
+    if (!rows)
+        return NULL;
+
+    struct aggregate_cell *cells = (struct aggregate_cell *)(rows + most);
+    for (size_t i = 0; i < width; i++) {
+        for (uint32_t row = 0; row < snapshot->columns[i]->row_count; row++) {
+            if (!join_row(snapshot, i, row, cells))
+                continue;
+            rows[snapshot->row_count++] =
+                (struct aggregate_row){aggregation_keys(snapshot->columns[i], row), cells};
+            cells += width;
+        }
+    }
+    snapshot->rows = rows;
+    snapshot->memory = rows;
+    return rows;
+}
+
+static size_t position(const struct d_options *options, enum d_option option, size_t count)
+{
+    return (uint64_t)options->values[option] < count ? (size_t)options->values[option] : 0;
+}
+
+bool aggregate_snapshot_take(struct aggregate_snapshot *snapshot,
+                             struct aggregation *const *columns, size_t column_count,
+                             const struct d_options *options, struct error *error)
+{
+    *snapshot = (struct aggregate_snapshot){
+        .names = columns[0]->names,
+        .key_types = columns[0]->definition->key_types,
+        .key_count = columns[0]->key_count,
+        .columns = columns,
+        .column_count = column_count,
+    };
+    struct order order = {
+        .snapshot = snapshot,
+        .by_key = options->values[D_OPTION_AGGSORTKEY] != 0,
+        .is_reversed = options->values[D_OPTION_AGGSORTREV] != 0,
+        .first_key = position(options, D_OPTION_AGGSORTKEYPOS, snapshot->key_count),
+        .first_column = position(options, D_OPTION_AGGSORTPOS, column_count),
+    };
+    struct aggregate_row *rows = join(snapshot);
+
+    if (rows && sort_rows(&order, rows, snapshot->row_count))
+        return true;
+    aggregate_snapshot_free(snapshot);
+    return error_no_memory(error);
+}
+
+void aggregate_snapshot_free(struct aggregate_snapshot *snapshot)
+{
+    free(snapshot->memory);
+    *snapshot = (struct aggregate_snapshot){0};
+}
+
+static bool keep_extremes(struct aggregation *aggregation, size_t count, bool keeps_greatest,
+                          struct error *error)
+{
+    struct d_options by_value = {.values[D_OPTION_AGGSORTREV] = keeps_greatest};
+    struct aggregate_snapshot snapshot;
+
+    if (!aggregate_snapshot_take(&snapshot, &aggregation, 1, &by_value, error))
+        return false;
+
+    bool *kept = calloc(aggregation->row_count, sizeof(*kept));
+    for (size_t i = 0; kept && i < count; i++) {
+        size_t offset = (size_t)(snapshot.rows[i].cells[0].state - aggregation->states);
+        kept[offset / aggregation->state_words] = true;
+    }
+    aggregate_snapshot_free(&snapshot);
+    if (!kept)
+        return error_no_memory(error);
+    aggregation_keep_rows(aggregation, kept);
+    free(kept);
+    return true;
+}
+
+bool aggregation_truncate(struct aggregation *aggregation, int64_t count, struct error *error)
+{
+    uint64_t kept = count < 0 ? -(uint64_t)count : (uint64_t)count;
+
+    if (kept == 0) {
+        aggregation_keep_rows(aggregation, NULL);
+        return true;
+    }
+    return kept >= aggregation->row_count || keep_extremes(aggregation, kept, count > 0, error);
+}

@@ -1,0 +1,210 @@
+/*
+ * Turns a segment's ids into words, the first time that each is asked for.
+ *
+ * Blobs and whole stacks are remembered in arrays indexed by id. Frames, addresses and shortened
+ * stacks have no id, and share a small direct-mapped table of memos: a miss only costs time.
+ */
+#include "analyze/names/table.h"
+
+#include "base/hash.h"
+
+enum {
+    MEMO_COUNT = 8192
+};
+
+enum memo_kind {
+    MEMO_FRAME,
+    MEMO_CALLER,
+    MEMO_SHORT_STACK,
+    MEMO_ADDRESS, /* plus an enum names_detail */
+};
+
+struct memo {
+    uint64_t number;
+    uint32_t id, kind, word;
+};
+
+void names_forget_segment(struct names *names)
+{
+    struct translations *known = &names->translations;
+
+    known->serial = 0;
+    known->blobs.count = 0;
+    known->stacks.count = 0;
+    if (known->memos)
+        memset(known->memos, 0, MEMO_COUNT * sizeof(*known->memos));
+}
+
+static void enter_segment(struct names *names, const struct capture_segment *segment)
+{
+    if (UNLIKELY(names->translations.serial != segment->serial)) {
+        names_forget_segment(names);
+        names->translations.serial = segment->serial;
+    }
+}
+
+/* Grows a vector of words to `wanted` entries, the new ones 0. */
+#define COVER(vector, wanted)                                                                    \
+    (VECTOR_RESERVE(vector, wanted) && (memset((vector)->items + (vector)->count, 0,             \
+                                               ((wanted) - (vector)->count) * sizeof(uint32_t)), \
+                                        (vector)->count = (wanted), true))
+
+/* The memo for this key, whose word is 0 unless it was known. NULL when memory runs out. */
+static struct memo *find_memo(struct names *names, uint32_t kind, uint32_t id, uint64_t number)
+{
+    struct translations *known = &names->translations;
+
+    if (!known->memos && !(known->memos = calloc(MEMO_COUNT, sizeof(*known->memos))))
+        return NULL;
+
+    uint64_t hash = hash_integer(number ^ ((uint64_t)id << 40) ^ ((uint64_t)kind << 36));
+    struct memo *memo = &known->memos[hash % MEMO_COUNT];
+    if (memo->number != number || memo->id != id || memo->kind != kind)
+        *memo = (struct memo){.number = number, .id = id, .kind = kind};
+    return memo;
+}
+
+uint64_t names_add_blob(struct names *names, const struct capture_segment *segment, uint64_t id,
+                        size_t limit)
+{
+    struct translations *known = &names->translations;
+    const struct capture_blob *blob = &segment->blobs[id];
+
+    if (UNLIKELY(blob->size > limit))
+        return names_add_text(names, blob->bytes, strnlen(blob->bytes, limit));
+    enter_segment(names, segment);
+    if (UNLIKELY(id >= known->blobs.count) && !COVER(&known->blobs, segment->blob_count))
+        return NAMES_FAILED;
+    if (UNLIKELY(!known->blobs.items[id]))
+        known->blobs.items[id] =
+            (uint32_t)names_add_text(names, blob->bytes, strnlen(blob->bytes, blob->size));
+    return known->blobs.items[id];
+}
+
+static uint64_t add_base_name(struct names *names, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    const char *base = slash && slash[1] ? slash + 1 : path;
+
+    return names_add_text(names, base, strlen(base));
+}
+
+/* A caller's frame is a return address, which may lie just past the end of its function. */
+static bool describe_frame(struct names *names, const struct capture_segment *segment,
+                           struct capture_frame where, bool is_caller, struct names_frame *frame)
+{
+    *frame = (struct names_frame){NAMES_EMPTY_TEXT, NAMES_EMPTY_TEXT, where.offset, FILE_USER};
+    if (where.file == 0)
+        return true;
+
+    const struct capture_file *file = &segment->files[where.file];
+    const struct capture_symbol *symbol =
+        capture_find_symbol(segment, where.file, where.offset - (is_caller && where.offset > 0));
+
+    frame->kind = file->kind;
+    frame->module = add_base_name(names, file->path);
+    if (symbol && symbol->name[0]) {
+        frame->function = names_add_text(names, symbol->name, strlen(symbol->name));
+        frame->offset -= symbol->offset;
+    }
+    return frame->module && frame->function;
+}
+
+static uint32_t add_frame(struct names *names, const struct capture_segment *segment,
+                          struct capture_frame where, bool is_caller)
+{
+    struct memo *memo =
+        find_memo(names, is_caller ? MEMO_CALLER : MEMO_FRAME, where.file, where.offset);
+    struct names_frame frame;
+
+    if (!memo)
+        return NAMES_FAILED;
+    if (!memo->word && describe_frame(names, segment, where, is_caller, &frame))
+        memo->word = names_intern(names, NAME_FRAME, &frame, sizeof(frame));
+    return memo->word;
+}
+
+static uint32_t add_frames(struct names *names, const struct capture_segment *segment,
+                           const struct capture_stack *stack, uint32_t depth, bool is_broken)
+{
+    uint32_t words[1 + CAPTURE_MAX_FRAMES];
+
+    depth = MIN_OF(depth, CAPTURE_MAX_FRAMES);
+    words[0] = is_broken;
+    for (uint32_t i = 0; i < depth; i++) {
+        words[1 + i] = add_frame(names, segment, stack->frames[i], i > 0);
+        if (!words[1 + i])
+            return NAMES_FAILED;
+    }
+    return names_intern(names, NAME_STACK, words, (1 + depth) * sizeof(*words));
+}
+
+/* All the frames that were asked for are there, so it does not matter how the stack ended. */
+static uint32_t add_short_stack(struct names *names, const struct capture_segment *segment,
+                                uint32_t id, uint32_t depth)
+{
+    struct memo *memo = find_memo(names, MEMO_SHORT_STACK, id, depth);
+
+    if (!memo || memo->word)
+        return memo ? memo->word : NAMES_FAILED;
+
+    uint32_t word = add_frames(names, segment, &segment->stacks[id], depth, false);
+    /* The frames may have taken the memo's place. */
+    *memo = (struct memo){.number = depth, .id = id, .kind = MEMO_SHORT_STACK, .word = word};
+    return word;
+}
+
+uint64_t names_add_stack(struct names *names, const struct capture_segment *segment, uint64_t id,
+                         uint32_t limit)
+{
+    struct translations *known = &names->translations;
+    const struct capture_stack *stack = &segment->stacks[id];
+
+    enter_segment(names, segment);
+    if (limit <= stack->depth)
+        return add_short_stack(names, segment, (uint32_t)id, limit);
+    if (UNLIKELY(id >= known->stacks.count) && !COVER(&known->stacks, segment->stack_count))
+        return NAMES_FAILED;
+    if (UNLIKELY(!known->stacks.items[id]))
+        known->stacks.items[id] =
+            add_frames(names, segment, stack, stack->depth, stack->end == STACK_BROKEN);
+    return known->stacks.items[id];
+}
+
+static struct capture_frame locate(const struct names_address *at)
+{
+    const struct capture_mapping *mapping =
+        at->segment ? capture_find_mapping(at->segment, at->space, at->address, at->time) : NULL;
+
+    if (!mapping || mapping->file == 0)
+        return (struct capture_frame){0, at->address};
+    return (struct capture_frame){mapping->file, at->address - mapping->start + mapping->offset};
+}
+
+static uint32_t add_frame_text(struct names *names, const struct names_frame *frame,
+                               enum names_detail detail)
+{
+    struct buffer text = {0};
+
+    names_write_frame(names, frame, detail, &text);
+    uint64_t word = text.failed ? NAMES_FAILED : names_add_text(names, text.data, text.size);
+    buffer_free(&text);
+    return (uint32_t)word;
+}
+
+uint64_t names_add_address(struct names *names, const struct names_address *address,
+                           enum names_detail detail)
+{
+    struct capture_frame where = locate(address);
+    struct names_frame frame;
+
+    if (address->segment)
+        enter_segment(names, address->segment);
+
+    struct memo *memo = find_memo(names, MEMO_ADDRESS + detail, where.file, where.offset);
+    if (!memo)
+        return NAMES_FAILED;
+    if (!memo->word && describe_frame(names, address->segment, where, false, &frame))
+        memo->word = add_frame_text(names, &frame, detail);
+    return memo->word;
+}

@@ -1,0 +1,306 @@
+#include "analyze/names/table.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+
+enum {
+    FIRST_COLLECTED_WORD = NAMES_EMPTY_STACK + 1,
+    ENTRY_OVERHEAD = 64, /* the entry, its slots and what malloc() adds */
+    LEAST_DUE_WEIGHT = 4 << 20,
+};
+
+static void fill_slots(struct names *names)
+{
+    size_t mask = names->slot_count - 1;
+
+    memset(names->slots, 0, names->slot_count * sizeof(*names->slots));
+    for (uint32_t word = 1; word < names->entries.count; word++) {
+        if (names->entries.items[word].kind == NAME_FREE)
+            continue;
+        size_t slot = names->entries.items[word].hash & mask;
+        while (names->slots[slot])
+            slot = (slot + 1) & mask;
+        names->slots[slot] = word;
+    }
+}
+
+static bool grow_slots(struct names *names)
+{
+    size_t count = MAX_OF(names->slot_count * 2, 256);
+    uint32_t *slots = malloc(count * sizeof(*slots));
+
+    if (!slots)
+        return false;
+    free(names->slots);
+    names->slots = slots;
+    names->slot_count = count;
+    fill_slots(names);
+    return true;
+}
+
+static uint32_t take_word(struct names *names)
+{
+    uint32_t word = names->first_free;
+
+    if (word) {
+        names->first_free = names->entries.items[word].hash;
+        return word;
+    }
+    if (names->entries.count >= UINT32_MAX || !VECTOR_PUSH(&names->entries, (struct name){0}))
+        return NAMES_FAILED;
+    return (uint32_t)names->entries.count - 1;
+}
+
+static uint32_t insert(struct names *names, struct name name, const void *bytes, size_t slot)
+{
+    char *copy = malloc((size_t)name.size + 1);
+    uint32_t word = copy ? take_word(names) : NAMES_FAILED;
+
+    if (!word) {
+        free(copy);
+        return NAMES_FAILED;
+    }
+    memcpy(copy, bytes, name.size);
+    copy[name.size] = '\0';
+    name.data = copy;
+    names->entries.items[word] = name;
+    names->slots[slot] = word;
+    names->live_count++;
+    names->weight += (size_t)name.size + ENTRY_OVERHEAD;
+    return word;
+}
+
+uint32_t names_intern(struct names *names, enum name_kind kind, const void *bytes, size_t size)
+{
+    if (size >= UINT32_MAX || (names->live_count * 2 >= names->slot_count && !grow_slots(names)))
+        return NAMES_FAILED;
+
+    uint32_t hash = (uint32_t)hash_bytes(bytes, size, names->seed);
+    size_t mask = names->slot_count - 1;
+    size_t slot = hash & mask;
+
+    for (; names->slots[slot]; slot = (slot + 1) & mask) {
+        const struct name *name = &names->entries.items[names->slots[slot]];
+        if (name->hash == hash && name->size == size && name->kind == kind &&
+            memcmp(name->data, bytes, size) == 0)
+            return names->slots[slot];
+    }
+    struct name name = {.size = (uint32_t)size, .hash = hash, .kind = (uint8_t)kind};
+    return insert(names, name, bytes, slot);
+}
+
+struct names *names_open(struct error *error)
+{
+    struct names *names = calloc(1, sizeof(*names));
+    const uint32_t whole = 0;
+
+    if (names) {
+        /* The address varies from run to run, so a capture cannot be built to collide. */
+        names->seed = hash_integer((uintptr_t)names);
+        names->due_weight = LEAST_DUE_WEIGHT;
+        if (VECTOR_PUSH(&names->entries, (struct name){0}) &&
+            names_intern(names, NAME_TEXT, "", 0) &&
+            names_intern(names, NAME_STACK, &whole, sizeof(whole)))
+            return names;
+    }
+    names_close(names);
+    error_begin_no_memory(error);
+    return NULL;
+}
+
+void names_close(struct names *names)
+{
+    if (!names)
+        return;
+    VECTOR_EACH(name, &names->entries)
+        free(name->data);
+    VECTOR_FREE(&names->entries);
+    VECTOR_FREE(&names->translations.blobs);
+    VECTOR_FREE(&names->translations.stacks);
+    free(names->translations.memos);
+    free(names->slots);
+    free(names);
+}
+
+uint64_t names_add_text(struct names *names, const void *bytes, size_t size)
+{
+    return size == 0 ? NAMES_EMPTY_TEXT : names_intern(names, NAME_TEXT, bytes, size);
+}
+
+static enum name_kind kind_of(const struct names *names, uint64_t word)
+{
+    return word < names->entries.count ? names->entries.items[word].kind : NAME_FREE;
+}
+
+struct names_text names_text(const struct names *names, uint64_t word)
+{
+    const struct name *name =
+        &names->entries.items[kind_of(names, word) == NAME_TEXT ? word : NAMES_EMPTY_TEXT];
+
+    return (struct names_text){name->data, name->size};
+}
+
+struct names_stack names_stack(const struct names *names, uint64_t word)
+{
+    const struct name *name =
+        &names->entries.items[kind_of(names, word) == NAME_STACK ? word : NAMES_EMPTY_STACK];
+    const uint32_t *words = name->data;
+
+    return (struct names_stack){words + 1, name->size / (uint32_t)sizeof(*words) - 1, words[0]};
+}
+
+const struct names_frame *names_frame(const struct names *names, uint64_t word)
+{
+    return names->entries.items[word].data;
+}
+
+void names_write_frame(const struct names *names, const struct names_frame *frame,
+                       enum names_detail detail, struct buffer *out)
+{
+    struct names_text module = names_text(names, frame->module);
+    struct names_text function = names_text(names, frame->function);
+
+    if (module.size > 0) {
+        buffer_add(out, module.bytes, module.size);
+        if (detail == NAMES_MODULE)
+            return;
+        buffer_add_char(out, '`');
+    }
+    buffer_add(out, function.bytes, function.size);
+    if (function.size == 0)
+        buffer_printf(out, "0x%" PRIx64, frame->offset);
+    else if (detail == NAMES_OFFSET && frame->offset != 0)
+        buffer_printf(out, "+0x%" PRIx64, frame->offset);
+}
+
+static uint32_t copy_frame(struct names *to, const struct names *from, uint64_t word)
+{
+    struct names_frame frame = *names_frame(from, word);
+    struct names_text module = names_text(from, frame.module);
+    struct names_text function = names_text(from, frame.function);
+
+    frame.module = names_add_text(to, module.bytes, module.size);
+    frame.function = names_add_text(to, function.bytes, function.size);
+    if (!frame.module || !frame.function)
+        return NAMES_FAILED;
+    return names_intern(to, NAME_FRAME, &frame, sizeof(frame));
+}
+
+static uint32_t copy_stack(struct names *to, const struct names *from, uint64_t word)
+{
+    struct names_stack stack = names_stack(from, word);
+    uint32_t words[1 + CAPTURE_MAX_FRAMES];
+
+    words[0] = stack.is_broken;
+    for (uint32_t i = 0; i < stack.depth; i++) {
+        words[1 + i] = copy_frame(to, from, stack.frames[i]);
+        if (!words[1 + i])
+            return NAMES_FAILED;
+    }
+    return names_intern(to, NAME_STACK, words, (1 + stack.depth) * sizeof(*words));
+}
+
+uint64_t names_copy(struct names *to, const struct names *from, uint64_t word)
+{
+    if (kind_of(from, word) == NAME_STACK)
+        return copy_stack(to, from, word);
+
+    struct names_text text = names_text(from, word);
+    return names_add_text(to, text.bytes, text.size);
+}
+
+static int compare_texts(const struct names *names, uint64_t left, uint64_t right)
+{
+    struct names_text a = names_text(names, left), b = names_text(names, right);
+    int order = memcmp(a.bytes, b.bytes, MIN_OF(a.size, b.size));
+
+    return order ? order : COMPARE(a.size, b.size);
+}
+
+static int compare_frames(const struct names *names, uint64_t left, uint64_t right)
+{
+    const struct names_frame *a = names_frame(names, left), *b = names_frame(names, right);
+
+    if (a->module != b->module)
+        return compare_texts(names, a->module, b->module);
+    if (a->function != b->function)
+        return compare_texts(names, a->function, b->function);
+    return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->kind, b->kind);
+}
+
+static int compare_stacks(const struct names *names, uint64_t left, uint64_t right)
+{
+    struct names_stack a = names_stack(names, left), b = names_stack(names, right);
+
+    for (uint32_t i = 0; i < MIN_OF(a.depth, b.depth); i++) {
+        if (a.frames[i] != b.frames[i])
+            return compare_frames(names, a.frames[i], b.frames[i]);
+    }
+    return a.depth != b.depth ? COMPARE(a.depth, b.depth) : COMPARE(a.is_broken, b.is_broken);
+}
+
+int names_compare(const struct names *names, uint64_t left, uint64_t right)
+{
+    if (left == right)
+        return 0;
+    if (kind_of(names, left) == NAME_STACK || kind_of(names, right) == NAME_STACK)
+        return compare_stacks(names, left, right);
+    return compare_texts(names, left, right);
+}
+
+bool names_collection_is_due(const struct names *names)
+{
+    return names->weight >= names->due_weight;
+}
+
+static void mark_frame(struct names *names, uint64_t word)
+{
+    const struct names_frame *frame = names_frame(names, word);
+
+    names->entries.items[word].is_marked = true;
+    names->entries.items[frame->module].is_marked = true;
+    names->entries.items[frame->function].is_marked = true;
+}
+
+void names_mark(struct names *names, uint64_t word)
+{
+    enum name_kind kind = kind_of(names, word);
+
+    if (kind == NAME_FREE || names->entries.items[word].is_marked)
+        return;
+    names->entries.items[word].is_marked = true;
+    if (kind == NAME_FRAME)
+        mark_frame(names, word);
+    if (kind == NAME_STACK) {
+        struct names_stack stack = names_stack(names, word);
+        for (uint32_t i = 0; i < stack.depth; i++)
+            mark_frame(names, stack.frames[i]);
+    }
+}
+
+void names_sweep(struct names *names)
+{
+    for (uint32_t word = FIRST_COLLECTED_WORD; word < names->entries.count; word++) {
+        struct name *name = &names->entries.items[word];
+        if (name->kind != NAME_FREE && !name->is_marked) {
+            free(name->data);
+            names->live_count--;
+            names->weight -= (size_t)name->size + ENTRY_OVERHEAD;
+            *name = (struct name){.hash = names->first_free};
+            names->first_free = word;
+        }
+        name->is_marked = false;
+    }
+    fill_slots(names);
+    names_forget_segment(names);
+    names->generation++;
+    /* Work between collections is at least that of a collection, even in a table full of holes. */
+    names->due_weight = MAX_OF(2 * names->weight, names->weight + LEAST_DUE_WEIGHT) +
+                        names->entries.count * sizeof(struct name);
+}
+
+uint64_t names_generation(const struct names *names)
+{
+    return names->generation;
+}

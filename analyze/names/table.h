@@ -1,0 +1,42 @@
+/* The inside of struct names, shared by the table and by the translation of segments. */
+#ifndef ANALYZE_NAMES_TABLE_H
+#define ANALYZE_NAMES_TABLE_H
+
+#include "analyze/names/names.h"
+#include "base/vector.h"
+
+enum name_kind {
+    NAME_FREE,
+    NAME_TEXT,
+    NAME_FRAME, /* a struct names_frame */
+    NAME_STACK, /* uint32_t: whether it is broken, then the frames */
+};
+
+struct name {
+    void *data; /* with a NUL after it */
+    uint32_t size;
+    uint32_t hash; /* of a free entry: the next free word, or 0 */
+    uint8_t kind;
+    bool is_marked;
+};
+
+/* What a segment's ids were found to mean. 0 stands for "not looked up yet". */
+struct translations {
+    uint64_t serial;
+    VECTOR(uint32_t) blobs, stacks;
+    struct memo *memos;
+};
+
+struct names {
+    VECTOR(struct name) entries; /* indexed by word */
+    uint32_t *slots;             /* words, or 0 */
+    size_t slot_count, live_count;
+    uint32_t first_free;
+    uint64_t seed, generation;
+    size_t weight, due_weight;
+    struct translations translations;
+};
+
+uint32_t names_intern(struct names *names, enum name_kind kind, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,262 @@
+/* Numbers, strings and stacks in fields of a given width. */
+#include "analyze/print/text.h"
+
+#include "base/escape.h"
+
+enum {
+    DIGITS_SIZE = 32, /* 22 octal digits, or 20 decimal ones and their commas */
+    DUMP_COLUMNS = 16,
+};
+
+#define TEN_PAIRS(tens) \
+    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
+
+static const char digit_pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
+    TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
+
+void text_pad(struct buffer *out, size_t start, struct text_field field)
+{
+    size_t size = out->size - start;
+
+    if (size >= field.width || !buffer_reserve(out, field.width - size))
+        return;
+
+    size_t padding = field.width - size;
+    char *text = out->data + start;
+    if (field.flags & D_FORMAT_LEFT) {
+        memset(text + size, ' ', padding);
+    } else {
+        memmove(text + padding, text, size);
+        memset(text, ' ', padding);
+    }
+    out->size += padding;
+}
+
+/* These write backwards from `end`, and give the first digit. */
+
+static char *decimal_digits(char *end, uint64_t value)
+{
+    for (; value >= 100; value /= 100)
+        memcpy(end -= 2, digit_pairs + value % 100 * 2, 2);
+    memcpy(end - 2, digit_pairs + value * 2, 2);
+    return end - (value >= 10 ? 2 : 1);
+}
+
+static char *grouped_digits(char *end, uint64_t value)
+{
+    for (; value >= 1000; value /= 1000) {
+        memset(end - 3, '0', 3);
+        decimal_digits(end, value % 1000);
+        *(end -= 4) = ',';
+    }
+    return decimal_digits(end, value);
+}
+
+static char *binary_digits(char *end, uint64_t value, char conversion)
+{
+    const char *alphabet = conversion == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
+    unsigned bits = conversion == 'o' ? 3 : 4;
+
+    do {
+        *--end = alphabet[value & ((1U << bits) - 1)];
+        value >>= bits;
+    } while (value);
+    return end;
+}
+
+static void add_number(struct buffer *out, const char *prefix, const char *digits, size_t count,
+                       struct text_field field)
+{
+    size_t start = out->size, least = field.precision, prefix_size = strlen(prefix);
+
+    if (!least && (field.flags & (D_FORMAT_ZERO | D_FORMAT_LEFT)) == D_FORMAT_ZERO)
+        least = field.width - MIN_OF(field.width, prefix_size);
+    buffer_add(out, prefix, prefix_size);
+    if (least > count)
+        buffer_fill(out, '0', least - count);
+    buffer_add(out, digits, count);
+    text_pad(out, start, field);
+}
+
+/* The usual case, with copies of a fixed size that need no call. */
+static void add_plain_decimal(struct buffer *out, uint64_t magnitude, bool is_negative,
+                              struct text_field field)
+{
+    char digits[2 * DIGITS_SIZE];
+    char *end = digits + DIGITS_SIZE, *first = decimal_digits(end, magnitude);
+    char *room = buffer_reserve(out, (size_t)3 * DIGITS_SIZE);
+
+    if (!room)
+        return;
+    first[-1] = '-';
+    first -= is_negative;
+
+    size_t count = (size_t)(end - first), size = MAX_OF(count, field.width);
+    bool is_left = field.flags & D_FORMAT_LEFT;
+    memset(room, ' ', DIGITS_SIZE);
+    memset(end, ' ', DIGITS_SIZE);
+    memcpy(is_left ? room : room + size - count, first, DIGITS_SIZE);
+    out->size += size;
+}
+
+static bool is_plain(struct text_field field)
+{
+    return !(field.flags & (D_FORMAT_PLUS | D_FORMAT_SPACE | D_FORMAT_ZERO | D_FORMAT_GROUP)) &&
+           field.precision == 0 && field.width <= DIGITS_SIZE;
+}
+
+static void add_decimal(struct buffer *out, const char *sign, uint64_t magnitude,
+                        struct text_field field)
+{
+    char digits[DIGITS_SIZE];
+    char *end = digits + DIGITS_SIZE;
+    char *first = field.flags & D_FORMAT_GROUP ? grouped_digits(end, magnitude)
+                                               : decimal_digits(end, magnitude);
+
+    add_number(out, sign, first, (size_t)(end - first), field);
+}
+
+void text_signed(struct buffer *out, int64_t value, struct text_field field)
+{
+    uint64_t magnitude = value < 0 ? -(uint64_t)value : (uint64_t)value;
+
+    if (is_plain(field))
+        add_plain_decimal(out, magnitude, value < 0, field);
+    else if (value < 0)
+        add_decimal(out, "-", magnitude, field);
+    else if (field.flags & D_FORMAT_PLUS)
+        add_decimal(out, "+", magnitude, field);
+    else
+        add_decimal(out, field.flags & D_FORMAT_SPACE ? " " : "", magnitude, field);
+}
+
+static void add_binary(struct buffer *out, uint64_t value, char conversion, struct text_field field)
+{
+    char digits[DIGITS_SIZE];
+    char *end = digits + DIGITS_SIZE, *first = binary_digits(end, value, conversion);
+    const char *prefix = "";
+
+    if ((field.flags & D_FORMAT_ALTERNATE) && value != 0) {
+        if (conversion == 'o')
+            *--first = '0';
+        else
+            prefix = conversion == 'X' ? "0X" : "0x";
+    }
+    add_number(out, prefix, first, (size_t)(end - first), field);
+}
+
+void text_unsigned(struct buffer *out, uint64_t value, char conversion, struct text_field field)
+{
+    if (conversion != 'u')
+        add_binary(out, value, conversion, field);
+    else if (is_plain(field))
+        add_plain_decimal(out, value, false, field);
+    else
+        add_decimal(out, "", value, field);
+}
+
+static void add_text(struct buffer *out, const char *text, size_t size, bool escapes,
+                     struct text_field field)
+{
+    size_t start = out->size;
+
+    if (field.precision)
+        size = MIN_OF(size, field.precision);
+    if (escapes)
+        escape_terminal(out, text, size);
+    else
+        buffer_add(out, text, size);
+    if (field.width)
+        text_pad(out, start, field);
+}
+
+void text_traced(struct print_context *context, const char *text, size_t size,
+                 struct text_field field)
+{
+    add_text(context->out, text, size, context->is_terminal, field);
+}
+
+void text_string(struct print_context *context, const struct print_value *value,
+                 struct text_field field)
+{
+    size_t size = value->size;
+
+    if (value->type->kind != D_TYPE_STRING && size > 0)
+        size = strnlen(value->bytes, size);
+    add_text(context->out, value->bytes, size, context->is_terminal && !value->is_literal, field);
+}
+
+void text_quoted(struct buffer *out, const char *text, size_t size)
+{
+    static const char special[] = "\a\b\f\n\r\t\v\"\\", letters[] = "abfnrtv\"\\0";
+
+    for (size_t i = 0; i < size; i++) {
+        const char *found = memchr(special, text[i], sizeof(special));
+        if (found)
+            buffer_printf(out, "\\%c", letters[found - special]);
+        else if (text[i] >= ' ' && text[i] <= '~')
+            buffer_add_char(out, text[i]);
+        else
+            buffer_printf(out, "\\%03o", (unsigned char)text[i]);
+    }
+}
+
+static void add_frame_line(struct print_context *context, const struct buffer *frame, size_t indent,
+                           struct text_field field)
+{
+    struct buffer *out = context->out;
+    size_t size = field.precision ? MIN_OF(frame->size, field.precision) : frame->size;
+
+    buffer_fill(out, ' ', indent);
+    size_t start = out->size;
+    /* Tools read a stack line by line, so a name must not break its line even in a file. */
+    escape_line(out, frame->data, size);
+    text_pad(out, start, field);
+    buffer_add_char(out, '\n');
+}
+
+void text_stack(struct print_context *context, uint64_t word, size_t indent,
+                struct text_field field)
+{
+    struct names_stack stack = names_stack(context->names, word);
+    struct buffer frame = {0};
+
+    buffer_add_char(context->out, '\n');
+    for (uint32_t i = 0; i < stack.depth + stack.is_broken; i++) {
+        frame.size = 0;
+        if (i < stack.depth)
+            names_write_frame(context->names, names_frame(context->names, stack.frames[i]),
+                              NAMES_OFFSET, &frame);
+        else
+            buffer_add_string(&frame, NAMES_BROKEN_FRAME);
+        add_frame_line(context, &frame, indent, field);
+    }
+    context->out->failed |= frame.failed;
+    buffer_free(&frame);
+}
+
+static void add_dump_line(struct buffer *out, size_t offset, const unsigned char *bytes,
+                          size_t count)
+{
+    text_unsigned(out, offset, 'x', text_right(10));
+    buffer_add_char(out, ':');
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_char(out, ' ');
+        text_unsigned(out, bytes[i], 'x', (struct text_field){.precision = 2});
+    }
+    buffer_fill(out, ' ', 3 * (DUMP_COLUMNS - count) + 2);
+    for (size_t i = 0; i < count; i++)
+        buffer_add_char(out, (char)(bytes[i] >= ' ' && bytes[i] <= '~' ? bytes[i] : '.'));
+    buffer_add_char(out, '\n');
+}
+
+void text_hex_dump(struct print_context *context, const void *bytes, size_t size)
+{
+    if (size == 0)
+        return;
+    buffer_add_string(context->out, "\n             0  1  2  3  4  5  6  7  8  9  a  b  c  d  e  f"
+                                    "  0123456789abcdef\n");
+    for (size_t offset = 0; offset < size; offset += DUMP_COLUMNS)
+        add_dump_line(context->out, offset, (const unsigned char *)bytes + offset,
+                      MIN_OF(size - offset, DUMP_COLUMNS));
+}
