@@ -23,6 +23,7 @@ struct feed {
     struct capture_reader *reader;
     const struct capture_selection *selection;
     struct slot slots[SLOT_COUNT];
+    const struct capture_round *previous;
     uint64_t filled, taken, emptied;
     bool threaded, closing;
     pthread_t thread;
@@ -42,9 +43,10 @@ static void keep_damage(void *context, const struct capture_damage *damage)
     }
 }
 
-static void empty(struct slot *slot)
+static void empty(struct feed *feed, struct slot *slot)
 {
-    capture_round_release(slot->contents.round);
+    capture_round_release(feed->previous);
+    feed->previous = slot->contents.round;
     slot->contents.round = NULL;
     slot->contents.damage.count = 0;
     arena_free(&slot->texts);
@@ -109,7 +111,7 @@ const struct feed_round *feed_next(struct feed *feed, struct error *error)
     if (feed->taken == 0)
         feed->threaded = start_thread(feed);
     else
-        empty(&feed->slots[(feed->taken - 1) % SLOT_COUNT]);
+        empty(feed, &feed->slots[(feed->taken - 1) % SLOT_COUNT]);
     if (feed->threaded) {
         await_slot(feed);
     } else {
@@ -123,19 +125,7 @@ const struct feed_round *feed_next(struct feed *feed, struct error *error)
     return NULL;
 }
 
-static bool open_parts(struct feed *feed, const char *const *paths, size_t path_count, int fd,
-                       struct error *error)
-{
-    for (size_t i = 0; i < SLOT_COUNT; i++)
-        if (!(feed->slots[i].contents.events = capture_merge_open(error)))
-            return false;
-    const struct capture_reader_options options = {.on_damage = keep_damage, .context = feed};
-    feed->reader = path_count > 0 ? capture_reader_open(paths, path_count, &options, error)
-                                  : capture_reader_open_fd(fd, "the recording", &options, error);
-    return feed->reader != NULL;
-}
-
-struct feed *feed_open(const char *const *paths, size_t path_count, int fd, struct error *error)
+static struct feed *create(struct capture_reader_options *options, struct error *error)
 {
     struct feed *feed = calloc(1, sizeof *feed);
     if (!feed) {
@@ -144,10 +134,37 @@ struct feed *feed_open(const char *const *paths, size_t path_count, int fd, stru
     }
     pthread_mutex_init(&feed->lock, NULL);
     pthread_cond_init(&feed->changed, NULL);
-    if (open_parts(feed, paths, path_count, fd, error))
+    for (size_t i = 0; i < SLOT_COUNT; i++) {
+        if (!(feed->slots[i].contents.events = capture_merge_open(error))) {
+            feed_close(feed);
+            return NULL;
+        }
+    }
+    *options = (struct capture_reader_options){.on_damage = keep_damage, .context = feed};
+    return feed;
+}
+
+static struct feed *attach(struct feed *feed, struct capture_reader *reader)
+{
+    feed->reader = reader;
+    if (reader)
         return feed;
     feed_close(feed);
     return NULL;
+}
+
+struct feed *feed_open(const char *const *paths, size_t path_count, struct error *error)
+{
+    struct capture_reader_options options;
+    struct feed *feed = create(&options, error);
+    return feed ? attach(feed, capture_reader_open(paths, path_count, &options, error)) : NULL;
+}
+
+struct feed *feed_open_fd(int fd, const char *name, struct error *error)
+{
+    struct capture_reader_options options;
+    struct feed *feed = create(&options, error);
+    return feed ? attach(feed, capture_reader_open_fd(fd, name, &options, error)) : NULL;
 }
 
 struct capture_reader *feed_reader(const struct feed *feed)
@@ -161,8 +178,11 @@ void feed_select(struct feed *feed, const struct capture_selection *selection)
     capture_reader_select(feed->reader, selection);
 }
 
-static void stop_thread(struct feed *feed)
+void feed_stop(struct feed *feed)
 {
+    if (!feed->threaded)
+        return;
+    feed->threaded = false;
     pthread_mutex_lock(&feed->lock);
     feed->closing = true;
     pthread_cond_broadcast(&feed->changed);
@@ -174,14 +194,14 @@ void feed_close(struct feed *feed)
 {
     if (!feed)
         return;
-    if (feed->threaded)
-        stop_thread(feed);
+    feed_stop(feed);
     for (struct slot *slot = feed->slots; slot < feed->slots + SLOT_COUNT; slot++) {
         if (slot->contents.events)
             capture_merge_close(slot->contents.events);
-        empty(slot);
+        empty(feed, slot);
         VECTOR_FREE(&slot->contents.damage);
     }
+    capture_round_release(feed->previous);
     if (feed->reader)
         capture_reader_close(feed->reader);
     pthread_cond_destroy(&feed->changed);

@@ -17,17 +17,21 @@ struct feed_round {
 
 struct feed;
 
-/* Takes `paths` as capture_reader_open() does; with none, it reads `fd`. */
-struct feed *feed_open(const char *const *paths, size_t path_count, int fd, struct error *error);
+/* As capture_reader_open() and capture_reader_open_fd(). */
+struct feed *feed_open(const char *const *paths, size_t path_count, struct error *error);
+struct feed *feed_open_fd(int fd, const char *name, struct error *error);
 
 /* After the first feed_next(), only a pipe's reader may be asked for more than its probes. */
 struct capture_reader *feed_reader(const struct feed *feed);
 
-/* Before the first feed_next(). The selection must outlive the feed, unchanged. */
+/* Before the first feed_next(). The selection must last, unchanged, until feed_stop(). */
 void feed_select(struct feed *feed, const struct capture_selection *selection);
 
-/* The result lasts until the next call. Do not call again after the end. */
+/* The result lasts until the next call, and its round until the one after. None follows the end. */
 const struct feed_round *feed_next(struct feed *feed, struct error *error);
+
+/* Stops reading ahead, for good. */
+void feed_stop(struct feed *feed);
 
 void feed_close(struct feed *feed);
 

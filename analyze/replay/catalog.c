@@ -1,0 +1,163 @@
+#include "analyze/replay/catalog.h"
+
+#include <string.h>
+
+#include "base/glob.h"
+#include "base/interner.h"
+#include "base/units.h"
+#include "dlang/hints.h"
+
+#define BUILTIN_PROBE(number, text)                                                        \
+    {                                                                                      \
+        .id = (number), .provider = "dtrace", .module = "", .function = "", .name = (text) \
+    }
+
+const struct capture_probe catalog_builtin_probes[3] = {
+    BUILTIN_PROBE(1, "BEGIN"),
+    BUILTIN_PROBE(2, "END"),
+    BUILTIN_PROBE(3, "ERROR"),
+};
+
+uint32_t catalog_probe_count(const struct catalog *catalog)
+{
+    return catalog->reader ? capture_reader_probe_count(catalog->reader) : 0;
+}
+
+const struct capture_probe *catalog_probe(const struct catalog *catalog, uint32_t index)
+{
+    return capture_reader_probe(catalog->reader, index);
+}
+
+/* Ends the field at `colon`, and gives the next. */
+static char *cut_at(char *colon, char *field)
+{
+    if (!colon)
+        return field + strlen(field);
+    *colon = '\0';
+    return colon + 1;
+}
+
+/* A function's name may hold colons, so the last field is found from the right. */
+static bool add_passed_over(struct catalog *catalog, const char *name)
+{
+    char *provider = arena_string(&catalog->arena, name);
+    if (!provider)
+        return false;
+    char *module = cut_at(strchr(provider, ':'), provider);
+    char *function = cut_at(strchr(module, ':'), module);
+    struct capture_probe probe = {.provider = provider, .module = module, .function = function};
+    probe.name = cut_at(strrchr(function, ':'), function);
+    return VECTOR_PUSH(&catalog->passed_over, probe);
+}
+
+static bool intern_recorded(const struct catalog *catalog, struct interner *recorded)
+{
+    struct buffer name = {0};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < catalog_probe_count(catalog); i++) {
+        name.size = 0;
+        buffer_printf(&name, PROBE_NAME_FORMAT, PROBE_NAME(catalog_probe(catalog, i)));
+        ok = !name.failed && interner_add(recorded, name.data, name.size) != INTERNER_NONE;
+    }
+    buffer_free(&name);
+    return ok;
+}
+
+bool catalog_open(struct catalog *catalog, const struct capture_reader *reader, struct error *error)
+{
+    *catalog = (struct catalog){.reader = reader};
+    if (!reader)
+        return true;
+    catalog->info = capture_reader_info(reader);
+
+    /* A probe that was passed over at first may have been attached later. */
+    struct interner recorded = {0};
+    bool ok = intern_recorded(catalog, &recorded);
+    for (size_t i = 0; ok && i < catalog->info->other_probes.count; i++) {
+        const char *name = catalog->info->other_probes.items[i];
+        if (interner_find(&recorded, name, strlen(name)) == INTERNER_NONE)
+            ok = add_passed_over(catalog, name);
+    }
+    interner_free(&recorded);
+    return ok || error_no_memory(error);
+}
+
+void catalog_close(struct catalog *catalog)
+{
+    VECTOR_FREE(&catalog->passed_over);
+    arena_free(&catalog->arena);
+}
+
+struct slice_probe catalog_slice_probe(const struct capture_probe *probe)
+{
+    return (struct slice_probe){probe->id, PROBE_NAME(probe), probe->filter, probe->marks};
+}
+
+bool catalog_is_hidden(const struct capture_probe *probe)
+{
+    return strcmp(probe->provider, "dtrace") == 0 && strcmp(probe->name, "sample") == 0;
+}
+
+bool catalog_matches(const struct d_description *description, const struct capture_probe *probe)
+{
+    struct slice_probe names = catalog_slice_probe(probe);
+    return slice_description_matches(description, &names) && !catalog_is_hidden(probe);
+}
+
+bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe)
+{
+    struct slice_probe names = catalog_slice_probe(probe);
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        if (slice_clause_matches(&program->clauses[i], &names))
+            return !catalog_is_hidden(probe);
+    return false;
+}
+
+static bool names_tick(const struct d_description *description)
+{
+    static const char prefix[] = "tick-";
+    uint64_t period;
+    return strncmp(description->name, prefix, sizeof prefix - 1) == 0 &&
+           units_parse_period(description->name + sizeof prefix - 1, &period) &&
+           glob_matches(description->provider, "profile") &&
+           glob_matches(description->module, "") && glob_matches(description->function, "");
+}
+
+struct catalog_tally catalog_tally(const struct catalog *catalog,
+                                   const struct d_description *description)
+{
+    struct catalog_tally tally = {.builtin = names_tick(description)};
+    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
+        tally.builtin += catalog_matches(description, &catalog_builtin_probes[i]);
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
+        tally.recorded += catalog_matches(description, catalog_probe(catalog, i));
+    VECTOR_EACH(probe, &catalog->passed_over)
+        tally.passed_over += catalog_matches(description, probe);
+    return tally;
+}
+
+bool catalog_advise(const struct catalog *catalog, const char *what, struct error *error)
+{
+    const char *command = catalog->record_command;
+    /* A command that was cut off would record something else. */
+    if (command && strlen(error->detail) + strlen(command) + 64 < sizeof error->detail)
+        return error_hint(error, "to record %s: %s", what, command);
+    return error_hint(error, "to record %s, give the same program to dtrec", what);
+}
+
+void catalog_report_unmatched(const struct catalog *catalog,
+                              const struct d_description *description, const char *tag,
+                              struct error *error)
+{
+    struct catalog_tally tally = catalog_tally(catalog, description);
+    const char *cause = !catalog->reader    ? "probes: no capture was given"
+                        : tally.passed_over ? "probes in this capture: it was not recorded"
+                                            : "probes in this capture";
+    d_error_begin(error, description->where, tag, "probe description %s does not match any %s",
+                  description->text, cause);
+    if (tally.passed_over == 0) {
+        struct d_catalog known = catalog_for_hints(catalog);
+        d_hint_unmatched(description, &known, error);
+    }
+    catalog_advise(catalog, "it", error);
+}

@@ -1,0 +1,156 @@
+/* Compiling a program against a capture. */
+#include <string.h>
+
+#include "analyze/replay/catalog.h"
+
+struct inquiry {
+    const struct catalog *catalog;
+    bool has_unmatched; /* the clause that was last asked about matches nothing */
+    struct error unmatched;
+};
+
+static void visit_if_matched(const struct d_description *description,
+                             const struct capture_probe *probe, d_probe_visitor *visit, void *state)
+{
+    if (!catalog_matches(description, probe))
+        return;
+    const char *types[CAPTURE_MAX_ARGUMENTS];
+    uint32_t count = MIN_OF(probe->argument_count, (uint32_t)CAPTURE_MAX_ARGUMENTS);
+    for (uint32_t i = 0; i < count; i++)
+        types[i] = probe->arguments[i].type;
+    visit(state, &(struct d_probe){PROBE_NAME(probe), types, count});
+}
+
+static void visit_recorded(const struct catalog *catalog, const struct d_description *description,
+                           d_probe_visitor *visit, void *state)
+{
+    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
+        visit_if_matched(description, &catalog_builtin_probes[i], visit, state);
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
+        visit_if_matched(description, catalog_probe(catalog, i), visit, state);
+}
+
+static bool match_known(void *context, const struct d_description *description,
+                        d_probe_visitor *visit, void *state, struct error *error)
+{
+    (void)error;
+    const struct catalog *catalog = context;
+    visit_recorded(catalog, description, visit, state);
+    VECTOR_EACH(probe, &catalog->passed_over)
+        visit_if_matched(description, probe, visit, state);
+    return true;
+}
+
+struct d_catalog catalog_for_hints(const struct catalog *catalog)
+{
+    return (struct d_catalog){.context = (void *)catalog, .match = match_known};
+}
+
+static bool match_recorded(void *context, const struct d_description *description,
+                           d_probe_visitor *visit, void *state, struct error *error)
+{
+    (void)error;
+    struct inquiry *inquiry = context;
+    struct catalog_tally tally = catalog_tally(inquiry->catalog, description);
+    inquiry->has_unmatched = tally.builtin + tally.recorded == 0;
+    if (inquiry->has_unmatched)
+        catalog_report_unmatched(inquiry->catalog, description, NULL, &inquiry->unmatched);
+    visit_recorded(inquiry->catalog, description, visit, state);
+    return true;
+}
+
+static bool kernel_types(void *context, const void **bytes, size_t *size, struct error *error)
+{
+    (void)error;
+    const struct inquiry *inquiry = context;
+    *bytes = inquiry->catalog->info->types;
+    *size = inquiry->catalog->info->types_size;
+    return true;
+}
+
+static bool kernel_symbol(void *context, const char *name, uint64_t *address, struct error *error)
+{
+    const struct catalog *catalog = ((const struct inquiry *)context)->catalog;
+    for (size_t i = 0; i < catalog->info->variable_count; i++) {
+        if (strcmp(catalog->info->variables[i].name, name) == 0) {
+            *address = catalog->info->variables[i].address;
+            return true;
+        }
+    }
+    error_begin(error, 0, "this capture does not hold the kernel variable `%s", name);
+    return catalog_advise(catalog, "it", error);
+}
+
+struct d_program *catalog_compile(const struct catalog *catalog, const struct d_request *request,
+                                  struct error *error)
+{
+    struct inquiry inquiry = {.catalog = catalog};
+    struct d_request full = *request;
+    full.catalog = (struct d_catalog){.context = &inquiry, .match = match_recorded};
+    if (catalog->info) {
+        full.catalog.kernel_types = kernel_types;
+        full.catalog.kernel_symbol = kernel_symbol;
+    }
+    struct d_program *program = d_compile(&full, error);
+    /* Without the probe, args[] has no types: the missing probe is the cause. */
+    if (!program && inquiry.has_unmatched && catalog->info && strstr(error->message, "args["))
+        *error = inquiry.unmatched;
+    return program;
+}
+
+static bool equal_strings(struct d_strings given, struct capture_strings recorded)
+{
+    if (given.count != recorded.count)
+        return false;
+    for (size_t i = 0; i < given.count; i++)
+        if (strcmp(given.items[i], recorded.items[i]) != 0)
+            return false;
+    return true;
+}
+
+/* The options that were given come last, and so win. */
+static bool adopt_program(struct catalog *catalog, struct d_request *request, struct error *error)
+{
+    const struct capture_info *info = catalog->info;
+    size_t option_count = info->options.count + request->options.count;
+    const char **options = arena_array(&catalog->arena, option_count + 1, sizeof *options);
+    struct d_source *sources = arena_array(&catalog->arena, info->source_count, sizeof *sources);
+    if (!options || !sources)
+        return error_no_memory(error);
+    for (size_t i = 0; i < option_count; i++)
+        options[i] = i < info->options.count ? info->options.items[i]
+                                             : request->options.items[i - info->options.count];
+    for (size_t i = 0; i < info->source_count; i++) {
+        const struct capture_source *source = &info->sources[i];
+        if (source->flag == '\0' || !strchr("nsPmfiL", source->flag))
+            return error_set(error, "the capture's program is of a kind that is not known");
+        sources[i] = (struct d_source){source->flag, source->name, source->text, 0};
+    }
+    request->sources = sources;
+    request->source_count = info->source_count;
+    request->options = (struct d_strings){options, option_count};
+    request->is_untrusted = true;
+    return true;
+}
+
+bool catalog_complete_request(struct catalog *catalog, struct d_request *request, bool *is_own,
+                              struct error *error)
+{
+    const struct capture_info *info = catalog->info;
+    *is_own = false;
+    if (!info)
+        return true;
+    if (request->target == 0)
+        request->target = info->target;
+    if (request->macro_arguments.count == 0)
+        request->macro_arguments =
+            (struct d_strings){info->macro_arguments.items, info->macro_arguments.count};
+    if (request->source_count > 0)
+        return true;
+    if (info->source_count == 0) {
+        error_begin(error, 0, "this capture holds no program");
+        return error_hint(error, "give one with -n or -s; -l lists the probes");
+    }
+    *is_own = equal_strings(request->macro_arguments, info->macro_arguments);
+    return adopt_program(catalog, request, error);
+}

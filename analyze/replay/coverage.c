@@ -1,0 +1,234 @@
+/* Which of the events that a program names are in the capture. */
+#include <inttypes.h>
+
+#include "analyze/replay/honesty.h"
+#include "analyze/replay/moment.h"
+
+#define EACH_DESCRIPTION(description, program)                                      \
+    for (const struct d_clause *clause = (program)->clauses;                        \
+         clause && clause < (program)->clauses + (program)->clause_count; clause++) \
+        for (const struct d_description *description = clause->descriptions;        \
+             description < clause->descriptions + clause->description_count; description++)
+
+enum {
+    MOST_QUOTED = 200
+};
+
+static const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+void honesty_note(struct honesty *honesty, struct buffer *text, bool advise)
+{
+    const struct notes *notes = honesty->notes;
+    if (advise && honesty->catalog->record_command && !honesty->is_own)
+        buffer_printf(text, "\nto record all of it: %s", honesty->catalog->record_command);
+    if (notes->write)
+        notes->write(notes->context, buffer_text(text));
+    text->size = 0;
+}
+
+bool honesty_check_descriptions(const struct honesty *honesty, struct error *error)
+{
+    const struct d_program *program = honesty->program;
+    if (program->options.values[D_OPTION_ZDEFS])
+        return true;
+    EACH_DESCRIPTION(description, program) {
+        struct catalog_tally tally = catalog_tally(honesty->catalog, description);
+        if (tally.builtin + tally.recorded == 0) {
+            catalog_report_unmatched(honesty->catalog, description,
+                                     d_program_tag(program, "D_PDESC_ZERO"), error);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void note_source(const struct honesty *honesty, const struct d_text *source, size_t count)
+{
+    const struct capture_info *info = honesty->catalog->info;
+    struct buffer text = {0};
+    if (source->flag == 's') {
+        buffer_printf(&text, "script '%s'", source->name);
+    } else {
+        const char *start = source->text + strspn(source->text, " \t\r\n");
+        size_t size = MIN_OF(strcspn(start, "{/\r\n"), (size_t)MOST_QUOTED);
+        buffer_printf(&text, "description '%.*s'", (int)size, start);
+    }
+    buffer_printf(&text, " matched %zu probe%s", count, plural(count));
+    if (info && info->scope[0])
+        buffer_printf(&text, " (recorded with %.*s)", MOST_QUOTED, info->scope);
+    note(honesty->notes, "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
+void honesty_note_matches(const struct honesty *honesty)
+{
+    const struct d_program *program = honesty->program;
+    if (program->options.values[D_OPTION_QUIET])
+        return;
+    for (uint32_t source = 0; source < program->source_count; source++) {
+        size_t count = 0;
+        EACH_DESCRIPTION(description, program) {
+            if (clause->source == source) {
+                struct catalog_tally tally = catalog_tally(honesty->catalog, description);
+                count += tally.builtin + tally.recorded;
+            }
+        }
+        if (program->sources[source].flag != 'L')
+            note_source(honesty, &program->sources[source], count);
+    }
+}
+
+/* Each of these says in `text` why the results may be short, or leaves it empty. */
+typedef bool cause_finder(const struct honesty *honesty, struct buffer *text, struct error *error);
+
+static void add_others(struct buffer *text, size_t count, const char *noun)
+{
+    if (count > 1)
+        buffer_printf(text, " (and %zu more %s%s)", count - 1, noun, plural(count - 1));
+}
+
+static bool find_unmatched(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    (void)error;
+    size_t count = 0;
+    EACH_DESCRIPTION(description, honesty->program) {
+        struct catalog_tally tally = catalog_tally(honesty->catalog, description);
+        if (tally.builtin + tally.recorded == 0 && count++ == 0)
+            buffer_printf(text, "no recorded probe matches %s", description->text);
+    }
+    add_others(text, count, "description");
+    return true;
+}
+
+static bool find_partial(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    (void)error;
+    size_t count = 0;
+    EACH_DESCRIPTION(description, honesty->program) {
+        struct catalog_tally tally = catalog_tally(honesty->catalog, description);
+        if (tally.builtin + tally.recorded > 0 && tally.passed_over > 0 && count++ == 0)
+            buffer_printf(text, "the capture holds only %zu of the %zu probes that match %s",
+                          tally.recorded, tally.recorded + tally.passed_over, description->text);
+    }
+    add_others(text, count, "description");
+    return true;
+}
+
+static bool prove_covered(const struct honesty *honesty, bool *covered, struct error *error)
+{
+    uint32_t count = catalog_probe_count(honesty->catalog);
+    struct slice_probe *probes = calloc(count + 1, sizeof *probes);
+    if (!probes)
+        return error_no_memory(error);
+    for (uint32_t i = 0; i < count; i++)
+        probes[i] = catalog_slice_probe(catalog_probe(honesty->catalog, i));
+    struct slicer *slicer = slicer_open(honesty->program, error);
+    bool ok = slicer && slice_covers(slicer, probes, count, covered, error);
+    if (slicer)
+        slicer_close(slicer);
+    free(probes);
+    return ok;
+}
+
+static bool is_filtered(const struct honesty *honesty, uint32_t index)
+{
+    const struct capture_probe *probe = catalog_probe(honesty->catalog, index);
+    return probe->filter[0] && catalog_program_matches(honesty->program, probe);
+}
+
+static bool find_filter(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    uint32_t probe_count = catalog_probe_count(honesty->catalog), first = 0;
+    while (first < probe_count && !is_filtered(honesty, first))
+        first++;
+    if (honesty->is_own || first == probe_count)
+        return true;
+    bool *covered = calloc(probe_count, sizeof *covered);
+    bool ok = covered ? prove_covered(honesty, covered, error) : error_no_memory(error);
+    size_t count = 0;
+    for (uint32_t i = first; ok && i < probe_count; i++) {
+        const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
+        if (!covered[i] && is_filtered(honesty, i) && count++ == 0)
+            buffer_printf(text, "the filter /%.*s%s/ was on " PROBE_NAME_FORMAT, MOST_QUOTED,
+                          probe->filter, strlen(probe->filter) > MOST_QUOTED ? "..." : "",
+                          PROBE_NAME(probe));
+    }
+    add_others(text, count, "probe");
+    free(covered);
+    return ok;
+}
+
+static bool find_late(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    (void)error;
+    uint64_t start = capture_reader_status(honesty->catalog->reader)->start_time;
+    size_t count = 0;
+    for (uint32_t i = 0; i < catalog_probe_count(honesty->catalog); i++) {
+        const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
+        if (probe->attach_time > MAX_OF(start, honesty->from) &&
+            catalog_program_matches(honesty->program, probe) && count++ == 0)
+            buffer_printf(text, PROBE_NAME_FORMAT " was attached late, at %s", PROBE_NAME(probe),
+                          moment_offset_text(probe->attach_time, start).text);
+    }
+    add_others(text, count, "probe");
+    return true;
+}
+
+static bool reads_events(const struct honesty *honesty)
+{
+    for (uint32_t i = 0; i < catalog_probe_count(honesty->catalog); i++)
+        if (catalog_program_matches(honesty->program, catalog_probe(honesty->catalog, i)))
+            return true;
+    return false;
+}
+
+static bool find_cut(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    (void)error;
+    struct capture_strings cuts = honesty->catalog->info->edits.processes;
+    if (cuts.count == 0 || !reads_events(honesty))
+        return true;
+    buffer_add_string(text, "the capture was cut down to");
+    for (size_t i = 0; i < cuts.count && text->size < MOST_QUOTED; i++)
+        buffer_printf(text, "%s %.*s", i ? ", then to" : "", MOST_QUOTED, cuts.items[i]);
+    return true;
+}
+
+static const struct cause {
+    cause_finder *find;
+    bool needs_all_probes, can_be_recorded;
+} causes[] = {
+    {find_cut, false, false},    {find_late, false, false},  {find_unmatched, true, true},
+    {find_partial, false, true}, {find_filter, false, true},
+};
+
+bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error)
+{
+    if (!honesty->catalog->reader)
+        return true;
+    /* A line is held until the next is found, so that only the last one carries the advice. */
+    struct buffer found = {0}, held = {0};
+    bool ok = true, advise = false;
+    for (uint32_t i = 0; ok && i < COUNT_OF(causes); i++) {
+        if (honesty->causes_named & (1U << i) || (causes[i].needs_all_probes && !is_final))
+            continue;
+        found.size = 0;
+        ok = causes[i].find(honesty, &found, error) && (!found.failed || error_no_memory(error));
+        if (found.size == 0)
+            continue;
+        if (held.size > 0)
+            honesty_note(honesty, &held, false);
+        buffer_printf(&held, "results may undercount: %s", buffer_text(&found));
+        advise = causes[i].can_be_recorded;
+        honesty->causes_named |= 1U << i;
+        honesty->is_incomplete = true;
+    }
+    if (held.size > 0)
+        honesty_note(honesty, &held, advise);
+    buffer_free(&found);
+    buffer_free(&held);
+    return ok;
+}

@@ -1,0 +1,230 @@
+/*
+ * Whether the matched probes carry what their clauses read.
+ *
+ * A stack or a named field is there or not, so one probe without it is an error. Memory and
+ * descriptors are found by value, and a wildcard such as open* takes in calls that have none: such
+ * an expression is an error only if no probe that it runs at could answer it. Elsewhere the engine
+ * skips the firings, and they are counted.
+ */
+#include <inttypes.h>
+
+#include "analyze/replay/honesty.h"
+#include "base/map.h"
+
+struct lack {
+    struct slice_need need;
+    const struct capture_probe *probe;
+    bool is_met_elsewhere;
+};
+
+struct survey {
+    struct honesty *honesty;
+    VECTOR(struct lack) lacks; /* one for each expression, in order of discovery */
+    struct map by_node;        /* index + 1 */
+    bool has_noted_depth;
+};
+
+static const struct fact_kind {
+    const char *noun, *pronoun;
+    const char *field; /* NULL if the need names it, or any field of the kind will do */
+    enum capture_field_kind kind;
+    bool is_found_by_value;
+} fact_kinds[NEED_THREAD + 1] = {
+    [NEED_STACK] = {"kernel stacks", "them", "stack", FIELD_STACK, false},
+    [NEED_USER_STACK] = {"user stacks", "them", "ustack", FIELD_STACK, false},
+    [NEED_VTIMESTAMP] = {"vtimestamp", "it", "vtimestamp", FIELD_INTEGER, false},
+    [NEED_FACT] = {"", "it", NULL, FIELD_INTEGER, false},
+    [NEED_FILE] = {"fds[]", "it", "fds[0]", FIELD_INTEGER, true},
+    [NEED_USER_MEMORY] = {"strings or other user memory", "it", NULL, FIELD_USER_MEMORY, true},
+    [NEED_KERNEL_MEMORY] = {"kernel memory", "it", NULL, FIELD_KERNEL_MEMORY, true},
+};
+
+/* The N of an address that is plainly argN, or UINT64_MAX. */
+static uint64_t argument_addressed(const struct slice_need *need)
+{
+    if (need->kind != NEED_USER_MEMORY || need->node->child_count == 0)
+        return UINT64_MAX;
+    const struct d_node *address = need->node->children[0];
+    while (address->kind == D_NODE_CONVERT)
+        address = address->children[0];
+    return address->kind == D_NODE_ARGUMENT ? address->integer : UINT64_MAX;
+}
+
+/* Memory that was copied from one argument is no answer for another. */
+static bool may_hold_address(const struct capture_probe *probe, const struct capture_field *field,
+                             uint64_t argument)
+{
+    bool is_of_another = false;
+    for (uint32_t i = 0; argument != UINT64_MAX && i < probe->argument_count; i++) {
+        if (probe->arguments[i].field == field->address_field && i == argument)
+            return true;
+        is_of_another |= probe->arguments[i].field == field->address_field;
+    }
+    return !is_of_another;
+}
+
+static const struct capture_field *find_field(const struct capture_probe *probe,
+                                              const struct slice_need *need)
+{
+    const struct fact_kind *kind = &fact_kinds[need->kind];
+    const char *name = need->kind == NEED_FACT ? need->name : kind->field;
+    for (uint32_t i = 0; i < probe->field_count; i++) {
+        const struct capture_field *field = &probe->fields[i];
+        if (name ? strcmp(field->name, name) == 0
+                 : field->kind == kind->kind &&
+                       may_hold_address(probe, field, argument_addressed(need)))
+            return field;
+    }
+    return NULL;
+}
+
+static bool is_system_call(const struct capture_probe *probe, const char *name)
+{
+    return strcmp(probe->name, name) == 0 && strcmp(probe->provider, "syscall") == 0;
+}
+
+/* At a system call's return, the engine still has the paths that were recorded at its entry. */
+static bool has_path_from_entry(const struct catalog *catalog, const struct capture_probe *probe,
+                                const struct slice_need *need)
+{
+    if (need->kind != NEED_USER_MEMORY || argument_addressed(need) != UINT64_MAX ||
+        !is_system_call(probe, "return"))
+        return false;
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
+        const struct capture_probe *entry = catalog_probe(catalog, i);
+        if (strcmp(entry->function, probe->function) != 0 || !is_system_call(entry, "entry"))
+            continue;
+        for (uint32_t field = 0; field < entry->field_count; field++)
+            if (entry->fields[field].flags & FIELD_IS_PATH)
+                return true;
+    }
+    return false;
+}
+
+static bool report_lack(const struct honesty *honesty, const struct lack *lack, struct error *error)
+{
+    const struct slice_need *need = &lack->need;
+    const struct fact_kind *kind = &fact_kinds[need->kind];
+    struct buffer what = {0};
+    if (argument_addressed(need) != UINT64_MAX)
+        buffer_printf(&what, "memory at arg%" PRIu64, argument_addressed(need));
+    else
+        buffer_add_string(&what, need->kind == NEED_FACT ? need->name : kind->noun);
+    error_begin(error, 0, "this capture has no %s for " PROBE_NAME_FORMAT, buffer_text(&what),
+                PROBE_NAME(lack->probe));
+    buffer_free(&what);
+    d_error_add_excerpt(error, need->node->where);
+    return catalog_advise(honesty->catalog, kind->pronoun, error);
+}
+
+static void note_depth(struct survey *survey, const struct slice_need *need,
+                       const struct capture_probe *probe, const struct capture_field *field)
+{
+    if (field->kind != FIELD_STACK || field->limit == 0 || survey->has_noted_depth ||
+        MIN_OF(need->frames, (uint32_t)CAPTURE_MAX_FRAMES) <= field->limit)
+        return;
+    struct buffer text = {0};
+    buffer_printf(&text,
+                  "%s for " PROBE_NAME_FORMAT " were recorded to a depth of %" PRIu32
+                  ", not the %" PRIu32 " that the program asks for",
+                  fact_kinds[need->kind].noun, PROBE_NAME(probe), field->limit, need->frames);
+    honesty_note(survey->honesty, &text, true);
+    buffer_free(&text);
+    survey->has_noted_depth = true;
+}
+
+static bool survey_need(struct survey *survey, const struct slice_need *need,
+                        const struct capture_probe *probe, struct error *error)
+{
+    const struct capture_field *field = find_field(probe, need);
+    struct lack lack = {*need, probe, false};
+    if (field)
+        note_depth(survey, need, probe, field);
+    if (!fact_kinds[need->kind].is_found_by_value)
+        return field || report_lack(survey->honesty, &lack, error);
+
+    struct map_entry *entry = map_insert(&survey->by_node, (uintptr_t)need->node);
+    if (!entry || (entry->number == 0 && !VECTOR_PUSH(&survey->lacks, lack)))
+        return error_no_memory(error);
+    if (entry->number == 0)
+        entry->number = survey->lacks.count;
+    bool *is_met = &survey->lacks.items[entry->number - 1].is_met_elsewhere;
+    *is_met = *is_met || field || has_path_from_entry(survey->honesty->catalog, probe, need);
+    return true;
+}
+
+static bool survey_probe(struct survey *survey, struct slicer *slicer,
+                         const struct capture_probe *probe, struct error *error)
+{
+    struct slice_probe names = catalog_slice_probe(probe);
+    struct slice slice;
+    if (catalog_is_hidden(probe))
+        return true;
+    if (!slice_at(slicer, &names, &slice, error))
+        return false;
+    for (size_t i = 0; i < slice.need_count; i++)
+        if (fact_kinds[slice.needs[i].kind].noun &&
+            !survey_need(survey, &slice.needs[i], probe, error))
+            return false;
+    return true;
+}
+
+bool honesty_check_facts(struct honesty *honesty, struct error *error)
+{
+    uint32_t count = catalog_probe_count(honesty->catalog);
+    if (honesty->is_own || count == 0)
+        return true;
+    struct slicer *slicer = slicer_open(honesty->program, error);
+    if (!slicer)
+        return false;
+    struct survey survey = {.honesty = honesty};
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < count; i++)
+        ok = survey_probe(&survey, slicer, catalog_probe(honesty->catalog, i), error);
+    VECTOR_EACH(lack, &survey.lacks)
+        if (ok && !lack->is_met_elsewhere)
+            ok = report_lack(honesty, lack, error);
+    VECTOR_FREE(&survey.lacks);
+    map_free(&survey.by_node);
+    slicer_close(slicer);
+    return ok;
+}
+
+static void begin_count(struct buffer *text, const struct d_clause *clause, uint64_t count,
+                        const char *noun)
+{
+    d_location_describe(clause->where, text);
+    buffer_printf(text, ": %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
+}
+
+static void note_clause(struct honesty *honesty, const struct d_clause *clause,
+                        const struct engine_counts *counts, struct buffer *text)
+{
+    if (counts->skips > 0) {
+        begin_count(text, clause, counts->skips, "firing");
+        buffer_printf(text, " skipped: %s was not recorded", counts->missing_fact);
+        if (counts->missing_probe)
+            buffer_printf(text, ", first at " PROBE_NAME_FORMAT, PROBE_NAME(counts->missing_probe));
+        honesty_note(honesty, text, honesty->catalog->reader != NULL);
+    }
+    if (counts->truncations > 0) {
+        begin_count(text, clause, counts->truncations, "string");
+        buffer_add_string(text, " cut short by the recording, which had a smaller strsize");
+        honesty_note(honesty, text, true);
+    }
+    if (counts->stale_reads > 0) {
+        begin_count(text, clause, counts->stale_reads, "firing");
+        buffer_add_string(text, " read self-> state from before a gap, which may be stale");
+        honesty_note(honesty, text, false);
+    }
+    honesty->is_incomplete |=
+        counts->skips || counts->truncations || counts->stale_reads || counts->drops;
+}
+
+void honesty_note_counts(struct honesty *honesty, const struct engine *engine)
+{
+    struct buffer text = {0};
+    for (uint32_t i = 0; i < honesty->program->clause_count; i++)
+        note_clause(honesty, &honesty->program->clauses[i], engine_clause_counts(engine, i), &text);
+    buffer_free(&text);
+}

@@ -1,0 +1,42 @@
+/*
+ * Whether a capture can answer a program. What was never recorded is an error, before any output.
+ * What was recorded in part is a note, made once, that names the cause.
+ */
+#ifndef ANALYZE_REPLAY_HONESTY_H
+#define ANALYZE_REPLAY_HONESTY_H
+
+#include "analyze/engine/engine.h"
+#include "analyze/replay/catalog.h"
+
+struct honesty {
+    const struct d_program *program;
+    const struct catalog *catalog;
+    const struct notes *notes;
+    bool is_own;   /* the program is the one that was recorded, so the plan has served it */
+    uint64_t from; /* earlier events are not counted */
+
+    bool is_incomplete; /* some note has said so */
+    uint32_t causes_named;
+};
+
+/* Every description must match a recorded probe, unless -Z allows it not to. */
+bool honesty_check_descriptions(const struct honesty *honesty, struct error *error);
+
+/* Every matched probe must carry what its clauses read. */
+bool honesty_check_facts(struct honesty *honesty, struct error *error);
+
+/* "matched N probes", for each source of the program. */
+void honesty_note_matches(const struct honesty *honesty);
+
+/* Names the causes that are not named yet. Until `is_final`, more probes may come. */
+bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error);
+
+/* After the run: firings that were skipped, saw a cut string, or read state across a gap. */
+void honesty_note_counts(struct honesty *honesty, const struct engine *engine);
+
+/* For the files that implement the above. */
+
+/* Notes the text, with the dtrec command under it if `advise`. Empties the buffer. */
+void honesty_note(struct honesty *honesty, struct buffer *text, bool advise);
+
+#endif

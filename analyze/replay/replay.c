@@ -1,0 +1,291 @@
+#include "analyze/replay/state.h"
+#include "dlang/hints.h"
+
+struct search {
+    enum d_action action;
+    const struct d_node *found;
+};
+
+static bool look_for_action(void *context, const struct d_node *node)
+{
+    struct search *search = context;
+    if (node->kind == D_NODE_ACTION && node->action == search->action)
+        search->found = node;
+    return !search->found;
+}
+
+const struct d_node *replay_find_action(const struct d_program *program, enum d_action action)
+{
+    struct search search = {.action = action};
+    for (uint32_t i = 0; i < program->clause_count && !search.found; i++)
+        d_node_walk(program->clauses[i].body, look_for_action, &search);
+    return search.found;
+}
+
+/* A failed flush is sticky, and is reported where the printer is next used. */
+static void write_note(void *context, const char *text)
+{
+    const struct replay *replay = context;
+    struct error ignored;
+    if (replay->printer)
+        printer_flush(replay->printer, &ignored);
+    if (replay->setup.notes.write)
+        replay->setup.notes.write(replay->setup.notes.context, text);
+}
+
+static bool run_command(void *context, const char *command, struct error *error)
+{
+    const struct replay *replay = context;
+    const struct replay_hooks *hooks = &replay->setup.hooks;
+    return printer_flush(replay->printer, error) &&
+           hooks->run_command(hooks->context, command, error);
+}
+
+static bool reopen_output(void *context, const char *path, struct error *error)
+{
+    const struct replay *replay = context;
+    const struct replay_hooks *hooks = &replay->setup.hooks;
+    struct print_sink sink;
+    return printer_flush(replay->printer, error) &&
+           hooks->reopen_output(hooks->context, path, &sink, error) &&
+           printer_redirect(replay->printer, sink, error);
+}
+
+static bool truncate_output(void *context, struct error *error)
+{
+    const struct replay *replay = context;
+    const struct replay_hooks *hooks = &replay->setup.hooks;
+    return printer_flush(replay->printer, error) && hooks->truncate_output(hooks->context, error);
+}
+
+static void snapshot(void *context, uint64_t time)
+{
+    const struct replay_hooks *hooks = &((const struct replay *)context)->setup.hooks;
+    hooks->snapshot(hooks->context, time);
+}
+
+static uint32_t first_unused_id(const struct catalog *catalog)
+{
+    uint32_t last = COUNT_OF(catalog_builtin_probes);
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
+        last = MAX_OF(last, catalog_probe(catalog, i)->id);
+    return last + 1;
+}
+
+static bool open_engine(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    replay->options = setup->program->options;
+    if (!(replay->names = names_open(error)) ||
+        !(replay->aggregates = aggregates_open(setup->program, replay->names, error)))
+        return false;
+    struct printer_setup printer = {setup->sink, setup->style, replay->names, &replay->options,
+                                    setup->catalog->info};
+    if (!(replay->printer = printer_open(&printer, error)))
+        return false;
+    struct engine_setup engine = {
+        .program = setup->program,
+        .info = setup->catalog->info,
+        .names = replay->names,
+        .aggregates = replay->aggregates,
+        .options = &replay->options,
+        .first_tick_id = setup->feed ? first_unused_id(setup->catalog) : 0,
+        .printer = replay->printer,
+        .notes = &replay->notes,
+        .hooks = {.run_command = setup->hooks.run_command ? run_command : NULL,
+                  .reopen_output = setup->hooks.reopen_output ? reopen_output : NULL,
+                  .truncate_output = setup->hooks.truncate_output ? truncate_output : NULL,
+                  .snapshot = setup->hooks.snapshot ? snapshot : NULL,
+                  .context = replay},
+    };
+    return (replay->engine = engine_open(&engine, error)) != NULL;
+}
+
+static bool check_window(const struct replay *replay, struct error *error)
+{
+    const struct capture_status *span = &replay->span;
+    const struct edge *from = &replay->from, *to = &replay->to;
+    if (from->is_ahead && to->is_ahead && from->time >= to->time)
+        return error_set(error, "--from must come before --to");
+    struct unit_text length = moment_offset_text(span->end_time, span->start_time);
+    if (from->is_ahead && span->is_seekable && from->time > span->end_time)
+        return error_set(error, "--from is %s after the end of the capture, which lasts %s",
+                         units_duration_text(from->time - span->end_time).text, length.text);
+    if (to->is_ahead && to->time < span->start_time)
+        return error_set(error, "--to is before the start of the capture");
+    return true;
+}
+
+static bool open_window(struct replay *replay, int64_t *wall_offset, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    if (setup->feed) {
+        replay->span = *capture_reader_status(setup->catalog->reader);
+        *wall_offset = setup->catalog->info->wall_offset;
+    } else {
+        *wall_offset = virtual_clock_start(&replay->span);
+    }
+    replay->now = replay->gaps.start_time = replay->span.start_time;
+    replay->from = (struct edge){&setup->from, 0, setup->from.kind != MOMENT_UNSET};
+    replay->to = (struct edge){&setup->to, TIME_NEVER, setup->to.kind != MOMENT_UNSET};
+    if (!timeline_place_edges(replay, *wall_offset, error))
+        return false;
+    replay->honesty.from = replay->from.time;
+    return check_window(replay, error);
+}
+
+static bool has_no_hidden_state(void *context, const struct d_node *node)
+{
+    (void)context;
+    if (node->kind == D_NODE_ACTION)
+        return node->action != D_ACTION_EXIT && node->action != D_ACTION_SETOPT;
+    return node->kind != D_NODE_CALL || !(d_node_builtin(node)->traits & D_HAS_EFFECT);
+}
+
+static bool is_stateless(const struct d_program *program)
+{
+    if (program->variable_counts[D_GLOBAL] > 0 || program->variable_counts[D_THREAD] > 0)
+        return false;
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        if (!d_node_walk(clause->body, has_no_hidden_state, NULL) ||
+            (clause->predicate && !d_node_walk(clause->predicate, has_no_hidden_state, NULL)))
+            return false;
+    }
+    return true;
+}
+
+/* Wall-clock edges move with the rounds, so the reader is told only of offsets. */
+static void limit_reading(struct replay *replay)
+{
+    const struct replay_setup *setup = &replay->setup;
+    bool skips_start = replay->is_stateless && !moment_is_wall_clock(&setup->from);
+    uint64_t from = skips_start ? replay->from.time : 0;
+    uint64_t until = moment_is_wall_clock(&setup->to) ? TIME_NEVER : replay->to.time;
+    if (from > 0 || until < TIME_NEVER)
+        capture_reader_limit_time(feed_reader(setup->feed), from, until);
+}
+
+static bool select_events(struct replay *replay, struct error *error)
+{
+    const struct catalog *catalog = replay->setup.catalog;
+    uint32_t count = catalog_probe_count(catalog);
+    if (!(replay->needs = calloc(count + 1, sizeof *replay->needs)))
+        return error_no_memory(error);
+    replay->reads_events = !replay->span.is_seekable;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!engine_bind(replay->engine, catalog_probe(catalog, i), &replay->needs[i], error))
+            return false;
+        replay->reads_events |= replay->needs[i].events;
+    }
+    replay->selection = (struct capture_selection){replay->needs, count};
+    feed_select(replay->setup.feed, &replay->selection);
+    limit_reading(replay);
+    return true;
+}
+
+static bool prepare(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    replay->notes = (struct notes){write_note, replay};
+    replay->gaps.notes = &replay->notes;
+    replay->honesty = (struct honesty){.program = setup->program,
+                                       .catalog = setup->catalog,
+                                       .notes = &replay->notes,
+                                       .is_own = setup->is_own};
+    replay->is_stateless = is_stateless(setup->program);
+    int64_t wall_offset;
+    if (!open_window(replay, &wall_offset, error) ||
+        !honesty_check_descriptions(&replay->honesty, error) ||
+        !honesty_check_facts(&replay->honesty, error) || !open_engine(replay, error))
+        return false;
+    engine_set_wall_offset(replay->engine, wall_offset);
+    return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
+           (!setup->feed || select_events(replay, error));
+}
+
+struct replay *replay_open(const struct replay_setup *setup, struct error *error)
+{
+    struct replay *replay = calloc(1, sizeof *replay);
+    if (!replay) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    replay->setup = *setup;
+    if (prepare(replay, error))
+        return replay;
+    replay_close(replay);
+    return NULL;
+}
+
+static bool introduce(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    honesty_note_matches(&replay->honesty);
+    if (setup->feed && !setup->is_own) {
+        struct d_catalog known = catalog_for_hints(setup->catalog);
+        d_hint_system_calls(setup->program, &known, &replay->notes);
+    }
+    return honesty_note_undercounts(&replay->honesty, replay->span.is_seekable, error);
+}
+
+static void note_early_end(struct replay *replay)
+{
+    struct unit_text now = moment_offset_text(replay->now, replay->span.start_time);
+    if (replay->was_interrupted && replay->span.is_seekable)
+        note(&replay->notes, "interrupted at %s of %s: the results cover only that part", now.text,
+             moment_offset_text(replay->span.end_time, replay->span.start_time).text);
+    else if (replay->from.is_ahead && replay->from.time > replay->now)
+        note(&replay->notes, "%s at %s, before --from",
+             replay->is_over ? "the program stopped" : "the events ended", now.text);
+    else
+        return;
+    replay->honesty.is_incomplete = true;
+}
+
+static bool conclude(struct replay *replay, struct error *error)
+{
+    if (!engine_end(replay->engine, replay->now, error) ||
+        !printer_finish(replay->printer, replay->aggregates, error))
+        return false;
+    note_early_end(replay);
+    gaps_finish(&replay->gaps);
+    honesty_note_counts(&replay->honesty, replay->engine);
+    return replay->span.is_seekable || honesty_note_undercounts(&replay->honesty, true, error);
+}
+
+bool replay_run(struct replay *replay, struct replay_result *result, struct error *error)
+{
+    *result = (struct replay_result){0};
+    bool ok = introduce(replay, error) &&
+              (replay->setup.feed ? timeline_play_capture(replay, error)
+                                  : timeline_play_virtual(replay, error)) &&
+              conclude(replay, error);
+    if (!ok) {
+        struct error ignored;
+        printer_flush(replay->printer, &ignored);
+    }
+    result->has_exited = engine_has_exited(replay->engine, &result->exit_status);
+    result->is_incomplete = replay->honesty.is_incomplete || replay->gaps.any;
+    return ok;
+}
+
+void replay_close(struct replay *replay)
+{
+    if (!replay)
+        return;
+    if (replay->setup.feed)
+        feed_stop(replay->setup.feed);
+    if (replay->engine)
+        engine_close(replay->engine);
+    if (replay->printer)
+        printer_close(replay->printer);
+    if (replay->aggregates)
+        aggregates_close(replay->aggregates);
+    if (replay->names)
+        names_close(replay->names);
+    ticks_close(&replay->ticks);
+    gaps_free(&replay->gaps);
+    free(replay->needs);
+    free(replay);
+}

@@ -1,0 +1,68 @@
+/*
+ * Runs a program over a capture, as DTrace would have run it live:
+ *
+ *     feed_open; catalog_open; catalog_compile; replay_open; replay_run
+ *
+ * Without a capture, BEGIN, END, ERROR and tick-N run on a virtual clock.
+ */
+#ifndef ANALYZE_REPLAY_REPLAY_H
+#define ANALYZE_REPLAY_REPLAY_H
+
+#include <stdatomic.h>
+
+#include "analyze/engine/engine.h"
+#include "analyze/print/printer.h"
+#include "analyze/replay/catalog.h"
+#include "analyze/replay/feed.h"
+#include "analyze/replay/moment.h"
+
+/* What the program may ask of the world outside. Any may be NULL. Output is flushed before each. */
+struct replay_hooks {
+    bool (*run_command)(void *context, const char *command, struct error *error);
+    /* Gives the sink for freopen(). "" and "." mean the original one. */
+    bool (*reopen_output)(void *context, const char *path, struct print_sink *sink,
+                          struct error *error);
+    bool (*truncate_output)(void *context, struct error *error);
+    void (*snapshot)(void *context, uint64_t time);
+    /* The program has run over everything up to `time`. */
+    void (*progress)(void *context, uint64_t time);
+    void *context;
+};
+
+/* All that this points to must outlive the replay. */
+struct replay_setup {
+    const struct d_program *program;
+    const struct catalog *catalog;
+    struct feed *feed; /* NULL without a capture */
+    bool is_own;       /* the program is the one that was recorded */
+
+    /* Events before `from` set variables, but print and aggregate nothing. */
+    struct moment from, to;
+
+    struct print_sink sink;
+    const struct print_style *style; /* NULL for DTrace's text */
+    struct notes notes;
+    struct replay_hooks hooks;
+    const atomic_bool *interrupted; /* once it is set, END fires; may be NULL */
+};
+
+struct replay_result {
+    bool has_exited;
+    int exit_status;    /* what was given to exit(), or 0 */
+    bool is_incomplete; /* damage, loss or a possible undercount was reported */
+};
+
+/* The program's first use of an action, or NULL. */
+const struct d_node *replay_find_action(const struct d_program *program, enum d_action action);
+
+struct replay;
+
+/* Fails if the capture lacks a probe or a fact that the program needs. Prints no results. */
+struct replay *replay_open(const struct replay_setup *setup, struct error *error);
+
+/* From BEGIN to the last aggregation. Call it once. */
+bool replay_run(struct replay *replay, struct replay_result *result, struct error *error);
+
+void replay_close(struct replay *replay);
+
+#endif

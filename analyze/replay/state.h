@@ -1,0 +1,66 @@
+/* What the files that implement replay.h share. */
+#ifndef ANALYZE_REPLAY_STATE_H
+#define ANALYZE_REPLAY_STATE_H
+
+#include "analyze/replay/gaps.h"
+#include "analyze/replay/honesty.h"
+#include "analyze/replay/replay.h"
+#include "analyze/replay/ticks.h"
+
+/* One end of the window. A wall-clock time moves with the clock's steps until it is passed. */
+struct edge {
+    const struct moment *moment;
+    uint64_t time;
+    bool is_ahead;
+};
+
+struct replay {
+    struct replay_setup setup;
+    struct notes notes; /* the setup's, kept in order with the output */
+    struct honesty honesty;
+    struct gaps gaps;
+    struct ticks ticks;
+    uint64_t tick_allowance;
+
+    struct d_options options;
+    struct names *names;
+    struct aggregates *aggregates;
+    struct printer *printer;
+    struct engine *engine;
+    struct capture_need *needs;
+    struct capture_selection selection;
+    bool reads_events; /* so lost ones matter */
+    bool is_stateless; /* so what comes before the window does not */
+
+    struct capture_status span; /* the capture's, or the virtual clock's */
+    struct edge from, to;
+    uint64_t now;
+    bool is_over; /* nothing more fires but END */
+    bool was_interrupted;
+};
+
+/* Places the edges that are still ahead. */
+bool timeline_place_edges(struct replay *replay, int64_t wall_offset, struct error *error);
+
+/* Makes everything happen that is due up to and including `time`, other than events. */
+bool timeline_advance(struct replay *replay, uint64_t time, struct error *error);
+
+void timeline_begin(struct replay *replay);
+
+/* Fire BEGIN and all that follows, up to END. */
+bool timeline_play_capture(struct replay *replay, struct error *error);
+bool timeline_play_virtual(struct replay *replay, struct error *error);
+
+/* The virtual clock starts at this machine's time. Gives the wall clock's offset. */
+int64_t virtual_clock_start(struct capture_status *span);
+
+static inline bool replay_is_interrupted(struct replay *replay)
+{
+    const atomic_bool *flag = replay->setup.interrupted;
+    if (LIKELY(!flag || !atomic_load_explicit(flag, memory_order_relaxed)))
+        return false;
+    replay->was_interrupted = replay->is_over = true;
+    return true;
+}
+
+#endif

@@ -1,0 +1,192 @@
+/*
+ * Puts a capture's events in order with everything else that has a time: ticks, the edges of the
+ * window, and gaps. At equal times ticks come first, then the edges, then events. So a window
+ * counts the events in [from, to) and the ticks in (from, to], and adjacent windows add up.
+ *
+ * The loop over events compares each time with one number, the next time at which anything else
+ * is due.
+ */
+#include <inttypes.h>
+
+#include "analyze/replay/state.h"
+
+/*
+ * A real recording has a round every 250 ms. A few bytes can claim centuries, so the ticks that a
+ * capture may cause are bounded by what it holds.
+ */
+enum {
+    TICKS_AT_FIRST = 2000000,
+    TICKS_PER_ROUND = 16384,
+};
+
+static bool place_edge(const struct replay *replay, struct edge *edge, int64_t wall_offset,
+                       struct error *error)
+{
+    static const struct capture_info no_capture;
+    const struct capture_info *info = replay->setup.catalog->info;
+    return !edge->is_ahead || moment_resolve(edge->moment, info ? info : &no_capture, &replay->span,
+                                             wall_offset, &edge->time, error);
+}
+
+bool timeline_place_edges(struct replay *replay, int64_t wall_offset, struct error *error)
+{
+    return (place_edge(replay, &replay->from, wall_offset, error) || error_wrap(error, "--from")) &&
+           (place_edge(replay, &replay->to, wall_offset, error) || error_wrap(error, "--to"));
+}
+
+static uint64_t edge_time(const struct edge *edge)
+{
+    return edge->is_ahead ? edge->time : TIME_NEVER;
+}
+
+static uint64_t next_due(struct replay *replay)
+{
+    uint64_t edge = MIN_OF(edge_time(&replay->from), edge_time(&replay->to));
+    uint64_t gap = gaps_next_time(&replay->gaps);
+    return MIN_OF(MIN_OF(edge, gap), replay->ticks.next);
+}
+
+static bool pass_gap(struct replay *replay, struct error *error)
+{
+    struct capture_loss loss = gaps_take(&replay->gaps);
+    engine_note_loss(replay->engine, &loss);
+    bool is_before_window = replay->from.is_ahead && loss.until < replay->from.time;
+    return is_before_window || gaps_count(&replay->gaps, &loss) || error_no_memory(error);
+}
+
+bool timeline_advance(struct replay *replay, uint64_t time, struct error *error)
+{
+    while (!replay->is_over && !replay_is_interrupted(replay)) {
+        uint64_t due = next_due(replay);
+        if (due > time || due == TIME_NEVER)
+            break;
+        replay->now = MAX_OF(replay->now, due);
+        if (due == replay->ticks.next) {
+            replay->is_over = !ticks_fire(&replay->ticks, replay->engine);
+        } else if (due == edge_time(&replay->from)) {
+            replay->from.is_ahead = false;
+            engine_mute(replay->engine, false);
+        } else if (due == edge_time(&replay->to)) {
+            replay->is_over = true;
+        } else if (!pass_gap(replay, error)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool allow_ticks(struct replay *replay, uint64_t until, struct error *error)
+{
+    uint64_t due = ticks_due(&replay->ticks, MIN_OF(until, edge_time(&replay->to)));
+    replay->tick_allowance += TICKS_PER_ROUND;
+    if (due <= replay->tick_allowance) {
+        replay->tick_allowance -= due;
+        return true;
+    }
+    error_begin(error, 0,
+                "ticks would fire %" PRIu64 " times in the %s after %s, where the capture "
+                "has next to nothing",
+                due, units_duration_text(until - replay->now).text,
+                moment_offset_text(replay->now, replay->span.start_time).text);
+    return error_hint(error, "use a slower tick, or stop earlier with --to");
+}
+
+static bool take_damage(struct replay *replay, const struct feed_round *fed, struct error *error)
+{
+    VECTOR_EACH(damage, &fed->damage) {
+        bool is_outside = damage->kind != DAMAGE_CUT_SHORT &&
+                          ((replay->from.is_ahead && damage->until < replay->from.time) ||
+                           damage->from > edge_time(&replay->to));
+        if (!gaps_add_damage(&replay->gaps, damage, !is_outside))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
+static bool enter_round(struct replay *replay, const struct capture_round *round,
+                        struct error *error)
+{
+    for (size_t i = 0; replay->reads_events && i < round->loss_count; i++)
+        if (!gaps_add_loss(&replay->gaps, &round->losses[i]))
+            return error_no_memory(error);
+    return timeline_place_edges(replay, round->wall_offset, error) &&
+           engine_enter_round(replay->engine, round, error);
+}
+
+static bool play_events(struct replay *replay, struct capture_merge *events, struct error *error)
+{
+    uint64_t due = next_due(replay);
+    for (const struct capture_event *event; (event = capture_merge_next(events));) {
+        if (UNLIKELY(event->time >= due)) {
+            if (!timeline_advance(replay, event->time, error))
+                return false;
+            if (replay->is_over)
+                break;
+            due = next_due(replay);
+        }
+        replay->now = event->time;
+        if (UNLIKELY(!engine_fire(replay->engine, event) || replay_is_interrupted(replay))) {
+            replay->is_over = true;
+            break;
+        }
+    }
+    return true;
+}
+
+/* Someone may be watching a pipe, so all that is known goes out before the wait for more. */
+static bool publish(struct replay *replay, struct error *error)
+{
+    if (!replay->span.is_seekable)
+        gaps_report(&replay->gaps);
+    if (!printer_flush(replay->printer, error))
+        return false;
+    const struct replay_hooks *hooks = &replay->setup.hooks;
+    if (hooks->progress)
+        hooks->progress(hooks->context, replay->now);
+    return true;
+}
+
+static bool play_round(struct replay *replay, const struct feed_round *fed, struct error *error)
+{
+    uint64_t watermark = fed->round->watermark;
+    if (replay->is_stateless && replay->from.is_ahead)
+        ticks_skip(&replay->ticks, MIN_OF(replay->from.time, watermark));
+    if (!allow_ticks(replay, watermark, error) || !play_events(replay, fed->events, error) ||
+        !timeline_advance(replay, watermark, error))
+        return false;
+    if (!replay->is_over)
+        replay->now = MAX_OF(replay->now, watermark);
+    return publish(replay, error);
+}
+
+void timeline_begin(struct replay *replay)
+{
+    replay->is_over = !engine_begin(replay->engine, replay->now);
+    engine_mute(replay->engine, replay->from.is_ahead);
+}
+
+static const struct feed_round *next_round(struct replay *replay, struct error *error)
+{
+    const struct feed_round *fed = feed_next(replay->setup.feed, error);
+    if (!fed || (!fed->round && replay_is_interrupted(replay)))
+        return fed;
+    if (!take_damage(replay, fed, error) || (fed->round && !enter_round(replay, fed->round, error)))
+        return NULL;
+    return fed;
+}
+
+bool timeline_play_capture(struct replay *replay, struct error *error)
+{
+    replay->tick_allowance = TICKS_AT_FIRST;
+    const struct feed_round *fed = next_round(replay, error);
+    if (!fed)
+        return false;
+    timeline_begin(replay);
+    while (fed->round && !replay->is_over) {
+        if (!play_round(replay, fed, error))
+            return false;
+        if (!replay->is_over && !(fed = next_round(replay, error)))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,15 @@
+#ifndef TOOLS_DTANALYZE_INTERRUPT_H
+#define TOOLS_DTANALYZE_INTERRUPT_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+
+/*
+ * From now on SIGINT and SIGTERM set the flag that this gives, and once it is set they kill.
+ *
+ * Ctrl-C reaches the recorder at the other end of a pipe too, and its last events are worth a
+ * short wait. `pipe_fd` is that pipe, or -1.
+ */
+const atomic_bool *interrupt_watch(int pipe_fd);
+
+#endif

@@ -1,0 +1,94 @@
+#include "tools/dtanalyze/settings.h"
+
+#include <unistd.h>
+
+#include "tools/cli/output.h"
+#include "tools/cli/report.h"
+
+static bool take_moment(void *target, const char *value, struct error *error)
+{
+    return moment_parse(value, target, error);
+}
+
+static const struct cli_option options[] = {
+    {'o', NULL, "TEXT_FILE", "append the output to a file", CLI_TEXT(struct settings, output)},
+    {0, "from", "TIME", "start at 90s, -1s (from the end), 03:12:45 or a date and time",
+     take_moment, offsetof(struct settings, from)},
+    {0, "to", "TIME", "stop there", take_moment, offsetof(struct settings, to)},
+    {0, "strict", NULL, "exit with 3 after damage, loss or a possible undercount",
+     CLI_FLAG(struct settings, strict)},
+};
+
+static const char usage[] = "[OPTION]... CAPTURE... [-- MACRO_ARGUMENT...]\n"
+                            "[OPTION]... DIRECTORY|- [-- MACRO_ARGUMENT...]";
+
+static const char summary[] =
+    "Runs a D program over a capture that dtrec recorded, and prints what DTrace would have.\n"
+    "With no program, it replays the one that was recorded. With no capture, it runs BEGIN, END,\n"
+    "ERROR and tick-N on a virtual clock.";
+
+static const char examples[] =
+    "dtanalyze app.dtr\n"
+    "dtanalyze -l app.dtr\n"
+    "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
+    "dtanalyze -s slow.d --from -5s app.dtr\n"
+    "ssh box sudo dtrec -n 'syscall::openat:' -o - | dtanalyze -";
+
+static bool check_output(const struct settings *settings, struct error *error)
+{
+    const char *output = settings->output;
+    if (!output)
+        return true;
+    const char *extension = strrchr(output, '.');
+    bool is_capture = extension && strcmp(extension, ".dtr") == 0;
+    for (size_t i = 0; i < settings->capture_count; i++)
+        is_capture |= cli_same_file(output, settings->captures[i]);
+    return !is_capture ||
+           error_set(error, "-o names a file for the text of the results, and %s is a capture",
+                     output);
+}
+
+static bool check(const struct settings *settings, struct error *error)
+{
+    if (settings->capture_count == 0) {
+        if (settings->program.sources.count == 0 && !settings->program.list)
+            return error_set(error, "give a capture, a program (-n or -s), or both");
+        if (settings->from.kind > MOMENT_AFTER_START || settings->to.kind > MOMENT_AFTER_START)
+            return error_set(error, "with no capture, --from and --to take an offset such as 90s");
+    }
+    for (size_t i = 0; i < settings->capture_count; i++)
+        if (strcmp(settings->captures[i], "-") == 0 && isatty(STDIN_FILENO))
+            return error_set(error, "- reads a capture from standard input, which is a terminal");
+    return check_output(settings, error);
+}
+
+bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
+{
+    *settings = (struct settings){0};
+    const struct cli_group groups[] = {
+        cli_program_group(&settings->program),
+        {"Replay", options, COUNT_OF(options), settings},
+    };
+    const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,
+                                        COUNT_OF(groups), examples};
+    if (!cli_parse(&command, argc, argv, &settings->arguments, status))
+        return false;
+    settings->captures = settings->arguments.operands.values.items;
+    settings->capture_count = settings->arguments.before_dashes;
+
+    struct error error;
+    if (!check(settings, &error))
+        *status = cli_usage_error(PROGRAM_NAME, &error);
+    else if (!cli_program_load(&settings->program, &settings->arguments, settings->capture_count,
+                               &error))
+        *status = cli_fail(PROGRAM_NAME, &error);
+    else
+        return true;
+    return false;
+}
+
+void settings_free(struct settings *settings)
+{
+    cli_program_free(&settings->program);
+    cli_arguments_free(&settings->arguments);
+}

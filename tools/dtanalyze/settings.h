@@ -1,0 +1,24 @@
+/* dtanalyze's command line. */
+#ifndef TOOLS_DTANALYZE_SETTINGS_H
+#define TOOLS_DTANALYZE_SETTINGS_H
+
+#include "analyze/replay/moment.h"
+#include "tools/cli/program.h"
+
+#define PROGRAM_NAME "dtanalyze"
+
+struct settings {
+    struct cli_program program;
+    struct cli_arguments arguments;
+    const char *const *captures;
+    size_t capture_count;
+    const char *output;
+    struct moment from, to;
+    bool strict;
+};
+
+/* As cli_parse(). Free the settings either way. */
+bool settings_parse(struct settings *settings, int argc, char **argv, int *status);
+void settings_free(struct settings *settings);
+
+#endif
