@@ -47,7 +47,8 @@ def ask(capture: Path, program: str, *flags: Word, **options: object) -> Timed:
 
 def histogram_rows(output: str) -> list[list[str]]:
     """The buckets that are not empty in DTrace's layout, as the SQL gives them."""
-    rows, key = [], []
+    rows = []
+    key: list[str] = []
     for line in output.splitlines():
         if bucket := re.fullmatch(r" *(-?\d+) \|[@ ]*(\d+) *", line):
             if bucket[2] != "0":
