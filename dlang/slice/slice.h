@@ -10,6 +10,9 @@
 struct slicer;
 struct term;
 
+/* The id of a stand-in for probes that do not exist yet. Its names are globs. */
+#define SLICE_ANY_PROBE UINT32_MAX
+
 struct slice_probe {
     uint32_t id;
     const char *provider, *module, *function, *name;
@@ -34,7 +37,7 @@ struct slice_need {
     const struct d_clause *clause;
     const struct d_node *node; /* the expression that needs it */
     const char *name;
-    uint32_t frames;       /* of a stack, with the program's options applied */
+    uint32_t frames;       /* of a stack, with the options applied; 0 for all there are */
     uint32_t thread_needs; /* enum d_need */
     bool is_text;          /* memory up to a NUL, or `size` bytes if that comes first */
 

@@ -1,0 +1,89 @@
+#include "base/glob.h"
+#include "dlang/slice/slicer.h"
+
+struct slicer *slicer_open(const struct d_program *program, struct error *error)
+{
+    struct slicer *s = calloc(1, sizeof *s);
+    bool ok = s != NULL;
+    for (int storage = 0; ok && storage < D_STORAGE_COUNT; storage++) {
+        uint32_t count = program->variable_counts[storage];
+        s->tracked[storage] = calloc(count + 1, sizeof(struct tracked));
+        ok = s->tracked[storage] != NULL;
+        for (uint32_t i = 0; ok && i < count; i++)
+            s->tracked[storage][i].variable = program->variables[storage][i];
+    }
+    if (!ok) {
+        slicer_close(s);
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    s->program = program;
+    variables_survey(s);
+    return s;
+}
+
+void slicer_close(struct slicer *s)
+{
+    if (!s)
+        return;
+    for (int storage = 0; storage < D_STORAGE_COUNT; storage++)
+        free(s->tracked[storage]);
+    VECTOR_FREE(&s->predicates);
+    VECTOR_FREE(&s->needs);
+    VECTOR_FREE(&s->stores);
+    VECTOR_FREE(&s->assigned);
+    VECTOR_FREE(&s->filled);
+    terms_free(&s->terms);
+    free(s);
+}
+
+struct terms *slicer_terms(struct slicer *s)
+{
+    return &s->terms;
+}
+
+uint32_t slicer_mark_number(const struct slicer *s, const struct d_variable *variable)
+{
+    return slicer_tracked(s, variable)->mark;
+}
+
+bool slice_description_matches(const struct d_description *description,
+                               const struct slice_probe *probe)
+{
+    if (description->id != 0)
+        return description->id == probe->id;
+    return glob_matches(description->function, probe->function) &&
+           glob_matches(description->name, probe->name) &&
+           glob_matches(description->provider, probe->provider) &&
+           glob_matches(description->module, probe->module);
+}
+
+bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe)
+{
+    for (uint32_t i = 0; i < clause->description_count; i++) {
+        if (slice_description_matches(&clause->descriptions[i], probe))
+            return true;
+    }
+    return false;
+}
+
+bool slice_at(struct slicer *s, const struct slice_probe *probe, struct slice *slice,
+              struct error *error)
+{
+    VECTOR_EACH(tracked, &s->assigned)
+        (*tracked)->value = NULL;
+    s->predicates.count = s->needs.count = s->stores.count = 0;
+    s->assigned.count = s->filled.count = 0;
+    s->probe = probe;
+    for (uint32_t i = 0; i < s->program->clause_count; i++) {
+        if (slice_clause_matches(&s->program->clauses[i], probe))
+            follow_clause(s, &s->program->clauses[i]);
+    }
+    s->probe = NULL;
+    *slice = (struct slice){.clause_count = (uint32_t)s->predicates.count,
+                            .needs = s->needs.items,
+                            .need_count = s->needs.count,
+                            .stores = s->stores.items,
+                            .store_count = s->stores.count};
+    return !s->terms.failed || error_no_memory(error);
+}

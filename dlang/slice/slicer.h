@@ -1,0 +1,79 @@
+/* The state that the files of this folder share. */
+#ifndef DLANG_SLICE_SLICER_H
+#define DLANG_SLICE_SLICER_H
+
+#include "dlang/slice/filter.h"
+
+struct tracked {
+    const struct d_variable *variable;
+    bool is_aliased; /* its address is taken, so anything may change it */
+    bool holds_own;  /* it is given pointers into D's own memory */
+    bool is_set_on_error;
+    bool is_tested; /* a predicate reads it */
+    bool has_mark;
+    uint32_t mark;
+    const struct term *value; /* at this point of the probe; NULL until it is assigned there */
+};
+
+/* Memory from alloca() that copyinto() or bcopy() filled. */
+struct filled {
+    const struct term *own, *source;
+};
+
+struct slicer {
+    const struct d_program *program;
+    struct terms terms;
+    struct tracked *tracked[D_STORAGE_COUNT];
+    const struct d_variable *marked[SLICE_MAX_MARKS];
+    uint32_t mark_count;
+
+    /* Of the probe being followed. */
+    const struct slice_probe *probe;
+    VECTOR(const struct term *) predicates;
+    VECTOR(struct slice_need) needs;
+    VECTOR(struct slice_store) stores;
+    VECTOR(struct tracked *) assigned;
+    VECTOR(struct filled) filled;
+
+    /* Of the clause being followed. */
+    const struct d_clause *clause;
+    const struct term *path;     /* the tests that lead here */
+    const struct term *survival; /* the unknown test that the clause did not fault */
+    bool may_have_faulted;
+    uint32_t hazards; /* counts the places that may fault or have an effect */
+};
+
+static inline struct tracked *slicer_tracked(const struct slicer *s, const struct d_variable *of)
+{
+    return &s->tracked[of->storage][of->index];
+}
+
+#define SLICER_PUSH(s, vector, ...) ((s)->terms.failed |= !VECTOR_PUSH(&(s)->vector, __VA_ARGS__))
+
+/* follow.c */
+void follow_clause(struct slicer *s, const struct d_clause *clause);
+const struct term *follow(struct slicer *s, const struct d_node *node);
+void follow_children(struct slicer *s, const struct d_node *node);
+void follow_may_fault(struct slicer *s);
+
+const struct term *follow_wrap(struct slicer *s, const struct term *term,
+                               const struct d_type *type);
+const struct term *follow_operate(struct slicer *s, enum d_operator operation,
+                                  const struct d_type *type, const struct term *left,
+                                  const struct term *right);
+
+/* variables.c */
+void variables_survey(struct slicer *s);
+const struct term *follow_variable(struct slicer *s, const struct d_node *node);
+const struct term *follow_assignment(struct slicer *s, const struct d_node *node);
+
+/* needs.c */
+const struct term *follow_builtin(struct slicer *s, const struct d_node *node);
+const struct term *follow_fact(struct slicer *s, const struct d_node *node);
+const struct term *follow_load(struct slicer *s, const struct d_node *node);
+const struct term *follow_part(struct slicer *s, const struct d_node *node);
+const struct term *follow_to_string(struct slicer *s, const struct d_node *node);
+const struct term *follow_call(struct slicer *s, const struct d_node *node);
+const struct term *follow_action(struct slicer *s, const struct d_node *node);
+
+#endif
