@@ -29,7 +29,7 @@ struct machine {
 bool machine_open(struct machine *machine, struct kernel_types *kernel,
                   const struct scope_options *scope, uint64_t ring_size, struct error *error);
 
-/* Keeps a program, link or map open until the machine closes. On failure it is closed now. */
+/* Keeps a descriptor open until the machine closes. Given -1, it leaves the error as it is. */
 bool machine_keep(struct machine *machine, int fd, struct error *error);
 
 /* Detaches everything. A zeroed machine may be closed. */

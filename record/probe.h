@@ -68,8 +68,9 @@ struct probe {
     uint32_t argument_count;
     const struct fact *facts; /* always recorded */
     uint32_t fact_count;
-    bool is_elsewhere; /* it runs in another thread than its own, whose memory is out of reach */
-    uint64_t key;      /* for the provider */
+    uint32_t descriptors; /* bit N is set if argN is a file descriptor */
+    bool is_elsewhere;    /* it runs in another thread than its own, whose memory is out of reach */
+    uint64_t key;         /* for the provider */
     const void *data;
 };
 
@@ -84,6 +85,8 @@ struct enabling {
      * the event is not wanted. NULL keeps every event.
      */
     void (*emit_filter)(struct emitter *e, const struct enabling *enabling);
+    /* Optional. Runs after the facts, while REG_RECORD is still open. It may not exit. */
+    void (*emit_last)(struct emitter *e, const struct enabling *enabling);
     const void *data;
 
     bool is_hidden; /* its facts are finished for their side effects, and no event is stored */

@@ -12,6 +12,8 @@
 
 #include "record/bpf/emit.h"
 
+struct machine;
+
 struct scope_options {
     bool is_tree;
     const pid_t *held; /* commands that have yet to exec */

@@ -17,7 +17,7 @@ struct site_kind {
     void (*emit_task)(struct emitter *e);
     /* With the context in R1: fills the slots, and leaves the key in R0. It may end the program. */
     void (*emit_arguments)(struct emitter *e);
-    /* Optional. Runs for every routed key once REG_THREAD is set, before the filter. */
+    /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
     void (*emit_prelude)(struct emitter *e);
 
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
@@ -31,7 +31,7 @@ struct site_kind {
 struct site_route {
     uint32_t key;
     const struct enabling *enabling; /* NULL runs only the prelude */
-    uint32_t number;                 /* set by the recorder: the probe's number in the capture */
+    uint32_t flags;
 };
 
 struct site {
@@ -57,8 +57,7 @@ struct site *sites_add(struct sites *sites, const struct site_kind *kind, const 
 struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *kind,
                                   const char *tracepoint, struct error *error);
 /* Keys should be small: they index a table. */
-bool site_route(struct site *site, uint32_t key, const struct enabling *enabling,
-                struct error *error);
+bool site_add_route(struct site *site, struct site_route route, struct error *error);
 
 /* Detaches and frees them. */
 void sites_free(struct sites *sites);

@@ -46,6 +46,7 @@ struct emitter {
 bool emitter_finish(struct emitter *e);
 void emitter_free(struct emitter *e);
 void emitter_fail(struct emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
+void emitter_fail_no_memory(struct emitter *e);
 
 void emit(struct emitter *e, struct bpf_insn instruction);
 /* Appends finished code. */

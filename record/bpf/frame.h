@@ -18,7 +18,7 @@ enum {
 
 enum {
     SLOT_COUNT = 16,
-    WATCHED_COUNT = 10,
+    WATCHED_COUNT = 14,
     RETRY_COUNT = 3,
     SAVED_COUNT = 8,
 };
@@ -32,6 +32,7 @@ struct thread_storage {
     uint64_t retry_time;             /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t first_start_time;
+    uint64_t in_execveat;
     uint64_t saved[SAVED_COUNT]; /* the plan's copies of self-> variables */
     uint64_t is_stand_in;        /* the kernel had no storage to give: this lasts for one event */
 };
@@ -39,13 +40,14 @@ struct thread_storage {
 /* Offsets from FP. */
 enum {
     FRAME_CONTEXT = -8,
-    FRAME_KEY = -16, /* the site's key of this firing */
+    FRAME_PID = -16, /* used by emit_pid_number() */
     FRAME_ROUTE = -24,
     FRAME_RING = -32,
     FRAME_POSITION = -40,
-    FRAME_READ = -48, /* used by emit_read_kernel() */
+    FRAME_ROOM = -48,
+    FRAME_READ = -56, /* used by emit_read_kernel() */
     FRAME_SLOTS = FRAME_READ - 8 * SLOT_COUNT,
-    FRAME_SCRATCH_SIZE = 336,
+    FRAME_SCRATCH_SIZE = 328,
     FRAME_SCRATCH = FRAME_SLOTS - FRAME_SCRATCH_SIZE, /* its lowest byte */
 };
 

@@ -24,7 +24,7 @@ struct btf *kernel_types_btf(const struct kernel_types *types);
 /* The id of a name of a BTF_KIND_*, or 0. */
 uint32_t kernel_types_find(struct kernel_types *types, const char *name, uint32_t kind);
 
-/* `path` may go through embedded structs, as in "pwd.dentry". False if there is no such member. */
+/* `path` is like "pwd.dentry" or "pids[1]". False if there is no such member. */
 bool kernel_types_member(struct kernel_types *types, const char *structure, const char *path,
                          struct kernel_member *member);
 

@@ -44,6 +44,8 @@ struct provider {
 bool provider_offer(struct provider_context *context, const struct probe *probe,
                     struct error *error);
 
+bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern);
+
 /* Ends with NULL. */
 extern const struct provider *const provider_table[];
 

@@ -1,0 +1,212 @@
+#include "record/bpf/emit.h"
+
+#include <string.h>
+
+#define NO_LABEL UINT32_MAX
+
+void emitter_fail(struct emitter *e, const char *format, ...)
+{
+    if (e->failed)
+        return;
+    e->failed = true;
+    va_list arguments;
+    va_start(arguments, format);
+    error_vbegin(e->error, 0, format, arguments);
+    va_end(arguments);
+}
+
+void emitter_fail_no_memory(struct emitter *e)
+{
+    if (!e->failed)
+        error_begin_no_memory(e->error);
+    e->failed = true;
+}
+
+void emitter_free(struct emitter *e)
+{
+    VECTOR_FREE(&e->code);
+    VECTOR_FREE(&e->targets);
+    VECTOR_FREE(&e->labels);
+}
+
+static void append(struct emitter *e, struct bpf_insn instruction, uint32_t label)
+{
+    if (!e->failed && !(VECTOR_PUSH(&e->code, instruction) && VECTOR_PUSH(&e->targets, label)))
+        emitter_fail_no_memory(e);
+}
+
+static struct bpf_insn encode(struct emitter *e, int code, int to, int from, int32_t offset,
+                              int32_t constant)
+{
+    if (offset < INT16_MIN || offset > INT16_MAX)
+        emitter_fail(e, "an offset of %d bytes is too large for a BPF instruction", offset);
+    return (struct bpf_insn){(uint8_t)code, (unsigned)to & 15, (unsigned)from & 15, (int16_t)offset,
+                             constant};
+}
+
+static void put(struct emitter *e, int code, int to, int from, int32_t offset, int32_t constant)
+{
+    append(e, encode(e, code, to, from, offset, constant), NO_LABEL);
+}
+
+void emit(struct emitter *e, struct bpf_insn instruction)
+{
+    append(e, instruction, NO_LABEL);
+}
+
+void emit_code(struct emitter *e, const struct bpf_insn *code, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        emit(e, code[i]);
+}
+
+void emit_alu(struct emitter *e, int operation, int to, int from)
+{
+    put(e, BPF_ALU64 | operation | BPF_X, to, from, 0, 0);
+}
+
+void emit_alu_constant(struct emitter *e, int operation, int to, int32_t constant)
+{
+    put(e, BPF_ALU64 | operation, to, 0, 0, constant);
+}
+
+void emit_move(struct emitter *e, int to, int from)
+{
+    if (to != from)
+        emit_alu(e, BPF_MOV, to, from);
+}
+
+static void emit_wide(struct emitter *e, int to, int meaning, uint32_t low, uint32_t high)
+{
+    put(e, BPF_LD | BPF_DW, to, meaning, 0, (int32_t)low);
+    put(e, 0, 0, 0, 0, (int32_t)high);
+}
+
+void emit_constant(struct emitter *e, int to, int64_t constant)
+{
+    if (constant >= INT32_MIN && constant <= INT32_MAX)
+        emit_alu_constant(e, BPF_MOV, to, (int32_t)constant);
+    else
+        emit_wide(e, to, 0, (uint32_t)constant, (uint32_t)((uint64_t)constant >> 32));
+}
+
+void emit_address(struct emitter *e, int to, int base, int32_t offset)
+{
+    emit_move(e, to, base);
+    if (offset != 0)
+        emit_alu_constant(e, BPF_ADD, to, offset);
+}
+
+void emit_extend(struct emitter *e, int reg, uint32_t size, bool is_signed)
+{
+    if (size == 4 && !is_signed) {
+        put(e, BPF_ALU | BPF_MOV | BPF_X, reg, reg, 0, 0);
+    } else if (size < 8) {
+        int32_t spare = 64 - 8 * (int32_t)size;
+        emit_alu_constant(e, BPF_LSH, reg, spare);
+        emit_alu_constant(e, is_signed ? BPF_ARSH : BPF_RSH, reg, spare);
+    }
+}
+
+static int width(struct emitter *e, uint32_t size)
+{
+    switch (size) {
+    case 1:
+        return BPF_B;
+    case 2:
+        return BPF_H;
+    case 4:
+        return BPF_W;
+    case 8:
+        return BPF_DW;
+    default:
+        emitter_fail(e, "BPF cannot move %u bytes at once", size);
+        return BPF_DW;
+    }
+}
+
+void emit_load(struct emitter *e, uint32_t size, int to, int base, int32_t offset)
+{
+    put(e, BPF_LDX | BPF_MEM | width(e, size), to, base, offset, 0);
+}
+
+void emit_store(struct emitter *e, uint32_t size, int base, int32_t offset, int from)
+{
+    put(e, BPF_STX | BPF_MEM | width(e, size), base, from, offset, 0);
+}
+
+void emit_store_constant(struct emitter *e, uint32_t size, int base, int32_t offset, int32_t value)
+{
+    put(e, BPF_ST | BPF_MEM | width(e, size), base, 0, offset, value);
+}
+
+void emit_atomic(struct emitter *e, int operation, uint32_t size, int base, int32_t offset, int reg)
+{
+    put(e, BPF_STX | BPF_ATOMIC | width(e, size), base, reg, offset, operation);
+}
+
+struct label emit_new_label(struct emitter *e)
+{
+    struct label label = {(uint32_t)e->labels.count};
+    if (!VECTOR_PUSH(&e->labels, SIZE_MAX))
+        emitter_fail_no_memory(e);
+    return label;
+}
+
+void emit_label(struct emitter *e, struct label label)
+{
+    if (!e->failed)
+        e->labels.items[label.index] = e->code.count;
+}
+
+void emit_jump(struct emitter *e, struct label target)
+{
+    append(e, encode(e, BPF_JMP | BPF_JA, 0, 0, 0, 0), target.index);
+}
+
+void emit_jump_if(struct emitter *e, int test, int left, int right, struct label target)
+{
+    append(e, encode(e, BPF_JMP | test | BPF_X, left, right, 0, 0), target.index);
+}
+
+void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
+                           struct label target)
+{
+    append(e, encode(e, BPF_JMP | test, left, 0, 0, right), target.index);
+}
+
+void emit_call(struct emitter *e, int helper)
+{
+    put(e, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
+}
+
+void emit_exit(struct emitter *e)
+{
+    emit_constant(e, R0, 0);
+    put(e, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+}
+
+void emit_exit_if_constant(struct emitter *e, int test, int left, int32_t right)
+{
+    struct label leave = emit_new_label(e);
+    struct label stay = emit_new_label(e);
+    if (test == BPF_JEQ || test == BPF_JNE) {
+        emit_jump_if_constant(e, test == BPF_JEQ ? BPF_JNE : BPF_JEQ, left, right, stay);
+    } else {
+        emit_jump_if_constant(e, test, left, right, leave);
+        emit_jump(e, stay);
+    }
+    emit_label(e, leave);
+    emit_exit(e);
+    emit_label(e, stay);
+}
+
+void emit_map(struct emitter *e, int to, int map_fd)
+{
+    emit_wide(e, to, BPF_PSEUDO_MAP_FD, (uint32_t)map_fd, 0);
+}
+
+void emit_map_value(struct emitter *e, int to, int map_fd, uint32_t offset)
+{
+    emit_wide(e, to, BPF_PSEUDO_MAP_VALUE, (uint32_t)map_fd, offset);
+}

@@ -1,0 +1,96 @@
+/* The assembler's last pass: labels become distances, and unreachable code is dropped. */
+#include "record/bpf/emit.h"
+
+struct step {
+    size_t target; /* of a jump, as an index into the code before it shrinks */
+    size_t new_index;
+    bool is_reached;
+};
+
+static bool is_jump(const struct bpf_insn *instruction)
+{
+    int class = BPF_CLASS(instruction->code);
+    int operation = BPF_OP(instruction->code);
+    return (class == BPF_JMP || class == BPF_JMP32) && operation != BPF_CALL &&
+           operation != BPF_EXIT;
+}
+
+static bool falls_through(const struct bpf_insn *instruction)
+{
+    return instruction->code != (BPF_JMP | BPF_JA) && instruction->code != (BPF_JMP | BPF_EXIT);
+}
+
+static void find_targets(struct emitter *e, struct step *steps)
+{
+    for (size_t i = 0; i < e->code.count; i++) {
+        if (!is_jump(&e->code.items[i]))
+            continue;
+        uint32_t label = e->targets.items[i];
+        steps[i].target =
+            label < e->labels.count ? e->labels.items[label] : i + 1 + (size_t)e->code.items[i].off;
+        if (steps[i].target > e->code.count)
+            emitter_fail(e, "a BPF jump leads to a label that was never placed");
+    }
+}
+
+/* Sweeps forward, and once more whenever a backward jump opens up new code. */
+static void mark_reached(const struct emitter *e, struct step *steps)
+{
+    steps[0].is_reached = true;
+    for (bool again = true; again;) {
+        again = false;
+        for (size_t i = 0; i < e->code.count; i++) {
+            if (!steps[i].is_reached)
+                continue;
+            if (falls_through(&e->code.items[i]))
+                steps[i + 1].is_reached = true;
+            if (is_jump(&e->code.items[i]) && !steps[steps[i].target].is_reached) {
+                steps[steps[i].target].is_reached = true;
+                again |= steps[i].target < i;
+            }
+        }
+    }
+}
+
+static void compact(struct emitter *e, struct step *steps)
+{
+    size_t count = 0;
+    for (size_t i = 0; i <= e->code.count; i++) {
+        steps[i].new_index = count;
+        count += i < e->code.count && steps[i].is_reached;
+    }
+    for (size_t i = 0; i < e->code.count; i++) {
+        if (!steps[i].is_reached)
+            continue;
+        struct bpf_insn instruction = e->code.items[i];
+        if (is_jump(&instruction)) {
+            int64_t distance =
+                (int64_t)steps[steps[i].target].new_index - (int64_t)steps[i].new_index - 1;
+            if (distance < INT16_MIN || distance > INT16_MAX)
+                emitter_fail(e, "the BPF program is too large; trace fewer kinds of probe at "
+                                "once, or turn the filter off with -x nofilter");
+            instruction.off = (int16_t)distance;
+        }
+        e->code.items[steps[i].new_index] = instruction;
+        e->targets.items[steps[i].new_index] = UINT32_MAX;
+    }
+    e->code.count = e->targets.count = count;
+}
+
+bool emitter_finish(struct emitter *e)
+{
+    if (e->failed)
+        return false;
+    struct step *steps = calloc(e->code.count + 1, sizeof *steps);
+    if (!steps) {
+        emitter_fail_no_memory(e);
+        return false;
+    }
+    find_targets(e, steps);
+    if (!e->failed) {
+        mark_reached(e, steps);
+        compact(e, steps);
+    }
+    free(steps);
+    return !e->failed;
+}

@@ -1,0 +1,33 @@
+/* Hands programs and maps to the kernel. Nothing is pinned: closing a descriptor undoes all. */
+#ifndef RECORD_BPF_LOAD_H
+#define RECORD_BPF_LOAD_H
+
+#include "record/bpf/emit.h"
+
+struct program_target {
+    enum bpf_prog_type type;
+    enum bpf_attach_type attach_type;
+    uint32_t btf_id;
+    int btf_fd;
+};
+
+/* These return a descriptor, or -1 with the error set. */
+
+/* Finishes and frees the emitter; errors go to its `error`. */
+int load_program(struct emitter *e, const struct program_target *target);
+
+/* Attaches a BPF_PROG_TYPE_TRACING program to what it was loaded for. */
+int load_tracing_link(int program_fd, struct error *error);
+
+/* A zeroed array. With `memory` it is mapped too; release that with unload_array(). */
+int load_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
+               struct error *error);
+void unload_array(int fd, void *memory, uint32_t value_size, uint32_t count);
+
+/* `size` bytes for each thread, zero at first and freed with the thread. */
+int load_task_storage(uint32_t size, struct error *error);
+
+/* The id of a tracepoint, for a program of attach type BPF_TRACE_RAW_TP; 0 if there is none. */
+uint32_t load_find_tracepoint(struct kernel_types *kernel, const char *name, struct error *error);
+
+#endif

@@ -1,0 +1,83 @@
+/* Loads from kernel structures, at the offsets that the running kernel's BTF gives. */
+#include <stdio.h>
+#include <string.h>
+
+#include "record/bpf/frame.h"
+
+bool emit_has_member(struct emitter *e, const char *structure, const char *path)
+{
+    struct kernel_member member;
+    return kernel_types_member(e->kernel, structure, path, &member);
+}
+
+struct kernel_member emit_find_member(struct emitter *e, const char *structure, const char *path)
+{
+    struct kernel_member member;
+    if (kernel_types_member(e->kernel, structure, path, &member))
+        return member;
+    emitter_fail(e, "this kernel is not supported: its struct %s has no member %s", structure,
+                 path);
+    return (struct kernel_member){.size = 8};
+}
+
+int32_t emit_offset(struct emitter *e, const char *structure, const char *path)
+{
+    return (int32_t)emit_find_member(e, structure, path).offset;
+}
+
+/* The helper zeroes its destination when it fails. */
+void emit_read_kernel(struct emitter *e, uint32_t size, int to, int base, int32_t offset)
+{
+    emit_address(e, R3, base, offset);
+    emit_address(e, R1, FP, FRAME_READ);
+    emit_constant(e, R2, size);
+    emit_call(e, BPF_FUNC_probe_read_kernel);
+    emit_load(e, size, to, FP, FRAME_READ);
+}
+
+static void emit_value(struct emitter *e, int reg, const struct kernel_member *member)
+{
+    if (member->bit_count) {
+        emit_alu_constant(e, BPF_LSH, reg, (int32_t)(64 - member->bit_offset - member->bit_count));
+        emit_alu_constant(e, member->is_signed ? BPF_ARSH : BPF_RSH, reg,
+                          (int32_t)(64 - member->bit_count));
+    } else if (member->is_signed) {
+        emit_extend(e, reg, member->size, true);
+    }
+}
+
+static void emit_chain(struct emitter *e, int to, int from, const char *structure,
+                       const char *chain,
+                       void (*load)(struct emitter *, uint32_t, int, int, int32_t))
+{
+    for (;;) {
+        const char *arrow = strstr(chain, "->");
+        char path[128];
+        snprintf(path, sizeof path, "%.*s", (int)(arrow ? (size_t)(arrow - chain) : strlen(chain)),
+                 chain);
+        struct kernel_member member = emit_find_member(e, structure, path);
+        load(e, member.size, to, from, (int32_t)member.offset);
+        if (!arrow) {
+            emit_value(e, to, &member);
+            return;
+        }
+        if (!member.points_to) {
+            emitter_fail(e, "this kernel is not supported: %s in its struct %s is no pointer", path,
+                         structure);
+            return;
+        }
+        structure = member.points_to;
+        chain = arrow + 2;
+        from = to;
+    }
+}
+
+void emit_member(struct emitter *e, int to, int from, const char *structure, const char *chain)
+{
+    emit_chain(e, to, from, structure, chain, emit_load);
+}
+
+void emit_read_member(struct emitter *e, int to, int from, const char *structure, const char *chain)
+{
+    emit_chain(e, to, from, structure, chain, emit_read_kernel);
+}

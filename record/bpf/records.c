@@ -1,0 +1,199 @@
+#include "record/bpf/records.h"
+
+#include "record/bpf/frame.h"
+#include "record/machine.h"
+
+/* A try fails only when another program reserves in between, on the same CPU. */
+enum {
+    RESERVE_TRIES = 4
+};
+
+_Static_assert(sizeof(struct thread_storage) <= sizeof((struct ring *)0)->stand_in,
+               "the stand-in must hold a thread's storage");
+
+uint32_t record_room(const struct fact *facts, uint32_t count)
+{
+    uint32_t room = (uint32_t)RECORD_FIELD(count);
+    for (uint32_t i = 0; i < count; i++)
+        if (facts[i].field.kind != FIELD_INTEGER)
+            room += ROUND_UP(facts[i].room, 8);
+    return room;
+}
+
+void emit_find_ring(struct emitter *e)
+{
+    emit_call(e, BPF_FUNC_get_smp_processor_id);
+    emit_store(e, 4, FP, FRAME_READ, R0);
+    emit_map(e, R1, e->machine->rings.fd);
+    emit_address(e, R2, FP, FRAME_READ);
+    emit_call(e, BPF_FUNC_map_lookup_elem);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_store(e, 8, FP, FRAME_RING, R0);
+}
+
+void emit_find_thread(struct emitter *e)
+{
+    struct label found = emit_new_label(e);
+    emit_map(e, R1, e->machine->storage_fd);
+    emit_move(e, R2, REG_TASK);
+    emit_constant(e, R3, 0);
+    emit_constant(e, R4, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    emit_call(e, BPF_FUNC_task_storage_get);
+    emit_move(e, REG_THREAD, R0);
+    emit_jump_if_constant(e, BPF_JNE, REG_THREAD, 0, found);
+
+    emit_find_ring(e);
+    emit_address(e, REG_THREAD, R0, IN_RING(stand_in));
+    for (int32_t at = 0; at < (int32_t)sizeof(struct thread_storage); at += 8)
+        emit_store_constant(e, 8, REG_THREAD, at, 0);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(is_stand_in), 1);
+    emit_label(e, found);
+}
+
+/* Times strictly increase within a thread, even if two CPUs' clocks read the same. */
+static void emit_stamp(struct emitter *e)
+{
+    struct label later = emit_new_label(e);
+    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_load(e, 8, R1, REG_THREAD, IN_THREAD(last_time));
+    emit_jump_if(e, BPF_JGT, R0, R1, later);
+    emit_address(e, R0, R1, 1);
+    emit_label(e, later);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(last_time), R0);
+    emit_store(e, 8, REG_RECORD, IN_RECORD(time), R0);
+}
+
+void emit_reserve(struct emitter *e, struct label full)
+{
+    int32_t size = (int32_t)e->machine->rings.size;
+    struct label reserved = emit_new_label(e);
+    emit_store(e, 8, FP, FRAME_ROOM, REG_PAYLOAD);
+    emit_load(e, 8, R1, FP, FRAME_RING);
+    for (int attempt = 0; attempt < RESERVE_TRIES; attempt++) {
+        /* The tail is read first, so that it is never ahead of the head. */
+        emit_load(e, 8, R4, R1, IN_RING(tail));
+        emit_load(e, 8, R0, R1, IN_RING(head));
+        emit_move(e, REG_RECORD, R0);
+        emit_move(e, R2, R0);
+        emit_alu(e, BPF_ADD, R2, REG_PAYLOAD);
+        emit_move(e, R3, R2);
+        emit_alu(e, BPF_SUB, R3, R4);
+        emit_jump_if_constant(e, BPF_JSGT, R3, size, full);
+        emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(head), R2);
+        emit_jump_if(e, BPF_JEQ, R0, REG_RECORD, reserved);
+    }
+    emit_jump(e, full);
+
+    emit_label(e, reserved);
+    emit_store(e, 8, FP, FRAME_POSITION, R0);
+    emit_alu_constant(e, BPF_AND, R0, size - 8);
+    emit_address(e, REG_RECORD, R1, IN_RING(data));
+    emit_alu(e, BPF_ADD, REG_RECORD, R0);
+    emit_stamp(e);
+}
+
+/*
+ * The size so far is kept in the record. The verifier cannot follow it there, so the ways that
+ * one payload may end do not multiply those of the next.
+ */
+static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t field)
+{
+    struct label taken = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
+    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
+    emit_jump_if_constant(e, BPF_JGT, R1, RING_MAX_RECORD - (int32_t)ROUND_UP(fact->room, 8),
+                          taken);
+    emit_alu_constant(e, BPF_AND, R1, -8);
+    emit_move(e, REG_PAYLOAD, REG_RECORD);
+    emit_alu(e, BPF_ADD, REG_PAYLOAD, R1);
+    fact->emit(e, fact);
+
+    emit_label(e, taken);
+    emit_store(e, 8, REG_RECORD, RECORD_FIELD(field), R0);
+    emit_load(e, 8, R0, REG_RECORD, RECORD_FIELD(field));
+    emit_jump_if_constant(e, BPF_JSLT, R0, 0, done);
+    emit_alu_constant(e, BPF_ADD, R0, 7);
+    emit_alu_constant(e, BPF_AND, R0, PAYLOAD_TRUNCATED - 8);
+    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
+    emit_alu(e, BPF_ADD, R1, R0);
+    emit_store(e, 4, REG_RECORD, IN_RECORD(size), R1);
+    emit_label(e, done);
+}
+
+void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count)
+{
+    emit_store_constant(e, 4, REG_RECORD, IN_RECORD(size), RECORD_FIELD(count));
+    for (uint32_t i = 0; i < count; i++) {
+        if (facts[i].field.kind == FIELD_INTEGER) {
+            facts[i].emit(e, &facts[i]);
+            emit_store(e, 8, REG_RECORD, RECORD_FIELD(i), R0);
+        } else {
+            emit_payload(e, &facts[i], i);
+        }
+    }
+}
+
+/* Hands back unused room, unless another record came after it. Leaves the start in R4, the end in
+ * R2. */
+static void emit_shrink(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R4, FP, FRAME_POSITION);
+    emit_load(e, 8, R5, FP, FRAME_ROOM);
+    emit_load(e, 4, R2, REG_RECORD, IN_RECORD(size));
+    emit_move(e, R3, R5);
+    emit_alu(e, BPF_ADD, R3, R4);
+    emit_alu(e, BPF_ADD, R2, R4);
+    emit_jump_if(e, BPF_JEQ, R2, R3, done);
+    emit_load(e, 8, R1, FP, FRAME_RING);
+    emit_move(e, R0, R3);
+    emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(head), R2);
+    emit_jump_if(e, BPF_JEQ, R0, R3, done);
+    emit_store(e, 4, REG_RECORD, IN_RECORD(size), R5);
+    emit_move(e, R2, R3);
+    emit_label(e, done);
+}
+
+static void emit_release_tag(struct emitter *e, int tag)
+{
+#if defined(__x86_64__)
+    emit_store(e, 4, REG_RECORD, IN_RECORD(tag), tag);
+#else
+    emit_atomic(e, BPF_XCHG, 4, REG_RECORD, IN_RECORD(tag), tag);
+#endif
+}
+
+void emit_commit(struct emitter *e)
+{
+    const struct rings *rings = &e->machine->rings;
+    struct label done = emit_new_label(e);
+    emit_shrink(e);
+    emit_move(e, R0, R4);
+    emit_alu_constant(e, BPF_RSH, R0, 3);
+    emit_alu_constant(e, BPF_XOR, R0, (int32_t)rings->secret);
+    emit_release_tag(e, R0);
+
+    emit_alu(e, BPF_XOR, R2, R4);
+    emit_jump_if_constant(e, BPF_JLT, R2, (int32_t)rings->size / RING_WAKEUPS, done);
+    emit_map(e, R1, rings->doorbell_fd);
+    emit_address(e, R2, FP, FRAME_POSITION);
+    emit_constant(e, R3, 8);
+    emit_constant(e, R4, BPF_RB_FORCE_WAKEUP);
+    emit_call(e, BPF_FUNC_ringbuf_output);
+    emit_label(e, done);
+}
+
+void emit_loss(struct emitter *e)
+{
+    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_load(e, 8, R1, FP, FRAME_RING);
+    emit_store(e, 8, R1, IN_RING(last_lost_time), R0);
+    emit_move(e, R2, R0);
+    emit_constant(e, R0, 0);
+    emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(first_lost_time), R2);
+    emit_constant(e, R2, 1);
+    emit_atomic(e, BPF_ADD | BPF_FETCH, 8, R1, IN_RING(lost), R2);
+    emit_exit(e);
+}

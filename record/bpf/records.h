@@ -1,0 +1,28 @@
+/* The kernel side of the rings: the writing of one record. record/ring.h has the protocol. */
+#ifndef RECORD_BPF_RECORDS_H
+#define RECORD_BPF_RECORDS_H
+
+#include "record/probe.h"
+
+/* The most bytes that a record with these facts can take. */
+uint32_t record_room(const struct fact *facts, uint32_t count);
+
+/* Puts this CPU's ring in the frame. The rest need that, and REG_THREAD. */
+void emit_find_ring(struct emitter *e);
+
+/* Opens a record of at most REG_PAYLOAD bytes at REG_RECORD, and stamps its time. */
+void emit_reserve(struct emitter *e, struct label full);
+
+/* Takes the facts, which also sets the record's size. */
+void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count);
+
+/* Publishes the record, whose `state` and `probe` must have been stored. */
+void emit_commit(struct emitter *e);
+
+/* Counts one lost event and ends the program. */
+void emit_loss(struct emitter *e);
+
+/* Sets REG_THREAD to the storage of REG_TASK, or to a stand-in if the kernel has none to give. */
+void emit_find_thread(struct emitter *e);
+
+#endif

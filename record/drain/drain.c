@@ -1,0 +1,398 @@
+/*
+ * One pass scans every ring, and then advances the watermark in steps, each small enough that a
+ * round stays near its intended weight however large the backlog is. A step has two halves.
+ * Events with payloads are finished first, in time order over all CPUs, since a stack depends on
+ * the mappings before it. Then each CPU's events go to its own lane. Scanning, appending and
+ * compressing are per CPU, so a crew shares them out on a large machine.
+ */
+#include "record/drain/drain.h"
+
+#include "base/crew.h"
+#include "base/units.h"
+#include "record/drain/finisher.h"
+#include "record/drain/queue.h"
+#include "record/drain/threads.h"
+#include "record/stacks/stacks.h"
+
+static const uint64_t round_period = 250 * NS_PER_MS;
+static const uint64_t patch_patience = 200 * NS_PER_MS;
+static const uint64_t retry_period = 5 * NS_PER_MS;
+static const uint64_t epoch_period = 20 * NS_PER_SECOND;
+static const uint64_t shortest_epoch = 1 * NS_PER_SECOND;
+
+enum {
+    STEP_BYTES = CAPTURE_ROUND_WEIGHT / 2,
+    CPUS_PER_HELPER = 4,
+    MOST_HELPERS = 31,
+    MANY_THREAD_STATES = 1 << 16,
+};
+
+struct numbered {
+    const struct enabling *enabling;
+    uint32_t in_capture;
+    bool is_hidden;
+};
+
+struct cpu {
+    struct queue queue;
+    struct capture_lane *lane;
+    uint64_t events, orphans, bytes; /* of the current step */
+};
+
+struct due {
+    uint64_t time;
+    struct record *record;
+};
+
+struct drain {
+    struct machine *machine;
+    struct capture_writer *writer;
+    struct crew *crew;
+    struct threads threads;
+    struct finisher finisher;
+    VECTOR(struct numbered) numbered;
+    VECTOR(bool) needs_finishing;
+    uint32_t visible_count;
+    struct cpu *cpus;
+    uint32_t cpu_count;
+    VECTOR(struct due) due;
+
+    uint64_t now, watermark;
+    uint64_t round_start, round_bytes;
+    uint64_t epoch_start, losses_checked;
+    struct drain_totals totals;
+};
+
+struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
+                         uint64_t start_time, struct error *error)
+{
+    uint32_t count = machine->rings.cpu_count;
+    struct drain *drain = calloc(1, sizeof *drain);
+    struct cpu *cpus = aligned_alloc(_Alignof(struct cpu), count * sizeof *cpus);
+    if (!drain || !cpus) {
+        free(drain);
+        free(cpus);
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    for (uint32_t i = 0; i < count; i++)
+        cpus[i] = (struct cpu){
+            .queue = {.rings = &machine->rings, .ring = rings_at(&machine->rings, i), .cpu = i},
+            .lane = capture_writer_lane(writer, i),
+        };
+    *drain = (struct drain){
+        .machine = machine,
+        .writer = writer,
+        .crew = crew_open(MIN_OF((count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS)),
+        .threads.salt = machine->rings.secret ^ start_time,
+        .finisher.writer = writer,
+        .cpus = cpus,
+        .cpu_count = count,
+        .now = start_time,
+        .watermark = start_time,
+        .round_start = start_time,
+        .epoch_start = start_time,
+        .losses_checked = start_time,
+    };
+    return drain;
+}
+
+void drain_close(struct drain *drain)
+{
+    if (!drain)
+        return;
+    crew_close(drain->crew);
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        queue_free(&drain->cpus[i].queue);
+    free(drain->cpus);
+    threads_free(&drain->threads);
+    finisher_free(&drain->finisher);
+    VECTOR_FREE(&drain->numbered);
+    VECTOR_FREE(&drain->needs_finishing);
+    VECTOR_FREE(&drain->due);
+    free(drain);
+}
+
+void drain_use_stacks(struct drain *drain, struct stacks *stacks)
+{
+    drain->finisher.stacks = stacks;
+}
+
+bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error)
+{
+    struct numbered numbered = {enabling, drain->visible_count, enabling->is_hidden};
+    drain->visible_count += !enabling->is_hidden;
+    return (VECTOR_PUSH(&drain->numbered, numbered) &&
+            VECTOR_PUSH(&drain->needs_finishing, finisher_is_needed(enabling))) ||
+           error_no_memory(error);
+}
+
+void drain_add_loss(struct drain *drain, const struct capture_loss *loss)
+{
+    capture_writer_add_loss(drain->writer, loss);
+    drain->totals.lost += loss->count;
+}
+
+struct drain_totals drain_totals(const struct drain *drain)
+{
+    return drain->totals;
+}
+
+static const struct enabling *enabling_of(const struct drain *drain, const struct record *record)
+{
+    return drain->numbered.items[record->probe].enabling;
+}
+
+static void scan_cpu(void *context, size_t index)
+{
+    struct drain *drain = context;
+    queue_scan(&drain->cpus[index].queue, drain->now, drain->needs_finishing.items);
+}
+
+static bool take_others(struct drain *drain, struct queue *queue)
+{
+    VECTOR_EACH(other, &queue->others) {
+        const struct record *record = queue_record(queue, other->position);
+        if (!(record->probe == RECORD_THREAD ? threads_add(&drain->threads, record)
+                                             : finisher_add_patch(&drain->finisher, record)))
+            return false;
+    }
+    queue->others.count = 0;
+    return true;
+}
+
+static bool scan(struct drain *drain, struct error *error)
+{
+    drain->now = identity_now(&drain->machine->identity);
+    crew_run(drain->crew, drain->cpu_count, scan_cpu, drain);
+    for (uint32_t i = 0; i < drain->cpu_count; i++) {
+        struct queue *queue = &drain->cpus[i].queue;
+        struct capture_loss loss;
+        if (queue->is_out_of_memory || !take_others(drain, queue))
+            return error_no_memory(error);
+        if (queue_take_loss(queue, drain->losses_checked, &loss))
+            drain_add_loss(drain, &loss);
+    }
+    drain->losses_checked = drain->now;
+    return !drain->finisher.stacks || stacks_poll(drain->finisher.stacks, error);
+}
+
+static uint64_t complete_until(const struct drain *drain)
+{
+    uint64_t time = UINT64_MAX;
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        time = MIN_OF(time, drain->cpus[i].queue.complete_until);
+    return time;
+}
+
+/* A path that is still to come holds the watermark back, but never at the cost of other events. */
+static uint64_t before_awaited_patches(const struct drain *drain)
+{
+    uint64_t time = UINT64_MAX;
+    for (uint32_t i = 0; i < drain->cpu_count; i++) {
+        const struct queue *queue = &drain->cpus[i].queue;
+        VECTOR_EACH(queued, &queue->unfinished) {
+            const struct record *record = queue_record(queue, queued->position);
+            if (queued->time + patch_patience > drain->now &&
+                finisher_awaits_patch(&drain->finisher, enabling_of(drain, record), record)) {
+                time = MIN_OF(time, queued->time - 1);
+                break;
+            }
+        }
+    }
+    for (uint32_t i = 0; time != UINT64_MAX && i < drain->cpu_count; i++) {
+        const struct queue *queue = &drain->cpus[i].queue;
+        if (queue->events.count == 0)
+            continue;
+        uint64_t keep = queue->rings->size / 2;
+        uint64_t waiting = queue->scanned - queue->events.items[0].position;
+        if (waiting > keep)
+            time = MAX_OF(time, queue_time_within(queue, waiting - keep));
+    }
+    return time;
+}
+
+static uint64_t next_step(const struct drain *drain, uint64_t goal)
+{
+    uint32_t busy = 0;
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        busy += drain->cpus[i].queue.events.first < drain->cpus[i].queue.events.count;
+    for (uint32_t i = 0; busy > 0 && i < drain->cpu_count; i++)
+        goal = MIN_OF(goal, queue_time_within(&drain->cpus[i].queue, STEP_BYTES / busy));
+    return goal;
+}
+
+static int compare_due(const void *left, const void *right)
+{
+    const struct due *a = left;
+    const struct due *b = right;
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->record, b->record);
+}
+
+static bool finish_events(struct drain *drain, uint64_t until)
+{
+    size_t sources = 0;
+    drain->due.count = 0;
+    for (uint32_t i = 0; i < drain->cpu_count; i++) {
+        struct queue *queue = &drain->cpus[i].queue;
+        struct queued_list *list = &queue->unfinished;
+        size_t before = drain->due.count;
+        for (; list->first < list->count && list->items[list->first].time <= until; list->first++) {
+            const struct queued *queued = &list->items[list->first];
+            if (!VECTOR_PUSH(&drain->due,
+                             (struct due){queued->time, queue_record(queue, queued->position)}))
+                return false;
+        }
+        sources += drain->due.count > before;
+    }
+    if (sources > 1)
+        VECTOR_SORT(&drain->due, compare_due);
+    VECTOR_EACH(due, &drain->due) {
+        const struct thread_state *state = threads_find(&drain->threads, due->record->state);
+        if (state)
+            finisher_run(&drain->finisher, enabling_of(drain, due->record), &state->thread,
+                         due->record);
+    }
+    return !drain->finisher.scratch.failed;
+}
+
+struct step {
+    struct drain *drain;
+    uint64_t until;
+};
+
+static void append_cpu(void *context, size_t index)
+{
+    const struct step *step = context;
+    const struct drain *drain = step->drain;
+    struct cpu *cpu = &drain->cpus[index];
+    struct queued_list *list = &cpu->queue.events;
+    struct thread_state *state = NULL;
+    uint32_t serial = 0;
+    uint32_t thread = 0;
+    uint64_t events = 0;
+    uint64_t bytes = 0;
+    size_t at = list->first;
+    for (; at < list->count && list->items[at].time <= step->until; at++) {
+        const struct record *record = queue_record(&cpu->queue, list->items[at].position);
+        const struct numbered *numbered = &drain->numbered.items[record->probe];
+        if (numbered->is_hidden)
+            continue;
+        if (!state || record->state != serial) {
+            serial = record->state;
+            state = threads_find(&drain->threads, serial);
+            if (UNLIKELY(!state)) {
+                cpu->orphans++;
+                continue;
+            }
+            thread = thread_state_define(state, drain->writer);
+        }
+        /* Only a clock that ran backwards puts an event behind the watermark. */
+        uint64_t time = MAX_OF(record->time, drain->watermark + 1);
+        capture_lane_append(cpu->lane, numbered->in_capture, time, thread, record->fields);
+        events++;
+        bytes += record->size;
+    }
+    list->first = at;
+    cpu->events = events;
+    cpu->bytes = bytes;
+}
+
+static void seal_cpu(void *context, size_t index)
+{
+    const struct drain *drain = context;
+    capture_lane_seal(drain->cpus[index].lane);
+}
+
+static bool end_round(struct drain *drain, struct error *error)
+{
+    if (drain->crew)
+        crew_run(drain->crew, drain->cpu_count, seal_cpu, drain);
+    drain->round_start = drain->watermark;
+    drain->round_bytes = 0;
+    return capture_writer_end_round(drain->writer, drain->watermark,
+                                    identity_wall_offset(&drain->machine->identity), error);
+}
+
+static bool take_step(struct drain *drain, uint64_t until, struct error *error)
+{
+    if (!finish_events(drain, until))
+        return error_no_memory(error);
+    crew_run(drain->crew, drain->cpu_count, append_cpu, &(struct step){drain, until});
+    for (uint32_t i = 0; i < drain->cpu_count; i++) {
+        struct cpu *cpu = &drain->cpus[i];
+        drain->totals.events += cpu->events;
+        drain->round_bytes += cpu->bytes;
+        /* A program that slept through a whole epoch names a thread record that is gone. */
+        if (cpu->orphans > 0)
+            drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, i, cpu->orphans,
+                                                         drain->watermark, until});
+        cpu->orphans = 0;
+    }
+    drain->watermark = until;
+    return true;
+}
+
+static void release(struct drain *drain)
+{
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        queue_release(&drain->cpus[i].queue);
+}
+
+/* Room goes back to the kernel before the slow work of compressing and writing. */
+static bool advance(struct drain *drain, uint64_t goal, struct error *error)
+{
+    while (drain->watermark < goal) {
+        if (!take_step(drain, MAX_OF(next_step(drain, goal), drain->watermark + 1), error))
+            return false;
+        if (drain->round_bytes >= CAPTURE_ROUND_WEIGHT) {
+            release(drain);
+            if (!end_round(drain, error))
+                return false;
+        }
+    }
+    release(drain);
+    finisher_retire(&drain->finisher, drain->watermark);
+    if (drain->finisher.stacks)
+        stacks_retire(drain->finisher.stacks, drain->watermark);
+    return true;
+}
+
+static bool renew_epoch(struct drain *drain)
+{
+    bool is_crowded = drain->threads.by_serial.count > MANY_THREAD_STATES;
+    if (drain->watermark < drain->epoch_start + (is_crowded ? shortest_epoch : epoch_period))
+        return true;
+    uint32_t *epoch = &drain->machine->shared->epoch;
+    uint32_t current = __atomic_load_n(epoch, __ATOMIC_RELAXED);
+    /* Another thread may stop the recording at any moment, and that must stand. */
+    if (current == 0 || !__atomic_compare_exchange_n(epoch, &current, current + 1, false,
+                                                     __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        return true;
+    drain->epoch_start = identity_now(&drain->machine->identity);
+    return threads_keep_epoch(&drain->threads, current);
+}
+
+bool drain_run(struct drain *drain, struct error *error)
+{
+    if (!scan(drain, error) ||
+        !advance(drain, MIN_OF(complete_until(drain), before_awaited_patches(drain)), error))
+        return false;
+    if (!renew_epoch(drain))
+        return error_no_memory(error);
+    return drain->watermark < drain->round_start + round_period - retry_period ||
+           end_round(drain, error);
+}
+
+uint64_t drain_deadline(const struct drain *drain)
+{
+    return MAX_OF(drain->round_start + round_period, drain->now + retry_period);
+}
+
+bool drain_flush(struct drain *drain, struct error *error)
+{
+    if (!scan(drain, error))
+        return false;
+    uint64_t end = MAX_OF(identity_now(&drain->machine->identity), drain->watermark + 1);
+    return advance(drain, end, error) && end_round(drain, error);
+}

@@ -1,0 +1,38 @@
+/* Moves events from the rings into the capture, and decides where its rounds end. */
+#ifndef RECORD_DRAIN_DRAIN_H
+#define RECORD_DRAIN_DRAIN_H
+
+#include "record/machine.h"
+#include "record/probe.h"
+
+struct drain;
+
+struct drain_totals {
+    uint64_t events, lost;
+};
+
+/* The machine and the writer must outlive it. Events start after `start_time`. */
+struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
+                         uint64_t start_time, struct error *error);
+void drain_close(struct drain *drain);
+
+/* Needed before any event with a fact that `needs_stacks`. */
+void drain_use_stacks(struct drain *drain, struct stacks *stacks);
+
+/* Enablings are numbered from 0 in the order added; so are those that are not hidden, in the
+ * capture. */
+bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error);
+
+/* Empties the rings as far as order allows. A round ends whenever it is large or old enough. */
+bool drain_run(struct drain *drain, struct error *error);
+
+/* When drain_run() should be called again, even if the doorbell has not rung. */
+uint64_t drain_deadline(const struct drain *drain);
+
+/* Once the programs have stopped: takes all that is left and ends the round. */
+bool drain_flush(struct drain *drain, struct error *error);
+
+void drain_add_loss(struct drain *drain, const struct capture_loss *loss);
+struct drain_totals drain_totals(const struct drain *drain);
+
+#endif

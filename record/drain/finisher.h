@@ -1,0 +1,34 @@
+/* Turns the payloads of an event into definitions, and writes their ids over the record's words. */
+#ifndef RECORD_DRAIN_FINISHER_H
+#define RECORD_DRAIN_FINISHER_H
+
+#include "base/map.h"
+#include "record/probe.h"
+#include "record/ring.h"
+
+struct finisher {
+    struct capture_writer *writer;
+    struct stacks *stacks;
+    struct map patches; /* by the time and address that they are for */
+    struct buffer scratch;
+};
+
+/* Whether events of this enabling go through finisher_run(). */
+bool finisher_is_needed(const struct enabling *enabling);
+
+/* Keeps a copy of a patch record. False when memory runs out. */
+bool finisher_add_patch(struct finisher *finisher, const struct record *record);
+
+/* Whether the event lacks a path that a patch has yet to bring. */
+bool finisher_awaits_patch(const struct finisher *finisher, const struct enabling *enabling,
+                           const struct record *record);
+
+void finisher_run(struct finisher *finisher, const struct enabling *enabling,
+                  const struct capture_thread *thread, struct record *record);
+
+/* Drops the patches for events up to this time. */
+void finisher_retire(struct finisher *finisher, uint64_t time);
+
+void finisher_free(struct finisher *finisher);
+
+#endif

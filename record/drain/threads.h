@@ -1,0 +1,39 @@
+/*
+ * The thread records that events may still refer to, by serial.
+ *
+ * Nothing reports that a record has gone out of use. Instead the epoch changes now and then, each
+ * thread restates itself at its next event, and a while later the older records are dropped.
+ */
+#ifndef RECORD_DRAIN_THREADS_H
+#define RECORD_DRAIN_THREADS_H
+
+#include "base/map.h"
+#include "record/probe.h"
+#include "record/ring.h"
+
+struct thread_state {
+    struct capture_thread thread;
+    uint32_t epoch;
+    uint64_t definition; /* the low half of a segment's number, then the id in it */
+    uint32_t storage[];  /* the ancestors, then the strings */
+};
+
+struct threads {
+    struct map by_serial, by_space; /* the latter to a state with `psargs` */
+    uint64_t salt;
+    struct buffer scratch;
+};
+
+/* False when memory runs out. */
+bool threads_add(struct threads *threads, const struct record *record);
+
+/* These two may run on several threads at once. NULL if the serial is unknown. */
+struct thread_state *threads_find(const struct threads *threads, uint32_t serial);
+uint32_t thread_state_define(struct thread_state *state, struct capture_writer *writer);
+
+/* Forgets the records of other epochs. False when memory runs out. */
+bool threads_keep_epoch(struct threads *threads, uint32_t epoch);
+
+void threads_free(struct threads *threads);
+
+#endif

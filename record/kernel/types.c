@@ -1,0 +1,159 @@
+#include "record/kernel/types.h"
+
+#include <bpf/btf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/map.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+/* libbpf finds a name by scanning a hundred thousand types, so answers are remembered. */
+struct kernel_types {
+    struct btf *btf;
+    struct map found; /* hash of name and kind -> id */
+};
+
+struct kernel_types *kernel_types_open(struct error *error)
+{
+    /* libbpf would print to stderr; its failures reach the user through errno and our errors. */
+    libbpf_set_print(NULL);
+    struct kernel_types *types = calloc(1, sizeof *types);
+    if (!types) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    types->btf = btf__parse_raw(KERNEL_BTF);
+    if (types->btf)
+        return types;
+    error_begin(error, errno, "cannot read the kernel's types from " KERNEL_BTF);
+    if (error->system_code == ENOENT)
+        error_add_detail(error, "recording needs /sys mounted and a kernel built with "
+                                "CONFIG_DEBUG_INFO_BTF=y");
+    free(types);
+    return NULL;
+}
+
+void kernel_types_close(struct kernel_types *types)
+{
+    if (!types)
+        return;
+    btf__free(types->btf);
+    map_free(&types->found);
+    free(types);
+}
+
+struct btf *kernel_types_btf(const struct kernel_types *types)
+{
+    return types->btf;
+}
+
+uint32_t kernel_types_find(struct kernel_types *types, const char *name, uint32_t kind)
+{
+    uint64_t key = hash_bytes(name, strlen(name), kind);
+    struct map_entry *entry = map_find(&types->found, key);
+    if (entry)
+        return (uint32_t)entry->number;
+    int32_t found = btf__find_by_name_kind(types->btf, name, kind);
+    uint32_t id = found < 0 ? 0 : (uint32_t)found;
+    entry = map_insert(&types->found, key);
+    if (entry)
+        entry->number = id;
+    return id;
+}
+
+static const struct btf_type *bare_type(const struct btf *btf, uint32_t id)
+{
+    const struct btf_type *type = btf__type_by_id(btf, id);
+    while (btf_is_mod(type) || btf_is_typedef(type))
+        type = btf__type_by_id(btf, type->type);
+    return type;
+}
+
+struct place {
+    uint32_t type, bit_offset, bit_count;
+};
+
+/* Moves into the named member, looking through anonymous structs and unions. */
+static bool enter_member(const struct btf *btf, struct place *place, const char *name,
+                         size_t length)
+{
+    const struct btf_type *type = bare_type(btf, place->type);
+    for (uint32_t i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
+        const struct btf_member *member = &btf_members(type)[i];
+        const char *candidate = btf__name_by_offset(btf, member->name_off);
+        struct place inner = {member->type, place->bit_offset + btf_member_bit_offset(type, i),
+                              btf_member_bitfield_size(type, i)};
+        if (candidate[0] ? strncmp(candidate, name, length) == 0 && candidate[length] == '\0'
+                         : enter_member(btf, &inner, name, length)) {
+            *place = inner;
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool enter_element(const struct btf *btf, struct place *place, const char **path)
+{
+    char *end;
+    uint32_t index = (uint32_t)strtoul(*path + 1, &end, 10);
+    const struct btf_type *type = bare_type(btf, place->type);
+    if (*end != ']' || !btf_is_array(type))
+        return false;
+    place->type = btf_array(type)->type;
+    place->bit_offset += 8 * index * (uint32_t)btf__resolve_size(btf, place->type);
+    *path = end + 1;
+    return true;
+}
+
+static void describe(const struct btf *btf, struct place place, struct kernel_member *member)
+{
+    const struct btf_type *type = bare_type(btf, place.type);
+    *member = (struct kernel_member){
+        .offset = place.bit_offset / 8,
+        .size = (uint32_t)btf__resolve_size(btf, place.type),
+        .bit_count = place.bit_count,
+        .is_signed = btf_is_int(type) && (btf_int_encoding(type) & BTF_INT_SIGNED),
+    };
+    if (place.bit_count && member->size) {
+        member->offset -= member->offset % member->size;
+        member->bit_offset = place.bit_offset - 8 * member->offset;
+    }
+    if (btf_is_ptr(type) && btf_is_struct(bare_type(btf, type->type)))
+        member->points_to = btf__name_by_offset(btf, bare_type(btf, type->type)->name_off);
+}
+
+bool kernel_types_member(struct kernel_types *types, const char *structure, const char *path,
+                         struct kernel_member *member)
+{
+    struct place place = {.type = kernel_types_find(types, structure, BTF_KIND_STRUCT)};
+    while (*path) {
+        size_t length = strcspn(path, ".[");
+        if (!enter_member(types->btf, &place, path, length))
+            return false;
+        path += length;
+        while (*path == '[')
+            if (!enter_element(types->btf, &place, &path))
+                return false;
+        path += *path == '.';
+    }
+    describe(types->btf, place, member);
+    return place.type != 0;
+}
+
+bool kernel_types_enumerator(struct kernel_types *types, const char *enumeration, const char *name,
+                             int64_t *value)
+{
+    uint32_t id = kernel_types_find(types, enumeration, BTF_KIND_ENUM);
+    const struct btf_type *type = btf__type_by_id(types->btf, id);
+    for (uint32_t i = 0; id && i < btf_vlen(type); i++) {
+        if (strcmp(btf__name_by_offset(types->btf, btf_enum(type)[i].name_off), name) == 0) {
+            *value = btf_enum(type)[i].val;
+            return true;
+        }
+    }
+    return false;
+}

@@ -1,0 +1,312 @@
+#include "record/providers/syscall/kernel.h"
+
+#include <errno.h>
+
+#include "record/bpf/facts.h"
+#include "record/bpf/frame.h"
+#include "record/bpf/records.h"
+
+enum {
+    LARGEST_ERRNO = 4095,
+    REG_REGISTERS = R8
+};
+
+/* "Narrow" is a 32-bit process on this 64-bit kernel. */
+struct abi {
+    int native, narrow;                           /* enum call_abi, or -1 */
+    const char *registers[2][CALL_MAX_ARGUMENTS]; /* in struct pt_regs: native, then narrow */
+    const char *number;
+    const char *flags; /* in struct task_struct */
+    int32_t narrow_flag;
+};
+
+#if defined(__x86_64__)
+static const struct abi abi = {
+    ABI_X86_64,
+    ABI_I386,
+    {{"di", "si", "dx", "r10", "r8", "r9"}, {"bx", "cx", "dx", "si", "di", "bp"}},
+    "orig_ax",
+    "thread_info.status",
+    1 << 1};
+#elif defined(__aarch64__)
+/* There is no table for 32-bit Arm, so its calls show as "unknown", with their numbers. */
+static const struct abi abi = {ABI_ARM64,
+                               -1,
+                               {{"orig_x0", "regs[1]", "regs[2]", "regs[3]", "regs[4]", "regs[5]"},
+                                {"orig_x0", "regs[1]", "regs[2]", "regs[3]", "regs[4]", "regs[5]"}},
+                               "syscallno",
+                               "thread_info.flags",
+                               1 << 22};
+#else
+#error "dtrec records on x86-64 and arm64"
+#endif
+
+int call_key(const struct call *call, bool is_32_bit)
+{
+    int which = is_32_bit ? abi.narrow : abi.native;
+    if (which < 0 || call->numbers[which] < 0)
+        return -1;
+    return call->numbers[which] + (is_32_bit ? CALL_NUMBERS : 0);
+}
+
+static int key_of(const char *name, bool is_32_bit)
+{
+    for (size_t i = 0; i < call_count; i++)
+        if (strcmp(calls[i].name, name) == 0)
+            return call_key(&calls[i], is_32_bit);
+    return -1;
+}
+
+static void emit_jump_if_narrow(struct emitter *e, struct label narrow)
+{
+    emit_member(e, R2, REG_TASK, "task_struct", abi.flags);
+    emit_jump_if_constant(e, BPF_JSET, R2, abi.narrow_flag, narrow);
+}
+
+/* From the number in R0. The last key of each half belongs to no call. */
+static void emit_key(struct emitter *e, bool is_32_bit)
+{
+    struct label known = emit_new_label(e);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_CALL_NUMBER), R0);
+    emit_jump_if_constant(e, BPF_JLT, R0, CALL_NUMBERS, known);
+    emit_constant(e, R0, CALL_NUMBERS - 1);
+    emit_label(e, known);
+    if (is_32_bit)
+        emit_alu_constant(e, BPF_ADD, R0, CALL_NUMBERS);
+}
+
+static void emit_for_each_width(struct emitter *e, void (*emit_part)(struct emitter *, bool))
+{
+    struct label narrow = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_jump_if_narrow(e, narrow);
+    emit_part(e, false);
+    emit_jump(e, done);
+    emit_label(e, narrow);
+    emit_part(e, true);
+    emit_label(e, done);
+}
+
+static void emit_entry_part(struct emitter *e, bool is_32_bit)
+{
+    for (int i = 0; i < CALL_MAX_ARGUMENTS; i++) {
+        emit_load(e, is_32_bit ? 4 : 8, R2, REG_REGISTERS,
+                  emit_offset(e, "pt_regs", abi.registers[is_32_bit][i]));
+        emit_store(e, 8, FP, FRAME_SLOT(i), R2);
+    }
+    emit_key(e, is_32_bit);
+}
+
+static void emit_entry_arguments(struct emitter *e)
+{
+    emit_load(e, 8, REG_REGISTERS, R1, 0);
+    emit_load(e, 8, R0, R1, 8);
+    emit_for_each_width(e, emit_entry_part);
+}
+
+/* Joins each pair of halves and closes the gap. The flags are in R0. */
+static void emit_join_halves(struct emitter *e)
+{
+    for (int i = 0; i + 1 < CALL_MAX_ARGUMENTS; i++) {
+        struct label next = emit_new_label(e);
+        emit_move(e, R1, R0);
+        emit_alu_constant(e, BPF_AND, R1, 1 << i);
+        emit_jump_if_constant(e, BPF_JEQ, R1, 0, next);
+        emit_load(e, 8, R1, FP, FRAME_SLOT(i + 1));
+        emit_alu_constant(e, BPF_LSH, R1, 32);
+        emit_load(e, 8, R2, FP, FRAME_SLOT(i));
+        emit_alu(e, BPF_OR, R1, R2);
+        emit_store(e, 8, FP, FRAME_SLOT(i), R1);
+        for (int later = i + 1; later + 1 < CALL_MAX_ARGUMENTS; later++) {
+            emit_load(e, 8, R1, FP, FRAME_SLOT(later + 1));
+            emit_store(e, 8, FP, FRAME_SLOT(later), R1);
+        }
+        emit_label(e, next);
+    }
+}
+
+static void emit_entry_prelude(struct emitter *e)
+{
+    struct label exec = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_jump_if_constant(e, BPF_JGT, R0, ROUTE_SPLIT_ARGUMENTS, exec);
+    emit_join_halves(e);
+    emit_jump(e, done);
+    emit_label(e, exec);
+    emit_move(e, R8, R0);
+    emit_alu_constant(e, BPF_AND, R8, ROUTE_IS_EXECVEAT);
+    emit_find_thread(e);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(in_execveat), R8);
+    emit_label(e, done);
+}
+
+static void emit_result(struct emitter *e)
+{
+    struct label success = emit_new_label(e);
+    emit_load(e, 8, R2, R1, 8);
+    emit_constant(e, R3, 0);
+    emit_jump_if_constant(e, BPF_JLT, R2, -LARGEST_ERRNO, success);
+    emit_alu(e, BPF_SUB, R3, R2);
+    emit_constant(e, R2, -1);
+    emit_label(e, success);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_RESULT), R2);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_ERRNO), R3);
+}
+
+/* Two calls lose their number: rt_sigreturn leaves -1, and execveat that of execve. */
+static void emit_return_part(struct emitter *e, bool is_32_bit)
+{
+    struct label numbered = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JNE, R0, -1, numbered);
+    emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_ERRNO));
+    emit_jump_if_constant(e, BPF_JEQ, R2, ENOSYS, numbered);
+    emit_constant(e, R0, key_of("rt_sigreturn", is_32_bit) % CALL_NUMBERS);
+    emit_label(e, numbered);
+    emit_key(e, is_32_bit);
+
+    emit_jump_if_constant(e, BPF_JNE, R0, key_of("execve", is_32_bit), done);
+    emit_find_thread(e);
+    emit_load(e, 8, R1, REG_THREAD, IN_THREAD(in_execveat));
+    emit_constant(e, R0, key_of("execve", is_32_bit));
+    emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
+    emit_constant(e, R0, key_of("execveat", is_32_bit));
+    emit_label(e, done);
+}
+
+static void emit_return_arguments(struct emitter *e)
+{
+    emit_result(e);
+    emit_load(e, 8, R1, R1, 0);
+    emit_load(e, 4, R0, R1, emit_offset(e, "pt_regs", abi.number));
+    emit_extend(e, R0, 4, true);
+    emit_for_each_width(e, emit_return_part);
+}
+
+/*
+ * BPF cannot fault a page in, so a path that is not resident at entry cannot be read then. The
+ * call itself brings it in. Its address waits in the thread's storage, and a patch record with the
+ * text is written at return.
+ */
+static void emit_path(struct emitter *e, const struct fact *fact)
+{
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R3, FP, FRAME_SLOT(fact->field.address_field));
+    emit_copy_text(e, true, PATH_LIMIT);
+    emit_jump_if_constant(e, BPF_JNE, R0, PAYLOAD_UNREADABLE, done);
+    emit_load(e, 8, R1, FP, FRAME_SLOT(fact->field.address_field));
+    emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(retry) + 8 * (int32_t)fact->slot, R1);
+    emit_load(e, 8, R1, REG_RECORD, IN_RECORD(time));
+    emit_store(e, 8, REG_THREAD, IN_THREAD(retry_time), R1);
+    emit_constant(e, R0, PAYLOAD_RETRIED);
+    emit_label(e, done);
+}
+
+struct fact syscall_path_fact(const char *name, uint32_t argument, uint32_t which)
+{
+    return (struct fact){
+        .field = {name, FIELD_USER_MEMORY, FIELD_IS_TEXT | FIELD_IS_PATH, argument, PATH_LIMIT},
+        .emit = emit_path,
+        .room = PATH_LIMIT + 2,
+        .slot = which,
+    };
+}
+
+static void emit_stored(struct emitter *e, const struct fact *fact)
+{
+    emit_load(e, 8, R0, REG_THREAD, (int32_t)fact->slot);
+}
+
+static void emit_path_again(struct emitter *e, const struct fact *fact)
+{
+    (void)fact;
+    emit_load(e, 8, R3, REG_RECORD, RECORD_FIELD(PATCH_ADDRESS));
+    emit_copy_text(e, true, PATH_LIMIT);
+}
+
+/* The caller's memory is gone, but the kernel has a copy, unless it made up a /dev/fd path. */
+static void emit_exec_path(struct emitter *e, const struct fact *fact)
+{
+    (void)fact;
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R1, FP, FRAME_SLOT(0));
+    emit_read_member(e, R1, R1, "linux_binprm", "fdpath");
+    emit_constant(e, R0, PAYLOAD_UNREADABLE);
+    emit_jump_if_constant(e, BPF_JNE, R1, 0, done);
+    emit_load(e, 8, R1, FP, FRAME_SLOT(0));
+    emit_member(e, R3, R1, "linux_binprm", "filename");
+    emit_copy_text(e, false, PATH_LIMIT);
+    emit_label(e, done);
+}
+
+static void emit_patch(struct emitter *e, int32_t which,
+                       void (*emit_text)(struct emitter *, const struct fact *))
+{
+    int32_t address = IN_THREAD(retry) + 8 * which;
+    const struct fact facts[PATCH_FIELD_COUNT] = {
+        [PATCH_ENTRY_TIME] = {.emit = emit_stored, .slot = IN_THREAD(retry_time)},
+        [PATCH_ADDRESS] = {.emit = emit_stored, .slot = (uint32_t)address},
+        [PATCH_PAYLOAD] = {.field.kind = FIELD_STRING, .emit = emit_text, .room = PATH_LIMIT + 2},
+    };
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R0, REG_THREAD, address);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_constant(e, REG_PAYLOAD, record_room(facts, PATCH_FIELD_COUNT));
+    emit_reserve(e, done);
+    emit_store_constant(e, 4, REG_RECORD, IN_RECORD(probe), RECORD_PATCH);
+    emit_facts(e, facts, PATCH_FIELD_COUNT);
+    emit_commit(e);
+    emit_label(e, done);
+    emit_store_constant(e, 8, REG_THREAD, address, 0);
+}
+
+static void emit_return_prelude(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_find_thread(e);
+    emit_load(e, 8, R0, REG_THREAD, IN_THREAD(retry_time));
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_find_ring(e);
+    for (int32_t which = 0; which < RETRY_COUNT; which++)
+        emit_patch(e, which, emit_path_again);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(retry_time), 0);
+    emit_label(e, done);
+}
+
+static void emit_exec_arguments(struct emitter *e)
+{
+    emit_load(e, 8, R0, R1, 16);
+    emit_store(e, 8, FP, FRAME_SLOT(0), R0);
+    emit_constant(e, R0, 0);
+}
+
+static void emit_exec_prelude(struct emitter *e)
+{
+    emit_find_thread(e);
+    emit_find_ring(e);
+    emit_patch(e, 0, emit_exec_path);
+}
+
+const struct site_kind syscall_entry_kind = {
+    .program_type = BPF_PROG_TYPE_TRACING,
+    .attach_type = BPF_TRACE_RAW_TP,
+    .emit_arguments = emit_entry_arguments,
+    .emit_prelude = emit_entry_prelude,
+};
+
+const struct site_kind syscall_return_kind = {
+    .program_type = BPF_PROG_TYPE_TRACING,
+    .attach_type = BPF_TRACE_RAW_TP,
+    .emit_arguments = emit_return_arguments,
+    .emit_prelude = emit_return_prelude,
+};
+
+const struct site_kind syscall_exec_kind = {
+    .program_type = BPF_PROG_TYPE_TRACING,
+    .attach_type = BPF_TRACE_RAW_TP,
+    .emit_arguments = emit_exec_arguments,
+    .emit_prelude = emit_exec_prelude,
+};

@@ -1,0 +1,38 @@
+/* The kernel side of the syscall provider: two tracepoints, with the call's number as the key. */
+#ifndef RECORD_PROVIDERS_SYSCALL_KERNEL_H
+#define RECORD_PROVIDERS_SYSCALL_KERNEL_H
+
+#include "record/providers/syscall/calls.h"
+#include "record/site.h"
+
+/* The key of a call from a 32-bit process is its number plus CALL_NUMBERS. */
+enum {
+    CALL_NUMBERS = 512,
+    CALL_KEYS = 2 * CALL_NUMBERS
+};
+
+/* At entry the arguments come first. */
+enum {
+    SLOT_RESULT = 0,
+    SLOT_ERRNO = 1,
+    SLOT_CALL_NUMBER = CALL_MAX_ARGUMENTS
+};
+
+enum {
+    /* At entry, bit N alone means that argument N comes in two registers. */
+    ROUTE_SPLIT_ARGUMENTS = (1 << CALL_MAX_ARGUMENTS) - 1,
+    ROUTE_IS_EXECVE = 1 << 8,
+    ROUTE_IS_EXECVEAT = 1 << 9,
+    /* At return: the entry may have left paths to read again. */
+    ROUTE_HAS_PATHS = 1 << 10,
+};
+
+/* The call's key for native or 32-bit processes, or -1 if it has none on this machine. */
+int call_key(const struct call *call, bool is_32_bit);
+
+extern const struct site_kind syscall_entry_kind, syscall_return_kind, syscall_exec_kind;
+
+/* The `which`th path of a call, which is its argument `argument`. */
+struct fact syscall_path_fact(const char *name, uint32_t argument, uint32_t which);
+
+#endif

@@ -1,0 +1,8 @@
+#include "record/providers/provider.h"
+
+/* In order of probe id. */
+const struct provider *const provider_table[] = {
+    &syscall_provider,
+    &profile_provider,
+    NULL,
+};
