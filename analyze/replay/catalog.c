@@ -12,7 +12,7 @@
         .id = (number), .provider = "dtrace", .module = "", .function = "", .name = (text) \
     }
 
-const struct capture_probe catalog_builtin_probes[3] = {
+const struct capture_probe catalog_builtin_probes[CATALOG_BUILTIN_COUNT] = {
     BUILTIN_PROBE(1, "BEGIN"),
     BUILTIN_PROBE(2, "END"),
     BUILTIN_PROBE(3, "ERROR"),
@@ -104,12 +104,17 @@ bool catalog_matches(const struct d_description *description, const struct captu
     return slice_description_matches(description, &names) && !catalog_is_hidden(probe);
 }
 
-bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe)
+bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)
 {
     struct slice_probe names = catalog_slice_probe(probe);
+    return slice_clause_matches(clause, &names) && !catalog_is_hidden(probe);
+}
+
+bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe)
+{
     for (uint32_t i = 0; i < program->clause_count; i++)
-        if (slice_clause_matches(&program->clauses[i], &names))
-            return !catalog_is_hidden(probe);
+        if (catalog_clause_matches(&program->clauses[i], probe))
+            return true;
     return false;
 }
 

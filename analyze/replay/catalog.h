@@ -16,8 +16,14 @@ struct catalog {
     struct arena arena;
 };
 
-/* BEGIN, END and ERROR, which every capture has. */
-extern const struct capture_probe catalog_builtin_probes[3];
+/* The probes that every capture has. */
+enum {
+    CATALOG_BEGIN,
+    CATALOG_END,
+    CATALOG_ERROR,
+    CATALOG_BUILTIN_COUNT
+};
+extern const struct capture_probe catalog_builtin_probes[CATALOG_BUILTIN_COUNT];
 
 bool catalog_open(struct catalog *catalog, const struct capture_reader *reader,
                   struct error *error);
@@ -28,6 +34,7 @@ uint32_t catalog_probe_count(const struct catalog *catalog);
 const struct capture_probe *catalog_probe(const struct catalog *catalog, uint32_t index);
 
 bool catalog_matches(const struct d_description *description, const struct capture_probe *probe);
+bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe);
 struct slice_probe catalog_slice_probe(const struct capture_probe *probe);
 

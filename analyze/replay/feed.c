@@ -1,8 +1,8 @@
 #include "analyze/replay/feed.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <unistd.h>
+
+#include "base/thread.h"
 
 enum {
     SLOT_COUNT = 2
@@ -88,12 +88,8 @@ static bool start_thread(struct feed *feed)
 {
     if (!capture_reader_status(feed->reader)->is_seekable || sysconf(_SC_NPROCESSORS_ONLN) < 2)
         return false;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    bool started = pthread_create(&feed->thread, NULL, read_ahead, feed) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    struct error ignored;
+    return thread_start(&feed->thread, read_ahead, feed, &ignored);
 }
 
 static void await_slot(struct feed *feed)

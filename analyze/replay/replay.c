@@ -1,27 +1,6 @@
 #include "analyze/replay/state.h"
 #include "dlang/hints.h"
 
-struct search {
-    enum d_action action;
-    const struct d_node *found;
-};
-
-static bool look_for_action(void *context, const struct d_node *node)
-{
-    struct search *search = context;
-    if (node->kind == D_NODE_ACTION && node->action == search->action)
-        search->found = node;
-    return !search->found;
-}
-
-const struct d_node *replay_find_action(const struct d_program *program, enum d_action action)
-{
-    struct search search = {.action = action};
-    for (uint32_t i = 0; i < program->clause_count && !search.found; i++)
-        d_node_walk(program->clauses[i].body, look_for_action, &search);
-    return search.found;
-}
-
 /* A failed flush is sticky, and is reported where the printer is next used. */
 static void write_note(void *context, const char *text)
 {
@@ -60,8 +39,8 @@ static bool truncate_output(void *context, struct error *error)
 
 static void snapshot(void *context, uint64_t time)
 {
-    const struct replay_hooks *hooks = &((const struct replay *)context)->setup.hooks;
-    hooks->snapshot(hooks->context, time);
+    const struct replay_observer *observer = &((const struct replay *)context)->setup.observer;
+    observer->snapshot(observer->context, time);
 }
 
 static uint32_t first_unused_id(const struct catalog *catalog)
@@ -95,7 +74,7 @@ static bool open_engine(struct replay *replay, struct error *error)
         .hooks = {.run_command = setup->hooks.run_command ? run_command : NULL,
                   .reopen_output = setup->hooks.reopen_output ? reopen_output : NULL,
                   .truncate_output = setup->hooks.truncate_output ? truncate_output : NULL,
-                  .snapshot = setup->hooks.snapshot ? snapshot : NULL,
+                  .snapshot = setup->observer.snapshot ? snapshot : NULL,
                   .context = replay},
     };
     return (replay->engine = engine_open(&engine, error)) != NULL;
@@ -134,27 +113,6 @@ static bool open_window(struct replay *replay, int64_t *wall_offset, struct erro
     return check_window(replay, error);
 }
 
-static bool has_no_hidden_state(void *context, const struct d_node *node)
-{
-    (void)context;
-    if (node->kind == D_NODE_ACTION)
-        return node->action != D_ACTION_EXIT && node->action != D_ACTION_SETOPT;
-    return node->kind != D_NODE_CALL || !(d_node_builtin(node)->traits & D_HAS_EFFECT);
-}
-
-static bool is_stateless(const struct d_program *program)
-{
-    if (program->variable_counts[D_GLOBAL] > 0 || program->variable_counts[D_THREAD] > 0)
-        return false;
-    for (uint32_t i = 0; i < program->clause_count; i++) {
-        const struct d_clause *clause = &program->clauses[i];
-        if (!d_node_walk(clause->body, has_no_hidden_state, NULL) ||
-            (clause->predicate && !d_node_walk(clause->predicate, has_no_hidden_state, NULL)))
-            return false;
-    }
-    return true;
-}
-
 /* Wall-clock edges move with the rounds, so the reader is told only of offsets. */
 static void limit_reading(struct replay *replay)
 {
@@ -173,8 +131,12 @@ static bool select_events(struct replay *replay, struct error *error)
     if (!(replay->needs = calloc(count + 1, sizeof *replay->needs)))
         return error_no_memory(error);
     replay->reads_events = !replay->span.is_seekable;
+    bool wants_events = replay->setup.purpose != REPLAY_DECISIONS ||
+                        replay_decides_by_events(replay->setup.program, catalog);
     for (uint32_t i = 0; i < count; i++) {
-        if (!engine_bind(replay->engine, catalog_probe(catalog, i), &replay->needs[i], error))
+        const struct capture_probe *probe = catalog_probe(catalog, i);
+        if ((wants_events || catalog_is_hidden(probe)) &&
+            !engine_bind(replay->engine, probe, &replay->needs[i], error))
             return false;
         replay->reads_events |= replay->needs[i].events;
     }
@@ -193,11 +155,12 @@ static bool prepare(struct replay *replay, struct error *error)
                                        .catalog = setup->catalog,
                                        .notes = &replay->notes,
                                        .is_own = setup->is_own};
-    replay->is_stateless = is_stateless(setup->program);
+    replay->is_stateless = replay_is_stateless(setup->program);
     int64_t wall_offset;
     if (!open_window(replay, &wall_offset, error) ||
         !honesty_check_descriptions(&replay->honesty, error) ||
-        !honesty_check_facts(&replay->honesty, error) || !open_engine(replay, error))
+        !honesty_check_facts(&replay->honesty, error) ||
+        !honesty_check_redaction(&replay->honesty, error) || !open_engine(replay, error))
         return false;
     engine_set_wall_offset(replay->engine, wall_offset);
     return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
@@ -221,6 +184,8 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
 static bool introduce(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
+    if (setup->purpose != REPLAY_ANSWER)
+        return true;
     honesty_note_matches(&replay->honesty);
     if (setup->feed && !setup->is_own) {
         struct d_catalog known = catalog_for_hints(setup->catalog);
@@ -245,13 +210,18 @@ static void note_early_end(struct replay *replay)
 
 static bool conclude(struct replay *replay, struct error *error)
 {
+    const struct replay_observer *observer = &replay->setup.observer;
+    int status;
+    if (observer->exit && engine_has_exited(replay->engine, &status))
+        observer->exit(observer->context);
     if (!engine_end(replay->engine, replay->now, error) ||
         !printer_finish(replay->printer, replay->aggregates, error))
         return false;
     note_early_end(replay);
     gaps_finish(&replay->gaps);
     honesty_note_counts(&replay->honesty, replay->engine);
-    return replay->span.is_seekable || honesty_note_undercounts(&replay->honesty, true, error);
+    return replay->span.is_seekable || replay->setup.purpose != REPLAY_ANSWER ||
+           honesty_note_undercounts(&replay->honesty, true, error);
 }
 
 bool replay_run(struct replay *replay, struct replay_result *result, struct error *error)

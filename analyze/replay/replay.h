@@ -15,6 +15,7 @@
 #include "analyze/replay/catalog.h"
 #include "analyze/replay/feed.h"
 #include "analyze/replay/moment.h"
+#include "analyze/replay/traits.h"
 
 /* What the program may ask of the world outside. Any may be NULL. Output is flushed before each. */
 struct replay_hooks {
@@ -23,10 +24,23 @@ struct replay_hooks {
     bool (*reopen_output)(void *context, const char *path, struct print_sink *sink,
                           struct error *error);
     bool (*truncate_output)(void *context, struct error *error);
-    void (*snapshot)(void *context, uint64_t time);
+    void *context;
+};
+
+/* What a recorder wants to know of the program. Any may be NULL. */
+struct replay_observer {
     /* The program has run over everything up to `time`. */
     void (*progress)(void *context, uint64_t time);
+    void (*snapshot)(void *context, uint64_t time);
+    /* exit() has been called, and END is next. */
+    void (*exit)(void *context);
     void *context;
+};
+
+enum replay_purpose {
+    REPLAY_ANSWER,
+    REPLAY_LIVE,      /* the recorder has said what matched */
+    REPLAY_DECISIONS, /* only exit() and snapshot() matter, so nothing is printed or aggregated */
 };
 
 /* All that this points to must outlive the replay. */
@@ -35,6 +49,7 @@ struct replay_setup {
     const struct catalog *catalog;
     struct feed *feed; /* NULL without a capture */
     bool is_own;       /* the program is the one that was recorded */
+    enum replay_purpose purpose;
 
     /* Events before `from` set variables, but print and aggregate nothing. */
     struct moment from, to;
@@ -43,6 +58,7 @@ struct replay_setup {
     const struct print_style *style; /* NULL for DTrace's text */
     struct notes notes;
     struct replay_hooks hooks;
+    struct replay_observer observer;
     const atomic_bool *interrupted; /* once it is set, END fires; may be NULL */
 };
 
@@ -51,9 +67,6 @@ struct replay_result {
     int exit_status;    /* what was given to exit(), or 0 */
     bool is_incomplete; /* damage, loss or a possible undercount was reported */
 };
-
-/* The program's first use of an action, or NULL. */
-const struct d_node *replay_find_action(const struct d_program *program, enum d_action action);
 
 struct replay;
 

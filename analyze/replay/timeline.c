@@ -140,9 +140,9 @@ static bool publish(struct replay *replay, struct error *error)
         gaps_report(&replay->gaps);
     if (!printer_flush(replay->printer, error))
         return false;
-    const struct replay_hooks *hooks = &replay->setup.hooks;
-    if (hooks->progress)
-        hooks->progress(hooks->context, replay->now);
+    const struct replay_observer *observer = &replay->setup.observer;
+    if (observer->progress)
+        observer->progress(observer->context, replay->now);
     return true;
 }
 
@@ -161,8 +161,10 @@ static bool play_round(struct replay *replay, const struct feed_round *fed, stru
 
 void timeline_begin(struct replay *replay)
 {
+    bool is_silent = replay->setup.purpose == REPLAY_DECISIONS;
+    engine_mute(replay->engine, is_silent);
     replay->is_over = !engine_begin(replay->engine, replay->now);
-    engine_mute(replay->engine, replay->from.is_ahead);
+    engine_mute(replay->engine, is_silent || replay->from.is_ahead);
 }
 
 static const struct feed_round *next_round(struct replay *replay, struct error *error)

@@ -1,0 +1,187 @@
+/*
+ * Finds where a program holds redacted data against a literal. An expression is redacted if it
+ * reads redacted data, or a variable that any clause sets from such an expression.
+ */
+#include "analyze/replay/honesty.h"
+#include "analyze/replay/traits.h"
+#include "base/map.h"
+
+struct tracker {
+    const struct catalog *catalog;
+    VECTOR(const struct capture_probe *) probes; /* that the clause matches, with redacted fields */
+    struct map variables;                        /* by address: those that may be redacted */
+    bool has_grown, out_of_memory;
+    const struct d_node *offence;
+};
+
+static const uint32_t builtin_redactions[D_VAR_COUNT] = {
+    [D_VAR_EXECNAME] = REDACTED_COMMANDS, [D_VAR_PSARGS] = REDACTED_COMMANDS,
+    [D_VAR_CWD] = REDACTED_PATHS,         [D_VAR_ROOT] = REDACTED_PATHS,
+    [D_VAR_CGROUP] = REDACTED_PATHS,      [D_VAR_CONTAINER] = REDACTED_PATHS,
+    [D_VAR_ZONENAME] = REDACTED_PATHS,    [D_VAR_CURTHREAD] = REDACTED_KERNEL_ADDRESSES,
+};
+
+static bool is_call(const struct d_node *node, enum d_subroutine subroutine)
+{
+    return node->kind == D_NODE_CALL && node->subroutine == subroutine;
+}
+
+static bool is_file_member(const char *field, const char *member)
+{
+    const char *dot = strchr(field, '.');
+    return strncmp(field, "fds[", 4) == 0 && dot && strcmp(dot + 1, member) == 0;
+}
+
+static bool reads_field(const struct d_node *node, const struct capture_probe *probe,
+                        uint32_t index)
+{
+    const struct capture_field *field = &probe->fields[index];
+    if (node->kind == D_NODE_ARGUMENT)
+        return node->integer < probe->argument_count &&
+               probe->arguments[node->integer].field == index;
+    if (node->kind == D_NODE_FACT)
+        return strcmp(field->name, node->text) == 0;
+    if (node->kind == D_NODE_FILE_FACT)
+        return is_file_member(field->name, node->text);
+    if (node->kind == D_NODE_LOAD)
+        return field->kind == FIELD_KERNEL_MEMORY;
+    return field->kind == FIELD_USER_MEMORY &&
+           (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN));
+}
+
+static bool reads_redacted_field(const struct tracker *tracker, const struct d_node *node)
+{
+    VECTOR_EACH(probe, &tracker->probes)
+        for (uint32_t i = 0; i < (*probe)->field_count; i++)
+            if ((*probe)->fields[i].flags & FIELD_IS_REDACTED && reads_field(node, *probe, i))
+                return true;
+    return false;
+}
+
+static bool is_comparison(const struct d_node *node)
+{
+    return node->kind == D_NODE_BINARY && node->operation >= D_OP_EQUAL &&
+           node->operation <= D_OP_GREATER_EQUAL;
+}
+
+static bool is_redacted(const struct tracker *tracker, const struct d_node *node)
+{
+    uint32_t redacted = tracker->catalog->info->edits.redacted;
+    if (node->kind == D_NODE_BUILTIN)
+        return (builtin_redactions[node->builtin] & redacted) != 0;
+    if (node->kind == D_NODE_VARIABLE)
+        return map_find(&tracker->variables, (uintptr_t)node->variable) != NULL;
+    if (reads_redacted_field(tracker, node))
+        return true;
+    /* At a system call's return, the path comes from the entry's event. */
+    if (is_call(node, D_SUB_COPYINSTR))
+        return redacted & REDACTED_PATHS && node->children[0]->kind != D_NODE_ARGUMENT &&
+               tracker->probes.count == 0;
+    if (is_comparison(node) || node->kind == D_NODE_LOGICAL || node->kind == D_NODE_FILE_FACT)
+        return false;
+    for (uint32_t i = node->kind == D_NODE_CHOICE; i < node->child_count; i++)
+        if (is_redacted(tracker, node->children[i]))
+            return true;
+    return false;
+}
+
+static bool spread(void *context, const struct d_node *node)
+{
+    struct tracker *tracker = context;
+    const struct d_variable *variable = replay_assigned_variable(node);
+    if (!variable || map_find(&tracker->variables, (uintptr_t)variable) ||
+        !is_redacted(tracker, node->children[1]))
+        return true;
+    tracker->has_grown = true;
+    tracker->out_of_memory |= !map_insert(&tracker->variables, (uintptr_t)variable);
+    return !tracker->out_of_memory;
+}
+
+/* Empty text and zero stay what they were, and so do the names that were kept. */
+static bool is_lost_literal(const struct tracker *tracker, const struct d_node *node, bool is_whole)
+{
+    if (node->kind == D_NODE_INTEGER)
+        return node->integer != 0;
+    if (node->kind != D_NODE_STRING || node->text[0] == '\0')
+        return false;
+    struct capture_strings kept = tracker->catalog->info->edits.kept;
+    for (size_t i = 0; is_whole && i < kept.count; i++)
+        if (strcmp(kept.items[i], node->text) == 0)
+            return false;
+    return true;
+}
+
+static bool is_search(const struct d_node *node)
+{
+    static const enum d_subroutine searches[] = {D_SUB_STRSTR, D_SUB_INDEX,   D_SUB_RINDEX,
+                                                 D_SUB_STRCHR, D_SUB_STRRCHR, D_SUB_STRTOK,
+                                                 D_SUB_JSON};
+    for (size_t i = 0; i < COUNT_OF(searches); i++)
+        if (is_call(node, searches[i]))
+            return true;
+    return false;
+}
+
+static bool inspect(void *context, const struct d_node *node)
+{
+    struct tracker *tracker = context;
+    bool is_whole = is_comparison(node);
+    if (!is_whole && !is_search(node))
+        return true;
+    for (int side = 0; side < 2; side++)
+        if (is_lost_literal(tracker, node->children[side], is_whole) &&
+            is_redacted(tracker, node->children[!side]))
+            tracker->offence = node;
+    return !tracker->offence;
+}
+
+static bool has_redacted_field(const struct capture_probe *probe)
+{
+    for (uint32_t i = 0; i < probe->field_count; i++)
+        if (probe->fields[i].flags & FIELD_IS_REDACTED)
+            return true;
+    return false;
+}
+
+static bool walk_program(struct tracker *tracker, const struct d_program *program,
+                         bool (*visit)(void *context, const struct d_node *node))
+{
+    for (uint32_t c = 0; c < program->clause_count; c++) {
+        tracker->probes.count = 0;
+        for (uint32_t i = 0; i < catalog_probe_count(tracker->catalog); i++) {
+            const struct capture_probe *probe = catalog_probe(tracker->catalog, i);
+            if (has_redacted_field(probe) && catalog_clause_matches(&program->clauses[c], probe))
+                tracker->out_of_memory |= !VECTOR_PUSH(&tracker->probes, probe);
+        }
+        if (tracker->out_of_memory || !replay_walk_clause(&program->clauses[c], visit, tracker))
+            return false;
+    }
+    return true;
+}
+
+bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
+{
+    /* The literals of the capture's own program were redacted with the data. */
+    const struct capture_info *info = honesty->catalog->info;
+    if (!info || info->edits.redacted == 0 || honesty->is_own)
+        return true;
+    struct tracker tracker = {.catalog = honesty->catalog, .has_grown = true};
+    bool ok = true;
+    while (ok && tracker.has_grown) {
+        tracker.has_grown = false;
+        ok = walk_program(&tracker, honesty->program, spread);
+    }
+    ok = ok && walk_program(&tracker, honesty->program, inspect);
+    VECTOR_FREE(&tracker.probes);
+    map_free(&tracker.variables);
+    if (ok)
+        return true;
+    if (!tracker.offence)
+        return error_no_memory(error);
+    error_begin(error, 0,
+                "this capture is redacted: what is compared here has become tokens, which "
+                "no literal can match");
+    d_error_add_excerpt(error, tracker.offence->where);
+    return error_hint(error,
+                      "group by it instead, or ask for a copy made with dttool redact --keep");
+}

@@ -1,0 +1,11 @@
+#ifndef BASE_THREAD_H
+#define BASE_THREAD_H
+
+#include <pthread.h>
+
+#include "base/error.h"
+
+/* Starts a thread with all signals blocked, so that they go to the thread that expects them. */
+bool thread_start(pthread_t *thread, void *(*run)(void *), void *context, struct error *error);
+
+#endif

@@ -1,0 +1,204 @@
+/*
+ * The flight recorder. A trigger names a time; once the watermark is far enough past it, the window
+ * is copied, which shares its memory, and another thread writes the copy while draining goes on.
+ *
+ * snapshot() is called by the thread that runs the program, some way behind the writer. So the
+ * window is measured back from where that thread is, or from a trigger that is waiting.
+ */
+#include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+
+#include "base/thread.h"
+#include "base/units.h"
+#include "record/output/window.h"
+#include "tools/dtrec/output/series.h"
+#include "tools/dtrec/output/store.h"
+
+#define NEVER UINT64_MAX
+#define MOST_BYTES (256 * MIB)
+/* What happened just before a signal may still be in the rings. */
+#define AFTER_SIGNAL (200 * NS_PER_MS)
+
+struct trigger {
+    uint64_t time, due; /* NEVER if there is none */
+    const char *reason;
+};
+
+struct flight {
+    const struct output_settings *settings;
+    const struct notes *notes;
+    struct window window;
+    bool has_noted_squeeze;
+    struct trigger waiting;
+
+    /* From the thread that runs the program. */
+    _Atomic uint64_t called_at; /* the earliest call that has not been seen, or NEVER */
+    _Atomic uint64_t unheeded;
+    uint64_t heeded_at; /* that thread's own */
+
+    /* The saving thread has these to itself while `is_saving`. */
+    struct series series;
+    struct pieces copy;
+    const char *copy_reason;
+    uint64_t copy_duration;
+    pthread_t thread;
+    bool has_thread;
+    atomic_bool is_saving;
+};
+
+static bool write_round(void *context, const void *bytes, size_t size, struct error *error)
+{
+    return window_write(&((struct flight *)context)->window, bytes, size, error);
+}
+
+static void snapshot(void *context, uint64_t time)
+{
+    struct flight *flight = context;
+    if (flight->heeded_at != NEVER && time - flight->heeded_at < flight->settings->snapshot_every) {
+        flight->unheeded++;
+        return;
+    }
+    flight->heeded_at = time;
+    uint64_t none = NEVER;
+    atomic_compare_exchange_strong(&flight->called_at, &none, time);
+}
+
+static bool save(struct flight *flight, struct error *error)
+{
+    struct cli_output output = {0};
+    bool ok = series_next(&flight->series, CLI_OUTPUT_ATOMIC, &output, error) &&
+              (pieces_write(&flight->copy, output.fd) ||
+               error_system(error, errno, "cannot write the capture to %s", output.path)) &&
+              cli_output_commit(&output, error);
+    if (ok) {
+        series_account(&flight->series, flight->copy.size);
+        note(flight->notes, "wrote the last %s to %s (%s): %s",
+             units_duration_text(flight->copy_duration).text, output.path,
+             units_size_text(flight->copy.size).text, flight->copy_reason);
+    }
+    cli_output_close(&output);
+    pieces_free(&flight->copy);
+    return ok;
+}
+
+/* The disk may have room again by the next trigger, so recording goes on. */
+static void *save_beside(void *context)
+{
+    struct flight *flight = context;
+    struct error error;
+    if (!save(flight, &error))
+        note(flight->notes, "a snapshot is lost: %s", error.message);
+    flight->is_saving = false;
+    return NULL;
+}
+
+static void await_saving(struct flight *flight)
+{
+    if (flight->has_thread)
+        pthread_join(flight->thread, NULL);
+    flight->has_thread = false;
+}
+
+static bool take_copy(struct flight *flight, const struct capture_writer *writer,
+                      const char *reason, struct error *error)
+{
+    await_saving(flight);
+    flight->copy_reason = reason;
+    flight->copy_duration = window_duration(&flight->window);
+    return window_copy(&flight->window, writer, reason, &flight->copy, error);
+}
+
+static bool start_saving(struct flight *flight, const struct capture_writer *writer,
+                         struct error *error)
+{
+    if (!take_copy(flight, writer, flight->waiting.reason, error))
+        return false;
+    flight->waiting = (struct trigger){NEVER, NEVER, NULL};
+    flight->is_saving = true;
+    return flight->has_thread = thread_start(&flight->thread, save_beside, flight, error);
+}
+
+/* Triggers that come while one is waiting go into the same file. */
+static void add_trigger(struct flight *flight, uint64_t time, uint64_t delay, const char *reason)
+{
+    if (flight->waiting.due == NEVER)
+        flight->waiting = (struct trigger){time, time + MIN_OF(delay, NEVER - 1 - time), reason};
+}
+
+static void note_squeeze(struct flight *flight)
+{
+    if (!flight->window.was_squeezed || flight->has_noted_squeeze)
+        return;
+    flight->has_noted_squeeze = true;
+    note(flight->notes,
+         "the window is held to %s of memory, which is now only %s; --last SIZE "
+         "allows more",
+         units_size_text(flight->window.most_bytes).text,
+         units_duration_text(window_duration(&flight->window)).text);
+}
+
+static bool end_round(void *context, struct store_round *round, struct error *error)
+{
+    struct flight *flight = context;
+    uint64_t called_at = atomic_exchange(&flight->called_at, NEVER);
+    if (called_at != NEVER)
+        add_trigger(flight, called_at, flight->settings->snapshot_after, "snapshot() was called");
+    if (round->is_signalled)
+        add_trigger(flight, round->watermark, AFTER_SIGNAL, "SIGUSR1 was received");
+
+    uint64_t horizon = MIN_OF(MIN_OF(round->watermark, round->examined), flight->waiting.time);
+    if (!window_end_round(&flight->window, round->writer, round->watermark, horizon, error))
+        return false;
+    note_squeeze(flight);
+    if (round->watermark < flight->waiting.due || flight->is_saving)
+        return true;
+    if (!flight->series.is_stream)
+        return start_saving(flight, round->writer, error);
+    round->stop_reason = flight->waiting.reason;
+    return true;
+}
+
+static bool finish(void *context, struct capture_writer *writer, const char *reason,
+                   struct error *error)
+{
+    struct flight *flight = context;
+    if (flight->unheeded > 0)
+        note(flight->notes,
+             "%" PRIu64 " calls of snapshot() came within %s of another, and were "
+             "ignored",
+             (uint64_t)flight->unheeded,
+             units_duration_text(flight->settings->snapshot_every).text);
+    if (flight->window.segments.count == 0)
+        return true;
+    return take_copy(flight, writer, reason, error) && save(flight, error);
+}
+
+static void close_flight(void *context)
+{
+    struct flight *flight = context;
+    await_saving(flight);
+    pieces_free(&flight->copy);
+    window_free(&flight->window);
+    series_close(&flight->series);
+    free(flight);
+}
+
+bool flight_store_open(struct store *store, const struct output_settings *settings,
+                       const struct notes *notes, struct error *error)
+{
+    struct flight *flight = malloc(sizeof *flight);
+    if (!flight)
+        return error_no_memory(error);
+    *flight = (struct flight){
+        .settings = settings,
+        .notes = notes,
+        .window = {.duration = settings->last.nanoseconds,
+                   .most_bytes = settings->last.bytes ? settings->last.bytes : MOST_BYTES},
+        .waiting = {NEVER, NEVER, NULL},
+        .called_at = NEVER,
+        .heeded_at = NEVER,
+    };
+    *store = (struct store){{write_round, flight}, end_round, snapshot, finish, close_flight};
+    return series_open(&flight->series, settings, error);
+}

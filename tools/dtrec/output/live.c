@@ -1,0 +1,162 @@
+#include "tools/dtrec/output/live.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/thread.h"
+#include "record/output/relay.h"
+#include "tools/cli/console.h"
+
+#define MOST_BYTES_HELD (64 * MIB)
+
+struct live {
+    struct live_setup setup;
+    struct cli_console console;
+    struct replay_hooks hooks;
+    struct relay *relay;
+    int fd;
+    pthread_t thread;
+
+    bool has_input;
+    _Atomic uint64_t progress;
+    const char *_Atomic stop_reason;
+    bool ok;
+    struct replay_result result;
+    struct error error;
+};
+
+bool live_is_needed(const struct live_setup *setup)
+{
+    return setup->settings->live || replay_find_action(setup->program, D_ACTION_EXIT) ||
+           (setup->store.snapshot && replay_find_action(setup->program, D_ACTION_SNAPSHOT));
+}
+
+static void take_progress(void *context, uint64_t time)
+{
+    ((struct live *)context)->progress = time;
+}
+
+static void take_snapshot(void *context, uint64_t time)
+{
+    const struct store *store = &((const struct live *)context)->setup.store;
+    if (store->snapshot)
+        store->snapshot(store->sink.context, time);
+}
+
+static void take_exit(void *context)
+{
+    ((struct live *)context)->stop_reason = "the program called exit()";
+}
+
+static bool discard(void *context, const void *bytes, size_t size, struct error *error)
+{
+    (void)context;
+    (void)bytes;
+    (void)size;
+    (void)error;
+    return true;
+}
+
+static bool replay_stream(struct live *live, struct feed *feed, const struct catalog *catalog)
+{
+    bool is_shown = live->setup.settings->live;
+    struct replay_setup setup = {
+        .program = live->setup.program,
+        .catalog = catalog,
+        .feed = feed,
+        .is_own = true,
+        .purpose = is_shown ? REPLAY_LIVE : REPLAY_DECISIONS,
+        .sink = is_shown ? cli_console_sink(&live->console) : (struct print_sink){.write = discard},
+        .notes = is_shown ? live->setup.notes : (struct notes){0},
+        .hooks = live->hooks,
+        .observer = {take_progress, take_snapshot, take_exit, live},
+    };
+    struct replay *replay = replay_open(&setup, &live->error);
+    bool ok = replay && replay_run(replay, &live->result, &live->error);
+    replay_close(replay);
+    return ok;
+}
+
+static void *run(void *context)
+{
+    struct live *live = context;
+    struct catalog catalog = {0};
+    struct feed *feed = feed_open_fd(live->fd, "the live output", &live->error);
+    live->ok = feed && catalog_open(&catalog, feed_reader(feed), &live->error) &&
+               replay_stream(live, feed, &catalog);
+    catalog_close(&catalog);
+    feed_close(feed);
+    close(live->fd);
+    if (!live->ok)
+        live->stop_reason = live->error.system_code == EPIPE ? "the output was closed"
+                                                             : "the program could not be run";
+    return NULL;
+}
+
+static bool start(struct live *live, struct error *error)
+{
+    const struct live_setup *setup = &live->setup;
+    live->hooks.context = &live->console;
+    if (setup->settings->live &&
+        !(cli_console_permit(setup->program, false, &setup->notes, &live->hooks, error) &&
+          cli_console_open(&live->console, setup->settings->text_path, error)))
+        return false;
+    if (!(live->relay = relay_open(MOST_BYTES_HELD, &live->fd, error)))
+        return false;
+    if (thread_start(&live->thread, run, live, error))
+        return true;
+    close(live->fd);
+    relay_close(live->relay);
+    return false;
+}
+
+struct live *live_open(const struct live_setup *setup, struct error *error)
+{
+    struct live *live = calloc(1, sizeof *live);
+    if (!live) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    live->setup = *setup;
+    if (start(live, error))
+        return live;
+    cli_console_close(&live->console);
+    free(live);
+    return NULL;
+}
+
+bool live_write(struct live *live, const void *bytes, size_t size, struct error *error)
+{
+    live->has_input = true;
+    return relay_write(live->relay, bytes, size, error);
+}
+
+void live_end_round(struct live *live, struct capture_writer *writer)
+{
+    relay_end_round(live->relay, writer);
+}
+
+uint64_t live_progress(const struct live *live)
+{
+    return live->progress;
+}
+
+const char *live_stop_reason(const struct live *live)
+{
+    return live->stop_reason;
+}
+
+bool live_close(struct live *live, int *status, struct error *error)
+{
+    relay_close(live->relay);
+    pthread_join(live->thread, NULL);
+    if (live->result.has_exited)
+        *status = live->result.exit_status;
+    /* A recording that never began has its own error; `| head` is none. */
+    bool ok = live->ok || !live->has_input || live->error.system_code == EPIPE;
+    if (!ok)
+        *error = live->error;
+    cli_console_close(&live->console);
+    free(live);
+    return ok;
+}

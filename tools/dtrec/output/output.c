@@ -1,0 +1,140 @@
+#include "tools/dtrec/output/output.h"
+
+#include <stdatomic.h>
+
+#include "base/units.h"
+#include "tools/dtrec/output/live.h"
+
+#define DEFAULT_RING_BYTES (16 * MIB)
+
+struct output {
+    struct output_settings settings;
+    struct notes notes;
+    struct store store; /* zeroed without -o */
+    struct live *live;  /* NULL if the program need not run */
+    bool is_between_rounds;
+    atomic_bool is_signalled;
+    const char *stop_reason;
+};
+
+/* What the store writes between rounds ends one of its files, not the recording. */
+static bool write_bytes(void *context, const void *bytes, size_t size, struct error *error)
+{
+    struct output *output = context;
+    const struct capture_sink *sink = &output->store.sink;
+    if (sink->write && !sink->write(sink->context, bytes, size, error))
+        return false;
+    return !output->live || output->is_between_rounds ||
+           live_write(output->live, bytes, size, error);
+}
+
+struct capture_sink output_sink(struct output *output)
+{
+    return (struct capture_sink){write_bytes, output};
+}
+
+bool output_end_round(void *context, struct capture_writer *writer, uint64_t watermark,
+                      struct error *error)
+{
+    struct output *output = context;
+    struct store_round round = {writer, watermark, atomic_exchange(&output->is_signalled, false),
+                                .examined = watermark};
+    if (output->live) {
+        live_end_round(output->live, writer);
+        round.examined = live_progress(output->live);
+        round.stop_reason = live_stop_reason(output->live);
+    }
+    output->is_between_rounds = true;
+    bool ok = !output->store.end_round ||
+              output->store.end_round(output->store.sink.context, &round, error);
+    output->is_between_rounds = false;
+    if (round.stop_reason)
+        output->stop_reason = round.stop_reason;
+    return ok;
+}
+
+static bool write_live(void *live, const void *bytes, size_t size, struct error *error)
+{
+    return live_write(live, bytes, size, error);
+}
+
+bool output_finish(void *context, struct capture_writer *writer, const char *reason,
+                   struct error *error)
+{
+    struct output *output = context;
+    if (!output->store.finish)
+        return capture_writer_finish(writer, reason, error);
+    /* A flight recorder ends only its copy, so nothing of that reaches the sink. */
+    if (output->live && extent_is_set(output->settings.last) &&
+        !capture_writer_finish_copy(writer, (struct capture_sink){write_live, output->live}, reason,
+                                    error))
+        return false;
+    return output->store.finish(output->store.sink.context, writer, reason, error);
+}
+
+const char *output_stop_reason(const struct output *output)
+{
+    return output->stop_reason;
+}
+
+void output_signal(struct output *output)
+{
+    output->is_signalled = true;
+}
+
+static void apply_buffer_policy(struct output_settings *settings, const struct d_options *options)
+{
+    if (options->values[D_OPTION_BUFPOLICY] == D_BUFFER_RING && !extent_is_set(settings->last) &&
+        !extent_is_set(settings->rotate))
+        settings->last.bytes = options->is_set[D_OPTION_BUFSIZE]
+                                   ? (uint64_t)MAX_OF(options->values[D_OPTION_BUFSIZE], 1)
+                                   : DEFAULT_RING_BYTES;
+}
+
+static bool open_store(struct output *output, struct error *error)
+{
+    const struct output_settings *settings = &output->settings;
+    if (!settings->path)
+        return true;
+    if (extent_is_set(settings->last))
+        return flight_store_open(&output->store, settings, &output->notes, error);
+    if (extent_is_set(settings->rotate))
+        return rotating_store_open(&output->store, settings, error);
+    return file_store_open(&output->store, settings, error);
+}
+
+static bool open_parts(struct output *output, const struct d_program *program, struct error *error)
+{
+    apply_buffer_policy(&output->settings, &program->options);
+    if (!open_store(output, error))
+        return false;
+    struct live_setup setup = {program, &output->settings, output->notes, output->store};
+    return !live_is_needed(&setup) || (output->live = live_open(&setup, error)) != NULL;
+}
+
+struct output *output_open(const struct output_settings *settings, const struct d_program *program,
+                           struct notes notes, struct error *error)
+{
+    struct output *output = calloc(1, sizeof *output);
+    if (!output) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    output->settings = *settings;
+    output->notes = notes;
+    if (open_parts(output, program, error))
+        return output;
+    output_close(output, NULL, error);
+    return NULL;
+}
+
+bool output_close(struct output *output, int *status, struct error *error)
+{
+    if (!output)
+        return true;
+    bool ok = !output->live || live_close(output->live, status, error);
+    if (output->store.close)
+        output->store.close(output->store.sink.context);
+    free(output);
+    return ok;
+}
