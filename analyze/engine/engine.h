@@ -61,6 +61,12 @@ void engine_close(struct engine *engine);
 bool engine_bind(struct engine *engine, const struct capture_probe *probe,
                  struct capture_need *need, struct error *error);
 
+/*
+ * dtrace:::sample matches no clause. Its events hold the kernel memory that BEGIN, END and ticks
+ * read: fire each like any other event, and the first one before BEGIN.
+ */
+bool engine_is_sample_probe(const struct capture_probe *probe);
+
 /* The distinct tick-N probes that the program names, in order of first mention. */
 size_t engine_tick_count(const struct engine *engine);
 uint64_t engine_tick_period(const struct engine *engine, size_t tick);
@@ -81,7 +87,7 @@ bool engine_enter_round(struct engine *engine, const struct capture_round *round
 /* The wall clock minus the monotonic one, where no round gives it. It starts as the info's. */
 void engine_set_wall_offset(struct engine *engine, int64_t wall_offset);
 
-/* Muted clauses set variables and may exit, but print, aggregate and report nothing. */
+/* Muted clauses set variables and may exit or snapshot, but print, aggregate and report nothing. */
 void engine_mute(struct engine *engine, bool muted);
 
 /* Call it when time reaches `loss->from`. See `stale_reads`. */
@@ -115,7 +121,7 @@ struct engine_counts {
     uint64_t faults;
     uint64_t drops;       /* stores to dynamic variables that dynvarsize had no room for */
     uint64_t skips;       /* firings abandoned because a fact was not taken */
-    uint64_t truncations; /* strings that the capture holds less of than strsize allows */
+    uint64_t truncations; /* strings, memory or stacks of which the capture holds too little */
     uint64_t stale_reads; /* firings that read a self-> value stored before a loss */
 
     /* The first skip: what was missing ("ustack", "user memory"), and at which probe. */

@@ -1,0 +1,122 @@
+/* Comparisons and logic become jumps; where their value is wanted, the jumps choose 0 or 1. */
+#include "analyze/engine/code/compile.h"
+
+/* Each jumps if its test comes out as `op->number`. */
+#define DEFINE_TEST(name, test)                                              \
+    static const struct op *name(struct engine *engine, const struct op *op) \
+    {                                                                        \
+        (void)engine;                                                        \
+        uint64_t left = *op->left;                                           \
+        uint64_t right = *op->right;                                         \
+        return (test) == op->number ? op + op->jump : op + 1;                \
+    }
+
+/* NULL comes before every string. */
+static bool string_precedes(const struct engine *engine, uint64_t left, uint64_t right)
+{
+    if (left == 0 || right == 0)
+        return right != 0;
+    return strcmp(engine_span(engine, left).bytes, engine_span(engine, right).bytes) < 0;
+}
+
+DEFINE_TEST(run_if_equal, left == right)
+DEFINE_TEST(run_if_less, left < right)
+DEFINE_TEST(run_if_less_signed, (int64_t)left < (int64_t)right)
+DEFINE_TEST(run_if_less_string, string_precedes(engine, left, right))
+
+static void branch_on_test(struct builder *builder, op_function *run, struct operand left,
+                           struct operand right, bool when, struct label *label)
+{
+    struct op op = {.run = run, .left = left.at, .right = right.at, .jump = 2, .number = when};
+    if (left.kind != OPERAND_CONSTANT || right.kind != OPERAND_CONSTANT) {
+        builder_branch(builder, op, label);
+        return;
+    }
+    const struct op trial[2] = {op};
+    if (run(builder->engine, trial) != &trial[1])
+        builder_jump(builder, label);
+}
+
+static const struct {
+    bool is_order, is_swapped, is_negated;
+} comparisons[] = {
+    [D_OP_EQUAL] = {false, false, false}, [D_OP_NOT_EQUAL] = {false, false, true},
+    [D_OP_LESS] = {true, false, false},   [D_OP_GREATER_EQUAL] = {true, false, true},
+    [D_OP_GREATER] = {true, true, false}, [D_OP_LESS_EQUAL] = {true, true, true},
+};
+
+static op_function *order_of(const struct d_type *type)
+{
+    if (type->kind == D_TYPE_STRING)
+        return run_if_less_string;
+    return type->is_signed ? run_if_less_signed : run_if_less;
+}
+
+static void branch_on_comparison(struct builder *builder, const struct d_node *node, bool when,
+                                 struct label *label)
+{
+    struct operand left = compile_value_before(builder, node->children[0], node->children[1]);
+    struct operand right = compile_value(builder, node->children[1]);
+    bool is_swapped = comparisons[node->operation].is_swapped;
+    op_function *run =
+        comparisons[node->operation].is_order ? order_of(node->children[0]->type) : run_if_equal;
+    branch_on_test(builder, run, is_swapped ? right : left, is_swapped ? left : right,
+                   when != comparisons[node->operation].is_negated, label);
+}
+
+static void branch_on_logic(struct builder *builder, const struct d_node *node, bool when,
+                            struct label *label)
+{
+    if (node->operation == D_OP_XOR) {
+        struct operand left = compile_truth(builder, node->children[0]);
+        struct operand right = compile_truth(builder, node->children[1]);
+        branch_on_test(builder, run_if_equal, left, right, !when, label);
+        return;
+    }
+    bool deciding = node->operation == D_OP_OR; /* the left truth that settles it */
+    struct label past = {0};
+    compile_branch(builder, node->children[0], deciding, when == deciding ? label : &past);
+    compile_branch(builder, node->children[1], when, label);
+    builder_place(builder, &past);
+}
+
+void compile_branch(struct builder *builder, const struct d_node *node, bool when,
+                    struct label *label)
+{
+    if (builder->is_unreachable)
+        return;
+    if (node->kind == D_NODE_LOGICAL)
+        branch_on_logic(builder, node, when, label);
+    else if (node->kind == D_NODE_UNARY && node->operation == D_OP_NOT)
+        compile_branch(builder, node->children[0], !when, label);
+    else if (node->kind == D_NODE_BINARY && node->operation >= D_OP_EQUAL)
+        branch_on_comparison(builder, node, when, label);
+    else if (!compile_thread_local_branch(builder, node, when, label))
+        branch_on_test(builder, run_if_equal, compile_value(builder, node),
+                       builder_constant(builder, 0), !when, label);
+}
+
+struct operand compile_truth(struct builder *builder, const struct d_node *node)
+{
+    struct operand result = builder_temporary(builder);
+    struct label end = {0};
+    builder_move(builder, result.at, builder_constant(builder, 0));
+    compile_branch(builder, node, false, &end);
+    builder_move(builder, result.at, builder_constant(builder, 1));
+    builder_place(builder, &end);
+    return result;
+}
+
+struct operand compile_choice(struct builder *builder, const struct d_node *node)
+{
+    struct operand result = builder_temporary(builder);
+    struct label otherwise = {0};
+    struct label end = {0};
+    compile_branch(builder, node->children[0], false, &otherwise);
+    builder_move(builder, result.at, compile_value(builder, node->children[1]));
+    builder_jump(builder, &end);
+    builder_place(builder, &otherwise);
+    builder_move(builder, result.at, compile_value(builder, node->children[2]));
+    builder_place(builder, &end);
+    return result;
+}

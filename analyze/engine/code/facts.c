@@ -1,0 +1,230 @@
+/* What an event says: built-in variables, arguments and named fields. */
+#include <stdio.h>
+
+#include "analyze/engine/code/compile.h"
+#include "analyze/engine/probes.h"
+#include "analyze/engine/storage/access.h"
+#include "analyze/engine/storage/recorded.h"
+
+static const struct op *run_field(struct engine *engine, const struct op *op)
+{
+    *op->result = engine->now.values[op->number];
+    return op + 1;
+}
+
+static const struct op *run_string_field(struct engine *engine, const struct op *op)
+{
+    return op_next_if(recorded_field_string(engine, op, (uint32_t)op->number, op->result), engine,
+                      op);
+}
+
+static const struct op *run_thread_fact(struct engine *engine, const struct op *op)
+{
+    *op->result = engine->now.thread->facts[op->number];
+    return op + 1;
+}
+
+/* `data` is the fact's name, and `left` holds its number. */
+static const struct op *run_optional_thread_fact(struct engine *engine, const struct op *op)
+{
+    uint64_t word = engine->now.thread->facts[*op->left];
+    if (word == 0)
+        return op_next_if(trouble_not_taken(engine, op->data), engine, op);
+    *op->result = word;
+    return op + 1;
+}
+
+static const struct op *run_wall_time(struct engine *engine, const struct op *op)
+{
+    *op->result = engine->now.time + (uint64_t)engine->wall_offset;
+    return op + 1;
+}
+
+struct operand compile_thread_fact(struct builder *builder, enum thread_fact fact)
+{
+    return builder_compute(builder, (struct op){.run = run_thread_fact, .number = fact});
+}
+
+static struct operand compile_field(struct builder *builder, uint32_t field)
+{
+    if (field == CAPTURE_NO_FIELD)
+        return builder_constant(builder, 0);
+    capture_need_field(builder->need, field);
+    return builder_compute(builder, (struct op){.run = run_field, .number = field});
+}
+
+struct operand compile_argument(struct builder *builder, const struct d_node *node)
+{
+    const struct capture_probe *probe = builder->probe;
+    bool exists = node->integer < probe->argument_count;
+    return compile_field(builder,
+                         exists ? probe->arguments[node->integer].field : CAPTURE_NO_FIELD);
+}
+
+static enum capture_field_kind field_kind_for(const struct d_type *type)
+{
+    return d_type_is_scalar(type) ? FIELD_INTEGER : FIELD_STRING;
+}
+
+/* A recorded value as the type that the program expects; a char array is recorded as its text. */
+static struct operand compile_as(struct builder *builder, const struct d_type *type,
+                                 struct operand value)
+{
+    if (d_type_is_scalar(type) || type->kind == D_TYPE_STRING)
+        return compile_wrap(builder, NULL, type, value);
+    if (type->kind == D_TYPE_ARRAY)
+        return compile_string_address(builder, value);
+    return builder_fault(builder, FAULT_ILLEGAL_OPERATION);
+}
+
+struct operand compile_fact(struct builder *builder, const struct d_node *node)
+{
+    enum capture_field_kind kind = field_kind_for(node->type);
+    uint32_t field = builder_need_field(builder, node->text, kind);
+    if (field == CAPTURE_NO_FIELD)
+        return builder_skip(builder, node->text);
+    struct op op = {.run = kind == FIELD_INTEGER ? run_field : run_string_field, .number = field};
+    return compile_as(builder, node->type, builder_compute(builder, op));
+}
+
+/* The fields that hold one member of fds[], for each descriptor that the event describes. */
+struct file_fields {
+    enum capture_field_kind kind;
+    uint32_t count;
+    struct {
+        uint32_t descriptor, member;
+    } files[];
+};
+
+static const struct op *run_file_fact(struct engine *engine, const struct op *op)
+{
+    const struct file_fields *fields = op->data;
+    for (uint32_t i = 0; i < fields->count; i++) {
+        uint32_t member = fields->files[i].member;
+        if ((uint32_t)engine->now.values[fields->files[i].descriptor] != (uint32_t)*op->left)
+            continue;
+        if (fields->kind == FIELD_STRING)
+            return op_next_if(recorded_field_string(engine, op, member, op->result), engine, op);
+        *op->result = engine->now.values[member];
+        return op + 1;
+    }
+    return op_next_if(trouble_not_taken(engine, "fds"), engine, op);
+}
+
+static uint32_t need_file_field(struct builder *builder, uint32_t file, const char *member,
+                                enum capture_field_kind kind)
+{
+    char name[128];
+    (void)snprintf(name, sizeof(name), "fds[%u]%s%s", file, member[0] ? "." : "", member);
+    return builder_need_field(builder, name, kind);
+}
+
+struct operand compile_file_fact(struct builder *builder, const struct d_node *node)
+{
+    struct operand descriptor = compile_value(builder, node->children[0]);
+    uint32_t files = 0;
+    while (need_file_field(builder, files, "", FIELD_INTEGER) != CAPTURE_NO_FIELD)
+        files++;
+    struct file_fields *fields =
+        builder_allocate(builder, 1, sizeof(*fields) + files * sizeof(fields->files[0]));
+    if (!fields)
+        return builder_temporary(builder);
+    fields->kind = field_kind_for(node->type);
+    for (uint32_t i = 0; i < files; i++) {
+        fields->files[fields->count].descriptor = need_file_field(builder, i, "", FIELD_INTEGER);
+        fields->files[fields->count].member = need_file_field(builder, i, node->text, fields->kind);
+        fields->count += fields->files[fields->count].member != CAPTURE_NO_FIELD;
+    }
+    struct op op = {.run = run_file_fact, .left = descriptor.at, .data = fields};
+    return compile_as(builder, node->type, builder_compute(builder, op));
+}
+
+/* THREAD_INCARNATION, which is 0, stands for the variables that are not the thread's. */
+static const enum thread_fact thread_facts[D_VAR_COUNT] = {
+    [D_VAR_PID] = THREAD_PID,
+    [D_VAR_TID] = THREAD_TID,
+    [D_VAR_PPID] = THREAD_PPID,
+    [D_VAR_UID] = THREAD_UID,
+    [D_VAR_GID] = THREAD_GID,
+    [D_VAR_EXECNAME] = THREAD_EXECNAME,
+    [D_VAR_CURTHREAD] = THREAD_ADDRESS,
+    [D_VAR_CWD] = THREAD_CWD,
+    [D_VAR_ROOT] = THREAD_ROOT,
+    [D_VAR_CGROUP] = THREAD_CGROUP,
+    [D_VAR_CONTAINER] = THREAD_CONTAINER,
+    [D_VAR_ZONENAME] = THREAD_ZONENAME,
+    [D_VAR_PSARGS] = THREAD_PSARGS,
+    [D_VAR_PGID] = THREAD_PGID,
+    [D_VAR_SID] = THREAD_SID,
+    [D_VAR_EUID] = THREAD_EUID,
+    [D_VAR_EGID] = THREAD_EGID,
+    [D_VAR_START_TIME] = THREAD_START_TIME,
+    [D_VAR_IS_32_BIT] = THREAD_IS_32_BIT,
+};
+
+static struct operand compile_thread_variable(struct builder *builder, const struct d_node *node)
+{
+    enum thread_fact fact = thread_facts[node->builtin];
+    if (fact > THREAD_EXECNAME)
+        return builder_compute(builder,
+                               (struct op){.run = run_optional_thread_fact,
+                                           .left = builder_constant(builder, fact).at,
+                                           .data = d_builtin_variables[node->builtin].name});
+    return compile_thread_fact(builder, fact);
+}
+
+static struct operand compile_virtual_time(struct builder *builder)
+{
+    uint32_t field = builder_need_field(builder, "vtimestamp", FIELD_INTEGER);
+    if (field == CAPTURE_NO_FIELD && !engine_probe_is_own(builder->probe))
+        return builder_skip(builder, "vtimestamp");
+    return compile_field(builder, field);
+}
+
+/* The probe's id above the clause's number, from 1. */
+static struct operand compile_enabling_id(struct builder *builder, const struct d_type *type)
+{
+    uint64_t id = (uint64_t)builder->probe->id << 32 | (builder->clause->index + 1);
+    return builder_constant(builder, d_type_wrap(type, id));
+}
+
+struct operand compile_builtin(struct builder *builder, const struct d_node *node)
+{
+    const struct capture_probe *probe = builder->probe;
+    if (thread_facts[node->builtin] != THREAD_INCARNATION)
+        return compile_thread_variable(builder, node);
+    switch (node->builtin) {
+    case D_VAR_TIMESTAMP:
+        return (struct operand){&builder->engine->now.time, OPERAND_TEMPORARY};
+    case D_VAR_CPU:
+        return (struct operand){&builder->engine->now.cpu, OPERAND_TEMPORARY};
+    case D_VAR_WALLTIMESTAMP:
+        return builder_compute(builder, (struct op){.run = run_wall_time});
+    case D_VAR_VTIMESTAMP:
+        return compile_virtual_time(builder);
+    case D_VAR_ERRNO:
+        return compile_field(builder, builder_need_field(builder, "errno", FIELD_INTEGER));
+    case D_VAR_ID:
+        return builder_constant(builder, probe->id);
+    case D_VAR_EPID:
+        return compile_enabling_id(builder, node->type);
+    case D_VAR_PROBEPROV:
+        return builder_literal(builder, probe->provider);
+    case D_VAR_PROBEMOD:
+        return builder_literal(builder, probe->module);
+    case D_VAR_PROBEFUNC:
+        return builder_literal(builder, probe->function);
+    case D_VAR_PROBENAME:
+        return builder_literal(builder, probe->name);
+    case D_VAR_CALLER:
+    case D_VAR_UCALLER:
+        return compile_caller(builder, node->builtin == D_VAR_UCALLER);
+    case D_VAR_STACKDEPTH:
+    case D_VAR_USTACKDEPTH:
+        return compile_stack_depth(builder, node->builtin == D_VAR_USTACKDEPTH);
+    case D_VAR_IPL:
+        return builder_constant(builder, 0);
+    default:
+        return builder_skip(builder, d_builtin_variables[node->builtin].name);
+    }
+}

@@ -1,0 +1,167 @@
+/* Stacks and symbols. BEGIN, END, ERROR and ticks have empty stacks. */
+#include "analyze/engine/code/compile.h"
+#include "analyze/engine/probes.h"
+#include "base/hash.h"
+
+/* In these ops `number` is the stack's field. NULL after trouble. */
+static const struct capture_stack *stack_of(struct engine *engine, const struct op *op)
+{
+    uint64_t id = engine->now.values[op->number];
+    if (id >= FACT_FIRST_ID)
+        return &engine->segment->stacks[id];
+    if (id == FACT_UNREADABLE)
+        trouble_fault(engine, FAULT_BAD_STACK, 0);
+    else
+        trouble_not_taken(engine, op_probe(op)->fields[op->number].name);
+    return NULL;
+}
+
+/* `left` holds the most frames. */
+static const struct op *run_stack(struct engine *engine, const struct op *op)
+{
+    const struct capture_stack *stack = stack_of(engine, op);
+    if (!stack)
+        return trouble_abandon(engine, op);
+    uint32_t most = (uint32_t)*op->left;
+    if (stack->end == STACK_TOO_DEEP && stack->depth < most)
+        trouble_count_truncation(engine, op);
+    uint64_t word =
+        names_add_stack(engine->names, engine->segment, engine->now.values[op->number], most);
+    return op_next_if(trouble_check_word(engine, word, op->result), engine, op);
+}
+
+static const struct op *run_stack_depth(struct engine *engine, const struct op *op)
+{
+    const struct capture_stack *stack = stack_of(engine, op);
+    if (!stack)
+        return trouble_abandon(engine, op);
+    if (stack->end == STACK_TOO_DEEP)
+        trouble_count_truncation(engine, op);
+    *op->result = stack->depth;
+    return op + 1;
+}
+
+static bool holds_frame(const struct capture_mapping *mapping, uint64_t space,
+                        const struct capture_frame *frame)
+{
+    return mapping->space == space && mapping->file == frame->file &&
+           frame->offset - mapping->offset <= mapping->end - mapping->start;
+}
+
+static const struct capture_mapping *search_mappings(const struct engine *engine, uint64_t space,
+                                                     const struct capture_frame *frame)
+{
+    const struct capture_mapping *latest = NULL;
+    for (uint32_t i = 0; i < engine->segment->mapping_count; i++) {
+        const struct capture_mapping *mapping = &engine->segment->mappings[i];
+        if (holds_frame(mapping, space, frame) && mapping->since <= engine->now.time &&
+            (!latest || mapping->since >= latest->since))
+            latest = mapping;
+    }
+    return latest;
+}
+
+/* A frame is an offset in a file, and `caller` is an address. */
+static bool frame_address(struct engine *engine, uint64_t space, const struct capture_frame *frame,
+                          uint64_t *address)
+{
+    uint64_t key = hash_integer(hash_integer(space) ^ frame->file) ^ frame->offset;
+    struct map_entry *guess = map_insert(&engine->callers, key);
+    if (!guess)
+        return trouble_no_memory(engine);
+    const struct capture_mapping *mapping =
+        capture_find_mapping(engine->segment, space, guess->number, engine->now.time);
+    if (!mapping || !holds_frame(mapping, space, frame))
+        mapping = search_mappings(engine, space, frame);
+    if (!mapping)
+        return trouble_not_taken(engine, "caller");
+    *address = guess->number = mapping->start + (frame->offset - mapping->offset);
+    return true;
+}
+
+/* `left` holds the address space. */
+static const struct op *run_caller(struct engine *engine, const struct op *op)
+{
+    const struct capture_stack *stack = stack_of(engine, op);
+    if (!stack)
+        return trouble_abandon(engine, op);
+    if (stack->depth < 2 && stack->end == STACK_TOO_DEEP)
+        return op_next_if(trouble_not_taken(engine, "caller"), engine, op);
+    if (stack->depth < 2 || stack->frames[1].file == 0) {
+        *op->result = stack->depth < 2 ? 0 : stack->frames[1].offset;
+        return op + 1;
+    }
+    return op_next_if(frame_address(engine, *op->left, &stack->frames[1], op->result), engine, op);
+}
+
+static struct operand compile_with_stack(struct builder *builder, bool is_user, struct op op,
+                                         uint64_t if_empty)
+{
+    if (engine_probe_is_own(builder->probe))
+        return builder_constant(builder, if_empty);
+    const char *name = is_user ? "ustack" : "stack";
+    op.number = builder_need_field(builder, name, FIELD_STACK);
+    return op.number == CAPTURE_NO_FIELD ? builder_skip(builder, name)
+                                         : builder_compute(builder, op);
+}
+
+static uint64_t most_frames(const struct builder *builder, const struct d_node *node)
+{
+    enum d_option option = node->subroutine == D_SUB_STACK    ? D_OPTION_STACKFRAMES
+                           : node->subroutine == D_SUB_USTACK ? D_OPTION_USTACKFRAMES
+                                                              : D_OPTION_JSTACKFRAMES;
+    uint64_t most = node->child_count > 0 ? node->children[0]->integer : 0;
+    if (most == 0)
+        most = (uint64_t)builder->engine->program->options.values[option];
+    return MIN_OF(most, CAPTURE_MAX_FRAMES);
+}
+
+struct operand compile_stack(struct builder *builder, const struct d_node *node)
+{
+    struct op op = {.run = run_stack,
+                    .left = builder_constant(builder, most_frames(builder, node)).at};
+    return compile_with_stack(builder, node->subroutine != D_SUB_STACK, op, NAMES_EMPTY_STACK);
+}
+
+struct operand compile_stack_depth(struct builder *builder, bool is_user)
+{
+    return compile_with_stack(builder, is_user, (struct op){.run = run_stack_depth}, 0);
+}
+
+static struct operand compile_space(struct builder *builder, bool is_user)
+{
+    return is_user ? compile_thread_fact(builder, THREAD_SPACE)
+                   : builder_constant(builder, CAPTURE_KERNEL_SPACE);
+}
+
+struct operand compile_caller(struct builder *builder, bool is_user)
+{
+    struct op op = {.run = run_caller, .left = compile_space(builder, is_user).at};
+    return compile_with_stack(builder, is_user, op, 0);
+}
+
+static const struct op *run_symbol(struct engine *engine, const struct op *op)
+{
+    struct names_address address = {engine->segment, *op->right, engine->now.time, *op->left};
+    uint64_t word = names_add_address(engine->names, &address, (enum names_detail)op->number);
+    return op_next_if(trouble_check_word(engine, word, op->result), engine, op);
+}
+
+static const struct {
+    bool is_user;
+    enum names_detail detail;
+} symbol_kinds[] = {
+    [D_TYPE_SYMBOL] = {false, NAMES_FUNCTION},     [D_TYPE_MODULE] = {false, NAMES_MODULE},
+    [D_TYPE_USER_SYMBOL] = {true, NAMES_FUNCTION}, [D_TYPE_USER_MODULE] = {true, NAMES_MODULE},
+    [D_TYPE_USER_ADDRESS] = {true, NAMES_OFFSET},
+};
+
+struct operand compile_symbol(struct builder *builder, const struct d_node *node)
+{
+    struct operand address = compile_value(builder, node->children[0]);
+    struct operand space = compile_space(builder, symbol_kinds[node->type->kind].is_user);
+    return builder_compute(builder, (struct op){.run = run_symbol,
+                                                .left = address.at,
+                                                .right = space.at,
+                                                .number = symbol_kinds[node->type->kind].detail});
+}

@@ -1,0 +1,203 @@
+#include "analyze/engine/engine.h"
+
+#include "analyze/engine/probes.h"
+#include "analyze/engine/trouble.h"
+
+static bool prepare(struct engine *engine)
+{
+    const struct d_program *program = engine->program;
+    speculations_init(&engine->speculations, &program->options);
+    memory_init(&engine->memory, &program->options);
+    engine->clauses =
+        arena_array(&engine->arena, program->clause_count + 1, sizeof(*engine->clauses));
+    if (!engine->clauses || !engine_probes_open(engine))
+        return trouble_no_memory(engine);
+    return variables_open(engine) && thread_states_open(engine);
+}
+
+struct engine *engine_open(const struct engine_setup *setup, struct error *error)
+{
+    struct engine *engine = calloc(1, sizeof(*engine));
+    if (!engine) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    engine->setup = *setup;
+    engine->program = setup->program;
+    engine->names = setup->names;
+    engine->string_size = (size_t)setup->program->options.values[D_OPTION_STRSIZE];
+    engine->wall_offset = setup->info ? setup->info->wall_offset : 0;
+    if (!prepare(engine)) {
+        *error = engine->error;
+        engine_close(engine);
+        return NULL;
+    }
+    return engine;
+}
+
+void engine_close(struct engine *engine)
+{
+    if (!engine)
+        return;
+    engine_probes_close(engine);
+    thread_states_close(&engine->threads);
+    variables_close(&engine->variables);
+    memory_free(&engine->memory);
+    speculations_free(&engine->speculations);
+    map_free(&engine->literals);
+    map_free(&engine->callers);
+    buffer_free(&engine->text);
+    VECTOR_FREE(&engine->recorded);
+    arena_free(&engine->sample.bytes);
+    arena_free(&engine->arena);
+    free(engine);
+}
+
+bool engine_check(const struct engine *engine, struct error *error)
+{
+    if (engine->has_failed)
+        *error = engine->error;
+    return !engine->has_failed;
+}
+
+bool engine_bind(struct engine *engine, const struct capture_probe *probe,
+                 struct capture_need *need, struct error *error)
+{
+    const struct binding *binding = engine_binding_of(engine, probe);
+    if (binding && need)
+        *need = binding->need;
+    return engine_check(engine, error);
+}
+
+size_t engine_tick_count(const struct engine *engine)
+{
+    return engine->own_probes.count - OWN_FIRST_TICK;
+}
+
+uint64_t engine_tick_period(const struct engine *engine, size_t tick)
+{
+    return engine->own_probes.items[OWN_FIRST_TICK + tick]->period;
+}
+
+const struct capture_probe *engine_own_probe(const struct engine *engine, size_t index)
+{
+    return index < engine->own_probes.count ? &engine->own_probes.items[index]->probe : NULL;
+}
+
+bool engine_enter_round(struct engine *engine, const struct capture_round *round,
+                        struct error *error)
+{
+    engine->segment = round ? round->segment : NULL;
+    if (round)
+        engine->wall_offset = round->wall_offset;
+    if (!engine->segment)
+        return true;
+    if (engine->segment->serial != engine->threads.serial)
+        map_free(&engine->callers);
+    if (!thread_states_enter_segment(&engine->threads, engine->segment))
+        trouble_no_memory(engine);
+    return engine_check(engine, error);
+}
+
+void engine_set_wall_offset(struct engine *engine, int64_t wall_offset)
+{
+    engine->wall_offset = wall_offset;
+}
+
+void engine_mute(struct engine *engine, bool muted)
+{
+    engine->is_muted = muted;
+}
+
+void engine_note_loss(struct engine *engine, const struct capture_loss *loss)
+{
+    engine->gap_end = MAX_OF(engine->gap_end, loss->until);
+}
+
+/* Between firings, registers hold nothing that will be read again but literals and variables. */
+void engine_collect(struct engine *engine)
+{
+    engine->made_names = false;
+    if (!names_collection_is_due(engine->names))
+        return;
+    for (const struct map_entry *literal = NULL; (literal = map_next(&engine->literals, literal));)
+        names_mark(engine->names, literal->key);
+    names_mark(engine->names, engine->tokens.word);
+    variables_mark(&engine->variables, engine->names);
+    thread_states_mark(&engine->threads, engine->names);
+    aggregates_mark(engine->setup.aggregates);
+    names_sweep(engine->names);
+}
+
+static bool end_firing(struct engine *engine)
+{
+    if (UNLIKELY(engine->made_names))
+        engine_collect(engine);
+    return !engine->is_stopped;
+}
+
+static const struct binding *find_binding(struct engine *engine, const struct capture_probe *probe)
+{
+    if (LIKELY(probe->index < engine->bindings.count && engine->bindings.items[probe->index]))
+        return engine->bindings.items[probe->index];
+    return engine_binding_of(engine, probe);
+}
+
+bool engine_fire(struct engine *engine, const struct capture_event *event)
+{
+    if (UNLIKELY(engine->is_stopped))
+        return false;
+    const struct binding *binding = find_binding(engine, event->probe);
+    struct thread_state *thread = engine->threads.by_id.items[event->thread];
+    if (UNLIKELY(!thread))
+        thread = thread_states_meet(engine, event->thread);
+    if (UNLIKELY(!binding || !thread))
+        return false;
+    engine->now = (struct firing){event->time, event->cpu, event->values, thread};
+    op_run_all(engine, binding->code);
+    return end_firing(engine);
+}
+
+static bool fire_own(struct engine *engine, size_t index, uint64_t time)
+{
+    if (engine->is_stopped)
+        return false;
+    engine->now = (struct firing){.time = time, .thread = &engine->threads.own};
+    engine_run_own_probe(engine, index);
+    return end_firing(engine);
+}
+
+bool engine_begin(struct engine *engine, uint64_t time)
+{
+    return fire_own(engine, OWN_BEGIN, time);
+}
+
+bool engine_fire_tick(struct engine *engine, size_t tick, uint64_t time)
+{
+    return fire_own(engine, OWN_FIRST_TICK + tick, time);
+}
+
+bool engine_end(struct engine *engine, uint64_t time, struct error *error)
+{
+    engine->is_muted = false;
+    engine->is_ending = true;
+    engine->is_stopped = engine->has_failed;
+    fire_own(engine, OWN_END, time);
+    engine->is_stopped = true;
+    if (!engine_check(engine, error) || !printer_flush(engine->setup.printer, error))
+        return false;
+    trouble_summarize(engine);
+    return true;
+}
+
+bool engine_has_exited(const struct engine *engine, int *status)
+{
+    if (status && engine->has_exited)
+        *status = engine->exit_status;
+    return engine->has_exited;
+}
+
+const struct engine_counts *engine_clause_counts(const struct engine *engine, size_t clause)
+{
+    return &engine->clauses[clause].counts;
+}

@@ -1,0 +1,136 @@
+#include "analyze/engine/probes.h"
+
+#include "analyze/engine/code/compile.h"
+#include "analyze/engine/trouble.h"
+#include "base/glob.h"
+#include "base/interner.h"
+#include "base/units.h"
+
+static const char tick_prefix[] = "tick-";
+
+static const struct capture_argument error_arguments[ERROR_ARGUMENT_COUNT] = {
+    {"uint64_t", 0}, {"uint32_t", 1}, {"uint32_t", 2},
+    {"uint32_t", 3}, {"uint32_t", 4}, {"uint64_t", 5},
+};
+
+bool engine_is_sample_probe(const struct capture_probe *probe)
+{
+    return strcmp(probe->provider, "dtrace") == 0 && strcmp(probe->name, "sample") == 0;
+}
+
+bool engine_description_matches(const struct d_description *description,
+                                const struct capture_probe *probe)
+{
+    if (description->id != 0)
+        return description->id == probe->id;
+    return glob_matches(description->name, probe->name) &&
+           glob_matches(description->function, probe->function) &&
+           glob_matches(description->provider, probe->provider) &&
+           glob_matches(description->module, probe->module);
+}
+
+bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)
+{
+    for (uint32_t i = 0; i < clause->description_count; i++)
+        if (engine_description_matches(&clause->descriptions[i], probe))
+            return true;
+    return false;
+}
+
+static struct capture_probe own_probe(const char *provider, const char *name, uint32_t id)
+{
+    return (struct capture_probe){
+        .index = UINT32_MAX,
+        .id = id,
+        .provider = provider,
+        .module = "",
+        .function = "",
+        .name = name,
+        .filter = "",
+        .marks = "",
+    };
+}
+
+static bool add_own(struct engine *engine, struct capture_probe probe, uint64_t period)
+{
+    struct own_probe *own = ARENA_NEW(&engine->arena, struct own_probe);
+    if (!own)
+        return false;
+    *own = (struct own_probe){probe, {.probe = &own->probe}, period};
+    return VECTOR_PUSH(&engine->own_probes, own);
+}
+
+static bool add_tick_if_new(struct engine *engine, const struct d_description *description,
+                            struct interner *seen)
+{
+    const char *name = description->name;
+    uint32_t first_id = MAX_OF(engine->setup.first_tick_id, OWN_FIRST_TICK + 1);
+    struct capture_probe probe =
+        own_probe("profile", name, first_id + (uint32_t)seen->entries.count);
+    uint64_t period;
+    if (strncmp(name, tick_prefix, strlen(tick_prefix)) != 0 ||
+        !units_parse_period(name + strlen(tick_prefix), &period) ||
+        !engine_description_matches(description, &probe) ||
+        interner_find(seen, name, strlen(name)) != INTERNER_NONE)
+        return true;
+    return interner_add(seen, name, strlen(name)) != INTERNER_NONE &&
+           add_own(engine, probe, period);
+}
+
+static bool add_ticks(struct engine *engine)
+{
+    struct interner seen = {0};
+    bool ok = true;
+    for (uint32_t i = 0; i < engine->program->clause_count; i++) {
+        const struct d_clause *clause = &engine->program->clauses[i];
+        for (uint32_t j = 0; ok && j < clause->description_count; j++)
+            ok = add_tick_if_new(engine, &clause->descriptions[j], &seen);
+    }
+    interner_free(&seen);
+    return ok;
+}
+
+bool engine_probes_open(struct engine *engine)
+{
+    struct capture_probe error = own_probe("dtrace", "ERROR", OWN_ERROR + 1);
+    error.arguments = error_arguments;
+    error.argument_count = ERROR_ARGUMENT_COUNT;
+    return add_own(engine, own_probe("dtrace", "BEGIN", OWN_BEGIN + 1), 0) &&
+           add_own(engine, own_probe("dtrace", "END", OWN_END + 1), 0) &&
+           add_own(engine, error, 0) && add_ticks(engine);
+}
+
+void engine_probes_close(struct engine *engine)
+{
+    VECTOR_FREE(&engine->own_probes);
+    VECTOR_FREE(&engine->bindings);
+}
+
+const struct binding *engine_binding_of(struct engine *engine, const struct capture_probe *probe)
+{
+    while (engine->bindings.count <= probe->index) {
+        if (!VECTOR_PUSH(&engine->bindings, NULL)) {
+            trouble_no_memory(engine);
+            return NULL;
+        }
+    }
+    if (engine->bindings.items[probe->index])
+        return engine->bindings.items[probe->index];
+
+    struct binding *binding = ARENA_NEW(&engine->arena, struct binding);
+    if (!binding) {
+        trouble_no_memory(engine);
+        return NULL;
+    }
+    binding->probe = probe;
+    if (!compile_binding(engine, binding))
+        return NULL;
+    return engine->bindings.items[probe->index] = binding;
+}
+
+void engine_run_own_probe(struct engine *engine, size_t index)
+{
+    struct binding *binding = &engine->own_probes.items[index]->binding;
+    if (binding->code || compile_binding(engine, binding))
+        op_run_all(engine, binding->code);
+}

@@ -1,0 +1,29 @@
+/* The probes that an engine knows: its own, and those of the capture. */
+#ifndef ANALYZE_ENGINE_PROBES_H
+#define ANALYZE_ENGINE_PROBES_H
+
+#include "analyze/engine/state.h"
+
+enum {
+    ERROR_ARGUMENT_COUNT = 6
+};
+
+/* Makes BEGIN, END, ERROR and the program's ticks. False when memory runs out. */
+bool engine_probes_open(struct engine *engine);
+void engine_probes_close(struct engine *engine);
+
+/* The probe's compiled binding. NULL after a failure, which is in `engine->error`. */
+const struct binding *engine_binding_of(struct engine *engine, const struct capture_probe *probe);
+
+/* Runs one of the engine's own probes for the firing in `engine->now`. */
+void engine_run_own_probe(struct engine *engine, size_t index);
+
+bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
+
+/* Whether no capture holds the probe's events, so that no fact can be said to be missing. */
+static inline bool engine_probe_is_own(const struct capture_probe *probe)
+{
+    return probe->index == UINT32_MAX;
+}
+
+#endif

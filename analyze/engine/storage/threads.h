@@ -1,0 +1,84 @@
+/*
+ * What the engine keeps of threads. A thread id of the current segment leads in one step to its
+ * built-in variables and to its self-> variables. Those belong to the incarnation, so they last
+ * through exec, renaming and new segments, and never pass to a thread that reuses the tid.
+ */
+#ifndef ANALYZE_ENGINE_STORAGE_THREADS_H
+#define ANALYZE_ENGINE_STORAGE_THREADS_H
+
+#include "analyze/engine/storage/table.h"
+#include "analyze/names/names.h"
+#include "base/arena.h"
+#include "base/map.h"
+#include "base/vector.h"
+
+struct engine;
+
+/* A text is a word from `names`, or 0 if it was not taken. */
+enum thread_fact {
+    THREAD_INCARNATION,
+    THREAD_SPACE,
+    THREAD_ADDRESS,
+    THREAD_START_TIME,
+    THREAD_PID,
+    THREAD_TID,
+    THREAD_PPID,
+    THREAD_PGID,
+    THREAD_SID,
+    THREAD_UID,
+    THREAD_GID,
+    THREAD_EUID,
+    THREAD_EGID,
+    THREAD_IS_32_BIT,
+    THREAD_FIRST_TEXT,
+    THREAD_EXECNAME = THREAD_FIRST_TEXT,
+    THREAD_PSARGS,
+    THREAD_CWD,
+    THREAD_ROOT,
+    THREAD_CGROUP,
+    THREAD_CONTAINER,
+    THREAD_ZONENAME,
+    THREAD_FACT_COUNT
+};
+
+enum {
+    THREAD_PATH_COUNT = 2
+};
+
+struct thread_path {
+    uint64_t address, word;
+};
+
+struct thread_locals {
+    uint64_t incarnation;
+    size_t users; /* thread states that point here */
+    struct thread_path paths[THREAD_PATH_COUNT];
+    struct cell cells[]; /* by the index of the variable */
+};
+
+struct thread_state {
+    struct thread_locals *locals;
+    uint32_t id; /* 0 for the analyzer's own thread */
+    uint64_t facts[THREAD_FACT_COUNT];
+};
+
+struct threads {
+    VECTOR(struct thread_state *) by_id; /* NULL until the thread's first event */
+    uint64_t serial;                     /* of the segment */
+    struct arena arena;                  /* its thread states */
+    struct map locals;                   /* incarnation -> struct thread_locals */
+    size_t cell_count;
+    struct thread_state own; /* runs BEGIN, END and ticks */
+};
+
+/* These two report trouble as trouble.h says. */
+bool thread_states_open(struct engine *engine);
+struct thread_state *thread_states_meet(struct engine *engine, uint32_t id);
+
+/* Call it for every round, as a segment grows. False when memory runs out. */
+bool thread_states_enter_segment(struct threads *threads, const struct capture_segment *segment);
+
+void thread_states_mark(const struct threads *threads, struct names *names);
+void thread_states_close(struct threads *threads);
+
+#endif
