@@ -21,7 +21,14 @@ libraries = $(patsubst %,$(OUT)/lib/lib%.a,$(1))
 
 FOLDERS := record analyze symbolize format dlang base
 ANALYZER_FOLDERS := $(filter-out record,$(FOLDERS))
-ANALYZER_LIBS := -ldw -lelf -llzma -liberty -lzstd -lm -pthread
+# ELFUTILS=no builds dtanalyze and dttool with no library but zstd, and so without --debug-dir.
+ifeq ($(ELFUTILS),no)
+OMITTED := $(filter-out $(call objects,symbolize/absent),$(call objects,symbolize))
+else
+OMITTED := $(call objects,symbolize/absent)
+ELF_LIBS := -ldw -lelf -llzma -liberty
+endif
+ANALYZER_LIBS := $(ELF_LIBS) -lzstd -lm -pthread
 RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
 LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
 	-Wl,--as-needed -o $@ $^
@@ -41,7 +48,7 @@ $(OUT)/obj/%.o: %.c | $(GENERATED)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(CFLAGS_$(VARIANT)) -MMD -MP -c -o $@ $<
 
 define library
-$(OUT)/lib/lib$(1).a: $(2)
+$(OUT)/lib/lib$(1).a: $(filter-out $(OMITTED),$(2))
 	@mkdir -p $$(@D)
 	@rm -f $$@
 	$$(AR) qcsT $$@ $$^

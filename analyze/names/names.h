@@ -24,6 +24,14 @@ struct names;
 struct names *names_open(struct error *error);
 void names_close(struct names *names);
 
+/*
+ * Before any word is made: user frames will be improved from debug files, and one recorded frame
+ * may become several. The library is borrowed, and may be NULL. See symbolize/debug/library.h.
+ */
+struct debug_library;
+void names_use_debug_files(struct names *names, struct debug_library *library);
+struct debug_library *names_debug_files(const struct names *names);
+
 /* Making words. Those that take an id remember the answer while the segment stays the same. */
 
 /* Any bytes. */
@@ -71,6 +79,7 @@ struct names_frame {
     uint64_t function; /* a text; empty where there is no symbol */
     uint64_t offset;   /* from the function, else from the file's start, else the address */
     uint64_t kind;     /* an enum capture_file_kind */
+    uint64_t source;   /* a text, from a debug file: "at a.c:12", "at a.h:3 (inlined)"; or empty */
 };
 
 /* What stands for the missing outer frames of a broken stack. */

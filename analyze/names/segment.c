@@ -93,7 +93,8 @@ static uint64_t add_base_name(struct names *names, const char *path)
 static bool describe_frame(struct names *names, const struct capture_segment *segment,
                            struct capture_frame where, bool is_caller, struct names_frame *frame)
 {
-    *frame = (struct names_frame){NAMES_EMPTY_TEXT, NAMES_EMPTY_TEXT, where.offset, FILE_USER};
+    *frame = (struct names_frame){NAMES_EMPTY_TEXT, NAMES_EMPTY_TEXT, where.offset, FILE_USER,
+                                  NAMES_EMPTY_TEXT};
     if (where.file == 0)
         return true;
 
@@ -110,6 +111,7 @@ static bool describe_frame(struct names *names, const struct capture_segment *se
     return frame->module && frame->function;
 }
 
+/* With debug files the result is a stack, since functions may have been inlined there. */
 static uint32_t add_frame(struct names *names, const struct capture_segment *segment,
                           struct capture_frame where, bool is_caller)
 {
@@ -120,23 +122,32 @@ static uint32_t add_frame(struct names *names, const struct capture_segment *seg
     if (!memo)
         return NAMES_FAILED;
     if (!memo->word && describe_frame(names, segment, where, is_caller, &frame))
-        memo->word = names_intern(names, NAME_FRAME, &frame, sizeof(frame));
+        memo->word =
+            names->debug_files
+                ? names_expand_frame(names, where.file ? &segment->files[where.file] : NULL,
+                                     where.offset, is_caller, &frame)
+                : names_intern(names, NAME_FRAME, &frame, sizeof(frame));
     return memo->word;
 }
 
 static uint32_t add_frames(struct names *names, const struct capture_segment *segment,
                            const struct capture_stack *stack, uint32_t depth, bool is_broken)
 {
-    uint32_t words[1 + CAPTURE_MAX_FRAMES];
+    uint32_t words[1 + CAPTURE_MAX_FRAMES], count = 1;
 
     depth = MIN_OF(depth, CAPTURE_MAX_FRAMES);
     words[0] = is_broken;
     for (uint32_t i = 0; i < depth; i++) {
-        words[1 + i] = add_frame(names, segment, stack->frames[i], i > 0);
-        if (!words[1 + i])
+        uint32_t word = add_frame(names, segment, stack->frames[i], i > 0);
+        if (!word)
             return NAMES_FAILED;
+
+        struct names_stack part =
+            names->debug_files ? names_stack(names, word) : (struct names_stack){&word, 1, false};
+        for (uint32_t j = 0; j < part.depth && count < COUNT_OF(words); j++)
+            words[count++] = part.frames[j];
     }
-    return names_intern(names, NAME_STACK, words, (1 + depth) * sizeof(*words));
+    return names_intern(names, NAME_STACK, words, count * sizeof(*words));
 }
 
 /* All the frames that were asked for are there, so it does not matter how the stack ended. */
@@ -192,6 +203,23 @@ static uint32_t add_frame_text(struct names *names, const struct names_frame *fr
     return (uint32_t)word;
 }
 
+/* An address is named by the function that has the frame, not by one inlined into it. */
+static bool describe_address(struct names *names, const struct capture_segment *segment,
+                             struct capture_frame where, struct names_frame *frame)
+{
+    if (!describe_frame(names, segment, where, false, frame))
+        return false;
+    if (!names->debug_files || where.file == 0)
+        return true;
+
+    uint32_t word =
+        names_expand_frame(names, &segment->files[where.file], where.offset, false, frame);
+    struct names_stack levels = names_stack(names, word);
+    if (word)
+        *frame = *names_frame(names, levels.frames[levels.depth - 1]);
+    return word != NAMES_FAILED;
+}
+
 uint64_t names_add_address(struct names *names, const struct names_address *address,
                            enum names_detail detail)
 {
@@ -204,7 +232,7 @@ uint64_t names_add_address(struct names *names, const struct names_address *addr
     struct memo *memo = find_memo(names, MEMO_ADDRESS + detail, where.file, where.offset);
     if (!memo)
         return NAMES_FAILED;
-    if (!memo->word && describe_frame(names, address->segment, where, false, &frame))
+    if (!memo->word && describe_address(names, address->segment, where, &frame))
         memo->word = add_frame_text(names, &frame, detail);
     return memo->word;
 }

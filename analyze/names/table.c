@@ -170,8 +170,10 @@ void names_write_frame(const struct names *names, const struct names_frame *fram
     buffer_add(out, function.bytes, function.size);
     if (function.size == 0)
         buffer_printf(out, "0x%" PRIx64, frame->offset);
-    else if (detail == NAMES_OFFSET && frame->offset != 0)
+    else if (detail == NAMES_OFFSET && (frame->offset != 0 || frame->source != NAMES_EMPTY_TEXT))
         buffer_printf(out, "+0x%" PRIx64, frame->offset);
+    if (detail == NAMES_OFFSET && frame->source != NAMES_EMPTY_TEXT)
+        buffer_printf(out, " %s", names_text(names, frame->source).bytes);
 }
 
 static uint32_t copy_frame(struct names *to, const struct names *from, uint64_t word)
@@ -179,10 +181,12 @@ static uint32_t copy_frame(struct names *to, const struct names *from, uint64_t 
     struct names_frame frame = *names_frame(from, word);
     struct names_text module = names_text(from, frame.module);
     struct names_text function = names_text(from, frame.function);
+    struct names_text source = names_text(from, frame.source);
 
     frame.module = names_add_text(to, module.bytes, module.size);
     frame.function = names_add_text(to, function.bytes, function.size);
-    if (!frame.module || !frame.function)
+    frame.source = names_add_text(to, source.bytes, source.size);
+    if (!frame.module || !frame.function || !frame.source)
         return NAMES_FAILED;
     return names_intern(to, NAME_FRAME, &frame, sizeof(frame));
 }
@@ -226,6 +230,8 @@ static int compare_frames(const struct names *names, uint64_t left, uint64_t rig
         return compare_texts(names, a->module, b->module);
     if (a->function != b->function)
         return compare_texts(names, a->function, b->function);
+    if (a->offset == b->offset && a->source != b->source)
+        return compare_texts(names, a->source, b->source);
     return a->offset != b->offset ? COMPARE(a->offset, b->offset) : COMPARE(a->kind, b->kind);
 }
 
@@ -261,6 +267,7 @@ static void mark_frame(struct names *names, uint64_t word)
     names->entries.items[word].is_marked = true;
     names->entries.items[frame->module].is_marked = true;
     names->entries.items[frame->function].is_marked = true;
+    names->entries.items[frame->source].is_marked = true;
 }
 
 void names_mark(struct names *names, uint64_t word)

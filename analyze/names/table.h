@@ -35,8 +35,16 @@ struct names {
     uint64_t seed, generation;
     size_t weight, due_weight;
     struct translations translations;
+    struct debug_library *debug_files;
 };
 
 uint32_t names_intern(struct names *names, enum name_kind kind, const void *bytes, size_t size);
+
+/*
+ * A stack of what the debug files make of a frame: the functions inlined there, then the one that
+ * has the frame. `recorded` is what the capture alone says. NAMES_FAILED when memory runs out.
+ */
+uint32_t names_expand_frame(struct names *names, const struct capture_file *file, uint64_t offset,
+                            bool is_caller, const struct names_frame *recorded);
 
 #endif

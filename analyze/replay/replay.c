@@ -58,6 +58,7 @@ static bool open_engine(struct replay *replay, struct error *error)
     if (!(replay->names = names_open(error)) ||
         !(replay->aggregates = aggregates_open(setup->program, replay->names, error)))
         return false;
+    names_use_debug_files(replay->names, setup->debug_files);
     struct printer_setup printer = {setup->sink, setup->style, replay->names, &replay->options,
                                     setup->catalog->info};
     if (!(replay->printer = printer_open(&printer, error)))

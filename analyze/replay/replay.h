@@ -56,6 +56,7 @@ struct replay_setup {
 
     struct print_sink sink;
     const struct print_style *style; /* NULL for DTrace's text */
+    struct debug_library *debug_files; /* may be NULL */
     struct notes notes;
     struct replay_hooks hooks;
     struct replay_observer observer;
