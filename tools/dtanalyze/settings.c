@@ -17,6 +17,10 @@ static const struct cli_option options[] = {
     {0, "to", "TIME", "stop there", take_moment, offsetof(struct settings, to)},
     {0, "strict", NULL, "exit with 3 after damage, loss or a possible undercount",
      CLI_FLAG(struct settings, strict)},
+    {0, "debug-dir", "DIRECTORY", "add names, inlined frames and lines from debug files there",
+     CLI_LIST(struct settings, debug_directories)},
+    {0, "debuginfod", "URL", "the same from a debuginfod server",
+     CLI_TEXT(struct settings, debug_servers)},
 };
 
 static const char usage[] = "[OPTION]... CAPTURE... [-- MACRO_ARGUMENT...]\n"
@@ -90,5 +94,6 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
 void settings_free(struct settings *settings)
 {
     cli_program_free(&settings->program);
+    VECTOR_FREE(&settings->debug_directories.values);
     cli_arguments_free(&settings->arguments);
 }

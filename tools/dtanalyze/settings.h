@@ -15,6 +15,8 @@ struct settings {
     const char *output;
     struct moment from, to;
     bool strict;
+    struct cli_list debug_directories;
+    const char *debug_servers;
 };
 
 /* As cli_parse(). Free the settings either way. */
