@@ -1,10 +1,11 @@
 /*
  * A mangled name may refer back to its own parts, so a few hundred bytes can stand for terabytes
- * of text, and libiberty cannot be stopped once it prints. Each name is therefore weighed first,
- * and one that is too heavy stays mangled.
+ * of text, and libiberty has no way to be told to stop. A C++ name is therefore weighed first, and
+ * stays mangled if it is too heavy. A Rust name is parsed as it is printed, so wiping it ends that.
  */
 #include "symbolize/demangle.h"
 
+#include <ctype.h>
 #include <libiberty/demangle.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -12,10 +13,10 @@
 enum {
     CXX_OPTIONS = DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP,
     MAX_CXX_PARTS = 100000,
-    MAX_RUST_WEIGHT = 1 << 26,
 };
 
 struct output {
+    char mangled[DEMANGLE_MAX_NAME + 1];
     char text[DEMANGLE_MAX_NAME];
     size_t size;
 };
@@ -24,7 +25,8 @@ static void collect(const char *piece, size_t size, void *context)
 {
     struct output *output = context;
     size = MIN_OF(size, sizeof output->text - output->size);
-    memcpy(output->text + output->size, piece, size);
+    if (size > 0)
+        memcpy(output->text + output->size, piece, size);
     output->size += size;
 }
 
@@ -83,45 +85,42 @@ static bool demangle_cxx(const char *name, struct output *output)
     return budget > 0 && cplus_demangle_v3_callback(name, CXX_OPTIONS, collect, output);
 }
 
-/* Reads the position in a back reference, "B" base-62 "_". SIZE_MAX if this is none. */
-static size_t rust_reference(const char *at)
+/* "FG" or "DG", base-62 digits and "_" declare that many lifetimes, and each is printed. */
+static bool has_huge_binder(const char *name)
 {
-    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
-    if (*at++ != 'B')
-        return SIZE_MAX;
-    if (*at == '_')
-        return 0;
-    size_t position = 0;
-    for (; *at != '_'; at++) {
-        const char *digit = *at ? strchr(digits, *at) : NULL;
-        if (!digit || position > DEMANGLE_MAX_NAME)
-            return SIZE_MAX;
-        position = position * 62 + (size_t)(digit - digits);
+    for (const char *at = name + 1; (at = strchr(at, 'G')); at++) {
+        size_t digits = 0;
+        while (isalnum((unsigned char)at[1 + digits]))
+            digits++;
+        if ((at[-1] == 'F' || at[-1] == 'D') && digits > 1 && at[1 + digits] == '_')
+            return true;
     }
-    return position + 1;
+    return false;
 }
 
-/* A reference repeats at most everything between its target and itself. */
-static bool is_light_rust(const char *body)
+static void collect_rust(const char *piece, size_t size, void *context)
 {
-    uint32_t weight_before[DEMANGLE_MAX_NAME + 1] = {0};
-    for (size_t at = 0; body[at]; at++) {
-        size_t target = rust_reference(body + at);
-        uint32_t repeated = target < at ? weight_before[at] - weight_before[target] : 0;
-        weight_before[at + 1] = weight_before[at] + 1 + repeated;
-        if (weight_before[at + 1] > MAX_RUST_WEIGHT)
-            return false;
-    }
-    return true;
+    struct output *output = context;
+    collect(piece, size, output);
+    if (output->size == sizeof output->text)
+        memset(output->mangled, 0, sizeof output->mangled);
+}
+
+static bool demangle_rust(struct output *output)
+{
+    if (output->mangled[1] == 'R' && has_huge_binder(output->mangled))
+        return false;
+    return rust_demangle_callback(output->mangled, DMGL_NO_OPTS, collect_rust, output) ||
+           output->size == sizeof output->text;
 }
 
 /* Rust's older names are also valid C++ names, so Rust goes first. */
-static bool demangle_any(const char *name, struct output *output)
+static bool demangle_any(struct output *output)
 {
+    const char *name = output->mangled;
     if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R'))
         return false;
-    if ((name[1] == 'Z' || is_light_rust(name + 2)) &&
-        rust_demangle_callback(name, DMGL_NO_OPTS, collect, output))
+    if (demangle_rust(output))
         return true;
     output->size = 0;
     return demangle_cxx(name, output);
@@ -129,12 +128,11 @@ static bool demangle_any(const char *name, struct output *output)
 
 void demangle(const char *name, size_t length, struct buffer *text)
 {
-    char mangled[DEMANGLE_MAX_NAME + 1] = "";
     size_t kept = MIN_OF(length, (size_t)DEMANGLE_MAX_NAME);
-    memcpy(mangled, name, kept);
     struct output output = {.size = 0};
-    if (kept == length && demangle_any(mangled, &output))
+    memcpy(output.mangled, name, kept);
+    if (kept == length && demangle_any(&output))
         buffer_add(text, output.text, output.size);
     else
-        buffer_add(text, mangled, kept);
+        buffer_add(text, name, kept);
 }

@@ -55,7 +55,7 @@ struct replay_setup {
     struct moment from, to;
 
     struct print_sink sink;
-    const struct print_style *style; /* NULL for DTrace's text */
+    const struct print_style *style;   /* NULL for DTrace's text */
     struct debug_library *debug_files; /* may be NULL */
     struct notes notes;
     struct replay_hooks hooks;

@@ -55,6 +55,28 @@ UNIT(a_name_that_doubles_itself_stays_mangled)
     expect("_Z1f1pIiiES_IS0_S0_E", "f(p<int, int>, p<p<int, int>, p<int, int> >)");
 }
 
+UNIT(rust_names_that_would_never_end_do)
+{
+    static const char digits[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+    struct buffer name = {0}, text = {0};
+    buffer_add_string(&name, "_RIC1f");
+    size_t previous = name.size - 2;
+    buffer_add_string(&name, "TllE");
+    for (int i = 0; i < 60; i++) {
+        char high = digits[(previous - 1) / 62], low = digits[(previous - 1) % 62];
+        previous = name.size - 2;
+        buffer_printf(&name, "TB%c%c_B%c%c_E", high, low, high, low);
+    }
+    buffer_add_char(&name, 'E');
+    demangle(name.data, name.size, &text);
+    assert_int_equal(text.size, DEMANGLE_MAX_NAME);
+    assert_memory_equal(text.data, "f::<(i32, i32), ((i32, i32), ", 29);
+    buffer_free(&name);
+    buffer_free(&text);
+    expect("_RIC1fFGzzzzzzzzz_EuE", "_RIC1fFGzzzzzzzzz_EuE");
+    expect("_RIC1fFG_EuE", "f::<for<'a> fn()>");
+}
+
 UNIT(a_long_name_is_cut)
 {
     struct buffer name = {0}, text = {0};
@@ -73,6 +95,7 @@ int main(void)
         cmocka_unit_test(other_names_stay_as_they_are),
         cmocka_unit_test(a_name_need_not_end_where_its_string_does),
         cmocka_unit_test(a_name_that_doubles_itself_stays_mangled),
+        cmocka_unit_test(rust_names_that_would_never_end_do),
         cmocka_unit_test(a_long_name_is_cut),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
