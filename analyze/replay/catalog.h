@@ -2,6 +2,7 @@
 #ifndef ANALYZE_REPLAY_CATALOG_H
 #define ANALYZE_REPLAY_CATALOG_H
 
+#include "analyze/engine/engine.h"
 #include "base/arena.h"
 #include "base/vector.h"
 #include "dlang/compile.h"
@@ -37,9 +38,6 @@ bool catalog_matches(const struct d_description *description, const struct captu
 bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe);
 struct slice_probe catalog_slice_probe(const struct capture_probe *probe);
-
-/* The probe that carries kernel memory for BEGIN, END and tick-N. No description matches it. */
-bool catalog_is_hidden(const struct capture_probe *probe);
 
 struct catalog_tally {
     size_t builtin; /* BEGIN, END, ERROR and tick-N */

@@ -158,7 +158,7 @@ static bool survey_probe(struct survey *survey, struct slicer *slicer,
 {
     struct slice_probe names = catalog_slice_probe(probe);
     struct slice slice;
-    if (catalog_is_hidden(probe))
+    if (engine_is_sample_probe(probe))
         return true;
     if (!slice_at(slicer, &names, &slice, error))
         return false;

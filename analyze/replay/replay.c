@@ -118,7 +118,8 @@ static bool open_window(struct replay *replay, int64_t *wall_offset, struct erro
 static void limit_reading(struct replay *replay)
 {
     const struct replay_setup *setup = &replay->setup;
-    bool skips_start = replay->is_stateless && !moment_is_wall_clock(&setup->from);
+    bool skips_start =
+        replay->is_stateless && !replay->has_samples && !moment_is_wall_clock(&setup->from);
     uint64_t from = skips_start ? replay->from.time : 0;
     uint64_t until = moment_is_wall_clock(&setup->to) ? TIME_NEVER : replay->to.time;
     if (from > 0 || until < TIME_NEVER)
@@ -136,10 +137,11 @@ static bool select_events(struct replay *replay, struct error *error)
                         replay_decides_by_events(replay->setup.program, catalog);
     for (uint32_t i = 0; i < count; i++) {
         const struct capture_probe *probe = catalog_probe(catalog, i);
-        if ((wants_events || catalog_is_hidden(probe)) &&
+        if ((wants_events || engine_is_sample_probe(probe)) &&
             !engine_bind(replay->engine, probe, &replay->needs[i], error))
             return false;
         replay->reads_events |= replay->needs[i].events;
+        replay->has_samples |= replay->needs[i].events && engine_is_sample_probe(probe);
     }
     replay->selection = (struct capture_selection){replay->needs, count};
     feed_select(replay->setup.feed, &replay->selection);

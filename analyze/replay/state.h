@@ -29,11 +29,13 @@ struct replay {
     struct engine *engine;
     struct capture_need *needs;
     struct capture_selection selection;
+    bool has_samples;  /* of kernel memory, for BEGIN, END and ticks */
     bool reads_events; /* so lost ones matter */
     bool is_stateless; /* so what comes before the window does not */
 
     struct capture_status span; /* the capture's, or the virtual clock's */
     struct edge from, to;
+    const struct capture_event *peeked; /* taken from the round and not yet fired */
     uint64_t now;
     bool is_over; /* nothing more fires but END */
     bool was_interrupted;

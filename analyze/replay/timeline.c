@@ -116,7 +116,9 @@ static bool enter_round(struct replay *replay, const struct capture_round *round
 static bool play_events(struct replay *replay, struct capture_merge *events, struct error *error)
 {
     uint64_t due = next_due(replay);
-    for (const struct capture_event *event; (event = capture_merge_next(events));) {
+    const struct capture_event *event =
+        replay->peeked ? replay->peeked : capture_merge_next(events);
+    for (replay->peeked = NULL; event; event = capture_merge_next(events)) {
         if (UNLIKELY(event->time >= due)) {
             if (!timeline_advance(replay, event->time, error))
                 return false;
@@ -177,12 +179,24 @@ static const struct feed_round *next_round(struct replay *replay, struct error *
     return fed;
 }
 
+/* The kernel memory that BEGIN reads is in a sample that comes before any other event. */
+static void fire_first_sample(struct replay *replay, struct capture_merge *events)
+{
+    if (!replay->has_samples || !(replay->peeked = capture_merge_next(events)) ||
+        !engine_is_sample_probe(replay->peeked->probe))
+        return;
+    engine_fire(replay->engine, replay->peeked);
+    replay->peeked = NULL;
+}
+
 bool timeline_play_capture(struct replay *replay, struct error *error)
 {
     replay->tick_allowance = TICKS_AT_FIRST;
     const struct feed_round *fed = next_round(replay, error);
     if (!fed)
         return false;
+    if (fed->round)
+        fire_first_sample(replay, fed->events);
     timeline_begin(replay);
     while (fed->round && !replay->is_over) {
         if (!play_round(replay, fed, error))
