@@ -12,6 +12,7 @@
 struct capture_column {
     const uint64_t *values; /* one for each event; NULL if the column was not selected */
     bool is_constant;       /* all of them are known to be equal */
+    uint64_t low, high;     /* no value is outside these, which need not occur themselves */
 };
 
 /* One probe's events on one CPU, in time order. */

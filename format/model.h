@@ -17,6 +17,7 @@
 
 enum {
     CAPTURE_MAX_CPUS = 8192,
+    CAPTURE_MAX_PROBES = 1 << 18,
     CAPTURE_MAX_FIELDS = 128,
     CAPTURE_MAX_ARGUMENTS = 16,
     CAPTURE_MAX_FRAMES = 1024,
@@ -232,6 +233,7 @@ enum capture_loss_cause {
     LOSS_RING_FULL,
     LOSS_SKIPPED,   /* the kernel did not run the program, as it was running on that CPU already */
     LOSS_THROTTLED, /* the kernel held back samples */
+    LOSS_DAMAGED,   /* `dttool repair` could not read them; their number is unknown, and count 0 */
 };
 
 #define CAPTURE_ANY_CPU UINT32_MAX

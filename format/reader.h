@@ -29,7 +29,7 @@ struct capture_damage {
 };
 
 struct capture_reader_options {
-    /* Called inside capture_reader_next(), once for each place. May be NULL. */
+    /* Called once for each place, as reading passes it. May be NULL. */
     void (*on_damage)(void *context, const struct capture_damage *damage);
     void *context;
 };
@@ -111,7 +111,8 @@ struct capture_reader;
 /*
  * Each path is a file, a directory of *.dtr files, a pipe, or "-" for standard input. Together
  * they must be parts of one recording, in any order; a pipe must come alone. On a pipe this waits
- * for the first probes. `options` may be NULL.
+ * for the first probes. `options` may be NULL. If the input is a capture but too damaged to open,
+ * the error's system_code is EBADMSG.
  */
 struct capture_reader *capture_reader_open(const char *const *paths, size_t path_count,
                                            const struct capture_reader_options *options,

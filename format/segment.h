@@ -29,7 +29,7 @@ struct capture_segment {
     struct segment_store *store;
 };
 
-/* The symbol that covers the offset and starts nearest to it, or NULL. */
+/* The last symbol defined that covers the offset, or NULL. */
 const struct capture_symbol *capture_find_symbol(const struct capture_segment *segment,
                                                  uint32_t file, uint64_t offset);
 

@@ -11,7 +11,8 @@
  * may run beside them from any thread. All other calls need the writer to themselves.
  *
  * Running out of memory is sticky: defines then return 0, appends do nothing, and the end of the
- * round reports it and writes none of that round, so the output stays readable.
+ * round reports it and writes none of that round, so the output stays readable. So is a breach of
+ * the rules below. After either, only finishing and closing work.
  */
 #ifndef FORMAT_WRITER_H
 #define FORMAT_WRITER_H
@@ -20,8 +21,8 @@
 #include "format/model.h"
 
 /*
- * An event weighs 16 bytes plus 8 for each field; a definition weighs its size. A round should
- * end near the first limit. Readers refuse one past the second, and so does the writer.
+ * An event weighs 16 bytes plus 8 for each field. A round should end when its events and new
+ * definitions near the first limit. Readers refuse one past the second, and so does the writer.
  */
 enum {
     CAPTURE_ROUND_WEIGHT = 8 << 20,
@@ -44,6 +45,9 @@ struct capture_lane;
 struct capture_writer *capture_writer_open(const struct capture_info *info,
                                            struct capture_sink sink, struct error *error);
 
+/* Before the first round: the output is a later part of the recording, which starts at `time`. */
+void capture_writer_start_at(struct capture_writer *writer, uint64_t time);
+
 /* Copies the probe. Probes are numbered from 0 in the order added, and outlive segments. */
 bool capture_writer_add_probe(struct capture_writer *writer, const struct capture_probe *probe,
                               struct error *error);
@@ -57,6 +61,9 @@ uint32_t capture_define_file(struct capture_writer *writer, const struct capture
 uint32_t capture_define_stack(struct capture_writer *writer, const struct capture_stack *stack);
 void capture_define_symbol(struct capture_writer *writer, const struct capture_symbol *symbol);
 void capture_define_mapping(struct capture_writer *writer, const struct capture_mapping *mapping);
+
+/* What the round's new definitions weigh so far. */
+size_t capture_writer_definition_weight(struct capture_writer *writer);
 
 void capture_writer_add_loss(struct capture_writer *writer, const struct capture_loss *loss);
 
@@ -77,8 +84,18 @@ bool capture_writer_end_round(struct capture_writer *writer, uint64_t watermark,
 /* Between rounds: makes the next round start a segment. */
 void capture_writer_end_segment(struct capture_writer *writer);
 
-/* Between rounds: writes the index and the end chunk. `reason` says why recording stopped. */
+/*
+ * Between rounds: writes the end chunk with the index. `reason` says why recording stopped.
+ * Further rounds make the next file of a rotated set, so point the sink at that file first.
+ */
 bool capture_writer_finish(struct capture_writer *writer, const char *reason, struct error *error);
+
+/*
+ * Between rounds: ends a copy of the output, and changes nothing in the writer. The copy is what
+ * the sink was given from the start of any segment until now, such as a flight recorder's window.
+ */
+bool capture_writer_finish_copy(const struct capture_writer *writer, struct capture_sink copy,
+                                const char *reason, struct error *error);
 
 void capture_writer_close(struct capture_writer *writer);
 

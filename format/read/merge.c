@@ -1,0 +1,170 @@
+/*
+ * A heap holds each CPU's next event. Every batch has one row of values in which constants and
+ * zeros stand ready, so a step copies only the selected columns that vary.
+ */
+#include "format/merge.h"
+
+#include "base/vector.h"
+#include "format/read/decoder.h"
+
+struct copy {
+    const uint64_t *column;
+    uint64_t *to;
+};
+
+struct source {
+    const struct capture_probe *probe;
+    const uint64_t *times, *threads;
+    const uint64_t *values;
+    const struct copy *copies;
+    uint32_t copy_count;
+    uint32_t row;
+};
+
+struct head {
+    uint64_t time;
+    uint32_t cpu;
+    uint32_t left; /* events, with this one */
+    const uint32_t *sequence;
+    struct source *sources;
+};
+
+struct capture_merge {
+    struct capture_event event;
+    VECTOR(struct head) heap;
+    VECTOR(struct source) sources;
+    VECTOR(struct copy) copies;
+    VECTOR(uint64_t) rows;
+    VECTOR(struct decoded_chunk) chunks;
+    struct capture_decoder *decoder;
+};
+
+struct capture_merge *capture_merge_open(struct error *error)
+{
+    struct capture_merge *merge = calloc(1, sizeof *merge);
+    if (!merge) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    merge->decoder = capture_decoder_open(error);
+    if (merge->decoder)
+        return merge;
+    free(merge);
+    return NULL;
+}
+
+static inline bool comes_first(const struct head *a, const struct head *b)
+{
+    return a->time < b->time || (a->time == b->time && a->cpu < b->cpu);
+}
+
+static inline void sift_down(struct head *heap, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && comes_first(&heap[child + 1], &heap[child]);
+        if (!comes_first(&heap[child], &heap[at]))
+            return;
+        struct head moved = heap[at];
+        heap[at] = heap[child];
+        heap[child] = moved;
+    }
+}
+
+static bool make_room(struct capture_merge *merge)
+{
+    size_t batches = 0, fields = 1;
+    VECTOR_EACH(chunk, &merge->chunks) {
+        batches += chunk->batches.count;
+        for (size_t i = 0; i < chunk->batches.count; i++)
+            fields += chunk->batches.items[i].probe->field_count;
+    }
+    merge->sources.count = merge->copies.count = merge->rows.count = 0;
+    return VECTOR_RESERVE(&merge->heap, merge->chunks.count) &&
+           VECTOR_RESERVE(&merge->sources, batches) && VECTOR_RESERVE(&merge->copies, fields) &&
+           VECTOR_RESERVE(&merge->rows, fields);
+}
+
+static void add_source(struct capture_merge *merge, const struct capture_batch *batch)
+{
+    uint64_t *row = merge->rows.items + merge->rows.count;
+    struct copy *copies = merge->copies.items + merge->copies.count;
+    uint32_t copy_count = 0;
+    for (uint32_t i = 0; i < batch->probe->field_count; i++) {
+        const struct capture_column *column = &batch->fields[i];
+        row[i] = column->values ? column->values[0] : 0;
+        if (column->values && !column->is_constant)
+            copies[copy_count++] = (struct copy){column->values, &row[i]};
+    }
+    merge->rows.count += batch->probe->field_count;
+    merge->copies.count += copy_count;
+    merge->sources.items[merge->sources.count++] = (struct source){
+        batch->probe, batch->times, batch->threads.values, row, copies, copy_count, .row = 0};
+}
+
+static void add_chunk(struct capture_merge *merge, const struct decoded_chunk *chunk)
+{
+    struct source *sources = merge->sources.items + merge->sources.count;
+    for (size_t i = 0; i < chunk->batches.count; i++)
+        add_source(merge, &chunk->batches.items[i]);
+    merge->heap.items[merge->heap.count++] = (struct head){
+        .time = chunk->batches.items[chunk->sequence[0]].times[0],
+        .cpu = chunk->batches.items[0].cpu,
+        .left = (uint32_t)chunk->event_count,
+        .sequence = chunk->sequence,
+        .sources = sources,
+    };
+}
+
+bool capture_merge_load(struct capture_merge *merge, const struct capture_round *round,
+                        const struct capture_selection *selection, struct error *error)
+{
+    merge->heap.count = 0;
+    if (!VECTOR_RESERVE(&merge->chunks, round->chunk_count))
+        return error_no_memory(error);
+    merge->chunks.count = round->chunk_count;
+    if (!decoder_decode_round(merge->decoder, round, selection, merge->chunks.items, error))
+        return false;
+    if (!make_room(merge))
+        return error_no_memory(error);
+    VECTOR_EACH(chunk, &merge->chunks)
+        if (chunk->event_count > 0)
+            add_chunk(merge, chunk);
+    for (size_t at = merge->heap.count / 2; at-- > 0;)
+        sift_down(merge->heap.items, merge->heap.count, at);
+    return true;
+}
+
+const struct capture_event *capture_merge_next(struct capture_merge *merge)
+{
+    if (merge->heap.count == 0)
+        return NULL;
+    struct head *head = merge->heap.items;
+    struct source *source = &head->sources[*head->sequence++];
+    uint32_t row = source->row++;
+    merge->event = (struct capture_event){head->time, source->probe, head->cpu,
+                                          (uint32_t)source->threads[row], source->values};
+    for (uint32_t i = 0; i < source->copy_count; i++)
+        *source->copies[i].to = source->copies[i].column[row];
+
+    if (--head->left > 0) {
+        const struct source *next = &head->sources[*head->sequence];
+        head->time = next->times[next->row];
+    } else {
+        *head = merge->heap.items[--merge->heap.count];
+    }
+    sift_down(head, merge->heap.count, 0);
+    return &merge->event;
+}
+
+void capture_merge_close(struct capture_merge *merge)
+{
+    if (!merge)
+        return;
+    capture_decoder_close(merge->decoder);
+    VECTOR_FREE(&merge->heap);
+    VECTOR_FREE(&merge->sources);
+    VECTOR_FREE(&merge->copies);
+    VECTOR_FREE(&merge->rows);
+    VECTOR_FREE(&merge->chunks);
+    free(merge);
+}

@@ -1,0 +1,201 @@
+/*
+ * Other threads read earlier rounds' definitions while more are added. The tables need no lock for
+ * that: one that must grow is copied, and the old copy stays. Only the range indexes take one.
+ */
+#include "format/read/store.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "format/read/ranges.h"
+#include "format/wire/record.h"
+
+struct table {
+    char *items;
+    uint32_t count, capacity;
+};
+
+struct segment_store {
+    atomic_size_t holders;
+    uint64_t serial;
+    struct arena arena;
+    struct table tables[LAST_DEFINITION + 1];
+    uint64_t allowance;
+    struct buffer history;
+    pthread_rwlock_t lock;
+    struct ranges symbols, mappings;
+};
+
+static bool append(struct segment_store *store, enum record_kind kind, const void *item)
+{
+    struct table *table = &store->tables[kind];
+    size_t size = record_schemas[kind].size;
+    if (table->count == table->capacity) {
+        uint32_t capacity = MAX_OF(2 * table->capacity, 4U);
+        char *items = arena_array(&store->arena, capacity, size);
+        if (!items)
+            return false;
+        if (table->items)
+            memcpy(items, table->items, table->count * size);
+        table->items = items;
+        table->capacity = capacity;
+    }
+    memcpy(table->items + table->count++ * size, item, size);
+    return true;
+}
+
+/* What the ids below the first stand for. */
+static bool append_blanks(struct segment_store *store)
+{
+    for (enum record_kind kind = RECORD_THREAD; (int)kind <= LAST_DEFINITION; kind++) {
+        struct record record = {kind, cursor_over(NULL, 0)};
+        union definition blank;
+        uint64_t allowance = UINT64_MAX;
+        record_parse(&record, &blank, &store->arena, &allowance);
+        for (uint32_t id = 0; id < record_schemas[kind].first_id; id++)
+            if (!append(store, kind, &blank))
+                return false;
+    }
+    return true;
+}
+
+struct segment_store *store_open(uint64_t serial)
+{
+    struct segment_store *store = calloc(1, sizeof *store);
+    if (!store)
+        return NULL;
+    atomic_init(&store->holders, 1);
+    pthread_rwlock_init(&store->lock, NULL);
+    store->serial = serial;
+    store->allowance = RECORDS_MAX_WEIGHT;
+    if (append_blanks(store))
+        return store;
+    store_release(store);
+    return NULL;
+}
+
+enum parse_result records_expand(struct cursor body, ZSTD_DCtx *zstd, const struct buffer *history,
+                                 struct buffer *records)
+{
+    struct block block = block_take(&body, MIN_OF(body_allowance(body.left), RECORDS_MAX_WEIGHT));
+    char *room = buffer_reserve(records, block.size);
+    if (!room || (history && history->failed))
+        return PARSE_NO_MEMORY;
+    if (body.failed || !block_expand(&block, zstd, history, room))
+        return PARSE_MALFORMED;
+    records->size = block.size;
+    return PARSE_OK;
+}
+
+static enum parse_result add_record(struct segment_store *store, struct cursor *records,
+                                    uint64_t *allowance)
+{
+    struct record record;
+    union definition item;
+    enum parse_result result = record_take(records, &record);
+    if (result != PARSE_OK || record.kind == 0)
+        return result;
+    if ((int)record.kind > LAST_DEFINITION)
+        return PARSE_MALFORMED;
+    result = record_parse(&record, &item, &store->arena, allowance);
+    if (result != PARSE_OK)
+        return result;
+    if (!definition_is_valid(record.kind, &item, store->tables[RECORD_FILE].count))
+        return PARSE_MALFORMED;
+    return append(store, record.kind, &item) ? PARSE_OK : PARSE_NO_MEMORY;
+}
+
+static struct capture_segment tables_of(struct segment_store *store)
+{
+    const struct table *tables = store->tables;
+    return (struct capture_segment){
+        .serial = store->serial,
+        .threads = (const void *)tables[RECORD_THREAD].items,
+        .blobs = (const void *)tables[RECORD_BLOB].items,
+        .stacks = (const void *)tables[RECORD_STACK].items,
+        .files = (const void *)tables[RECORD_FILE].items,
+        .symbols = (const void *)tables[RECORD_SYMBOL].items,
+        .mappings = (const void *)tables[RECORD_MAPPING].items,
+        .thread_count = tables[RECORD_THREAD].count,
+        .blob_count = tables[RECORD_BLOB].count,
+        .stack_count = tables[RECORD_STACK].count,
+        .file_count = tables[RECORD_FILE].count,
+        .symbol_count = tables[RECORD_SYMBOL].count,
+        .mapping_count = tables[RECORD_MAPPING].count,
+        .store = store,
+    };
+}
+
+static bool index_ranges(struct segment_store *store)
+{
+    struct capture_segment segment = tables_of(store);
+    bool ok = true;
+    pthread_rwlock_wrlock(&store->lock);
+    while (ok && store->symbols.all.count < segment.symbol_count) {
+        const struct capture_symbol *symbol = &segment.symbols[store->symbols.all.count];
+        uint64_t end = symbol->offset + MIN_OF(symbol->size, UINT64_MAX - symbol->offset);
+        ok = ranges_add(&store->symbols, symbol->file, symbol->offset, end, 0);
+    }
+    while (ok && store->mappings.all.count < segment.mapping_count) {
+        const struct capture_mapping *map = &segment.mappings[store->mappings.all.count];
+        ok = ranges_add(&store->mappings, map->space, map->start, map->end, map->since);
+    }
+    ranges_settle(&store->symbols);
+    ranges_settle(&store->mappings);
+    pthread_rwlock_unlock(&store->lock);
+    return ok;
+}
+
+enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd)
+{
+    if (body.left == 0)
+        return PARSE_OK;
+    struct buffer records = {0};
+    uint64_t granted = MIN_OF(store->allowance, body_allowance(body.left)), allowance = granted;
+    enum parse_result result = records_expand(body, zstd, &store->history, &records);
+    struct cursor cursor = cursor_over(records.data, records.size);
+    while (result == PARSE_OK && cursor.left > 0)
+        result = add_record(store, &cursor, &allowance);
+    store->allowance -= granted - allowance;
+    history_add(&store->history, records.data, records.size);
+    buffer_free(&records);
+    return result == PARSE_OK && !index_ranges(store) ? PARSE_NO_MEMORY : result;
+}
+
+struct capture_segment store_snapshot(struct segment_store *store)
+{
+    atomic_fetch_add(&store->holders, 1);
+    return tables_of(store);
+}
+
+void store_release(struct segment_store *store)
+{
+    if (!store || atomic_fetch_sub(&store->holders, 1) > 1)
+        return;
+    arena_free(&store->arena);
+    buffer_free(&store->history);
+    VECTOR_FREE(&store->symbols.all);
+    VECTOR_FREE(&store->mappings.all);
+    pthread_rwlock_destroy(&store->lock);
+    free(store);
+}
+
+const struct capture_symbol *capture_find_symbol(const struct capture_segment *segment,
+                                                 uint32_t file, uint64_t offset)
+{
+    struct segment_store *store = segment->store;
+    pthread_rwlock_rdlock(&store->lock);
+    uint32_t found = ranges_find(&store->symbols, file, offset, 0, segment->symbol_count);
+    pthread_rwlock_unlock(&store->lock);
+    return found == RANGE_NONE ? NULL : &segment->symbols[found];
+}
+
+const struct capture_mapping *capture_find_mapping(const struct capture_segment *segment,
+                                                   uint64_t space, uint64_t address, uint64_t time)
+{
+    struct segment_store *store = segment->store;
+    pthread_rwlock_rdlock(&store->lock);
+    uint32_t found = ranges_find(&store->mappings, space, address, time, segment->mapping_count);
+    pthread_rwlock_unlock(&store->lock);
+    return found == RANGE_NONE ? NULL : &segment->mappings[found];
+}

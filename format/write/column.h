@@ -1,0 +1,13 @@
+/* Chooses a coding for a column, and writes it. Failure shows in the packer. */
+#ifndef FORMAT_WRITE_COLUMN_H
+#define FORMAT_WRITE_COLUMN_H
+
+#include "format/write/packer.h"
+
+/* Any values, at least one. They are overwritten. Returns the greatest. */
+uint64_t column_put(struct packer *packer, uint64_t *values, size_t count);
+
+/* The same for gaps between events, which are known to be noise. */
+void column_put_gaps(struct packer *packer, uint64_t *values, size_t count);
+
+#endif

@@ -1,0 +1,63 @@
+#include "format/write/packer.h"
+
+#include <stdlib.h>
+
+static const struct {
+    enum block_method method;
+    size_t own_block_from;
+} streams[STREAM_KINDS] = {
+    [STREAM_PATTERNS] = {BLOCK_PATTERNS, 1024},
+    [STREAM_NOISE] = {BLOCK_NOISE, 256},
+    [STREAM_BITS] = {BLOCK_RAW, SIZE_MAX},
+};
+
+bool packer_init(struct packer *packer)
+{
+    *packer = (struct packer){.zstd = ZSTD_createCCtx()};
+    return packer->zstd != NULL;
+}
+
+void packer_add_stream(struct packer *packer, enum stream_kind kind, const struct buffer *bytes)
+{
+    uint32_t next_block = STREAM_KINDS + packer->own_block_count;
+    packer->directory.failed |= bytes->failed;
+    if (bytes->size < streams[kind].own_block_from || next_block == CODING_MAX_BLOCKS) {
+        put_varint(&packer->directory, kind);
+        buffer_add(&packer->shared[kind], bytes->data, bytes->size);
+    } else {
+        put_varint(&packer->directory, next_block);
+        block_put(&packer->own_blocks, packer->zstd, streams[kind].method, bytes, NULL);
+        packer->own_block_count++;
+    }
+}
+
+void packer_finish(struct packer *packer, struct buffer *body)
+{
+    block_put(body, packer->zstd, BLOCK_PATTERNS, &packer->directory, NULL);
+    put_varint(body, STREAM_KINDS + packer->own_block_count);
+    for (int kind = 0; kind < STREAM_KINDS; kind++) {
+        block_put(body, packer->zstd, streams[kind].method, &packer->shared[kind], NULL);
+        packer->shared[kind].size = 0;
+    }
+    buffer_add(body, packer->own_blocks.data, packer->own_blocks.size);
+    body->failed |= packer->own_blocks.failed;
+    packer->directory.size = packer->own_blocks.size = 0;
+    packer->own_block_count = 0;
+}
+
+void *packer_scratch(struct packer *packer, size_t count, size_t item_size)
+{
+    void *memory = malloc(count * item_size + 1);
+    packer->directory.failed |= !memory;
+    return memory;
+}
+
+void packer_free(struct packer *packer)
+{
+    ZSTD_freeCCtx(packer->zstd);
+    buffer_free(&packer->directory);
+    for (int kind = 0; kind < STREAM_KINDS; kind++)
+        buffer_free(&packer->shared[kind]);
+    buffer_free(&packer->own_blocks);
+    buffer_free(&packer->symbols);
+}

@@ -1,0 +1,42 @@
+/*
+ * Builds the body of an event chunk: a directory that describes the columns, and the blocks that
+ * hold their bytes. A long stream gets a block to itself, so that it can be decompressed alone and
+ * has its own entropy tables; short ones share. A packer keeps its memory from chunk to chunk.
+ */
+#ifndef FORMAT_WRITE_PACKER_H
+#define FORMAT_WRITE_PACKER_H
+
+#include "format/wire/block.h"
+#include "format/wire/coding.h"
+
+/* Also the numbers of the shared blocks, which come after the directory. */
+enum stream_kind {
+    STREAM_PATTERNS,
+    STREAM_NOISE,
+    STREAM_BITS,
+    STREAM_KINDS,
+};
+
+struct packer {
+    ZSTD_CCtx *zstd;
+    struct buffer directory; /* its `failed` stands for the whole packer's */
+    struct buffer shared[STREAM_KINDS];
+    struct buffer own_blocks;
+    uint32_t own_block_count;
+    struct buffer symbols; /* scratch for one column */
+};
+
+bool packer_init(struct packer *packer);
+
+/* Stores the stream, and puts its block's number in the directory. */
+void packer_add_stream(struct packer *packer, enum stream_kind kind, const struct buffer *bytes);
+
+/* Appends the body, and leaves the packer ready for the next. Failure shows in `body`. */
+void packer_finish(struct packer *packer, struct buffer *body);
+
+/* malloc() that notes failure in the packer. */
+void *packer_scratch(struct packer *packer, size_t count, size_t item_size);
+
+void packer_free(struct packer *packer);
+
+#endif
