@@ -27,7 +27,7 @@ tidy: $(addprefix tidy/,$(filter %.c %.cc,$(FILES)))
 
 # The analyzer's default budget, 225,000 nodes a function, would take longer than the rest of CI.
 TIDY = clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) -fno-caret-diagnostics \
-	-Xclang -analyzer-config -Xclang max-nodes=15000
+	-Wno-unknown-attributes -Xclang -analyzer-config -Xclang max-nodes=15000
 
 tidy/%.c: %.c $(GENERATED)
 	@$(call TIDY,$(LANGUAGE) $(filter -m32 -D%,$(workload_flags)))
