@@ -122,8 +122,7 @@ static void reset_locals(struct builder *builder)
         return;
     for (uint32_t i = 0; i < program->clause_count; i++) {
         const struct d_clause *clause = &program->clauses[i];
-        if (!engine_clause_matches(clause, builder->probe) &&
-            !engine_probes_clause_matches(clause, error))
+        if (!engine_clause_matches(clause, builder->probe) && !engine_clause_matches(clause, error))
             continue;
         if (clause->predicate)
             d_node_walk(clause->predicate, reset_local, builder);
