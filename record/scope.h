@@ -16,7 +16,8 @@ struct machine;
 
 struct scope_options {
     bool is_tree;
-    const pid_t *held; /* commands that have yet to exec */
+    const pid_t *held;             /* commands that have yet to exec */
+    const char *const *held_paths; /* the program that each will run */
     size_t held_count;
     const pid_t *running; /* processes named by -p */
     size_t running_count;

@@ -45,18 +45,23 @@ bool honesty_check_descriptions(const struct honesty *honesty, struct error *err
     return true;
 }
 
+void honesty_describe_matches(const struct d_text *source, size_t count, struct buffer *text)
+{
+    if (source->flag == 's') {
+        buffer_printf(text, "script '%s'", source->name);
+    } else {
+        const char *start = source->text + strspn(source->text, " \t\r\n");
+        size_t size = MIN_OF(strcspn(start, "{/\r\n"), (size_t)MOST_QUOTED);
+        buffer_printf(text, "description '%.*s'", (int)size, start);
+    }
+    buffer_printf(text, " matched %zu probe%s", count, plural(count));
+}
+
 static void note_source(const struct honesty *honesty, const struct d_text *source, size_t count)
 {
     const struct capture_info *info = honesty->catalog->info;
     struct buffer text = {0};
-    if (source->flag == 's') {
-        buffer_printf(&text, "script '%s'", source->name);
-    } else {
-        const char *start = source->text + strspn(source->text, " \t\r\n");
-        size_t size = MIN_OF(strcspn(start, "{/\r\n"), (size_t)MOST_QUOTED);
-        buffer_printf(&text, "description '%.*s'", (int)size, start);
-    }
-    buffer_printf(&text, " matched %zu probe%s", count, plural(count));
+    honesty_describe_matches(source, count, &text);
     if (info && info->scope[0])
         buffer_printf(&text, " (recorded with %.*s)", MOST_QUOTED, info->scope);
     note(honesty->notes, "%s", buffer_text(&text));

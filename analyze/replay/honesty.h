@@ -30,6 +30,7 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
 
 /* "matched N probes", for each source of the program. */
 void honesty_note_matches(const struct honesty *honesty);
+void honesty_describe_matches(const struct d_text *source, size_t count, struct buffer *text);
 
 /* Names the causes that are not named yet. Until `is_final`, more probes may come. */
 bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error);

@@ -47,6 +47,7 @@ struct due {
 struct drain {
     struct machine *machine;
     struct capture_writer *writer;
+    struct round_hook after_round;
     struct crew *crew;
     struct threads threads;
     struct finisher finisher;
@@ -64,7 +65,7 @@ struct drain {
 };
 
 struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
-                         uint64_t start_time, struct error *error)
+                         uint64_t start_time, struct round_hook after_round, struct error *error)
 {
     uint32_t count = machine->rings.cpu_count;
     struct drain *drain = calloc(1, sizeof *drain);
@@ -83,6 +84,7 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
     *drain = (struct drain){
         .machine = machine,
         .writer = writer,
+        .after_round = after_round,
         .crew = crew_open(MIN_OF((count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS)),
         .threads.salt = machine->rings.secret ^ start_time,
         .finisher.writer = writer,
@@ -310,8 +312,10 @@ static bool end_round(struct drain *drain, struct error *error)
         crew_run(drain->crew, drain->cpu_count, seal_cpu, drain);
     drain->round_start = drain->watermark;
     drain->round_bytes = 0;
+    const struct round_hook *hook = &drain->after_round;
     return capture_writer_end_round(drain->writer, drain->watermark,
-                                    identity_wall_offset(&drain->machine->identity), error);
+                                    identity_wall_offset(&drain->machine->identity), error) &&
+           (!hook->call || hook->call(hook->context, drain->writer, drain->watermark, error));
 }
 
 static bool take_step(struct drain *drain, uint64_t until, struct error *error)

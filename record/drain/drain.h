@@ -11,9 +11,16 @@ struct drain_totals {
     uint64_t events, lost;
 };
 
+/* Runs after each round is written, and may start a segment. */
+struct round_hook {
+    bool (*call)(void *context, struct capture_writer *writer, uint64_t watermark,
+                 struct error *error); /* or NULL */
+    void *context;
+};
+
 /* The machine and the writer must outlive it. Events start after `start_time`. */
 struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
-                         uint64_t start_time, struct error *error);
+                         uint64_t start_time, struct round_hook after_round, struct error *error);
 void drain_close(struct drain *drain);
 
 /* Needed before any event with a fact that `needs_stacks`. */

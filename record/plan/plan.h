@@ -3,7 +3,7 @@
 #define RECORD_PLAN_PLAN_H
 
 #include "format/model.h"
-#include "record/catalog.h"
+#include "record/registry.h"
 
 struct d_program;
 struct plan;
@@ -13,8 +13,8 @@ struct plan_options {
     const struct notes *notes;
 };
 
-/* Needs no privilege. The program and the catalog must outlive the plan. */
-struct plan *plan_open(const struct d_program *program, struct catalog *catalog,
+/* Needs no privilege. The program and the registry must outlive the plan. */
+struct plan *plan_open(const struct d_program *program, struct registry *registry,
                        const struct plan_options *options, struct error *error);
 void plan_close(struct plan *plan);
 

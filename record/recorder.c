@@ -1,0 +1,295 @@
+#include "record/recorder.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/units.h"
+#include "record/bpf/load.h"
+#include "record/bpf/program.h"
+#include "record/bpf/records.h"
+#include "record/description.h"
+#include "record/stacks/stacks.h"
+
+static const uint64_t upkeep_period = 200 * NS_PER_MS;
+
+struct recorder {
+    struct recorder_options options;
+    struct recorder_output output;
+    struct machine machine;
+    struct sites sites;
+    struct stacks *stacks;
+    struct capture_writer *writer;
+    struct drain *drain;
+    struct map numbers;        /* an enabling's address -> its number in records */
+    size_t attached, declared; /* how many of the plan's enablings have been */
+    VECTOR(uint64_t)
+        skipped; /* for each site, the runs that the kernel had skipped at last sight */
+    int poll_fd, stop_fd;
+    uint64_t start_time, last_upkeep;
+    const char *stop_reason;
+};
+
+static uint64_t now(const struct recorder *recorder)
+{
+    return identity_now(&recorder->machine.identity);
+}
+
+static bool watch(struct recorder *recorder, int fd, struct error *error)
+{
+    return (fd >= 0 && epoll_ctl(recorder->poll_fd, EPOLL_CTL_ADD, fd,
+                                 &(struct epoll_event){.events = EPOLLIN}) == 0) ||
+           error_system(error, errno, "cannot wait for events");
+}
+
+/* A ring must hold a few of the largest events, however small the user wants it. */
+static uint64_t ring_size(const struct recorder *recorder)
+{
+    uint64_t size = recorder->options.ring_size;
+    size_t count;
+    struct enabling *const *enablings = plan_enablings(recorder->options.plan, &count);
+    for (size_t i = 0; size != 0 && i < count; i++)
+        size =
+            MAX_OF(size, 2 * (uint64_t)record_room(enablings[i]->facts, enablings[i]->fact_count));
+    return size;
+}
+
+static bool need_stacks(struct recorder *recorder, struct error *error)
+{
+    if (recorder->stacks)
+        return true;
+    recorder->stacks = stacks_open(&recorder->machine, recorder->options.notes, error);
+    return recorder->stacks && watch(recorder, stacks_fd(recorder->stacks), error);
+}
+
+static bool number_enabling(struct recorder *recorder, const struct enabling *enabling,
+                            struct error *error)
+{
+    size_t number = recorder->numbers.count;
+    struct map_entry *entry = map_insert(&recorder->numbers, (uintptr_t)enabling);
+    if (!entry)
+        return error_no_memory(error);
+    entry->number = number;
+    for (uint32_t i = 0; i < enabling->fact_count; i++) {
+        if (!enabling->facts[i].needs_stacks)
+            continue;
+        if (!need_stacks(recorder, error))
+            return false;
+        stacks_expect(recorder->stacks, &enabling->facts[i]);
+    }
+    return true;
+}
+
+static bool attach_site(struct recorder *recorder, struct site *site, struct error *error)
+{
+    struct machine *machine = &recorder->machine;
+    if (!VECTOR_PUSH(&recorder->skipped, 0))
+        return error_no_memory(error);
+    return (program_load(site, machine, &recorder->numbers, error) &&
+            (site->kind->attach
+                 ? site->kind->attach(site, machine, error)
+                 : machine_keep(machine, load_tracing_link(site->program_fd, error), error))) ||
+           error_wrap(error, "%s", site->name);
+}
+
+/* Attaches the enablings that the plan has gained since the last call. */
+static bool attach_enablings(struct recorder *recorder, struct error *error)
+{
+    size_t count;
+    struct enabling *const *enablings = plan_enablings(recorder->options.plan, &count);
+    size_t first = recorder->attached;
+    size_t first_site = recorder->sites.list.count;
+    if (first == count)
+        return true;
+    if (!registry_place(recorder->options.registry, enablings + first, count - first,
+                        &recorder->sites, error))
+        return false;
+    for (; recorder->attached < count; recorder->attached++)
+        if (!number_enabling(recorder, enablings[recorder->attached], error))
+            return false;
+    for (size_t i = first_site; i < recorder->sites.list.count; i++)
+        if (!attach_site(recorder, recorder->sites.list.items[i], error))
+            return false;
+    return true;
+}
+
+/* Tells the capture and the drain of the enablings that have been attached since the last call. */
+static bool declare_enablings(struct recorder *recorder, uint64_t attach_time, struct error *error)
+{
+    size_t count;
+    struct enabling *const *enablings = plan_enablings(recorder->options.plan, &count);
+    drain_use_stacks(recorder->drain, recorder->stacks);
+    for (; recorder->declared < recorder->attached; recorder->declared++) {
+        const struct enabling *enabling = enablings[recorder->declared];
+        if (!drain_add_enabling(recorder->drain, enabling, error) ||
+            (!enabling->is_hidden &&
+             !describe_probe(recorder->writer, enabling, attach_time, error)))
+            return false;
+    }
+    return true;
+}
+
+static bool set_up(struct recorder *recorder, struct error *error)
+{
+    const struct recorder_options *options = &recorder->options;
+    struct machine *machine = &recorder->machine;
+    struct kernel_types *kernel = registry_kernel(options->registry, error);
+    if (!kernel || !machine_open(machine, kernel, options->scope, ring_size(recorder), error))
+        return false;
+    recorder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
+    recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return watch(recorder, recorder->stop_fd, error) &&
+           watch(recorder, machine->rings.doorbell_fd, error) &&
+           plan_prepare(options->plan, machine, error) && attach_enablings(recorder, error);
+}
+
+struct recorder *recorder_open(const struct recorder_options *options, struct error *error)
+{
+    struct recorder *recorder = calloc(1, sizeof *recorder);
+    if (!recorder) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    *recorder = (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1};
+    if (set_up(recorder, error))
+        return recorder;
+    recorder_close(recorder);
+    return NULL;
+}
+
+static bool open_writer(struct recorder *recorder, struct capture_info *info, struct error *error)
+{
+    struct arena arena = {0};
+    const struct recorder_options *options = &recorder->options;
+    if (describe_others(info, options->registry, options->plan, &arena, error) &&
+        plan_describe(options->plan, info, error) &&
+        describe_machine(info, &recorder->machine, &arena, error))
+        recorder->writer = capture_writer_open(info, recorder->output.sink, error);
+    arena_free(&arena);
+    return recorder->writer != NULL;
+}
+
+bool recorder_start(struct recorder *recorder, struct capture_info *info,
+                    const struct recorder_output *output, struct error *error)
+{
+    recorder->output = *output;
+    if (!open_writer(recorder, info, error))
+        return false;
+    recorder->start_time = recorder->last_upkeep = info->start_time;
+    recorder->drain = drain_open(&recorder->machine, recorder->writer, info->start_time,
+                                 output->after_round, error);
+    /* An empty round makes the file a capture at once, and finds out whether it can be written. */
+    if (!recorder->drain || !declare_enablings(recorder, info->start_time, error) ||
+        !drain_flush(recorder->drain, error))
+        return false;
+    __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
+    if (recorder_stop_reason(recorder))
+        __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    return true;
+}
+
+int recorder_fd(const struct recorder *recorder)
+{
+    return recorder->poll_fd;
+}
+
+int recorder_timeout(const struct recorder *recorder)
+{
+    uint64_t deadline = drain_deadline(recorder->drain);
+    uint64_t time = now(recorder);
+    return deadline <= time ? 0 : (int)((deadline - time) / NS_PER_MS + 1);
+}
+
+/* The kernel will not run a program on a CPU where it is running already, and counts such cases. */
+static void count_skipped_runs(struct recorder *recorder, uint64_t until)
+{
+    for (size_t i = 0; i < recorder->skipped.count; i++) {
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        uint64_t *seen = &recorder->skipped.items[i];
+        if (bpf_obj_get_info_by_fd(recorder->sites.list.items[i]->program_fd, &info, &size) != 0 ||
+            info.recursion_misses == *seen)
+            continue;
+        drain_add_loss(recorder->drain, &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU,
+                                                               info.recursion_misses - *seen,
+                                                               recorder->last_upkeep, until});
+        *seen = info.recursion_misses;
+    }
+    recorder->last_upkeep = until;
+}
+
+bool recorder_step(struct recorder *recorder, struct error *error)
+{
+    rings_answer_doorbell(&recorder->machine.rings);
+    uint64_t time = now(recorder);
+    if (time >= recorder->last_upkeep + upkeep_period) {
+        count_skipped_runs(recorder, time);
+        VECTOR_EACH(site, &recorder->sites.list)
+            if ((*site)->kind->maintain)
+                (*site)->kind->maintain(*site, &recorder->machine);
+    }
+    return drain_run(recorder->drain, error);
+}
+
+void recorder_stop(struct recorder *recorder, const char *reason)
+{
+    const char *none = NULL;
+    __atomic_compare_exchange_n(&recorder->stop_reason, &none, reason, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    eventfd_write(recorder->stop_fd, 1);
+}
+
+const char *recorder_stop_reason(const struct recorder *recorder)
+{
+    return __atomic_load_n(&recorder->stop_reason, __ATOMIC_SEQ_CST);
+}
+
+bool recorder_finish(struct recorder *recorder, struct error *error)
+{
+    /* Programs that had passed their check of the epoch get a moment to finish. */
+    nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    count_skipped_runs(recorder, now(recorder));
+    if (!drain_flush(recorder->drain, error))
+        return false;
+    const struct recorder_output *output = &recorder->output;
+    const char *reason = recorder_stop_reason(recorder);
+    if (output->finish)
+        return output->finish(output->after_round.context, recorder->writer, reason, error);
+    return capture_writer_finish(recorder->writer, reason, error);
+}
+
+struct drain_totals recorder_totals(const struct recorder *recorder)
+{
+    return drain_totals(recorder->drain);
+}
+
+uint64_t recorder_elapsed(const struct recorder *recorder)
+{
+    return now(recorder) - recorder->start_time;
+}
+
+void recorder_close(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    if (recorder->machine.shared)
+        __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    drain_close(recorder->drain);
+    if (recorder->stacks)
+        stacks_close(recorder->stacks);
+    if (recorder->writer)
+        capture_writer_close(recorder->writer);
+    sites_free(&recorder->sites);
+    machine_close(&recorder->machine);
+    map_free(&recorder->numbers);
+    VECTOR_FREE(&recorder->skipped);
+    if (recorder->poll_fd >= 0)
+        close(recorder->poll_fd);
+    if (recorder->stop_fd >= 0)
+        close(recorder->stop_fd);
+    free(recorder);
+}

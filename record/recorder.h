@@ -1,0 +1,58 @@
+/*
+ * Runs a plan on this machine:
+ *
+ *     recorder_open (attached, but idle) -> recorder_start -> recorder_step ... -> recorder_finish
+ *
+ * Between steps, wait until recorder_fd() is readable or recorder_timeout() has passed.
+ * All calls but recorder_stop() belong to one thread, which is also the one that calls the sink.
+ */
+#ifndef RECORD_RECORDER_H
+#define RECORD_RECORDER_H
+
+#include "record/drain/drain.h"
+#include "record/plan/plan.h"
+
+struct recorder;
+
+struct recorder_options {
+    struct plan *plan;
+    struct registry *registry;
+    const struct scope_options *scope;
+    uint64_t ring_size; /* for each CPU; 0 chooses */
+    const struct notes *notes;
+};
+
+struct recorder_output {
+    struct capture_sink sink;
+    struct round_hook after_round;
+    /* Takes the place of capture_writer_finish() unless NULL. It gets after_round's context. */
+    bool (*finish)(void *context, struct capture_writer *writer, const char *reason,
+                   struct error *error);
+};
+
+/* What the options point to must outlive the recorder. */
+struct recorder *recorder_open(const struct recorder_options *options, struct error *error);
+
+/* Adds what the machine and the plan know to `info`, writes it, and lets events flow. */
+bool recorder_start(struct recorder *recorder, struct capture_info *info,
+                    const struct recorder_output *output, struct error *error);
+
+int recorder_fd(const struct recorder *recorder);
+int recorder_timeout(const struct recorder *recorder); /* in milliseconds */
+bool recorder_step(struct recorder *recorder, struct error *error);
+
+/* Stops all probes at once. Any thread may call it; the first reason counts, and is not copied. */
+void recorder_stop(struct recorder *recorder, const char *reason);
+/* NULL until then. */
+const char *recorder_stop_reason(const struct recorder *recorder);
+
+/* After recorder_stop(): writes the last events and the end of the capture. */
+bool recorder_finish(struct recorder *recorder, struct error *error);
+
+struct drain_totals recorder_totals(const struct recorder *recorder);
+uint64_t recorder_elapsed(const struct recorder *recorder);
+
+/* Detaches everything. */
+void recorder_close(struct recorder *recorder);
+
+#endif

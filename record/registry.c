@@ -1,0 +1,160 @@
+#include "record/registry.h"
+
+#include "base/glob.h"
+
+struct registry {
+    struct arena arena;
+    struct kernel_types *kernel;
+    struct error kernel_error; /* why `kernel` is NULL */
+    size_t provider_count;
+    struct provider_context *contexts; /* parallel to provider_table */
+};
+
+struct registry *registry_open(const struct scope_options *scope, const struct notes *notes,
+                               struct error *error)
+{
+    struct registry *registry = calloc(1, sizeof *registry);
+    size_t count = 0;
+    while (provider_table[count])
+        count++;
+    if (registry)
+        registry->contexts = arena_array(&registry->arena, count, sizeof *registry->contexts);
+    if (!registry || !registry->contexts) {
+        free(registry);
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    registry->provider_count = count;
+    registry->kernel = kernel_types_open(&registry->kernel_error);
+    for (size_t i = 0; i < count; i++)
+        registry->contexts[i] = (struct provider_context){
+            .arena = &registry->arena, .kernel = registry->kernel, .notes = notes, .scope = scope};
+    return registry;
+}
+
+void registry_close(struct registry *registry)
+{
+    if (!registry)
+        return;
+    for (size_t i = 0; i < registry->provider_count; i++) {
+        if (provider_table[i]->close)
+            provider_table[i]->close(&registry->contexts[i]);
+        VECTOR_FREE(&registry->contexts[i].probes);
+    }
+    kernel_types_close(registry->kernel);
+    arena_free(&registry->arena);
+    free(registry);
+}
+
+struct kernel_types *registry_kernel(struct registry *registry, struct error *error)
+{
+    if (!registry->kernel)
+        *error = registry->kernel_error;
+    return registry->kernel;
+}
+
+bool provider_offer(struct provider_context *context, const struct probe *probe,
+                    struct error *error)
+{
+    struct probe *copy = arena_copy(context->arena, probe, sizeof *probe);
+    return (copy && VECTOR_PUSH(&context->probes, copy)) || error_no_memory(error);
+}
+
+bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern)
+{
+    return glob_matches(pattern->function, probe->function) &&
+           glob_matches(pattern->name, probe->name) &&
+           glob_matches(pattern->provider, probe->provider) &&
+           glob_matches(pattern->module, probe->module);
+}
+
+static bool ask_provider(struct registry *registry, size_t index,
+                         const struct probe_pattern *pattern, struct error *error)
+{
+    const struct provider *provider = provider_table[index];
+    struct provider_context *context = &registry->contexts[index];
+    bool ok = provider->offer(context, pattern, error);
+    for (size_t at = context->probes.count; at-- > 0 && !context->probes.items[at]->owner;) {
+        context->probes.items[at]->owner = provider;
+        context->probes.items[at]->id = provider->first_id + (uint32_t)at;
+    }
+    return ok;
+}
+
+bool registry_match(struct registry *registry, const struct probe_pattern *pattern,
+                    struct probe_list *matches, struct error *error)
+{
+    for (size_t i = 0; i < registry->provider_count; i++) {
+        const char *name = provider_table[i]->name;
+        if (name && !glob_matches(pattern->provider, name))
+            continue;
+        if (!ask_provider(registry, i, pattern, error))
+            return false;
+        VECTOR_EACH(probe, &registry->contexts[i].probes)
+            if (probe_matches(*probe, pattern) && !VECTOR_PUSH(matches, *probe))
+                return error_no_memory(error);
+    }
+    return true;
+}
+
+bool registry_find(struct registry *registry, uint32_t id, struct probe_list *matches,
+                   struct error *error)
+{
+    size_t after = registry->provider_count;
+    while (after > 0 && provider_table[after - 1]->first_id > id)
+        after--;
+    if (after == 0)
+        return true;
+    if (!ask_provider(registry, after - 1, &(struct probe_pattern){"", "", "", ""}, error))
+        return false;
+    const struct provider_context *context = &registry->contexts[after - 1];
+    size_t at = id - provider_table[after - 1]->first_id;
+    return at >= context->probes.count || VECTOR_PUSH(matches, context->probes.items[at]) ||
+           error_no_memory(error);
+}
+
+bool registry_place(struct registry *registry, struct enabling *const *enablings, size_t count,
+                    struct sites *sites, struct error *error)
+{
+    sites->arena = &registry->arena;
+    sites->kernel = registry_kernel(registry, error);
+    VECTOR(struct enabling *) share = {0};
+    bool ok = sites->kernel && (VECTOR_RESERVE(&share, count) || error_no_memory(error));
+    for (size_t i = 0; ok && i < registry->provider_count; i++) {
+        share.count = 0;
+        for (size_t at = 0; at < count; at++)
+            if (enablings[at]->probe->owner == provider_table[i])
+                share.items[share.count++] = enablings[at];
+        if (share.count > 0)
+            ok = provider_table[i]->place(&registry->contexts[i], share.items, share.count, sites,
+                                          error);
+    }
+    VECTOR_FREE(&share);
+    return ok;
+}
+
+static bool add_others(const struct provider *provider, const struct provider_context *context,
+                       struct enabling *const *enablings, size_t count, struct probe_list *others)
+{
+    bool *is_enabled = calloc(context->probes.count + 1, sizeof *is_enabled);
+    if (!is_enabled)
+        return false;
+    bool is_used = false;
+    for (size_t at = 0; at < count; at++)
+        if (enablings[at]->probe->owner == provider)
+            is_used = is_enabled[enablings[at]->probe->id - provider->first_id] = true;
+    bool ok = true;
+    for (size_t at = 0; ok && is_used && at < context->probes.count; at++)
+        ok = is_enabled[at] || VECTOR_PUSH(others, context->probes.items[at]);
+    free(is_enabled);
+    return ok;
+}
+
+bool registry_others(struct registry *registry, struct enabling *const *enablings, size_t count,
+                     struct probe_list *others, struct error *error)
+{
+    for (size_t i = 0; i < registry->provider_count; i++)
+        if (!add_others(provider_table[i], &registry->contexts[i], enablings, count, others))
+            return error_no_memory(error);
+    return true;
+}

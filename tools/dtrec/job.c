@@ -1,0 +1,151 @@
+#include "tools/dtrec/job.h"
+
+#include "analyze/replay/honesty.h"
+#include "dlang/hints.h"
+#include "record/language.h"
+#include "tools/cli/report.h"
+
+static bool add_targets(struct job *job, struct error *error)
+{
+    const struct settings *settings = job->settings;
+    job->targets.keep_off_stdout = settings->output && strcmp(settings->output, "-") == 0;
+    VECTOR_EACH(option, &settings->targets.list)
+        if (!(option->letter == 'c' ? targets_add_command
+                                    : targets_add_process)(&job->targets, option->text, error))
+            return false;
+    return targets_scope(&job->targets, settings->tree, &job->scope, error);
+}
+
+static uint32_t target_of(const struct job *job)
+{
+    return job->targets.list.count > 0 ? (uint32_t)job->targets.list.items[0].pid : 0;
+}
+
+static bool count_description(struct job *job, const struct d_description *description,
+                              size_t *count, struct error *error)
+{
+    struct probe_list matches = {0};
+    bool ok = registry_match_description(job->registry, description, &matches, error);
+    size_t found = matches.count + catalog_tally(&(struct catalog){0}, description).builtin;
+    VECTOR_FREE(&matches);
+    *count += found;
+    if (!ok) {
+        d_error_add_excerpt(error, description->where);
+        return false;
+    }
+    if (found > 0 || job->program->options.values[D_OPTION_ZDEFS])
+        return true;
+    d_error_begin(error, description->where, d_program_tag(job->program, "D_PDESC_ZERO"),
+                  "probe description %s does not match any probes", description->text);
+    struct d_catalog catalog = registry_as_catalog(job->registry);
+    d_hint_unmatched(description, &catalog, error);
+    return false;
+}
+
+static bool count_matches(struct job *job, struct error *error)
+{
+    const struct d_program *program = job->program;
+    job->match_counts = calloc(program->source_count + 1, sizeof *job->match_counts);
+    if (!job->match_counts)
+        return error_no_memory(error);
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        size_t *count = &job->match_counts[MIN_OF(clause->source, program->source_count)];
+        for (uint32_t at = 0; at < clause->description_count; at++)
+            if (!count_description(job, &clause->descriptions[at], count, error))
+                return false;
+    }
+    return true;
+}
+
+static bool compile(struct job *job, struct error *error)
+{
+    struct d_request request = cli_program_request(&job->settings->program);
+    request.target = target_of(job);
+    request.catalog = registry_as_catalog(job->registry);
+    request.notes = job->notes;
+    job->program = d_compile(&request, error);
+    if (!job->program || !count_matches(job, error))
+        return false;
+    if (!job->program->options.values[D_OPTION_QUIET])
+        job->progress = job->notes;
+    if (!job->settings->program.list)
+        d_hint_system_calls(job->program, &request.catalog, &job->notes);
+    return true;
+}
+
+static struct capture_strings strings_of(const struct cli_list *list)
+{
+    return (struct capture_strings){list->values.items, list->values.count};
+}
+
+bool job_open(struct job *job, const struct settings *settings, struct error *error)
+{
+    *job = (struct job){.settings = settings, .notes = cli_notes(PROGRAM_NAME)};
+    if (!add_targets(job, error))
+        return false;
+    job->registry = registry_open(&job->scope, &job->notes, error);
+    if (!job->registry || (settings->program.sources.count > 0 && !compile(job, error)))
+        return false;
+    if (settings->program.list)
+        return true;
+    struct plan_options options = {.with = strings_of(&settings->with), .notes = &job->notes};
+    job->plan = plan_open(job->program, job->registry, &options, error);
+    return job->plan != NULL;
+}
+
+void job_close(struct job *job)
+{
+    targets_close(&job->targets);
+    if (job->plan)
+        plan_close(job->plan);
+    if (job->program)
+        d_program_free(job->program);
+    free(job->match_counts);
+    registry_close(job->registry);
+}
+
+void job_note_matches(const struct job *job)
+{
+    for (uint32_t i = 0; i < job->program->source_count; i++) {
+        struct buffer text = {0};
+        honesty_describe_matches(&job->program->sources[i], job->match_counts[i], &text);
+        note(&job->progress, "%s", buffer_text(&text));
+        buffer_free(&text);
+    }
+}
+
+/* Libraries go first, as they were read, so that the program replays without their files. */
+static bool describe_sources(const struct d_program *program, struct capture_info *info,
+                             struct arena *arena)
+{
+    size_t count = (size_t)program->library_count + program->source_count;
+    struct capture_source *sources = arena_array(arena, count, sizeof *sources);
+    for (size_t i = 0; sources && i < count; i++) {
+        const struct d_text *text = i < program->library_count
+                                        ? program->libraries[i]
+                                        : &program->sources[i - program->library_count];
+        sources[i] = (struct capture_source){text->flag, text->name, text->text};
+    }
+    info->sources = sources;
+    info->source_count = count;
+    return sources != NULL;
+}
+
+bool job_describe(const struct job *job, struct capture_info *info, struct arena *arena,
+                  struct error *error)
+{
+    const struct settings *settings = job->settings;
+    const struct d_strings *macros = &settings->program.macro_arguments;
+    *info = (struct capture_info){
+        .macro_arguments = {macros->items, macros->count},
+        .options = strings_of(&settings->program.options),
+        .with = strings_of(&settings->with),
+        .target = target_of(job),
+        .scope = settings->tree ? "--tree" : "",
+    };
+    VECTOR_EACH(option, &settings->targets.list)
+        if (option->letter == 'c' && !info->command)
+            info->command = option->text;
+    return describe_sources(job->program, info, arena) || error_no_memory(error);
+}

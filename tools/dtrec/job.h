@@ -1,0 +1,39 @@
+/* What one run of dtrec works from: its targets, its compiled program and that program's plan. */
+#ifndef TOOLS_DTREC_JOB_H
+#define TOOLS_DTREC_JOB_H
+
+#include "record/plan/plan.h"
+#include "record/targets.h"
+#include "tools/dtrec/settings.h"
+
+struct job {
+    const struct settings *settings;
+    struct notes notes;
+    struct notes progress; /* the same, unless the program is quiet */
+    struct targets targets;
+    struct scope_options scope;
+    struct registry *registry;
+    struct d_program *program; /* NULL for -l with no program */
+    size_t *match_counts;      /* for each source of the program */
+    struct plan *plan;         /* NULL for -l */
+};
+
+/* Needs no privilege and runs no command. Close the job either way. */
+bool job_open(struct job *job, const struct settings *settings, struct error *error);
+void job_close(struct job *job);
+
+void job_note_matches(const struct job *job);
+
+/* The part of a capture's description that the command line gives. */
+bool job_describe(const struct job *job, struct capture_info *info, struct arena *arena,
+                  struct error *error);
+
+/* -l */
+bool job_print_probes(const struct job *job, struct error *error);
+/* --plan */
+bool job_print_plan(const struct job *job, struct error *error);
+
+/* Records until something stops it. `*status` is what the program should exit with. */
+bool job_record(struct job *job, int *status, struct error *error);
+
+#endif

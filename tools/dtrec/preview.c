@@ -1,0 +1,107 @@
+/* -l and --plan: what dtrec can say without attaching anything. */
+#include "analyze/replay/catalog.h"
+#include "base/escape.h"
+#include "record/description.h"
+#include "record/language.h"
+#include "tools/cli/listing.h"
+#include "tools/cli/report.h"
+#include "tools/dtrec/job.h"
+
+static bool match_program(const struct job *job, struct probe_list *matches, struct error *error)
+{
+    if (!job->program)
+        return registry_match(job->registry, &(struct probe_pattern){"", "", "", ""}, matches,
+                              error);
+    for (uint32_t i = 0; i < job->program->clause_count; i++) {
+        const struct d_clause *clause = &job->program->clauses[i];
+        for (uint32_t at = 0; at < clause->description_count; at++)
+            if (!registry_match_description(job->registry, &clause->descriptions[at], matches,
+                                            error))
+                return false;
+    }
+    return true;
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    return COMPARE((*(const struct probe *const *)left)->id,
+                   (*(const struct probe *const *)right)->id);
+}
+
+bool job_print_probes(const struct job *job, struct error *error)
+{
+    bool verbose = job->settings->program.verbose;
+    struct probe_list matches = {0};
+    struct buffer text = {0};
+    cli_listing_header(&text);
+    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
+        if (!job->program || catalog_program_matches(job->program, &catalog_builtin_probes[i]))
+            cli_listing_row(&text, &catalog_builtin_probes[i], verbose);
+    bool ok = match_program(job, &matches, error);
+    if (job->program)
+        VECTOR_SORT(&matches, compare_ids);
+    for (size_t i = 0; ok && i < matches.count; i++) {
+        struct capture_probe names = describe_names(matches.items[i]);
+        if ((i == 0 || matches.items[i] != matches.items[i - 1]) && !catalog_is_hidden(&names))
+            cli_listing_row(&text, &names, verbose);
+    }
+    ok = ok && cli_print(&text, error);
+    VECTOR_FREE(&matches);
+    buffer_free(&text);
+    return ok;
+}
+
+static void add_scope(const struct job *job, struct buffer *text)
+{
+    if (!job->scope.is_tree) {
+        buffer_add_string(text, "Scope: every process but dtrec itself\n");
+        return;
+    }
+    buffer_add_string(text, "Scope: these processes and their descendants\n");
+    VECTOR_EACH(option, &job->settings->targets.list) {
+        buffer_add_string(text, option->letter == 'c' ? "  command " : "  pid ");
+        escape_line(text, option->text, strlen(option->text));
+        buffer_add_char(text, '\n');
+    }
+}
+
+static void add_site(const struct site *site, struct buffer *text)
+{
+    size_t count = 0;
+    VECTOR_EACH(route, &site->routes)
+        count += route->enabling && !route->enabling->is_hidden;
+    buffer_add_string(text, "  ");
+    escape_line(text, site->name, strlen(site->name));
+    buffer_add_string(text, count > 0 ? "\n" : " (completes other events, and records none)\n");
+}
+
+static bool add_sites(const struct job *job, struct buffer *text, struct error *error)
+{
+    size_t count;
+    struct enabling *const *enablings = plan_enablings(job->plan, &count);
+    struct sites sites = {0};
+    bool ok = registry_place(job->registry, enablings, count, &sites, error);
+    buffer_add_string(text, "\nAttaches to:\n");
+    if (job->scope.is_tree)
+        buffer_add_string(text, "  tracepoint sched_process_fork (follows descendants)\n");
+    if (job->scope.held_count > 0)
+        buffer_add_string(text, "  tracepoint sched_process_exec (sees the command start)\n");
+    VECTOR_EACH(site, &sites.list)
+        add_site(*site, text);
+    sites_free(&sites);
+    return ok;
+}
+
+bool job_print_plan(const struct job *job, struct error *error)
+{
+    struct buffer text = {0};
+    add_scope(job, &text);
+    bool ok = add_sites(job, &text, error);
+    buffer_add_string(&text,
+                      "\nFor each thread with a recorded event: its ids, user, name, command "
+                      "line, directory, cgroup\nand namespaces. Never its environment.\n\n");
+    plan_print(job->plan, &text);
+    ok = ok && cli_print(&text, error);
+    buffer_free(&text);
+    return ok;
+}

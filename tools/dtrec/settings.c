@@ -1,0 +1,111 @@
+#include "tools/dtrec/settings.h"
+
+#include "base/units.h"
+#include "record/ring.h"
+#include "tools/cli/report.h"
+
+static bool take_target(struct target_options *targets, char letter, const char *text,
+                        struct error *error)
+{
+    return VECTOR_PUSH(&targets->list, (struct target_option){letter, text}) ||
+           error_no_memory(error);
+}
+
+static bool take_command(void *target, const char *value, struct error *error)
+{
+    return take_target(target, 'c', value, error);
+}
+
+static bool take_process(void *target, const char *value, struct error *error)
+{
+    return take_target(target, 'p', value, error);
+}
+
+static bool take_facts(void *target, const char *value, struct error *error)
+{
+    struct settings *settings = target;
+    for (const char *at = value; *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        const char *fact = arena_copy(&settings->program.arena, at, length);
+        if (!fact || !VECTOR_PUSH(&settings->with.values, fact))
+            return error_no_memory(error);
+        at += length;
+    }
+    return true;
+}
+
+static const struct cli_option options[] = {
+    {'o', NULL, "CAPTURE", "write the capture here; - is standard output",
+     CLI_TEXT(struct settings, output)},
+    {0, "force", NULL, "replace the capture if it exists", CLI_FLAG(struct settings, force)},
+    {'c', NULL, "COMMAND", "run a command, with no shell, and record until it exits", take_command,
+     offsetof(struct settings, targets)},
+    {'p', NULL, "PID", "record until this process exits", take_process,
+     offsetof(struct settings, targets)},
+    {0, "tree", NULL, "record only the -c and -p processes and their descendants",
+     CLI_FLAG(struct settings, tree)},
+    {'d', NULL, "DURATION", "stop after this long, such as 30s or 5m",
+     CLI_DURATION(struct settings, duration)},
+    {0, "with", "FACT,...", "also take ustack, stack, fds or vtimestamp at every probe", take_facts,
+     0},
+    {'b', NULL, "SIZE", "the size of each CPU's ring", CLI_SIZE(struct settings, ring_size)},
+    {0, "plan", NULL, "print what would be attached, filtered and copied, and do nothing",
+     CLI_FLAG(struct settings, plan)},
+};
+
+static const char usage[] = "[OPTION]... -o CAPTURE [-- MACRO_ARGUMENT...]\n"
+                            "[OPTION]... --plan\n"
+                            "[OPTION]... -l";
+
+static const char summary[] =
+    "Records the probes that a D program selects, for dtanalyze to run any D program over later.\n"
+    "Recording ends at Ctrl-C, after -d, or when the -c and -p processes have exited.";
+
+static const char examples[] =
+    "sudo dtrec --tree -n 'syscall:::' -c 'make' -o make.dtr\n"
+    "sudo dtrec -n 'profile-99 { @[ustack()] = count(); }' -d 30s -o cpu.dtr\n"
+    "dtrec -s slow.d --plan\n"
+    "dtrec -l -P syscall";
+
+static bool check(const struct settings *settings, struct error *error)
+{
+    const struct cli_program *program = &settings->program;
+    if (program->sources.count == 0 && !program->list)
+        return error_set(error, "give a program with -n or -s, or list the probes with -l");
+    if (settings->tree && settings->targets.list.count == 0)
+        return error_set(error, "--tree needs a command (-c) or a process (-p) to start from");
+    if (!settings->output && !settings->plan && !program->list && !program->compile_only)
+        return error_set(error, "name the capture with -o FILE");
+    if (settings->ring_size > RING_MAX_SIZE)
+        return error_set(error, "-b can be at most %s", units_size_text(RING_MAX_SIZE).text);
+    return true;
+}
+
+bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
+{
+    *settings = (struct settings){0};
+    const struct cli_group groups[] = {
+        cli_program_group(&settings->program),
+        {"Recording", options, COUNT_OF(options), settings},
+    };
+    const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,
+                                        COUNT_OF(groups), examples};
+    if (!cli_parse(&command, argc, argv, &settings->arguments, status))
+        return false;
+    struct error error;
+    if (!check(settings, &error))
+        *status = cli_usage_error(PROGRAM_NAME, &error);
+    else if (!cli_program_load(&settings->program, &settings->arguments, 0, &error))
+        *status = cli_fail(PROGRAM_NAME, &error);
+    else
+        return true;
+    return false;
+}
+
+void settings_free(struct settings *settings)
+{
+    VECTOR_FREE(&settings->targets.list);
+    VECTOR_FREE(&settings->with.values);
+    cli_program_free(&settings->program);
+    cli_arguments_free(&settings->arguments);
+}
