@@ -1,4 +1,5 @@
 /* -l and --plan: what dtrec can say without attaching anything. */
+#include "analyze/engine/engine.h"
 #include "analyze/replay/catalog.h"
 #include "base/escape.h"
 #include "record/description.h"
@@ -42,7 +43,7 @@ bool job_print_probes(const struct job *job, struct error *error)
         VECTOR_SORT(&matches, compare_ids);
     for (size_t i = 0; ok && i < matches.count; i++) {
         struct capture_probe names = describe_names(matches.items[i]);
-        if ((i == 0 || matches.items[i] != matches.items[i - 1]) && !catalog_is_hidden(&names))
+        if ((i == 0 || matches.items[i] != matches.items[i - 1]) && !engine_is_sample_probe(&names))
             cli_listing_row(&text, &names, verbose);
     }
     ok = ok && cli_print(&text, error);

@@ -1,0 +1,79 @@
+"""Recording a whole machine, on the oldest and newest kernels that Debian 12 ships."""
+
+import errno
+import re
+
+CALLS = 'syscall::getppid:return /execname == "known_calls"/ { @ = count(); }'
+
+
+def test_the_whole_machine_but_not_the_recorder(guest, workload, dtanalyze):
+    result = guest.run("dtrec -n 'syscall:::' -c './known_calls 2 3 100' -o out/all.dtr",
+                       [workload("known_calls")])
+    capture = result.out / "all.dtr"
+    assert dtanalyze("--strict", "-qn", CALLS, capture).rows == [["600"]]
+    assert not dtanalyze("-qn", 'syscall::: /execname == "dtrec"/ { trace(probefunc); }',
+                         capture).rows
+
+
+def test_identities_paths_and_32_bit_calls(guest, workload, dtanalyze):
+    result = guest.run("""
+        dtrec --tree -n 'syscall:::' -o out/a.dtr \
+            -c 'sh -c "./identities; ./awkward_paths; ./narrow_calls"'""",
+                       [workload(name) for name in ("identities", "awkward_paths", "narrow_calls")])
+    replayed = dtanalyze("-qn", r"""
+        syscall::close:entry /arg0 >= 1000/ { printf("%d %d %d %d %d %d %s %s\n",
+            arg0 - 1000, pid, tid, ppid, uid, gid, execname, cwd); }
+        syscall::linkat:entry { printf("%s %s\n", copyinstr(arg1), copyinstr(arg3)); }
+        syscall::close:return /execname == "narrow_calls"/ { printf("%d\n", errno); }""",
+                         result.out / "a.dtr")
+    assert len(result.rows) == 10
+    assert replayed.rows == [*result.rows, ["/no/from", "/no/to"], [str(errno.EBADF)]]
+
+
+def test_recording_and_sampling_go_on_when_a_cpu_returns(guest, workload, dtanalyze):
+    result = guest.run("""
+        cat > hotplug.sh <<'END'
+        echo 0 > /sys/devices/system/cpu/cpu1/online
+        ./known_calls 1 1 100
+        echo 1 > /sys/devices/system/cpu/cpu1/online
+        taskset 2 ./known_calls 1 1 100
+        taskset 2 timeout 2 yes > /dev/null || true
+END
+        dtrec --tree -n 'syscall::getppid:, profile-97' -c 'sh hotplug.sh' -o out/plug.dtr""",
+                       [workload("known_calls")])
+    capture = result.out / "plug.dtr"
+    assert dtanalyze("-qn", CALLS.replace("@", "@[cpu]"), capture).rows == [["0", "100"],
+                                                                            ["1", "100"]]
+    samples = dtanalyze("-qn", 'profile-97 /execname == "yes"/ { @[cpu] = count(); }', capture).rows
+    assert samples[0][0] == "1" and int(samples[0][1]) > 10
+
+
+def test_timestamp_is_steady_and_walltimestamp_follows_a_step(guest, workload, dtanalyze):
+    result = guest.run("""
+        cat > step.sh <<'END'
+        ./known_calls 1 1 1
+        date -s @$(($(date +%s) + 3600)) > /dev/null
+        ./known_calls 1 1 1
+        date -s @$(($(date +%s) - 3600)) > /dev/null
+END
+        dtrec --tree -n 'syscall::getppid:' -c 'sh step.sh' -o out/step.dtr""",
+                       [workload("known_calls")])
+    first, second = dtanalyze("-qn", r"""syscall::getppid:entry /execname == "known_calls"/ {
+        printf("%d %d\n", timestamp / 1000000000, walltimestamp / 1000000000); }""",
+                              result.out / "step.dtr").rows
+    assert 0 <= int(second[0]) - int(first[0]) < 60
+    assert 3598 <= int(second[1]) - int(first[1]) < 3660
+
+
+def test_sixteen_cpus_with_interrupting_samples(new_guest, workload, dtanalyze):
+    with new_guest("6.12", cpus=16) as guest:
+        result = guest.run("dtrec --tree -b 2m -n 'syscall:::, profile-97' -o out/many.dtr "
+                           "-c './known_calls 4 8 1000'", [workload("known_calls")], timeout=400)
+        assert not re.search("lost", result.stderr)
+        replayed = dtanalyze("--strict", "-qn", """
+            syscall::: /timestamp < last/ { @backwards = count(); }
+            syscall::: { last = timestamp; cpus += seen[cpu]++ == 0; }
+            syscall::getppid:entry { self->t = timestamp; }
+            syscall::getppid:return /self->t/ { @paired = count(); self->t = 0; }
+            END { trace(cpus > 4); }""", result.out / "many.dtr")
+        assert replayed.rows == [["1"], ["32000"]]
