@@ -27,7 +27,7 @@ struct recorder {
     struct map numbers;        /* an enabling's address -> its number in records */
     size_t attached, declared; /* how many of the plan's enablings have been */
     VECTOR(uint64_t)
-        skipped; /* for each site, the runs that the kernel had skipped at last sight */
+    skipped; /* for each site, the runs that the kernel had skipped at last sight */
     int poll_fd, stop_fd;
     uint64_t start_time, last_upkeep;
     const char *stop_reason;

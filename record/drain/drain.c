@@ -349,7 +349,8 @@ static bool advance(struct drain *drain, uint64_t goal, struct error *error)
     while (drain->watermark < goal) {
         if (!take_step(drain, MAX_OF(next_step(drain, goal), drain->watermark + 1), error))
             return false;
-        if (drain->round_bytes >= CAPTURE_ROUND_WEIGHT) {
+        if (MAX_OF(drain->round_bytes, 2 * capture_writer_definition_weight(drain->writer)) >=
+            CAPTURE_ROUND_WEIGHT) {
             release(drain);
             if (!end_round(drain, error))
                 return false;
