@@ -36,7 +36,7 @@ struct capture_decoder *capture_decoder_open(struct error *error);
 
 /*
  * The batches last until the decoder's next call. This fails when memory runs out, or when a chunk
- * with right checksums is malformed, which accidents do not cause.
+ * with right checksums is malformed, which accidents do not cause: then system_code is EBADMSG.
  */
 bool capture_decode(struct capture_decoder *decoder, const struct capture_round *round,
                     const struct capture_chunk *chunk, const struct capture_selection *selection,

@@ -61,6 +61,7 @@ struct capture_edits {
     struct capture_strings processes; /* each cut by process, as in "pid 12, execname sh" */
     uint32_t redacted;                /* a set of enum capture_redaction */
     struct capture_strings kept;      /* texts that every redaction left as they were */
+    struct capture_strings merged;    /* what each of several merged recordings covers */
 };
 
 /* The recording as a whole. Every segment restates it. */

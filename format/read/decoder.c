@@ -4,6 +4,8 @@
  */
 #include "format/read/decoder.h"
 
+#include <errno.h>
+
 #include "format/read/unpacker.h"
 
 #define NOT_SELECTED UINT32_MAX
@@ -239,6 +241,7 @@ static bool decode_chunk(const struct job *job, const struct capture_chunk *chun
     if (decoder->unpacker.out_of_memory)
         return error_no_memory(error);
     error_begin(error, 0, "the capture has a malformed event chunk for CPU %u", chunk->cpu);
+    error->system_code = EBADMSG;
     return error_hint(error, "dttool repair copies what can be read");
 }
 

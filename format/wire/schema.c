@@ -45,7 +45,7 @@ static const struct member info_members[] = {
     {MEMBER_BYTES, PLACE(types), COUNTED(types_size)},
     LIST(variables, variable_count, variable_item, 0),
     NUMBER(edits.cut_from), NUMBER(edits.cut_until), STRINGS(edits.processes),
-    NUMBER(edits.redacted), STRINGS(edits.kept),
+    NUMBER(edits.redacted), STRINGS(edits.kept), STRINGS(edits.merged),
 };
 #undef OWNER
 
