@@ -17,7 +17,6 @@ struct weakening {
     struct slicer *slicer;
     struct terms *terms;
     const struct slice_limits *limits;
-    bool has_marks;
     bool keeps_hazards; /* the result must also hold where the test faults or has an effect */
     const struct d_variable *assumed;
     bool is_assumed_zero;
@@ -90,7 +89,7 @@ static const struct term *mark_of(struct weakening *w, const struct d_variable *
 static const struct term *weaken_state(struct weakening *w, const struct term *comparison,
                                        const struct term *variable)
 {
-    if (!w->has_marks || !slicer_tracked(w->slicer, variable->variable)->has_mark)
+    if (!slicer_tracked(w->slicer, variable->variable)->has_mark)
         return truth(w, true);
     bool holds_at_zero = !term_is(compare_instead(w, comparison, truth(w, 0)), 0);
     if (variable->variable != w->assumed)
@@ -179,7 +178,7 @@ static const struct term *build_guard(struct weakening *w, const void *subject)
 
 void slice_filter(struct slicer *s, const struct slice_limits *limits, struct slice_filter *filter)
 {
-    struct weakening w = {s, &s->terms, limits, .has_marks = true, .keeps_hazards = true};
+    struct weakening w = {s, &s->terms, limits, .keeps_hazards = true};
     filter->keep = within_limits(&w, build_keep, s);
     filter->mark_count = 0;
     w.keeps_hazards = false;

@@ -44,7 +44,7 @@ uint32_t slicer_mark_number(const struct slicer *slicer, const struct d_variable
 void slice_filter(struct slicer *slicer, const struct slice_limits *limits,
                   struct slice_filter *filter);
 
-/* A stateless test that holds whenever `path` does. */
+/* A test of the same form that holds whenever `path` does. */
 const struct term *slice_guard(struct slicer *slicer, const struct slice_limits *limits,
                                const struct term *path);
 

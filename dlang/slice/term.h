@@ -101,6 +101,12 @@ static inline bool term_is(const struct term *term, uint64_t value)
     return term->kind == TERM_CONSTANT && term->value == value;
 }
 
+/* The unknown test that a clause got this far without a fault. */
+static inline bool term_is_survival(const struct term *term)
+{
+    return term->kind == TERM_UNKNOWN && term->value == 1;
+}
+
 static inline bool term_has_only(const struct term *term, uint32_t kinds)
 {
     return (term->contains & ~kinds) == 0;

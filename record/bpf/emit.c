@@ -108,6 +108,12 @@ void emit_extend(struct emitter *e, int reg, uint32_t size, bool is_signed)
     }
 }
 
+/* A change to the processor's own byte order costs no machine instruction. */
+void emit_forget(struct emitter *e)
+{
+    put(e, BPF_ALU | BPF_END | BPF_TO_LE, R0, 0, 0, 64);
+}
+
 static int width(struct emitter *e, uint32_t size)
 {
     switch (size) {

@@ -61,6 +61,8 @@ void emit_constant(struct emitter *e, int to, int64_t constant);
 void emit_address(struct emitter *e, int to, int base, int32_t offset);
 /* Cuts a register to `size` bytes and extends it again. */
 void emit_extend(struct emitter *e, int reg, uint32_t size, bool is_signed);
+/* Makes the verifier forget what it knows of R0, so that a pointer becomes any number. */
+void emit_forget(struct emitter *e);
 
 /* Sizes are 1, 2, 4 or 8 bytes. Loads extend with zeros. */
 void emit_load(struct emitter *e, uint32_t size, int to, int base, int32_t offset);

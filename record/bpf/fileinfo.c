@@ -1,0 +1,266 @@
+/*
+ * A file is described by the kernel's own structures at the moment of the event, so it does not
+ * matter when its descriptor was opened, duplicated or passed on.
+ *
+ * Sockets, pipes and their kin lie in no directory. They get the names that /proc gives them.
+ */
+#include "record/bpf/fileinfo.h"
+
+#include <inttypes.h>
+#include <linux/magic.h>
+
+#include "record/bpf/facts.h"
+#include "record/bpf/frame.h"
+#include "record/ring.h"
+
+enum {
+    FILE_ADDRESS = FRAME_SLOTS - 48, /* these two are below what emit_copy_path() uses */
+    DENTRY = FRAME_SLOTS - 56,
+    FILESYSTEM_LIMIT = 64,
+    PIDFS_MAGIC = 0x50494446,
+};
+
+static const char no_file[] = "<none>";
+
+/* In place of a path, which never starts with a NUL. For no file, it ends after `zero`. */
+struct pathless {
+    uint64_t zero, inode, filesystem;
+    char name[];
+};
+
+#define IN_PATHLESS(member) ((int32_t)offsetof(struct pathless, member))
+
+void emit_file_of_descriptor(struct emitter *e, const struct file_source *source)
+{
+    struct label done = emit_new_label(e);
+    emit_member(e, R2, REG_TASK, "task_struct", "files->fdt");
+    emit_member(e, R3, R2, "fdtable", "max_fds");
+    emit_load(e, 8, R1, REG_RECORD, RECORD_FIELD(source->slot));
+    emit_constant(e, R0, 0);
+    emit_jump_if(e, BPF_JGE, R1, R3, done);
+    emit_member(e, R0, R2, "fdtable", "fd");
+    emit_forget(e);
+    emit_alu_constant(e, BPF_LSH, R1, 3);
+    emit_alu(e, BPF_ADD, R0, R1);
+    emit_read_kernel(e, 8, R0, R0, 0);
+    emit_label(e, done);
+}
+
+static void emit_file(struct emitter *e, const struct fact *fact)
+{
+    const struct file_source *source = fact->data;
+    source->emit_file(e, source);
+    emit_forget(e);
+    emit_store(e, 8, FP, FILE_ADDRESS, R0);
+}
+
+static void emit_from(struct emitter *e, int to, int32_t slot, const char *chain)
+{
+    emit_load(e, 8, R0, FP, slot);
+    emit_read_member(e, to, R0, slot == DENTRY ? "dentry" : "file", chain);
+}
+
+/* Goes on with DENTRY set if the file lies in a directory tree. */
+static void emit_classify(struct emitter *e, const struct fact *fact, struct label none,
+                          struct label pathless)
+{
+    struct label in_tree = emit_new_label(e);
+    emit_file(e, fact);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, none);
+    emit_from(e, R0, FILE_ADDRESS, "f_path.dentry");
+    emit_store(e, 8, FP, DENTRY, R0);
+    emit_from(e, R0, DENTRY, "d_parent");
+    emit_load(e, 8, R1, FP, DENTRY);
+    emit_jump_if(e, BPF_JNE, R0, R1, in_tree);
+    emit_from(e, R0, FILE_ADDRESS, "f_path.mnt->mnt_root");
+    emit_load(e, 8, R1, FP, DENTRY);
+    emit_jump_if(e, BPF_JNE, R0, R1, pathless);
+    emit_label(e, in_tree);
+}
+
+static void emit_pathless(struct emitter *e, struct label unnamed)
+{
+    emit_from(e, R0, DENTRY, "d_inode->i_ino");
+    emit_store(e, 8, REG_PAYLOAD, IN_PATHLESS(inode), R0);
+    emit_from(e, R0, DENTRY, "d_sb->s_magic");
+    emit_store(e, 8, REG_PAYLOAD, IN_PATHLESS(filesystem), R0);
+    emit_from(e, R3, DENTRY, "d_name.name");
+    emit_address(e, R1, REG_PAYLOAD, IN_PATHLESS(name));
+    emit_constant(e, R2, PATH_NAME_ROOM);
+    emit_call(e, BPF_FUNC_probe_read_kernel_str);
+    emit_jump_if_constant(e, BPF_JSLE, R0, 0, unnamed);
+    emit_alu_constant(e, BPF_ADD, R0, IN_PATHLESS(name));
+}
+
+/* The path of the file, or of the root of its mount. */
+static void emit_path(struct emitter *e, const struct fact *fact, bool is_mount)
+{
+    struct label none = emit_new_label(e), done = emit_new_label(e);
+    struct label pathless = is_mount ? none : emit_new_label(e);
+    emit_store_constant(e, 8, REG_PAYLOAD, IN_PATHLESS(zero), 0);
+    emit_classify(e, fact, none, pathless);
+    if (is_mount) {
+        emit_from(e, R0, FILE_ADDRESS, "f_path.mnt->mnt_root");
+        emit_store(e, 8, FP, DENTRY, R0);
+    }
+    emit_from(e, R2, FILE_ADDRESS, "f_path.mnt");
+    emit_load(e, 8, R1, FP, DENTRY);
+    emit_copy_path(e);
+    emit_jump(e, done);
+    if (!is_mount) {
+        emit_label(e, pathless);
+        emit_pathless(e, none);
+        emit_jump(e, done);
+    }
+    emit_label(e, none);
+    emit_constant(e, R0, IN_PATHLESS(inode));
+    emit_label(e, done);
+}
+
+static void emit_pathname(struct emitter *e, const struct fact *fact)
+{
+    emit_path(e, fact, false);
+}
+
+static void emit_mount(struct emitter *e, const struct fact *fact)
+{
+    emit_path(e, fact, true);
+}
+
+/* It is cut from the path in the recorder, so it is taken exactly when that is. */
+static void emit_part_of_path(struct emitter *e, const struct fact *fact)
+{
+    const struct file_source *source = fact->data;
+    struct label done = emit_new_label(e);
+    emit_earlier_field(e, source->first_field);
+    emit_jump_if_constant(e, BPF_JSLT, R0, 0, done);
+    emit_constant(e, R0, 0);
+    emit_label(e, done);
+}
+
+static void emit_filesystem(struct emitter *e, const struct fact *fact)
+{
+    struct label done = emit_new_label(e);
+    emit_file(e, fact);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_from(e, R3, FILE_ADDRESS, "f_path.dentry->d_sb->s_type->name");
+    emit_copy_text(e, false, FILESYSTEM_LIMIT);
+    emit_label(e, done);
+}
+
+/* A read through no file gives 0. */
+static void emit_offset_in_file(struct emitter *e, const struct fact *fact)
+{
+    emit_file(e, fact);
+    emit_from(e, R0, FILE_ADDRESS, "f_pos");
+}
+
+static void emit_open_flags(struct emitter *e, const struct fact *fact)
+{
+    emit_file(e, fact);
+    emit_from(e, R0, FILE_ADDRESS, "f_flags");
+}
+
+static void pathless_text(const struct taken *taken, struct buffer *text)
+{
+    struct pathless head;
+    if (taken->size <= sizeof head) {
+        buffer_add_string(text, no_file);
+        return;
+    }
+    memcpy(&head, taken->bytes, sizeof head);
+    const char *name = (const char *)taken->bytes + sizeof head;
+    int size = (int)(taken->size - sizeof head);
+    if (head.filesystem == SOCKFS_MAGIC)
+        buffer_printf(text, "socket:[%" PRIu64 "]", head.inode);
+    else if (head.filesystem == PIPEFS_MAGIC)
+        buffer_printf(text, "pipe:[%" PRIu64 "]", head.inode);
+    else if (head.filesystem == NSFS_MAGIC)
+        buffer_printf(text, "namespace:[%" PRIu64 "]", head.inode);
+    else if (head.filesystem == PIDFS_MAGIC)
+        buffer_add_string(text, "anon_inode:[pidfd]");
+    else
+        buffer_printf(text, "%s%.*s", head.filesystem == ANON_INODE_FS_MAGIC ? "anon_inode:" : "",
+                      size, name);
+}
+
+static uint64_t define_text(struct moment *moment, const char *text, size_t size, bool truncated)
+{
+    return capture_define_blob(moment->writer,
+                               &(struct capture_blob){text, (uint32_t)size, truncated});
+}
+
+/* It leaves the text in the moment's scratch buffer, for the two finishers that come next. */
+static uint64_t finish_path(const struct fact *fact, const struct taken *taken,
+                            struct moment *moment)
+{
+    (void)fact;
+    struct buffer *text = moment->scratch;
+    text->size = 0;
+    if (taken->size > 0 && *(const char *)taken->bytes == '\0')
+        pathless_text(taken, text);
+    else
+        path_text(taken, text);
+    return define_text(moment, buffer_text(text), text->size, taken->truncated);
+}
+
+static uint64_t finish_name(const struct fact *fact, const struct taken *taken,
+                            struct moment *moment)
+{
+    (void)fact;
+    (void)taken;
+    const char *path = buffer_text(moment->scratch), *slash = strrchr(path, '/');
+    const char *name = slash && slash[1] ? slash + 1 : path;
+    return define_text(moment, name, strlen(name), false);
+}
+
+static uint64_t finish_directory(const struct fact *fact, const struct taken *taken,
+                                 struct moment *moment)
+{
+    (void)fact;
+    (void)taken;
+    const char *path = buffer_text(moment->scratch), *slash = strrchr(path, '/');
+    if (!slash)
+        return define_text(moment, no_file, strlen(no_file), false);
+    return define_text(moment, path, slash == path ? 1 : (size_t)(slash - path), path[0] != '/');
+}
+
+static uint64_t finish_filesystem(const struct fact *fact, const struct taken *taken,
+                                  struct moment *moment)
+{
+    (void)fact;
+    if (taken->size == 0)
+        return define_text(moment, no_file, strlen(no_file), false);
+    return define_text(moment, taken->bytes, strnlen(taken->bytes, taken->size), false);
+}
+
+#define PATH(member)                                                       \
+    {                                                                      \
+        .name = (member), FIELD_STRING, FIELD_IS_PATH, .limit = PATH_LIMIT \
+    }
+
+static const struct fact members[FILEINFO_FACT_COUNT] = {
+    {PATH("fi_pathname"), emit_pathname, PATH_ROOM, .finish = finish_path},
+    {PATH("fi_name"), emit_part_of_path, 8, .finish = finish_name},
+    {PATH("fi_dirname"), emit_part_of_path, 8, .finish = finish_directory},
+    {PATH("fi_mount"), emit_mount, PATH_ROOM, .finish = finish_path},
+    {{.name = "fi_fs", FIELD_STRING, .limit = FILESYSTEM_LIMIT},
+     emit_filesystem,
+     FILESYSTEM_LIMIT + 2,
+     .finish = finish_filesystem},
+    {{.name = "fi_offset"}, .emit = emit_offset_in_file},
+    {{.name = "fi_oflags"}, .emit = emit_open_flags},
+};
+
+bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts)
+{
+    const struct file_source *kept = arena_copy(arena, source, sizeof *source);
+    for (size_t i = 0; kept && i < FILEINFO_FACT_COUNT; i++) {
+        facts[i] = members[i];
+        facts[i].data = kept;
+        facts[i].field.name = arena_printf(arena, "%s%s", source->prefix, members[i].field.name);
+        if (!facts[i].field.name)
+            return false;
+    }
+    return kept != NULL;
+}

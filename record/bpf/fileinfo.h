@@ -1,0 +1,27 @@
+/* The members of a fileinfo_t, as facts. */
+#ifndef RECORD_BPF_FILEINFO_H
+#define RECORD_BPF_FILEINFO_H
+
+#include "base/arena.h"
+#include "record/probe.h"
+
+enum {
+    FILEINFO_FACT_COUNT = 7
+};
+
+struct file_source {
+    const char *prefix;   /* of the facts' names: "fds[0]." or "args[2]->" */
+    uint32_t first_field; /* where the facts will stand among their probe's */
+
+    /* R0 = the address of a struct file, or 0 for none. It runs once for each member. */
+    void (*emit_file)(struct emitter *e, const struct file_source *source);
+    uint32_t slot; /* for `emit_file` */
+};
+
+/* Fills FILEINFO_FACT_COUNT facts, which must stay in that order. False when memory runs out. */
+bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts);
+
+/* An `emit_file` for REG_TASK's descriptor whose number is in the earlier field `slot`. */
+void emit_file_of_descriptor(struct emitter *e, const struct file_source *source);
+
+#endif

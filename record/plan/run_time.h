@@ -1,0 +1,14 @@
+/* vtimestamp: the time that a thread has spent on a CPU. */
+#ifndef RECORD_PLAN_RUN_TIME_H
+#define RECORD_PLAN_RUN_TIME_H
+
+#include "record/machine.h"
+#include "record/probe.h"
+
+/* Starts to follow context switches. It must come before any probe is attached. */
+bool run_time_prepare(struct machine *machine, int *storage_fd, struct error *error);
+
+/* The descriptor is read when the fact is emitted. */
+struct fact run_time_fact(const int *storage_fd);
+
+#endif
