@@ -185,6 +185,10 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     if (!recorder->drain || !declare_enablings(recorder, info->start_time, error) ||
         !drain_flush(recorder->drain, error))
         return false;
+    VECTOR_EACH(site, &recorder->sites.list)
+        if ((*site)->kind->start &&
+            !(*site)->kind->start(*site, &recorder->machine, info->start_time, error))
+            return false;
     __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
@@ -252,6 +256,9 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 {
     /* Programs that had passed their check of the epoch get a moment to finish. */
     nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    VECTOR_EACH(site, &recorder->sites.list)
+        if ((*site)->kind->stop)
+            (*site)->kind->stop(*site);
     count_skipped_runs(recorder, now(recorder));
     if (!drain_flush(recorder->drain, error))
         return false;

@@ -22,6 +22,12 @@ struct site_kind {
 
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
     bool (*attach)(struct site *site, struct machine *machine, struct error *error);
+    /*
+     * Both or neither. The recorder runs such a program itself, whatever the scope, and calls these
+     * before the first event of any other site and after the last.
+     */
+    bool (*start)(struct site *site, struct machine *machine, uint64_t time, struct error *error);
+    void (*stop)(struct site *site);
     /* Optional. Runs a few times a second while recording. */
     void (*maintain)(struct site *site, struct machine *machine);
     /* Optional. Frees `state`, however far `attach` got. It runs after the capture is closed. */

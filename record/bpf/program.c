@@ -155,16 +155,19 @@ static void emit_opening(struct emitter *e)
 {
     const struct site_kind *kind = e->site->kind;
     emit_store(e, 8, FP, FRAME_CONTEXT, R1);
-    emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
-    emit_load(e, 4, R0, R0, 0);
-    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    if (!kind->start) {
+        emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
+        emit_load(e, 4, R0, R0, 0);
+        emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    }
     if (kind->emit_task) {
         kind->emit_task(e);
     } else {
         emit_call(e, BPF_FUNC_get_current_task_btf);
         emit_move(e, REG_TASK, R0);
     }
-    emit_scope_check(e);
+    if (!kind->start)
+        emit_scope_check(e);
     emit_load(e, 8, R1, FP, FRAME_CONTEXT);
     kind->emit_arguments(e);
 }

@@ -12,6 +12,12 @@ static const struct slice_probe fixed_probes[] = {
     {3, "dtrace", "", "", "ERROR", "", ""},
 };
 
+bool plan_tick_period(const char *name, uint64_t *period)
+{
+    return strncmp(name, "tick-", strlen("tick-")) == 0 &&
+           units_parse_period(name + strlen("tick-"), period);
+}
+
 static bool add_own(struct plan *plan, const struct slice_probe *probe)
 {
     VECTOR_EACH(known, &plan->own_probes) {
@@ -25,9 +31,7 @@ static bool match_own(struct plan *plan, const struct d_description *description
 {
     const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", description->name, "", ""};
     uint64_t period;
-    if (strncmp(tick.name, "tick-", strlen("tick-")) == 0 &&
-        units_parse_period(tick.name + strlen("tick-"), &period) &&
-        slice_description_matches(description, &tick)) {
+    if (plan_tick_period(tick.name, &period) && slice_description_matches(description, &tick)) {
         *matches = true;
         return add_own(plan, &tick);
     }

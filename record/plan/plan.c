@@ -69,7 +69,7 @@ static bool treat_matches(struct plan *plan, struct error *error)
     for (size_t i = 0; ok && i < probes.count; i++)
         ok = plan_treat(plan, probes.items[i], error);
     VECTOR_FREE(&probes);
-    return ok;
+    return ok && plan_treat_samples(plan, error);
 }
 
 struct plan *plan_open(const struct d_program *program, struct registry *registry,

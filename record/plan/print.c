@@ -25,6 +25,8 @@ static void print_lines(const char *label, const char *lines, struct buffer *tex
 /* Which arguments are paths differs from probe to probe, and would split the groups for nothing. */
 static void describe_own_facts(const struct probe *probe, struct buffer *lines)
 {
+    if (probe->argument_count == 0)
+        return;
     bool has_paths = false;
     for (uint32_t i = 0; i < probe->fact_count; i++)
         has_paths |= (probe->facts[i].field.flags & FIELD_IS_PATH) != 0;

@@ -332,15 +332,28 @@ static bool check_own_store(struct plan *plan, const struct slice_probe *probe,
     return error_hint(error, "use a this-> variable, or give it a constant in BEGIN");
 }
 
+static bool check_own_need(struct plan *plan, const struct slice_probe *probe,
+                           const struct slice_need *need, struct error *error)
+{
+    if (need->kind != NEED_USER_MEMORY && need->kind != NEED_FILE &&
+        need->kind != NEED_KERNEL_MEMORY)
+        return true;
+    if (strcmp(probe->name, "ERROR") == 0)
+        return resolve_refuse(need->node, error, "only the analyzer knows when ERROR fires");
+    if (need->kind != NEED_KERNEL_MEMORY)
+        return resolve_refuse(need->node, error, "%s fires in no process", probe->name);
+    struct term_list addresses, sizes;
+    return resolve_need(plan, need, &addresses, &sizes, error);
+}
+
 static bool check_own_probe(struct plan *plan, const struct slice_probe *probe, struct error *error)
 {
     struct slice slice;
     if (!slice_at(plan->slicer, probe, &slice, error))
         return false;
     for (size_t i = 0; i < slice.need_count; i++) {
-        if (slice.needs[i].kind == NEED_USER_MEMORY || slice.needs[i].kind == NEED_FILE)
-            return resolve_refuse(slice.needs[i].node, error, "%s fires in no process",
-                                  probe->name);
+        if (!check_own_need(plan, probe, &slice.needs[i], error))
+            return false;
     }
     for (size_t i = 0; i < slice.store_count; i++) {
         if (!check_own_store(plan, probe, &slice, &slice.stores[i], error))
@@ -359,8 +372,9 @@ bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct 
             ok = ok && demand_at(plan, slice_probe_of(*probe), error);
         VECTOR_EACH(probe, &plan->future_probes)
             ok = ok && demand_at(plan, *probe, error);
+        plan->first_savings.count = 0;
+        VECTOR_EACH(probe, &plan->own_probes)
+            ok = ok && check_own_probe(plan, probe, error);
     } while (ok && plan->has_new_demand);
-    VECTOR_EACH(probe, &plan->own_probes)
-        ok = ok && check_own_probe(plan, probe, error);
     return ok;
 }

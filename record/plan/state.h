@@ -90,6 +90,9 @@ static inline struct shadow *plan_shadow(const struct plan *plan, const struct d
     return &plan->shadows[variable->storage][variable->index];
 }
 
+/* False if the name is not that of a tick. */
+bool plan_tick_period(const char *name, uint64_t *period);
+
 static inline struct slice_probe slice_probe_of(const struct probe *probe)
 {
     return (struct slice_probe){.id = probe->id,
@@ -104,5 +107,7 @@ bool plan_match(struct plan *plan, struct probe_list *probes, struct error *erro
 
 /* treat.c */
 bool plan_treat(struct plan *plan, const struct probe *probe, struct error *error);
+/* Enables dtrace:::sample, if the analyzer's own probes need anything of the kernel. */
+bool plan_treat_samples(struct plan *plan, struct error *error);
 
 #endif

@@ -2,6 +2,7 @@
 #include "record/plan/gather.h"
 #include "record/plan/resolve.h"
 #include "record/plan/shadows.h"
+#include "record/providers/sample.h"
 
 /*
  * A BPF jump reaches 32,767 instructions, and one program may hold the tests of hundreds of
@@ -140,15 +141,15 @@ static void emit_filter(struct emitter *e, const struct enabling *enabling)
     emit_label(e, kept);
 }
 
-static const void *keep_array(struct fields *fields, const void *items, size_t size)
+static void *keep_array(struct fields *fields, const void *items, size_t size)
 {
-    const void *copy = size > 0 ? arena_copy(&fields->plan->arena, items, size) : NULL;
+    void *copy = size > 0 ? arena_copy(&fields->plan->arena, items, size) : NULL;
     if (size > 0 && !copy)
         fields_fail_no_memory(fields);
     return copy;
 }
 
-static void set_filter(struct fields *fields)
+static bool set_filter(struct fields *fields)
 {
     struct treatment *treatment = fields->treatment;
     struct slice_filter filter;
@@ -164,29 +165,47 @@ static void set_filter(struct fields *fields)
     treatment->enabling.filter = fields_keep_text(fields, &text);
     slice_print_marks(&filter, &text);
     treatment->enabling.marks = fields_keep_text(fields, &text);
+    return !fields->failed;
 }
 
-static bool set_facts(struct fields *fields, const struct slice *slice)
+static bool start_treatment(struct fields *fields)
+{
+    struct plan *plan = fields->plan;
+    const struct probe *probe = fields->probe;
+    struct treatment *treatment = fields->treatment = ARENA_NEW(&plan->arena, struct treatment);
+    if (!treatment)
+        return error_no_memory(fields->error);
+    *treatment = (struct treatment){
+        .enabling = {.probe = probe, .filter = "", .marks = "", .data = treatment},
+        .plan = plan,
+        .keep = term_constant(plan->terms, 1)};
+    struct fact *own = fields_add(fields, probe->fact_count);
+    for (uint32_t i = 0; own && i < probe->fact_count; i++)
+        own[i] = probe->facts[i];
+    return own != NULL;
+}
+
+/* `slice` has the stores to carry out. */
+static bool finish_treatment(struct fields *fields, const struct wants *wants,
+                             const struct slice *slice)
 {
     struct treatment *treatment = fields->treatment;
-    struct wants wants = {0};
+    struct enabling *enabling = &treatment->enabling;
     struct buffer summary = {0};
-    bool ok = gather_needs(fields, slice, &wants) &&
-              gather_extras(fields->plan, &wants, fields->probe, fields->error);
-    if (ok)
-        gather_fields(fields, &wants, &summary);
-    ok = ok && add_savings(fields, slice, &summary);
-    VECTOR_FREE(&wants.list);
+    gather_fields(fields, wants, &summary);
+    bool ok = add_savings(fields, slice, &summary);
     treatment->extras = fields_keep_text(fields, &summary);
     treatment->staged =
         keep_array(fields, fields->staged, fields->staged_count * sizeof *fields->staged);
     treatment->staged_count = fields->staged_count;
-    treatment->enabling.facts =
-        (struct fact *)keep_array(fields, fields->facts, fields->count * sizeof *fields->facts);
-    treatment->enabling.fact_count = fields->count;
+    enabling->facts = keep_array(fields, fields->facts, fields->count * sizeof *fields->facts);
+    enabling->fact_count = fields->count;
     if (treatment->mark_count > 0 || treatment->saving_count > 0)
-        treatment->enabling.emit_last = shadows_emit_updates;
-    return ok && !fields->failed;
+        enabling->emit_last = shadows_emit_updates;
+    if (!ok || fields->failed)
+        return false;
+    return (!fields->plan->terms->failed && VECTOR_PUSH(&fields->plan->enablings, enabling)) ||
+           error_no_memory(fields->error);
 }
 
 bool plan_treat(struct plan *plan, const struct probe *probe, struct error *error)
@@ -197,17 +216,50 @@ bool plan_treat(struct plan *plan, const struct probe *probe, struct error *erro
         return false;
     if (slice.clause_count == 0)
         return true;
-    struct treatment *treatment = ARENA_NEW(&plan->arena, struct treatment);
-    if (!treatment)
-        return error_no_memory(error);
-    *treatment = (struct treatment){.enabling = {.probe = probe, .data = treatment}, .plan = plan};
-    struct fields fields = {.plan = plan, .probe = probe, .treatment = treatment, .error = error};
-    struct fact *own = fields_add(&fields, probe->fact_count);
-    for (uint32_t i = 0; own && i < probe->fact_count; i++)
-        own[i] = probe->facts[i];
-    set_filter(&fields);
-    if (fields.failed || !set_facts(&fields, &slice))
+    struct fields fields = {.plan = plan, .probe = probe, .error = error};
+    struct wants wants = {0};
+    bool ok = start_treatment(&fields) && set_filter(&fields) &&
+              gather_needs(&fields, &slice, &wants) && gather_extras(plan, &wants, probe, error) &&
+              finish_treatment(&fields, &wants, &slice);
+    VECTOR_FREE(&wants.list);
+    return ok;
+}
+
+static bool gather_samples(struct plan *plan, const struct slice_probe *probe, struct wants *wants,
+                           bool *has_any, struct error *error)
+{
+    struct slice slice;
+    if (!slice_at(plan->slicer, probe, &slice, error))
         return false;
-    return (!plan->terms->failed && VECTOR_PUSH(&plan->enablings, &treatment->enabling)) ||
-           error_no_memory(error);
+    for (size_t i = 0; i < slice.need_count; i++) {
+        if (slice.needs[i].kind != NEED_KERNEL_MEMORY && slice.needs[i].kind != NEED_KERNEL_SYMBOL)
+            continue;
+        *has_any = true;
+        if (!gather_need(plan, wants, &slice.needs[i], term_constant(plan->terms, 1), error))
+            return false;
+    }
+    return true;
+}
+
+bool plan_treat_samples(struct plan *plan, struct error *error)
+{
+    struct sample_schedule *schedule = ARENA_NEW(&plan->arena, struct sample_schedule);
+    struct probe *probe = ARENA_NEW(&plan->arena, struct probe);
+    uint64_t *periods = arena_array(&plan->arena, plan->own_probes.count + 1, sizeof *periods);
+    if (!schedule || !probe || !periods)
+        return error_no_memory(error);
+    schedule->periods = periods;
+    *probe = sample_probe(schedule);
+    struct wants wants = {0};
+    bool ok = true;
+    VECTOR_EACH(own, &plan->own_probes) {
+        bool has_any = false;
+        ok = ok && gather_samples(plan, own, &wants, &has_any, error);
+        schedule->count += has_any && plan_tick_period(own->name, &periods[schedule->count]);
+    }
+    struct fields fields = {.plan = plan, .probe = probe, .error = error};
+    if (ok && wants.list.count > 0)
+        ok = start_treatment(&fields) && finish_treatment(&fields, &wants, &(struct slice){0});
+    VECTOR_FREE(&wants.list);
+    return ok;
 }

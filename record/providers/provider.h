@@ -49,6 +49,6 @@ bool probe_matches(const struct probe *probe, const struct probe_pattern *patter
 /* Ends with NULL. */
 extern const struct provider *const provider_table[];
 
-extern const struct provider profile_provider, syscall_provider;
+extern const struct provider profile_provider, sample_provider, syscall_provider;
 
 #endif
