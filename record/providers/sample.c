@@ -154,7 +154,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
     if (!site)
         return false;
     site->data = enablings[0]->probe->data;
-    return site_route(site, 0, enablings[0], error);
+    return site_add_route(site, (struct site_route){.enabling = enablings[0]}, error);
 }
 
 const struct provider sample_provider = {
