@@ -57,6 +57,7 @@ struct d_request {
     struct d_strings preprocessor_arguments; /* "-DNAME=1", "-UNAME", "-Idirectory" */
     struct d_strings library_directories;    /* -L */
     uint32_t target;                         /* $target, or 0 */
+    uint32_t own_pid;                        /* $pid, or 0 for this process's */
     bool is_untrusted; /* it came from a capture: read no file and run no preprocessor */
     struct d_catalog catalog;
     struct notes notes;

@@ -20,13 +20,14 @@ enum d_format_flag {
 struct d_format_piece {
     const char *text; /* %% is already % */
     uint32_t text_size;
-    char conversion; /* one of "aAcCdikopsSTuxXY", or 0 for none */
+    char conversion; /* one of "aAcCdeEfgGikopsSTuxXY", or 0 for none */
     uint8_t size;    /* the bytes that hh, h, l or ll ask for, or 0 for the operand's own */
     uint32_t flags;
     int32_t width, precision; /* -1 when absent; the width of %? is 16 */
 };
 
-/* The operands match: %s and %S get a string, %k a stack, %a and %A a scalar or a handle. */
+/* The operands match: %s and %S get a string, %k a stack, %a and %A a scalar or a handle.
+ * A floating-point conversion gets the IEEE bits as an unsigned integer of 4 or 8 bytes. */
 struct d_format {
     const char *text; /* as written */
     const struct d_format_piece *pieces;

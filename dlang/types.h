@@ -21,7 +21,7 @@ enum d_type_kind {
     D_TYPE_ARRAY,
     D_TYPE_STRUCT,
     D_TYPE_UNION,
-    D_TYPE_FLOAT,    /* can be declared and measured; no expression has it */
+    D_TYPE_FLOAT,    /* can be declared, measured and printed; no node has it */
     D_TYPE_FUNCTION, /* only behind a pointer */
 
     /* Handles of 8 bytes. They can be printed, used as keys and kept in variables. */

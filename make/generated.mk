@@ -1,3 +1,11 @@
 # Headers made at build time, in build/generated/. Those in GENERATED exist before any compilation.
 
 GENERATED :=
+
+# D's standard library as C strings. The files that others build on come first.
+D_LIBRARY_FIRST := $(addprefix dlang/library/,types.d process.d io.d net.d)
+D_LIBRARY := $(D_LIBRARY_FIRST) $(filter-out $(D_LIBRARY_FIRST),$(sort $(wildcard dlang/library/*.d)))
+GENERATED += build/generated/dlang_library.h
+build/generated/dlang_library.h: dlang/library/embed.awk $(D_LIBRARY)
+	@mkdir -p $(@D)
+	LC_ALL=C awk -f $^ > $@
