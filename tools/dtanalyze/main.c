@@ -1,0 +1,170 @@
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "analyze/replay/honesty.h"
+#include "tools/cli/console.h"
+#include "tools/cli/listing.h"
+#include "tools/cli/report.h"
+#include "tools/dtanalyze/advice.h"
+#include "tools/dtanalyze/interrupt.h"
+#include "tools/dtanalyze/settings.h"
+
+struct analysis {
+    const struct settings *settings;
+    struct notes notes;
+    int fd; /* of a capture that is not named by a plain file or a directory, or -1 */
+    struct feed *feed;
+    struct catalog catalog;
+    struct d_request request;
+    bool is_own;
+    struct buffer record_command;
+    struct d_program *program;
+    struct cli_console console;
+};
+
+/* A pipe is opened here, so that Ctrl-C can end the wait on it. */
+static bool open_capture(struct analysis *analysis, struct error *error)
+{
+    const struct settings *settings = analysis->settings;
+    if (settings->capture_count == 0)
+        return catalog_open(&analysis->catalog, NULL, error);
+    const char *path = settings->captures[0];
+    struct stat status;
+    if (settings->capture_count == 1 && strcmp(path, "-") == 0) {
+        analysis->fd = STDIN_FILENO;
+        analysis->feed = feed_open_fd(STDIN_FILENO, "standard input", error);
+    } else if (settings->capture_count == 1 && stat(path, &status) == 0 &&
+               S_ISFIFO(status.st_mode)) {
+        if ((analysis->fd = open(path, O_RDONLY | O_CLOEXEC)) < 0)
+            return error_system(error, errno, "cannot open %s", path);
+        analysis->feed = feed_open_fd(analysis->fd, path, error);
+    } else {
+        analysis->feed = feed_open(settings->captures, settings->capture_count, error);
+    }
+    return analysis->feed && catalog_open(&analysis->catalog, feed_reader(analysis->feed), error);
+}
+
+static bool compile(struct analysis *analysis, struct error *error)
+{
+    struct catalog *catalog = &analysis->catalog;
+    struct d_request *request = &analysis->request;
+    *request = cli_program_request(&analysis->settings->program);
+    request->notes = analysis->notes;
+    if (!catalog_complete_request(catalog, request, &analysis->is_own, error))
+        return false;
+    advice_record_command(request, catalog->info, &analysis->record_command);
+    if (!analysis->record_command.failed)
+        catalog->record_command = buffer_text(&analysis->record_command);
+    analysis->program = catalog_compile(catalog, request, error);
+    if (!analysis->program && request->is_untrusted)
+        error_add_context(error, "the capture's program");
+    return analysis->program != NULL;
+}
+
+static void list_probe(const struct analysis *analysis, const struct capture_probe *probe,
+                       struct buffer *text)
+{
+    if (analysis->program ? catalog_program_matches(analysis->program, probe)
+                          : !engine_is_sample_probe(probe))
+        cli_listing_row(text, probe, analysis->settings->program.verbose);
+}
+
+static bool list(struct analysis *analysis, struct error *error)
+{
+    if (analysis->settings->program.sources.count > 0) {
+        if (!compile(analysis, error))
+            return false;
+        struct honesty honesty = {.program = analysis->program, .catalog = &analysis->catalog};
+        if (!honesty_check_descriptions(&honesty, error))
+            return false;
+    }
+    if (!cli_console_open(&analysis->console, analysis->settings->output, error))
+        return false;
+    struct buffer text = {0};
+    cli_listing_header(&text);
+    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
+        list_probe(analysis, &catalog_builtin_probes[i], &text);
+    for (uint32_t i = 0; i < catalog_probe_count(&analysis->catalog); i++)
+        list_probe(analysis, catalog_probe(&analysis->catalog, i), &text);
+    struct print_sink sink = cli_console_sink(&analysis->console);
+    bool ok = text.failed ? error_no_memory(error)
+                          : sink.write(sink.context, text.data, text.size, error);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool make_setup(struct analysis *analysis, struct replay_setup *setup, struct error *error)
+{
+    const struct settings *settings = analysis->settings;
+    *setup = (struct replay_setup){
+        .program = analysis->program,
+        .catalog = &analysis->catalog,
+        .feed = analysis->feed,
+        .is_own = analysis->is_own,
+        .from = settings->from,
+        .to = settings->to,
+        .notes = analysis->notes,
+        .hooks.context = &analysis->console,
+    };
+    if (!settings->program.compile_only &&
+        !(cli_console_permit(analysis->program, analysis->request.is_untrusted, &analysis->notes,
+                             &setup->hooks, error) &&
+          cli_console_open(&analysis->console, settings->output, error)))
+        return false;
+    setup->sink = cli_console_sink(&analysis->console);
+    bool is_pipe = analysis->feed && !capture_reader_status(analysis->catalog.reader)->is_seekable;
+    setup->interrupted = interrupt_watch(is_pipe ? analysis->fd : -1);
+    return true;
+}
+
+static bool run(struct analysis *analysis, int *status, struct error *error)
+{
+    const struct settings *settings = analysis->settings;
+    if (!compile(analysis, error))
+        return false;
+    /* With no capture to check them against, -e takes the descriptions on trust. */
+    if (settings->program.compile_only && !analysis->feed)
+        return true;
+    struct replay_setup setup;
+    struct replay *replay = make_setup(analysis, &setup, error) ? replay_open(&setup, error) : NULL;
+    struct replay_result result = {0};
+    bool ok = replay && (settings->program.compile_only || replay_run(replay, &result, error));
+    replay_close(replay);
+    *status = settings->strict && result.is_incomplete ? CLI_INCOMPLETE : result.exit_status;
+    return ok;
+}
+
+static int analyze(const struct settings *settings)
+{
+    struct analysis analysis = {
+        .settings = settings,
+        .notes = cli_notes(PROGRAM_NAME),
+        .fd = -1,
+        .console = {STDOUT_FILENO, STDOUT_FILENO},
+    };
+    struct error error;
+    int status = CLI_SUCCESS;
+    if (!open_capture(&analysis, &error) ||
+        !(settings->program.list ? list(&analysis, &error) : run(&analysis, &status, &error)))
+        status = cli_fail(PROGRAM_NAME, &error);
+
+    cli_console_close(&analysis.console);
+    if (analysis.program)
+        d_program_free(analysis.program);
+    buffer_free(&analysis.record_command);
+    catalog_close(&analysis.catalog);
+    feed_close(analysis.feed);
+    return status;
+}
+
+int main(int argc, char **argv)
+{
+    struct settings settings;
+    int status;
+    if (settings_parse(&settings, argc, argv, &status))
+        status = analyze(&settings);
+    settings_free(&settings);
+    return status;
+}
