@@ -13,6 +13,7 @@ static const char *const causes[] = {
     [LOSS_RING_FULL] = "the ring was full (dtrec -b makes it larger)",
     [LOSS_SKIPPED] = "the kernel skipped probes that fired inside another",
     [LOSS_THROTTLED] = "the kernel throttled sampling (sample less often)",
+    [LOSS_DAMAGED] = "that part of the capture was damaged",
 };
 
 bool gaps_add_loss(struct gaps *gaps, const struct capture_loss *loss)
@@ -52,7 +53,7 @@ struct capture_loss gaps_take(struct gaps *gaps)
 
 bool gaps_count(struct gaps *gaps, const struct capture_loss *loss)
 {
-    if (loss->count == 0)
+    if (loss->count == 0 && loss->cause != LOSS_DAMAGED)
         return true;
     struct map_entry *entry =
         map_insert(&gaps->total_index, (uint64_t)loss->cause << 32 | loss->cpu);
@@ -82,7 +83,10 @@ static void report_loss(const struct gaps *gaps, const struct capture_loss *loss
     char cpu[32] = "some CPU";
     if (loss->cpu != CAPTURE_ANY_CPU)
         snprintf(cpu, sizeof cpu, "CPU %" PRIu32, loss->cpu);
-    note(gaps->notes, "%" PRIu64 " event%s lost on %s between %s and %s: %s", loss->count,
+    char count[32] = "some";
+    if (loss->count > 0)
+        snprintf(count, sizeof count, "%" PRIu64, loss->count);
+    note(gaps->notes, "%s event%s lost on %s between %s and %s: %s", count,
          loss->count == 1 ? "" : "s", cpu, moment_offset_text(loss->from, gaps->start_time).text,
          moment_offset_text(loss->until, gaps->start_time).text,
          (size_t)loss->cause < COUNT_OF(causes) && causes[loss->cause] ? causes[loss->cause]

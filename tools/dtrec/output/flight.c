@@ -163,11 +163,10 @@ static bool finish(void *context, struct capture_writer *writer, const char *rea
                    struct error *error)
 {
     struct flight *flight = context;
-    if (flight->unheeded > 0)
-        note(flight->notes,
-             "%" PRIu64 " calls of snapshot() came within %s of another, and were "
-             "ignored",
-             (uint64_t)flight->unheeded,
+    uint64_t unheeded = flight->unheeded;
+    if (unheeded > 0)
+        note(flight->notes, "ignored %" PRIu64 " call%s of snapshot() within %s of another",
+             unheeded, unheeded == 1 ? "" : "s",
              units_duration_text(flight->settings->snapshot_every).text);
     if (flight->window.segments.count == 0)
         return true;

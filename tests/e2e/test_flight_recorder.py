@@ -1,0 +1,120 @@
+"""--last, snapshot() and --rotate."""
+
+import os
+import signal
+import subprocess
+
+import pytest
+
+from harness.process import wait_until
+
+PRINT = 'syscall::getpgid:entry { printf("%d %s\\n", arg0, execname); }'
+
+
+@pytest.fixture
+def start(bpf, dtrec, workload, tmp_path):
+    """Starts recording the workload in an empty directory, with its first orders."""
+    def start_recorder(orders, *words, program=PRINT):
+        recorder = dtrec.start("--tree", "-c", workload("marks"), "-qn", program, *words,
+                               stdin=subprocess.PIPE, cwd=tmp_path)
+        recorder.popen.stdin.write(orders.encode() + b"\n")
+        recorder.popen.stdin.flush()
+        return recorder
+    return start_recorder
+
+
+@pytest.fixture
+def marks_in(dtanalyze):
+    def read_marks(path):
+        rows = dtanalyze("--strict", path).rows
+        assert {row[1] for row in rows} <= {"marks"}
+        return [int(row[0]) for row in rows]
+    return read_marks
+
+
+def test_window_is_written_at_exit(start, marks_in, tmp_path):
+    with start("mark 1 sleep 1500 mark 2 sleep 200 mark 3", "--last", "500ms", "-o", "w.dtr") as p:
+        p.finish()
+    assert marks_in(tmp_path / "w.dtr") == [2, 3]
+    assert os.listdir(tmp_path) == ["w.dtr"]
+    assert (tmp_path / "w.dtr").stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("words", [["--last", "1k"], ["-x", "bufpolicy=ring", "-x", "bufsize=1k"]])
+def test_window_of_a_size(start, marks_in, tmp_path, words):
+    with start("count 800", *words, "-o", "w.dtr") as recorder:
+        recorder.finish()
+    marks = marks_in(tmp_path / "w.dtr")
+    assert marks == list(range(801 - len(marks), 801)) and len(marks) < 800
+
+
+def test_signal_writes_the_window_and_recording_goes_on(start, marks_in, tmp_path):
+    (tmp_path / "w-2.dtr").write_text("another capture")
+    with start("mark 1", "--last", "1m", "--live", "-o", "w.dtr") as recorder:
+        recorder.wait_for("1 marks")
+        assert os.listdir(tmp_path) == ["w-2.dtr"]
+        recorder.signal(signal.SIGUSR1)
+        recorder.wait_for("to w.dtr")
+        assert "cut short" not in recorder.finish(input="mark 2\n").stderr
+    assert marks_in(tmp_path / "w.dtr") == [1]
+    assert marks_in(tmp_path / "w-3.dtr") == [1, 2]
+    assert (tmp_path / "w-2.dtr").read_text() == "another capture"
+
+
+def test_snapshot_has_what_came_before_and_after(start, marks_in, tmp_path):
+    orders = "mark 1 sleep 1400 mark 2 sleep 200 mark 99 sleep 300 mark 3 mark 99 sleep 1500 mark 4"
+    with start(orders, "--last", "500ms", "--snapshot-after", "600ms", "-o", "set/",
+               program=PRINT + "syscall::getpgid:entry /arg0 == 99/ { snapshot(); }") as recorder:
+        assert "ignored 1 call" in recorder.finish().stderr
+    first, last = sorted((tmp_path / "set").iterdir())
+    assert marks_in(first) == [2, 99, 3, 99] and marks_in(last) == [4]
+
+
+def test_overlapping_snapshots_read_as_one_capture(start, marks_in, tmp_path):
+    with start("count 900", "--last", "1m", "--snapshot-after", "0", "--snapshot-every", "300ms",
+               "-o", "set/", program=PRINT + "syscall::getpgid:entry { snapshot(); }") as recorder:
+        recorder.finish()
+    assert len(os.listdir(tmp_path / "set")) >= 2
+    assert marks_in(tmp_path / "set") == list(range(1, 901))
+
+
+@pytest.mark.parametrize("extent", ["200ms", "1k"])
+def test_rotated_files_stand_alone_and_together(start, marks_in, tmp_path, extent):
+    with start("count 900", "--rotate", extent, "--live", "-o", "set") as recorder:
+        live = recorder.finish()
+    files = sorted((tmp_path / "set").iterdir())
+    everything = list(range(1, 901))
+    assert len(files) >= 2 and [int(row[0]) for row in live.rows] == everything
+    assert sum(map(marks_in, files), []) == marks_in(tmp_path / "set") == everything
+
+
+def test_cap_deletes_only_the_oldest_of_its_own(start, marks_in, tmp_path):
+    directory = tmp_path / "set"
+    directory.mkdir()
+    (directory / "notes").write_text("mine")
+    with start("", "--rotate", "1k", "--keep", "24k", "-o", "set") as recorder:
+        wait_until(lambda: list(directory.glob("000002-*")), "the second file")
+        wait_until(lambda: not list(directory.glob("000002-*")), "it to be deleted")
+        recorder.finish(input="mark 7\n")
+    assert sum(path.stat().st_size for path in directory.glob("*.dtr")) <= 24 * 1024
+    assert marks_in(directory) == [7] and (directory / "notes").exists()
+
+
+@pytest.mark.parametrize("words", [["--rotate", "1h", "-o", "set"], ["--last", "1s", "-o", "w.dtr"]])
+def test_restart_replaces_nothing_unasked(start, marks_in, tmp_path, words):
+    for mark, more, status, kept in ((1, [], 0, 1), (2, [], 1, 1), (3, ["--force"], 0, 3)):
+        with start(f"mark {mark}", *words, *more) as recorder:
+            assert ("--force" in recorder.finish(status).stderr) == (status == 1)
+        assert marks_in(tmp_path / words[-1]) == [kept]
+
+
+@pytest.mark.parametrize("words, message", [
+    (["--last", "soon", "-o", "a"], "neither a time"),
+    (["--last", "1s", "--live"], "needs -o"),
+    (["--last", "1s", "--rotate", "1s", "-o", "a"], "cannot be combined"),
+    (["--rotate", "1s", "-o", "-"], "cannot be combined"),
+    (["--keep", "1g", "-o", "a"], "--keep needs"),
+    (["--rotate", "2M", "--keep", "1m", "-o", "a"], "smaller than one file"),
+])
+def test_usage_errors(dtrec, tmp_path, words, message):
+    assert message in dtrec("-n", "BEGIN", *words, status=2, cwd=tmp_path).stderr
