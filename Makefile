@@ -33,7 +33,7 @@ RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
 LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
 	-Wl,--as-needed -o $@ $^
 
-PROGRAMS := $(filter dtrec dtanalyze dttool,$(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c)))
+PROGRAMS := $(filter dtrec dtanalyze dttool dtrace,$(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c)))
 
 .PHONY: all clean
 .SECONDARY:
@@ -58,6 +58,10 @@ $(eval $(call library,cli,$(call objects,tools/cli)))
 $(eval $(call library,support,$(call objects,tests/support)))
 
 $(OUT)/dtrec: $(call objects,tools/dtrec) $(call libraries,cli $(FOLDERS))
+	$(LINK) $(RECORDER_LIBS)
+
+$(OUT)/dtrace: $(call objects,tools/dtrace) $(filter-out %/main.o,$(call objects,tools/dtrec)) \
+		$(call libraries,cli $(FOLDERS))
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))

@@ -202,12 +202,24 @@ static bool find_cut(const struct honesty *honesty, struct buffer *text, struct 
     return true;
 }
 
+static bool find_merge(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    (void)error;
+    size_t count = honesty->catalog->info->edits.merged.count;
+    if (count > 1 && reads_events(honesty))
+        buffer_printf(text,
+                      "the capture was merged from %zu recordings, each with its own probes and "
+                      "time span",
+                      count);
+    return true;
+}
+
 static const struct cause {
     cause_finder *find;
     bool needs_all_probes, can_be_recorded;
 } causes[] = {
-    {find_cut, false, false},    {find_late, false, false},  {find_unmatched, true, true},
-    {find_partial, false, true}, {find_filter, false, true},
+    {find_cut, false, false},     {find_merge, false, false},  {find_late, false, false},
+    {find_unmatched, true, true}, {find_partial, false, true}, {find_filter, false, true},
 };
 
 bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error)

@@ -5,6 +5,7 @@
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/traits.h"
 #include "base/map.h"
+#include "format/token.h"
 
 struct tracker {
     const struct catalog *catalog;
@@ -97,18 +98,13 @@ static bool spread(void *context, const struct d_node *node)
     return !tracker->out_of_memory;
 }
 
-/* Empty text and zero stay what they were, and so do the names that were kept. */
+/* Empty text and zero stay what they were. A token or a kept name can be matched, if whole. */
 static bool is_lost_literal(const struct tracker *tracker, const struct d_node *node, bool is_whole)
 {
     if (node->kind == D_NODE_INTEGER)
         return node->integer != 0;
-    if (node->kind != D_NODE_STRING || node->text[0] == '\0')
-        return false;
-    struct capture_strings kept = tracker->catalog->info->edits.kept;
-    for (size_t i = 0; is_whole && i < kept.count; i++)
-        if (strcmp(kept.items[i], node->text) == 0)
-            return false;
-    return true;
+    return node->kind == D_NODE_STRING && node->text[0] != '\0' &&
+           !(is_whole && token_text_can_occur(tracker->catalog->info->edits.kept, node->text));
 }
 
 static bool is_search(const struct d_node *node)
@@ -161,9 +157,8 @@ static bool walk_program(struct tracker *tracker, const struct d_program *progra
 
 bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
 {
-    /* The literals of the capture's own program were redacted with the data. */
     const struct capture_info *info = honesty->catalog->info;
-    if (!info || info->edits.redacted == 0 || honesty->is_own)
+    if (!info || info->edits.redacted == 0)
         return true;
     struct tracker tracker = {.catalog = honesty->catalog, .has_grown = true};
     bool ok = true;

@@ -102,7 +102,7 @@ def test_dtrace_takes_its_own_command_line(dtrace, workload, tmp_path):
     assert "dtrace: description 'syscall::getppid:entry ' matched 1 probe\n" in result.stderr
     assert (tmp_path / "text").read_text().split() == ["100"]
     assert [path.name for path in tmp_path.iterdir()] == ["text"]
-    assert "Usage: dtrace" in dtrace(status=2).stderr
+    assert "dtrace --help" in dtrace("--tree", status=2).stderr
 
 
 def test_dtrace_runs_a_script_from_its_first_line(dtrace, tmp_path):

@@ -8,7 +8,7 @@
 static bool add_targets(struct job *job, struct error *error)
 {
     const struct settings *settings = job->settings;
-    job->targets.keep_off_stdout = settings->output && strcmp(settings->output, "-") == 0;
+    job->targets.keep_off_stdout = settings->output.path && strcmp(settings->output.path, "-") == 0;
     VECTOR_EACH(option, &settings->targets.list)
         if (!(option->letter == 'c' ? targets_add_command
                                     : targets_add_process)(&job->targets, option->text, error))
@@ -81,7 +81,7 @@ static struct capture_strings strings_of(const struct cli_list *list)
 
 bool job_open(struct job *job, const struct settings *settings, struct error *error)
 {
-    *job = (struct job){.settings = settings, .notes = cli_notes(PROGRAM_NAME)};
+    *job = (struct job){.settings = settings, .notes = cli_notes(settings->name)};
     if (!add_targets(job, error))
         return false;
     job->registry = registry_open(&job->scope, &job->notes, error);
@@ -148,4 +148,25 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
         if (option->letter == 'c' && !info->command)
             info->command = option->text;
     return describe_sources(job->program, info, arena) || error_no_memory(error);
+}
+
+static bool perform(struct job *job, int *status, struct error *error)
+{
+    const struct settings *settings = job->settings;
+    if (settings->program.list)
+        return job_print_probes(job, error);
+    if (settings->plan)
+        return job_print_plan(job, error);
+    return settings->program.compile_only || job_record(job, status, error);
+}
+
+int job_run(const struct settings *settings)
+{
+    struct job job;
+    struct error error;
+    int status = CLI_SUCCESS;
+    if (!job_open(&job, settings, &error) || !perform(&job, &status, &error))
+        status = cli_fail(settings->name, &error);
+    job_close(&job);
+    return status;
 }

@@ -18,6 +18,9 @@ struct job {
     struct plan *plan;         /* NULL for -l */
 };
 
+/* Does all that the settings ask, and gives the exit status. */
+int job_run(const struct settings *settings);
+
 /* Needs no privilege and runs no command. Close the job either way. */
 bool job_open(struct job *job, const struct settings *settings, struct error *error);
 void job_close(struct job *job);

@@ -9,12 +9,12 @@
 
 #include "base/units.h"
 #include "record/recorder.h"
-#include "tools/cli/output.h"
 #include "tools/dtrec/job.h"
+#include "tools/dtrec/output/output.h"
 
 struct session {
     struct job *job;
-    struct cli_output output;
+    struct output *output;
     struct recorder *recorder;
     int signal_fd;
     struct pollfd *waits; /* the recorder, the signals, then each target */
@@ -33,6 +33,7 @@ static bool catch_signals(struct session *session, struct error *error)
     sigemptyset(&signals);
     sigaddset(&signals, SIGINT);
     sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, SIGUSR1);
     /* Under nohup a hang-up must not end the recording. */
     if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
         sigaddset(&signals, SIGHUP);
@@ -72,12 +73,12 @@ static bool start(struct session *session, struct error *error)
                                        &job->notes};
     /* The output comes second, so that --force destroys nothing unless recording can begin. */
     if (!catch_signals(session, error) || !(session->recorder = recorder_open(&options, error)) ||
-        !cli_output_open(&session->output, settings->output, settings->force ? CLI_OUTPUT_FORCE : 0,
-                         error))
+        !(session->output = output_open(&settings->output, job->program, job->notes, error)))
         return false;
     struct arena arena = {0};
     struct capture_info info;
-    struct recorder_output output = {.sink = capture_sink_for_fd(&session->output.fd)};
+    struct recorder_output output = {
+        output_sink(session->output), {output_end_round, session->output}, output_finish};
     bool ok = job_describe(job, &info, &arena, error) &&
               recorder_start(session->recorder, &info, &output, error);
     arena_free(&arena);
@@ -112,8 +113,13 @@ static void stop_if_due(struct session *session)
 {
     struct job *job = session->job;
     struct signalfd_siginfo caught;
-    if (read(session->signal_fd, &caught, sizeof caught) == sizeof caught)
+    bool is_signalled = read(session->signal_fd, &caught, sizeof caught) == sizeof caught;
+    if (is_signalled && caught.ssi_signo == SIGUSR1)
+        output_signal(session->output);
+    else if (is_signalled)
         recorder_stop(session->recorder, caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
+    else if (output_stop_reason(session->output))
+        recorder_stop(session->recorder, output_stop_reason(session->output));
     else if (targets_have_exited(&job->targets, &job->progress))
         recorder_stop(session->recorder, "the target exited");
     else if (job->settings->duration &&
@@ -140,6 +146,8 @@ static bool run(struct session *session, struct error *error)
 static void report(const struct session *session)
 {
     const struct job *job = session->job;
+    if (!job->settings->output.path)
+        return;
     struct drain_totals totals = recorder_totals(session->recorder);
     note(&job->progress, "recorded %" PRIu64 " event%s in %s", totals.events,
          totals.events == 1 ? "" : "s",
@@ -149,15 +157,32 @@ static void report(const struct session *session)
              totals.lost);
 }
 
+/* The capture is whole by now, and live output may be stuck on its reader: let Ctrl-C end that. */
+static bool close_output(struct session *session, int *status, struct error *error)
+{
+    sigset_t signals, before;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    for (struct signalfd_siginfo stale; read(session->signal_fd, &stale, sizeof stale) > 0;)
+        continue;
+    sigprocmask(SIG_UNBLOCK, &signals, &before);
+    bool ok = output_close(session->output, status, error);
+    sigprocmask(SIG_SETMASK, &before, NULL);
+    return ok;
+}
+
 bool job_record(struct job *job, int *status, struct error *error)
 {
     struct session session = {.job = job, .signal_fd = -1};
-    bool ok =
-        start(&session, error) && run(&session, error) && cli_output_commit(&session.output, error);
+    struct error later;
+    *status = CLI_SUCCESS;
+    bool ok = start(&session, error) && run(&session, error);
+    if (!ok && session.recorder)
+        recorder_stop(session.recorder, "it failed");
+    ok = close_output(&session, status, ok ? error : &later) && ok;
     if (ok)
         report(&session);
-    *status = CLI_SUCCESS;
-    cli_output_close(&session.output);
     recorder_close(session.recorder);
     if (session.signal_fd >= 0)
         close(session.signal_fd);

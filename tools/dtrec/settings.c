@@ -34,36 +34,38 @@ static bool take_facts(void *target, const char *value, struct error *error)
     return true;
 }
 
-static const struct cli_option options[] = {
-    {'o', NULL, "CAPTURE", "write the capture here; - is standard output",
-     CLI_TEXT(struct settings, output)},
-    {0, "force", NULL, "replace the capture if it exists", CLI_FLAG(struct settings, force)},
+static const struct cli_option target_options[] = {
     {'c', NULL, "COMMAND", "run a command, with no shell, and record until it exits", take_command,
      offsetof(struct settings, targets)},
     {'p', NULL, "PID", "record until this process exits", take_process,
      offsetof(struct settings, targets)},
+    {'b', NULL, "SIZE", "the size of each CPU's ring", CLI_SIZE(struct settings, ring_size)},
+};
+
+static const struct cli_option options[] = {
     {0, "tree", NULL, "record only the -c and -p processes and their descendants",
      CLI_FLAG(struct settings, tree)},
     {'d', NULL, "DURATION", "stop after this long, such as 30s or 5m",
      CLI_DURATION(struct settings, duration)},
     {0, "with", "FACT,...", "also take ustack, stack, fds or vtimestamp at every probe", take_facts,
      0},
-    {'b', NULL, "SIZE", "the size of each CPU's ring", CLI_SIZE(struct settings, ring_size)},
     {0, "plan", NULL, "print what would be attached, filtered and copied, and do nothing",
      CLI_FLAG(struct settings, plan)},
 };
 
 static const char usage[] = "[OPTION]... -o CAPTURE [-- MACRO_ARGUMENT...]\n"
+                            "[OPTION]... --live\n"
                             "[OPTION]... --plan\n"
                             "[OPTION]... -l";
 
 static const char summary[] =
     "Records the probes that a D program selects, for dtanalyze to run any D program over later.\n"
-    "Recording ends at Ctrl-C, after -d, or when the -c and -p processes have exited.";
+    "Recording ends at Ctrl-C or exit(), after -d, or when the -c and -p processes have exited.";
 
 static const char examples[] =
     "sudo dtrec --tree -n 'syscall:::' -c 'make' -o make.dtr\n"
     "sudo dtrec -n 'profile-99 { @[ustack()] = count(); }' -d 30s -o cpu.dtr\n"
+    "sudo dtrec -n 'syscall:::' --last 30s -o incident.dtr\n"
     "dtrec -s slow.d --plan\n"
     "dtrec -l -P syscall";
 
@@ -74,11 +76,31 @@ static bool check(const struct settings *settings, struct error *error)
         return error_set(error, "give a program with -n or -s, or list the probes with -l");
     if (settings->tree && settings->targets.list.count == 0)
         return error_set(error, "--tree needs a command (-c) or a process (-p) to start from");
-    if (!settings->output && !settings->plan && !program->list && !program->compile_only)
-        return error_set(error, "name the capture with -o FILE");
     if (settings->ring_size > RING_MAX_SIZE)
         return error_set(error, "-b can be at most %s", units_size_text(RING_MAX_SIZE).text);
-    return true;
+    return settings->plan || program->list || program->compile_only ||
+           output_settings_check(&settings->output, error);
+}
+
+struct cli_group settings_target_group(struct settings *settings)
+{
+    return (struct cli_group){"Tracing", target_options, COUNT_OF(target_options), settings};
+}
+
+bool settings_parse_as(struct settings *settings, const struct cli_command *command, int argc,
+                       char **argv, int *status)
+{
+    settings->name = command->name;
+    if (!cli_parse(command, argc, argv, &settings->arguments, status))
+        return false;
+    struct error error;
+    if (!check(settings, &error))
+        *status = cli_usage_error(settings->name, &error);
+    else if (!cli_program_load(&settings->program, &settings->arguments, 0, &error))
+        *status = cli_fail(settings->name, &error);
+    else
+        return true;
+    return false;
 }
 
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
@@ -86,20 +108,13 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
     *settings = (struct settings){0};
     const struct cli_group groups[] = {
         cli_program_group(&settings->program),
+        settings_target_group(settings),
         {"Recording", options, COUNT_OF(options), settings},
+        output_settings_group(&settings->output),
     };
-    const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,
+    const struct cli_command command = {"dtrec",          usage,   summary, groups,
                                         COUNT_OF(groups), examples};
-    if (!cli_parse(&command, argc, argv, &settings->arguments, status))
-        return false;
-    struct error error;
-    if (!check(settings, &error))
-        *status = cli_usage_error(PROGRAM_NAME, &error);
-    else if (!cli_program_load(&settings->program, &settings->arguments, 0, &error))
-        *status = cli_fail(PROGRAM_NAME, &error);
-    else
-        return true;
-    return false;
+    return settings_parse_as(settings, &command, argc, argv, status);
 }
 
 void settings_free(struct settings *settings)

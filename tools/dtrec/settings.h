@@ -3,8 +3,7 @@
 #define TOOLS_DTREC_SETTINGS_H
 
 #include "tools/cli/program.h"
-
-#define PROGRAM_NAME "dtrec"
+#include "tools/dtrec/output/settings.h"
 
 struct target_option {
     char letter; /* 'c' or 'p' */
@@ -16,17 +15,24 @@ struct target_options {
 };
 
 struct settings {
+    const char *name; /* of the program, for messages */
     struct cli_program program;
     struct cli_arguments arguments;
     struct target_options targets;
     struct cli_list with; /* one fact each */
-    const char *output;
+    struct output_settings output;
     uint64_t duration, ring_size; /* 0 when not given */
-    bool tree, plan, force;
+    bool tree, plan;
 };
 
 /* False means that the program should exit with `*status`. Free the settings either way. */
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status);
+
+/* For another command line over the same settings: the options -c, -p and -b, and the parser. */
+struct cli_group settings_target_group(struct settings *settings);
+bool settings_parse_as(struct settings *settings, const struct cli_command *command, int argc,
+                       char **argv, int *status);
+
 void settings_free(struct settings *settings);
 
 #endif

@@ -12,7 +12,6 @@
 struct live {
     struct live_setup setup;
     struct cli_console console;
-    struct replay_hooks hooks;
     struct relay *relay;
     int fd;
     pthread_t thread;
@@ -68,7 +67,7 @@ static bool replay_stream(struct live *live, struct feed *feed, const struct cat
         .purpose = is_shown ? REPLAY_LIVE : REPLAY_DECISIONS,
         .sink = is_shown ? cli_console_sink(&live->console) : (struct print_sink){.write = discard},
         .notes = is_shown ? live->setup.notes : (struct notes){0},
-        .hooks = live->hooks,
+        .hooks = live->setup.hooks,
         .observer = {take_progress, take_snapshot, take_exit, live},
     };
     struct replay *replay = replay_open(&setup, &live->error);
@@ -95,11 +94,8 @@ static void *run(void *context)
 
 static bool start(struct live *live, struct error *error)
 {
-    const struct live_setup *setup = &live->setup;
-    live->hooks.context = &live->console;
-    if (setup->settings->live &&
-        !(cli_console_permit(setup->program, false, &setup->notes, &live->hooks, error) &&
-          cli_console_open(&live->console, setup->settings->text_path, error)))
+    live->setup.hooks.context = &live->console;
+    if (!cli_console_open(&live->console, live->setup.settings->text_path, error))
         return false;
     if (!(live->relay = relay_open(MOST_BYTES_HELD, &live->fd, error)))
         return false;

@@ -1,8 +1,7 @@
 #include "tools/dtrec/output/output.h"
 
-#include <stdatomic.h>
-
 #include "base/units.h"
+#include "tools/cli/console.h"
 #include "tools/dtrec/output/live.h"
 
 #define DEFAULT_RING_BYTES (16 * MIB)
@@ -13,7 +12,7 @@ struct output {
     struct store store; /* zeroed without -o */
     struct live *live;  /* NULL if the program need not run */
     bool is_between_rounds;
-    atomic_bool is_signalled;
+    bool is_signalled;
     const char *stop_reason;
 };
 
@@ -37,12 +36,11 @@ bool output_end_round(void *context, struct capture_writer *writer, uint64_t wat
                       struct error *error)
 {
     struct output *output = context;
-    struct store_round round = {writer, watermark, atomic_exchange(&output->is_signalled, false),
-                                .examined = watermark};
+    struct store_round round = {writer, watermark, output->is_signalled, .examined = watermark};
+    output->is_signalled = false;
     if (output->live) {
         live_end_round(output->live, writer);
         round.examined = live_progress(output->live);
-        round.stop_reason = live_stop_reason(output->live);
     }
     output->is_between_rounds = true;
     bool ok = !output->store.end_round ||
@@ -74,7 +72,8 @@ bool output_finish(void *context, struct capture_writer *writer, const char *rea
 
 const char *output_stop_reason(const struct output *output)
 {
-    return output->stop_reason;
+    return output->stop_reason || !output->live ? output->stop_reason
+                                                : live_stop_reason(output->live);
 }
 
 void output_signal(struct output *output)
@@ -106,9 +105,13 @@ static bool open_store(struct output *output, struct error *error)
 static bool open_parts(struct output *output, const struct d_program *program, struct error *error)
 {
     apply_buffer_policy(&output->settings, &program->options);
-    if (!open_store(output, error))
+    struct live_setup setup = {
+        .program = program, .settings = &output->settings, .notes = output->notes};
+    if ((output->settings.live &&
+         !cli_console_permit(program, false, &output->notes, &setup.hooks, error)) ||
+        !open_store(output, error))
         return false;
-    struct live_setup setup = {program, &output->settings, output->notes, output->store};
+    setup.store = output->store;
     return !live_is_needed(&setup) || (output->live = live_open(&setup, error)) != NULL;
 }
 

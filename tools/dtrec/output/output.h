@@ -21,10 +21,10 @@ bool output_end_round(void *context, struct capture_writer *writer, uint64_t wat
 bool output_finish(void *context, struct capture_writer *writer, const char *reason,
                    struct error *error);
 
-/* After a round: why the recording should stop, or NULL. */
+/* Why the recording should stop, or NULL. */
 const char *output_stop_reason(const struct output *output);
 
-/* For SIGUSR1: writes the window, or starts the next file. Safe in a signal handler. */
+/* For SIGUSR1: writes the window, or starts the next file. */
 void output_signal(struct output *output);
 
 /* Waits for the program's last output. Sets `*status` if it called exit(). Takes NULL. */
