@@ -108,18 +108,37 @@ static bool equal_strings(struct d_strings given, struct capture_strings recorde
     return true;
 }
 
-/* The options that were given come last, and so win. */
+/* Later options win, and those that were given stay last. */
+static bool prepend_options(struct catalog *catalog, struct d_request *request,
+                            struct capture_strings earlier, struct error *error)
+{
+    size_t count = earlier.count + request->options.count;
+    const char **options = arena_array(&catalog->arena, count + 1, sizeof *options);
+    if (!options)
+        return error_no_memory(error);
+    for (size_t i = 0; i < count; i++)
+        options[i] =
+            i < earlier.count ? earlier.items[i] : request->options.items[i - earlier.count];
+    request->options = (struct d_strings){options, count};
+    return true;
+}
+
+/* A new question need not use all of them. */
+static bool adopt_macro_arguments(struct catalog *catalog, struct d_request *request,
+                                  struct error *error)
+{
+    static const char *const allow_unused[] = {"argref"};
+    struct capture_strings recorded = catalog->info->macro_arguments;
+    request->macro_arguments = (struct d_strings){recorded.items, recorded.count};
+    return prepend_options(catalog, request, (struct capture_strings){allow_unused, 1}, error);
+}
+
 static bool adopt_program(struct catalog *catalog, struct d_request *request, struct error *error)
 {
     const struct capture_info *info = catalog->info;
-    size_t option_count = info->options.count + request->options.count;
-    const char **options = arena_array(&catalog->arena, option_count + 1, sizeof *options);
     struct d_source *sources = arena_array(&catalog->arena, info->source_count, sizeof *sources);
-    if (!options || !sources)
+    if (!sources)
         return error_no_memory(error);
-    for (size_t i = 0; i < option_count; i++)
-        options[i] = i < info->options.count ? info->options.items[i]
-                                             : request->options.items[i - info->options.count];
     for (size_t i = 0; i < info->source_count; i++) {
         const struct capture_source *source = &info->sources[i];
         if (source->flag == '\0' || !strchr("nsPmfiL", source->flag))
@@ -128,9 +147,8 @@ static bool adopt_program(struct catalog *catalog, struct d_request *request, st
     }
     request->sources = sources;
     request->source_count = info->source_count;
-    request->options = (struct d_strings){options, option_count};
     request->is_untrusted = true;
-    return true;
+    return prepend_options(catalog, request, info->options, error);
 }
 
 bool catalog_complete_request(struct catalog *catalog, struct d_request *request, bool *is_own,
@@ -142,9 +160,11 @@ bool catalog_complete_request(struct catalog *catalog, struct d_request *request
         return true;
     if (request->target == 0)
         request->target = info->target;
-    if (request->macro_arguments.count == 0)
-        request->macro_arguments =
-            (struct d_strings){info->macro_arguments.items, info->macro_arguments.count};
+    /* The recorder never records itself, so `pid != $pid` must hold for every event. */
+    request->own_pid = INT32_MAX;
+    if (request->macro_arguments.count == 0 && info->macro_arguments.count > 0 &&
+        !adopt_macro_arguments(catalog, request, error))
+        return false;
     if (request->source_count > 0)
         return true;
     if (info->source_count == 0) {

@@ -34,6 +34,8 @@ bool honesty_check_descriptions(const struct honesty *honesty, struct error *err
     const struct d_program *program = honesty->program;
     if (program->options.values[D_OPTION_ZDEFS])
         return true;
+    if (program->clause_count == 0)
+        return error_set(error, "no probes matched: the program has no clauses");
     EACH_DESCRIPTION(description, program) {
         struct catalog_tally tally = catalog_tally(honesty->catalog, description);
         if (tally.builtin + tally.recorded == 0) {

@@ -45,7 +45,7 @@ struct replay {
 bool timeline_place_edges(struct replay *replay, int64_t wall_offset, struct error *error);
 
 /* Makes everything happen that is due up to and including `time`, other than events. */
-bool timeline_advance(struct replay *replay, uint64_t time, struct error *error);
+bool timeline_run_until(struct replay *replay, uint64_t time, struct error *error);
 
 void timeline_begin(struct replay *replay);
 

@@ -54,7 +54,7 @@ static bool pass_gap(struct replay *replay, struct error *error)
     return is_before_window || gaps_count(&replay->gaps, &loss) || error_no_memory(error);
 }
 
-bool timeline_advance(struct replay *replay, uint64_t time, struct error *error)
+bool timeline_run_until(struct replay *replay, uint64_t time, struct error *error)
 {
     while (!replay->is_over && !replay_is_interrupted(replay)) {
         uint64_t due = next_due(replay);
@@ -120,7 +120,7 @@ static bool play_events(struct replay *replay, struct capture_merge *events, str
         replay->peeked ? replay->peeked : capture_merge_next(events);
     for (replay->peeked = NULL; event; event = capture_merge_next(events)) {
         if (UNLIKELY(event->time >= due)) {
-            if (!timeline_advance(replay, event->time, error))
+            if (!timeline_run_until(replay, event->time, error))
                 return false;
             if (replay->is_over)
                 break;
@@ -154,7 +154,7 @@ static bool play_round(struct replay *replay, const struct feed_round *fed, stru
     if (replay->is_stateless && replay->from.is_ahead)
         ticks_skip(&replay->ticks, MIN_OF(replay->from.time, watermark));
     if (!allow_ticks(replay, watermark, error) || !play_events(replay, fed->events, error) ||
-        !timeline_advance(replay, watermark, error))
+        !timeline_run_until(replay, watermark, error))
         return false;
     if (!replay->is_over)
         replay->now = MAX_OF(replay->now, watermark);

@@ -39,7 +39,7 @@ static bool play_paced(struct replay *replay, struct error *error)
     uint64_t shift = replay->now - read_clock(CLOCK_MONOTONIC);
     while (ticks_remain(replay)) {
         uint64_t now = read_clock(CLOCK_MONOTONIC) + shift;
-        if (!timeline_advance(replay, now, error) || !printer_flush(replay->printer, error))
+        if (!timeline_run_until(replay, now, error) || !printer_flush(replay->printer, error))
             return false;
         if (replay->is_over)
             break;
@@ -54,13 +54,13 @@ bool timeline_play_virtual(struct replay *replay, struct error *error)
 {
     timeline_begin(replay);
     if (replay->to.is_ahead)
-        return timeline_advance(replay, replay->to.time, error);
+        return timeline_run_until(replay, replay->to.time, error);
     bool may_exit = replay_find_action(replay->setup.program, D_ACTION_EXIT) != NULL;
     for (int i = 0; may_exit && i < UNPACED_TICKS && ticks_remain(replay); i++)
-        if (!timeline_advance(replay, replay->ticks.next, error))
+        if (!timeline_run_until(replay, replay->ticks.next, error))
             return false;
     if (ticks_remain(replay) && replay->from.is_ahead &&
-        !timeline_advance(replay, replay->from.time, error))
+        !timeline_run_until(replay, replay->from.time, error))
         return false;
     return !ticks_remain(replay) || play_paced(replay, error);
 }

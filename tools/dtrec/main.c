@@ -1,0 +1,11 @@
+#include "tools/dtrec/job.h"
+
+int main(int argc, char **argv)
+{
+    struct settings settings;
+    int status;
+    if (settings_parse(&settings, argc, argv, &status))
+        status = job_run(&settings);
+    settings_free(&settings);
+    return status;
+}
