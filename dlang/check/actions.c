@@ -89,7 +89,6 @@ static bool take_format(struct call *call)
     return call->format != NULL;
 }
 
-/* freopen("") goes back to the first output. */
 static bool check_formatted(struct call *call)
 {
     const struct d_node *format = &call->operands[0]->node;
@@ -98,8 +97,7 @@ static bool check_formatted(struct call *call)
                    ? d_refuse(call->compiler, format->where, "D_PRINTF_ARG_FMT",
                               "the format must be a string constant; use \"%%s\" to print a string")
                    : refuse_operand(call, 0, "D_PROTO_ARG", "a format string");
-    if (!*format->text && call->syntax->name->function != D_ACTION_FREOPEN)
-        return d_refuse(call->compiler, format->where, "D_PRINTF_FMT_EMPTY", "the format is empty");
+
     return take_format(call) &&
            d_match_format(call->compiler, call->syntax, call->format, call->operands, call->count);
 }

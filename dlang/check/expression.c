@@ -148,7 +148,7 @@ struct d_term *d_make_value(struct d_compiler *compiler, struct d_term *term)
                       "a %s is recorded member by member; name one, such as %s", node->type->name,
                       node->type->members[0].name);
     if (node->kind == D_NODE_LOAD && d_child(term, 0)->node.kind == D_NODE_KERNEL_SYMBOL &&
-        !node->type->is_complete)
+        !node->type->is_complete && node->type->kind != D_TYPE_ARRAY)
         return d_fail(
             compiler, node->where, "D_SYM_NOTYPES",
             "the kernel does not say what type `%s has; declare it, as in \"extern long %s;\"",

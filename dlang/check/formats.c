@@ -212,14 +212,27 @@ static bool check_same_keys(struct d_compiler *compiler, const struct d_aggregat
     return true;
 }
 
+static bool take_width_key(struct d_compiler *compiler, const struct d_node *action,
+                           uint32_t *next_key)
+{
+    const struct d_aggregation *aggregation = action->children[0]->aggregation;
+    if (*next_key == aggregation->key_count)
+        return d_refuse(compiler, action->where, "D_PRINTF_DYN_PROTO", "@%s has no key for a *",
+                        aggregation->name);
+    const struct d_type *type = aggregation->key_types[(*next_key)++];
+    return type->kind == D_TYPE_INTEGER || d_refuse(compiler, action->where, "D_PRINTF_DYN_TYPE",
+                                                    "a * takes an integer, not %s", type->name);
+}
+
 static bool check_printa_piece(struct d_compiler *compiler, const struct d_node *action,
                                const struct d_format_piece *piece, uint32_t *next_key)
 {
     const struct d_aggregation *aggregation = action->children[0]->aggregation;
     const struct d_type *type = d_basic(compiler, D_LONG);
-    if (piece->flags & (D_FORMAT_DYNAMIC_WIDTH | D_FORMAT_DYNAMIC_PRECISION))
-        return d_refuse(compiler, action->where, "D_PRINTF_DYN_PROTO",
-                        "printa() has no argument for a *");
+    if (((piece->flags & D_FORMAT_DYNAMIC_WIDTH) && !take_width_key(compiler, action, next_key)) ||
+        ((piece->flags & D_FORMAT_DYNAMIC_PRECISION) &&
+         !take_width_key(compiler, action, next_key)))
+        return false;
     if (!(piece->flags & D_FORMAT_AGGREGATE)) {
         if (*next_key == aggregation->key_count)
             return d_refuse(compiler, action->where, "D_PRINTF_ARG_PROTO",

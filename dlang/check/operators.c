@@ -85,12 +85,27 @@ static const struct d_type *shared_type(struct d_compiler *compiler, const struc
     return type && d_is_assignable(b, type) ? type : NULL;
 }
 
+static bool needs_upper_half(enum d_operator operation, const struct d_type *type,
+                             const struct d_term *left, const struct d_term *right)
+{
+    return (operation == D_OP_DIVIDE || operation == D_OP_REMAINDER || operation >= D_OP_EQUAL) &&
+           type->is_signed && type->size == 4 && (d_may_overflow(left) || d_may_overflow(right));
+}
+
 static struct d_term *apply_in(struct d_compiler *compiler, const struct d_syntax *syntax,
                                const struct d_type *type, struct d_term *left, struct d_term *right)
 {
-    left = d_convert(compiler, left, type);
-    return d_binary(compiler, syntax->operation, left, d_convert(compiler, right, type),
-                    syntax->where);
+    bool is_widened = needs_upper_half(syntax->operation, type, left, right);
+    const struct d_type *working = is_widened ? d_basic(compiler, D_LONG) : type;
+    left = d_convert(compiler, left, working);
+    right = d_convert(compiler, right, working);
+    struct d_term *term = d_binary(compiler, syntax->operation, left, right, syntax->where);
+    if (!is_widened || syntax->operation >= D_OP_EQUAL)
+        return term;
+    term = d_convert_scalar(compiler, term, type);
+    if (term)
+        term->is_narrowed = true;
+    return term;
 }
 
 static struct d_term *compare(struct d_compiler *compiler, const struct d_syntax *syntax,

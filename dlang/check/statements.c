@@ -61,6 +61,10 @@ static struct d_term *check_simple(struct d_compiler *compiler, const struct d_s
     if (term->translator || d_has_kind(term, D_TYPE_FLOAT))
         return d_fail(compiler, syntax->where, "D_CG_DYN",
                       "a value of type %s cannot be a statement", term->node.type->name);
+    /* freopen("") goes back to the first output. */
+    if (term->node.format && term->node.format->piece_count == 0 &&
+        term->node.action != D_ACTION_FREOPEN)
+        return d_fail(compiler, syntax->where, "D_PRINTF_FMT_EMPTY", "the format is empty");
     if (term->node.kind == D_NODE_CALL && d_type_is_handle(term->node.type)) {
         term = D_TERM(compiler, D_NODE_ACTION, d_basic(compiler, D_VOID), syntax->where, term);
         if (term)

@@ -24,6 +24,7 @@ struct d_scope {
 struct d_term {
     struct d_node node;
     bool is_read_only;
+    bool is_narrowed; /* the conversion to int of a result that was worked out in 64 bits */
 
     /* A pointer to a standard struct, or such a struct: how its members' facts begin. */
     const char *fact;
@@ -84,6 +85,7 @@ static inline bool d_has_kind(const struct d_term *term, enum d_type_kind kind)
 }
 
 /* conversions.c */
+bool d_may_overflow(const struct d_term *term);
 struct d_term *d_convert_scalar(struct d_compiler *compiler, struct d_term *term,
                                 const struct d_type *type);
 /* An array or string becomes a pointer to its first element; anything else stays. */

@@ -41,6 +41,9 @@ static bool check_variable_type(struct d_compiler *compiler, enum d_storage stor
     if (declarator->key_count > 0 && storage == D_CLAUSE)
         return d_refuse(compiler, where, "D_DECL_LOCASSC",
                         "a this-> variable cannot be an associative array");
+    if (declarator->type->size > D_MAX_TYPE_SIZE)
+        return d_refuse(compiler, where, "D_DECL_ARRBIG", "a variable may take at most %d bytes",
+                        D_MAX_TYPE_SIZE);
     if (declarator->type->kind == D_TYPE_VOID)
         return d_refuse(compiler, where, "D_DECL_VOIDOBJ", "a variable cannot be void");
     return d_type_complete(compiler, declarator->type, where) ||

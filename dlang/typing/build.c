@@ -81,6 +81,7 @@ const struct d_type *d_pointer_to(struct d_compiler *compiler, const struct d_ty
     return target->pointer;
 }
 
+/* One that is too large to be a value stays incomplete: only the kernel can hold it. */
 const struct d_type *d_array_of(struct d_compiler *compiler, const struct d_type *element,
                                 uint64_t count, struct d_location where)
 {
@@ -89,7 +90,7 @@ const struct d_type *d_array_of(struct d_compiler *compiler, const struct d_type
     if (!d_type_complete(compiler, element, where))
         return d_fail(compiler, where, "D_DECL_INCOMPLETE",
                       "an array cannot hold %s, which has no size", element->name);
-    if (count > D_MAX_TYPE_SIZE || count * element->size > D_MAX_TYPE_SIZE)
+    if (count > INT32_MAX || count * element->size > INT32_MAX)
         return d_fail(compiler, where, "D_DECL_ARRBIG", "an array may take at most %d bytes",
                       D_MAX_TYPE_SIZE);
     if (element->depth >= D_MAX_TYPE_DEPTH)
@@ -103,7 +104,7 @@ const struct d_type *d_array_of(struct d_compiler *compiler, const struct d_type
                         element->name + stem),
         .size = (uint32_t)count * element->size,
         .alignment = element->alignment,
-        .is_complete = true,
+        .is_complete = count * element->size <= D_MAX_TYPE_SIZE,
         .target = element,
         .element_count = (uint32_t)count,
         .depth = element->depth + 1,
