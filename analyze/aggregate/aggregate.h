@@ -26,6 +26,9 @@ struct aggregation *aggregates_get(const struct aggregates *set, uint32_t index)
 /* Moves all rows of `from`, a set of the same program, which is left empty. */
 bool aggregates_merge(struct aggregates *into, struct aggregates *from, struct error *error);
 
+/* Roughly, the bytes that its rows take. */
+size_t aggregates_size(const struct aggregates *set);
+
 /* For a collection of the set's names: marks every key. */
 void aggregates_mark(const struct aggregates *set);
 
