@@ -160,6 +160,9 @@ bool capture_reader_next(struct capture_reader *reader, const struct capture_rou
 /* Goes back to the first round of a seekable capture. Damage will be reported again. */
 void capture_reader_rewind(struct capture_reader *reader);
 
+/* Makes the round last for one more release. */
+void capture_round_retain(const struct capture_round *round);
+
 /* From any thread, in any order, before the reader is closed. Takes NULL. */
 void capture_round_release(const struct capture_round *round);
 

@@ -2,6 +2,7 @@
 #ifndef ANALYZE_ENGINE_PROBES_H
 #define ANALYZE_ENGINE_PROBES_H
 
+#include "analyze/engine/share.h"
 #include "analyze/engine/state.h"
 
 enum {
@@ -17,8 +18,6 @@ const struct binding *engine_binding_of(struct engine *engine, const struct capt
 
 /* Runs one of the engine's own probes for the firing in `engine->now`. */
 void engine_run_own_probe(struct engine *engine, size_t index);
-
-bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 
 /* Whether no capture holds the probe's events, so that no fact can be said to be missing. */
 static inline bool engine_probe_is_own(const struct capture_probe *probe)

@@ -25,7 +25,7 @@ struct feed {
     struct slot slots[SLOT_COUNT];
     const struct capture_round *previous;
     uint64_t filled, taken, emptied;
-    bool threaded, closing;
+    bool threaded, closing, stays_in_line, defers_events;
     pthread_t thread;
     pthread_mutex_t lock;
     pthread_cond_t changed;
@@ -58,9 +58,10 @@ static bool fill(struct feed *feed)
     struct slot *slot = &feed->slots[feed->filled % SLOT_COUNT];
     struct feed_round *contents = &slot->contents;
     if (!capture_reader_next(feed->reader, &contents->round, &slot->error) ||
-        (contents->round &&
+        (contents->round && !feed->defers_events &&
          !capture_merge_load(contents->events, contents->round, feed->selection, &slot->error)))
         slot->failed = true;
+    contents->is_loaded = !feed->defers_events;
     return contents->round && !slot->failed;
 }
 
@@ -86,7 +87,8 @@ static void *read_ahead(void *context)
 /* A pipe is read in line: nothing could call back a thread that waits on one. */
 static bool start_thread(struct feed *feed)
 {
-    if (!capture_reader_status(feed->reader)->is_seekable || sysconf(_SC_NPROCESSORS_ONLN) < 2)
+    if (feed->stays_in_line || !capture_reader_status(feed->reader)->is_seekable ||
+        sysconf(_SC_NPROCESSORS_ONLN) < 2)
         return false;
     struct error ignored;
     return thread_start(&feed->thread, read_ahead, feed, &ignored);
@@ -172,6 +174,25 @@ void feed_select(struct feed *feed, const struct capture_selection *selection)
 {
     feed->selection = selection;
     capture_reader_select(feed->reader, selection);
+}
+
+void feed_stay_in_line(struct feed *feed)
+{
+    feed->stays_in_line = true;
+}
+
+void feed_defer_events(struct feed *feed)
+{
+    feed->stays_in_line = feed->defers_events = true;
+}
+
+bool feed_load(struct feed *feed, struct error *error)
+{
+    struct feed_round *contents = &feed->slots[(feed->taken - 1) % SLOT_COUNT].contents;
+    if (!contents->is_loaded)
+        contents->is_loaded =
+            capture_merge_load(contents->events, contents->round, feed->selection, error);
+    return contents->is_loaded;
 }
 
 void feed_stop(struct feed *feed)

@@ -12,6 +12,7 @@
 struct feed_round {
     const struct capture_round *round; /* NULL at the end of the capture */
     struct capture_merge *events;
+    bool is_loaded; /* so `events` are the round's */
     VECTOR(struct capture_damage) damage;
 };
 
@@ -26,6 +27,14 @@ struct capture_reader *feed_reader(const struct feed *feed);
 
 /* Before the first feed_next(). The selection must last, unchanged, until feed_stop(). */
 void feed_select(struct feed *feed, const struct capture_selection *selection);
+
+/* These two also come before the first feed_next(). With either, no other thread is started. */
+void feed_stay_in_line(struct feed *feed);
+/* A round's events are not decoded unless feed_load() asks for them. */
+void feed_defer_events(struct feed *feed);
+
+/* Makes sure that the latest round is loaded. */
+bool feed_load(struct feed *feed, struct error *error);
 
 /* The result lasts until the next call, and its round until the one after. None follows the end. */
 const struct feed_round *feed_next(struct feed *feed, struct error *error);

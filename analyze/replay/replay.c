@@ -167,7 +167,7 @@ static bool prepare(struct replay *replay, struct error *error)
         return false;
     engine_set_wall_offset(replay->engine, wall_offset);
     return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
-           (!setup->feed || select_events(replay, error));
+           (!setup->feed || select_events(replay, error)) && batches_open(replay, error);
 }
 
 struct replay *replay_open(const struct replay_setup *setup, struct error *error)
@@ -220,6 +220,7 @@ static bool conclude(struct replay *replay, struct error *error)
     if (!engine_end(replay->engine, replay->now, error) ||
         !printer_finish(replay->printer, replay->aggregates, error))
         return false;
+    batches_report(replay);
     note_early_end(replay);
     gaps_finish(&replay->gaps);
     honesty_note_counts(&replay->honesty, replay->engine);
@@ -247,6 +248,7 @@ void replay_close(struct replay *replay)
 {
     if (!replay)
         return;
+    batches_close(&replay->batches);
     if (replay->setup.feed)
         feed_stop(replay->setup.feed);
     if (replay->engine)

@@ -43,6 +43,20 @@ enum replay_purpose {
     REPLAY_DECISIONS, /* only exit() and snapshot() matter, so nothing is printed or aggregated */
 };
 
+enum replay_path {
+    REPLAY_PATH_AUTO,
+    REPLAY_PATH_ORDERED,
+    REPLAY_PATH_COLUMNAR, /* it is an error if the program cannot take it */
+};
+
+/* How the work is done, which never changes the results. Zeroed, it leaves all to the replay. */
+struct replay_tuning {
+    enum replay_path path;
+    uint32_t thread_count;
+    bool avoids_vectors;
+    bool explains; /* the choice of path is noted */
+};
+
 /* All that this points to must outlive the replay. */
 struct replay_setup {
     const struct d_program *program;
@@ -57,6 +71,7 @@ struct replay_setup {
     struct print_sink sink;
     const struct print_style *style;   /* NULL for DTrace's text */
     struct debug_library *debug_files; /* may be NULL */
+    struct replay_tuning tuning;
     struct notes notes;
     struct replay_hooks hooks;
     struct replay_observer observer;

@@ -2,6 +2,7 @@
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
+#include "analyze/replay/batches.h"
 #include "analyze/replay/gaps.h"
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/replay.h"
@@ -19,6 +20,7 @@ struct replay {
     struct notes notes; /* the setup's, kept in order with the output */
     struct honesty honesty;
     struct gaps gaps;
+    struct batches batches;
     struct ticks ticks;
     uint64_t tick_allowance;
 

@@ -109,8 +109,7 @@ static bool enter_round(struct replay *replay, const struct capture_round *round
     for (size_t i = 0; replay->reads_events && i < round->loss_count; i++)
         if (!gaps_add_loss(&replay->gaps, &round->losses[i]))
             return error_no_memory(error);
-    return timeline_place_edges(replay, round->wall_offset, error) &&
-           engine_enter_round(replay->engine, round, error);
+    return timeline_place_edges(replay, round->wall_offset, error);
 }
 
 static bool play_events(struct replay *replay, struct capture_merge *events, struct error *error)
@@ -140,7 +139,7 @@ static bool publish(struct replay *replay, struct error *error)
 {
     if (!replay->span.is_seekable)
         gaps_report(&replay->gaps);
-    if (!printer_flush(replay->printer, error))
+    if (!replay->batches.is_busy && !printer_flush(replay->printer, error))
         return false;
     const struct replay_observer *observer = &replay->setup.observer;
     if (observer->progress)
@@ -148,12 +147,34 @@ static bool publish(struct replay *replay, struct error *error)
     return true;
 }
 
+/* Gaps need their place among the events only where they make self-> variables stale. */
+static bool may_run_in_batches(struct replay *replay, const struct feed_round *fed)
+{
+    if (!replay->batches.columnar || fed->is_loaded)
+        return false;
+    uint64_t due =
+        MIN_OF(MIN_OF(edge_time(&replay->from), edge_time(&replay->to)), replay->ticks.next);
+    if (columnar_plan_summary(replay->batches.plan).keeps_state)
+        due = next_due(replay);
+    return due > fed->round->watermark;
+}
+
+static bool run_round(struct replay *replay, const struct feed_round *fed, struct error *error)
+{
+    replay->batches.round_count += fed->round->chunk_count > 0;
+    if (may_run_in_batches(replay, fed))
+        return batches_submit(replay, fed->round, error) &&
+               (next_due(replay) > fed->round->watermark || batches_settle(replay, error));
+    return batches_settle(replay, error) && engine_enter_round(replay->engine, fed->round, error) &&
+           feed_load(replay->setup.feed, error) && play_events(replay, fed->events, error);
+}
+
 static bool play_round(struct replay *replay, const struct feed_round *fed, struct error *error)
 {
     uint64_t watermark = fed->round->watermark;
     if (replay->is_stateless && replay->from.is_ahead)
         ticks_skip(&replay->ticks, MIN_OF(replay->from.time, watermark));
-    if (!allow_ticks(replay, watermark, error) || !play_events(replay, fed->events, error) ||
+    if (!allow_ticks(replay, watermark, error) || !run_round(replay, fed, error) ||
         !timeline_run_until(replay, watermark, error))
         return false;
     if (!replay->is_over)
@@ -174,7 +195,8 @@ static const struct feed_round *next_round(struct replay *replay, struct error *
     const struct feed_round *fed = feed_next(replay->setup.feed, error);
     if (!fed || (!fed->round && replay_is_interrupted(replay)))
         return fed;
-    if (!take_damage(replay, fed, error) || (fed->round && !enter_round(replay, fed->round, error)))
+    if ((fed->damage.count > 0 && !batches_settle(replay, error)) ||
+        !take_damage(replay, fed, error) || (fed->round && !enter_round(replay, fed->round, error)))
         return NULL;
     return fed;
 }
@@ -189,11 +211,12 @@ static void fire_first_sample(struct replay *replay, struct capture_merge *event
     replay->peeked = NULL;
 }
 
-bool timeline_play_capture(struct replay *replay, struct error *error)
+static bool play_rounds(struct replay *replay, struct error *error)
 {
     replay->tick_allowance = TICKS_AT_FIRST;
     const struct feed_round *fed = next_round(replay, error);
-    if (!fed)
+    if (!fed || (fed->round && !engine_enter_round(replay->engine, fed->round, error)) ||
+        (fed->round && replay->has_samples && !feed_load(replay->setup.feed, error)))
         return false;
     if (fed->round)
         fire_first_sample(replay, fed->events);
@@ -205,4 +228,12 @@ bool timeline_play_capture(struct replay *replay, struct error *error)
             return false;
     }
     return true;
+}
+
+/* Even after a failure, the workers must have let go of the engine. */
+bool timeline_play_capture(struct replay *replay, struct error *error)
+{
+    struct error later;
+    bool ok = play_rounds(replay, error);
+    return batches_settle(replay, ok ? error : &later) && ok;
 }

@@ -4,6 +4,7 @@
  * until a chunk needs them, so a segment without wanted events is never decompressed.
  */
 #include <inttypes.h>
+#include <stdatomic.h>
 
 #include "format/read/state.h"
 #include "format/writer.h"
@@ -23,12 +24,18 @@ struct owned_round {
     struct arena arena;
     uint64_t weight, bytes; /* of its chunks */
     uint32_t next_cpu;
+    atomic_uint retained; /* releases to come, besides the last */
 };
+
+void capture_round_retain(const struct capture_round *round)
+{
+    atomic_fetch_add(&((struct owned_round *)round)->retained, 1);
+}
 
 void capture_round_release(const struct capture_round *round)
 {
     struct owned_round *owned = (struct owned_round *)round;
-    if (!owned)
+    if (!owned || atomic_fetch_sub(&owned->retained, 1) > 0)
         return;
     store_release(owned->segment.store);
     VECTOR_FREE(&owned->chunks);

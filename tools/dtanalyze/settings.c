@@ -10,6 +10,44 @@ static bool take_moment(void *target, const char *value, struct error *error)
     return moment_parse(value, target, error);
 }
 
+static bool take_path(void *target, const char *value, struct error *error)
+{
+    static const char *const names[] = {[REPLAY_PATH_AUTO] = "auto",
+                                        [REPLAY_PATH_ORDERED] = "ordered",
+                                        [REPLAY_PATH_COLUMNAR] = "columnar"};
+    for (size_t path = 0; path < COUNT_OF(names); path++) {
+        if (strcmp(value, names[path]) == 0) {
+            *(enum replay_path *)target = (enum replay_path)path;
+            return true;
+        }
+    }
+    return error_set(error, "'%s' is not auto, ordered or columnar", value);
+}
+
+static bool take_thread_count(void *target, const char *value, struct error *error)
+{
+    enum {
+        MOST_THREADS = 1024
+    };
+    char *end;
+    long count = strtol(value, &end, 10);
+    if (*end != '\0' || count < 1 || count > MOST_THREADS)
+        return error_set(error, "'%s' is not a number from 1 to %d", value, MOST_THREADS);
+    *(uint32_t *)target = (uint32_t)count;
+    return true;
+}
+
+static const struct cli_option tuning_options[] = {
+    {0, "explain", NULL, "say which path the program takes, and why; with -e, only that",
+     CLI_FLAG(struct replay_tuning, explains)},
+    {0, "path", "NAME", "auto, ordered or columnar; the output is the same", take_path,
+     offsetof(struct replay_tuning, path)},
+    {0, "threads", "N", "analyze on N threads, in place of one for each core", take_thread_count,
+     offsetof(struct replay_tuning, thread_count)},
+    {0, "no-vector", NULL, "use portable code in place of vector instructions",
+     CLI_FLAG(struct replay_tuning, avoids_vectors)},
+};
+
 static const struct cli_option options[] = {
     {'o', NULL, "TEXT_FILE", "append the output to a file", CLI_TEXT(struct settings, output)},
     {0, "from", "TIME", "start at 90s, -1s (from the end), 03:12:45 or a date and time",
@@ -72,6 +110,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
     const struct cli_group groups[] = {
         cli_program_group(&settings->program),
         {"Replay", options, COUNT_OF(options), settings},
+        {"Speed", tuning_options, COUNT_OF(tuning_options), &settings->tuning},
     };
     const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,
                                         COUNT_OF(groups), examples};

@@ -2,7 +2,7 @@
 #ifndef TOOLS_DTANALYZE_SETTINGS_H
 #define TOOLS_DTANALYZE_SETTINGS_H
 
-#include "analyze/replay/moment.h"
+#include "analyze/replay/replay.h"
 #include "tools/cli/program.h"
 
 #define PROGRAM_NAME "dtanalyze"
@@ -14,6 +14,7 @@ struct settings {
     size_t capture_count;
     const char *output;
     struct moment from, to;
+    struct replay_tuning tuning;
     bool strict;
     struct cli_list debug_directories;
     const char *debug_servers;

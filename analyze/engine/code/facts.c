@@ -139,29 +139,6 @@ struct operand compile_file_fact(struct builder *builder, const struct d_node *n
     return compile_as(builder, node->type, builder_compute(builder, op));
 }
 
-/* THREAD_INCARNATION, which is 0, stands for the variables that are not the thread's. */
-static const enum thread_fact thread_facts[D_VAR_COUNT] = {
-    [D_VAR_PID] = THREAD_PID,
-    [D_VAR_TID] = THREAD_TID,
-    [D_VAR_PPID] = THREAD_PPID,
-    [D_VAR_UID] = THREAD_UID,
-    [D_VAR_GID] = THREAD_GID,
-    [D_VAR_EXECNAME] = THREAD_EXECNAME,
-    [D_VAR_CURTHREAD] = THREAD_ADDRESS,
-    [D_VAR_CWD] = THREAD_CWD,
-    [D_VAR_ROOT] = THREAD_ROOT,
-    [D_VAR_CGROUP] = THREAD_CGROUP,
-    [D_VAR_CONTAINER] = THREAD_CONTAINER,
-    [D_VAR_ZONENAME] = THREAD_ZONENAME,
-    [D_VAR_PSARGS] = THREAD_PSARGS,
-    [D_VAR_PGID] = THREAD_PGID,
-    [D_VAR_SID] = THREAD_SID,
-    [D_VAR_EUID] = THREAD_EUID,
-    [D_VAR_EGID] = THREAD_EGID,
-    [D_VAR_START_TIME] = THREAD_START_TIME,
-    [D_VAR_IS_32_BIT] = THREAD_IS_32_BIT,
-};
-
 static struct operand compile_thread_variable(struct builder *builder, const struct d_node *node)
 {
     enum thread_fact fact = thread_facts[node->builtin];

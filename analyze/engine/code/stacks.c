@@ -1,6 +1,7 @@
 /* Stacks and symbols. BEGIN, END, ERROR and ticks have empty stacks. */
 #include "analyze/engine/code/compile.h"
 #include "analyze/engine/probes.h"
+#include "analyze/engine/share.h"
 #include "base/hash.h"
 
 /* In these ops `number` is the stack's field. NULL after trouble. */
@@ -105,21 +106,22 @@ static struct operand compile_with_stack(struct builder *builder, bool is_user, 
                                          : builder_compute(builder, op);
 }
 
-static uint64_t most_frames(const struct builder *builder, const struct d_node *node)
+uint64_t engine_most_frames(const struct d_program *program, const struct d_node *node)
 {
     enum d_option option = node->subroutine == D_SUB_STACK    ? D_OPTION_STACKFRAMES
                            : node->subroutine == D_SUB_USTACK ? D_OPTION_USTACKFRAMES
                                                               : D_OPTION_JSTACKFRAMES;
     uint64_t most = node->child_count > 0 ? node->children[0]->integer : 0;
     if (most == 0)
-        most = (uint64_t)builder->engine->program->options.values[option];
+        most = (uint64_t)program->options.values[option];
     return MIN_OF(most, CAPTURE_MAX_FRAMES);
 }
 
 struct operand compile_stack(struct builder *builder, const struct d_node *node)
 {
-    struct op op = {.run = run_stack,
-                    .left = builder_constant(builder, most_frames(builder, node)).at};
+    struct op op = {
+        .run = run_stack,
+        .left = builder_constant(builder, engine_most_frames(builder->engine->program, node)).at};
     return compile_with_stack(builder, node->subroutine != D_SUB_STACK, op, NAMES_EMPTY_STACK);
 }
 

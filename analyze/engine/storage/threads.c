@@ -5,6 +5,28 @@
 #include "analyze/engine/subroutines/container.h"
 #include "analyze/engine/trouble.h"
 
+const enum thread_fact thread_facts[D_VAR_COUNT] = {
+    [D_VAR_PID] = THREAD_PID,
+    [D_VAR_TID] = THREAD_TID,
+    [D_VAR_PPID] = THREAD_PPID,
+    [D_VAR_UID] = THREAD_UID,
+    [D_VAR_GID] = THREAD_GID,
+    [D_VAR_EXECNAME] = THREAD_EXECNAME,
+    [D_VAR_CURTHREAD] = THREAD_ADDRESS,
+    [D_VAR_CWD] = THREAD_CWD,
+    [D_VAR_ROOT] = THREAD_ROOT,
+    [D_VAR_CGROUP] = THREAD_CGROUP,
+    [D_VAR_CONTAINER] = THREAD_CONTAINER,
+    [D_VAR_ZONENAME] = THREAD_ZONENAME,
+    [D_VAR_PSARGS] = THREAD_PSARGS,
+    [D_VAR_PGID] = THREAD_PGID,
+    [D_VAR_SID] = THREAD_SID,
+    [D_VAR_EUID] = THREAD_EUID,
+    [D_VAR_EGID] = THREAD_EGID,
+    [D_VAR_START_TIME] = THREAD_START_TIME,
+    [D_VAR_IS_32_BIT] = THREAD_IS_32_BIT,
+};
+
 static struct thread_locals *new_locals(const struct threads *threads)
 {
     return calloc(1, sizeof(struct thread_locals) + threads->cell_count * sizeof(struct cell));
@@ -18,7 +40,7 @@ static bool holds_nothing(const struct threads *threads, const struct thread_loc
     return true;
 }
 
-static void set_numbers(uint64_t *facts, const struct capture_thread *thread)
+void thread_set_numbers(uint64_t *facts, const struct capture_thread *thread)
 {
     facts[THREAD_INCARNATION] = thread->incarnation;
     facts[THREAD_SPACE] = thread->space;
@@ -41,11 +63,11 @@ static struct span span_if_taken(const char *text)
     return text ? span_of(text) : NO_SPAN;
 }
 
-static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
+struct span thread_text(const struct capture_thread *thread, enum thread_fact fact)
 {
-    set_numbers(facts, thread);
     struct span cgroup = span_if_taken(thread->cgroup);
-    struct span container = cgroup.bytes ? container_of_cgroup(cgroup) : NO_SPAN;
+    struct span container =
+        cgroup.bytes && fact >= THREAD_CONTAINER ? container_of_cgroup(cgroup) : NO_SPAN;
     const struct span texts[THREAD_FACT_COUNT] = {
         [THREAD_EXECNAME] = span_of(thread->execname),
         [THREAD_PSARGS] = span_if_taken(thread->psargs),
@@ -55,8 +77,14 @@ static bool set_facts(struct engine *engine, uint64_t *facts, const struct captu
         [THREAD_CONTAINER] = container,
         [THREAD_ZONENAME] = container.bytes && container.size == 0 ? span_of("global") : container,
     };
-    for (size_t i = THREAD_FIRST_TEXT; i < THREAD_FACT_COUNT; i++)
-        if (!engine_make_string(engine, texts[i], &facts[i]))
+    return texts[fact];
+}
+
+static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
+{
+    thread_set_numbers(facts, thread);
+    for (enum thread_fact fact = THREAD_FIRST_TEXT; fact < THREAD_FACT_COUNT; fact++)
+        if (!engine_make_string(engine, thread_text(thread, fact), &facts[fact]))
             return false;
     return true;
 }
@@ -89,7 +117,7 @@ bool thread_states_open(struct engine *engine)
     return set_facts(engine, threads->own.facts, &analyzer);
 }
 
-static struct thread_locals *use_locals(struct threads *threads, uint64_t incarnation)
+struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation)
 {
     struct map_entry *entry = map_insert(&threads->locals, incarnation);
     if (entry && !entry->pointer)
@@ -105,7 +133,7 @@ static struct thread_locals *use_locals(struct threads *threads, uint64_t incarn
 }
 
 /* A thread whose variables are all 0 costs nothing once its segment is over. */
-static void release_locals(struct threads *threads, struct thread_locals *locals)
+void thread_locals_release(struct threads *threads, struct thread_locals *locals)
 {
     if (--locals->users == 0 && holds_nothing(threads, locals)) {
         map_remove(&threads->locals, locals->incarnation);
@@ -119,7 +147,7 @@ struct thread_state *thread_states_meet(struct engine *engine, uint32_t id)
     const struct capture_thread *thread = &engine->segment->threads[id];
     struct thread_state *state = ARENA_NEW(&threads->arena, struct thread_state);
     if (state)
-        state->locals = use_locals(threads, thread->incarnation);
+        state->locals = thread_locals_use(threads, thread->incarnation);
     if (!state || !state->locals) {
         trouble_no_memory(engine);
         return NULL;
@@ -134,7 +162,7 @@ bool thread_states_enter_segment(struct threads *threads, const struct capture_s
     if (segment->serial != threads->serial) {
         VECTOR_EACH(state, &threads->by_id)
             if (*state)
-                release_locals(threads, (*state)->locals);
+                thread_locals_release(threads, (*state)->locals);
         threads->by_id.count = 0;
         arena_free(&threads->arena);
         threads->serial = segment->serial;

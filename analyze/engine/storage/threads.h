@@ -7,10 +7,12 @@
 #define ANALYZE_ENGINE_STORAGE_THREADS_H
 
 #include "analyze/engine/storage/table.h"
+#include "analyze/engine/subroutines/span.h"
 #include "analyze/names/names.h"
 #include "base/arena.h"
 #include "base/map.h"
 #include "base/vector.h"
+#include "dlang/builtins.h"
 
 struct engine;
 
@@ -70,6 +72,16 @@ struct threads {
     size_t cell_count;
     struct thread_state own; /* runs BEGIN, END and ticks */
 };
+
+/* THREAD_INCARNATION, which is 0, stands for the variables that are not the thread's. */
+extern const enum thread_fact thread_facts[D_VAR_COUNT];
+
+void thread_set_numbers(uint64_t *facts, const struct capture_thread *thread);
+struct span thread_text(const struct capture_thread *thread, enum thread_fact fact);
+
+/* Each use, which gives NULL when memory runs out, is ended by a release. */
+struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation);
+void thread_locals_release(struct threads *threads, struct thread_locals *locals);
 
 /* These two report trouble as trouble.h says. */
 bool thread_states_open(struct engine *engine);

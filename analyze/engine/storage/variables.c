@@ -97,8 +97,8 @@ static uint64_t size_of(const struct engine *engine, const struct d_type *type, 
 }
 
 /* No more than DTrace would count, so that a dynvarsize that was enough there is enough here. */
-static uint64_t cost_of(const struct engine *engine, const struct d_variable *definition,
-                        const uint64_t *key, uint64_t word)
+uint64_t variable_cost(const struct engine *engine, const struct d_variable *definition,
+                       const uint64_t *key, uint64_t word)
 {
     if (word == 0)
         return 0;
@@ -134,8 +134,8 @@ static bool charge(struct engine *engine, const struct op *op, const struct vari
                    const uint64_t *key, uint64_t old, uint64_t word)
 {
     struct variables *variables = &engine->variables;
-    uint64_t used = variables->used - cost_of(engine, variable->definition, key, old) +
-                    cost_of(engine, variable->definition, key, word);
+    uint64_t used = variables->used - variable_cost(engine, variable->definition, key, old) +
+                    variable_cost(engine, variable->definition, key, word);
     if (used > variables->limit) {
         /* Counted even while muted: the variable is missed later on. */
         engine->clauses[op->site->clause].counts.drops++;

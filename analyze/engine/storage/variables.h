@@ -57,6 +57,10 @@ void variables_mark(const struct variables *variables, struct names *names);
 
 /* These are for dynamic variables. `key` is ignored unless the variable is an associative array. */
 
+/* What holding `word` counts against dynvarsize. */
+uint64_t variable_cost(const struct engine *engine, const struct d_variable *definition,
+                       const uint64_t *key, uint64_t word);
+
 uint64_t variable_load(struct engine *engine, const struct op *op, const struct variable *variable,
                        const uint64_t *key);
 

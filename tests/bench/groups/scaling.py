@@ -34,9 +34,9 @@ def threads_and_events(lab: Lab) -> Iterator[Row]:
     long, tenth = lab.long_loop(), lab.long_loop(0.1)
     for question in RESULTS, LATENCY:
         one, two, shorter = milliseconds(
-            lab, partial(ask, long.capture, question.d, "-x", "threads=1"),
-            partial(ask, long.capture, question.d, "-x", "threads=2"),
-            partial(ask, tenth.capture, question.d, "-x", "threads=2"))
+            lab, partial(ask, long.capture, question.d, "--threads", "1"),
+            partial(ask, long.capture, question.d, "--threads", "2"),
+            partial(ask, tenth.capture, question.d, "--threads", "2"))
         yield Row(f"two threads: {question.name}", long.label, "M events/s",
                   long.events / two / 1e3, "one thread", long.events / one / 1e3, at_least(1.7))
         yield Row(f"ten times the events: {question.name}", long.label, "ms", two,

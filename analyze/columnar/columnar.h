@@ -1,0 +1,75 @@
+/*
+ * Runs a program over whole rounds of a capture, a column at a time and on several threads.
+ *
+ * It takes programs whose clauses on recorded probes only aggregate and keep self-> variables.
+ * It never decides what D means in a hard case: a round in which any event would fault, or lacks a
+ * fact, is handed back untouched for the ordered engine to run. Everything with a time of its own
+ * (BEGIN, ticks, END, the edges of a window) stays with the caller, who drains the workers first:
+ *
+ *     plan; open; { submit a round | drain, then use the engine }...; drain; close
+ *
+ * Between a submit and the next drain, the engine with its names, aggregations and printer belongs
+ * to the workers.
+ */
+#ifndef ANALYZE_COLUMNAR_COLUMNAR_H
+#define ANALYZE_COLUMNAR_COLUMNAR_H
+
+#include "analyze/aggregate/aggregate.h"
+#include "analyze/engine/engine.h"
+
+struct columnar_plan;
+
+/* What keeps a program off this path. */
+struct columnar_obstacle {
+    const char *what; /* such as "an associative array"; NULL if there is nothing */
+    struct d_location where;
+};
+
+/*
+ * Plans for all probes of a seekable capture. `*plan` is NULL where there is an obstacle. Fails
+ * only when memory runs out. The program and the reader must outlive the plan.
+ */
+bool columnar_plan(const struct d_program *program, const struct capture_reader *reader,
+                   struct columnar_plan **plan, struct columnar_obstacle *obstacle,
+                   struct error *error);
+void columnar_plan_free(struct columnar_plan *plan);
+
+struct columnar_summary {
+    size_t probe_count;                       /* whose events matter */
+    size_t column_count, stored_column_count; /* of those probes: to decode, and in all */
+    bool keeps_state;                         /* self-> variables */
+    bool may_hand_back;
+};
+
+struct columnar_summary columnar_plan_summary(const struct columnar_plan *plan);
+
+struct columnar_setup {
+    const struct columnar_plan *plan;
+    struct engine *engine;
+    struct names *names; /* the engine's */
+    struct aggregates *aggregates;
+    size_t thread_count; /* with 1, a round runs inside columnar_submit() */
+    bool avoids_vectors;
+    /* Fires all of a round's events. Rounds come in order and one at a time, on any thread. */
+    bool (*hand_back)(void *context, const struct capture_round *round, struct error *error);
+    void *context;
+};
+
+struct columnar;
+
+struct columnar *columnar_open(const struct columnar_setup *setup, struct error *error);
+
+/* The instructions in use: "AVX2" or "portable code". */
+const char *columnar_instructions(bool avoids_vectors);
+
+/* Keeps the round for as long as it needs it. A muted round only sets variables. */
+bool columnar_submit(struct columnar *columnar, const struct capture_round *round, bool is_muted,
+                     struct error *error);
+
+/* Waits for all submitted rounds, and puts their results into the engine's aggregations. */
+bool columnar_drain(struct columnar *columnar, struct error *error);
+
+/* Rounds that were not drained may or may not have run. */
+void columnar_close(struct columnar *columnar);
+
+#endif

@@ -1,0 +1,44 @@
+/*
+ * Turns one probe's clauses into steps, by running them on symbols rather than on numbers.
+ *
+ * Both arms of every branch are taken. `guard` says for which events the code at hand really runs,
+ * and an assignment becomes a choice between the new value and the old one. So each variable is at
+ * all times one step, and `this->` variables leave no trace.
+ */
+#ifndef ANALYZE_COLUMNAR_PLAN_LOWER_H
+#define ANALYZE_COLUMNAR_PLAN_LOWER_H
+
+#include "analyze/columnar/plan/plan.h"
+
+struct lowering {
+    struct columnar_plan *plan;
+    const struct capture_probe *probe;
+    struct probe_plan *result;
+    struct graph graph;
+    uint32_t guard;
+    uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
+    struct columnar_obstacle *obstacle;
+};
+
+/* These give a step. After an obstacle or a failure it means nothing. */
+
+/* lower.c */
+
+void lower_clause(struct lowering *lowering, const struct d_clause *clause);
+uint32_t lower_value(struct lowering *lowering, const struct d_node *node);
+uint32_t lower_obstacle(struct lowering *lowering, const struct d_node *node, const char *what);
+uint32_t lower_literal(struct lowering *lowering, const char *text);
+/* The value as a scalar of this type holds it. */
+uint32_t lower_wrap(struct lowering *lowering, const struct d_type *type, uint32_t value);
+/* The events at hand are troubled where `truth` is 1. */
+void lower_trouble(struct lowering *lowering, uint32_t truth);
+
+/* facts.c */
+
+uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node);
+uint32_t lower_argument(struct lowering *lowering, const struct d_node *node);
+uint32_t lower_fact(struct lowering *lowering, const struct d_node *node);
+uint32_t lower_file_fact(struct lowering *lowering, const struct d_node *node);
+uint32_t lower_call(struct lowering *lowering, const struct d_node *node);
+
+#endif

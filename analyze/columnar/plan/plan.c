@@ -1,0 +1,180 @@
+#include "analyze/columnar/plan/lower.h"
+
+#include "analyze/engine/share.h"
+#include "base/units.h"
+
+/* Below this, which stores are dropped for lack of room could depend on the order of threads. */
+#define LEAST_DYNVARSIZE (64 * MIB)
+
+static void free_probe_plan(struct probe_plan *probe)
+{
+    if (!probe)
+        return;
+    VECTOR_FREE(&probe->effects);
+    VECTOR_FREE(&probe->places);
+    VECTOR_FREE(&probe->transition.prepared);
+    VECTOR_FREE(&probe->transition.loads);
+    VECTOR_FREE(&probe->transition.computations);
+    VECTOR_FREE(&probe->transition.stores);
+}
+
+void columnar_plan_free(struct columnar_plan *plan)
+{
+    if (!plan)
+        return;
+    for (size_t i = 0; i < plan->selection.probe_count; i++)
+        free_probe_plan(plan->probes[i]);
+    VECTOR_FREE(&plan->calls);
+    names_close(plan->literals);
+    arena_free(&plan->arena);
+    free(plan);
+}
+
+static void lower_clauses(struct lowering *lowering)
+{
+    const struct d_program *program = lowering->plan->program;
+    int64_t cpu = program->options.values[D_OPTION_CPU];
+    struct graph *graph = &lowering->graph;
+
+    for (size_t storage = 0; storage < D_STORAGE_COUNT; storage++)
+        memset(lowering->variables[storage], 0xff,
+               program->variable_counts[storage] * sizeof(uint32_t));
+    lowering->guard = STEP_ONE;
+    if (engine_is_sample_probe(lowering->probe)) {
+        lower_trouble(lowering, STEP_ONE);
+        return;
+    }
+    if (cpu >= 0)
+        lowering->guard = graph_binary(graph, STEP_EQUAL, graph_leaf(graph, STEP_CPU, 0),
+                                       graph_constant(graph, (uint64_t)cpu));
+    for (uint32_t i = 0; i < program->clause_count && !lowering->obstacle->what; i++) {
+        if (engine_clause_matches(&program->clauses[i], lowering->probe))
+            lower_clause(lowering, &program->clauses[i]);
+    }
+}
+
+static bool keep_steps(struct lowering *lowering)
+{
+    struct probe_plan *result = lowering->result;
+
+    result->step_count = (uint32_t)lowering->graph.steps.entries.count;
+    result->steps = arena_array(&lowering->plan->arena, result->step_count, sizeof(*result->steps));
+    for (uint32_t i = 0; result->steps && i < result->step_count; i++)
+        result->steps[i] = *graph_step(&lowering->graph, i);
+    return result->steps != NULL;
+}
+
+static void summarize(struct columnar_plan *plan, const struct capture_probe *probe)
+{
+    const struct probe_plan *result = plan->probes[probe->index];
+    const struct capture_need *need = &plan->needs[probe->index];
+    struct columnar_summary *summary = &plan->summary;
+
+    plan->most_steps = MAX_OF(plan->most_steps, result->step_count);
+    summary->probe_count++;
+    summary->keeps_state |= probe_plan_has_transition(result);
+    summary->may_hand_back |= result->trouble != STEP_ZERO;
+    summary->stored_column_count += 2 + probe->field_count;
+    summary->column_count += (size_t)need->time + need->thread;
+    for (uint32_t i = 0; i < probe->field_count; i++)
+        summary->column_count += capture_needs_field(need, i);
+}
+
+/* False when memory runs out. */
+static bool plan_probe(struct lowering *lowering, const struct capture_probe *probe)
+{
+    struct columnar_plan *plan = lowering->plan;
+    struct capture_need *need = &plan->needs[probe->index];
+    struct probe_plan result = {0};
+
+    lowering->probe = probe;
+    lowering->result = &result;
+    graph_init(&lowering->graph);
+    if (!lowering->graph.is_out_of_memory)
+        lower_clauses(lowering);
+
+    bool ok = !lowering->graph.is_out_of_memory && keep_steps(lowering) &&
+              probe_plan_schedule(plan, &result, lowering->variables[D_THREAD], need);
+    graph_free(&lowering->graph);
+    lowering->result = NULL;
+    if (ok && need->events)
+        plan->probes[probe->index] = arena_copy(&plan->arena, &result, sizeof(result));
+    if (!plan->probes[probe->index]) {
+        free_probe_plan(&result);
+        return ok && !need->events;
+    }
+    summarize(plan, probe);
+    return true;
+}
+
+static bool plan_probes(struct columnar_plan *plan, const struct capture_reader *reader,
+                        struct columnar_obstacle *obstacle)
+{
+    const uint32_t *variable_counts = plan->program->variable_counts;
+    uint32_t count = capture_reader_probe_count(reader);
+    struct lowering lowering = {.plan = plan, .obstacle = obstacle};
+
+    plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct probe_plan *));
+    plan->needs = arena_array(&plan->arena, count + 1, sizeof(*plan->needs));
+    plan->reads_global = arena_array(&plan->arena, variable_counts[D_GLOBAL] + 1, sizeof(bool));
+    if (!plan->probes || !plan->needs || !plan->reads_global)
+        return false;
+    plan->selection = (struct capture_selection){plan->needs, count};
+    for (size_t storage = 0; storage < D_STORAGE_COUNT; storage++) {
+        lowering.variables[storage] =
+            arena_array(&plan->arena, variable_counts[storage] + 1, sizeof(uint32_t));
+        if (!lowering.variables[storage])
+            return false;
+    }
+    for (uint32_t i = 0; i < count && !obstacle->what; i++) {
+        if (!plan_probe(&lowering, capture_reader_probe(reader, i)))
+            return false;
+    }
+    return true;
+}
+
+/* A round that is handed back runs while later ones do, so its effects must commute as well. */
+static void check_whole(const struct columnar_plan *plan, struct columnar_obstacle *obstacle)
+{
+    static const struct capture_probe error_probe = {
+        .id = 3, .provider = "dtrace", .module = "", .function = "", .name = "ERROR"};
+    const struct d_program *program = plan->program;
+
+    for (uint32_t i = 0; i < program->clause_count && plan->summary.may_hand_back; i++) {
+        if (engine_clause_matches(&program->clauses[i], &error_probe))
+            *obstacle = (struct columnar_obstacle){"a clause for ERROR, which events could fire",
+                                                   program->clauses[i].where};
+    }
+    if (plan->summary.keeps_state && program->options.is_set[D_OPTION_DYNVARSIZE] &&
+        (uint64_t)program->options.values[D_OPTION_DYNVARSIZE] < LEAST_DYNVARSIZE)
+        *obstacle = (struct columnar_obstacle){"a self-> variable under a small dynvarsize",
+                                               program->variables[D_THREAD][0]->where};
+}
+
+bool columnar_plan(const struct d_program *program, const struct capture_reader *reader,
+                   struct columnar_plan **result, struct columnar_obstacle *obstacle,
+                   struct error *error)
+{
+    struct columnar_plan *plan = calloc(1, sizeof(*plan));
+
+    *result = NULL;
+    *obstacle = (struct columnar_obstacle){0};
+    if (!plan)
+        return error_no_memory(error);
+    plan->program = program;
+    plan->literals = names_open(error);
+
+    bool ok = plan->literals && plan_probes(plan, reader, obstacle);
+    if (ok && !obstacle->what)
+        check_whole(plan, obstacle);
+    if (ok && !obstacle->what)
+        *result = plan;
+    else
+        columnar_plan_free(plan);
+    return ok || error_no_memory(error);
+}
+
+struct columnar_summary columnar_plan_summary(const struct columnar_plan *plan)
+{
+    return plan->summary;
+}

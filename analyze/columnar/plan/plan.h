@@ -1,0 +1,79 @@
+/* What the workers run. A plan does not change once it is made. */
+#ifndef ANALYZE_COLUMNAR_PLAN_PLAN_H
+#define ANALYZE_COLUMNAR_PLAN_PLAN_H
+
+#include "analyze/columnar/columnar.h"
+#include "analyze/columnar/plan/graph.h"
+
+/* @aggregation[keys] = function(value, increment), for the events where `guard` is 1. */
+struct effect {
+    uint32_t aggregation;
+    uint32_t guard, value, increment;
+    const uint32_t *keys;
+};
+
+/* A word that moves between a self-> variable and a place. */
+struct transfer {
+    uint32_t variable, place;
+};
+
+/* An arithmetic step or a lookup, on the places of one event. */
+struct computation {
+    uint32_t step, place;
+    uint32_t operands[STEP_OPERANDS];
+};
+
+/*
+ * All that an event does to its thread's variables, which is the only work that must go event by
+ * event. The steps that it needs and that read no variable are `prepared` as columns beforehand.
+ */
+struct transition {
+    VECTOR(uint32_t) prepared;
+    VECTOR(struct transfer) loads;
+    VECTOR(struct computation) computations;
+    VECTOR(struct transfer) stores;
+};
+
+#define NO_PLACE UINT32_MAX
+
+struct probe_plan {
+    struct step *steps;
+    uint32_t step_count;
+    uint32_t trouble; /* 1 for an event that the engine must run */
+    VECTOR(struct effect) effects;
+    struct transition transition;
+
+    /* A batch gives a place to each leaf that is read, and to each step of the transition. */
+    VECTOR(uint32_t) places; /* their steps */
+    uint32_t *place_of;      /* by step, or NO_PLACE */
+};
+
+struct columnar_plan {
+    const struct d_program *program;
+    struct probe_plan **probes; /* by probe index; NULL where events do nothing */
+    struct capture_need *needs;
+    struct capture_selection selection;
+    struct columnar_summary summary;
+
+    /* The texts that constants stand for. Copied in order into a new table, they keep their words.
+     */
+    struct names *literals;
+    uint64_t last_literal;
+
+    VECTOR(const struct d_node *) calls; /* of subroutines */
+    bool *reads_global;                  /* by the variable's index */
+    bool reads_any_global;
+    uint32_t most_steps, most_keys;
+    struct arena arena;
+};
+
+static inline bool probe_plan_has_transition(const struct probe_plan *probe)
+{
+    return probe->transition.loads.count > 0 || probe->transition.stores.count > 0;
+}
+
+/* schedule.c: fills in the rest of a probe's plan. `locals` are the variables' final steps. */
+bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
+                         const uint32_t *locals, struct capture_need *need);
+
+#endif

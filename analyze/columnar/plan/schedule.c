@@ -1,0 +1,117 @@
+/* Works out which steps of a probe are needed, where their words are kept, and what to decode. */
+#include "analyze/columnar/plan/plan.h"
+
+/* A self-> variable that no clause of the probe assigns has this for its final step. */
+static bool is_unchanged(const struct probe_plan *probe, uint32_t variable, uint32_t final)
+{
+    return final == NO_PLACE ||
+           (probe->steps[final].kind == STEP_LOCAL && probe->steps[final].immediate == variable);
+}
+
+static bool give_place(struct probe_plan *probe, uint32_t step)
+{
+    if (probe->place_of[step] != NO_PLACE)
+        return true;
+    probe->place_of[step] = (uint32_t)probe->places.count;
+    return VECTOR_PUSH(&probe->places, step);
+}
+
+static bool is_leaf(const struct step *step)
+{
+    return step->kind < STEP_FIRST_ARITHMETIC;
+}
+
+/* Makes the step's word available to the transition. Operands are scheduled before their users. */
+static bool schedule_for_transition(struct probe_plan *probe, uint32_t number)
+{
+    const struct step *step = &probe->steps[number];
+    struct computation computation = {.step = number};
+
+    if (probe->place_of[number] != NO_PLACE)
+        return true;
+    if (!give_place(probe, number))
+        return false;
+    if (is_leaf(step))
+        return true;
+    if (!step->reads_locals)
+        return VECTOR_PUSH(&probe->transition.prepared, number);
+    computation.place = probe->place_of[number];
+    for (size_t i = 0; i < STEP_OPERANDS; i++) {
+        if (!schedule_for_transition(probe, step->operands[i]))
+            return false;
+        computation.operands[i] = probe->place_of[step->operands[i]];
+    }
+    return VECTOR_PUSH(&probe->transition.computations, computation);
+}
+
+static bool schedule_stores(const struct columnar_plan *plan, struct probe_plan *probe,
+                            const uint32_t *locals, bool *is_needed)
+{
+    for (uint32_t i = 0; i < plan->program->variable_counts[D_THREAD]; i++) {
+        if (is_unchanged(probe, i, locals[i]))
+            continue;
+        is_needed[locals[i]] = true;
+        if (!schedule_for_transition(probe, locals[i]) ||
+            !VECTOR_PUSH(&probe->transition.stores,
+                         (struct transfer){i, probe->place_of[locals[i]]}))
+            return false;
+    }
+    return true;
+}
+
+static void mark_effects(const struct columnar_plan *plan, const struct probe_plan *probe,
+                         bool *is_needed)
+{
+    VECTOR_EACH(effect, &probe->effects) {
+        is_needed[effect->guard] = is_needed[effect->value] = is_needed[effect->increment] = true;
+        for (uint32_t i = 0; i < plan->program->aggregations[effect->aggregation]->key_count; i++)
+            is_needed[effect->keys[i]] = true;
+    }
+}
+
+static bool need_leaf(struct columnar_plan *plan, struct probe_plan *probe, uint32_t number,
+                      struct capture_need *need)
+{
+    const struct step *step = &probe->steps[number];
+    uint32_t index = (uint32_t)step->immediate;
+
+    if (step->kind == STEP_CONSTANT)
+        return true;
+    if (!give_place(probe, number))
+        return false;
+    need->time |= step->kind == STEP_TIME;
+    need->thread |= step->kind == STEP_THREAD;
+    if (step->kind == STEP_FIELD)
+        capture_need_field(need, index);
+    if (step->kind == STEP_GLOBAL)
+        plan->reads_any_global = plan->reads_global[index] = true;
+    return step->kind != STEP_LOCAL ||
+           VECTOR_PUSH(&probe->transition.loads, (struct transfer){index, probe->place_of[number]});
+}
+
+bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
+                         const uint32_t *locals, struct capture_need *need)
+{
+    bool is_needed[GRAPH_MAX_STEPS] = {false};
+
+    probe->place_of = arena_array(&plan->arena, probe->step_count, sizeof(*probe->place_of));
+    if (!probe->place_of)
+        return false;
+    memset(probe->place_of, 0xff, probe->step_count * sizeof(*probe->place_of));
+    is_needed[probe->trouble] = true;
+    mark_effects(plan, probe, is_needed);
+    if (!schedule_stores(plan, probe, locals, is_needed))
+        return false;
+    for (uint32_t number = probe->step_count; number-- > 0;) {
+        const struct step *step = &probe->steps[number];
+        for (size_t i = 0; i < STEP_OPERANDS && is_needed[number]; i++)
+            is_needed[step->operands[i]] = true;
+        if (is_needed[number] && is_leaf(step) && !need_leaf(plan, probe, number, need))
+            return false;
+    }
+    if (probe_plan_has_transition(probe))
+        need->time = need->thread = true;
+    need->events =
+        probe_plan_has_transition(probe) || probe->effects.count > 0 || probe->trouble != STEP_ZERO;
+    return true;
+}

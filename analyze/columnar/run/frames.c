@@ -1,0 +1,205 @@
+/* Decodes a round into frames: a batch of events, with a place for each leaf of its plan. */
+#include "analyze/columnar/run/worker.h"
+
+static const struct probe_plan *plan_of(const struct worker *worker,
+                                        const struct capture_probe *probe)
+{
+    return probe->index < worker->plan->selection.probe_count ? worker->plan->probes[probe->index]
+                                                              : NULL;
+}
+
+/* How a batch is to be bound. */
+struct binding {
+    const struct capture_round *round;
+    const struct capture_batch *batch;
+    bool copies; /* since the decoder will be used again before the frame is */
+};
+
+static uint64_t *take_column(struct worker *worker, size_t count)
+{
+    worker->columns.count += count;
+    return worker->columns.items + worker->columns.count - count;
+}
+
+static void set_single(struct place *place, uint64_t word, bool is_constant)
+{
+    *place = (struct place){.words = &place->single, .is_constant = is_constant, .single = word};
+}
+
+static void set_decoded(struct worker *worker, const struct binding *binding, struct place *place,
+                        struct capture_column column)
+{
+    size_t count = binding->batch->count;
+
+    if (column.is_constant)
+        set_single(place, column.values[0], true);
+    else if (binding->copies)
+        *place = (struct place){
+            .words = memcpy(take_column(worker, count), column.values, count * sizeof(uint64_t)),
+            .mask = SIZE_MAX};
+    else /* Only the places of loads and computations are ever written to. */
+        *place = (struct place){.words = (uint64_t *)(uintptr_t)column.values, .mask = SIZE_MAX};
+}
+
+static void bind_place(struct worker *worker, const struct binding *binding,
+                       const struct step *step, struct place *place)
+{
+    const struct capture_batch *batch = binding->batch;
+
+    switch (step->kind) {
+    case STEP_CONSTANT:
+        return set_single(place, step->immediate, true);
+    case STEP_CPU:
+        return set_single(place, batch->cpu, true);
+    case STEP_WALL_OFFSET:
+        return set_single(place, (uint64_t)binding->round->wall_offset, true);
+    case STEP_GLOBAL:
+        return set_single(place, worker->globals[step->immediate], true);
+    case STEP_TIME:
+        return set_decoded(worker, binding, place, (struct capture_column){.values = batch->times});
+    case STEP_THREAD:
+        return set_decoded(worker, binding, place, batch->threads);
+    case STEP_FIELD:
+        return set_decoded(worker, binding, place, batch->fields[step->immediate]);
+    default:
+        if (step->reads_locals && step->kind != STEP_LOCAL)
+            return set_single(place, 0, false);
+        *place = (struct place){.words = take_column(worker, batch->count), .mask = SIZE_MAX};
+    }
+}
+
+/* The times that order a frame's turns among those of other CPUs. */
+static const uint64_t *keep_times(struct worker *worker, const struct binding *binding,
+                                  const struct frame *frame)
+{
+    struct place place;
+
+    for (size_t i = 0; i < frame->plan->places.count; i++) {
+        if (frame->plan->steps[frame->plan->places.items[i]].kind == STEP_TIME)
+            return frame->places[i].words;
+    }
+    set_decoded(worker, binding, &place, (struct capture_column){.values = binding->batch->times});
+    return place.words;
+}
+
+static struct frame bind_frame(struct worker *worker, const struct binding *binding,
+                               const struct probe_plan *plan)
+{
+    struct frame frame = {.plan = plan,
+                          .places = worker->places.items + worker->places.count,
+                          .count = binding->batch->count};
+
+    worker->places.count += plan->places.count;
+    for (size_t i = 0; i < plan->places.count; i++)
+        bind_place(worker, binding, &plan->steps[plan->places.items[i]], &frame.places[i]);
+    if (probe_plan_has_transition(plan))
+        frame.times = keep_times(worker, binding, &frame);
+    VECTOR_EACH(step, &plan->transition.prepared)
+        evaluate_column(worker, &frame, *step, frame.places[plan->place_of[*step]].words);
+    return frame;
+}
+
+static bool has_work(const struct worker *worker, const struct capture_chunk *chunk)
+{
+    for (uint32_t i = 0; i < chunk->group_count; i++) {
+        if (plan_of(worker, chunk->groups[i].probe))
+            return true;
+    }
+    return false;
+}
+
+bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
+                         struct error *error)
+{
+    if (!lookups_enter(&worker->lookups, round->segment) ||
+        !VECTOR_RESERVE(&worker->places, worker->plan->most_steps))
+        return error_no_memory(error);
+    for (const struct capture_chunk *chunk = round->chunks;
+         chunk < round->chunks + round->chunk_count; chunk++) {
+        struct capture_batches batches = {0};
+        if (has_work(worker, chunk) && !capture_decode(worker->decoder, round, chunk,
+                                                       &worker->plan->selection, &batches, error))
+            return false;
+        for (size_t i = 0; i < batches.count; i++) {
+            struct binding binding = {round, &batches.items[i], false};
+            worker->places.count = 0;
+            struct frame frame =
+                bind_frame(worker, &binding, plan_of(worker, binding.batch->probe));
+            if (!evaluate_effects(worker, &frame))
+                return error_no_memory(error);
+        }
+    }
+    return true;
+}
+
+/* Room for the most that the round can take. Pages that are not used are never touched. */
+static bool make_room(struct worker *worker, const struct capture_round *round)
+{
+    size_t frames = 0, places = 1, words = 1;
+
+    for (size_t i = 0; i < round->chunk_count; i++) {
+        for (uint32_t j = 0; j < round->chunks[i].group_count; j++) {
+            const struct capture_group *group = &round->chunks[i].groups[j];
+            const struct probe_plan *plan = plan_of(worker, group->probe);
+            if (!plan)
+                continue;
+            frames++;
+            places += plan->places.count;
+            words += (plan->places.count + 1) * group->count;
+        }
+    }
+    worker->frames.count = worker->places.count = worker->columns.count = 0;
+    return VECTOR_RESERVE(&worker->frames, frames) && VECTOR_RESERVE(&worker->places, places) &&
+           VECTOR_RESERVE(&worker->columns, words);
+}
+
+static bool stage_chunk(struct worker *worker, const struct capture_round *round,
+                        const struct capture_chunk *chunk, struct error *error)
+{
+    size_t first_frame = worker->frames.count;
+    bool is_last = chunk + 1 == round->chunks + round->chunk_count;
+    struct capture_batches batches;
+
+    if (!capture_decode(worker->decoder, round, chunk, &worker->plan->selection, &batches, error))
+        return false;
+    for (size_t i = 0; i < batches.count; i++) {
+        struct binding binding = {round, &batches.items[i], !is_last};
+        worker->frames.items[worker->frames.count++] =
+            bind_frame(worker, &binding, plan_of(worker, binding.batch->probe));
+    }
+    return !worker->plan->summary.keeps_state ||
+           locals_add_chunk(worker, chunk, &batches, first_frame) || error_no_memory(error);
+}
+
+bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error)
+{
+    if (!lookups_enter(&worker->lookups, round->segment) || !make_room(worker, round) ||
+        !locals_begin_round(&worker->locals, round))
+        return error_no_memory(error);
+    for (size_t i = 0; i < round->chunk_count; i++) {
+        if (has_work(worker, &round->chunks[i]) &&
+            !stage_chunk(worker, round, &round->chunks[i], error))
+            return false;
+    }
+    return (locals_order(worker) && !worker->lookups.is_out_of_memory) || error_no_memory(error);
+}
+
+bool worker_finds_trouble(struct worker *worker, bool reads_locals)
+{
+    VECTOR_EACH(frame, &worker->frames) {
+        uint32_t trouble = frame->plan->trouble;
+        if (trouble != STEP_ZERO && frame->plan->steps[trouble].reads_locals == reads_locals &&
+            evaluate_any(worker, frame, trouble))
+            return true;
+    }
+    return false;
+}
+
+bool worker_aggregate(struct worker *worker, struct error *error)
+{
+    VECTOR_EACH(frame, &worker->frames) {
+        if (!evaluate_effects(worker, frame))
+            return error_no_memory(error);
+    }
+    return true;
+}

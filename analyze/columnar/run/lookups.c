@@ -1,0 +1,164 @@
+/* The steps that consult the segment or make names. Neighbouring events often ask the same. */
+#include "analyze/columnar/run/worker.h"
+
+#include "analyze/engine/share.h"
+#include "base/hash.h"
+
+enum {
+    MEMO_COUNT = 4096
+};
+
+/* The answer to a lookup that is dear and has no cache in `names`. */
+struct lookup_memo {
+    uint64_t step, operands[STEP_OPERANDS], word;
+};
+
+bool lookups_enter(struct lookups *lookups, const struct capture_segment *segment)
+{
+    uint64_t generation = names_generation(lookups->names);
+
+    if (!lookups->memos && !(lookups->memos = calloc(MEMO_COUNT, sizeof(*lookups->memos))))
+        return false;
+    if (lookups->serial != segment->serial || lookups->generation != generation)
+        memset(lookups->memos, 0, MEMO_COUNT * sizeof(*lookups->memos));
+    lookups->segment = segment;
+    lookups->serial = segment->serial;
+    lookups->generation = generation;
+    return true;
+}
+
+static uint64_t made(struct lookups *lookups, uint64_t word)
+{
+    lookups->is_out_of_memory |= word == NAMES_FAILED;
+    return word;
+}
+
+static uint64_t thread_number(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    return engine_thread_number(&lookups->segment->threads[in[0]], step->immediate);
+}
+
+static uint64_t thread_text(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    struct span text = engine_thread_text(&lookups->segment->threads[in[0]], step->immediate);
+
+    if (!text.bytes)
+        return 0;
+    return made(lookups, names_add_text(lookups->names, text.bytes,
+                                        MIN_OF(text.size, lookups->string_size)));
+}
+
+static uint64_t blob(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    if (in[0] < FACT_FIRST_ID)
+        return 0;
+    return made(lookups, names_add_blob(lookups->names, lookups->segment, in[0], step->immediate));
+}
+
+static uint64_t blob_lacks(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    const struct capture_blob *blobs = lookups->segment->blobs;
+
+    return in[0] < FACT_FIRST_ID || (blobs[in[0]].truncated && blobs[in[0]].size < step->immediate);
+}
+
+static uint64_t stack(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    if (in[0] < FACT_FIRST_ID)
+        return 0;
+    return made(lookups, names_add_stack(lookups->names, lookups->segment, in[0],
+                                         (uint32_t)step->immediate));
+}
+
+static uint64_t stack_lacks(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    const struct capture_stack *stacks = lookups->segment->stacks;
+
+    return in[0] < FACT_FIRST_ID ||
+           (stacks[in[0]].end == STACK_TOO_DEEP && stacks[in[0]].depth < step->immediate);
+}
+
+static uint64_t stack_depth(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    (void)step;
+    return in[0] < FACT_FIRST_ID ? 0 : lookups->segment->stacks[in[0]].depth;
+}
+
+static uint64_t symbol(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    uint64_t space = in[1] ? lookups->segment->threads[in[1]].space : CAPTURE_KERNEL_SPACE;
+    struct names_address address = {lookups->segment, space, in[2], in[0]};
+
+    return made(lookups, names_add_address(lookups->names, &address, step->immediate));
+}
+
+static uint64_t text_less(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    (void)step;
+    if (in[0] == 0 || in[1] == 0)
+        return in[0] == 0 && in[1] != 0;
+    return names_compare(lookups->names, in[0], in[1]) < 0;
+}
+
+static uint64_t subroutine(struct lookups *lookups, const struct step *step, const uint64_t *in)
+{
+    uint64_t result = 0;
+
+    lookups->is_out_of_memory |=
+        !engine_call(lookups->engine, lookups->calls[step->immediate], in, &result);
+    return result;
+}
+
+static inline uint64_t recall(struct lookups *lookups, const struct step *step, const uint64_t *in,
+                              uint64_t (*work_out)(struct lookups *, const struct step *,
+                                                   const uint64_t *))
+{
+    uint64_t name = step->immediate * STEP_KIND_COUNT + step->kind;
+    uint64_t hash = hash_integer(name ^ (in[0] << 16) ^ (in[1] << 32) ^ (in[2] << 48));
+    struct lookup_memo *memo = &lookups->memos[hash % MEMO_COUNT];
+
+    if (memo->step != name || memo->operands[0] != in[0] || memo->operands[1] != in[1] ||
+        memo->operands[2] != in[2])
+        *memo = (struct lookup_memo){name, {in[0], in[1], in[2]}, work_out(lookups, step, in)};
+    return memo->word;
+}
+
+static uint64_t recalled_thread_text(struct lookups *lookups, const struct step *step,
+                                     const uint64_t *in)
+{
+    return recall(lookups, step, in, thread_text);
+}
+
+static uint64_t recalled_subroutine(struct lookups *lookups, const struct step *step,
+                                    const uint64_t *in)
+{
+    return recall(lookups, step, in, subroutine);
+}
+
+static uint64_t (*const functions[STEP_KIND_COUNT])(struct lookups *, const struct step *,
+                                                    const uint64_t *) = {
+    [STEP_THREAD_NUMBER] = thread_number,
+    [STEP_THREAD_TEXT] = recalled_thread_text,
+    [STEP_BLOB] = blob,
+    [STEP_BLOB_LACKS] = blob_lacks,
+    [STEP_STACK] = stack,
+    [STEP_STACK_LACKS] = stack_lacks,
+    [STEP_STACK_DEPTH] = stack_depth,
+    [STEP_SYMBOL] = symbol,
+    [STEP_TEXT_LESS] = text_less,
+    [STEP_SUBROUTINE] = recalled_subroutine,
+};
+
+void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
+                 const uint64_t *const *operands, size_t count)
+{
+    const uint64_t *a = operands[0], *b = operands[1], *c = operands[2];
+
+    for (size_t i = 0; i < count;) {
+        const uint64_t in[STEP_OPERANDS] = {a[i], b[i], c[i]};
+        uint64_t word = functions[step->kind](lookups, step, in);
+        do
+            out[i++] = word;
+        while (i < count && a[i] == in[0] && b[i] == in[1] && c[i] == in[2]);
+    }
+}

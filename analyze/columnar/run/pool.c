@@ -1,0 +1,296 @@
+/*
+ * Shares rounds among workers.
+ *
+ * Rounds are numbered as they are submitted, and taken in that order. What must happen in order
+ * (advancing self-> variables, or handing a round back) happens in the round's turn. The worker
+ * with the lowest number never waits for another, so the turns always come.
+ *
+ * `lock` guards the queue and the turn. `engine_lock` guards the engine and all that it owns.
+ */
+#include "analyze/columnar/run/worker.h"
+
+#include "analyze/engine/share.h"
+#include "base/thread.h"
+
+enum {
+    QUEUE_SIZE = 4
+};
+
+struct job {
+    const struct capture_round *round;
+    uint64_t number;
+    bool is_muted;
+};
+
+struct member {
+    struct columnar *pool;
+    struct worker *worker;
+    pthread_t thread;
+};
+
+struct columnar {
+    struct columnar_setup setup;
+    struct member *members;
+    size_t started_count;
+
+    pthread_mutex_t lock, engine_lock;
+    pthread_cond_t has_job, has_progress, has_turn;
+    struct job queue[QUEUE_SIZE];
+    uint64_t submitted, taken, finished, turn;
+    bool is_closing, has_failed;
+    struct error failure;
+};
+
+static void await_turn(struct columnar *pool, const struct job *job)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->turn != job->number)
+        pthread_cond_wait(&pool->has_turn, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+static void pass_turn(struct columnar *pool)
+{
+    pthread_mutex_lock(&pool->lock);
+    pool->turn++;
+    pthread_cond_broadcast(&pool->has_turn);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* The engine's variables change only once the round is known to be free of trouble. */
+static bool advance_locals(struct columnar *pool, struct worker *worker, const struct job *job,
+                           bool *is_fit)
+{
+    if (!engine_allows_sharing(pool->setup.engine, job->round->start_time)) {
+        *is_fit = false;
+        return true;
+    }
+    if (!locals_load(worker, &pool->setup, is_fit))
+        return false;
+    if (*is_fit) {
+        locals_advance(worker);
+        *is_fit = !worker_finds_trouble(worker, true);
+    }
+    return !worker->lookups.is_out_of_memory &&
+           (!*is_fit || locals_store(worker, &pool->setup, job->round->watermark));
+}
+
+static bool take_turn(struct columnar *pool, struct worker *worker, const struct job *job,
+                      bool *is_fit, struct error *error)
+{
+    pthread_mutex_lock(&pool->engine_lock);
+    bool ok = !*is_fit || !worker->plan->summary.keeps_state ||
+              advance_locals(pool, worker, job, is_fit) || error_no_memory(error);
+    ok = ok && (*is_fit || pool->setup.hand_back(pool->setup.context, job->round, error));
+    pthread_mutex_unlock(&pool->engine_lock);
+    return ok;
+}
+
+static bool read_globals(struct columnar *pool, struct worker *worker, struct error *error)
+{
+    if (!worker->plan->reads_any_global)
+        return true;
+    pthread_mutex_lock(&pool->engine_lock);
+    bool ok = worker_read_globals(worker, &pool->setup);
+    pthread_mutex_unlock(&pool->engine_lock);
+    return ok || error_no_memory(error);
+}
+
+static bool run_staged(struct columnar *pool, struct worker *worker, const struct job *job,
+                       struct error *error)
+{
+    bool ok = read_globals(pool, worker, error) && worker_stage(worker, job->round, error);
+    bool is_fit = ok && !worker_finds_trouble(worker, false);
+
+    await_turn(pool, job);
+    ok = ok && take_turn(pool, worker, job, &is_fit, error);
+    pass_turn(pool);
+    return ok && (!is_fit || job->is_muted || worker_aggregate(worker, error));
+}
+
+static bool run_unstaged(struct columnar *pool, struct worker *worker, const struct job *job,
+                         struct error *error)
+{
+    return job->is_muted ||
+           (read_globals(pool, worker, error) && worker_run_unstaged(worker, job->round, error));
+}
+
+static bool hand_in(struct columnar *pool, struct worker *worker, struct error *error)
+{
+    pthread_mutex_lock(&pool->engine_lock);
+    bool ok = worker_hand_in(worker, &pool->setup, error);
+    pthread_mutex_unlock(&pool->engine_lock);
+    return ok;
+}
+
+static bool run_job(struct columnar *pool, struct worker *worker, const struct job *job,
+                    struct error *error)
+{
+    const struct columnar_summary *summary = &worker->plan->summary;
+    bool ok = summary->keeps_state || summary->may_hand_back
+                  ? run_staged(pool, worker, job, error)
+                  : run_unstaged(pool, worker, job, error);
+
+    ok = ok && (!worker_is_heavy(worker) || hand_in(pool, worker, error));
+    worker_collect(worker);
+    return ok;
+}
+
+static void *work(void *context)
+{
+    const struct member *member = context;
+    struct columnar *pool = member->pool;
+    struct error error;
+
+    pthread_mutex_lock(&pool->lock);
+    while (pool->taken < pool->submitted || !pool->is_closing) {
+        if (pool->taken == pool->submitted) {
+            pthread_cond_wait(&pool->has_job, &pool->lock);
+            continue;
+        }
+        struct job job = pool->queue[pool->taken++ % QUEUE_SIZE];
+        /* The reader is woken for several rounds at a time, as it takes a core from a worker. */
+        if (pool->submitted - pool->taken <= QUEUE_SIZE / 4)
+            pthread_cond_signal(&pool->has_progress);
+        pthread_mutex_unlock(&pool->lock);
+        bool ok = run_job(pool, member->worker, &job, &error);
+        capture_round_release(job.round);
+        pthread_mutex_lock(&pool->lock);
+        if (!ok && !pool->has_failed) {
+            pool->has_failed = true;
+            pool->failure = error;
+        }
+        if (++pool->finished == pool->submitted)
+            pthread_cond_signal(&pool->has_progress);
+    }
+    pthread_mutex_unlock(&pool->lock);
+    return NULL;
+}
+
+/* If none starts, rounds run on the caller's thread. */
+static void start_threads(struct columnar *pool)
+{
+    struct error ignored;
+
+    for (struct member *member = pool->members;
+         pool->started_count < pool->setup.thread_count &&
+         thread_start(&member->thread, work, member, &ignored);
+         member++)
+        pool->started_count++;
+}
+
+static const struct kernels *choose_kernels(bool avoids_vectors)
+{
+    return avoids_vectors ? &kernels_portable : kernels_best();
+}
+
+const char *columnar_instructions(bool avoids_vectors)
+{
+    return choose_kernels(avoids_vectors)->name;
+}
+
+static bool open_workers(struct columnar *pool, struct error *error)
+{
+    const struct columnar_setup *setup = &pool->setup;
+
+    pool->members = calloc(setup->thread_count, sizeof(*pool->members));
+    if (!pool->members)
+        return error_no_memory(error);
+    for (size_t i = 0; i < setup->thread_count; i++) {
+        pool->members[i].pool = pool;
+        pool->members[i].worker =
+            worker_open(setup->plan, choose_kernels(setup->avoids_vectors), setup->names, error);
+        if (!pool->members[i].worker)
+            return false;
+    }
+    return true;
+}
+
+struct columnar *columnar_open(const struct columnar_setup *setup, struct error *error)
+{
+    struct columnar *pool = calloc(1, sizeof(*pool));
+
+    if (!pool) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    pool->setup = *setup;
+    pthread_mutex_init(&pool->lock, NULL);
+    pthread_mutex_init(&pool->engine_lock, NULL);
+    pthread_cond_init(&pool->has_job, NULL);
+    pthread_cond_init(&pool->has_progress, NULL);
+    pthread_cond_init(&pool->has_turn, NULL);
+    if (!open_workers(pool, error)) {
+        columnar_close(pool);
+        return NULL;
+    }
+    if (setup->thread_count > 1)
+        start_threads(pool);
+    return pool;
+}
+
+/* Takes the lock held, and lets go of it. */
+static bool unlock_and_check(struct columnar *pool, struct error *error)
+{
+    bool ok = !pool->has_failed;
+
+    if (!ok)
+        *error = pool->failure;
+    pthread_mutex_unlock(&pool->lock);
+    return ok;
+}
+
+bool columnar_submit(struct columnar *pool, const struct capture_round *round, bool is_muted,
+                     struct error *error)
+{
+    if (round->chunk_count == 0)
+        return true;
+    if (pool->started_count == 0) {
+        struct job job = {round, pool->turn, is_muted};
+        return run_job(pool, pool->members[0].worker, &job, error);
+    }
+    pthread_mutex_lock(&pool->lock);
+    while (pool->submitted - pool->taken == QUEUE_SIZE)
+        pthread_cond_wait(&pool->has_progress, &pool->lock);
+    capture_round_retain(round);
+    pool->queue[pool->submitted % QUEUE_SIZE] = (struct job){round, pool->submitted, is_muted};
+    pool->submitted++;
+    pthread_cond_signal(&pool->has_job);
+    return unlock_and_check(pool, error);
+}
+
+bool columnar_drain(struct columnar *pool, struct error *error)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->finished < pool->submitted)
+        pthread_cond_wait(&pool->has_progress, &pool->lock);
+    if (!unlock_and_check(pool, error))
+        return false;
+    for (size_t i = 0; i < pool->setup.thread_count; i++) {
+        if (!worker_hand_in(pool->members[i].worker, &pool->setup, error))
+            return false;
+    }
+    engine_collect(pool->setup.engine);
+    return true;
+}
+
+void columnar_close(struct columnar *pool)
+{
+    if (!pool)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->is_closing = true;
+    pthread_cond_broadcast(&pool->has_job);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->started_count; i++)
+        pthread_join(pool->members[i].thread, NULL);
+    for (size_t i = 0; pool->members && i < pool->setup.thread_count; i++)
+        worker_close(pool->members[i].worker);
+    pthread_cond_destroy(&pool->has_turn);
+    pthread_cond_destroy(&pool->has_progress);
+    pthread_cond_destroy(&pool->has_job);
+    pthread_mutex_destroy(&pool->engine_lock);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool->members);
+    free(pool);
+}

@@ -1,0 +1,127 @@
+#include "analyze/columnar/run/worker.h"
+
+#include "analyze/aggregate/table.h"
+#include "analyze/engine/share.h"
+
+enum {
+    SPARE_REGISTERS = 2,       /* for a value and an increment, at the least */
+    HEAVY_STATE_SIZE = 4 << 20 /* bytes of rows that a worker may hold beside the engine's */
+};
+
+static bool copy_literals(struct worker *worker)
+{
+    for (uint64_t word = NAMES_EMPTY_STACK + 1; word <= worker->plan->last_literal; word++) {
+        if (names_copy(worker->lookups.names, worker->plan->literals, word) != word)
+            return false;
+    }
+    return true;
+}
+
+static bool allocate(struct worker *worker)
+{
+    const struct columnar_plan *plan = worker->plan;
+    size_t register_count = (size_t)plan->most_steps + plan->most_keys + SPARE_REGISTERS;
+
+    worker->globals = calloc(plan->program->variable_counts[D_GLOBAL] + 1, sizeof(uint64_t));
+    worker->vectors = calloc(plan->most_steps + 1, sizeof(*worker->vectors));
+    worker->registers = aligned_alloc(64, register_count * VECTOR_SIZE * sizeof(uint64_t));
+    worker->key_columns = calloc(plan->most_keys + 1, sizeof(*worker->key_columns));
+    worker->key = calloc(plan->most_keys + 1, sizeof(*worker->key));
+    return worker->globals && worker->vectors && worker->registers && worker->key_columns &&
+           worker->key;
+}
+
+static bool open_subroutines(struct worker *worker, struct error *error)
+{
+    struct engine_setup setup = {.program = worker->plan->program,
+                                 .names = worker->lookups.names,
+                                 .aggregates = worker->aggregates};
+
+    worker->lookups.calls = worker->plan->calls.items;
+    return worker->plan->calls.count == 0 || (worker->lookups.engine = engine_open(&setup, error));
+}
+
+struct worker *worker_open(const struct columnar_plan *plan, const struct kernels *kernels,
+                           const struct names *names, struct error *error)
+{
+    struct worker *worker = calloc(1, sizeof(*worker));
+
+    if (!worker) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    worker->plan = plan;
+    worker->kernels = kernels;
+    worker->lookups.string_size = (size_t)plan->program->options.values[D_OPTION_STRSIZE];
+    if ((worker->lookups.names = names_open(error)) &&
+        (worker->aggregates = aggregates_open(plan->program, worker->lookups.names, error)) &&
+        (worker->decoder = capture_decoder_open(error)) &&
+        ((copy_literals(worker) && allocate(worker)) || error_no_memory(error)) &&
+        open_subroutines(worker, error)) {
+        names_use_debug_files(worker->lookups.names, names_debug_files(names));
+        return worker;
+    }
+    worker_close(worker);
+    return NULL;
+}
+
+void worker_close(struct worker *worker)
+{
+    if (!worker)
+        return;
+    if (worker->decoder)
+        capture_decoder_close(worker->decoder);
+    engine_close(worker->lookups.engine);
+    aggregates_close(worker->aggregates);
+    names_close(worker->lookups.names);
+    free(worker->lookups.memos);
+    free(worker->globals);
+    free(worker->vectors);
+    free(worker->registers);
+    free(worker->key_columns);
+    free(worker->key);
+    VECTOR_FREE(&worker->frames);
+    VECTOR_FREE(&worker->places);
+    VECTOR_FREE(&worker->columns);
+    locals_free(&worker->locals);
+    free(worker);
+}
+
+bool worker_read_globals(struct worker *worker, const struct columnar_setup *setup)
+{
+    const struct d_program *program = worker->plan->program;
+
+    for (uint32_t i = 0; i < program->variable_counts[D_GLOBAL]; i++) {
+        const struct d_variable *variable = program->variables[D_GLOBAL][i];
+        if (!worker->plan->reads_global[i])
+            continue;
+        uint64_t word = engine_global(setup->engine, variable);
+        if (word != 0 && aggregate_key_is_name(variable->type) &&
+            (word = names_copy(worker->lookups.names, setup->names, word)) == NAMES_FAILED)
+            return false;
+        worker->globals[i] = word;
+    }
+    return true;
+}
+
+bool worker_hand_in(struct worker *worker, const struct columnar_setup *setup, struct error *error)
+{
+    return aggregates_merge(setup->aggregates, worker->aggregates, error);
+}
+
+bool worker_is_heavy(const struct worker *worker)
+{
+    return aggregates_size(worker->aggregates) > HEAVY_STATE_SIZE;
+}
+
+void worker_collect(struct worker *worker)
+{
+    struct names *names = worker->lookups.names;
+
+    if (!names_collection_is_due(names))
+        return;
+    for (uint64_t word = 1; word <= worker->plan->last_literal; word++)
+        names_mark(names, word);
+    aggregates_mark(worker->aggregates);
+    names_sweep(names);
+}

@@ -1,0 +1,170 @@
+/*
+ * One thread's means of running a round.
+ *
+ * A program without self-> variables whose events cannot be troubled runs chunk by chunk, straight
+ * from the decoder. Any other is staged, so that a round has no effect until it is known to be fit:
+ *
+ *     worker_stage()       decodes the round, and prepares what transitions need: in parallel
+ *     locals_advance()     runs the transitions, event by event: in the order of the rounds
+ *     worker_aggregate()   runs the effects: in parallel again
+ */
+#ifndef ANALYZE_COLUMNAR_RUN_WORKER_H
+#define ANALYZE_COLUMNAR_RUN_WORKER_H
+
+#include "analyze/columnar/plan/plan.h"
+#include "analyze/columnar/run/kernels.h"
+#include "base/map.h"
+#include "format/columns.h"
+
+enum {
+    VECTOR_SIZE =
+        512 /* events that are evaluated together; a few such vectors fit the first cache */
+};
+
+/* A step's words for a batch. Event i has words[i & mask], so a mask of 0 holds a single word. */
+struct place {
+    uint64_t *words;
+    size_t mask;
+    bool is_constant;
+    uint64_t single;
+};
+
+/* One probe's events on one CPU. */
+struct frame {
+    const struct probe_plan *plan;
+    struct place *places;
+    uint32_t count;
+    uint32_t cursor; /* the next event of a transition */
+    const uint64_t *times;
+};
+
+/* A step's words for the vector under way. If it is constant, only the first need be there. */
+struct vector {
+    const uint64_t *words;
+    bool is_constant;
+    uint64_t stamp;
+};
+
+/* An event with a transition. */
+struct turn {
+    uint32_t frame;
+    uint32_t thread; /* among the round's */
+};
+
+struct round_thread {
+    uint64_t incarnation;
+    uint32_t chunk; /* where it was first seen */
+    bool migrates;
+};
+
+/* The turns of one chunk. */
+struct turn_run {
+    size_t next, end;
+    uint64_t time; /* of the turn that it waits at */
+};
+
+/* The self-> variables of the threads in the round. */
+struct locals {
+    VECTOR(struct round_thread) threads;
+    struct map by_incarnation;
+    VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
+    VECTOR(uint32_t) known_ids;
+    VECTOR(uint64_t) words; /* thread after thread */
+    VECTOR(struct turn) turns, merged;
+    VECTOR(struct turn_run) runs;
+    VECTOR(uint32_t) heap;
+    bool any_migrates;
+};
+
+/* What lookups need, and remember. */
+struct lookups {
+    struct names *names;
+    const struct capture_segment *segment;
+    size_t string_size;
+    uint64_t serial, generation;
+    struct lookup_memo *memos;
+    const struct d_node *const *calls;
+    struct engine *engine; /* the worker's own, which only runs those calls */
+    bool is_out_of_memory;
+};
+
+struct worker {
+    const struct columnar_plan *plan;
+    const struct kernels *kernels;
+    struct aggregates *aggregates;
+    struct capture_decoder *decoder;
+    struct lookups lookups;
+    uint64_t *globals;
+
+    /* The vector under way. */
+    const struct frame *frame;
+    size_t first, count;
+    uint64_t stamp;
+    struct vector *vectors; /* by step */
+    uint64_t *registers;    /* VECTOR_SIZE words for each step, and then for each key and value */
+    const uint64_t **key_columns;
+    uint64_t *key;
+    uint32_t chosen[VECTOR_SIZE + 8], rows[VECTOR_SIZE];
+
+    /* The staged round. These are given their full size first, so that they do not move. */
+    VECTOR(struct frame) frames;
+    VECTOR(struct place) places;
+    VECTOR(uint64_t) columns;
+    struct locals locals;
+};
+
+/* worker.c */
+
+/* `names` is the engine's, whose way of naming frames the worker's table takes over. */
+struct worker *worker_open(const struct columnar_plan *plan, const struct kernels *kernels,
+                           const struct names *names, struct error *error);
+void worker_close(struct worker *worker);
+
+/* These take the engine, so only one worker at a time may be in them. */
+bool worker_read_globals(struct worker *worker, const struct columnar_setup *setup);
+bool worker_hand_in(struct worker *worker, const struct columnar_setup *setup, struct error *error);
+
+/* Whether its aggregations have grown so large that they should be handed in now. */
+bool worker_is_heavy(const struct worker *worker);
+
+/* Between rounds: frees the names that nothing holds, if that is due. */
+void worker_collect(struct worker *worker);
+
+/* frames.c */
+
+bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
+                         struct error *error);
+bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);
+/* Looks at the troubles that read self-> variables, or at the others. */
+bool worker_finds_trouble(struct worker *worker, bool reads_locals);
+bool worker_aggregate(struct worker *worker, struct error *error);
+
+/* evaluate.c */
+
+/* Computes a step for all events of a frame. */
+void evaluate_column(struct worker *worker, const struct frame *frame, uint32_t step,
+                     uint64_t *out);
+bool evaluate_any(struct worker *worker, const struct frame *frame, uint32_t step);
+/* False when memory runs out. */
+bool evaluate_effects(struct worker *worker, const struct frame *frame) MUST_CHECK;
+
+/* lookups.c */
+
+bool lookups_enter(struct lookups *lookups, const struct capture_segment *segment) MUST_CHECK;
+void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
+                 const uint64_t *const *operands, size_t count);
+
+/* locals.c. Those that give a bool fail when memory runs out. */
+
+bool locals_begin_round(struct locals *locals, const struct capture_round *round);
+/* The frames from `first_frame` on are those of these batches that have a plan. */
+bool locals_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
+                      const struct capture_batches *batches, size_t first_frame);
+bool locals_order(struct worker *worker);
+/* These two take the engine. `*is_fit` is false if the engine must run the round itself. */
+bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool *is_fit);
+bool locals_store(struct worker *worker, const struct columnar_setup *setup, uint64_t time);
+void locals_advance(struct worker *worker);
+void locals_free(struct locals *locals);
+
+#endif

@@ -1,0 +1,188 @@
+#include "analyze/replay/batches.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "analyze/replay/state.h"
+
+/* A round with a tick in it runs in order, and a round lasts up to this long. */
+#define LEAST_TICK_PERIOD (250 * NS_PER_MS)
+
+enum {
+    /* Each worker holds a decoded round, so more threads than this must be asked for. */
+    MOST_THREADS_BY_DEFAULT = 16
+};
+
+static size_t thread_count(const struct replay_tuning *tuning)
+{
+    long online = sysconf(_SC_NPROCESSORS_ONLN);
+
+    if (tuning->thread_count > 0)
+        return tuning->thread_count;
+    return (size_t)MIN_OF(MAX_OF(online, 1), MOST_THREADS_BY_DEFAULT);
+}
+
+static bool has_fast_tick(const struct replay *replay)
+{
+    for (size_t i = 0; i < engine_tick_count(replay->engine); i++) {
+        if (engine_tick_period(replay->engine, i) < LEAST_TICK_PERIOD)
+            return true;
+    }
+    return false;
+}
+
+/* Why the columnar path is not even planned, or NULL. */
+static const char *reason_for_order(const struct replay *replay)
+{
+    const struct replay_setup *setup = &replay->setup;
+
+    if (setup->tuning.path == REPLAY_PATH_ORDERED)
+        return "--path asks for it";
+    if (!setup->feed)
+        return "there is no capture";
+    if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
+        return "the capture comes through a pipe";
+    if (setup->tuning.path != REPLAY_PATH_COLUMNAR && has_fast_tick(replay))
+        return "a tick fires more than four times a second, and splits nearly every round";
+    return NULL;
+}
+
+static bool stay_in_order(const struct replay *replay, const char *reason, struct error *error)
+{
+    if (replay->setup.tuning.path == REPLAY_PATH_COLUMNAR)
+        return error_set(error, "cannot take the columnar path: %s", reason);
+    if (replay->setup.tuning.explains)
+        note(&replay->notes, "path: ordered, an event at a time, since %s", reason);
+    return true;
+}
+
+static bool meet_obstacle(const struct replay *replay, const struct columnar_obstacle *obstacle,
+                          struct error *error)
+{
+    struct buffer reason = {0};
+
+    d_location_describe(obstacle->where, &reason);
+    buffer_printf(&reason, " has %s: ", obstacle->what);
+    d_location_quote(obstacle->where, &reason);
+    bool ok = stay_in_order(replay, buffer_text(&reason), error);
+    buffer_free(&reason);
+    return ok;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void explain_columnar(const struct replay *replay, const struct columnar_setup *setup)
+{
+    struct columnar_summary summary = columnar_plan_summary(setup->plan);
+
+    note(&replay->notes, "path: columnar, on %zu thread%s with %s, since events only aggregate%s",
+         setup->thread_count, plural(setup->thread_count),
+         columnar_instructions(setup->avoids_vectors),
+         summary.keeps_state ? " and keep self-> variables, which are partitioned by thread" : "");
+    note(&replay->notes, "it decodes %zu of the %zu columns of %zu probe%s", summary.column_count,
+         summary.stored_column_count, summary.probe_count, plural(summary.probe_count));
+}
+
+/* The round is released soon after, so the engine must not be left pointing to it. */
+static bool fire_round(void *context, const struct capture_round *round, struct error *error)
+{
+    struct replay *replay = context;
+    struct capture_merge *events = replay->batches.handed_back;
+    const struct capture_event *event;
+
+    replay->batches.handed_back_count++;
+    if (!capture_merge_load(events, round, &replay->selection, error) ||
+        !engine_enter_round(replay->engine, round, error))
+        return false;
+    while ((event = capture_merge_next(events)) && engine_fire(replay->engine, event))
+        continue;
+    return engine_enter_round(replay->engine, NULL, error) && engine_check(replay->engine, error);
+}
+
+static bool start_workers(struct replay *replay, struct error *error)
+{
+    struct batches *batches = &replay->batches;
+    const struct columnar_setup setup = {
+        .plan = batches->plan,
+        .engine = replay->engine,
+        .names = replay->names,
+        .aggregates = replay->aggregates,
+        .thread_count = thread_count(&replay->setup.tuning),
+        .avoids_vectors = replay->setup.tuning.avoids_vectors,
+        .hand_back = fire_round,
+        .context = replay,
+    };
+
+    if (replay->setup.tuning.explains)
+        explain_columnar(replay, &setup);
+    feed_defer_events(replay->setup.feed);
+    return (batches->handed_back = capture_merge_open(error)) &&
+           (batches->columnar = columnar_open(&setup, error));
+}
+
+bool batches_open(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    const char *reason = reason_for_order(replay);
+    struct columnar_obstacle obstacle;
+
+    if (setup->feed && setup->tuning.thread_count == 1)
+        feed_stay_in_line(setup->feed);
+    if (reason)
+        return stay_in_order(replay, reason, error);
+    if (!columnar_plan(setup->program, setup->catalog->reader, &replay->batches.plan, &obstacle,
+                       error))
+        return false;
+    return replay->batches.plan ? start_workers(replay, error)
+                                : meet_obstacle(replay, &obstacle, error);
+}
+
+bool batches_submit(struct replay *replay, const struct capture_round *round, struct error *error)
+{
+    struct batches *batches = &replay->batches;
+
+    capture_round_retain(round);
+    capture_round_release(batches->last);
+    batches->last = round;
+    batches->is_busy = true;
+    batches->submitted_count += round->chunk_count > 0;
+    return columnar_submit(batches->columnar, round, replay->from.is_ahead, error);
+}
+
+bool batches_settle(struct replay *replay, struct error *error)
+{
+    struct batches *batches = &replay->batches;
+
+    if (!batches->is_busy)
+        return true;
+    batches->is_busy = false;
+    return columnar_drain(batches->columnar, error) &&
+           engine_enter_round(replay->engine, batches->last, error);
+}
+
+void batches_report(const struct replay *replay)
+{
+    const struct batches *batches = &replay->batches;
+
+    if (!batches->columnar || !replay->setup.tuning.explains)
+        return;
+    note(&replay->notes,
+         "of %" PRIu64 " round%s, %" PRIu64 " ran by columns; %" PRIu64
+         " ran in order for a tick, an edge or a gap, and %" PRIu64
+         " for a fault, a missing fact or stale state",
+         batches->round_count, plural(batches->round_count),
+         batches->submitted_count - batches->handed_back_count,
+         batches->round_count - batches->submitted_count, batches->handed_back_count);
+}
+
+void batches_close(struct batches *batches)
+{
+    columnar_close(batches->columnar);
+    columnar_plan_free(batches->plan);
+    if (batches->handed_back)
+        capture_merge_close(batches->handed_back);
+    capture_round_release(batches->last);
+}
