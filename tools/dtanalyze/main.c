@@ -105,6 +105,7 @@ static bool make_setup(struct analysis *analysis, struct replay_setup *setup, st
         .is_own = analysis->is_own,
         .from = settings->from,
         .to = settings->to,
+        .tuning = settings->tuning,
         .notes = analysis->notes,
         .hooks.context = &analysis->console,
     };

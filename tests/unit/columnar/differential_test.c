@@ -1,0 +1,161 @@
+/* However the work is done, the results and the notes are the same bytes. */
+#include <stdio.h>
+
+#include "tests/support/generated.h"
+#include "tests/support/running.h"
+#include "tests/support/unit.h"
+
+enum {
+    DEFAULT_SEED_COUNT = 120,
+    PROGRAMS_PER_CAPTURE = 12,
+};
+
+static const struct replay_tuning columnar_tunings[] = {
+    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 1},
+    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 1, .avoids_vectors = true},
+    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 3},
+};
+
+static void assert_same(struct run_request request, struct buffer *expected, struct buffer *actual)
+{
+    if (strcmp(buffer_text(expected), buffer_text(actual)) == 0)
+        return;
+
+    size_t at = 0;
+    while (expected->data[at] == actual->data[at])
+        at++;
+    at -= MIN_OF(at, 200);
+    fprintf(stderr, "%s\nordered:\n%.500s\ncolumnar, %u threads:\n%.500s\n", request.program,
+            expected->data + at, request.tuning.thread_count, actual->data + at);
+    fail();
+}
+
+static void run_or_fail(const struct run_request *request, struct run_outcome *outcome)
+{
+    run_over_capture(request, outcome);
+    if (!outcome->ok)
+        fail_msg("%s\n%s", outcome->error.message, request->program);
+}
+
+static void compare_paths(struct run_request request)
+{
+    struct run_outcome ordered, other;
+
+    request.tuning = (struct replay_tuning){.path = REPLAY_PATH_ORDERED};
+    run_or_fail(&request, &ordered);
+    for (size_t i = 0; i < COUNT_OF(columnar_tunings); i++) {
+        request.tuning = columnar_tunings[i];
+        run_or_fail(&request, &other);
+        assert_same(request, &ordered.out, &other.out);
+        assert_same(request, &ordered.notes, &other.notes);
+        assert_int_equal(ordered.result.exit_status, other.result.exit_status);
+        assert_int_equal(ordered.result.is_incomplete, other.result.is_incomplete);
+        run_outcome_free(&other);
+    }
+    run_outcome_free(&ordered);
+}
+
+/* Rounds that ran by columns, in order for the timeline's sake, and handed back. */
+static void count_rounds(struct run_request request, unsigned long totals[3])
+{
+    static const char *const before[] = {"rounds, ", "by columns; ", "a gap, and "};
+    struct run_outcome outcome;
+
+    request.tuning = (struct replay_tuning){.path = REPLAY_PATH_COLUMNAR, .explains = true};
+    run_or_fail(&request, &outcome);
+    for (size_t i = 0; i < COUNT_OF(before); i++) {
+        const char *found = strstr(buffer_text(&outcome.notes), before[i]);
+        totals[i] += found ? strtoul(found + strlen(before[i]), NULL, 10) : 0;
+    }
+    run_outcome_free(&outcome);
+}
+
+static FILE *new_capture(uint64_t seed)
+{
+    FILE *file = tmpfile();
+
+    assert_non_null(file);
+    generate_capture(seed, fileno(file));
+    return file;
+}
+
+/* DT_SEEDS=5000 makes a longer run. */
+UNIT(generated_programs_agree)
+{
+    const char *setting = getenv("DT_SEEDS");
+    uint64_t count = setting ? strtoull(setting, NULL, 10) : DEFAULT_SEED_COUNT;
+    unsigned long rounds[3] = {0};
+
+    for (uint64_t first = 0; first < count; first += PROGRAMS_PER_CAPTURE) {
+        FILE *capture = new_capture(first / PROGRAMS_PER_CAPTURE);
+        for (uint64_t seed = first; seed < first + PROGRAMS_PER_CAPTURE; seed++) {
+            struct buffer text = {0};
+            generate_program(seed, &text);
+            struct run_request request = {fileno(capture),
+                                          buffer_text(&text),
+                                          seed % 7 == 1 ? "1.1s" : NULL,
+                                          seed % 5 == 1 ? "2.6s" : NULL,
+                                          {0}};
+            compare_paths(request);
+            count_rounds(request, rounds);
+            buffer_free(&text);
+        }
+        fclose(capture);
+    }
+    /* Agreement would be cheap if the workers handed every round back. */
+    assert_true(rounds[0] > rounds[1] + rounds[2]);
+    assert_true(rounds[1] > 0 && rounds[2] > 0);
+}
+
+/* These make enough rows and names for workers to hand in and to collect on the way. */
+UNIT(large_state_agrees)
+{
+    static const char *const programs[] = {
+        "app::: { @[timestamp] = lquantize(arg0, 0, 1000, 1); } END { trunc(@, 30); }",
+        "#pragma D option strsize=4000\nself string s;\n"
+        "app::: { this->s = strjoin(lltostr(timestamp), cwd); this->s = strjoin(this->s, this->s);"
+        " this->s = strjoin(strjoin(this->s, this->s), strjoin(this->s, this->s));"
+        " this->s = strjoin(strjoin(this->s, this->s), strjoin(this->s, this->s));"
+        " self->s = arg0 ? self->s : strjoin(this->s, this->s);"
+        " @[substr(this->s, 9, 2), execname, self->s != NULL ? strlen(self->s) : 0] = count(); }",
+    };
+    FILE *capture = new_capture(4);
+
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        compare_paths((struct run_request){.fd = fileno(capture), .program = programs[i]});
+    fclose(capture);
+}
+
+UNIT(what_does_not_commute_stays_in_order)
+{
+    static const char *const cases[][2] = {
+        {"app::: { n++; }", "a store to a global variable: n"},
+        {"app::: { self->open[arg0] = 1; }", "an associative array"},
+        {"app::: /arg0/ { exit(0); }", "an action other than an aggregating function"},
+        {"app:::entry", "a line for each event"},
+        {"app::: { @[rand() % 2] = count(); }", "a subroutine that only the ordered engine runs"},
+        {"app::: { @ = sum(1 / arg0); } ERROR { exit(1); }", "a clause for ERROR"},
+        {"app::: { @ = count(); } tick-10ms { clear(@); }", "a tick fires more than"},
+    };
+    FILE *capture = new_capture(0);
+
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct run_request request = {fileno(capture), cases[i][0], NULL, NULL, {.explains = true}};
+        struct run_outcome outcome;
+        run_or_fail(&request, &outcome);
+        assert_non_null(strstr(buffer_text(&outcome.notes), "path: ordered"));
+        assert_non_null(strstr(buffer_text(&outcome.notes), cases[i][1]));
+        run_outcome_free(&outcome);
+    }
+    fclose(capture);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(generated_programs_agree),
+        cmocka_unit_test(large_state_agrees),
+        cmocka_unit_test(what_does_not_commute_stays_in_order),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
