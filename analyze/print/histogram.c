@@ -100,6 +100,15 @@ void text_bucket_label(struct buffer *out, const struct aggregation *aggregation
     text_pad(out, start, field);
 }
 
+/* The middle one of the three buckets that DTrace shows of an empty distribution. */
+static uint32_t bucket_for_none(const struct aggregation *aggregation)
+{
+    enum d_aggregating_function function = aggregation_definition(aggregation)->function;
+    uint32_t zero = aggregation_bucket_count(aggregation) / 2;
+
+    return function == D_AGG_LQUANTIZE ? 1 : zero + (function == D_AGG_LLQUANTIZE);
+}
+
 void text_bucket_range(const struct aggregate_row *rows, size_t row_count, size_t column,
                        uint32_t *first, uint32_t *last)
 {
@@ -115,8 +124,7 @@ void text_bucket_range(const struct aggregate_row *rows, size_t row_count, size_
         }
     }
     if (low == count)
-        low = high =
-            aggregation_definition(aggregation)->function == D_AGG_LQUANTIZE ? 1 : count / 2;
+        low = high = bucket_for_none(aggregation);
     *first = low - (low > 0);
     *last = MIN_OF(high + 1, count - 1);
 }

@@ -179,7 +179,6 @@ void text_typed(struct print_context *context, const struct print_value *value,
         buffer_fill(context->out, ' ', MARGIN);
     }
     if (d_type_is_block(value->type)) {
-
         walk.size = MIN_OF(walk.size, (uint64_t)context->options->values[D_OPTION_PRINTSIZE]);
         add_value(&walk, &whole, 0, 0);
     } else {
