@@ -170,6 +170,24 @@ struct capture_reader *feed_reader(const struct feed *feed)
     return feed->reader;
 }
 
+/* What goes wrong here is met again, and reported, when the rounds are read in earnest. */
+int64_t feed_last_wall_offset(struct feed *feed)
+{
+    int64_t offset = capture_reader_info(feed->reader)->wall_offset;
+    const struct capture_round *round;
+    struct error ignored;
+    capture_reader_limit_time(feed->reader, capture_reader_status(feed->reader)->end_time,
+                              UINT64_MAX);
+    while (capture_reader_next(feed->reader, &round, &ignored) && round) {
+        offset = round->wall_offset;
+        capture_round_release(round);
+    }
+    capture_reader_limit_time(feed->reader, 0, UINT64_MAX);
+    capture_reader_rewind(feed->reader);
+    empty(feed, &feed->slots[0]);
+    return offset;
+}
+
 void feed_select(struct feed *feed, const struct capture_selection *selection)
 {
     feed->selection = selection;

@@ -25,6 +25,9 @@ struct feed *feed_open_fd(int fd, const char *name, struct error *error);
 /* After the first feed_next(), only a pipe's reader may be asked for more than its probes. */
 struct capture_reader *feed_reader(const struct feed *feed);
 
+/* Before anything is selected: the wall clock's offset in the last round of a file. */
+int64_t feed_last_wall_offset(struct feed *feed);
+
 /* Before the first feed_next(). The selection must last, unchanged, until feed_stop(). */
 void feed_select(struct feed *feed, const struct capture_selection *selection);
 

@@ -110,6 +110,11 @@ static bool open_window(struct replay *replay, int64_t *wall_offset, struct erro
     replay->to = (struct edge){&setup->to, TIME_NEVER, setup->to.kind != MOMENT_UNSET};
     if (!timeline_place_edges(replay, *wall_offset, error))
         return false;
+    /* The wall clock may have jumped ahead meanwhile, as it does over a suspend. */
+    if (replay->span.is_seekable && moment_is_wall_clock(&setup->from) &&
+        replay->from.time > replay->span.end_time &&
+        !timeline_place_edges(replay, feed_last_wall_offset(setup->feed), error))
+        return false;
     replay->honesty.from = replay->from.time;
     return check_window(replay, error);
 }
