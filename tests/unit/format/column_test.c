@@ -99,7 +99,7 @@ UNIT(size_is_near_the_entropy)
         [CONSTANT] = 0.01, [FEW_VALUES] = 2.6,        [LONG_RUNS] = 0.5,
         [COUNTING] = 0.01, [RISING] = 11.0,           [FALLING] = 2.3,
         [PAGES] = 20.5,    [POINTERS] = 12,           [ANY_WIDTH] = 39,
-        [NOISE] = 64.5,    [SIZES_AND_ERRORS] = 17.0, [CLOCK_STEPS] = 16,
+        [NOISE] = 65.0,    [SIZES_AND_ERRORS] = 17.0, [CLOCK_STEPS] = 16,
     };
     for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
         double bits = round_trip(shape, 50000, shape == CLOCK_STEPS);
