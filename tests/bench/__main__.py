@@ -43,7 +43,7 @@ def run_group(name: str, module: ModuleType, lab: Lab) -> report.Table:
     try:
         for row in module.rows(lab):
             table.rows.append(row)
-    except AssertionError as failure:
+    except (AssertionError, OSError) as failure:
         table.failure = str(failure)
     print(f"bench: {name} took {time.monotonic() - started:.0f} s", file=sys.stderr)
     return table
