@@ -3,7 +3,6 @@
 #include "base/units.h"
 
 #define FIXED_LIMIT (256 * MIB)
-#define DEFAULT_SCRATCH MIB
 #define REGION_SPAN (UINT64_C(1) << REGION_SHIFT)
 
 void memory_init(struct memory *memory, const struct d_options *options)
@@ -12,10 +11,7 @@ void memory_init(struct memory *memory, const struct d_options *options)
     for (size_t i = 0; i < REGION_COUNT; i++)
         memory->limits[i] = FIXED_LIMIT;
     memory->limits[REGION_DYNAMIC] = REGION_SPAN; /* dynvarsize comes first */
-    memory->limits[REGION_SCRATCH] =
-        options->is_set[D_OPTION_SCRATCHSIZE]
-            ? MIN_OF((uint64_t)options->values[D_OPTION_SCRATCHSIZE], FIXED_LIMIT)
-            : DEFAULT_SCRATCH;
+    memory->limits[REGION_SCRATCH] = (uint64_t)options->values[D_OPTION_SCRATCHSIZE];
 }
 
 void memory_free(struct memory *memory)

@@ -75,6 +75,6 @@ struct span search_token(struct span *rest, struct span delimiters)
     size_t until = from;
     while (until < text.size && !is_delimiter[(unsigned char)text.bytes[until]])
         until++;
-    *rest = span_from(text, MIN_OF(until + 1, text.size));
+    *rest = span_from(text, until);
     return from < until ? span_between(text, from, until) : NO_SPAN;
 }

@@ -18,7 +18,7 @@ struct span search_strchr(struct span text, char wanted);
 struct span search_strrchr(struct span text, char wanted);
 struct span search_strstr(struct span text, struct span wanted);
 
-/* Takes the next token, and the delimiter after it, off the front of `rest`. */
+/* Takes the next token off the front of `rest`. Unlike C's, it leaves the delimiter after it. */
 struct span search_token(struct span *rest, struct span delimiters);
 
 #endif

@@ -9,6 +9,7 @@ BEGIN
 	printf("%s %s %s\n", strchr(s, 'T'), strrchr(s, 'T'), strstr(s, "nd"));
 	printf("%s %s %s\n", strtok(s, "/."), strtok(NULL, "/."), strtok(NULL, "/."));
 	printf("%d\n", strtok(NULL, "/.") == NULL);
+	printf("%s %s\n", strtok("a=b c", "="), strtok(NULL, " "));
 	printf("%s %s %s\n", basename("/a/b.c/"), dirname("/a/b.c/"), cleanpath("/a/./b/../c//"));
 	printf("%s %s %s %s\n", lltostr(-42), lltostr(255, 16), lltostr(8, 8), lltostr(5, 2));
 	printf("%d %d %d\n", strtoll(" -12kg"), strtoll("0xfF", 16), strtoll("z", 36));
