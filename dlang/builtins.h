@@ -103,6 +103,7 @@ enum d_subroutine {
     D_SUB_INET_NTOA6,
     D_SUB_INET_NTOP,
     D_SUB_JSON,
+    D_SUB_LINK_NTOP,
     D_SUB_LLTOSTR,
     D_SUB_PROGENYOF,
     D_SUB_RAND,

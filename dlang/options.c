@@ -75,7 +75,7 @@ static const struct option_row rows[] = {
     FIXED("cpu", D_OPTION_CPU, NUMBER, -1, 0, INT32_MAX),
     FIXED_SWITCH("defaultargs", D_OPTION_DEFAULTARGS),
     FIXED_SWITCH("destructive", D_OPTION_DESTRUCTIVE),
-    FIXED("dynvarsize", D_OPTION_DYNVARSIZE, SIZE, 1 << 30, 0, NO_LIMIT),
+    FIXED("dynvarsize", D_OPTION_DYNVARSIZE, SIZE, 128 << 20, 0, NO_LIMIT),
     FIXED_SWITCH("empty", D_OPTION_EMPTY),
     ONE_OF("encoding", D_OPTION_ENCODING, "ascii|utf8"),
     FIXED_SWITCH("errtags", D_OPTION_ERRTAGS),

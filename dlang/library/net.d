@@ -2,6 +2,9 @@
 
 typedef uint32_t ipaddr_t, in_addr_t;
 
+inline int ARPHRD_ETHER = 1;
+inline int ARPHRD_INFINIBAND = 32;
+
 #pragma D recorded
 
 typedef struct pktinfo {

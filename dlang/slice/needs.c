@@ -6,6 +6,9 @@ enum {
     MOST_OPERANDS = 3,
     IPV4_SIZE = 4,
     IPV6_SIZE = 16,
+    ETHERNET_LINK = 1,
+    ETHERNET_SIZE = 6,
+    LONGEST_LINK_SIZE = 20,
     IPV4_FAMILY = 2,
     THREAD_NEEDS = D_NEEDS_PSARGS | D_NEEDS_CWD | D_NEEDS_ROOT | D_NEEDS_CGROUP | D_NEEDS_ANCESTORS,
 };
@@ -290,6 +293,11 @@ const struct term *follow_call(struct slicer *s, const struct d_node *node)
     case D_SUB_INET_NTOA6:
         read_through(s, node, in[0], address_size(s, node, NULL), false);
         break;
+    case D_SUB_LINK_NTOP: {
+        uint64_t size = term_is(in[0], ETHERNET_LINK) ? ETHERNET_SIZE : LONGEST_LINK_SIZE;
+        read_through(s, node, in[1], term_constant(&s->terms, size), false);
+        break;
+    }
     case D_SUB_INET_NTOP:
         read_through(s, node, in[1], address_size(s, node, in[0]), false);
         break;

@@ -153,7 +153,7 @@ static const struct op *run_string_address(struct engine *engine, const struct o
     }
     struct map_entry *literal = map_find(&engine->literals, word);
     if (!literal)
-        return op_next_if(place_string(engine, REGION_TEMPORARY, word, op->result), engine, op);
+        return op_next_if(place_string(engine, REGION_STRING, word, op->result), engine, op);
     if (literal->number == 0 && !place_string(engine, REGION_LITERAL, word, &literal->number))
         return trouble_abandon(engine, op);
     *op->result = literal->number;

@@ -26,7 +26,7 @@ const char *access_read(struct engine *engine, const struct op *op, uint64_t add
 
 char *access_write(struct engine *engine, uint64_t address, uint64_t size)
 {
-    if (memory_region_of(address) < REGION_LITERAL)
+    if (memory_region_of(address) < REGION_STRING)
         return own_bytes(engine, address, size);
     trouble_fault(engine, FAULT_BAD_ADDRESS, address);
     return NULL;

@@ -14,8 +14,9 @@ enum region {
     REGION_DYNAMIC,   /* those of self-> and of associative arrays */
     REGION_SCRATCH,   /* alloca() and copyin(), until the clause ends */
     REGION_TEMPORARY, /* values that needed an address, until the clause ends */
-    REGION_LITERAL,   /* string literals that needed an address; read-only */
-    REGION_ZERO,      /* what a struct or array holds before it is assigned; read-only */
+    REGION_STRING,    /* strings that did, likewise; read-only, as are those below */
+    REGION_LITERAL,   /* string literals that needed an address */
+    REGION_ZERO,      /* what a struct or array holds before it is assigned */
     REGION_COUNT
 };
 
@@ -47,6 +48,7 @@ static inline void memory_end_clause(struct memory *memory)
 {
     memory->regions[REGION_SCRATCH].size = 0;
     memory->regions[REGION_TEMPORARY].size = 0;
+    memory->regions[REGION_STRING].size = 0;
 }
 
 /*

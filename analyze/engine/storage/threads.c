@@ -91,11 +91,13 @@ static bool set_facts(struct engine *engine, uint64_t *facts, const struct captu
 
 bool thread_states_open(struct engine *engine)
 {
+    /* As $pid: over a capture, a number that no recorded process has. */
+    uint32_t pid = engine->setup.info ? INT32_MAX : (uint32_t)getpid();
     const struct capture_thread analyzer = {
         .incarnation = UINT64_MAX,
         .space = UINT64_MAX,
-        .pid = (uint32_t)getpid(),
-        .tid = (uint32_t)getpid(),
+        .pid = pid,
+        .tid = pid,
         .ppid = (uint32_t)getppid(),
         .pgid = (uint32_t)getpgrp(),
         .sid = (uint32_t)getsid(0),
@@ -103,8 +105,8 @@ bool thread_states_open(struct engine *engine)
         .gid = getgid(),
         .euid = geteuid(),
         .egid = getegid(),
-        .execname = "dtanalyze",
-        .psargs = "dtanalyze",
+        .execname = "dtrace",
+        .psargs = "dtrace",
         .cwd = "/",
         .root = "/",
         .cgroup = "/",

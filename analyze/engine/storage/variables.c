@@ -3,8 +3,6 @@
 #include "analyze/engine/storage/access.h"
 #include "base/units.h"
 
-#define DEFAULT_DYNVARSIZE (128 * MIB)
-
 /* DTrace lets a cast pointer read on past a global array's end. */
 #define STATIC_SLACK (4 * KIB)
 
@@ -36,9 +34,7 @@ bool variables_open(struct engine *engine)
 {
     const struct d_program *program = engine->program;
     struct variables *variables = &engine->variables;
-    variables->limit = program->options.is_set[D_OPTION_DYNVARSIZE]
-                           ? (uint64_t)program->options.values[D_OPTION_DYNVARSIZE]
-                           : DEFAULT_DYNVARSIZE;
+    variables->limit = (uint64_t)program->options.values[D_OPTION_DYNVARSIZE];
     for (size_t storage = 0; storage < D_STORAGE_COUNT; storage++) {
         uint32_t count = program->variable_counts[storage];
         variables->all[storage] = arena_array(&engine->arena, count + 1, sizeof(struct variable));

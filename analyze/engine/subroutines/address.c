@@ -42,17 +42,25 @@ static struct zeros longest_zeros(const unsigned groups[GROUPS])
     return longest;
 }
 
+bool address_holds_ipv4(const uint8_t bytes[16])
+{
+    static const uint8_t zeros[10] = {0};
+    if (memcmp(bytes, zeros, sizeof(zeros)) != 0 || bytes[10] != bytes[11])
+        return false;
+    return bytes[10] == 0xff || (bytes[10] == 0 && (bytes[12] != 0 || bytes[13] != 0));
+}
+
 struct span address_ipv6_text(const uint8_t bytes[16], char room[ADDRESS_TEXT_SIZE])
 {
+    if (address_holds_ipv4(bytes)) {
+        int size = snprintf(room, ADDRESS_TEXT_SIZE, "::%s", bytes[10] != 0 ? "ffff:" : "");
+        return append_dotted(room, (size_t)size, bytes + 12);
+    }
+
     unsigned groups[GROUPS];
     for (size_t i = 0; i < GROUPS; i++)
         groups[i] = (unsigned)bytes[2 * i] << 8 | bytes[2 * i + 1];
     struct zeros zeros = longest_zeros(groups);
-
-    if (zeros.first == 0 && (zeros.count == 6 || (zeros.count == 5 && groups[5] == 0xffff))) {
-        int size = snprintf(room, ADDRESS_TEXT_SIZE, "::%s", zeros.count == 5 ? "ffff:" : "");
-        return append_dotted(room, (size_t)size, bytes + 12);
-    }
 
     size_t size = 0;
     for (size_t i = 0; i < GROUPS; i++) {

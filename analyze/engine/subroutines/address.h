@@ -16,7 +16,10 @@ enum {
 
 struct span address_ipv4_text(const uint8_t bytes[4], char room[ADDRESS_TEXT_SIZE]);
 
-/* RFC 5952's form; an IPv4 address that is mapped or embedded keeps its dots. */
+/* Whether it is an IPv4 address, in the last four bytes, that is mapped or embedded. */
+bool address_holds_ipv4(const uint8_t bytes[16]);
+
+/* RFC 5952's form, where such an address keeps its dots. */
 struct span address_ipv6_text(const uint8_t bytes[16], char room[ADDRESS_TEXT_SIZE]);
 
 /* The bytes in a hardware address of this type, or 0 for an unknown type. */

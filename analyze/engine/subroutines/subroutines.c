@@ -182,31 +182,54 @@ static bool call_getminor(struct call *call)
     return give(call, call->operands[0] & ((1U << MINOR_BITS) - 1));
 }
 
-static bool give_internet_address(struct call *call, uint64_t family, uint64_t address)
+static const uint8_t *bytes_at(struct call *call, uint64_t address, size_t size)
 {
-    if (family != ADDRESS_FAMILY_IPV4 && family != ADDRESS_FAMILY_IPV6)
-        return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
-    bool is_ipv4 = family == ADDRESS_FAMILY_IPV4;
-    const uint8_t *bytes =
-        (const uint8_t *)access_read(call->engine, call->op, address, is_ipv4 ? 4 : 16);
+    return (const uint8_t *)access_read(call->engine, call->op, address, size);
+}
+
+static bool give_ipv4(struct call *call, uint64_t address)
+{
     char room[ADDRESS_TEXT_SIZE];
-    return bytes && give_text(call, is_ipv4 ? address_ipv4_text(bytes, room)
-                                            : address_ipv6_text(bytes, room));
+    const uint8_t *bytes = bytes_at(call, address, 4);
+    return bytes && give_text(call, address_ipv4_text(bytes, room));
+}
+
+static bool give_ipv6(struct call *call, uint64_t address, bool is_strict)
+{
+    char room[ADDRESS_TEXT_SIZE];
+    const uint8_t *bytes = bytes_at(call, address, 16);
+    if (bytes && !is_strict && address_holds_ipv4(bytes))
+        return give_ipv4(call, address + 12);
+    return bytes && give_text(call, address_ipv6_text(bytes, room));
 }
 
 static bool call_inet_ntoa(struct call *call)
 {
-    return give_internet_address(call, ADDRESS_FAMILY_IPV4, call->operands[0]);
+    return give_ipv4(call, call->operands[0]);
 }
 
 static bool call_inet_ntoa6(struct call *call)
 {
-    return give_internet_address(call, ADDRESS_FAMILY_IPV6, call->operands[0]);
+    return give_ipv6(call, call->operands[0], optional(call, 1, 0) != 0);
 }
 
 static bool call_inet_ntop(struct call *call)
 {
-    return give_internet_address(call, call->operands[0], call->operands[1]);
+    if (call->operands[0] == ADDRESS_FAMILY_IPV4)
+        return give_ipv4(call, call->operands[1]);
+    if (call->operands[0] == ADDRESS_FAMILY_IPV6)
+        return give_ipv6(call, call->operands[1], true);
+    return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+}
+
+static bool call_link_ntop(struct call *call)
+{
+    char room[ADDRESS_TEXT_SIZE];
+    size_t size = address_link_size((int64_t)call->operands[0]);
+    if (size == 0)
+        return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+    const uint8_t *bytes = bytes_at(call, call->operands[1], size);
+    return bytes && give_text(call, address_link_text(bytes, size, room));
 }
 
 static bool call_alloca(struct call *call)
@@ -307,6 +330,7 @@ const struct subroutine subroutines[D_SUB_COUNT] = {
     [D_SUB_INET_NTOA6] = {.run = call_inet_ntoa6, .reads_pointer = true},
     [D_SUB_INET_NTOP] = {.run = call_inet_ntop, .reads_pointer = true},
     [D_SUB_JSON] = {.run = call_json},
+    [D_SUB_LINK_NTOP] = {.run = call_link_ntop, .reads_pointer = true},
     [D_SUB_LLTOSTR] = {.run = call_lltostr},
     [D_SUB_PROGENYOF] = {.run = call_progenyof},
     [D_SUB_RAND] = {.run = call_rand},

@@ -6,5 +6,6 @@ BEGIN { p = alloca(16); bcopy("hello", p, 4); printf("%s %d\n", stringof(p), p[1
 BEGIN { trace(*p); }
 BEGIN { alloca(64); alloca(1); }
 BEGIN { p = alloca(8); p[8] = 1; }
+BEGIN { s = "text"; bcopy("x", s, 1); }
 BEGIN { printf("%d\n", *(char *)alloca(64)); exit(0); }
 ERROR { printf("fault %d\n", arg4); }
