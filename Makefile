@@ -73,6 +73,6 @@ $(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLD
 clean:
 	rm -rf build
 
-include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk
+include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk make/install.mk
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -5,8 +5,8 @@
 
 struct inquiry {
     const struct catalog *catalog;
-    bool has_unmatched; /* the clause that was last asked about matches nothing */
-    struct error unmatched;
+    bool has_unmatched; /* the description that was last asked about matches nothing */
+    bool wants_types;
 };
 
 static void visit_if_matched(const struct d_description *description,
@@ -53,8 +53,6 @@ static bool match_recorded(void *context, const struct d_description *descriptio
     struct inquiry *inquiry = context;
     struct catalog_tally tally = catalog_tally(inquiry->catalog, description);
     inquiry->has_unmatched = tally.builtin + tally.recorded == 0;
-    if (inquiry->has_unmatched)
-        catalog_report_unmatched(inquiry->catalog, description, NULL, &inquiry->unmatched);
     visit_recorded(inquiry->catalog, description, visit, state);
     return true;
 }
@@ -62,7 +60,8 @@ static bool match_recorded(void *context, const struct d_description *descriptio
 static bool kernel_types(void *context, const void **bytes, size_t *size, struct error *error)
 {
     (void)error;
-    const struct inquiry *inquiry = context;
+    struct inquiry *inquiry = context;
+    inquiry->wants_types = true;
     *bytes = inquiry->catalog->info->types;
     *size = inquiry->catalog->info->types_size;
     return true;
@@ -92,10 +91,14 @@ struct d_program *catalog_compile(const struct catalog *catalog, const struct d_
         full.catalog.kernel_symbol = kernel_symbol;
     }
     struct d_program *program = d_compile(&full, error);
-    /* Without the probe, args[] has no types: the missing probe is the cause. */
-    if (!program && inquiry.has_unmatched && catalog->info && strstr(error->message, "args["))
-        *error = inquiry.unmatched;
-    return program;
+    if (program || !catalog->info)
+        return program;
+    /* The compiler cannot know that these two faults are the capture's, not the program's. */
+    if (inquiry.has_unmatched && strstr(error->message, "does not match any probes"))
+        catalog_advise(catalog, "it", error);
+    else if (inquiry.wants_types && strstr(error->message, "are not known"))
+        catalog_advise(catalog, "them", error);
+    return NULL;
 }
 
 static bool equal_strings(struct d_strings given, struct capture_strings recorded)

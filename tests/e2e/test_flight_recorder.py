@@ -61,6 +61,36 @@ def test_signal_writes_the_window_and_recording_goes_on(start, marks_in, tmp_pat
     assert (tmp_path / "w-2.dtr").read_text() == "another capture"
 
 
+def test_window_that_cannot_be_written_does_not_stop_the_recording(start, marks_in, tmp_path):
+    with start("mark 1", "--last", "1m", "--live", "-o", "set/") as recorder:
+        recorder.wait_for("1 marks")
+        (tmp_path / "set").rmdir()
+        recorder.signal(signal.SIGUSR1)
+        recorder.wait_for("a snapshot is lost")
+        (tmp_path / "set").mkdir()
+        recorder.finish(input="mark 2\n")
+    assert marks_in(tmp_path / "set") == [1, 2]
+
+
+def test_window_on_standard_output_ends_with_its_trigger(start, dtanalyze):
+    program = PRINT + "syscall::getpgid:entry { snapshot(); }"
+    with start("mark 1", "--last", "1m", "--snapshot-after", "0", "-o", "-",
+               program=program) as recorder:
+        assert recorder.popen.wait(30) == 0
+        capture = recorder.so_far().stdout_bytes
+    assert dtanalyze("--strict", "-", input=capture).rows == [["1", "marks"]]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give files away")
+@pytest.mark.parametrize("words", [["--rotate", "1h"], ["--last", "1s"]])
+def test_files_belong_to_the_user_who_ran_sudo(bpf, dtrec, tmp_path, words):
+    dtrec("-n", "BEGIN", "-c", "true", *words, "-o", "set/", cwd=tmp_path,
+          env={"SUDO_UID": "1234", "SUDO_GID": "567"})
+    [file] = (tmp_path / "set").iterdir()
+    for status, mode in ((file.parent.stat(), 0o700), (file.stat(), 0o600)):
+        assert (status.st_uid, status.st_gid, status.st_mode & 0o777) == (1234, 567, mode)
+
+
 def test_snapshot_has_what_came_before_and_after(start, marks_in, tmp_path):
     orders = "mark 1 sleep 1400 mark 2 sleep 200 mark 99 sleep 300 mark 3 mark 99 sleep 1500 mark 4"
     with start(orders, "--last", "500ms", "--snapshot-after", "600ms", "-o", "set/",

@@ -140,10 +140,25 @@ def test_program_of_a_capture_runs_no_command(record, dtanalyze, workload, tmp_p
     assert list(tmp_path.iterdir()) == []
 
 
+def test_program_of_a_capture_cannot_command_the_terminal(record, dtanalyze):
+    capture = record('BEGIN { printf("\\033[2J%s", "\\a"); }', ["true"], "-q")
+    primary, terminal = os.openpty()
+    with open(primary, "rb", buffering=0) as screen, open(terminal, "wb") as stdout:
+        dtanalyze(capture, stdout=stdout)
+        assert screen.read(100).strip() == rb"\033[2J\a"
+
+
+def test_stray_words_are_explained(dtanalyze, errands):
+    assert "after --" in dtanalyze("-n", COUNT, errands[0], "5", status=1).stderr
+
+
 @pytest.mark.parametrize("program, lack", [
     ("syscall::getppid:entry { @[\"it's\"] = count(); }", "it was not recorded"),
     ("syscall::read:entry /arg0 == 40/ { @[ustack()] = count(); }", "no user stacks for syscall"),
     ("syscall::read:entry /arg0 == 40/ { @[stack()] = count(); }", "no kernel stacks"),
+    ("syscall::read:entry /arg0 == 40/ { @ = max(curthread->mm->total_vm); }", "are not known"),
+    ("syscall::write:entry { @ = max(args[2]); }", "does not match"),
+    ("syscall::read:entry /arg0 == 40/ { @[fds[arg0].fi_name] = count(); }", "no fds[]"),
     ("syscall::read:entry /arg0 == 40/ { @ = max(vtimestamp); }", "no vtimestamp"),
     ("syscall::read:entry /arg0 == 40/ { @[copyinstr(arg1)] = count(); }", "no memory at arg1"),
 ])

@@ -7,6 +7,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/escape.h"
+
 static int open_text(const char *path, struct error *error)
 {
     int fd = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOCTTY, 0666);
@@ -25,6 +27,23 @@ bool cli_console_open(struct cli_console *console, const char *path, struct erro
 struct print_sink cli_console_sink(struct cli_console *console)
 {
     return print_sink_for_fd(&console->current);
+}
+
+static bool write_escaped(void *console, const void *bytes, size_t size, struct error *error)
+{
+    struct print_sink plain = cli_console_sink(console);
+    struct buffer text = {0};
+    escape_terminal(&text, bytes, size);
+    bool ok = text.failed ? error_no_memory(error)
+                          : plain.write(plain.context, text.data, text.size, error);
+    buffer_free(&text);
+    return ok;
+}
+
+struct print_sink cli_console_guarded_sink(struct cli_console *console)
+{
+    struct print_sink sink = cli_console_sink(console);
+    return sink.is_terminal ? (struct print_sink){write_escaped, console, true} : sink;
 }
 
 static void switch_to(struct cli_console *console, int fd)

@@ -12,6 +12,8 @@ struct cli_console {
 /* Appends to `path`, as dtrace(8) does, or writes to stdout if it is NULL. */
 bool cli_console_open(struct cli_console *console, const char *path, struct error *error);
 struct print_sink cli_console_sink(struct cli_console *console);
+/* For a capture's own program, whose literals must not command a terminal either. */
+struct print_sink cli_console_guarded_sink(struct cli_console *console);
 void cli_console_close(struct cli_console *console);
 
 /*

@@ -24,6 +24,15 @@ struct analysis {
     struct cli_console console;
 };
 
+static bool explain_stray_operand(const struct settings *settings, struct error *error)
+{
+    if (error->system_code == ENOENT && settings->capture_count > 1)
+        error_add_detail(error,
+                         "every word before -- is a capture: quote a clause as one word, and "
+                         "put macro arguments after --");
+    return false;
+}
+
 /* A pipe is opened here, so that Ctrl-C can end the wait on it. */
 static bool open_capture(struct analysis *analysis, struct error *error)
 {
@@ -43,7 +52,9 @@ static bool open_capture(struct analysis *analysis, struct error *error)
     } else {
         analysis->feed = feed_open(settings->captures, settings->capture_count, error);
     }
-    return analysis->feed && catalog_open(&analysis->catalog, feed_reader(analysis->feed), error);
+    if (!analysis->feed)
+        return explain_stray_operand(settings, error);
+    return catalog_open(&analysis->catalog, feed_reader(analysis->feed), error);
 }
 
 static bool compile(struct analysis *analysis, struct error *error)
@@ -114,7 +125,8 @@ static bool make_setup(struct analysis *analysis, struct replay_setup *setup, st
                              &setup->hooks, error) &&
           cli_console_open(&analysis->console, settings->output, error)))
         return false;
-    setup->sink = cli_console_sink(&analysis->console);
+    setup->sink = analysis->request.is_untrusted ? cli_console_guarded_sink(&analysis->console)
+                                                 : cli_console_sink(&analysis->console);
     bool is_pipe = analysis->feed && !capture_reader_status(analysis->catalog.reader)->is_seekable;
     setup->interrupted = interrupt_watch(is_pipe ? analysis->fd : -1);
     return true;

@@ -21,8 +21,15 @@
 #define AFTER_SIGNAL (200 * NS_PER_MS)
 
 struct trigger {
-    uint64_t time, due; /* NEVER if there is none */
     const char *reason;
+    uint64_t delay;
+    uint64_t time; /* NEVER unless it is waiting */
+};
+
+enum {
+    BY_SIGNAL,
+    BY_SNAPSHOT,
+    TRIGGER_COUNT
 };
 
 struct flight {
@@ -30,7 +37,7 @@ struct flight {
     const struct notes *notes;
     struct window window;
     bool has_noted_squeeze;
-    struct trigger waiting;
+    struct trigger triggers[TRIGGER_COUNT];
 
     /* From the thread that runs the program. */
     _Atomic uint64_t called_at; /* the earliest call that has not been seen, or NEVER */
@@ -110,20 +117,37 @@ static bool take_copy(struct flight *flight, const struct capture_writer *writer
 }
 
 static bool start_saving(struct flight *flight, const struct capture_writer *writer,
-                         struct error *error)
+                         const char *reason, struct error *error)
 {
-    if (!take_copy(flight, writer, flight->waiting.reason, error))
+    if (!take_copy(flight, writer, reason, error))
         return false;
-    flight->waiting = (struct trigger){NEVER, NEVER, NULL};
     flight->is_saving = true;
     return flight->has_thread = thread_start(&flight->thread, save_beside, flight, error);
 }
 
-/* Triggers that come while one is waiting go into the same file. */
-static void add_trigger(struct flight *flight, uint64_t time, uint64_t delay, const char *reason)
+/* Gives the earliest time that a trigger still needs the window before. */
+static uint64_t take_triggers(struct flight *flight, const struct store_round *round)
 {
-    if (flight->waiting.due == NEVER)
-        flight->waiting = (struct trigger){time, time + MIN_OF(delay, NEVER - 1 - time), reason};
+    struct trigger *by_signal = &flight->triggers[BY_SIGNAL],
+                   *by_call = &flight->triggers[BY_SNAPSHOT];
+    if (round->is_signalled && by_signal->time == NEVER)
+        by_signal->time = round->watermark;
+    if (by_call->time == NEVER)
+        by_call->time = atomic_exchange(&flight->called_at, NEVER);
+    return MIN_OF(by_signal->time, by_call->time);
+}
+
+/* The reason of a trigger whose delay has passed, which then waits no longer; or NULL. */
+static const char *take_due(struct flight *flight, uint64_t watermark)
+{
+    for (struct trigger *trigger = flight->triggers; trigger < flight->triggers + TRIGGER_COUNT;
+         trigger++) {
+        if (trigger->time <= watermark && watermark - trigger->time >= trigger->delay) {
+            trigger->time = NEVER;
+            return trigger->reason;
+        }
+    }
+    return NULL;
 }
 
 static void note_squeeze(struct flight *flight)
@@ -141,21 +165,15 @@ static void note_squeeze(struct flight *flight)
 static bool end_round(void *context, struct store_round *round, struct error *error)
 {
     struct flight *flight = context;
-    uint64_t called_at = atomic_exchange(&flight->called_at, NEVER);
-    if (called_at != NEVER)
-        add_trigger(flight, called_at, flight->settings->snapshot_after, "snapshot() was called");
-    if (round->is_signalled)
-        add_trigger(flight, round->watermark, AFTER_SIGNAL, "SIGUSR1 was received");
-
-    uint64_t horizon = MIN_OF(MIN_OF(round->watermark, round->examined), flight->waiting.time);
+    uint64_t horizon = take_triggers(flight, round);
+    horizon = MIN_OF(horizon, MIN_OF(round->watermark, round->examined));
     if (!window_end_round(&flight->window, round->writer, round->watermark, horizon, error))
         return false;
     note_squeeze(flight);
-    if (round->watermark < flight->waiting.due || flight->is_saving)
-        return true;
-    if (!flight->series.is_stream)
-        return start_saving(flight, round->writer, error);
-    round->stop_reason = flight->waiting.reason;
+    const char *reason = flight->is_saving ? NULL : take_due(flight, round->watermark);
+    if (reason && !flight->series.is_stream)
+        return start_saving(flight, round->writer, reason, error);
+    round->stop_reason = reason;
     return true;
 }
 
@@ -194,7 +212,8 @@ bool flight_store_open(struct store *store, const struct output_settings *settin
         .notes = notes,
         .window = {.duration = settings->last.nanoseconds,
                    .most_bytes = settings->last.bytes ? settings->last.bytes : MOST_BYTES},
-        .waiting = {NEVER, NEVER, NULL},
+        .triggers = {[BY_SIGNAL] = {"SIGUSR1 was received", AFTER_SIGNAL, NEVER},
+                     [BY_SNAPSHOT] = {"snapshot() was called", settings->snapshot_after, NEVER}},
         .called_at = NEVER,
         .heeded_at = NEVER,
     };

@@ -11,6 +11,7 @@ struct output {
     struct notes notes;
     struct store store; /* zeroed without -o */
     struct live *live;  /* NULL if the program need not run */
+    bool has_snapshots; /* the program may call snapshot() */
     bool is_between_rounds;
     bool is_signalled;
     const char *stop_reason;
@@ -40,7 +41,8 @@ bool output_end_round(void *context, struct capture_writer *writer, uint64_t wat
     output->is_signalled = false;
     if (output->live) {
         live_end_round(output->live, writer);
-        round.examined = live_progress(output->live);
+        if (output->has_snapshots)
+            round.examined = live_progress(output->live);
     }
     output->is_between_rounds = true;
     bool ok = !output->store.end_round ||
@@ -112,6 +114,7 @@ static bool open_parts(struct output *output, const struct d_program *program, s
         !open_store(output, error))
         return false;
     setup.store = output->store;
+    output->has_snapshots = replay_find_action(program, D_ACTION_SNAPSHOT) != NULL;
     return !live_is_needed(&setup) || (output->live = live_open(&setup, error)) != NULL;
 }
 

@@ -56,6 +56,9 @@ bool output_settings_check(const struct output_settings *settings, struct error 
 {
     bool has_last = extent_is_set(settings->last), has_rotate = extent_is_set(settings->rotate);
     bool is_stdout = settings->path && strcmp(settings->path, "-") == 0;
+    const char *extension = settings->text_path ? strrchr(settings->text_path, '.') : NULL;
+    if (extension && strcmp(extension, ".dtr") == 0)
+        return error_set(error, "-o names a file for text; to write a capture, use dtrec");
     if (!settings->path && (has_last || has_rotate))
         return error_set(error, "%s needs -o", has_last ? "--last" : "--rotate");
     if (!settings->path && !settings->live)
