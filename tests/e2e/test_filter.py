@@ -1,0 +1,92 @@
+"""The kernel's filter never changes an answer. DT_SEEDS=FIRST:COUNT tries other programs."""
+
+import os
+
+import pytest
+
+from harness.random_programs import EVERY_PROBE, Generator
+
+FIRST, COUNT = map(int, os.environ.get("DT_SEEDS", "0:12").split(":"))
+SEEDS = range(FIRST, FIRST + COUNT)
+COUNT_ALL = EVERY_PROBE + " { @[probefunc, probename] = count(); }"
+
+
+@pytest.fixture(scope="module")
+def calls(workload):
+    return [workload("scripted_calls")]
+
+
+@pytest.fixture(scope="module")
+def unfiltered(record, calls):
+    return record(EVERY_PROBE + " /pid == 0/ {}", calls, "-x", "nofilter")
+
+
+def answer(result):
+    """The output and the faults, without the probes' numbers."""
+    faults = [line.split("(ID")[-1] for line in result.stderr.splitlines() if "error on" in line]
+    return result.stdout, faults
+
+
+def events(dtanalyze, capture):
+    return sum(int(row[2]) for row in dtanalyze("-Zqn", COUNT_ALL, capture).rows)
+
+
+def test_nofilter_keeps_every_event(dtanalyze, unfiltered):
+    assert events(dtanalyze, unfiltered) == 2 * 600
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_results_are_equal_with_and_without_the_filter(record, dtanalyze, calls, unfiltered, seed):
+    program = Generator(seed).program()
+    replayed = dtanalyze("--strict", "-q", record(program, calls))
+    assert answer(replayed) == answer(dtanalyze("-qn", program, unfiltered)), program
+
+
+@pytest.mark.parametrize("seed", SEEDS[:COUNT // 2])
+def test_a_stateless_filter_keeps_exactly_what_passes(record, dtanalyze, calls, unfiltered, seed):
+    program = Generator(seed).stateless_program()
+    kept = dtanalyze("-qn", COUNT_ALL, record(program, calls))
+    assert kept.rows == dtanalyze("-qn", program, unfiltered).rows, program
+
+
+@pytest.mark.parametrize("seed", SEEDS[:COUNT // 4])
+def test_another_program_is_answered_rightly_or_warned(record, dtanalyze, calls, unfiltered, seed):
+    program = Generator(seed).program()
+    capture = record(program, calls)
+    lines = program.splitlines(keepends=True)
+    for left_out in range(2, len(lines)):
+        other = "".join(lines[:left_out] + lines[left_out + 1:])
+        other = other.replace("self->c", "self->d").replace("uint8_t c", "uint8_t d")
+        replayed = dtanalyze("--strict", "-qn", other, capture, status=None)
+        assert replayed.status in (0, 3), replayed.stderr
+        if replayed.status == 0:
+            assert answer(replayed) == answer(dtanalyze("-qn", other, unfiltered)), other
+
+
+def test_a_latency_script_keeps_only_the_returns_of_its_entries(record, dtanalyze, calls):
+    capture = record("""
+        syscall::pread64:entry /execname == "ab" && arg0 == -3/ { self->t = timestamp; }
+        syscall::pread64:return /self->t/ { @ = quantize(timestamp - self->t); self->t = 0; }""",
+                     calls)
+    entries, returns = dtanalyze("-Zqn", COUNT_ALL, capture).rows
+    assert 0 < int(entries[2]) == int(returns[2]) < 30
+
+
+def test_more_variables_than_marks(record, dtanalyze, calls, unfiltered):
+    program = "".join(
+        f"syscall::pread64:entry /(uint8_t)arg2 == {n} || arg3 == {n}/ {{ self->v{n} = 1; }}\n"
+        f"syscall::{'pread64' if n < 64 else 'pwrite64'}:return /self->v{n}/ "
+        f"{{ @[{n}] = count(); self->v{n} = 0; }}\n" for n in [*range(10, 77), 0, 1, 2, 3, 7])
+    replayed = dtanalyze("--strict", "-q", record(program, calls))
+    assert len(replayed.rows) == 5
+    assert replayed.stdout == dtanalyze("-qn", program, unfiltered).stdout
+
+
+@pytest.mark.parametrize("count", [200, 5000])
+def test_a_huge_filter_is_cut_down_to_fit(record, dtanalyze, calls, unfiltered, tmp_path, count):
+    script = tmp_path / "huge.d"
+    script.write_text("".join(
+        f"syscall::pread64:entry /arg2 == {n} && tid != {-n} && arg3 / 3 != {n}/ "
+        f"{{ @[{n}] = count(); }}\n" for n in range(count)))
+    replayed = dtanalyze("--strict", "-q", record(script, calls))
+    assert replayed.rows and replayed.stdout == dtanalyze("-qs", script, unfiltered).stdout
