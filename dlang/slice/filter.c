@@ -70,14 +70,21 @@ static const struct term *compare_instead(struct weakening *w, const struct term
                        comparison->children[1]);
 }
 
+/* The weakened `test ? then : otherwise`, whose arms are weak already. */
+static const struct term *select_arm(struct weakening *w, const struct term *test,
+                                     const struct term *then, const struct term *otherwise)
+{
+    const struct term *taken = weaken(w, test, true), *skipped = weaken(w, test, false);
+    return term_or(w->terms, term_is(otherwise, 1) ? then : both(w, taken, then),
+                   term_is(then, 1) ? otherwise : both(w, skipped, otherwise));
+}
+
 static const struct term *weaken_choice(struct weakening *w, const struct term *comparison)
 {
     const struct term *const *parts = comparison->children[0]->children;
     const struct term *then = weaken(w, compare_instead(w, comparison, parts[1]), true);
     const struct term *otherwise = weaken(w, compare_instead(w, comparison, parts[2]), true);
-    const struct term *taken = weaken(w, parts[0], true), *skipped = weaken(w, parts[0], false);
-    return term_or(w->terms, term_is(otherwise, 1) ? then : both(w, taken, then),
-                   term_is(then, 1) ? otherwise : both(w, skipped, otherwise));
+    return select_arm(w, parts[0], then, otherwise);
 }
 
 static const struct term *mark_of(struct weakening *w, const struct d_variable *variable)
@@ -157,15 +164,29 @@ static const struct term *build_keep(struct weakening *w, const void *subject)
     return keep;
 }
 
+/* An argument is taken to be nonzero, so that the mark serves programs that save something else. */
+static const struct term *may_be_set(struct weakening *w, const struct term *value)
+{
+    if (++w->steps > MOST_STEPS)
+        return truth(w, true);
+    if (value->kind == TERM_CHOICE) {
+        const struct term *then = may_be_set(w, value->children[1]);
+        return select_arm(w, value->children[0], then, may_be_set(w, value->children[2]));
+    }
+    const struct term *test = term_test(w->terms, value);
+    if (test != value && test->kind != TERM_CONSTANT && term_has_only(value, TERMS_STATELESS))
+        return truth(w, true);
+    return weaken(w, test, true);
+}
+
 static const struct term *build_mark(struct weakening *w, const void *subject)
 {
     const struct tracked *tracked = subject;
-    const struct term *is_set = term_test(w->terms, tracked->value);
     w->assumed = tracked->variable;
     w->is_assumed_zero = true;
-    const struct term *becomes = weaken(w, is_set, true);
+    const struct term *becomes = may_be_set(w, tracked->value);
     w->is_assumed_zero = false;
-    const struct term *stays = weaken(w, is_set, true);
+    const struct term *stays = may_be_set(w, tracked->value);
     if (stays == becomes)
         return stays;
     return term_or(w->terms, becomes, term_and(w->terms, mark_of(w, tracked->variable), stays));

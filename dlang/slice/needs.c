@@ -133,6 +133,15 @@ static const struct term *string_size(struct slicer *s)
     return term_constant(&s->terms, (uint64_t)s->program->options.values[D_OPTION_STRSIZE]);
 }
 
+/* Text ends by itself, so a bound that turns on variables is not worth keeping them for. */
+static const struct term *text_size(struct slicer *s, const struct term *bound)
+{
+    const struct term *most = string_size(s);
+    if (!bound || !term_has_only(bound, TERMS_COMPUTABLE & ~TERM_BIT(TERM_VARIABLE)))
+        return most;
+    return bound->kind == TERM_CONSTANT && bound->value > most->value ? most : bound;
+}
+
 /* Turns a pointer into filled memory into one to where the bytes came from. */
 static const struct term *trace_to_source(struct slicer *s, const struct term *pointer)
 {
@@ -276,7 +285,7 @@ const struct term *follow_call(struct slicer *s, const struct d_node *node)
     case D_SUB_COPYIN:
         return copy_in(s, node, in[0], in[1]);
     case D_SUB_COPYINSTR:
-        copy_in(s, node, in[0], in[1] && in[1]->kind == TERM_CONSTANT ? in[1] : string_size(s));
+        copy_in(s, node, in[0], text_size(s, in[1]));
         break;
     case D_SUB_COPYINTO: {
         const struct term *copy = copy_in(s, node, in[0], in[1]);

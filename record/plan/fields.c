@@ -193,6 +193,28 @@ void fields_add_guarded(struct fields *fields, struct fact fact, const struct te
     add_computed(fields, fact, computed);
 }
 
+/* Copies user text of at most R0 bytes. If it has that many, it counts as going on. */
+static void emit_bounded_text(struct emitter *e, const struct capture_field *field)
+{
+    struct label fits = emit_new_label(e), fault = emit_new_label(e), done = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JLE, R0, (int32_t)field->limit, fits);
+    emit_constant(e, R0, field->limit);
+    emit_label(e, fits);
+    emit_address(e, R2, R0, 1);
+    emit_store(e, 8, FP, FRAME_READ, R2);
+    emit_move(e, R1, REG_PAYLOAD);
+    emit_load(e, 8, R3, REG_RECORD, RECORD_FIELD(field->address_field));
+    emit_call(e, BPF_FUNC_probe_read_user_str);
+    emit_jump_if_constant(e, BPF_JSLE, R0, 0, fault);
+    emit_load(e, 8, R1, FP, FRAME_READ);
+    emit_jump_if(e, BPF_JLT, R0, R1, done);
+    emit_alu_constant(e, BPF_ADD, R0, PAYLOAD_TRUNCATED - 1);
+    emit_jump(e, done);
+    emit_label(e, fault);
+    emit_constant(e, R0, PAYLOAD_UNREADABLE);
+    emit_label(e, done);
+}
+
 /* The analyzer faults on a negative size, such as the result of a failed read, so it is skipped. */
 static void emit_memory(struct emitter *e, const struct fact *fact)
 {
@@ -202,7 +224,10 @@ static void emit_memory(struct emitter *e, const struct fact *fact)
     struct code c = code_for(e, computed);
     struct label skipped = emit_new_label(e), done = emit_new_label(e);
     code_jump_if(&c, computed->guard, false, skipped);
-    if (field->flags & FIELD_IS_TEXT) {
+    if ((field->flags & FIELD_IS_TEXT) && computed->value->kind != TERM_CONSTANT) {
+        code_value(&c, computed->value);
+        emit_bounded_text(e, field);
+    } else if (field->flags & FIELD_IS_TEXT) {
         emit_load(e, 8, R3, REG_RECORD, RECORD_FIELD(field->address_field));
         emit_copy_text(e, from_user, field->limit);
     } else {

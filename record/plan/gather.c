@@ -187,6 +187,15 @@ static bool is_own_text(const struct probe *probe, const struct capture_field *w
     return false;
 }
 
+static uint32_t memory_limit(const struct gathering *g, const struct want *want)
+{
+    uint64_t strsize = (uint64_t)g->fields->plan->program->options.values[D_OPTION_STRSIZE];
+    uint64_t wanted = want->is_text ? strsize : g->varying_limit;
+    if (want->size->kind == TERM_CONSTANT)
+        wanted = want->size->value;
+    return (uint32_t)MIN_OF(wanted, CAPTURE_MAX_BLOB - (uint64_t)want->is_text);
+}
+
 static void add_memory(struct gathering *g, const struct want *want)
 {
     struct fields *fields = g->fields;
@@ -197,8 +206,7 @@ static void add_memory(struct gathering *g, const struct want *want)
         .kind = is_user ? FIELD_USER_MEMORY : FIELD_KERNEL_MEMORY,
         .flags = want->is_text ? FIELD_IS_TEXT : 0,
         .address_field = fields_stage(fields, want->address, flags),
-        .limit =
-            is_fixed ? (uint32_t)MIN_OF(want->size->value, CAPTURE_MAX_BLOB - 1) : g->varying_limit,
+        .limit = memory_limit(g, want),
     };
     if (is_own_text(fields->probe, &field))
         return;
@@ -239,7 +247,7 @@ void gather_fields(struct fields *fields, const struct wants *wants, struct buff
 {
     uint32_t varying = 0;
     VECTOR_EACH(want, &wants->list)
-        varying += want->size && want->size->kind != TERM_CONSTANT;
+        varying += want->size && want->size->kind != TERM_CONSTANT && !want->is_text;
     struct gathering g = {fields, CAPTURE_MAX_BLOB, .summary = summary};
     while (g.varying_limit * (uint64_t)varying > VARYING_ROOM)
         g.varying_limit /= 2;

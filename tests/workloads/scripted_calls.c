@@ -1,6 +1,7 @@
 /*
  * Makes the same system calls, with the same arguments, in the same order on every run: threads and
- * a child take turns, and texts lie at a fixed address. Every call fails harmlessly or does nothing.
+ * a child take turns, and texts lie at a fixed address. Every call fails harmlessly or does
+ * nothing.
  */
 /* flags: -static -pthread */
 #define _GNU_SOURCE
@@ -17,9 +18,9 @@
 #define TEXTS ((char *)0x10000000)
 #define PICK(array) (array)[next() % (sizeof(array) / sizeof((array)[0]))]
 
-static const int64_t numbers[] = {0,   1,     2,         3,         7,          -1,        -2,
-                                  -7,  127,   128,       255,       256,        65535,     -129,
-                                  100, -1000, INT32_MAX, INT32_MIN, UINT32_MAX, INT64_MAX, INT64_MIN};
+static const int64_t numbers[] = {
+    0,   1,     2,    3,   7,     -1,        -2,        -7,         127,       128,      255,
+    256, 65535, -129, 100, -1000, INT32_MAX, INT32_MIN, UINT32_MAX, INT64_MAX, INT64_MIN};
 static const char *const names[] = {"a", "ab", "seven77", "eight888", "fifteen-letters"};
 
 static uint64_t next(void)
