@@ -2,7 +2,6 @@
 #include "dlang/slice/slicer.h"
 
 enum {
-    NULL_PAGE_SIZE = 4096, /* reading below this faults, whatever was recorded */
     MOST_OPERANDS = 3,
     IPV4_SIZE = 4,
     IPV6_SIZE = 16,
@@ -112,7 +111,7 @@ const struct term *follow_fact(struct slicer *s, const struct d_node *node)
 static void need_memory(struct slicer *s, const struct d_node *node, struct slice_need need)
 {
     follow_may_fault(s);
-    if (need.address->kind != TERM_CONSTANT || need.address->value >= NULL_PAGE_SIZE)
+    if (!term_is_null_page(need.address))
         add_need(s, node, need);
 }
 

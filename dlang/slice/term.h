@@ -36,7 +36,7 @@ enum term_kind {
     TERM_EXECNAME,
     TERM_BLOCK,   /* [pointer]: the struct or array there */
     TERM_OWN,     /* a pointer into D's own memory, made by `node` */
-    TERM_UNSET,   /* a clause-local variable before any assignment */
+    TERM_UNSET,   /* a this-> string or struct before any assignment */
     TERM_UNKNOWN, /* the value of `node`, which only the analyzer can work out */
 };
 
@@ -99,6 +99,12 @@ const struct term *term_choice(struct terms *terms, const struct term *test,
 static inline bool term_is(const struct term *term, uint64_t value)
 {
     return term->kind == TERM_CONSTANT && term->value == value;
+}
+
+/* Reading at such an address faults, whatever was recorded. */
+static inline bool term_is_null_page(const struct term *address)
+{
+    return address->kind == TERM_CONSTANT && address->value < 4096;
 }
 
 /* The unknown test that a clause got this far without a fault. */

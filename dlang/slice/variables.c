@@ -129,6 +129,8 @@ static const struct term *first_value(struct slicer *s, const struct d_node *nod
                                       const struct term *place)
 {
     const struct d_variable *variable = node->variable;
+    if (variable->storage == D_CLAUSE && d_type_is_scalar(variable->type))
+        return term_constant(&s->terms, 0);
     if (variable->storage == D_CLAUSE)
         return term_make(&s->terms, (struct term){.kind = TERM_UNSET, .variable = variable});
     if (slicer_tracked(s, variable)->holds_own)

@@ -44,6 +44,8 @@ bool gather_need(struct plan *plan, struct wants *wants, const struct slice_need
         return false;
     for (size_t i = 0; i < addresses.count; i++) {
         want.address = addresses.items[i];
+        if (need->kind != NEED_FILE && term_is_null_page(want.address))
+            continue;
         for (size_t k = 0; k < (need->size ? sizes.count : 1); k++) {
             want.size = need->size ? sizes.items[k] : NULL;
             if (!add_want(plan, wants, want, error))
