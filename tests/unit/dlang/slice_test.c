@@ -73,7 +73,7 @@ UNIT(predicates_become_filters)
         {"!(5 < arg0 || \"a\\\"\" == execname)", "arg0 <= 5 && execname != \"a\\042\""},
         {"(arg0 == 1 || arg0 == 2) && uid", "(arg0 == 1 || arg0 == 2) && uid != 0"},
         {"arg0 > 1UL && (char)arg1 < 0", "(uint64_t)arg0 > 1 && (int8_t)arg1 < 0"},
-        {"arg0 / 3UL == pid + 1", "(int64_t)((uint64_t)arg0 / 3) == (int32_t)(pid + 1)"},
+        {"arg0 / 3UL == pid + 1", "((int64_t)((uint64_t)arg0 / 3)) == (int32_t)(pid + 1)"},
         {"probefunc == \"read\" && arg0", "arg0 != 0"},
         {"probefunc == \"write\" && copyinstr(arg1) == \"\"", "0"},
         {"execname == \"sixteen-letters!\"", "0"},
