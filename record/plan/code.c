@@ -9,19 +9,20 @@ enum {
     FILTER_HOLDS = 2, /* providers' facts may use all of the scratch area, which leaves R8 and R9 */
     RECORD_HOLDS = 32,
     PLAIN_COST = 64,
+    ORDERED_COST = 2048, /* more than any filter has */
     NAME_SIZE = 16,
 };
 
+/* The operand that needs more goes first, so the other's one more makes no difference. */
 static uint32_t holds_for(const struct term *term)
 {
-    uint32_t most = 0;
-    for (size_t i = 0; i < COUNT_OF(term->children) && term->children[i]; i++) {
-        const struct term *child = term->children[i];
-        bool waits = term->kind == TERM_BINARY && i == 1 && child->kind != TERM_CONSTANT;
-        uint32_t holds = holds_for(child) + waits;
-        most = MAX_OF(most, holds);
-    }
-    return most;
+    uint32_t holds[COUNT_OF(term->children)] = {0};
+    for (size_t i = 0; i < COUNT_OF(term->children) && term->children[i]; i++)
+        holds[i] = holds_for(term->children[i]);
+    if (term->kind == TERM_BINARY && term->children[1]->kind != TERM_CONSTANT &&
+        holds[0] == holds[1])
+        return holds[0] + 1;
+    return MAX_OF(MAX_OF(holds[0], holds[1]), holds[2]);
 }
 
 bool code_is_exact(const struct term *test)
@@ -162,15 +163,19 @@ static bool is_immediate(const struct term *term)
 /* The left one into R0 and the right one into R1. */
 static void both_operands(struct code *c, const struct term *term)
 {
-    code_value(c, term->children[0]);
-    if (term->children[1]->kind == TERM_CONSTANT) {
-        emit_constant(c->e, R1, (int64_t)term->children[1]->value);
+    const struct term *left = term->children[0], *right = term->children[1];
+    if (right->kind == TERM_CONSTANT) {
+        code_value(c, left);
+        emit_constant(c->e, R1, (int64_t)right->value);
         return;
     }
+    bool is_right_first = term->cost <= ORDERED_COST && holds_for(right) > holds_for(left);
+    code_value(c, is_right_first ? right : left);
     code_hold(c);
-    code_value(c, term->children[1]);
-    emit_move(c->e, R1, R0);
-    code_release(c, R0);
+    code_value(c, is_right_first ? left : right);
+    if (!is_right_first)
+        emit_move(c->e, R1, R0);
+    code_release(c, is_right_first ? R1 : R0);
 }
 
 /* `sign` is 0 or -1. */

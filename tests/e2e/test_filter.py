@@ -78,7 +78,7 @@ def test_more_variables_than_marks(record, dtanalyze, calls, unfiltered):
         f"syscall::{'pread64' if n < 64 else 'pwrite64'}:return /self->v{n}/ "
         f"{{ @[{n}] = count(); self->v{n} = 0; }}\n" for n in [*range(10, 77), 0, 1, 2, 3, 7])
     replayed = dtanalyze("--strict", "-q", record(program, calls))
-    assert len(replayed.rows) == 5
+    assert {"0", "7", "24"} < {row[0] for row in replayed.rows}
     assert replayed.stdout == dtanalyze("-qn", program, unfiltered).stdout
 
 

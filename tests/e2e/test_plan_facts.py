@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-GOT = r'printf("[%s]\n", stringof(copyin({}, arg0)));'
+GOT = r'printf("[%s]\n", arg0 > 0 ? stringof(copyin({}, arg0)) : "");'
 PREADS = ["[hello world]", "[wor]", "[]"]
 
 
@@ -41,7 +41,7 @@ def test_an_address_passes_through_more_variables_than_a_thread_holds(lines):
 
 
 def test_an_address_is_read_before_the_same_probe_replaces_it(lines):
-    assert lines(r"""
+    assert lines(r"""self uintptr_t old;
         syscall::pread64:entry /arg0 >= 40 && self->old/ { printf("[%s]\n", copyinstr(self->old)); }
         syscall::pread64:entry /arg0 >= 40/ { self->old = arg1; }""")[:2] == PREADS[:2]
 
