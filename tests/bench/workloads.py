@@ -23,6 +23,9 @@ class Workload:
     own_seconds: Callable[[str], float] | None = None  # from its output, if it has a warm-up
 
 
+NOTHING = Workload("`true`", ["true"])
+
+
 def loop_of(events: int) -> Workload:
     return Workload("loop", [helper("loop"), max(events // 4, 100)])
 

@@ -7,7 +7,7 @@ from bench import tracers
 from bench.lab import Lab
 from bench.measure import interleave
 from bench.report import Row, at_most
-from bench.workloads import Workload
+from bench.workloads import NOTHING, Workload
 
 ORDER = 1
 EMPTY = "empty BPF program"
@@ -31,10 +31,14 @@ def workload_rows(lab: Lab, workload: Workload) -> Iterator[Row]:
         others["rejected"] = tracers.dtrec(lab.work / "rejected.dtr", "-n", REJECT_ALL)
     samples = interleave(lab.runs(5 if workload.name in ("loop", "grep") else 3), {
         "dtrec": record,
+        "start": partial(tracers.trace, tracers.dtrec(lab.work / "start.dtr"), NOTHING),
         **{name: partial(tracers.trace, tracer, workload) for name, tracer in others.items()}})
 
     def each(trace: tracers.Trace) -> float:
         return trace.seconds * 1e9 / recording.events
+
+    def cpu(trace: tracers.Trace) -> float:
+        return trace.tracer_cpu_seconds * 1e9 / recording.events
 
     added = {name: runs.median(each) - samples["untraced"].median(each)
              for name, runs in samples.items()}
@@ -45,8 +49,8 @@ def workload_rows(lab: Lab, workload: Workload) -> Iterator[Row]:
               target=at_most(1.5))
     yield row("time added per event", ours=added["dtrec"], peer="`perf record`",
               theirs=added["perf"], target=at_most(0.25))
-    cpu = samples["dtrec"].median(lambda trace: trace.tracer_cpu_seconds) * 1e9 / recording.events
-    yield row("recorder CPU per event", ours=cpu, peer=EMPTY, theirs=added[EMPTY],
+    recorder_cpu = samples["dtrec"].median(cpu) - samples["start"].median(cpu)
+    yield row("recorder CPU per event", ours=recorder_cpu, peer=EMPTY, theirs=added[EMPTY],
               target=at_most(0.5), noise=noise * 0.5)
     if is_loop:
         yield row("time added per rejected event", ours=added["rejected"], peer=EMPTY,

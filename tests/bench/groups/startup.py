@@ -6,24 +6,27 @@ from bench import tracers
 from bench.lab import Lab
 from bench.measure import interleave, peer, seconds, timed
 from bench.report import Row, at_most
-from bench.workloads import Workload
+from bench.workloads import NOTHING
 from harness.process import Word
 
 ORDER = 3
 
 
-def first_event(lab: Lab) -> Row:
+def first_event(lab: Lab) -> Iterator[Row]:
     def plain_perf(command: list[Word]) -> list[Word]:
         return [peer("perf"), "record", "--no-buildid-cache", "-e", tracers.SYSCALL_EVENTS,
                 "-o", lab.work / "start.data", "--", *command]
 
-    nothing = Workload("`true`", ["true"])
     samples = interleave(lab.runs(), {
-        "ours": lambda: tracers.trace(tracers.dtrec(lab.work / "start.dtr"), nothing),
-        "perf": lambda: tracers.trace(plain_perf, nothing)})
+        "ours": lambda: tracers.trace(tracers.dtrec(lab.work / "start.dtr"), NOTHING),
+        "perf": lambda: tracers.trace(plain_perf, NOTHING)})
     ours, theirs = (runs.median(lambda trace: trace.start_delay) for runs in samples.values())
-    return Row("time to the first event of `syscall:::`", nothing.name, "ms", ours * 1e3,
-               "`perf record`", theirs * 1e3, at_most(0.5))
+    yield Row("time to the first event of `syscall:::`", NOTHING.name, "ms", ours * 1e3,
+              "`perf record`", theirs * 1e3, at_most(0.5))
+    ours, theirs = (runs.median(lambda trace: trace.tracer_cpu_seconds)
+                    for runs in samples.values())
+    yield Row("CPU to start and stop", NOTHING.name, "ms", ours * 1e3, "`perf record`",
+              theirs * 1e3)
 
 
 def listing(lab: Lab) -> Row:
@@ -36,5 +39,5 @@ def listing(lab: Lab) -> Row:
 
 
 def rows(lab: Lab) -> Iterator[Row]:
-    yield first_event(lab)
+    yield from first_event(lab)
     yield listing(lab)
