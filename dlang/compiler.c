@@ -6,6 +6,8 @@ void d_report(struct d_compiler *compiler, struct d_location where, const char *
     if (compiler->failed)
         return;
     compiler->failed = true;
+    if (where.text && where.text->flag == 'L' && compiler->use.text)
+        where = compiler->use;
     va_list arguments;
     va_start(arguments, format);
     d_error_vbegin(compiler->error, where, d_program_tag(&compiler->program, tag), format,

@@ -146,7 +146,8 @@ struct d_compiler {
     bool failed;
     bool is_out_of_memory;
     uint64_t steps_left;
-    uint32_t depth; /* of recursion, in the parser and the checker together */
+    struct d_location use; /* the innermost expression being checked that is not a library's */
+    uint32_t depth;        /* of recursion, in the parser and the checker together */
 
     struct interner spellings;
     VECTOR(struct d_name *) names;

@@ -97,6 +97,33 @@ static const struct {
     {"execve", 2},
 };
 
+static const struct {
+    const char *name, *advice;
+} absent_builtins[] = {
+    {"uregs",
+     "registers are not recorded; ucaller, ustack() and a profile probe's arg1 give addresses"},
+    {"d_path", "paths are recorded as fds[].fi_pathname, cwd and the io provider's args[2]"},
+    {"pcap", "packets are not recorded; the ip, tcp and udp providers give their headers"},
+    {"mutex_owned", "the state of locks is not recorded; the lockstat provider shows contention"},
+    {"mutex_owner", "the state of locks is not recorded; the lockstat provider shows contention"},
+    {"rw_read_held", "the state of locks is not recorded; the lockstat provider shows contention"},
+    {"rw_write_held", "the state of locks is not recorded; the lockstat provider shows contention"},
+    {"curproc", "on Linux, use curpsinfo or curthread"},
+    {"machtimestamp", "on Linux, use timestamp"},
+    {"zoneid", "on Linux, use container or cgroup"},
+};
+
+bool d_hint_absent_builtin(const char *name, struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(absent_builtins); i++) {
+        if (strcmp(absent_builtins[i].name, name) == 0) {
+            error_add_detail(error, "%s", absent_builtins[i].advice);
+            return true;
+        }
+    }
+    return false;
+}
+
 struct search {
     enum field field;
     struct d_spelling spelling;
@@ -234,10 +261,8 @@ static void check_successor(const struct d_program *program, const struct rename
     }
 }
 
-void d_hint_system_calls(const struct d_program *program, const struct d_catalog *catalog,
-                         const struct notes *notes)
+void d_hint_system_calls(const struct d_program *program, const struct notes *notes)
 {
-    (void)catalog;
     for (const struct d_clause *clause = program->clauses;
          clause < program->clauses + program->clause_count; clause++) {
         struct reading reading = {0};

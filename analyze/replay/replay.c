@@ -195,10 +195,8 @@ static bool introduce(struct replay *replay, struct error *error)
     if (setup->purpose != REPLAY_ANSWER)
         return true;
     honesty_note_matches(&replay->honesty);
-    if (setup->feed && !setup->is_own) {
-        struct d_catalog known = catalog_for_hints(setup->catalog);
-        d_hint_system_calls(setup->program, &known, &replay->notes);
-    }
+    if (setup->feed && !setup->is_own)
+        d_hint_system_calls(setup->program, &replay->notes);
     return honesty_note_undercounts(&replay->honesty, replay->span.is_seekable, error);
 }
 

@@ -1,5 +1,6 @@
 /* Calls, checked against the signatures of the builtin tables. */
 #include "dlang/check/terms.h"
+#include "dlang/hints.h"
 #include "dlang/spelling.h"
 
 enum {
@@ -169,7 +170,8 @@ static struct d_term *refuse_unknown(struct d_compiler *compiler, const struct d
             d_spelling_consider(&spelling, tables[t].rows[i].name);
     }
     d_report(compiler, call->where, "D_FUNC_UNDEF", "there is no function %s()", call->name->text);
-    d_spelling_suggest(&spelling, "", compiler->error);
+    if (!d_hint_absent_builtin(call->name->text, compiler->error))
+        d_spelling_suggest(&spelling, "", compiler->error);
     return NULL;
 }
 

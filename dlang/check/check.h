@@ -20,6 +20,8 @@ struct d_slot *d_add_variable(struct d_compiler *compiler, struct d_name *name,
                               const struct d_variable *variable);
 
 bool d_check_inline(struct d_compiler *compiler, const struct d_inline *definition);
+bool d_check_translator(struct d_compiler *compiler, const struct d_translator *translator,
+                        struct d_location where);
 bool d_add_translator(struct d_compiler *compiler, struct d_translator *translator,
                       struct d_location where);
 

@@ -114,6 +114,18 @@ static struct d_term *expand_member(struct d_compiler *compiler,
                 "D_XLATE_INCOMPAT", member->name);
 }
 
+bool d_check_translator(struct d_compiler *compiler, const struct d_translator *translator,
+                        struct d_location where)
+{
+    struct d_scope scope = {&translator->input, NULL, 1, NULL};
+    for (uint32_t i = 0; i < translator->output->member_count; i++) {
+        if (!d_step(compiler, where) ||
+            (translator->values[i] && !expand_member(compiler, translator, &scope, i)))
+            return false;
+    }
+    return true;
+}
+
 bool d_add_translator(struct d_compiler *compiler, struct d_translator *translator,
                       struct d_location where)
 {
@@ -129,12 +141,8 @@ bool d_add_translator(struct d_compiler *compiler, struct d_translator *translat
                             "there is already a translator from %s to %s",
                             translator->input.type->name, translator->output->name);
     }
-    struct d_scope scope = {&translator->input, NULL, 1, NULL};
-    for (uint32_t i = 0; i < translator->output->member_count && !translator->is_standard; i++) {
-        if (!d_step(compiler, where) ||
-            (translator->values[i] && !expand_member(compiler, translator, &scope, i)))
-            return false;
-    }
+    if (!translator->is_standard && !d_check_translator(compiler, translator, where))
+        return false;
     translator->next = entry->pointer;
     entry->pointer = translator;
     return true;

@@ -131,7 +131,11 @@ struct d_term *d_check_term(struct d_compiler *compiler, const struct d_scope *s
     };
     if (!d_step(compiler, syntax->where) || !d_enter(compiler, syntax->where))
         return NULL;
+    struct d_location outer_use = compiler->use;
+    if (syntax->where.text->flag != 'L')
+        compiler->use = syntax->where;
     struct d_term *term = checkers[syntax->kind](compiler, scope, syntax);
+    compiler->use = outer_use;
     d_leave(compiler);
     return compiler->failed ? NULL : term;
 }

@@ -1,5 +1,6 @@
 /* What identifiers mean: variables, associative arrays, builtins and the kernel's variables. */
 #include "dlang/check/terms.h"
+#include "dlang/hints.h"
 #include "dlang/spelling.h"
 #include "dlang/typing/kernel.h"
 
@@ -46,6 +47,8 @@ static void suggest_name(struct d_compiler *compiler, const struct d_syntax *syn
         error_add_detail(compiler->error, "did you mean '%s()'?", syntax->name->text);
         return;
     }
+    if (syntax->storage == D_GLOBAL && d_hint_absent_builtin(syntax->name->text, compiler->error))
+        return;
     struct d_spelling spelling = {.word = syntax->name->text};
     VECTOR_EACH(name, &compiler->names) {
         if ((*name)->slots[syntax->storage] ||

@@ -149,8 +149,8 @@ static struct d_term *pointer_difference(struct d_compiler *compiler, const stru
 static struct d_term *add_pointers(struct d_compiler *compiler, const struct d_syntax *syntax,
                                    struct d_term *left, struct d_term *right)
 {
-    struct d_term *first = d_has_kind(left, D_TYPE_ARRAY) ? d_decay(compiler, left) : left;
-    struct d_term *second = d_has_kind(right, D_TYPE_ARRAY) ? d_decay(compiler, right) : right;
+    struct d_term *first = d_decay(compiler, left);
+    struct d_term *second = d_decay(compiler, right);
     if (!first || !second)
         return NULL;
     bool is_sum = syntax->operation == D_OP_ADD;

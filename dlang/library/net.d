@@ -1,10 +1,55 @@
-/* Networking: the arguments of the ip, tcp and udp providers. Ports are in host order. */
+/* Networking: the arguments of the ip, tcp and udp providers.  */
 
-typedef uint32_t ipaddr_t, in_addr_t;
+typedef uint32_t ipaddr_t, in_addr_t, socklen_t;
+typedef uint16_t sa_family_t;
+
+/* As system calls take them, for use with copyin(). Ports here are in network order. */
+struct in_addr {
+    in_addr_t s_addr;
+};
+
+typedef struct in6_addr {
+    union {
+        uint8_t s6_addr[16];
+        uint16_t s6_addr16[8];
+        uint32_t s6_addr32[4];
+        union {
+            uint8_t u6_addr8[16];
+            uint16_t u6_addr16[8];
+            uint32_t u6_addr32[4];
+        } in6_u;
+    };
+} in6_addr_t;
+
+struct sockaddr {
+    sa_family_t sa_family;
+    char sa_data[14];
+};
+
+struct sockaddr_in {
+    sa_family_t sin_family;
+    in_port_t sin_port;
+    struct in_addr sin_addr;
+    unsigned char sin_zero[8];
+};
+
+struct sockaddr_in6 {
+    sa_family_t sin6_family;
+    in_port_t sin6_port;
+    uint32_t sin6_flowinfo;
+    struct in6_addr sin6_addr;
+    uint32_t sin6_scope_id;
+};
+
+struct sockaddr_un {
+    sa_family_t sun_family;
+    char sun_path[108];
+};
 
 inline int ARPHRD_ETHER = 1;
 inline int ARPHRD_INFINIBAND = 32;
 
+/* The ports in these are in host order. */
 #pragma D recorded
 
 typedef struct pktinfo {

@@ -12,6 +12,28 @@ typedef long long longlong_t, offset_t, loff_t, hrtime_t;
 typedef unsigned long long u_longlong_t, u_offset_t;
 typedef int pid_t, id_t, processorid_t, psetid_t, chipid_t, lgrp_id_t, zoneid_t;
 typedef char *caddr_t;
+typedef _Bool bool;
+typedef unsigned char __u8;
+typedef unsigned short __u16, __be16, ushort;
+typedef unsigned int __u32, __be32, uint;
+typedef unsigned long long __u64, __be64;
+typedef unsigned long ulong;
+
+/* As system calls take them, for use with copyin(). */
+struct timespec {
+    time_t tv_sec;
+    long tv_nsec;
+};
+
+struct timeval {
+    time_t tv_sec;
+    long tv_usec;
+};
+
+struct iovec {
+    void *iov_base;
+    size_t iov_len;
+};
 
 enum { NULL = 0 };
 

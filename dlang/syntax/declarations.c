@@ -101,6 +101,23 @@ static bool parse_named_declarator(struct d_parser *parser, const struct d_type 
     return declarator->name != NULL;
 }
 
+/* C's headers define small static functions, which a D program has no way to call. */
+static bool skip_static_function(struct d_parser *parser)
+{
+    struct d_lexer ahead = d_look_ahead(parser);
+    int previous = 0, kind;
+    while ((kind = d_lexer_next(&ahead).kind) != '{' && kind != ';' && kind != TOKEN_END)
+        previous = kind;
+    if (kind != '{' || previous != ')')
+        return false;
+    for (uint32_t depth = 0; (kind = d_take(parser).kind) != TOKEN_END;) {
+        depth += kind == '{';
+        if (kind == '}' && --depth == 0)
+            return true;
+    }
+    return d_expect(parser, '}');
+}
+
 /* plain: specifiers (declarator (, declarator)*)? ; */
 static bool parse_plain(struct d_parser *parser)
 {
@@ -189,6 +206,8 @@ static bool parse_translator(struct d_parser *parser)
 
 bool d_parse_declaration(struct d_parser *parser)
 {
+    if (d_peek(parser)->kind == TOKEN_STATIC && skip_static_function(parser))
+        return true;
     if (d_accept(parser, TOKEN_INLINE))
         return parse_inline(parser);
     return d_accept(parser, TOKEN_TRANSLATOR) ? parse_translator(parser) : parse_plain(parser);

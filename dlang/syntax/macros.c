@@ -107,9 +107,7 @@ static void make_token(struct d_compiler *compiler, const struct macro *macro, c
         token->name = d_name_for(compiler, value);
         token->kind = token->name && token->name->keyword ? token->name->keyword : TOKEN_NAME;
     } else {
-        d_report(compiler, macro->where, "D_SYNTAX",
-                 "\"%s\" is not a number or a name; write $$%.*s to use it as a string", value,
-                 (int)macro->name_size, macro->name);
+        make_string(compiler, value, size, token);
     }
 }
 

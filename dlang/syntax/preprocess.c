@@ -67,6 +67,7 @@ static bool collect_arguments(struct d_compiler *compiler, const struct d_text *
                                         "-D__SUNW_D=1",
                                         "-D__SUNW_D_64=1",
                                         "-D__signed__=signed",
+                                        "-D__builtin_va_list=void *",
                                         "-iquote"};
     const char *slash = strrchr(text->name, '/');
     const char *directory =

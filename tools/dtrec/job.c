@@ -70,7 +70,7 @@ static bool compile(struct job *job, struct error *error)
     if (!job->program->options.values[D_OPTION_QUIET])
         job->progress = job->notes;
     if (!job->settings->program.list)
-        d_hint_system_calls(job->program, &request.catalog, &job->notes);
+        d_hint_system_calls(job->program, &job->notes);
     return true;
 }
 
