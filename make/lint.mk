@@ -4,7 +4,8 @@ CODE_FOLDERS := $(wildcard $(FOLDERS) tools tests samples make)
 code = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
 FILES ?= $(call code,*.[ch]) $(call code,*.cc)
 
-.PHONY: lint format check-format check-scripts check-layers tidy
+.PHONY: lint format check-format check-scripts \
+	check-flake8 check-mypy check-shell check-layers tidy
 
 lint: packages-lint
 	@$(MAKE) $(PARALLEL) --keep-going check-format check-scripts check-layers tidy
@@ -15,9 +16,15 @@ format:
 check-format:
 	@clang-format --dry-run -Werror $(FILES)
 
-check-scripts:
+check-scripts: check-flake8 check-mypy check-shell
+
+check-flake8:
 	@$(PYTHON) -m flake8 $(CODE_FOLDERS)
+
+check-mypy:
 	@$(PYTHON) -m mypy --no-error-summary
+
+check-shell:
 	@shellcheck .ci/run $(call code,*.sh)
 
 check-layers: all

@@ -1,7 +1,7 @@
 """The cost of recording every system call."""
 
 from functools import partial
-from typing import Iterator
+from typing import Callable, Iterator
 
 from bench import tracers
 from bench.lab import Lab
@@ -29,10 +29,11 @@ def workload_rows(lab: Lab, workload: Workload) -> Iterator[Row]:
               "perf": tracers.perf_record(lab.work / "timed.data")}
     if is_loop:
         others["rejected"] = tracers.dtrec(lab.work / "rejected.dtr", "-n", REJECT_ALL)
-    samples = interleave(lab.runs(5 if workload.name in ("loop", "grep") else 3), {
+    contenders: dict[str, Callable[[], tracers.Trace]] = {
         "dtrec": record,
         "start": partial(tracers.trace, tracers.dtrec(lab.work / "start.dtr"), NOTHING),
-        **{name: partial(tracers.trace, tracer, workload) for name, tracer in others.items()}})
+        **{name: partial(tracers.trace, tracer, workload) for name, tracer in others.items()}}
+    samples = interleave(lab.runs(5 if workload.name in ("loop", "grep") else 3), contenders)
 
     def each(trace: tracers.Trace) -> float:
         return trace.seconds * 1e9 / recording.events
