@@ -68,6 +68,8 @@ struct probe {
     uint32_t argument_count;
     const struct fact *facts; /* always recorded */
     uint32_t fact_count;
+    const struct fact *spare_facts; /* recorded only when the program names them */
+    uint32_t spare_fact_count;
     uint32_t descriptors; /* bit N is set if argN is a file descriptor */
     bool is_elsewhere;    /* it runs in another thread than its own, whose memory is out of reach */
     uint64_t key;         /* for the provider */

@@ -1,6 +1,5 @@
 #include "record/recorder.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -8,8 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/bpf/load.h"
-#include "record/bpf/program.h"
+#include "record/attachment.h"
 #include "record/bpf/records.h"
 #include "record/description.h"
 #include "record/stacks/stacks.h"
@@ -20,14 +18,11 @@ struct recorder {
     struct recorder_options options;
     struct recorder_output output;
     struct machine machine;
-    struct sites sites;
+    struct attachment attachment;
     struct stacks *stacks;
     struct capture_writer *writer;
     struct drain *drain;
-    struct map numbers;        /* an enabling's address -> its number in records */
-    size_t attached, declared; /* how many of the plan's enablings have been */
-    VECTOR(uint64_t)
-    skipped; /* for each site, the runs that the kernel had skipped at last sight */
+    size_t declared; /* how many of the attached enablings have been */
     int poll_fd, stop_fd;
     uint64_t start_time, last_upkeep;
     const char *stop_reason;
@@ -65,65 +60,33 @@ static bool need_stacks(struct recorder *recorder, struct error *error)
     return recorder->stacks && watch(recorder, stacks_fd(recorder->stacks), error);
 }
 
-static bool number_enabling(struct recorder *recorder, const struct enabling *enabling,
-                            struct error *error)
+static bool prepare_stacks(struct recorder *recorder, struct error *error)
 {
-    size_t number = recorder->numbers.count;
-    struct map_entry *entry = map_insert(&recorder->numbers, (uintptr_t)enabling);
-    if (!entry)
-        return error_no_memory(error);
-    entry->number = number;
-    for (uint32_t i = 0; i < enabling->fact_count; i++) {
-        if (!enabling->facts[i].needs_stacks)
-            continue;
-        if (!need_stacks(recorder, error))
-            return false;
-        stacks_expect(recorder->stacks, &enabling->facts[i]);
+    const struct attachment *attachment = &recorder->attachment;
+    for (size_t i = recorder->declared; i < attachment->enablings.count; i++) {
+        const struct enabling *enabling = attachment->enablings.items[i];
+        for (uint32_t at = 0; at < enabling->fact_count; at++) {
+            if (!enabling->facts[at].needs_stacks)
+                continue;
+            if (!need_stacks(recorder, error))
+                return false;
+            stacks_expect(recorder->stacks, &enabling->facts[at]);
+        }
     }
     return true;
 }
 
-static bool attach_site(struct recorder *recorder, struct site *site, struct error *error)
-{
-    struct machine *machine = &recorder->machine;
-    if (!VECTOR_PUSH(&recorder->skipped, 0))
-        return error_no_memory(error);
-    return (program_load(site, machine, &recorder->numbers, error) &&
-            (site->kind->attach
-                 ? site->kind->attach(site, machine, error)
-                 : machine_keep(machine, load_tracing_link(site->program_fd, error), error))) ||
-           error_wrap(error, "%s", site->name);
-}
-
-/* Attaches the enablings that the plan has gained since the last call. */
 static bool attach_enablings(struct recorder *recorder, struct error *error)
 {
-    size_t count;
-    struct enabling *const *enablings = plan_enablings(recorder->options.plan, &count);
-    size_t first = recorder->attached;
-    size_t first_site = recorder->sites.list.count;
-    if (first == count)
-        return true;
-    if (!registry_place(recorder->options.registry, enablings + first, count - first,
-                        &recorder->sites, error))
-        return false;
-    for (; recorder->attached < count; recorder->attached++)
-        if (!number_enabling(recorder, enablings[recorder->attached], error))
-            return false;
-    for (size_t i = first_site; i < recorder->sites.list.count; i++)
-        if (!attach_site(recorder, recorder->sites.list.items[i], error))
-            return false;
-    return true;
+    return attachment_extend(&recorder->attachment, error) && prepare_stacks(recorder, error);
 }
 
 /* Tells the capture and the drain of the enablings that have been attached since the last call. */
 static bool declare_enablings(struct recorder *recorder, uint64_t attach_time, struct error *error)
 {
-    size_t count;
-    struct enabling *const *enablings = plan_enablings(recorder->options.plan, &count);
     drain_use_stacks(recorder->drain, recorder->stacks);
-    for (; recorder->declared < recorder->attached; recorder->declared++) {
-        const struct enabling *enabling = enablings[recorder->declared];
+    for (; recorder->declared < recorder->attachment.enablings.count; recorder->declared++) {
+        const struct enabling *enabling = recorder->attachment.enablings.items[recorder->declared];
         if (!drain_add_enabling(recorder->drain, enabling, error) ||
             (!enabling->is_hidden &&
              !describe_probe(recorder->writer, enabling, attach_time, error)))
@@ -154,6 +117,8 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
         return NULL;
     }
     *recorder = (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1};
+    recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
+                                               .notes = options->notes};
     if (set_up(recorder, error))
         return recorder;
     recorder_close(recorder);
@@ -185,7 +150,7 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     if (!recorder->drain || !declare_enablings(recorder, info->start_time, error) ||
         !drain_flush(recorder->drain, error))
         return false;
-    VECTOR_EACH(site, &recorder->sites.list)
+    VECTOR_EACH(site, &recorder->attachment.sites.list)
         if ((*site)->kind->start &&
             !(*site)->kind->start(*site, &recorder->machine, info->start_time, error))
             return false;
@@ -207,34 +172,22 @@ int recorder_timeout(const struct recorder *recorder)
     return deadline <= time ? 0 : (int)((deadline - time) / NS_PER_MS + 1);
 }
 
-/* The kernel will not run a program on a CPU where it is running already, and counts such cases. */
-static void count_skipped_runs(struct recorder *recorder, uint64_t until)
+static void keep_up(struct recorder *recorder)
 {
-    for (size_t i = 0; i < recorder->skipped.count; i++) {
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
-        uint64_t *seen = &recorder->skipped.items[i];
-        if (bpf_obj_get_info_by_fd(recorder->sites.list.items[i]->program_fd, &info, &size) != 0 ||
-            info.recursion_misses == *seen)
-            continue;
-        drain_add_loss(recorder->drain, &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU,
-                                                               info.recursion_misses - *seen,
-                                                               recorder->last_upkeep, until});
-        *seen = info.recursion_misses;
-    }
-    recorder->last_upkeep = until;
+    uint64_t time = now(recorder);
+    uint64_t skipped = attachment_maintain(&recorder->attachment);
+    if (skipped > 0)
+        drain_add_loss(recorder->drain,
+                       &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU, skipped,
+                                              recorder->last_upkeep, time});
+    recorder->last_upkeep = time;
 }
 
 bool recorder_step(struct recorder *recorder, struct error *error)
 {
     rings_answer_doorbell(&recorder->machine.rings);
-    uint64_t time = now(recorder);
-    if (time >= recorder->last_upkeep + upkeep_period) {
-        count_skipped_runs(recorder, time);
-        VECTOR_EACH(site, &recorder->sites.list)
-            if ((*site)->kind->maintain)
-                (*site)->kind->maintain(*site, &recorder->machine);
-    }
+    if (now(recorder) >= recorder->last_upkeep + upkeep_period)
+        keep_up(recorder);
     return drain_run(recorder->drain, error);
 }
 
@@ -256,10 +209,10 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 {
     /* Programs that had passed their check of the epoch get a moment to finish. */
     nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
-    VECTOR_EACH(site, &recorder->sites.list)
+    VECTOR_EACH(site, &recorder->attachment.sites.list)
         if ((*site)->kind->stop)
             (*site)->kind->stop(*site);
-    count_skipped_runs(recorder, now(recorder));
+    keep_up(recorder);
     if (!drain_flush(recorder->drain, error))
         return false;
     const struct recorder_output *output = &recorder->output;
@@ -290,10 +243,8 @@ void recorder_close(struct recorder *recorder)
         stacks_close(recorder->stacks);
     if (recorder->writer)
         capture_writer_close(recorder->writer);
-    sites_free(&recorder->sites);
+    attachment_close(&recorder->attachment);
     machine_close(&recorder->machine);
-    map_free(&recorder->numbers);
-    VECTOR_FREE(&recorder->skipped);
     if (recorder->poll_fd >= 0)
         close(recorder->poll_fd);
     if (recorder->stop_fd >= 0)

@@ -1,6 +1,7 @@
 #include "record/registry.h"
 
 #include "base/glob.h"
+#include "base/map.h"
 
 struct registry {
     struct arena arena;
@@ -75,8 +76,9 @@ static bool ask_provider(struct registry *registry, size_t index,
     struct provider_context *context = &registry->contexts[index];
     bool ok = provider->offer(context, pattern, error);
     for (size_t at = context->probes.count; at-- > 0 && !context->probes.items[at]->owner;) {
-        context->probes.items[at]->owner = provider;
-        context->probes.items[at]->id = provider->first_id + (uint32_t)at;
+        struct probe *probe = context->probes.items[at];
+        probe->owner = provider;
+        probe->id = provider->first_id + (provider->numbers_probes ? probe->id : (uint32_t)at);
     }
     return ok;
 }
@@ -107,10 +109,10 @@ bool registry_find(struct registry *registry, uint32_t id, struct probe_list *ma
         return true;
     if (!ask_provider(registry, after - 1, &(struct probe_pattern){"", "", "", ""}, error))
         return false;
-    const struct provider_context *context = &registry->contexts[after - 1];
-    size_t at = id - provider_table[after - 1]->first_id;
-    return at >= context->probes.count || VECTOR_PUSH(matches, context->probes.items[at]) ||
-           error_no_memory(error);
+    VECTOR_EACH(probe, &registry->contexts[after - 1].probes)
+        if ((*probe)->id == id)
+            return VECTOR_PUSH(matches, *probe) || error_no_memory(error);
+    return true;
 }
 
 bool registry_place(struct registry *registry, struct enabling *const *enablings, size_t count,
@@ -136,17 +138,15 @@ bool registry_place(struct registry *registry, struct enabling *const *enablings
 static bool add_others(const struct provider *provider, const struct provider_context *context,
                        struct enabling *const *enablings, size_t count, struct probe_list *others)
 {
-    bool *is_enabled = calloc(context->probes.count + 1, sizeof *is_enabled);
-    if (!is_enabled)
-        return false;
-    bool is_used = false;
-    for (size_t at = 0; at < count; at++)
-        if (enablings[at]->probe->owner == provider)
-            is_used = is_enabled[enablings[at]->probe->id - provider->first_id] = true;
+    struct map enabled = {0};
     bool ok = true;
-    for (size_t at = 0; ok && is_used && at < context->probes.count; at++)
-        ok = is_enabled[at] || VECTOR_PUSH(others, context->probes.items[at]);
-    free(is_enabled);
+    for (size_t at = 0; ok && at < count; at++)
+        if (enablings[at]->probe->owner == provider && !enablings[at]->is_hidden)
+            ok = map_insert(&enabled, enablings[at]->probe->id) != NULL;
+    for (size_t at = 0; ok && enabled.count > 0 && at < context->probes.count; at++)
+        ok = map_find(&enabled, context->probes.items[at]->id) ||
+             VECTOR_PUSH(others, context->probes.items[at]);
+    map_free(&enabled);
     return ok;
 }
 

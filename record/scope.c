@@ -64,12 +64,31 @@ static void emit_test_bit(struct emitter *e, uint32_t bitmap)
     emit_alu(e, BPF_AND, R3, R2);
 }
 
-void emit_scope_check(struct emitter *e)
+bool scope_is_narrow(const struct scope *scope)
 {
-    emit_move(e, R1, REG_TASK);
+    return scope->is_tree || scope->cgroup.path;
+}
+
+void emit_jump_unless_in_scope(struct emitter *e, struct label outside)
+{
+    const struct scope *scope = &e->machine->scope;
+    if (scope->cgroup.path)
+        emit_jump_unless_in_cgroup(e, &scope->cgroup, outside);
     emit_pid(e);
     emit_test_bit(e, MARKED);
-    emit_exit_if_constant(e, e->machine->scope.is_tree ? BPF_JEQ : BPF_JNE, R3, 0);
+    emit_jump_if_constant(e, scope->is_tree ? BPF_JEQ : BPF_JNE, R3, 0, outside);
+}
+
+void emit_scope_check(struct emitter *e)
+{
+    struct label outside = emit_new_label(e);
+    struct label inside = emit_new_label(e);
+    emit_move(e, R1, REG_TASK);
+    emit_jump_unless_in_scope(e, outside);
+    emit_jump(e, inside);
+    emit_label(e, outside);
+    emit_exit(e);
+    emit_label(e, inside);
 }
 
 /* A new process takes its parent's bit, which also wipes that of the pid's last owner. */
@@ -108,23 +127,6 @@ static void emit_exec_hook(struct emitter *e)
     emit_locate_bit(e, MARKED);
     emit_atomic(e, BPF_XOR, 8, R1, 0, R2);
     emit_exit(e);
-}
-
-static bool add_hook(struct machine *machine, const char *tracepoint,
-                     void (*emit_hook)(struct emitter *), struct error *error)
-{
-    struct program_target target = {
-        .type = BPF_PROG_TYPE_TRACING,
-        .attach_type = BPF_TRACE_RAW_TP,
-        .btf_id = load_find_tracepoint(machine->kernel, tracepoint, error),
-    };
-    if (target.btf_id == 0)
-        return false;
-    struct emitter e = {.kernel = machine->kernel, .machine = machine, .error = error};
-    emit_hook(&e);
-    int program = load_program(&e, &target);
-    return machine_keep(machine, program, error) &&
-           machine_keep(machine, load_tracing_link(program, error), error);
 }
 
 /* 0 if the process is gone. Its name, which comes earlier in the line, may hold anything. */
@@ -173,18 +175,21 @@ bool scope_open(struct machine *machine, const struct scope_options *options, st
         load_array("dtrec_scope", sizeof *scope->bitmaps, 1, (void **)&scope->bitmaps, error);
     if (scope->fd < 0)
         return false;
+    if (options->cgroup && !cgroup_scope_open(&scope->cgroup, options->cgroup, machine, error))
+        return false;
     for (size_t i = 0; i < options->held_count; i++) {
         set_bit(scope->bitmaps->held, options->held[i]);
         if (!scope->is_tree)
             set_bit(scope->bitmaps->marked, options->held[i]);
     }
-    if (options->held_count > 0 && !add_hook(machine, "sched_process_exec", emit_exec_hook, error))
+    if (options->held_count > 0 &&
+        !machine_add_hook(machine, "sched_process_exec", emit_exec_hook, error))
         return false;
     if (!scope->is_tree) {
         set_bit(scope->bitmaps->marked, getpid());
         return true;
     }
-    if (!add_hook(machine, "sched_process_fork", emit_fork_hook, error))
+    if (!machine_add_hook(machine, "sched_process_fork", emit_fork_hook, error))
         return false;
     for (size_t i = 0; i < options->running_count; i++)
         if (options->running[i] != getpid())
@@ -194,6 +199,7 @@ bool scope_open(struct machine *machine, const struct scope_options *options, st
 
 void scope_close(struct scope *scope)
 {
+    free(scope->cgroup.path);
     unload_array(scope->fd, scope->bitmaps, sizeof *scope->bitmaps, 1);
     *scope = (struct scope){0};
 }

@@ -10,12 +10,13 @@
 
 #include <sys/types.h>
 
-#include "record/bpf/emit.h"
+#include "record/cgroup.h"
 
 struct machine;
 
 struct scope_options {
     bool is_tree;
+    const char *cgroup;            /* --cgroup, or NULL */
     const pid_t *held;             /* commands that have yet to exec */
     const char *const *held_paths; /* the program that each will run */
     size_t held_count;
@@ -27,6 +28,7 @@ struct scope {
     bool is_tree;
     int fd;
     struct scope_bitmaps *bitmaps;
+    struct cgroup_scope cgroup;
 };
 
 bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error);
@@ -34,6 +36,12 @@ void scope_close(struct scope *scope);
 
 /* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
 bool scope_includes(const struct scope *scope, pid_t pid);
+
+/* Whether it leaves out more than the recorder. */
+bool scope_is_narrow(const struct scope *scope);
+
+/* For the typed task in R1. */
+void emit_jump_unless_in_scope(struct emitter *e, struct label outside);
 
 /* Ends the program unless REG_TASK is recorded. */
 void emit_scope_check(struct emitter *e);

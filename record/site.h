@@ -28,6 +28,10 @@ struct site_kind {
      */
     bool (*start)(struct site *site, struct machine *machine, uint64_t time, struct error *error);
     void (*stop)(struct site *site);
+    /* Optional. What to try instead if the program cannot be loaded or attached. */
+    const struct site_kind *fallback;
+    /* Optional. Adds to the error of a site that could not be attached at all. */
+    void (*explain)(const struct site *site, struct error *error);
     /* Optional. Runs a few times a second while recording. */
     void (*maintain)(struct site *site, struct machine *machine);
     /* Optional. Frees `state`, however far `attach` got. It runs after the capture is closed. */
@@ -48,6 +52,11 @@ struct site {
     VECTOR(struct site_route) routes;
     const void *data; /* for the provider */
     void *state;
+    /* It may fire under the scheduler's or the allocator's locks, where allocating could deadlock.
+     */
+    bool is_fragile;
+    /* A wildcard swept it up, so it is passed over if the kernel will not attach it. */
+    bool is_optional;
     int program_fd; /* set before `attach` */
 };
 

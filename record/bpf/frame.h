@@ -27,12 +27,16 @@ enum {
 struct thread_storage {
     uint64_t marks; /* the filter's may-be-nonzero bits */
     uint64_t last_time;
-    uint32_t state, epoch;           /* the serial of its last thread record, and when that was */
-    uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
-    uint64_t retry_time;             /* of a syscall entry with a path that was not resident */
+    uint32_t state, epoch;            /* the serial of its last thread record, and when that was */
+    uint64_t watched[WATCHED_COUNT];  /* a change in these calls for a new thread record */
+    uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t first_start_time;
     uint64_t in_execveat;
+    uint64_t exit_claims; /* in a process's leader: how many threads found themselves the last */
+    struct lock_wait {
+        uint64_t lock, since, flags;
+    } lock_waits[2];             /* for a lock that sleeps, and one that spins */
     uint64_t saved[SAVED_COUNT]; /* the plan's copies of self-> variables */
     uint64_t is_stand_in;        /* the kernel had no storage to give: this lasts for one event */
 };

@@ -227,9 +227,10 @@ static int emit_and_load(const struct builder *builder)
     }
     emit_exit(&e);
     const struct site *site = e.site;
-    return load_program(&e,
-                        &(struct program_target){site->kind->program_type, site->kind->attach_type,
-                                                 site->btf_id, site->btf_fd});
+    bool has_target = site->kind->program_type == BPF_PROG_TYPE_TRACING;
+    return load_program(
+        &e, &(struct program_target){site->kind->program_type, site->kind->attach_type,
+                                     has_target ? site->btf_id : 0, has_target ? site->btf_fd : 0});
 }
 
 bool program_load(struct site *site, struct machine *machine, const struct map *numbers,

@@ -1,7 +1,7 @@
 #include "record/bpf/records.h"
 
 #include "record/bpf/frame.h"
-#include "record/machine.h"
+#include "record/site.h"
 
 /* A try fails only when another program reserves in between, on the same CPU. */
 enum {
@@ -31,13 +31,29 @@ void emit_find_ring(struct emitter *e)
     emit_store(e, 8, FP, FRAME_RING, R0);
 }
 
+/*
+ * Where allocating is unsafe, storage was given out beforehand (see storage.h). The idle threads
+ * cannot be reached that way, and take theirs once.
+ */
+static void emit_may_create(struct emitter *e, int flags)
+{
+    struct label done = emit_new_label(e);
+    emit_constant(e, flags, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    if (e->site && e->site->is_fragile) {
+        emit_member(e, R0, REG_TASK, "task_struct", "pid");
+        emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+        emit_constant(e, flags, 0);
+    }
+    emit_label(e, done);
+}
+
 void emit_find_thread(struct emitter *e)
 {
     struct label found = emit_new_label(e);
     emit_map(e, R1, e->machine->storage_fd);
     emit_move(e, R2, REG_TASK);
     emit_constant(e, R3, 0);
-    emit_constant(e, R4, BPF_LOCAL_STORAGE_GET_F_CREATE);
+    emit_may_create(e, R4);
     emit_call(e, BPF_FUNC_task_storage_get);
     emit_move(e, REG_THREAD, R0);
     emit_jump_if_constant(e, BPF_JNE, REG_THREAD, 0, found);

@@ -3,11 +3,11 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
+#include "record/kernel/command_line.h"
 #include "record/site.h"
 
 enum {
     NAME_SIZE = 16,
-    ARGUMENTS_LIMIT = 1024,
     MOST_ANCESTORS = 32,
 };
 
@@ -121,7 +121,7 @@ static void emit_arguments(struct emitter *e, const struct fact *fact)
     emit_constant(e, R0, 0);
     emit_jump_if(e, BPF_JLE, R2, R3, done);
     emit_alu(e, BPF_SUB, R2, R3);
-    emit_copy_bytes(e, true, ARGUMENTS_LIMIT);
+    emit_copy_bytes(e, true, COMMAND_LINE_LIMIT);
     emit_label(e, done);
 }
 
@@ -203,7 +203,7 @@ static const struct fact thread_facts[THREAD_FIELD_COUNT] = {
     [THREAD_NET_NAMESPACE] = MEMBER("nsproxy->net_ns->ns.inum"),
     [THREAD_IS_32_BIT] = {.emit = emit_is_32_bit},
     [THREAD_NAME] = {PAYLOAD(emit_name, NAME_SIZE)},
-    [THREAD_ARGUMENTS] = {PAYLOAD(emit_arguments, ARGUMENTS_LIMIT)},
+    [THREAD_ARGUMENTS] = {PAYLOAD(emit_arguments, COMMAND_LINE_LIMIT)},
     [THREAD_CWD] = {PAYLOAD(emit_directory, PATH_ROOM), .slot = THREAD_CWD},
     [THREAD_ROOT] = {PAYLOAD(emit_directory, PATH_ROOM), .slot = THREAD_ROOT},
     [THREAD_CGROUP] = {PAYLOAD(emit_cgroup, PATH_ROOM)},

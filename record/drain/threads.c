@@ -1,16 +1,13 @@
 #include "record/drain/threads.h"
 
-#include <stdio.h>
-
-#include "base/file.h"
 #include "base/hash.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/thread.h"
 #include "record/drain/payload.h"
+#include "record/kernel/command_line.h"
 
 enum {
-    TEXT_COUNT = THREAD_ANCESTORS - THREAD_NAME,
-    COMMAND_LINE_LIMIT = 1024
+    TEXT_COUNT = THREAD_ANCESTORS - THREAD_NAME
 };
 
 #define NO_TEXT SIZE_MAX
@@ -46,42 +43,6 @@ static struct capture_thread numbers_of(const struct threads *threads, const uin
     };
 }
 
-static void add_words(struct buffer *text, const char *words, size_t size)
-{
-    while (size > 0 && (words[size - 1] == '\0' || words[size - 1] == ' '))
-        size--;
-    for (size_t i = 0; i < size; i++)
-        buffer_add(text, words[i] ? &words[i] : " ", 1);
-}
-
-static bool read_process_file(const struct capture_thread *thread, const char *name,
-                              struct buffer *contents)
-{
-    char path[64];
-    struct error ignored;
-    snprintf(path, sizeof path, "/proc/%u/task/%u/%s", thread->pid, thread->tid, name);
-    contents->size = 0;
-    return file_read(path, 4 << 20, contents, &ignored);
-}
-
-/* Only while the thread still has the name that it had then, as it may have called exec. */
-static bool add_current_command_line(struct buffer *text, const struct capture_thread *thread,
-                                     const char *name)
-{
-    struct buffer words = {0};
-    struct buffer name_now = {0};
-    bool ok = read_process_file(thread, "cmdline", &words) &&
-              read_process_file(thread, "comm", &name_now) && name_now.size == strlen(name) + 1 &&
-              memcmp(name_now.data, name, strlen(name)) == 0;
-    if (ok && words.size > 0)
-        add_words(text, words.data, MIN_OF(words.size, (size_t)COMMAND_LINE_LIMIT));
-    else if (ok)
-        buffer_add_string(text, name);
-    buffer_free(&words);
-    buffer_free(&name_now);
-    return ok;
-}
-
 /* A kernel thread, or a process that has let go of its memory, has no arguments to read. */
 static bool add_command_line(struct threads *threads, const struct capture_thread *thread,
                              const struct taken *taken, const char *name)
@@ -89,13 +50,13 @@ static bool add_command_line(struct threads *threads, const struct capture_threa
     struct buffer *text = &threads->scratch;
     const struct map_entry *known = map_find(&threads->by_space, thread->space);
     if (taken && taken->size > 0)
-        add_words(text, taken->bytes, taken->size);
+        command_line_join(text, taken->bytes, taken->size);
     else if (known)
         buffer_add_string(text, ((const struct thread_state *)known->pointer)->thread.psargs);
-    else if (taken || thread->pid == 0)
+    else if (taken)
         buffer_add_string(text, name);
     else
-        return add_current_command_line(text, thread, name);
+        return command_line_look_up(text, thread->pid, thread->tid, name);
     return true;
 }
 

@@ -11,7 +11,7 @@
 #include "record/bpf/load.h"
 
 struct answer {
-    uint64_t level, pid_namespace;
+    uint64_t level, pid_namespace, cgroup_root, cgroup_level;
 };
 
 static void emit_question(struct emitter *e, int answer_fd)
@@ -27,6 +27,13 @@ static void emit_question(struct emitter *e, int answer_fd)
     emit_alu(e, BPF_ADD, R0, R6);
     emit_read_kernel(e, 8, R0, R0, first);
     emit_store(e, 8, R7, offsetof(struct answer, pid_namespace), R0);
+    if (emit_has_member(e, "cgroup", "level")) {
+        emit_call(e, BPF_FUNC_get_current_task);
+        emit_read_member(e, R0, R0, "task_struct", "nsproxy->cgroup_ns->root_cset->dfl_cgrp");
+        emit_store(e, 8, R7, offsetof(struct answer, cgroup_root), R0);
+        emit_read_member(e, R0, R0, "cgroup", "level");
+        emit_store(e, 8, R7, offsetof(struct answer, cgroup_level), R0);
+    }
     emit_exit(e);
 }
 
@@ -48,6 +55,8 @@ static bool ask_kernel(struct identity *identity, struct kernel_types *kernel, s
     }
     identity->pid_level = (uint32_t)answer->level;
     identity->pid_namespace = answer->pid_namespace;
+    identity->cgroup_root = answer->cgroup_root;
+    identity->cgroup_level = (uint32_t)answer->cgroup_level;
     unload_array(answer_fd, answer, sizeof *answer, 1);
     return ok;
 }

@@ -7,7 +7,9 @@
 struct identity {
     uint64_t pid_namespace; /* the address of the recorder's */
     uint32_t pid_level;     /* its depth; 0 outside any container */
-    int64_t clock_offset;   /* the kernel's monotonic clock minus that of our time namespace */
+    uint64_t cgroup_root;   /* the address of the cgroup that is "/" to the recorder */
+    uint32_t cgroup_level;
+    int64_t clock_offset; /* the kernel's monotonic clock minus that of our time namespace */
 };
 
 /* Runs a BPF program to find out, so this is where a lack of privilege shows. */

@@ -110,6 +110,25 @@ static bool has_field(const struct probe *probe, const char *name)
     return false;
 }
 
+/* A probe's own facts are always there, and its spare ones when the program names them. */
+bool gather_named_fact(struct fields *fields, const struct slice_need *need)
+{
+    const struct probe *probe = fields->probe;
+    for (uint32_t i = 0; i < fields->count; i++)
+        if (strcmp(fields->facts[i].field.name, need->name) == 0)
+            return true;
+    for (uint32_t i = 0; i < probe->spare_fact_count; i++) {
+        if (strcmp(probe->spare_facts[i].field.name, need->name) != 0)
+            continue;
+        struct fact *fact = fields_add(fields, 1);
+        if (fact)
+            *fact = probe->spare_facts[i];
+        return fact != NULL;
+    }
+    return d_error_at(fields->error, need->node->where, "%s:%s:%s:%s cannot give %s on Linux",
+                      probe->provider, probe->module, probe->function, probe->name, need->name);
+}
+
 static const char *quote(struct fields *fields, const struct d_node *node)
 {
     struct buffer text = {0};

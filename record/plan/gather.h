@@ -29,4 +29,7 @@ bool gather_extras(struct plan *plan, struct wants *wants, const struct probe *p
 /* Adds the fields, and to `summary` a line for each want that the probe did not meet already. */
 void gather_fields(struct fields *fields, const struct wants *wants, struct buffer *summary);
 
+/* Makes sure of the field that a NEED_FACT names. */
+bool gather_named_fact(struct fields *fields, const struct slice_need *need);
+
 #endif

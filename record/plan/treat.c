@@ -81,6 +81,8 @@ static bool gather_needs(struct fields *fields, const struct slice *slice, struc
     bool has_guards = !plan->program->options.values[D_OPTION_NOFILTER];
     for (const struct slice_need *need = slice->needs; need < slice->needs + slice->need_count;
          need++) {
+        if (need->kind == NEED_FACT && !gather_named_fact(fields, need))
+            return false;
         if (need->kind == NEED_FACT || need->kind == NEED_THREAD)
             continue;
         if (!gather_need(plan, wants, need, has_guards ? guard_for(fields, need->path) : always,

@@ -22,8 +22,9 @@ struct provider_context {
 };
 
 struct provider {
-    const char *name;  /* NULL if it makes up its names, as pid does */
-    uint32_t first_id; /* its probes are numbered from here, in the order offered */
+    const char *name;    /* NULL if it makes up its names, as pid does */
+    uint32_t first_id;   /* its probes are numbered from here, in the order offered */
+    bool numbers_probes; /* instead, it gives each an `id` that counts from `first_id` */
 
     /*
      * Adds, with provider_offer(), the probes that may match the pattern and that it has not yet
@@ -47,6 +48,8 @@ bool provider_offer(struct provider_context *context, const struct probe *probe,
 bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern);
 
 /* Ends with NULL. */
+extern const struct provider cpc_provider, fbt_provider, lockstat_provider, proc_provider,
+    sched_provider, sdt_provider, sysinfo_provider, vminfo_provider;
 extern const struct provider *const provider_table[];
 
 extern const struct provider profile_provider, sample_provider, syscall_provider;

@@ -31,6 +31,13 @@ static const struct capture_argument arguments[] = {{"uintptr_t", 0}, {"uintptr_
 /* The context starts with the interrupted registers. Kernel addresses have the top bit set. */
 static void emit_arguments(struct emitter *e)
 {
+    if (((const struct sampler *)e->site->data)->is_fault) {
+        emit_store_constant(e, 8, FP, FRAME_SLOT(0), 1);
+        emit_load(e, 8, R0, R1, emit_offset(e, "bpf_perf_event_data", "addr"));
+        emit_store(e, 8, FP, FRAME_SLOT(1), R0);
+        emit_constant(e, R0, 0);
+        return;
+    }
     struct label user = emit_new_label(e);
     const char *counter = emit_has_member(e, "pt_regs", "ip") ? "ip" : "pc";
     emit_load(e, 8, R2, R1, emit_offset(e, "pt_regs", counter));
@@ -53,6 +60,7 @@ static int open_counter(const struct site *site, uint32_t cpu)
         .size = sizeof attributes,
         .config = sampler->config,
         .sample_period = sampler->period,
+        .sample_type = sampler->is_fault ? PERF_SAMPLE_ADDR : 0,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED,
         .exclude_user = sampler->excludes_user,
         .exclude_kernel = sampler->excludes_kernel,
@@ -84,6 +92,19 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
         counters->each[counters->count].fd = fd;
     }
     return true;
+}
+
+static void explain(const struct site *site, struct error *error)
+{
+    const struct sampler *sampler = site->data;
+    if (sampler->type != PERF_TYPE_SOFTWARE &&
+        (error->system_code == ENOENT || error->system_code == EOPNOTSUPP)) {
+        error_begin(error, 0,
+                    "this machine has no such hardware counter; most virtual machines "
+                    "have no PMU at all");
+        error_add_detail(error, "sample time with profile-99, or a software event such as "
+                                "cpc:::page_faults-all-100");
+    }
 }
 
 /* An event dies with its CPU and stays dead when the CPU returns; its clock gives that away. */
@@ -126,6 +147,7 @@ static const struct site_kind sampler_kind = {
     .program_type = BPF_PROG_TYPE_PERF_EVENT,
     .emit_arguments = emit_arguments,
     .attach = attach,
+    .explain = explain,
     .maintain = maintain,
     .detach = detach,
 };
@@ -138,13 +160,15 @@ bool sampler_offer(struct provider_context *context, const char *provider, const
             return true;
     struct fact facts[] = {fact_of_slot("arg0", SLOT_KERNEL_ADDRESS),
                            fact_of_slot("arg1", SLOT_USER_ADDRESS)};
-    facts[0].field.flags = FIELD_IS_KERNEL_ADDRESS;
-    facts[0].finish = stacks_finish_kernel_address;
-    facts[1].finish = stacks_finish_user_address;
-    facts[0].needs_stacks = facts[1].needs_stacks = true;
+    if (!sampler->is_fault) {
+        facts[0].field.flags = FIELD_IS_KERNEL_ADDRESS;
+        facts[0].finish = stacks_finish_kernel_address;
+        facts[1].finish = stacks_finish_user_address;
+        facts[0].needs_stacks = facts[1].needs_stacks = true;
+    }
     struct probe probe = {
         .provider = provider,
-        .module = "",
+        .module = sampler->is_fault ? "vmlinux" : "",
         .function = "",
         .name = arena_string(context->arena, name),
         .arguments = arguments,
@@ -168,6 +192,7 @@ bool sampler_place(struct provider_context *context, struct enabling *const *ena
         if (!site || !site_add_route(site, (struct site_route){.enabling = enablings[i]}, error))
             return false;
         site->data = probe->data;
+        site->is_fragile = true;
     }
     return true;
 }

@@ -9,6 +9,7 @@ struct sampler {
     uint32_t type; /* as in struct perf_event_attr */
     uint64_t config, period;
     bool excludes_user, excludes_kernel;
+    bool is_fault; /* instead of the usual arguments: 1, and the address that faulted */
 };
 
 /* Offers a probe with arg0, the kernel's address, and arg1, the user's; one of them is 0. */

@@ -2,8 +2,7 @@
 
 /* In order of probe id. */
 const struct provider *const provider_table[] = {
-    &syscall_provider,
-    &sample_provider,
-    &profile_provider,
-    NULL,
+    &syscall_provider,  &sample_provider, &profile_provider, &cpc_provider,
+    &sched_provider,    &proc_provider,   &vminfo_provider,  &sysinfo_provider,
+    &lockstat_provider, &sdt_provider,    &fbt_provider,     NULL,
 };

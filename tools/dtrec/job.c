@@ -13,7 +13,10 @@ static bool add_targets(struct job *job, struct error *error)
         if (!(option->letter == 'c' ? targets_add_command
                                     : targets_add_process)(&job->targets, option->text, error))
             return false;
-    return targets_scope(&job->targets, settings->tree, &job->scope, error);
+    if (!targets_scope(&job->targets, settings->tree, &job->scope, error))
+        return false;
+    job->scope.cgroup = settings->cgroup;
+    return true;
 }
 
 static uint32_t target_of(const struct job *job)
@@ -144,6 +147,8 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
         .target = target_of(job),
         .scope = settings->tree ? "--tree" : "",
     };
+    if (settings->cgroup && !(info->scope = arena_printf(arena, "--cgroup %s", settings->cgroup)))
+        return error_no_memory(error);
     VECTOR_EACH(option, &settings->targets.list)
         if (option->letter == 'c' && !info->command)
             info->command = option->text;

@@ -54,6 +54,12 @@ bool job_print_probes(const struct job *job, struct error *error)
 
 static void add_scope(const struct job *job, struct buffer *text)
 {
+    if (job->scope.cgroup) {
+        buffer_add_string(text, "Scope: the processes in and below the cgroup ");
+        escape_line(text, job->scope.cgroup, strlen(job->scope.cgroup));
+        buffer_add_char(text, '\n');
+        return;
+    }
     if (!job->scope.is_tree) {
         buffer_add_string(text, "Scope: every process but dtrec itself\n");
         return;

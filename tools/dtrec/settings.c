@@ -45,6 +45,8 @@ static const struct cli_option target_options[] = {
 static const struct cli_option options[] = {
     {0, "tree", NULL, "record only the -c and -p processes and their descendants",
      CLI_FLAG(struct settings, tree)},
+    {0, "cgroup", "PATH", "record only this cgroup and those below it, across restarts",
+     CLI_TEXT(struct settings, cgroup)},
     {'d', NULL, "DURATION", "stop after this long, such as 30s or 5m",
      CLI_DURATION(struct settings, duration)},
     {0, "with", "FACT,...", "also take ustack, stack, fds or vtimestamp at every probe", take_facts,
@@ -74,6 +76,8 @@ static bool check(const struct settings *settings, struct error *error)
     const struct cli_program *program = &settings->program;
     if (program->sources.count == 0 && !program->list)
         return error_set(error, "give a program with -n or -s, or list the probes with -l");
+    if (settings->tree && settings->cgroup)
+        return error_set(error, "give --tree or --cgroup, not both");
     if (settings->tree && settings->targets.list.count == 0)
         return error_set(error, "--tree needs a command (-c) or a process (-p) to start from");
     if (settings->ring_size > RING_MAX_SIZE)

@@ -21,6 +21,7 @@ struct settings {
     struct target_options targets;
     struct cli_list with; /* one fact each */
     struct output_settings output;
+    const char *cgroup;
     uint64_t duration, ring_size; /* 0 when not given */
     bool tree, plan;
 };

@@ -49,12 +49,24 @@ int call_key(const struct call *call, bool is_32_bit)
     return call->numbers[which] + (is_32_bit ? CALL_NUMBERS : 0);
 }
 
-static int key_of(const char *name, bool is_32_bit)
+int call_key_of(const char *name, bool is_32_bit)
 {
     for (size_t i = 0; i < call_count; i++)
         if (strcmp(calls[i].name, name) == 0)
             return call_key(&calls[i], is_32_bit);
     return -1;
+}
+
+bool syscall_route(struct site *site, const char *const *names, const struct enabling *enabling,
+                   uint32_t flags, struct error *error)
+{
+    for (size_t i = 0; site && names[i / 2]; i++) {
+        int key = call_key_of(names[i / 2], i % 2);
+        if (key >= 0 &&
+            !site_add_route(site, (struct site_route){(uint32_t)key, enabling, flags}, error))
+            return false;
+    }
+    return site != NULL;
 }
 
 static void emit_jump_if_narrow(struct emitter *e, struct label narrow)
@@ -162,16 +174,16 @@ static void emit_return_part(struct emitter *e, bool is_32_bit)
     emit_jump_if_constant(e, BPF_JNE, R0, -1, numbered);
     emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_ERRNO));
     emit_jump_if_constant(e, BPF_JEQ, R2, ENOSYS, numbered);
-    emit_constant(e, R0, key_of("rt_sigreturn", is_32_bit) % CALL_NUMBERS);
+    emit_constant(e, R0, call_key_of("rt_sigreturn", is_32_bit) % CALL_NUMBERS);
     emit_label(e, numbered);
     emit_key(e, is_32_bit);
 
-    emit_jump_if_constant(e, BPF_JNE, R0, key_of("execve", is_32_bit), done);
+    emit_jump_if_constant(e, BPF_JNE, R0, call_key_of("execve", is_32_bit), done);
     emit_find_thread(e);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(in_execveat));
-    emit_constant(e, R0, key_of("execve", is_32_bit));
+    emit_constant(e, R0, call_key_of("execve", is_32_bit));
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
-    emit_constant(e, R0, key_of("execveat", is_32_bit));
+    emit_constant(e, R0, call_key_of("execveat", is_32_bit));
     emit_label(e, done);
 }
 
@@ -199,7 +211,7 @@ static void emit_path(struct emitter *e, const struct fact *fact)
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
     emit_store(e, 8, REG_THREAD, IN_THREAD(retry) + 8 * (int32_t)fact->slot, R1);
     emit_load(e, 8, R1, REG_RECORD, IN_RECORD(time));
-    emit_store(e, 8, REG_THREAD, IN_THREAD(retry_time), R1);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(retry_time) + 8 * (int32_t)fact->slot, R1);
     emit_constant(e, R0, PAYLOAD_RETRIED);
     emit_label(e, done);
 }
@@ -246,7 +258,8 @@ static void emit_patch(struct emitter *e, int32_t which,
 {
     int32_t address = IN_THREAD(retry) + 8 * which;
     const struct fact facts[PATCH_FIELD_COUNT] = {
-        [PATCH_ENTRY_TIME] = {.emit = emit_stored, .slot = IN_THREAD(retry_time)},
+        [PATCH_ENTRY_TIME] = {.emit = emit_stored,
+                              .slot = (uint32_t)(IN_THREAD(retry_time) + 8 * which)},
         [PATCH_ADDRESS] = {.emit = emit_stored, .slot = (uint32_t)address},
         [PATCH_PAYLOAD] = {.field.kind = FIELD_STRING, .emit = emit_text, .room = PATH_LIMIT + 2},
     };
@@ -267,12 +280,9 @@ static void emit_return_prelude(struct emitter *e)
     struct label done = emit_new_label(e);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     emit_find_thread(e);
-    emit_load(e, 8, R0, REG_THREAD, IN_THREAD(retry_time));
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     emit_find_ring(e);
     for (int32_t which = 0; which < RETRY_COUNT; which++)
         emit_patch(e, which, emit_path_again);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(retry_time), 0);
     emit_label(e, done);
 }
 
@@ -287,26 +297,48 @@ static void emit_exec_prelude(struct emitter *e)
 {
     emit_find_thread(e);
     emit_find_ring(e);
-    emit_patch(e, 0, emit_exec_path);
+    for (int32_t which = 0; which < RETRY_COUNT; which++)
+        emit_patch(e, which, emit_exec_path);
 }
 
-const struct site_kind syscall_entry_kind = {
+static const struct site_kind syscall_entry_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
     .emit_arguments = emit_entry_arguments,
     .emit_prelude = emit_entry_prelude,
 };
 
-const struct site_kind syscall_return_kind = {
+static const struct site_kind syscall_return_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
     .emit_arguments = emit_return_arguments,
     .emit_prelude = emit_return_prelude,
 };
 
-const struct site_kind syscall_exec_kind = {
+static const struct site_kind syscall_exec_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
     .emit_arguments = emit_exec_arguments,
     .emit_prelude = emit_exec_prelude,
 };
+
+struct site *syscall_add_site(struct sites *sites, bool at_return,
+                              void (*emit_prelude)(struct emitter *), struct error *error)
+{
+    struct site_kind *kind = arena_copy(
+        sites->arena, at_return ? &syscall_return_kind : &syscall_entry_kind, sizeof *kind);
+    if (!kind) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    if (emit_prelude)
+        kind->emit_prelude = emit_prelude;
+    return sites_add_tracepoint(sites, kind, at_return ? "sys_exit" : "sys_enter", error);
+}
+
+bool syscall_add_exec_site(struct sites *sites, struct error *error)
+{
+    struct site *site =
+        sites_add_tracepoint(sites, &syscall_exec_kind, "sched_process_exec", error);
+    return site && site_add_route(site, (struct site_route){0}, error);
+}

@@ -2,6 +2,7 @@
 #ifndef RECORD_PROVIDERS_SYSCALL_KERNEL_H
 #define RECORD_PROVIDERS_SYSCALL_KERNEL_H
 
+#include "base/arena.h"
 #include "record/providers/syscall/calls.h"
 #include "record/site.h"
 
@@ -29,8 +30,19 @@ enum {
 
 /* The call's key for native or 32-bit processes, or -1 if it has none on this machine. */
 int call_key(const struct call *call, bool is_32_bit);
+int call_key_of(const char *name, bool is_32_bit);
 
-extern const struct site_kind syscall_entry_kind, syscall_return_kind, syscall_exec_kind;
+/* With a prelude of the caller's own, the ROUTE_* flags above do not apply. */
+struct site *syscall_add_site(struct sites *sites, bool at_return,
+                              void (*emit_prelude)(struct emitter *), struct error *error);
+
+/* Patches in the path of a successful exec, whose memory is gone by its return. */
+bool syscall_add_exec_site(struct sites *sites, struct error *error);
+
+/* Routes the calls of these names, which end with NULL, from native and 32-bit processes.
+ * Given no site, it leaves the error as it is. */
+bool syscall_route(struct site *site, const char *const *names, const struct enabling *enabling,
+                   uint32_t flags, struct error *error);
 
 /* The `which`th path of a call, which is its argument `argument`. */
 struct fact syscall_path_fact(const char *name, uint32_t argument, uint32_t which);

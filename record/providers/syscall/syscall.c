@@ -161,9 +161,7 @@ static bool place_side(const struct layout *layout, int side, struct sites *site
         if (!route.enabling && !route.flags)
             continue;
         if (!site)
-            site = side == IS_ENTRY
-                       ? sites_add_tracepoint(sites, &syscall_entry_kind, "sys_enter", error)
-                       : sites_add_tracepoint(sites, &syscall_return_kind, "sys_exit", error);
+            site = syscall_add_site(sites, side == IS_RETURN, NULL, error);
         if (!site || !site_add_route(site, route, error))
             return false;
     }
@@ -179,11 +177,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
     lay_out(layout, enablings, count);
     if (!place_side(layout, IS_ENTRY, sites, error) || !place_side(layout, IS_RETURN, sites, error))
         return false;
-    if (!layout->wants_exec_path)
-        return true;
-    struct site *site =
-        sites_add_tracepoint(sites, &syscall_exec_kind, "sched_process_exec", error);
-    return site && site_add_route(site, (struct site_route){0}, error);
+    return !layout->wants_exec_path || syscall_add_exec_site(sites, error);
 }
 
 const struct provider syscall_provider = {

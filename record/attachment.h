@@ -1,0 +1,35 @@
+/* The plan's enablings, loaded into the kernel and attached. */
+#ifndef RECORD_ATTACHMENT_H
+#define RECORD_ATTACHMENT_H
+
+#include "base/map.h"
+#include "record/plan/plan.h"
+
+/* Set the first four members, and leave the rest zero. */
+struct attachment {
+    struct machine *machine;
+    struct registry *registry;
+    const struct plan *plan;
+    const struct notes *notes;
+
+    struct sites sites;
+    /* By the number that their records carry. Providers add hidden ones to the plan's. */
+    VECTOR(const struct enabling *) enablings;
+    struct map numbers;
+    size_t planned; /* how many of the plan's enablings have been placed */
+    bool has_given_storage;
+    uint64_t skipped_runs;
+};
+
+/*
+ * Attaches the enablings that the plan has gained since the last call. One that the kernel will
+ * not take, and that only a wildcard asked for, is noted and becomes hidden.
+ */
+bool attachment_extend(struct attachment *attachment, struct error *error);
+
+/* The sites' own upkeep. Returns how many runs of their programs the kernel has skipped since. */
+uint64_t attachment_maintain(struct attachment *attachment);
+
+void attachment_close(struct attachment *attachment);
+
+#endif

@@ -1,0 +1,56 @@
+#include "record/bpf/storage.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <linux/btf.h>
+#include <unistd.h>
+
+#include "record/bpf/frame.h"
+#include "record/bpf/load.h"
+#include "record/bpf/records.h"
+
+/* Both contexts have the task second. One outside a --cgroup may be moved into it later. */
+static void emit_give(struct emitter *e)
+{
+    emit_load(e, 8, REG_TASK, R1, 8);
+    emit_exit_if_constant(e, BPF_JEQ, REG_TASK, 0);
+    if (e->machine->scope.is_tree)
+        emit_scope_check(e);
+    emit_find_thread(e);
+    emit_exit(e);
+}
+
+static bool visit_threads(int program, struct error *error)
+{
+    int link = bpf_link_create(program, 0, BPF_TRACE_ITER, NULL);
+    int walk = link < 0 ? -1 : bpf_iter_create(link);
+    ssize_t got = -1;
+    char nothing;
+    while (walk >= 0 && (got = read(walk, &nothing, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
+        continue;
+    bool ok = got == 0 || error_system(error, errno, "cannot visit the running threads");
+    if (walk >= 0)
+        close(walk);
+    if (link >= 0)
+        close(link);
+    return ok;
+}
+
+bool storage_give_in_advance(struct machine *machine, struct error *error)
+{
+    if (!machine_add_hook(machine, "sched_process_fork", emit_give, error))
+        return false;
+    struct emitter e = {.kernel = machine->kernel, .machine = machine, .error = error};
+    emit_give(&e);
+    struct program_target target = {
+        .type = BPF_PROG_TYPE_TRACING,
+        .attach_type = BPF_TRACE_ITER,
+        .btf_id = kernel_types_find(machine->kernel, "bpf_iter_task", BTF_KIND_FUNC),
+    };
+    int program = load_program(&e, &target);
+    if (program < 0)
+        return false;
+    bool ok = visit_threads(program, error);
+    close(program);
+    return ok;
+}

@@ -1,0 +1,163 @@
+/*
+ * The sched provider. The kernel's sched_switch runs in the thread that leaves the CPU; on-cpu,
+ * enqueue and dequeue belong to the thread that they are about, for the scope and the filter too.
+ */
+#include "record/bpf/frame.h"
+#include "record/providers/tasks.h"
+#include "record/stacks/stacks.h"
+
+enum {
+    PREEMPTED,
+    PREVIOUS,
+    NEXT,
+    PREVIOUS_STATE
+}; /* the arguments of sched_switch */
+enum {
+    TASK_DEAD = 0x80
+};
+
+static void emit_skip_idle(struct emitter *e)
+{
+    emit_member(e, R0, REG_TASK, "task_struct", "pid");
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+}
+
+/* R0 = the state in which the thread leaves, which is 0 if it could go on running. */
+static void emit_leaving_state(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_skip_idle(e);
+    emit_tracepoint_argument(e, R1, PREEMPTED);
+    emit_constant(e, R0, 0);
+    emit_jump_if_constant(e, BPF_JNE, R1, 0, done);
+    emit_tracepoint_argument(e, R0, PREVIOUS_STATE);
+    emit_label(e, done);
+}
+
+static void emit_sleep(struct emitter *e)
+{
+    emit_leaving_state(e);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_exit_if_constant(e, BPF_JSET, R0, TASK_DEAD);
+}
+
+static void emit_preempt(struct emitter *e)
+{
+    emit_leaving_state(e);
+    emit_exit_if_constant(e, BPF_JNE, R0, 0);
+}
+
+static void emit_queue(struct emitter *e)
+{
+    emit_skip_idle(e);
+    emit_fill_slot(e, 0, REG_TASK);
+    emit_fill_slot(e, 1, REG_TASK);
+    emit_member(e, R0, REG_TASK, "task_struct", "thread_info.cpu");
+    emit_fill_slot(e, 2, R0);
+}
+
+/* A thread that is woken before it has left the CPU never waits in a queue. */
+static void emit_enqueue_woken(struct emitter *e)
+{
+    emit_member(e, R0, REG_TASK, "task_struct", "on_cpu");
+    emit_exit_if_constant(e, BPF_JNE, R0, 0);
+    emit_queue(e);
+}
+
+static void emit_enqueue_preempted(struct emitter *e)
+{
+    emit_preempt(e);
+    emit_queue(e);
+}
+
+#define TASK(source)                              \
+    {source, .translator = &lwpsinfo_translator}, \
+    {                                             \
+        source, .translator = &psinfo_translator  \
+    }
+#define QUEUED                                   \
+    {                                            \
+        TASK(0),                                 \
+        {                                        \
+            0, .translator = &cpuinfo_translator \
+        }                                        \
+    }
+#define SCHEDULER .is_hot = true, .is_fragile = true
+
+static const struct traced_probe rows[] = {
+    {"wakeup", "sched_waking", NULL, {TASK(FROM_TRACEPOINT(0))}, SCHEDULER},
+    {"sleep", "sched_switch", emit_sleep, SCHEDULER},
+    {"preempt", "sched_switch", emit_preempt, SCHEDULER},
+    {"enqueue", "sched_wakeup", emit_enqueue_woken, QUEUED, FROM_TRACEPOINT(0), SCHEDULER},
+    {"enqueue", "sched_wakeup_new", emit_queue, QUEUED, FROM_TRACEPOINT(0), SCHEDULER},
+    {"enqueue", "sched_switch", emit_enqueue_preempted, QUEUED, SCHEDULER},
+    {"off-cpu", "sched_switch", NULL, {TASK(FROM_TRACEPOINT(NEXT))}, SCHEDULER},
+    {"dequeue", "sched_switch", emit_queue, QUEUED, FROM_TRACEPOINT(NEXT), SCHEDULER},
+    {"on-cpu", "sched_switch", .thread = FROM_TRACEPOINT(NEXT), .recalls_stacks = true, SCHEDULER},
+};
+
+static const struct traced_provider table = {"sched", rows, COUNT_OF(rows),
+                                             &thread_state_translator, "curlwpsinfo"};
+
+static const struct traced_probe leaving_row = {"on-cpu", "sched_switch", SCHEDULER};
+
+static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
+                  struct error *error)
+{
+    (void)pattern;
+    return traced_offer(&table, context, error);
+}
+
+/* Whether a thread that passes the filter as it comes back passed it as it left, too. */
+static bool filter_is_steady(const struct enabling *enabling)
+{
+    static const char *const changing[] = {"cpu", "timestamp", "curlwpsinfo"};
+    for (size_t i = 0; i < COUNT_OF(changing); i++)
+        if (strstr(enabling->filter, changing[i]))
+            return false;
+    return true;
+}
+
+/*
+ * Only a running thread's stacks can be taken. So a hidden event takes them as the thread leaves,
+ * after the probes that may set the marks which on-cpu's filter tests, and on-cpu recalls them.
+ */
+static bool place_remembering(struct enabling *arrival, struct sites *sites, struct error *error)
+{
+    struct enabling *leaving = arena_copy(sites->arena, arrival, sizeof *arrival);
+    struct fact *facts = arena_array(sites->arena, arrival->fact_count, sizeof *facts);
+    if (!leaving || !facts)
+        return error_no_memory(error);
+    uint32_t count = 0;
+    for (struct fact *fact = arrival->facts; fact < arrival->facts + arrival->fact_count; fact++) {
+        if (fact->field.kind == FIELD_STACK) {
+            facts[count++] = stacks_remembering_fact(*fact);
+            *fact = stacks_recalling_fact(*fact);
+        }
+    }
+    leaving->facts = facts;
+    leaving->fact_count = count;
+    leaving->emit_last = NULL;
+    leaving->is_hidden = true;
+    if (!filter_is_steady(arrival))
+        leaving->emit_filter = NULL;
+    return count == 0 || traced_place_row(&leaving_row, leaving, sites, error);
+}
+
+static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
+                  struct sites *sites, struct error *error)
+{
+    if (!traced_place(context, enablings, count, sites, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (strcmp(enablings[i]->probe->name, "on-cpu") == 0)
+            return place_remembering(enablings[i], sites, error);
+    return true;
+}
+
+const struct provider sched_provider = {
+    .name = "sched",
+    .first_id = 3000,
+    .offer = offer,
+    .place = place,
+};

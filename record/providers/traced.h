@@ -1,0 +1,86 @@
+/*
+ * Providers that are tables over the kernel's tracepoints, and so work on a locked-down kernel.
+ *
+ * A row says how one tracepoint fires one probe. Argument N is left in slot N, and recorded as
+ * argN. If it has a translator, each of its members is recorded too, as "args[N]->member".
+ */
+#ifndef RECORD_PROVIDERS_TRACED_H
+#define RECORD_PROVIDERS_TRACED_H
+
+#include "record/providers/provider.h"
+
+struct member {
+    const char *name;
+    /*
+     * Its `slot` becomes that of the argument. Without an `emit` it is an integer, and `data` is a
+     * chain for emit_member() from the translator's structure.
+     */
+    struct fact fact;
+    bool is_costly; /* a row that `is_hot` takes it only when the program names it */
+};
+
+struct translator {
+    const char *type;      /* "psinfo_t *" */
+    const char *structure; /* the kernel's struct that the slot points to, with its type known */
+    const struct member *members;
+    size_t member_count;
+};
+
+enum {
+    TRACED_MAX_ARGUMENTS = 8
+};
+
+/* Where an argument comes from. By default the row's `emit` fills its slot. */
+#define FROM_TRACEPOINT(n) ((n) + 1)
+
+struct traced_argument {
+    int source;
+    const char *type; /* or NULL, with a translator */
+    const struct translator *translator;
+    const struct fact *text; /* makes args[N] a string, which this takes from the slot */
+};
+
+struct traced_probe {
+    const char *name; /* neighbouring rows of one name are one probe, with the first's arguments */
+    const char *tracepoint; /* a row whose tracepoint this kernel lacks is left out */
+    /* Optional. Runs with the context in R1 once the other slots are filled; may end the program.
+     */
+    void (*emit)(struct emitter *e);
+    struct traced_argument arguments[TRACED_MAX_ARGUMENTS];
+    int thread; /* FROM_TRACEPOINT() if the event belongs to that task, not the current one */
+    bool recalls_stacks; /* the provider finds that task's stacks; otherwise they are not taken */
+    bool is_hot;
+    bool is_fragile; /* see struct site */
+    bool is_helper;  /* it records no event, and only prepares for the probe's other rows */
+};
+
+struct traced_provider {
+    const char *name;
+    const struct traced_probe *rows;
+    size_t row_count;
+    const struct translator *current; /* members of REG_TASK that every probe can give, or NULL */
+    const char *current_name;         /* "curlwpsinfo" */
+};
+
+bool traced_offer(const struct traced_provider *provider, struct provider_context *context,
+                  struct error *error);
+
+/* A provider's `place`. Sites are attached, and so fire, in the order of the table. */
+bool traced_place(struct provider_context *context, struct enabling *const *enablings, size_t count,
+                  struct sites *sites, struct error *error);
+
+const struct traced_probe *traced_first_row(const struct probe *probe);
+
+/* Adds the site of one row. `enabling` may be NULL. */
+bool traced_place_row(const struct traced_probe *row, const struct enabling *enabling,
+                      struct sites *sites, struct error *error);
+
+/* to = the tracepoint's argument `index`, with its type. */
+void emit_tracepoint_argument(struct emitter *e, int to, int index);
+/* Fills a slot from a register, or with a constant. */
+void emit_fill_slot(struct emitter *e, int slot, int from);
+void emit_fill_slot_constant(struct emitter *e, int slot, int32_t value);
+/* For a member's `emit`: to = its argument. */
+void emit_member_source(struct emitter *e, int to, const struct fact *fact);
+
+#endif
