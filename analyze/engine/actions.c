@@ -13,11 +13,17 @@ static struct print_value value_of(const struct engine *engine, const struct d_t
 
 static const struct print_value *values_of(const struct engine *engine, const struct action *action)
 {
-    for (uint32_t i = 0; i < action->node->child_count; i++) {
+    for (uint32_t i = 0, count = action->node->child_count; i < count; i++) {
         const struct d_node *operand = action->node->children[i];
-        action->values[i] = value_of(engine, operand->type, action->words[i]);
-        action->values[i].is_literal =
-            operand->kind == D_NODE_STRING || operand->kind == D_NODE_INTEGER;
+        struct print_value *value = &action->values[i];
+        uint64_t word = action->words[i];
+        struct span text = d_type_is_block(operand->type) ? engine_span(engine, word) : NO_SPAN;
+        /* Member by member: copying a struct that was just put together stalls the processor. */
+        value->is_literal = operand->kind == D_NODE_STRING || operand->kind == D_NODE_INTEGER;
+        value->type = operand->type;
+        value->word = word;
+        value->bytes = text.bytes;
+        value->size = text.size;
     }
     return action->values;
 }

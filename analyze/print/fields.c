@@ -1,18 +1,13 @@
 /* Numbers, strings and stacks in fields of a given width. */
 #include "analyze/print/text.h"
 
+#include "analyze/print/digits.h"
 #include "base/escape.h"
 
 enum {
     DIGITS_SIZE = 32, /* 22 octal digits, or 20 decimal ones and their commas */
     DUMP_COLUMNS = 16,
 };
-
-#define TEN_PAIRS(tens) \
-    tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
-
-static const char digit_pairs[] = TEN_PAIRS("0") TEN_PAIRS("1") TEN_PAIRS("2") TEN_PAIRS("3")
-    TEN_PAIRS("4") TEN_PAIRS("5") TEN_PAIRS("6") TEN_PAIRS("7") TEN_PAIRS("8") TEN_PAIRS("9");
 
 void text_pad(struct buffer *out, size_t start, struct text_field field)
 {
@@ -34,22 +29,18 @@ void text_pad(struct buffer *out, size_t start, struct text_field field)
 
 /* These write backwards from `end`, and give the first digit. */
 
-static char *decimal_digits(char *end, uint64_t value)
+static char *decimal_digits(char *end, uint64_t value, bool is_grouped)
 {
-    for (; value >= 100; value /= 100)
-        memcpy(end -= 2, digit_pairs + value % 100 * 2, 2);
-    memcpy(end - 2, digit_pairs + value * 2, 2);
-    return end - (value >= 10 ? 2 : 1);
-}
+    size_t count = 0;
 
-static char *grouped_digits(char *end, uint64_t value)
-{
-    for (; value >= 1000; value /= 1000) {
-        memset(end - 3, '0', 3);
-        decimal_digits(end, value % 1000);
-        *(end -= 4) = ',';
-    }
-    return decimal_digits(end, value);
+    do {
+        if (is_grouped && count > 0 && count % 3 == 0)
+            *--end = ',';
+        *--end = (char)('0' + value % 10);
+        count++;
+        value /= 10;
+    } while (value);
+    return end;
 }
 
 static char *binary_digits(char *end, uint64_t value, char conversion)
@@ -78,31 +69,23 @@ static void add_number(struct buffer *out, const char *prefix, const char *digit
     text_pad(out, start, field);
 }
 
-/* The usual case, with copies of a fixed size that need no call. */
 static void add_plain_decimal(struct buffer *out, uint64_t magnitude, bool is_negative,
                               struct text_field field)
 {
-    char digits[2 * DIGITS_SIZE];
-    char *end = digits + DIGITS_SIZE, *first = decimal_digits(end, magnitude);
-    char *room = buffer_reserve(out, (size_t)3 * DIGITS_SIZE);
+    char *start = buffer_reserve(out, DIGITS_ROOM);
+    size_t right_width = field.flags & D_FORMAT_LEFT ? 0 : field.width;
 
-    if (!room)
+    if (!start)
         return;
-    first[-1] = '-';
-    first -= is_negative;
 
-    size_t count = (size_t)(end - first), size = MAX_OF(count, field.width);
-    bool is_left = field.flags & D_FORMAT_LEFT;
-    memset(room, ' ', DIGITS_SIZE);
-    memset(end, ' ', DIGITS_SIZE);
-    memcpy(is_left ? room : room + size - count, first, DIGITS_SIZE);
-    out->size += size;
+    char *end = digits_number(start, magnitude, is_negative, false, right_width, ' ');
+    out->size += (size_t)(digits_pad(end, ' ', field.width, (size_t)(end - start)) - start);
 }
 
 static bool is_plain(struct text_field field)
 {
     return !(field.flags & (D_FORMAT_PLUS | D_FORMAT_SPACE | D_FORMAT_ZERO | D_FORMAT_GROUP)) &&
-           field.precision == 0 && field.width <= DIGITS_SIZE;
+           field.precision == 0 && field.width <= DIGITS_MAX_WIDTH;
 }
 
 static void add_decimal(struct buffer *out, const char *sign, uint64_t magnitude,
@@ -110,8 +93,7 @@ static void add_decimal(struct buffer *out, const char *sign, uint64_t magnitude
 {
     char digits[DIGITS_SIZE];
     char *end = digits + DIGITS_SIZE;
-    char *first = field.flags & D_FORMAT_GROUP ? grouped_digits(end, magnitude)
-                                               : decimal_digits(end, magnitude);
+    char *first = decimal_digits(end, magnitude, field.flags & D_FORMAT_GROUP);
 
     add_number(out, sign, first, (size_t)(end - first), field);
 }

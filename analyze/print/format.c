@@ -3,6 +3,7 @@
 
 #include <time.h>
 
+#include "analyze/print/digits.h"
 #include "base/units.h"
 
 enum {
@@ -267,24 +268,90 @@ static void convert_cell(struct print_context *context, struct conversion conver
     converters[(size_t)piece.conversion](context, &conversion);
 }
 
+/* Whether write_quickly() can take the piece. `value` is NULL if there is none left. */
+static inline bool is_usual(const struct d_format_piece *piece, const struct print_value *value,
+                            bool is_terminal)
+{
+    if (piece->text_size > DIGITS_MAX_WIDTH)
+        return false;
+    if (!piece->conversion)
+        return true;
+    if (!value || (piece->flags & ~(uint32_t)(D_FORMAT_LEFT | D_FORMAT_ZERO)) ||
+        piece->precision > 0 || piece->width > DIGITS_MAX_WIDTH || piece->size)
+        return false;
+    if (piece->conversion == 's')
+        return value->size <= DIGITS_MAX_WIDTH && !is_terminal &&
+               value->type->kind == D_TYPE_STRING;
+    /* A negative word has bits that a small type lacks, and only %d makes nothing of them. */
+    return piece->conversion == 'd' || ((piece->conversion == 'x' || piece->conversion == 'u') &&
+                                        ((int64_t)value->word >= 0 || value->type->size == 8));
+}
+
+static inline char *write_quickly(char *at, const struct d_format_piece *piece,
+                                  const struct print_value *value)
+{
+    size_t width = (size_t)MAX_OF(piece->width, 0);
+    size_t right_width = piece->flags & D_FORMAT_LEFT ? 0 : width;
+    char *start = digits_copy(at, piece->text, piece->text_size);
+
+    if (!piece->conversion)
+        return start;
+    if (piece->conversion == 's') {
+        at = digits_copy(digits_pad(start, ' ', right_width, value->size), value->bytes,
+                         value->size);
+    } else {
+        bool is_negative =
+            (int64_t)value->word < 0 && piece->conversion == 'd' && value->type->is_signed;
+        at = digits_number(start, is_negative ? -value->word : value->word, is_negative,
+                           piece->conversion == 'x', right_width,
+                           piece->flags & D_FORMAT_ZERO ? '0' : ' ');
+    }
+    return digits_pad(at, ' ', width, (size_t)(at - start));
+}
+
+/* Takes pieces for as long as they are usual ones and there is room. Gives the first one left. */
+static const struct d_format_piece *write_usual(struct print_context *context,
+                                                const struct d_format_piece *piece,
+                                                const struct d_format_piece *end,
+                                                struct operands *operands)
+{
+    enum {
+        PIECE_ROOM = DIGITS_MAX_WIDTH + DIGITS_ROOM,
+        PIECES_AT_ONCE = 32
+    };
+    const struct print_value *value = operands->next, *last_value = operands->end;
+    char *start = buffer_reserve(context->out, (size_t)PIECES_AT_ONCE * PIECE_ROOM), *at = start;
+    bool is_terminal = context->is_terminal;
+
+    if (!start)
+        return piece;
+    end = piece + MIN_OF(end - piece, PIECES_AT_ONCE);
+    for (; piece < end && is_usual(piece, value != last_value ? value : NULL, is_terminal);
+         piece++) {
+        at = write_quickly(at, piece, value);
+        if (piece->conversion)
+            value++;
+    }
+    operands->next = value;
+    context->out->size += (size_t)(at - start);
+    return piece;
+}
+
 void text_format_row(struct print_context *context, const struct d_format *format,
                      const struct print_value *keys, size_t key_count,
                      const struct aggregate_cell *cells, size_t cell_count)
 {
+    const struct d_format_piece *piece = format->pieces, *end = piece + format->piece_count;
     struct operands operands = {keys, key_count ? keys + key_count : keys};
     size_t column = 0;
 
-    for (uint32_t i = 0; i < format->piece_count; i++) {
-        const struct d_format_piece *piece = &format->pieces[i];
-        if (piece->text_size == 1)
-            buffer_add_char(context->out, piece->text[0]);
-        else if (piece->text_size > 1)
-            buffer_add(context->out, piece->text, piece->text_size);
+    for (; piece < end && (piece = write_usual(context, piece, end, &operands)) < end; piece++) {
+        buffer_add(context->out, piece->text, piece->text_size);
         if (!piece->conversion)
             continue;
 
         struct conversion conversion = {piece, take_field(piece, &operands), NULL};
-        if (UNLIKELY(piece->flags & D_FORMAT_AGGREGATE) && cell_count > 0) {
+        if ((piece->flags & D_FORMAT_AGGREGATE) && cell_count > 0) {
             convert_cell(context, conversion, &cells[column]);
             column += column + 1 < cell_count;
         } else if (operands.next != operands.end) {

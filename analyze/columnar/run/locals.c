@@ -57,12 +57,12 @@ static bool place_turns(struct worker *worker, const struct capture_batch *batch
         if (!locals->by_id.items[id] && !meet_thread(locals, worker->lookups.segment, (uint32_t)id))
             return false;
 
-        struct turn turn = {frame, locals->by_id.items[id] - 1};
-        struct round_thread *thread = &locals->threads.items[turn.thread];
+        uint32_t number = locals->by_id.items[id] - 1;
+        struct round_thread *thread = &locals->threads.items[number];
         if (thread->chunk != locals->runs.count)
             locals->any_migrates = thread->migrates = true;
         for (; i < count && ids[i] == id; i++)
-            turns[positions[i]] = turn;
+            turns[positions[i]] = (struct turn){frame, i, number};
     }
     return true;
 }
@@ -78,11 +78,32 @@ static size_t close_holes(struct turn *turns, size_t count)
     return kept;
 }
 
+/* Without a load, one goes to a spare word. */
+static struct exchange exchange_of(struct locals *locals, const struct frame *frame)
+{
+    const struct transition *transition = &frame->plan->transition;
+
+    if (transition->loads.count > 1 || transition->stores.count != 1 ||
+        transition->computations.count > 0)
+        return (struct exchange){.is_whole = false};
+
+    const struct transfer *load = transition->loads.items, *store = transition->stores.items;
+    return (struct exchange){
+        .is_whole = !load || load->place != store->place,
+        .loaded_variable = load ? load->variable : 0,
+        .stored_variable = store->variable,
+        .loaded = load ? frame->places[load->place].words : &locals->spare_word,
+        .stored = frame->places[store->place].words,
+        .loaded_mask = load ? SIZE_MAX : 0,
+        .stored_mask = frame->places[store->place].mask,
+    };
+}
+
 bool locals_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
                       const struct capture_batches *batches, size_t first_frame)
 {
     struct locals *locals = &worker->locals;
-    const struct frame *frames = worker->frames.items + first_frame;
+    struct frame *frames = worker->frames.items + first_frame;
     size_t start = locals->turns.count, count = 0;
 
     for (size_t i = 0; i < batches->count; i++)
@@ -96,6 +117,7 @@ bool locals_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
     if (count < chunk->event_count)
         memset(turns, 0xff, chunk->event_count * sizeof(*turns));
     for (size_t i = 0; i < batches->count; i++) {
+        frames[i].exchange = exchange_of(locals, &frames[i]);
         if (probe_plan_has_transition(frames[i].plan) &&
             !place_turns(worker, &batches->items[i], (uint32_t)(first_frame + i), turns))
             return false;
@@ -127,24 +149,53 @@ static void sift_down(struct locals *locals, size_t at)
     }
 }
 
-/* Takes a run's turns up to the next one of a migrating thread. False if it has no such turn. */
-static bool take_turns(struct worker *worker, struct turn_run *run, bool takes_first)
+/*
+ * Takes a run's turns, until one of a migrating thread comes after that which `rival` waits at.
+ * False once the run is used up.
+ */
+static bool take_turns(struct worker *worker, struct turn_run *run, const struct turn_run *rival)
 {
     struct locals *locals = &worker->locals;
+    const struct turn *turns = locals->turns.items;
+    const struct round_thread *threads = locals->threads.items;
+    const struct frame *frames = worker->frames.items;
+    uint64_t limit = rival->time;
+    bool wins_ties = run < rival;
+    size_t next = run->next;
 
-    for (; run->next < run->end; run->next++, takes_first = false) {
-        struct turn turn = locals->turns.items[run->next];
-        struct frame *frame = &worker->frames.items[turn.frame];
-        if (!takes_first && locals->threads.items[turn.thread].migrates) {
-            run->time = frame->times[frame->cursor];
-            return true;
+    for (size_t end = run->end; next < end; next++) {
+        if (!threads[turns[next].thread].migrates)
+            continue;
+        uint64_t time = frames[turns[next].frame].times[turns[next].event];
+        if (time > limit || (time == limit && !wins_ties)) {
+            run->time = time;
+            break;
         }
-        frame->cursor++;
-        locals->merged.items[locals->merged.count++] = turn;
     }
-    return false;
+    for (size_t i = run->next, count = locals->merged.count; i < next; i++)
+        locals->merged.items[count++] = turns[i];
+    locals->merged.count += next - run->next;
+    run->next = next;
+    return next < run->end;
 }
 
+static void merge_runs(struct worker *worker)
+{
+    struct locals *locals = &worker->locals;
+    struct turn_run *runs = locals->runs.items;
+    uint32_t *heap = locals->heap.items;
+
+    while (locals->heap.count > 1) {
+        uint32_t rival = heap[1 + (locals->heap.count > 2 && waits_less(locals, heap[2], heap[1]))];
+        if (!take_turns(worker, &runs[heap[0]], &runs[rival]))
+            heap[0] = heap[--locals->heap.count];
+        sift_down(locals, 0);
+    }
+    for (size_t i = runs[heap[0]].next; i < runs[heap[0]].end; i++)
+        locals->merged.items[locals->merged.count++] = locals->turns.items[i];
+}
+
+/* All runs start out waiting at time 0, so in the order of their numbers they are a heap. */
 bool locals_order(struct worker *worker)
 {
     struct locals *locals = &worker->locals;
@@ -154,20 +205,10 @@ bool locals_order(struct worker *worker)
     if (!VECTOR_RESERVE(&locals->merged, locals->turns.count) ||
         !VECTOR_RESERVE(&locals->heap, locals->runs.count))
         return false;
-    locals->merged.count = locals->heap.count = 0;
-    for (uint32_t run = 0; run < locals->runs.count; run++) {
-        if (take_turns(worker, &locals->runs.items[run], false))
-            locals->heap.items[locals->heap.count++] = run;
-    }
-    for (size_t at = locals->heap.count / 2; at-- > 0;)
-        sift_down(locals, at);
-    while (locals->heap.count > 0) {
-        if (!take_turns(worker, &locals->runs.items[locals->heap.items[0]], true))
-            locals->heap.items[0] = locals->heap.items[--locals->heap.count];
-        sift_down(locals, 0);
-    }
-    VECTOR_EACH(frame, &worker->frames)
-        frame->cursor = 0;
+    locals->merged.count = 0;
+    for (locals->heap.count = 0; locals->heap.count < locals->runs.count; locals->heap.count++)
+        locals->heap.items[locals->heap.count] = (uint32_t)locals->heap.count;
+    merge_runs(worker);
     return true;
 }
 
@@ -188,31 +229,41 @@ static void compute(struct worker *worker, const struct frame *frame,
         lookups_run(&worker->lookups, step, out, operands, 1);
 }
 
+static void run_transition(struct worker *worker, const struct frame *frame, size_t event,
+                           uint64_t *variables)
+{
+    const struct transition *transition = &frame->plan->transition;
+    const struct place *places = frame->places;
+
+    VECTOR_EACH(load, &transition->loads)
+        places[load->place].words[event] = variables[load->variable];
+    VECTOR_EACH(computation, &transition->computations)
+        compute(worker, frame, computation, event);
+    VECTOR_EACH(store, &transition->stores)
+        variables[store->variable] = places[store->place].words[event & places[store->place].mask];
+}
+
 void locals_advance(struct worker *worker)
 {
     const struct locals *locals = &worker->locals;
     const struct turn *turns = locals->any_migrates ? locals->merged.items : locals->turns.items;
     size_t width = worker->plan->program->variable_counts[D_THREAD];
-    struct frame *frames = worker->frames.items;
+    const struct frame *frames = worker->frames.items;
     uint64_t *words = locals->words.items;
 
-    for (size_t turn = 0, count = locals->turns.count; turn < count; turn++) {
-        struct frame *frame = &frames[turns[turn].frame];
-        const struct transition *transition = &frame->plan->transition;
-        const struct place *places = frame->places;
-        uint64_t *variables = words + turns[turn].thread * width;
-        size_t event = frame->cursor++;
+    for (size_t i = 0, count = locals->turns.count; i < count; i++) {
+        const struct turn turn = turns[i];
+        const struct exchange *exchange = &frames[turn.frame].exchange;
+        uint64_t *variables = words + turn.thread * width;
 
-        for (size_t i = 0; i < transition->loads.count; i++) {
-            struct transfer load = transition->loads.items[i];
-            places[load.place].words[event] = variables[load.variable];
+        if (!exchange->is_whole) {
+            run_transition(worker, &frames[turn.frame], turn.event, variables);
+            continue;
         }
-        for (size_t i = 0; i < transition->computations.count; i++)
-            compute(worker, frame, &transition->computations.items[i], event);
-        for (size_t i = 0; i < transition->stores.count; i++) {
-            struct transfer store = transition->stores.items[i];
-            variables[store.variable] = places[store.place].words[event & places[store.place].mask];
-        }
+        uint64_t old = variables[exchange->loaded_variable];
+        uint64_t *loaded = &exchange->loaded[turn.event & exchange->loaded_mask];
+        variables[exchange->stored_variable] = exchange->stored[turn.event & exchange->stored_mask];
+        *loaded = old;
     }
 }
 

@@ -29,13 +29,25 @@ struct place {
     uint64_t single;
 };
 
+/*
+ * A transition that is one store and at most one load, as most are. Everything is at hand here,
+ * since the time that turns take is that of following pointers.
+ */
+struct exchange {
+    bool is_whole; /* otherwise the plan's transition must be run */
+    uint32_t loaded_variable, stored_variable;
+    uint64_t *loaded;
+    const uint64_t *stored;
+    size_t loaded_mask, stored_mask;
+};
+
 /* One probe's events on one CPU. */
 struct frame {
     const struct probe_plan *plan;
     struct place *places;
     uint32_t count;
-    uint32_t cursor; /* the next event of a transition */
     const uint64_t *times;
+    struct exchange exchange;
 };
 
 /* A step's words for the vector under way. If it is constant, only the first need be there. */
@@ -47,7 +59,7 @@ struct vector {
 
 /* An event with a transition. */
 struct turn {
-    uint32_t frame;
+    uint32_t frame, event;
     uint32_t thread; /* among the round's */
 };
 
@@ -74,6 +86,7 @@ struct locals {
     VECTOR(struct turn_run) runs;
     VECTOR(uint32_t) heap;
     bool any_migrates;
+    uint64_t spare_word;
 };
 
 /* What lookups need, and remember. */

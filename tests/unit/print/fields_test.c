@@ -27,6 +27,14 @@ static void assert_as_in_c(uint64_t value, char conversion, struct text_field fi
     else
         text_unsigned(&ours, value, conversion, field);
     assert_string_equal(buffer_text(&ours), theirs);
+
+    const struct d_type type = {.kind = D_TYPE_INTEGER, .size = 8, .is_signed = true};
+    const struct d_format_piece piece = {
+        "", 0, conversion, 0, field.flags, (int32_t)field.width, (int32_t)field.precision};
+    ours.size = 0;
+    print_formatted(&(struct print_context){.out = &ours}, &(struct d_format){"", &piece, 1},
+                    &(struct print_value){.type = &type, .word = value}, 1);
+    assert_string_equal(buffer_text(&ours), theirs);
     buffer_free(&format);
     buffer_free(&ours);
 }
@@ -40,6 +48,14 @@ UNIT(integers_match_printf)
                                    .width = (random >> 24) % 40,
                                    .precision = random >> 63 ? (random >> 32) % 30 : 0};
         assert_as_in_c((uint64_t)value, "dduoxX"[(random >> 48) % 6], field);
+    }
+}
+
+UNIT(each_count_of_digits_starts_at_its_power_of_ten)
+{
+    for (uint64_t power = 1, i = 0; i < 20; power *= 10, i++) {
+        assert_as_in_c(power - 1, 'u', text_right(0));
+        assert_as_in_c(power, 'u', text_right(0));
     }
 }
 
@@ -63,6 +79,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(integers_match_printf),
+        cmocka_unit_test(each_count_of_digits_starts_at_its_power_of_ten),
         cmocka_unit_test(traced_text_is_escaped_only_for_a_terminal),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
