@@ -13,28 +13,6 @@ static struct d_term *force_scalar(struct d_compiler *compiler, struct d_term *t
     return converted;
 }
 
-/*
- * C leaves the overflow of an int undefined, and DTrace works in 64 bits until a value is stored,
- * so scripts expect `n * 1000000 / total` to come out right. Such a term is worked out again as a
- * long wherever its upper half would matter.
- */
-bool d_may_overflow(const struct d_term *term)
-{
-    const struct d_node *node = &term->node;
-    return term->is_narrowed || (node->kind == D_NODE_BINARY && node->operation <= D_OP_MULTIPLY &&
-                                 node->type->is_signed && node->type->size == 4);
-}
-
-static struct d_term *widen(struct d_compiler *compiler, struct d_term *term)
-{
-    if (term->is_narrowed)
-        return d_child(term, 0);
-    const struct d_type *wide = d_basic(compiler, D_LONG);
-    struct d_term *left = d_convert_scalar(compiler, d_child(term, 0), wide);
-    struct d_term *right = d_convert_scalar(compiler, d_child(term, 1), wide);
-    return d_binary(compiler, term->node.operation, left, right, term->node.where);
-}
-
 struct d_term *d_convert_scalar(struct d_compiler *compiler, struct d_term *term,
                                 const struct d_type *type)
 {
@@ -42,8 +20,7 @@ struct d_term *d_convert_scalar(struct d_compiler *compiler, struct d_term *term
         return NULL;
     if (d_types_equal(term->node.type, type))
         return term;
-    if (type->size == 8 && d_may_overflow(term))
-        return d_convert_scalar(compiler, widen(compiler, term), type);
+
     return force_scalar(compiler, term, type, term->node.where);
 }
 
@@ -114,6 +91,13 @@ static bool has_address_value(const struct d_type *type)
     return d_type_is_scalar(type) || type->kind == D_TYPE_ARRAY || type->kind == D_TYPE_STRING;
 }
 
+/* In a library, ((lwpsinfo_t *)"name")->member is the fact "name->member". */
+static bool names_facts(const struct d_term *operand, const struct d_type *type)
+{
+    return operand->node.kind == D_NODE_STRING && operand->node.where.text->flag == 'L' &&
+           type->kind == D_TYPE_POINTER && type->target->is_recorded;
+}
+
 struct d_term *d_check_cast(struct d_compiler *compiler, const struct d_scope *scope,
                             const struct d_syntax *syntax)
 {
@@ -121,8 +105,8 @@ struct d_term *d_check_cast(struct d_compiler *compiler, const struct d_scope *s
     if (!operand)
         return NULL;
     const struct d_type *from = operand->node.type, *to = syntax->type;
-    if (d_type_is_scalar(to) && to->size == 8 && d_may_overflow(operand))
-        return force_scalar(compiler, widen(compiler, operand), to, syntax->where);
+    if (names_facts(operand, to))
+        return d_named_fact(compiler, operand->node.text, to, syntax->where);
     if (has_address_value(from) && d_type_is_scalar(to))
         return force_scalar(compiler, d_decay(compiler, operand), to, syntax->where);
     if (has_address_value(from) && to->kind == D_TYPE_STRING)

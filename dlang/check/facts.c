@@ -134,8 +134,8 @@ static bool leads_to_facts(const struct d_type *type)
     return type->is_recorded || (type->kind == D_TYPE_POINTER && type->target->is_recorded);
 }
 
-static struct d_term *named_fact(struct d_compiler *compiler, const char *name,
-                                 const struct d_type *type, struct d_location where)
+struct d_term *d_named_fact(struct d_compiler *compiler, const char *name,
+                            const struct d_type *type, struct d_location where)
 {
     struct d_term *term = d_term_new(compiler, D_NODE_FACT, type, where, NULL, 0);
     if (term) {
@@ -161,7 +161,7 @@ struct d_term *d_check_args(struct d_compiler *compiler, const struct d_scope *s
     const struct d_type *type = argument_type(compiler, index->node.integer, syntax->where);
     const char *name = d_print(compiler, "args[%" PRIu64 "]", index->node.integer);
     if (!type || type->kind == D_TYPE_STRING)
-        return type ? named_fact(compiler, name, type, syntax->where) : NULL;
+        return type ? d_named_fact(compiler, name, type, syntax->where) : NULL;
     struct d_term *term =
         d_term_new(compiler, D_NODE_ARGUMENT, d_basic(compiler, D_LONG), syntax->where, NULL, 0);
     if (term)
@@ -206,7 +206,7 @@ struct d_term *d_fact_member(struct d_compiler *compiler, const struct d_term *b
         ((struct d_slot *)base->node.variable)->is_fact_used = true;
     const char *name = d_print(compiler, "%s%s%s", base->fact,
                                access->kind == SYNTAX_ARROW ? "->" : ".", member->name);
-    return named_fact(compiler, name, member->type, access->where);
+    return d_named_fact(compiler, name, member->type, access->where);
 }
 
 /* `this->b = args[0]` makes this->b another name for args[0], if it is never anything else. */

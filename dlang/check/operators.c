@@ -85,27 +85,51 @@ static const struct d_type *shared_type(struct d_compiler *compiler, const struc
     return type && d_is_assignable(b, type) ? type : NULL;
 }
 
-static bool needs_upper_half(enum d_operator operation, const struct d_type *type,
-                             const struct d_term *left, const struct d_term *right)
+static bool may_overflow(const struct d_term *term)
 {
-    return (operation == D_OP_DIVIDE || operation == D_OP_REMAINDER || operation >= D_OP_EQUAL) &&
-           type->is_signed && type->size == 4 && (d_may_overflow(left) || d_may_overflow(right));
+    const struct d_node *node = &term->node;
+    return term->is_narrowed || (node->kind == D_NODE_BINARY && node->operation <= D_OP_MULTIPLY &&
+                                 node->type->is_signed && node->type->size == 4);
+}
+
+static struct d_term *widen(struct d_compiler *compiler, struct d_term *term)
+{
+    if (term->is_narrowed)
+        return d_child(term, 0);
+    if (!may_overflow(term))
+        return d_convert_scalar(compiler, term, d_basic(compiler, D_LONG));
+    struct d_term *left = widen(compiler, d_child(term, 0));
+    return d_binary(compiler, term->node.operation, left, widen(compiler, d_child(term, 1)),
+                    term->node.where);
+}
+
+/*
+ * C leaves the overflow of an int undefined. DTrace keeps 64 bits until a value is stored or
+ * converted, so scripts expect `n * 1000000 / total` to come out right.
+ */
+static struct d_term *divide_widened(struct d_compiler *compiler, const struct d_syntax *syntax,
+                                     const struct d_type *type, struct d_term *left,
+                                     struct d_term *right)
+{
+    left = widen(compiler, left);
+    struct d_term *wide =
+        d_binary(compiler, syntax->operation, left, widen(compiler, right), syntax->where);
+    struct d_term *term = d_convert_scalar(compiler, wide, type);
+    if (term)
+        term->is_narrowed = true;
+    return term;
 }
 
 static struct d_term *apply_in(struct d_compiler *compiler, const struct d_syntax *syntax,
                                const struct d_type *type, struct d_term *left, struct d_term *right)
 {
-    bool is_widened = needs_upper_half(syntax->operation, type, left, right);
-    const struct d_type *working = is_widened ? d_basic(compiler, D_LONG) : type;
-    left = d_convert(compiler, left, working);
-    right = d_convert(compiler, right, working);
-    struct d_term *term = d_binary(compiler, syntax->operation, left, right, syntax->where);
-    if (!is_widened || syntax->operation >= D_OP_EQUAL)
-        return term;
-    term = d_convert_scalar(compiler, term, type);
-    if (term)
-        term->is_narrowed = true;
-    return term;
+    bool divides = syntax->operation == D_OP_DIVIDE || syntax->operation == D_OP_REMAINDER;
+    if (divides && type->is_signed && type->size == 4 &&
+        (may_overflow(left) || may_overflow(right)))
+        return divide_widened(compiler, syntax, type, left, right);
+    left = d_convert(compiler, left, type);
+    return d_binary(compiler, syntax->operation, left, d_convert(compiler, right, type),
+                    syntax->where);
 }
 
 static struct d_term *compare(struct d_compiler *compiler, const struct d_syntax *syntax,

@@ -85,7 +85,6 @@ static inline bool d_has_kind(const struct d_term *term, enum d_type_kind kind)
 }
 
 /* conversions.c */
-bool d_may_overflow(const struct d_term *term);
 struct d_term *d_convert_scalar(struct d_compiler *compiler, struct d_term *term,
                                 const struct d_type *type);
 /* An array or string becomes a pointer to its first element; anything else stays. */
@@ -158,6 +157,8 @@ struct d_term *d_translate_member(struct d_compiler *compiler, const struct d_te
 struct d_term *d_translate_whole(struct d_compiler *compiler, const struct d_term *translated);
 
 /* facts.c */
+struct d_term *d_named_fact(struct d_compiler *compiler, const char *name,
+                            const struct d_type *type, struct d_location where);
 struct d_term *d_fact_member(struct d_compiler *compiler, const struct d_term *base,
                              const struct d_member *member, const struct d_syntax *access);
 bool d_remember_fact(struct d_compiler *compiler, struct d_slot *slot, const struct d_term *value);

@@ -61,12 +61,15 @@ translator psinfo_t < struct __current *T > {
     pr_dmodel = __is_32_bit ? PR_MODEL_ILP32 : PR_MODEL_LP64;
 };
 
+/* A string cast to a recorded struct names the facts that hold its members. */
 translator lwpsinfo_t < struct __current *T > {
     pr_flag = curthread->flags;
     pr_lwpid = tid;
     pr_addr = (uintptr_t)curthread;
-    pr_nice = curthread->static_prio - 120;
-    pr_pri = curthread->prio;
+    pr_state = ((lwpsinfo_t *)"curlwpsinfo")->pr_state;
+    pr_sname = ((lwpsinfo_t *)"curlwpsinfo")->pr_sname;
+    pr_nice = ((lwpsinfo_t *)"curlwpsinfo")->pr_nice;
+    pr_pri = ((lwpsinfo_t *)"curlwpsinfo")->pr_pri;
     pr_name = execname;
     pr_onpro = cpu;
 };

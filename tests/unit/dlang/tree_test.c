@@ -86,6 +86,7 @@ UNIT(standard_structs_become_facts)
         {"sdt:::wake { args[0]->pid; }", "(load+0 (struct task_struct * arg0))"},
         {"syscall:::entry { args[0]; }", "(int arg0)"},
         {"BEGIN { fds[arg0].fi_pathname; }", "(<fi_pathname> (int arg0))"},
+        {"BEGIN { curlwpsinfo->pr_state; }", "<curlwpsinfo->pr_state>"},
         {"BEGIN { curpsinfo->pr_psargs; }", "execargs"},
         {"BEGIN { (*curpsinfo).pr_ppid + curcpu->cpu_id; }", "(+ ppid cpu)"},
         {"BEGIN { xlate <lwpsinfo_t> (curthread).pr_lwpid; }", "(load+0 curthread)"},
