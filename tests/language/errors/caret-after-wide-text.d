@@ -1,0 +1,6 @@
+/* args: -x errtags */
+BEGIN
+{
+	printf("größe %s\n", arg0 +
+	    1);
+}

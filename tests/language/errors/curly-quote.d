@@ -1,0 +1,1 @@
+BEGIN /execname == “bash”/ { exit(0); }

@@ -1,0 +1,5 @@
+/* args: -C */
+#include <stdint.h>
+#define LATER 1
+
+BEGIN { trace(LATER + erno); }
