@@ -14,15 +14,31 @@ static bool refuse_size(struct engine *engine, const struct d_variable *definiti
     return trouble_failure(engine);
 }
 
+/* A string counts its NUL here, and its characters as it comes and goes. */
+static uint64_t fixed_size(const struct d_type *type)
+{
+    return type->kind == D_TYPE_STRING ? 1 : MAX_OF(type->size, 1);
+}
+
+static bool prepare_dynamic(struct variable *variable)
+{
+    const struct d_variable *definition = variable->definition;
+    variable->fixed_cost = fixed_size(definition->type);
+    for (uint32_t i = 0; i < definition->key_count; i++) {
+        variable->fixed_cost += fixed_size(definition->key_types[i]);
+        variable->has_string_key |= definition->key_types[i]->kind == D_TYPE_STRING;
+    }
+    return definition->key_count == 0 ||
+           table_init(&variable->table, definition->key_count + (definition->storage == D_THREAD));
+}
+
 static bool place(struct engine *engine, struct variable *variable)
 {
     const struct d_variable *definition = variable->definition;
-    if (definition->key_count > 0)
-        variable->table.key_words = definition->key_count + (definition->storage == D_THREAD);
     if (definition->type->size > engine->memory.limits[REGION_STATIC])
         return refuse_size(engine, definition);
     if (variable_is_dynamic(definition))
-        return true;
+        return prepare_dynamic(variable) || trouble_no_memory(engine);
     variable->word = variable_first_word(definition);
     if (!type_is_addressed(definition->type) ||
         access_allocate(engine, REGION_STATIC, definition->type->size, &variable->word))
@@ -85,54 +101,67 @@ void variables_mark(const struct variables *variables, struct names *names)
             mark_variable(&variables->all[storage][i], names);
 }
 
-static uint64_t size_of(const struct engine *engine, const struct d_type *type, uint64_t word)
+static uint64_t length_of(const struct engine *engine, const struct d_type *type, uint64_t word)
 {
-    if (type->kind != D_TYPE_STRING)
-        return type->size;
-    return word != 0 ? engine_span(engine, word).size + 1 : 1;
+    return type->kind == D_TYPE_STRING && word != 0 ? engine_span(engine, word).size : 0;
+}
+
+static uint64_t key_length(const struct engine *engine, const struct d_variable *definition,
+                           const uint64_t *key)
+{
+    uint64_t length = 0;
+    for (uint32_t i = 0; i < definition->key_count; i++)
+        length += length_of(engine, definition->key_types[i], key[i]);
+    return length;
 }
 
 /* No more than DTrace would count, so that a dynvarsize that was enough there is enough here. */
+static inline uint64_t cost_change(const struct engine *engine, const struct variable *variable,
+                                   const uint64_t *key, uint64_t old, uint64_t word)
+{
+    const struct d_variable *definition = variable->definition;
+    uint64_t change =
+        length_of(engine, definition->type, word) - length_of(engine, definition->type, old);
+    if ((old == 0) == (word == 0))
+        return change;
+    uint64_t cost = variable->fixed_cost;
+    if (variable->has_string_key)
+        cost += key_length(engine, definition, key);
+    return word != 0 ? change + cost : change - cost;
+}
+
 uint64_t variable_cost(const struct engine *engine, const struct d_variable *definition,
                        const uint64_t *key, uint64_t word)
 {
-    if (word == 0)
-        return 0;
-    uint64_t cost = size_of(engine, definition->type, word);
-    for (uint32_t i = 0; i < definition->key_count; i++)
-        cost += size_of(engine, definition->key_types[i], key[i]);
-    return cost;
+    return cost_change(engine, variables_find(&engine->variables, definition), key, 0, word);
 }
 
-/* NULL for an element that does not exist. */
-static struct cell *find_cell(const struct engine *engine, const struct variable *variable,
-                              const uint64_t *key)
+static inline struct cell *find_cell(const struct engine *engine, struct variable *variable,
+                                     const uint64_t *key)
 {
-    if (variable->definition->key_count == 0)
-        return &engine->now.thread->locals->cells[variable->definition->index];
-    struct table_row *row = table_find(&variable->table, key);
-    return row ? &row->cell : NULL;
+    if (variable->table.key_words > 0)
+        return table_find(&variable->table, key);
+    return &engine->now.thread->locals->cells[variable->definition->index];
 }
 
-uint64_t variable_load(struct engine *engine, const struct op *op, const struct variable *variable,
+uint64_t variable_load(struct engine *engine, const struct op *op, struct variable *variable,
                        const uint64_t *key)
 {
     const struct cell *cell = find_cell(engine, variable, key);
-    if (!cell || cell->value == 0)
-        return 0;
-    if (UNLIKELY(cell->time < engine->gap_end) && variable->definition->storage == D_THREAD)
+    if (UNLIKELY(cell->time < engine->gap_end) && cell->value != 0 &&
+        variable->definition->storage == D_THREAD)
         trouble_count_stale_read(engine, op);
     return cell->value;
 }
 
 /* Accounts for the change from one word to another, unless there is no room for it. */
-static bool charge(struct engine *engine, const struct op *op, const struct variable *variable,
-                   const uint64_t *key, uint64_t old, uint64_t word)
+static inline bool charge(struct engine *engine, const struct op *op,
+                          const struct variable *variable, const uint64_t *key, uint64_t old,
+                          uint64_t word)
 {
     struct variables *variables = &engine->variables;
-    uint64_t used = variables->used - variable_cost(engine, variable->definition, key, old) +
-                    variable_cost(engine, variable->definition, key, word);
-    if (used > variables->limit) {
+    uint64_t used = variables->used + cost_change(engine, variable, key, old, word);
+    if (UNLIKELY(used > variables->limit)) {
         /* Counted even while muted: the variable is missed later on. */
         engine->clauses[op->site->clause].counts.drops++;
         return false;
@@ -141,16 +170,16 @@ static bool charge(struct engine *engine, const struct op *op, const struct vari
     return true;
 }
 
-static bool put(struct engine *engine, struct variable *variable, const uint64_t *key,
-                struct cell *cell, uint64_t word)
+/* `cell` is the one that was just found. */
+static inline bool put(struct engine *engine, struct variable *variable, const uint64_t *key,
+                       struct cell *cell, uint64_t word)
 {
-    struct cell stored = {word, engine->now.time};
-    if (!cell)
-        return table_insert(&variable->table, key, stored) || trouble_no_memory(engine);
-    if (word == 0 && variable->definition->key_count > 0)
-        table_remove(&variable->table, (struct table_row *)cell);
-    else
-        *cell = stored;
+    if (variable->table.key_words == 0 || (cell->value != 0 && word != 0))
+        *cell = (struct cell){word, engine->now.time};
+    else if (word == 0)
+        table_remove_found(&variable->table);
+    else if (!table_fill_found(&variable->table, key, word, engine->now.time))
+        return trouble_no_memory(engine);
     return true;
 }
 
@@ -158,7 +187,7 @@ bool variable_store(struct engine *engine, const struct op *op, struct variable 
                     const uint64_t *key, uint64_t word)
 {
     struct cell *cell = find_cell(engine, variable, key);
-    uint64_t old = cell ? cell->value : 0;
+    uint64_t old = cell->value;
     if ((old == 0 && word == 0) || !charge(engine, op, variable, key, old, word))
         return true;
     if (old != 0 && type_is_addressed(variable->definition->type) &&
@@ -181,7 +210,7 @@ bool variable_claim(struct engine *engine, const struct op *op, struct variable 
                     const uint64_t *key, uint64_t *address)
 {
     struct cell *cell = find_cell(engine, variable, key);
-    if (cell && cell->value != 0) {
+    if (cell->value != 0) {
         cell->time = engine->now.time;
         *address = cell->value;
         return true;

@@ -15,8 +15,10 @@ struct op;
 
 struct variable {
     const struct d_variable *definition;
-    uint64_t word;      /* unless it is dynamic */
-    struct table table; /* of an associative array; with self->, the incarnation ends each key */
+    uint64_t word;       /* unless it is dynamic */
+    struct table table;  /* of an associative array; with self->, the incarnation ends each key */
+    uint64_t fixed_cost; /* of one element, against dynvarsize */
+    bool has_string_key;
     VECTOR(uint64_t) free_blocks; /* addresses in REGION_DYNAMIC */
     const void *reset_by;         /* the last binding that gave a this-> variable its first value */
 };
@@ -61,7 +63,7 @@ void variables_mark(const struct variables *variables, struct names *names);
 uint64_t variable_cost(const struct engine *engine, const struct d_variable *definition,
                        const uint64_t *key, uint64_t word);
 
-uint64_t variable_load(struct engine *engine, const struct op *op, const struct variable *variable,
+uint64_t variable_load(struct engine *engine, const struct op *op, struct variable *variable,
                        const uint64_t *key);
 
 /* A store that dynvarsize has no room for is counted and dropped, and is no trouble. */

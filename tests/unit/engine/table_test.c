@@ -8,22 +8,23 @@ enum {
 
 UNIT(a_table_agrees_with_an_array_through_insertions_and_removals)
 {
-    struct table table = {.key_words = 2};
+    struct table table;
+    assert_true(table_init(&table, 2));
     uint64_t model[KEYS] = {0};
     size_t count = 0;
     for (uint64_t step = 1; step < 200000; step++) {
         uint64_t index = hash_integer(step) % KEYS;
         const uint64_t key[] = {index % 7, index / 7};
-        struct table_row *row = table_find(&table, key);
-        assert_int_equal(row ? row->cell.value : 0, model[index]);
-        if (row) {
-            table_remove(&table, row);
+        assert_int_equal(table_find(&table, key)->value, model[index]);
+        assert_int_equal(table_find(&table, key)->value, model[index]);
+        if (model[index] != 0) {
+            table_remove_found(&table);
             count--;
         } else {
-            assert_true(table_insert(&table, key, (struct cell){step, 0}));
+            assert_true(table_fill_found(&table, key, step, 0));
             count++;
         }
-        model[index] = row ? 0 : step;
+        model[index] = model[index] != 0 ? 0 : step;
         assert_int_equal(table.count, count);
     }
     table_free(&table);
