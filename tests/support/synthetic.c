@@ -101,6 +101,16 @@ static uint32_t define_path(struct capture_writer *writer, uint64_t choice, uint
     return capture_define_blob(writer, &(struct capture_blob){path, (uint32_t)size, false});
 }
 
+/* Between them, these call for every coding. */
+static uint64_t integer_of(const struct plain_event *event, uint32_t field, uint64_t random)
+{
+    if (field == 0)
+        return random % 5;
+    if (field == 1)
+        return 0x7ffc0000 + random % 24 * (event->probe ? 16 : 0x100001);
+    return event->probe ? event->time : event->time >> 27;
+}
+
 static void append(struct capture_writer *writer, struct plain_event *event, uint64_t *random)
 {
     const struct capture_probe *probe = &probes[event->probe];
@@ -119,7 +129,7 @@ static void append(struct capture_writer *writer, struct plain_event *event, uin
         } else if (probe->fields[i].kind == FIELD_USER_MEMORY) {
             values[i] = define_path(writer, number % 500, &event->content);
         } else {
-            values[i] = i == 0 ? number % 5 : i == 1 ? 0x7ffc0000 + number % 900 * 16 : 4096;
+            values[i] = integer_of(event, i, number);
             event->content = mix(event->content, values[i]);
         }
     }

@@ -90,11 +90,11 @@ static bool check_compatible(const struct source *first, const struct source *so
 /* A thread's variables must not outlive a stretch of time that nothing recorded. */
 static void separate_threads(struct merge *merge)
 {
-    uint64_t salt = 0, end = merge->sources[0].status->end_time;
-    for (size_t i = 1; i < merge->source_count; i++) {
+    uint64_t salt = 1, end = 0;
+    for (size_t i = 0; i < merge->source_count; i++) {
         struct source *source = &merge->sources[i];
         if (source->status->start_time > end)
-            salt = hash_integer(i);
+            salt = hash_integer(i + 1);
         source->salt = salt;
         end = MAX_OF(end, source->status->end_time);
     }
@@ -104,7 +104,7 @@ static uint64_t witness_key(const struct source *source)
 {
     const struct capture_probe *probe = source->event->probe;
     const char *parts[] = {probe->provider, probe->module, probe->function, probe->name};
-    uint64_t key = source->round->segment->threads[source->event->thread].incarnation;
+    uint64_t key = source_thread_identity(&source->round->segment->threads[source->event->thread]);
     for (size_t i = 0; i < COUNT_OF(parts); i++)
         key = hash_bytes(parts[i], strlen(parts[i]), key);
     return key;

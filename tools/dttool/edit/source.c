@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/hash.h"
 #include "format/columns.h"
 #include "tools/cli/report.h"
 #include "tools/dttool/commands.h"
@@ -94,6 +95,12 @@ bool source_advance(struct source *source, struct error *error)
         source->merge = NULL;
     }
     return !source->out_of_memory || error_no_memory(error);
+}
+
+uint64_t source_thread_identity(const struct capture_thread *thread)
+{
+    return hash_integer(hash_integer(hash_integer(thread->address) + thread->start_time) +
+                        thread->tid);
 }
 
 void source_close(struct source *source)

@@ -18,7 +18,7 @@ struct source {
     bool has_ended;
     VECTOR(struct capture_loss) losses; /* for the caller to take */
 
-    uint64_t salt; /* changes the identity of its threads, unless it is 0 */
+    uint64_t salt; /* unless 0, threads are renamed to their identity mixed with this */
     struct capture_merge *merge;
     bool out_of_memory;
 };
@@ -34,6 +34,9 @@ static inline void source_next_event(struct source *source)
 {
     source->event = capture_merge_next(source->merge);
 }
+
+/* Unlike an incarnation, it is the same in every recording of one boot. */
+uint64_t source_thread_identity(const struct capture_thread *thread);
 
 void source_close(struct source *source);
 

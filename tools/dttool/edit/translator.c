@@ -1,6 +1,6 @@
 #include "tools/dttool/edit/translator.h"
 
-#include "base/hash.h"
+#include "tools/dttool/edit/source.h"
 
 /* An owner's entry is OWNER_COPIED, or else (first item + 1) << 32 | last item. */
 #define OWNER_COPIED UINT64_MAX
@@ -76,7 +76,7 @@ static uint32_t copy_thread(struct translator *translator, uint32_t id)
         struct capture_thread thread = translator->segment->threads[id];
         release_owner(translator, &translator->mappings, thread.space, copy_mapping);
         if (translator->salt)
-            thread.incarnation = hash_integer(thread.incarnation) ^ translator->salt;
+            thread.incarnation = source_thread_identity(&thread) ^ translator->salt;
         if (translator->redactor)
             redact_thread(translator->redactor, &thread);
         *copy = capture_define_thread(translator->writer, &thread);
