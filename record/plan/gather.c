@@ -4,6 +4,7 @@
 #include "record/bpf/fileinfo.h"
 #include "record/plan/resolve.h"
 #include "record/plan/run_time.h"
+#include "record/providers/traced.h"
 #include "record/stacks/stacks.h"
 
 enum {
@@ -117,16 +118,17 @@ bool gather_named_fact(struct fields *fields, const struct slice_need *need)
     for (uint32_t i = 0; i < fields->count; i++)
         if (strcmp(fields->facts[i].field.name, need->name) == 0)
             return true;
-    for (uint32_t i = 0; i < probe->spare_fact_count; i++) {
-        if (strcmp(probe->spare_facts[i].field.name, need->name) != 0)
-            continue;
-        struct fact *fact = fields_add(fields, 1);
-        if (fact)
-            *fact = probe->spare_facts[i];
-        return fact != NULL;
-    }
-    return d_error_at(fields->error, need->node->where, "%s:%s:%s:%s cannot give %s on Linux",
-                      probe->provider, probe->module, probe->function, probe->name, need->name);
+    struct fact wanted = {0};
+    for (uint32_t i = 0; i < probe->spare_fact_count; i++)
+        if (strcmp(probe->spare_facts[i].field.name, need->name) == 0)
+            wanted = probe->spare_facts[i];
+    if (!wanted.emit && !traced_current_fact(&fields->plan->arena, need->name, &wanted))
+        return d_error_at(fields->error, need->node->where, "%s:%s:%s:%s cannot give %s on Linux",
+                          probe->provider, probe->module, probe->function, probe->name, need->name);
+    struct fact *fact = fields_add(fields, 1);
+    if (fact)
+        *fact = wanted;
+    return fact != NULL;
 }
 
 static const char *quote(struct fields *fields, const struct d_node *node)

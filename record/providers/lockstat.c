@@ -138,7 +138,7 @@ static const struct traced_probe begin_row = {"", "contention_begin", emit_begin
 static const struct traced_probe forget_row = {"", "contention_end", emit_forget_wait,
                                                .is_fragile = true};
 
-static const struct traced_provider table = {"lockstat", rows, COUNT_OF(rows), NULL, NULL};
+static const struct traced_provider table = {"lockstat", rows, COUNT_OF(rows), NULL};
 
 static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
                   struct error *error)

@@ -173,7 +173,7 @@ static const struct traced_probe rows[] = {
     {"signal-clear", "sys_exit", .arguments = {INTEGER(0)}},
 };
 
-static const struct traced_provider table = {"proc", rows, COUNT_OF(rows), NULL, NULL};
+static const struct traced_provider table = {"proc", rows, COUNT_OF(rows), NULL};
 
 static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
                   struct error *error)

@@ -97,7 +97,7 @@ static const struct traced_probe rows[] = {
 };
 
 static const struct traced_provider table = {"sched", rows, COUNT_OF(rows),
-                                             &thread_state_translator, "curlwpsinfo"};
+                                             "curlwpsinfo->pr_state"};
 
 static const struct traced_probe leaving_row = {"on-cpu", "sched_switch", SCHEDULER};
 

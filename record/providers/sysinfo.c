@@ -53,7 +53,7 @@ static const struct traced_probe rows[] = {
     {"writech", "sys_exit", emit_bytes, AMOUNT},
 };
 
-static const struct traced_provider table = {"sysinfo", rows, COUNT_OF(rows), NULL, NULL};
+static const struct traced_provider table = {"sysinfo", rows, COUNT_OF(rows), NULL};
 
 static const char *const read_calls[] = {"read", "readv", "pread64", "preadv", "preadv2", NULL};
 static const char *const write_calls[] = {"write",   "writev",   "pwrite64",

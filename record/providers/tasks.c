@@ -184,25 +184,18 @@ static void emit_nice(struct emitter *e, const struct fact *fact)
     emit_alu_constant(e, BPF_SUB, R0, DEFAULT_PRIORITY);
 }
 
-enum {
-    STATE_MEMBER_COUNT = 4
-};
-
 static const struct member lwpsinfo_members[] = {
     {"pr_state", {.emit = emit_state}, false},
     {"pr_sname", {.emit = emit_state_letter}, true},
     {"pr_pri", CHAIN("prio"), true},
     {"pr_nice", {.emit = emit_nice}, true},
-    [STATE_MEMBER_COUNT] = {"pr_lwpid", {.emit = emit_thread_id}, false},
+    {"pr_lwpid", {.emit = emit_thread_id}, false},
     {"pr_addr", ADDRESS(emit_itself, NULL), false},
     {"pr_onpro", CHAIN("thread_info.cpu"), true},
 };
 
 const struct translator lwpsinfo_translator = {"lwpsinfo_t *", "task_struct", lwpsinfo_members,
                                                COUNT_OF(lwpsinfo_members)};
-
-const struct translator thread_state_translator = {"lwpsinfo_t *", "task_struct", lwpsinfo_members,
-                                                   STATE_MEMBER_COUNT};
 
 static const struct member cpuinfo_members[] = {{"cpu_id", {.emit = emit_itself}, false}};
 

@@ -6,7 +6,4 @@
 
 extern const struct translator psinfo_translator, lwpsinfo_translator, cpuinfo_translator;
 
-/* The members of curlwpsinfo that a thread's record does not hold. */
-extern const struct translator thread_state_translator;
-
 #endif

@@ -5,6 +5,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
+#include "record/providers/tasks.h"
 
 enum {
     SLOT_OF_CURRENT = SLOT_COUNT
@@ -85,6 +86,23 @@ static struct fact member_fact(struct draft *draft, const struct translator *tra
     return fact;
 }
 
+bool traced_current_fact(struct arena *arena, const char *name, struct fact *fact)
+{
+    static const char owner[] = "curlwpsinfo";
+    const struct translator *translator = &lwpsinfo_translator;
+    const char *arrow = strstr(name, "->");
+    if (arrow != name + strlen(owner) || strncmp(name, owner, strlen(owner)) != 0)
+        return false;
+    for (size_t i = 0; i < translator->member_count; i++) {
+        if (strcmp(translator->members[i].name, arrow + 2) != 0)
+            continue;
+        struct draft draft = {.arena = arena};
+        *fact = member_fact(&draft, translator, &translator->members[i], owner, SLOT_OF_CURRENT);
+        return !draft.failed && fact->field.name;
+    }
+    return false;
+}
+
 static void add_raw_argument(struct draft *draft, const struct traced_argument *argument)
 {
     uint32_t index = draft->argument_count++;
@@ -123,11 +141,11 @@ static void draft_probe(struct draft *draft, const struct traced_provider *provi
             add_raw_argument(draft, &row->arguments[i]);
     for (uint32_t i = 0; i < draft->argument_count; i++)
         add_translation(draft, row, i);
-    const struct translator *current = provider->current;
-    for (size_t i = 0; current && i < current->member_count; i++)
-        add_fact(draft, current->members[i].is_costly ? &draft->spare : &draft->facts,
-                 member_fact(draft, current, &current->members[i], provider->current_name,
-                             SLOT_OF_CURRENT));
+    struct fact current = {0};
+    if (provider->always_current) {
+        traced_current_fact(draft->arena, provider->always_current, &current);
+        add_fact(draft, &draft->facts, current);
+    }
 }
 
 static const struct fact *keep_facts(struct arena *arena, const struct fact_list *list)

@@ -58,8 +58,7 @@ struct traced_provider {
     const char *name;
     const struct traced_probe *rows;
     size_t row_count;
-    const struct translator *current; /* members of REG_TASK that every probe can give, or NULL */
-    const char *current_name;         /* "curlwpsinfo" */
+    const char *always_current; /* a member of curlwpsinfo that every probe records, or NULL */
 };
 
 bool traced_offer(const struct traced_provider *provider, struct provider_context *context,
@@ -68,6 +67,9 @@ bool traced_offer(const struct traced_provider *provider, struct provider_contex
 /* A provider's `place`. Sites are attached, and so fire, in the order of the table. */
 bool traced_place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error);
+
+/* The fact of a name such as "curlwpsinfo->pr_pri", which any probe can give. False if none. */
+bool traced_current_fact(struct arena *arena, const char *name, struct fact *fact);
 
 const struct traced_probe *traced_first_row(const struct probe *probe);
 

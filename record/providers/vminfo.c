@@ -60,7 +60,7 @@ static const struct traced_probe rows[] = {
     {"dfree", "mm_vmscan_lru_shrink_inactive", AMOUNT(FROM_TRACEPOINT(2))},
 };
 
-static const struct traced_provider table = {"vminfo", rows, COUNT_OF(rows), NULL, NULL};
+static const struct traced_provider table = {"vminfo", rows, COUNT_OF(rows), NULL};
 
 /* Faults have a tracepoint only on x86, and a software counter everywhere. */
 static const struct {

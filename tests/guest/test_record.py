@@ -44,8 +44,9 @@ END
     capture = result.out / "plug.dtr"
     assert dtanalyze("-qn", CALLS.replace("@", "@[cpu]"), capture).rows == [["0", "100"],
                                                                             ["1", "100"]]
-    samples = dtanalyze("-qn", 'profile-97 /execname == "yes"/ { @[cpu] = count(); }', capture).rows
-    assert samples[0][0] == "1" and int(samples[0][1]) > 10
+    samples = dtanalyze("-qn", """syscall::getppid:entry /cpu == 1/ { back = 1; }
+        profile-97 /back && cpu == 1/ { @ = count(); }""", capture)
+    assert int(samples.stdout) > 10
 
 
 def test_timestamp_is_steady_and_walltimestamp_follows_a_step(guest, workload, dtanalyze):
