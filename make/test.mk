@@ -22,14 +22,14 @@ $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TESTED_LIBRARIES)
 # A workload is traced, not tested, so every variant shares one plain build of it. A line
 # `/* flags: ... */` in its source adds to the compiler's arguments.
 workload_flags = $(shell sed -n 's|^/\* flags: \(.*\) \*/$$|\1|p' $<)
-WORKLOAD_FLAGS = -D_GNU_SOURCE -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -pthread \
+WORKLOAD_FLAGS = -I. -O2 -g -Wall -Wextra $(if $(WERROR),-Werror) -pthread \
 	-o $@ $< $(workload_flags)
 
 workloads: $(WORKLOAD_PROGRAMS)
 
 build/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	@mkdir -p $(@D)
-	$(CC) -std=gnu11 $(WORKLOAD_FLAGS)
+	$(CC) -std=gnu11 -D_GNU_SOURCE= $(WORKLOAD_FLAGS)
 
 build/workloads/%: tests/workloads/%.cc $(wildcard tests/workloads/*.h)
 	@mkdir -p $(@D)
