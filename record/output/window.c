@@ -13,7 +13,9 @@ bool window_write(struct window *window, const void *bytes, size_t size, struct 
 
 static struct window_segment *last_segment(const struct window *window)
 {
-    return window->segments.count ? &window->segments.items[window->segments.count - 1] : NULL;
+    return window->segments.items && window->segments.count
+               ? &window->segments.items[window->segments.count - 1]
+               : NULL;
 }
 
 static bool file_round(struct window *window, uint64_t watermark)
@@ -24,7 +26,7 @@ static bool file_round(struct window *window, uint64_t watermark)
                                          .start_time = last ? last->end_time : watermark};
         if (!VECTOR_PUSH(&window->segments, segment))
             return false;
-        last = last_segment(window);
+        last = &window->segments.items[window->segments.count - 1];
     }
     last->end_time = watermark;
     window->size += window->round.size;

@@ -18,8 +18,8 @@ def test_help_and_version(dtanalyze):
 
 
 @pytest.mark.parametrize("words", [
-    ["-qn", HELLO], ["-q", "-n" + HELLO], ["-n", HELLO, "-xquiet"], ["-Zqx", "strsize=9", "-n", HELLO],
-    ["--to=1s", "-qn", HELLO],
+    ["-qn", HELLO], ["-q", "-n" + HELLO], ["-n", HELLO, "-xquiet"],
+    ["-Zqx", "strsize=9", "-n", HELLO], ["--to=1s", "-qn", HELLO],
 ])
 def test_options_cluster(dtanalyze, words):
     result = dtanalyze(*words)

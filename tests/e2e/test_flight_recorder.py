@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from harness.build import ROOT
 from harness.process import wait_until
 
 PRINT = 'syscall::getpgid:entry { printf("%d %s\\n", arg0, execname); }'
@@ -130,7 +131,7 @@ def test_cap_deletes_only_the_oldest_of_its_own(start, marks_in, tmp_path):
     assert marks_in(directory) == [7] and (directory / "notes").exists()
 
 
-@pytest.mark.parametrize("words", [["--rotate", "1h", "-o", "set"], ["--last", "1s", "-o", "w.dtr"]])
+@pytest.mark.parametrize("words", [["--rotate", "1h", "-o", "set"], ["--last", "1s", "-o", "w"]])
 def test_restart_replaces_nothing_unasked(start, marks_in, tmp_path, words):
     for mark, more, status, kept in ((1, [], 0, 1), (2, [], 1, 1), (3, ["--force"], 0, 3)):
         with start(f"mark {mark}", *words, *more) as recorder:
@@ -148,3 +149,14 @@ def test_restart_replaces_nothing_unasked(start, marks_in, tmp_path, words):
 ])
 def test_usage_errors(dtrec, tmp_path, words, message):
     assert message in dtrec("-n", "BEGIN", *words, status=2, cwd=tmp_path).stderr
+
+
+@pytest.mark.parametrize("how, ending", [("exit", "exited with status 3"),
+                                         ("abort", "was killed by signal 6")])
+def test_last_words(record, dtanalyze, workload, tmp_path, how, ending):
+    capture = record(ROOT / "samples/lastwords.d", [workload("last_words"), how], "--last", "1s",
+                     cwd=tmp_path)
+    text = dtanalyze("--strict", capture).stdout
+    assert "stderr: no configuration\n" in text and "long ago" not in text
+    assert "last_words`give_up" in text and ending in text
+    assert "openat failed with errno 2: 1 times" in text

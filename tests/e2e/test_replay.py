@@ -133,8 +133,8 @@ def test_cut_file_gives_what_it_has_with_one_warning(dtanalyze, errands, tmp_pat
 
 
 def test_program_of_a_capture_runs_no_command(record, dtanalyze, workload, tmp_path):
-    capture = record('syscall::getppid:entry { system("touch ran"); freopen("made"); @ = count(); }',
-                     [workload("errands")], "-wq", cwd=tmp_path)
+    program = 'syscall::getppid:entry { system("touch ran"); freopen("made"); @ = count(); }'
+    capture = record(program, [workload("errands")], "-wq", cwd=tmp_path)
     result = dtanalyze("-w", capture, cwd=tmp_path)
     assert result.rows == [["25"]] and "does nothing" in result.stderr
     assert list(tmp_path.iterdir()) == []
@@ -185,6 +185,6 @@ def test_undercount_is_named_once(dtanalyze, filtered, program, answer, cause):
 
 
 def test_firings_without_a_fact_are_counted(dtanalyze, errands):
-    program = "syscall::openat:entry, syscall::getppid:entry { @[copyinstr(arg1 + 8192)] = count(); }"
+    program = "openat:entry, getppid:entry { @[copyinstr(arg1 + 8192)] = count(); }"
     result = dtanalyze("--strict", "-qn", program, errands[0], status=3)
     assert re.search(r"line 1: \d+ firings skipped", result.stderr)

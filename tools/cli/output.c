@@ -63,16 +63,16 @@ static bool adopt(struct cli_output *output, int fd, struct error *error)
 
 static bool create_temporary(struct cli_output *output, struct error *error)
 {
-    if (asprintf(&output->temporary, "%s.part-XXXXXX", output->path) < 0) {
-        output->temporary = NULL;
+    char *name;
+    if (asprintf(&name, "%s.part-XXXXXX", output->path) < 0)
         return error_no_memory(error);
-    }
     output->created = true;
-    if (adopt(output, mkostemp(output->temporary, O_CLOEXEC), error))
-        return true;
-    free(output->temporary);
-    output->temporary = NULL;
-    return false;
+    if (!adopt(output, mkostemp(name, O_CLOEXEC), error)) {
+        free(name);
+        return false;
+    }
+    output->temporary = name;
+    return true;
 }
 
 /* A new inode, so that nobody who had the old file open can read along. */
