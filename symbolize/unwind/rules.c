@@ -11,6 +11,7 @@
 
 #include "base/interner.h"
 #include "base/map.h"
+#include "symbolize/unwind/screen.h"
 
 enum {
     MAX_REMEMBERED_ADDRESSES = 1 << 16,
@@ -32,7 +33,7 @@ struct frame_rules *frame_rules_open(const struct elf_file *file)
     if (!rules)
         return NULL;
     rules->processor = processor;
-    rules->table = dwarf_getcfi_elf(elf_file_handle(file));
+    rules->table = unwind_table_is_safe(file) ? dwarf_getcfi_elf(elf_file_handle(file)) : NULL;
     if (rules->table)
         return rules;
     free(rules);
