@@ -193,6 +193,7 @@ struct capture_file {
     uint32_t build_id_size;
     struct capture_code code[CAPTURE_MAX_CODE];
     uint32_t code_count; /* 0 when unknown */
+    uint64_t edition;    /* tells apart contents that have one path and no build ID; else 0 */
 };
 
 /* A function, as a range of offsets in a file. */

@@ -15,20 +15,16 @@ bool embedded_file_is_current(const struct embedded_file *file, const struct mom
     return file->id != 0 && file->segment == capture_writer_segment(moment->writer);
 }
 
-/* Editions differ in the place of a build ID, which generated code does not have. */
 void embed_file(struct embedded_file *file, const struct capture_file *definition,
                 struct moment *moment)
 {
-    struct capture_file edition = *definition;
+    struct capture_file current = *definition;
     uint64_t since = file->since;
-    if (since != 0) {
-        memcpy(edition.build_id, &since, sizeof since);
-        edition.build_id_size = sizeof since;
-    }
+    current.edition += since;
     embedded_file_free(file);
     file->since = since;
     file->segment = capture_writer_segment(moment->writer);
-    file->id = capture_define_file(moment->writer, &edition);
+    file->id = capture_define_file(moment->writer, &current);
 }
 
 bool embedded_file_meet(struct embedded_file *file, uint64_t offset)

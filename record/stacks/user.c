@@ -51,6 +51,8 @@ static struct capture_file describe(const struct image *image)
                                       .path = image->path,
                                       .build_id_size = image->build_id.size};
     memcpy(definition.build_id, image->build_id.bytes, image->build_id.size);
+    if (image->build_id.size == 0)
+        definition.edition = image->stamp;
     if (image->binary)
         add_code_segments(binary_file(image->binary), &definition);
     return definition;

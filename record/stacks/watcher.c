@@ -14,6 +14,7 @@
 enum {
     RECENT_FORKS = 256,
     PAUSE_MS = 1, /* between readings, so that a storm of reports costs few wake-ups */
+    URGENT_NICENESS = -10,
     DESCRIPTORS_PER_IMAGE = 2,
     MAX_OPEN_IMAGES = 1 << 15,
 };
@@ -164,6 +165,8 @@ static void *run(void *context)
     struct watcher *watcher = context;
     struct pollfd waits[] = {{.fd = watcher->stop_fd, .events = POLLIN},
                              {.fd = sideband_fd(watcher->sideband), .events = POLLIN}};
+    /* On a busy machine a short program would be gone before our turn. Allowed or not, go on. */
+    setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
     while (poll(waits, 1, PAUSE_MS) <= 0) {
         poll(waits, COUNT_OF(waits), -1);
         pthread_mutex_lock(&watcher->lock);

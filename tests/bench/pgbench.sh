@@ -1,7 +1,7 @@
 #!/bin/sh
 # Starts a private PostgreSQL beside this script, runs pgbench and stops it, all in one process
 # tree so that a tracer of that tree sees the server too. Without fsync, the CPU is the limit.
-# Usage: pgbench.sh BIN_DIRECTORY prepare | CLIENTS TRANSACTIONS_EACH
+# Usage: pgbench.sh BIN_DIRECTORY prepare [SCALE] | CLIENTS TRANSACTIONS_EACH
 set -eu
 cd "$(dirname "$0")"
 export PATH="$1:$PATH" PGHOST="$PWD" PGPORT=5432 PGDATA="$PWD/data" PGUSER=bench PGDATABASE=postgres
@@ -16,7 +16,7 @@ until pg_isready -q; do
 done
 
 if [ "$2" = prepare ]; then
-    pgbench --quiet --initialize --scale 8
+    pgbench --quiet --initialize --scale "${3:-8}"
 else
     pgbench --jobs 2 --client "$2" --transactions "$3"
 fi

@@ -184,6 +184,9 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    /* The 32-bit vDSO can be read only from a living process. */
+    if (sizeof(void *) == 4)
+        usleep(200000);
     for (size_t i = 0; argc > 1 && i < sizeof modes / sizeof *modes; i++)
         if (strcmp(argv[1], modes[i].name) == 0) {
             modes[i].run(argv + 2);

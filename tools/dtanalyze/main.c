@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analyze/replay/honesty.h"
+#include "symbolize/debug/library.h"
 #include "tools/cli/console.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
@@ -22,6 +23,7 @@ struct analysis {
     struct buffer record_command;
     struct d_program *program;
     struct cli_console console;
+    struct debug_library *debug_files; /* NULL unless the user named some */
 };
 
 static bool explain_stray_operand(const struct settings *settings, struct error *error)
@@ -117,6 +119,7 @@ static bool make_setup(struct analysis *analysis, struct replay_setup *setup, st
         .from = settings->from,
         .to = settings->to,
         .tuning = settings->tuning,
+        .debug_files = analysis->debug_files,
         .notes = analysis->notes,
         .hooks.context = &analysis->console,
     };
@@ -149,6 +152,17 @@ static bool run(struct analysis *analysis, int *status, struct error *error)
     return ok;
 }
 
+static bool open_debug_files(struct analysis *analysis, struct error *error)
+{
+    const struct cli_list *directories = &analysis->settings->debug_directories;
+    struct debug_sources sources = {{directories->values.items, directories->values.count},
+                                    analysis->settings->debug_servers};
+    if (sources.directories.count == 0 && !sources.servers)
+        return true;
+    analysis->debug_files = debug_library_open(&sources, &analysis->notes, error);
+    return analysis->debug_files != NULL;
+}
+
 static int analyze(const struct settings *settings)
 {
     struct analysis analysis = {
@@ -159,13 +173,14 @@ static int analyze(const struct settings *settings)
     };
     struct error error;
     int status = CLI_SUCCESS;
-    if (!open_capture(&analysis, &error) ||
+    if (!open_debug_files(&analysis, &error) || !open_capture(&analysis, &error) ||
         !(settings->program.list ? list(&analysis, &error) : run(&analysis, &status, &error)))
         status = cli_fail(PROGRAM_NAME, &error);
 
     cli_console_close(&analysis.console);
     if (analysis.program)
         d_program_free(analysis.program);
+    debug_library_close(analysis.debug_files);
     buffer_free(&analysis.record_command);
     catalog_close(&analysis.catalog);
     feed_close(analysis.feed);
