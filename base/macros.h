@@ -14,6 +14,8 @@
 #define LIKELY(condition) __builtin_expect(!!(condition), 1)
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
+/* Also for a function that only prefetches: GCC drops calls of one, as having no effect. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define MUST_CHECK __attribute__((warn_unused_result))
 
 #endif

@@ -62,15 +62,11 @@ static bool translate_keys(struct aggregation *from, struct names *names, uint32
 
 static bool merge_rows(struct aggregation *into, struct aggregation *from)
 {
-    for (uint32_t row = 0; row < from->row_count; row++) {
-        if (into->names != from->names && !translate_keys(from, into->names, row))
-            return false;
-        uint32_t target = aggregation_find_row(into, aggregation_keys(from, row));
-        if (target == AGGREGATE_NO_ROW ||
-            !aggregation_merge_state(into, target, aggregation_state(from, row)))
+    for (uint32_t row = 0; row < from->row_count && into->names != from->names; row++) {
+        if (!translate_keys(from, into->names, row))
             return false;
     }
-    return true;
+    return aggregation_merge_rows(into, from);
 }
 
 bool aggregates_merge(struct aggregates *into, struct aggregates *from, struct error *error)

@@ -6,6 +6,7 @@
  */
 #include "analyze/aggregate/table.h"
 
+#include <assert.h>
 #include <stdlib.h>
 
 /* What a cell is sorted by. A distribution weighs its buckets' values, then its zeros. */
@@ -20,9 +21,10 @@ struct order {
     size_t first_key, first_column;
 };
 
-/* A row while it is sorted. The weight that decides most comparisons is at hand. */
+/* A row while it is sorted. What decides most comparisons is at hand. */
 struct entry {
-    __int128 leading;
+    int64_t leading;    /* the first weight, or the nearest to it that fits */
+    uint64_t first_key; /* if it is a scalar, else 0 */
     struct aggregate_row row;
 };
 
@@ -100,47 +102,53 @@ static bool precedes(const struct order *order, const struct entry *left, const 
     int result = order->by_key ? 0 : compare_values(order, left, right);
 
     if (result == 0)
+        result = COMPARE(left->first_key, right->first_key);
+    if (result == 0)
         result = compare_keys(order, left->row.keys, right->row.keys);
     return order->is_reversed ? result > 0 : result < 0;
 }
 
-static void merge_runs(const struct order *order, const struct entry *from, size_t middle,
-                       size_t end, struct entry *to)
+/* A merge sort, since qsort() passes no context. `spare` has room for half of the entries. */
+static void sort_entries(const struct order *order, struct entry *entries, struct entry *spare,
+                         size_t count)
 {
-    for (size_t left = 0, right = middle, i = 0; i < end; i++) {
-        bool takes_right =
-            left == middle || (right < end && precedes(order, &from[right], &from[left]));
-        to[i] = from[takes_right ? right++ : left++];
+    size_t middle = count / 2;
+
+    if (count < 2)
+        return;
+    sort_entries(order, entries, spare, middle);
+    sort_entries(order, entries + middle, spare, count - middle);
+    memcpy(spare, entries, middle * sizeof(*entries));
+    for (size_t left = 0, right = middle, i = 0; left < middle; i++) {
+        bool takes_right = right < count && precedes(order, &entries[right], &spare[left]);
+        entries[i] = takes_right ? entries[right++] : spare[left++];
     }
 }
 
-/* A merge sort, since qsort() passes no context. Gives whichever array holds the result. */
-static struct entry *sort_entries(const struct order *order, struct entry *entries,
-                                  struct entry *spare, size_t count)
+static struct entry entry_of(const struct order *order, struct aggregate_row row)
 {
-    for (size_t run = 1; run < count; run *= 2) {
-        for (size_t first = 0; first < count; first += 2 * run)
-            merge_runs(order, entries + first, MIN_OF(run, count - first),
-                       MIN_OF(2 * run, count - first), spare + first);
-        struct entry *sorted = spare;
-        spare = entries;
-        entries = sorted;
-    }
-    return entries;
+    const struct aggregate_snapshot *snapshot = order->snapshot;
+    __int128 weight = weigh(&row.cells[order->first_column]).total;
+    bool has_scalar =
+        snapshot->key_count > 0 && !aggregate_key_is_name(snapshot->key_types[order->first_key]);
+
+    return (struct entry){(int64_t)MIN_OF(MAX_OF(weight, INT64_MIN), INT64_MAX),
+                          has_scalar ? row.keys[order->first_key] : 0, row};
 }
 
 static bool sort_rows(const struct order *order, struct aggregate_row *rows, size_t count)
 {
-    struct entry *entries = calloc(2 * count + 1, sizeof(*entries));
+    struct entry *entries = calloc(count + 1, sizeof(*entries));
 
     if (!entries)
         return false;
     for (size_t i = 0; i < count; i++)
-        entries[i] = (struct entry){weigh(&rows[i].cells[order->first_column]).total, rows[i]};
-
-    const struct entry *sorted = sort_entries(order, entries, entries + count, count);
+        entries[i] = entry_of(order, rows[i]);
+    /* The entries hold all that the rows did, so those are the spare room. */
+    static_assert(sizeof(*entries) == 2 * sizeof(*rows), "half of the entries fit in the rows");
+    sort_entries(order, entries, (struct entry *)(void *)rows, count);
     for (size_t i = 0; i < count; i++)
-        rows[i] = sorted[i].row;
+        rows[i] = entries[i].row;
     free(entries);
     return true;
 }

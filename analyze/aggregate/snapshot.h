@@ -35,6 +35,18 @@ bool aggregate_snapshot_take(struct aggregate_snapshot *snapshot,
                              const struct d_options *options, struct error *error);
 void aggregate_snapshot_free(struct aggregate_snapshot *snapshot);
 
+/* Sorted rows lie all over memory. Going through them, this fetches those that come soon. */
+static ALWAYS_INLINE const struct aggregate_row *
+aggregate_snapshot_row(const struct aggregate_snapshot *snapshot, size_t index)
+{
+    if (index + 16 < snapshot->row_count) {
+        __builtin_prefetch(snapshot->rows[index + 16].keys);
+        __builtin_prefetch(snapshot->rows[index + 16].cells);
+        __builtin_prefetch(snapshot->rows[index + 8].cells->state);
+    }
+    return &snapshot->rows[index];
+}
+
 const struct d_aggregation *aggregation_definition(const struct aggregation *aggregation);
 int64_t aggregation_divisor(const struct aggregation *aggregation);
 

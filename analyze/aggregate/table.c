@@ -201,10 +201,8 @@ static inline uint32_t find_row_in_columns(struct aggregation *aggregation,
 }
 
 /* Always inlined, so that a constant `key_count` unrolls the inner loops. */
-static inline __attribute__((always_inline)) bool find_rows(struct aggregation *aggregation,
-                                                            const uint64_t *const *columns,
-                                                            size_t count, uint32_t *rows,
-                                                            uint32_t key_count)
+static ALWAYS_INLINE bool find_rows(struct aggregation *aggregation, const uint64_t *const *columns,
+                                    size_t count, uint32_t *rows, uint32_t key_count)
 {
     for (size_t first = 0; first < count; first += LOOKAHEAD) {
         size_t end = MIN_OF(first + LOOKAHEAD, count);
@@ -258,6 +256,40 @@ bool aggregation_merge_state(struct aggregation *aggregation, uint32_t row, cons
         return aggregation->function->merge(into, state);
     for (uint32_t i = 0; i < aggregation->state_words; i++)
         into[i] += state[i];
+    return true;
+}
+
+/* A large table is in no cache, so the slots of many rows are asked for at once, then their rows.
+ */
+static ALWAYS_INLINE void prefetch_rows(const struct aggregation *into,
+                                        const struct aggregation *from, uint32_t first,
+                                        uint32_t count)
+{
+    const struct aggregate_slot *slots[LOOKAHEAD];
+
+    for (uint32_t i = 0; i < count; i++) {
+        slots[i] =
+            &into->slots[hash_keys(into, aggregation_keys(from, first + i)) & slot_mask(into)];
+        __builtin_prefetch(slots[i]);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t row = slots[i]->row - (slots[i]->row > 0);
+        __builtin_prefetch(aggregation_keys(into, row));
+        __builtin_prefetch(aggregation_state(into, row));
+    }
+}
+
+bool aggregation_merge_rows(struct aggregation *into, const struct aggregation *from)
+{
+    for (uint32_t row = 0; row < from->row_count; row++) {
+        if (row % LOOKAHEAD == 0)
+            prefetch_rows(into, from, row, MIN_OF(from->row_count - row, LOOKAHEAD));
+
+        uint32_t target = aggregation_find_row(into, aggregation_keys(from, row));
+        if (target == AGGREGATE_NO_ROW ||
+            !aggregation_merge_state(into, target, aggregation_state(from, row)))
+            return false;
+    }
     return true;
 }
 

@@ -67,6 +67,9 @@ bool aggregation_add_many(struct aggregation *aggregation,
 bool aggregation_merge_state(struct aggregation *aggregation, uint32_t row,
                              const uint64_t *state) MUST_CHECK;
 
+/* Combines all rows of `from`, whose keys must mean the same here. False when memory runs out. */
+bool aggregation_merge_rows(struct aggregation *into, const struct aggregation *from) MUST_CHECK;
+
 /* Drops each row whose entry is false, or with NULL all of them. */
 void aggregation_keep_rows(struct aggregation *aggregation, const bool *kept);
 

@@ -1,10 +1,11 @@
 /*
  * Runs a program over whole rounds of a capture, a column at a time and on several threads.
  *
- * It takes programs whose clauses on recorded probes only aggregate and keep self-> variables.
- * It never decides what D means in a hard case: a round in which any event would fault, or lacks a
- * fact, is handed back untouched for the ordered engine to run. Everything with a time of its own
- * (BEGIN, ticks, END, the edges of a window) stays with the caller, who drains the workers first:
+ * It takes programs whose clauses on recorded probes only aggregate, print and keep self->
+ * variables. It never decides what D means in a hard case: a round in which any event would fault,
+ * or lacks a fact, is handed back untouched for the ordered engine to run. Everything with a time
+ * of its own (BEGIN, ticks, END, the edges of a window) stays with the caller, who drains the
+ * workers first:
  *
  *     plan; open; { submit a round | drain, then use the engine }...; drain; close
  *
@@ -16,6 +17,7 @@
 
 #include "analyze/aggregate/aggregate.h"
 #include "analyze/engine/engine.h"
+#include "analyze/print/printer.h"
 
 struct columnar_plan;
 
@@ -27,10 +29,11 @@ struct columnar_obstacle {
 
 /*
  * Plans for all probes of a seekable capture. `*plan` is NULL where there is an obstacle. Fails
- * only when memory runs out. The program and the reader must outlive the plan.
+ * only when memory runs out. The program and the reader must outlive the plan. Events `may_print`
+ * only if a line never depends on earlier ones, nor on what BEGIN and ticks do: see printer_fork().
  */
 bool columnar_plan(const struct d_program *program, const struct capture_reader *reader,
-                   struct columnar_plan **plan, struct columnar_obstacle *obstacle,
+                   bool may_print, struct columnar_plan **plan, struct columnar_obstacle *obstacle,
                    struct error *error);
 void columnar_plan_free(struct columnar_plan *plan);
 
@@ -38,7 +41,7 @@ struct columnar_summary {
     size_t probe_count;                       /* whose events matter */
     size_t column_count, stored_column_count; /* of those probes: to decode, and in all */
     bool keeps_state;                         /* self-> variables */
-    bool may_hand_back;
+    bool prints, may_hand_back;
 };
 
 struct columnar_summary columnar_plan_summary(const struct columnar_plan *plan);
@@ -48,6 +51,7 @@ struct columnar_setup {
     struct engine *engine;
     struct names *names; /* the engine's */
     struct aggregates *aggregates;
+    struct printer *printer;
     size_t thread_count; /* with 1, a round runs inside columnar_submit() */
     bool avoids_vectors;
     /* Fires all of a round's events. Rounds come in order and one at a time, on any thread. */

@@ -217,6 +217,7 @@ static struct print_event event_of(const struct engine *engine, const struct op 
         .wall_offset = engine->wall_offset,
         .segment = engine->segment,
         .thread = thread != 0 ? &engine->segment->threads[thread] : NULL,
+        .is_held = engine->speculations.current != 0,
     };
 }
 

@@ -32,6 +32,8 @@ struct print_sink print_sink_for_fd(int *fd)
     return (struct print_sink){write_to_fd, fd, isatty(*fd) == 1};
 }
 
+static void spill(struct print_context *context);
+
 struct printer *printer_open(const struct printer_setup *setup, struct error *error)
 {
     const struct print_style *style = setup->style ? setup->style : &print_style_text;
@@ -52,6 +54,7 @@ struct printer *printer_open(const struct printer_setup *setup, struct error *er
         .options = setup->options,
         .info = setup->info,
         .is_terminal = setup->sink.is_terminal,
+        .spill = spill,
         .state = state,
     };
     return printer;
@@ -86,6 +89,15 @@ static void write_out(struct printer *printer)
             !printer->sink.write(printer->sink.context, out->data, out->size, &printer->failure);
     out->size = printer->context.clause_start = 0;
     printer->context.writes++;
+}
+
+static void spill(struct print_context *context)
+{
+    struct printer *printer =
+        (struct printer *)(void *)((char *)context - offsetof(struct printer, context));
+
+    if (printer->out.size >= WRITE_SIZE && !(context->event && context->event->is_held))
+        write_out(printer);
 }
 
 static void show_heading(struct printer *printer)
@@ -163,6 +175,7 @@ void printer_expand(struct printer *printer, const struct d_format *format,
 
     context.out = out;
     context.is_terminal = false;
+    context.spill = NULL;
     print_formatted(&context, format, values, count);
 }
 
@@ -215,6 +228,31 @@ bool printer_redirect(struct printer *printer, struct print_sink sink, struct er
     printer->sink = sink;
     printer->context.is_terminal = sink.is_terminal;
     return ok;
+}
+
+struct printer *printer_fork(const struct printer *parent, struct names *names,
+                             struct print_sink sink, struct error *error)
+{
+    sink.is_terminal = parent->sink.is_terminal;
+
+    struct printer_setup setup = {sink, parent->style, names, parent->context.options,
+                                  parent->context.info};
+    struct printer *printer = printer_open(&setup, error);
+    if (printer)
+        printer->has_heading = true;
+    return printer;
+}
+
+bool printer_relay(struct printer *printer, const void *bytes, size_t size, struct error *error)
+{
+    if (size == 0)
+        return true;
+    show_heading(printer);
+    write_out(printer);
+    if (!printer->has_failed)
+        printer->has_failed =
+            !printer->sink.write(printer->sink.context, bytes, size, &printer->failure);
+    return check(printer, error);
 }
 
 bool printer_finish(struct printer *printer, const struct aggregates *aggregates,

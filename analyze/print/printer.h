@@ -28,6 +28,7 @@ struct print_event {
     int64_t wall_offset;
     const struct capture_segment *segment; /* NULL for events that no capture holds */
     const struct capture_thread *thread;   /* NULL likewise */
+    bool is_held;                          /* the clause will end with printer_hold_clause() */
 };
 
 struct print_sink {
@@ -88,6 +89,16 @@ bool printer_flush(struct printer *printer, struct error *error);
 
 /* Flushes, then sends later output elsewhere, for freopen(). */
 bool printer_redirect(struct printer *printer, struct print_sink sink, struct error *error);
+
+/*
+ * A printer for another thread, with the parent's options and no heading. What it writes to `sink`
+ * is what the parent would have written, if the style is DTrace's text and flowindent is off.
+ */
+struct printer *printer_fork(const struct printer *parent, struct names *names,
+                             struct print_sink sink, struct error *error);
+
+/* Between clauses: writes the output of a fork, after all that was printed so far. */
+bool printer_relay(struct printer *printer, const void *bytes, size_t size, struct error *error);
 
 /* After END: shows the aggregations that no printa() has shown, and flushes. */
 bool printer_finish(struct printer *printer, const struct aggregates *aggregates,

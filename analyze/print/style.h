@@ -19,7 +19,9 @@ struct print_context {
      */
     uint64_t writes;
     size_t clause_start; /* where the open clause begins in `out`; move it if you edit before it */
-    void *state;         /* the style's own: `state_size` bytes, zeroed at first */
+    void (*spill)(
+        struct print_context *context); /* may write `out`, if it is large, and empty it */
+    void *state;                        /* the style's own: `state_size` bytes, zeroed at first */
 };
 
 /* Any function may be NULL. */

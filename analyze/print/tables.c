@@ -17,11 +17,12 @@ static void show_formatted(struct print_context *context, const struct d_format 
 
     context->out->failed |= !keys;
     for (size_t i = 0; keys && i < snapshot->row_count; i++) {
-        const struct aggregate_row *row = &snapshot->rows[i];
+        const struct aggregate_row *row = aggregate_snapshot_row(snapshot, i);
         for (uint32_t key = 0; key < snapshot->key_count; key++)
             keys[key] = print_key_value(snapshot->names, snapshot->key_types[key], row->keys[key]);
         text_format_row(context, format, keys, snapshot->key_count, row->cells,
                         snapshot->column_count);
+        context->spill(context);
     }
     free(keys);
 }
@@ -80,6 +81,7 @@ static void show_row(struct print_context *context, const struct aggregate_snaps
         }
     }
     buffer_add_char(context->out, '\n');
+    context->spill(context);
 }
 
 static size_t packed_key_width(const struct aggregate_snapshot *snapshot)
@@ -171,7 +173,7 @@ static void show_packed(struct print_context *context, const struct aggregate_sn
     buffer_fill(out, '-', packing.last - packing.first + 1);
     buffer_printf(out, ". %-*s| count\n", (int)packing.high.width, "max");
     for (size_t i = 0; i < snapshot->row_count; i++) {
-        const struct aggregate_row *row = &snapshot->rows[i];
+        const struct aggregate_row *row = aggregate_snapshot_row(snapshot, i);
         add_keys(context, snapshot, row, true);
         text_bucket_label(out, snapshot->columns[0], packing.first, packing.low);
         buffer_add_string(out, " :");
@@ -198,7 +200,7 @@ static void show_default(struct print_context *context, const struct aggregate_s
         show_bars(context, snapshot);
     } else {
         for (size_t i = 0; i < snapshot->row_count; i++)
-            show_row(context, snapshot, &snapshot->rows[i]);
+            show_row(context, snapshot, aggregate_snapshot_row(snapshot, i));
     }
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "analyze/replay/state.h"
+#include "analyze/replay/traits.h"
 
 /* A round with a tick in it runs in order, and a round lasts up to this long. */
 #define LEAST_TICK_PERIOD (250 * NS_PER_MS)
@@ -78,9 +79,9 @@ static void explain_columnar(const struct replay *replay, const struct columnar_
 {
     struct columnar_summary summary = columnar_plan_summary(setup->plan);
 
-    note(&replay->notes, "path: columnar, on %zu thread%s with %s, since events only aggregate%s",
+    note(&replay->notes, "path: columnar, on %zu thread%s with %s, since events only aggregate%s%s",
          setup->thread_count, plural(setup->thread_count),
-         columnar_instructions(setup->avoids_vectors),
+         columnar_instructions(setup->avoids_vectors), summary.prints ? " or print" : "",
          summary.keeps_state ? " and keep self-> variables, which are partitioned by thread" : "");
     note(&replay->notes, "it decodes %zu of the %zu columns of %zu probe%s", summary.column_count,
          summary.stored_column_count, summary.probe_count, plural(summary.probe_count));
@@ -110,6 +111,7 @@ static bool start_workers(struct replay *replay, struct error *error)
         .engine = replay->engine,
         .names = replay->names,
         .aggregates = replay->aggregates,
+        .printer = replay->printer,
         .thread_count = thread_count(&replay->setup.tuning),
         .avoids_vectors = replay->setup.tuning.avoids_vectors,
         .hand_back = fire_round,
@@ -123,6 +125,13 @@ static bool start_workers(struct replay *replay, struct error *error)
            (batches->columnar = columnar_open(&setup, error));
 }
 
+static bool may_print(const struct replay_setup *setup)
+{
+    return !setup->style && !setup->program->options.values[D_OPTION_FLOWINDENT] &&
+           !replay_find_action(setup->program, D_ACTION_SETOPT) &&
+           !replay_find_action(setup->program, D_ACTION_FREOPEN);
+}
+
 bool batches_open(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
@@ -133,8 +142,8 @@ bool batches_open(struct replay *replay, struct error *error)
         feed_stay_in_line(setup->feed);
     if (reason)
         return stay_in_order(replay, reason, error);
-    if (!columnar_plan(setup->program, setup->catalog->reader, &replay->batches.plan, &obstacle,
-                       error))
+    if (!columnar_plan(setup->program, setup->catalog->reader, may_print(setup),
+                       &replay->batches.plan, &obstacle, error))
         return false;
     return replay->batches.plan ? start_workers(replay, error)
                                 : meet_obstacle(replay, &obstacle, error);

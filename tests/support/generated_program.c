@@ -87,17 +87,29 @@ static const char *const functions[] = {"count()",
                                         "percentile($I, 90)"};
 
 /* $# is a number that has not been used before. */
-static const char *const statements[] = {
-    "@a$# = $F;",           "@a$#[$K] = $F;",         "@a$#[$K] = $F;",
-    "@a$#[$K, $K] = $F;",   "@a$#[$K, $K, $K] = $F;", "@shared[$S] = sum($I);",
-    "self->a = timestamp;", "self->a = 0;",           "self->a = $I;",
-    "self->b += $I;",       "self->s = $S;",          "self->s = 0;",
-    "this->n = $I;",        "this->s = $S;",          "if ($B) { $A } else { $A $A }"};
+static const char *const statements[] = {"@a$# = $F;",
+                                         "@a$#[$K] = $F;",
+                                         "@a$#[$K] = $F;",
+                                         "@a$#[$K, $K] = $F;",
+                                         "@a$#[$K, $K, $K] = $F;",
+                                         "@shared[$S] = sum($I);",
+                                         "printf(\"%d %-8s|%x\\n\", $I, $S, $I);",
+                                         "trace($K);",
+                                         "self->a = timestamp;",
+                                         "self->a = 0;",
+                                         "self->a = $I;",
+                                         "self->b += $I;",
+                                         "self->s = $S;",
+                                         "self->s = 0;",
+                                         "this->n = $I;",
+                                         "this->s = $S;",
+                                         "if ($B) { $A } else { $A $A }"};
 
 static const char *const probes[] = {"app:::", "app:::entry", "app:::return",
                                      "app::read:", "app::write:entry, app::read:return"};
 
-static const char *const clauses[] = {"$P { $A }\n", "$P { $A $A $A }\n", "$P /$B/ { $A $A }\n",
+static const char *const clauses[] = {"$P { $A }\n", "$P /arg0 == 7 && ($B)/ { }\n",
+                                      "$P { $A $A $A }\n", "$P /$B/ { $A $A }\n",
                                       "$P /$B/ { $A $A }\n"};
 
 static const char *const timed_clauses[] = {
@@ -111,7 +123,7 @@ static const char *const timed_clauses[] = {
 #define FLAT(rules) TABLE(rules, COUNT_OF(rules))
 
 static const struct table tables['Z' + 1] = {
-    ['A'] = TABLE(statements, 14),
+    ['A'] = TABLE(statements, 16),
     ['B'] = TABLE(truths, 4),
     ['C'] = FLAT(constants),
     ['E'] = FLAT(timed_clauses),

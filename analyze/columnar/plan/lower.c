@@ -242,8 +242,7 @@ static uint32_t lower_sequence(struct lowering *lowering, const struct d_node *n
     return value;
 }
 
-/* As a key, NULL is the empty string or stack. */
-static uint32_t lower_key(struct lowering *lowering, const struct d_node *node)
+uint32_t lower_key(struct lowering *lowering, const struct d_node *node)
 {
     struct graph *graph = &lowering->graph;
     enum d_type_kind kind = node->type->kind;
@@ -274,11 +273,6 @@ static uint32_t lower_aggregate(struct lowering *lowering, const struct d_node *
         lowering->graph.is_out_of_memory = true;
     plan->most_keys = MAX_OF(plan->most_keys, key_count);
     return STEP_ZERO;
-}
-
-static uint32_t lower_action(struct lowering *lowering, const struct d_node *node)
-{
-    return lower_obstacle(lowering, node, "an action other than an aggregating function");
 }
 
 /* A kind without a row reads or writes memory. */
@@ -324,9 +318,8 @@ void lower_clause(struct lowering *lowering, const struct d_clause *clause)
     lower_if(lowering, truth, clause->body);
     if (lowering->obstacle->what)
         return;
-    if (clause->records_data && truth != STEP_ZERO)
-        *lowering->obstacle = (struct columnar_obstacle){"a line for each event", clause->where};
-    else if (lowering->graph.is_too_large)
+    lower_line(lowering, clause, graph_binary(&lowering->graph, STEP_AND, lowering->guard, truth));
+    if (lowering->graph.is_too_large)
         *lowering->obstacle =
             (struct columnar_obstacle){"too much code for one probe", clause->where};
 }

@@ -17,6 +17,7 @@ struct lowering {
     struct graph graph;
     uint32_t guard;
     uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
+    bool may_print;
     struct columnar_obstacle *obstacle;
 };
 
@@ -26,12 +27,20 @@ struct lowering {
 
 void lower_clause(struct lowering *lowering, const struct d_clause *clause);
 uint32_t lower_value(struct lowering *lowering, const struct d_node *node);
+/* As lower_value(), but NULL becomes the empty string or stack. */
+uint32_t lower_key(struct lowering *lowering, const struct d_node *node);
 uint32_t lower_obstacle(struct lowering *lowering, const struct d_node *node, const char *what);
 uint32_t lower_literal(struct lowering *lowering, const char *text);
 /* The value as a scalar of this type holds it. */
 uint32_t lower_wrap(struct lowering *lowering, const struct d_type *type, uint32_t value);
 /* The events at hand are troubled where `truth` is 1. */
 void lower_trouble(struct lowering *lowering, uint32_t truth);
+
+/* lines.c */
+
+uint32_t lower_action(struct lowering *lowering, const struct d_node *node);
+/* Ends a clause, which ran where `guard` is 1. */
+void lower_line(struct lowering *lowering, const struct d_clause *clause, uint32_t guard);
 
 /* facts.c */
 

@@ -12,6 +12,9 @@ static void free_probe_plan(struct probe_plan *probe)
         return;
     VECTOR_FREE(&probe->effects);
     VECTOR_FREE(&probe->places);
+    VECTOR_FREE(&probe->lines);
+    VECTOR_FREE(&probe->printings);
+    VECTOR_FREE(&probe->shown);
     VECTOR_FREE(&probe->transition.prepared);
     VECTOR_FREE(&probe->transition.loads);
     VECTOR_FREE(&probe->transition.computations);
@@ -73,6 +76,7 @@ static void summarize(struct columnar_plan *plan, const struct capture_probe *pr
     plan->most_steps = MAX_OF(plan->most_steps, result->step_count);
     summary->probe_count++;
     summary->keeps_state |= probe_plan_has_transition(result);
+    summary->prints |= result->lines.count > 0;
     summary->may_hand_back |= result->trouble != STEP_ZERO;
     summary->stored_column_count += 2 + probe->field_count;
     summary->column_count += (size_t)need->time + need->thread;
@@ -108,11 +112,11 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
 }
 
 static bool plan_probes(struct columnar_plan *plan, const struct capture_reader *reader,
-                        struct columnar_obstacle *obstacle)
+                        bool may_print, struct columnar_obstacle *obstacle)
 {
     const uint32_t *variable_counts = plan->program->variable_counts;
     uint32_t count = capture_reader_probe_count(reader);
-    struct lowering lowering = {.plan = plan, .obstacle = obstacle};
+    struct lowering lowering = {.plan = plan, .may_print = may_print, .obstacle = obstacle};
 
     plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct probe_plan *));
     plan->needs = arena_array(&plan->arena, count + 1, sizeof(*plan->needs));
@@ -152,8 +156,8 @@ static void check_whole(const struct columnar_plan *plan, struct columnar_obstac
 }
 
 bool columnar_plan(const struct d_program *program, const struct capture_reader *reader,
-                   struct columnar_plan **result, struct columnar_obstacle *obstacle,
-                   struct error *error)
+                   bool may_print, struct columnar_plan **result,
+                   struct columnar_obstacle *obstacle, struct error *error)
 {
     struct columnar_plan *plan = calloc(1, sizeof(*plan));
 
@@ -164,7 +168,7 @@ bool columnar_plan(const struct d_program *program, const struct capture_reader 
     plan->program = program;
     plan->literals = names_open(error);
 
-    bool ok = plan->literals && plan_probes(plan, reader, obstacle);
+    bool ok = plan->literals && plan_probes(plan, reader, may_print, obstacle);
     if (ok && !obstacle->what)
         check_whole(plan, obstacle);
     if (ok && !obstacle->what)

@@ -12,6 +12,25 @@ struct effect {
     const uint32_t *keys;
 };
 
+struct printed_operand {
+    const struct d_type *type;
+    uint32_t shown;
+    bool is_string, is_literal;
+};
+
+/* printf() or trace(). Here and in a line, steps go by their position among those `shown`. */
+struct printing {
+    const struct d_node *node;
+    const struct printed_operand *operands;
+    uint32_t guard;
+};
+
+/* A clause that records data. */
+struct line {
+    uint32_t guard;
+    uint32_t first_action, end_action; /* among the printings */
+};
+
 /* A word that moves between a self-> variable and a place. */
 struct transfer {
     uint32_t variable, place;
@@ -42,6 +61,9 @@ struct probe_plan {
     uint32_t trouble; /* 1 for an event that the engine must run */
     VECTOR(struct effect) effects;
     struct transition transition;
+    VECTOR(struct line) lines;
+    VECTOR(struct printing) printings;
+    VECTOR(uint32_t) shown; /* the steps that these read */
 
     /* A batch gives a place to each leaf that is read, and to each step of the transition. */
     VECTOR(uint32_t) places; /* their steps */
@@ -63,13 +85,19 @@ struct columnar_plan {
     VECTOR(const struct d_node *) calls; /* of subroutines */
     bool *reads_global;                  /* by the variable's index */
     bool reads_any_global;
-    uint32_t most_steps, most_keys;
+    uint32_t most_steps, most_keys, most_operands;
     struct arena arena;
 };
 
 static inline bool probe_plan_has_transition(const struct probe_plan *probe)
 {
     return probe->transition.loads.count > 0 || probe->transition.stores.count > 0;
+}
+
+/* Whether the order of its events matters. */
+static inline bool probe_plan_takes_turns(const struct probe_plan *probe)
+{
+    return probe_plan_has_transition(probe) || probe->lines.count > 0;
 }
 
 /* schedule.c: fills in the rest of a probe's plan. `locals` are the variables' final steps. */

@@ -100,6 +100,8 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
     memset(probe->place_of, 0xff, probe->step_count * sizeof(*probe->place_of));
     is_needed[probe->trouble] = true;
     mark_effects(plan, probe, is_needed);
+    VECTOR_EACH(step, &probe->shown)
+        is_needed[*step] = true;
     if (!schedule_stores(plan, probe, locals, is_needed))
         return false;
     for (uint32_t number = probe->step_count; number-- > 0;) {
@@ -109,9 +111,9 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
         if (is_needed[number] && is_leaf(step) && !need_leaf(plan, probe, number, need))
             return false;
     }
-    if (probe_plan_has_transition(probe))
+    if (probe_plan_takes_turns(probe))
         need->time = need->thread = true;
     need->events =
-        probe_plan_has_transition(probe) || probe->effects.count > 0 || probe->trouble != STEP_ZERO;
+        probe_plan_takes_turns(probe) || probe->effects.count > 0 || probe->trouble != STEP_ZERO;
     return true;
 }

@@ -15,12 +15,6 @@ struct binding {
     bool copies; /* since the decoder will be used again before the frame is */
 };
 
-static uint64_t *take_column(struct worker *worker, size_t count)
-{
-    worker->columns.count += count;
-    return worker->columns.items + worker->columns.count - count;
-}
-
 static void set_single(struct place *place, uint64_t word, bool is_constant)
 {
     *place = (struct place){.words = &place->single, .is_constant = is_constant, .single = word};
@@ -34,9 +28,9 @@ static void set_decoded(struct worker *worker, const struct binding *binding, st
     if (column.is_constant)
         set_single(place, column.values[0], true);
     else if (binding->copies)
-        *place = (struct place){
-            .words = memcpy(take_column(worker, count), column.values, count * sizeof(uint64_t)),
-            .mask = SIZE_MAX};
+        *place = (struct place){.words = memcpy(worker_take_column(worker, count), column.values,
+                                                count * sizeof(uint64_t)),
+                                .mask = SIZE_MAX};
     else /* Only the places of loads and computations are ever written to. */
         *place = (struct place){.words = (uint64_t *)(uintptr_t)column.values, .mask = SIZE_MAX};
 }
@@ -64,7 +58,8 @@ static void bind_place(struct worker *worker, const struct binding *binding,
     default:
         if (step->reads_locals && step->kind != STEP_LOCAL)
             return set_single(place, 0, false);
-        *place = (struct place){.words = take_column(worker, batch->count), .mask = SIZE_MAX};
+        *place =
+            (struct place){.words = worker_take_column(worker, batch->count), .mask = SIZE_MAX};
     }
 }
 
@@ -87,12 +82,15 @@ static struct frame bind_frame(struct worker *worker, const struct binding *bind
 {
     struct frame frame = {.plan = plan,
                           .places = worker->places.items + worker->places.count,
+                          .probe = binding->batch->probe,
+                          .cpu = binding->batch->cpu,
                           .count = binding->batch->count};
 
-    worker->places.count += plan->places.count;
+    frame.shown = frame.places + plan->places.count;
+    worker->places.count += plan->places.count + plan->shown.count;
     for (size_t i = 0; i < plan->places.count; i++)
         bind_place(worker, binding, &plan->steps[plan->places.items[i]], &frame.places[i]);
-    if (probe_plan_has_transition(plan))
+    if (probe_plan_takes_turns(plan))
         frame.times = keep_times(worker, binding, &frame);
     VECTOR_EACH(step, &plan->transition.prepared)
         evaluate_column(worker, &frame, *step, frame.places[plan->place_of[*step]].words);
@@ -144,8 +142,8 @@ static bool make_room(struct worker *worker, const struct capture_round *round)
             if (!plan)
                 continue;
             frames++;
-            places += plan->places.count;
-            words += (plan->places.count + 1) * group->count;
+            places += plan->places.count + plan->shown.count;
+            words += (plan->places.count + plan->shown.count + 1) * group->count;
         }
     }
     worker->frames.count = worker->places.count = worker->columns.count = 0;
@@ -167,21 +165,20 @@ static bool stage_chunk(struct worker *worker, const struct capture_round *round
         worker->frames.items[worker->frames.count++] =
             bind_frame(worker, &binding, plan_of(worker, binding.batch->probe));
     }
-    return !worker->plan->summary.keeps_state ||
-           locals_add_chunk(worker, chunk, &batches, first_frame) || error_no_memory(error);
+    return turns_add_chunk(worker, chunk, &batches, first_frame) || error_no_memory(error);
 }
 
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error)
 {
     if (!lookups_enter(&worker->lookups, round->segment) || !make_room(worker, round) ||
-        !locals_begin_round(&worker->locals, round))
+        !turns_begin_round(&worker->turns, round))
         return error_no_memory(error);
     for (size_t i = 0; i < round->chunk_count; i++) {
         if (has_work(worker, &round->chunks[i]) &&
             !stage_chunk(worker, round, &round->chunks[i], error))
             return false;
     }
-    return (locals_order(worker) && !worker->lookups.is_out_of_memory) || error_no_memory(error);
+    return (turns_order(worker) && !worker->lookups.is_out_of_memory) || error_no_memory(error);
 }
 
 bool worker_finds_trouble(struct worker *worker, bool reads_locals)

@@ -2,10 +2,12 @@
  * Shares rounds among workers.
  *
  * Rounds are numbered as they are submitted, and taken in that order. What must happen in order
- * (advancing self-> variables, or handing a round back) happens in the round's turn. The worker
- * with the lowest number never waits for another, so the turns always come.
+ * happens in the round's turn: first its turn with the engine, to advance self-> variables, and
+ * later its turn to write. A round that is handed back takes both at once. The worker with the
+ * lowest number never waits for another, so the turns always come.
  *
- * `lock` guards the queue and the turn. `engine_lock` guards the engine and all that it owns.
+ * `lock` guards the queue and the turns. `engine_lock` guards the engine, its names and its
+ * aggregations. The printer goes with the turn to write.
  */
 #include "analyze/columnar/run/worker.h"
 
@@ -13,7 +15,14 @@
 #include "base/thread.h"
 
 enum {
-    QUEUE_SIZE = 4
+    QUEUE_SIZE = 4,
+    MOST_HELD_TEXT = 14 << 20, /* before a worker waits for its turn to write */
+};
+
+enum turn_kind {
+    ENGINE_TURN,
+    WRITING_TURN,
+    TURN_KIND_COUNT
 };
 
 struct job {
@@ -26,6 +35,8 @@ struct member {
     struct columnar *pool;
     struct worker *worker;
     pthread_t thread;
+    struct job job;
+    struct buffer held; /* lines that wait for the turn to write */
 };
 
 struct columnar {
@@ -36,25 +47,74 @@ struct columnar {
     pthread_mutex_t lock, engine_lock;
     pthread_cond_t has_job, has_progress, has_turn;
     struct job queue[QUEUE_SIZE];
-    uint64_t submitted, taken, finished, turn;
+    uint64_t submitted, taken, finished, turns[TURN_KIND_COUNT];
+    struct buffer spare; /* held text that was written: the next to hold any reuses the memory */
     bool is_closing, has_failed;
     struct error failure;
 };
 
-static void await_turn(struct columnar *pool, const struct job *job)
+/* Whether the turn has come. */
+static bool check_turn(const struct member *member, enum turn_kind kind, bool waits)
+{
+    struct columnar *pool = member->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (waits && pool->turns[kind] != member->job.number)
+        pthread_cond_wait(&pool->has_turn, &pool->lock);
+    bool has_come = pool->turns[kind] == member->job.number;
+    pthread_mutex_unlock(&pool->lock);
+    return has_come;
+}
+
+static void await_turn(const struct member *member, enum turn_kind kind)
+{
+    check_turn(member, kind, true);
+}
+
+static void pass_turn(struct columnar *pool, enum turn_kind kind)
 {
     pthread_mutex_lock(&pool->lock);
-    while (pool->turn != job->number)
-        pthread_cond_wait(&pool->has_turn, &pool->lock);
+    pool->turns[kind]++;
+    pthread_cond_broadcast(&pool->has_turn);
     pthread_mutex_unlock(&pool->lock);
 }
 
-static void pass_turn(struct columnar *pool)
+static void swap_with_spare(struct member *member)
 {
+    struct columnar *pool = member->pool;
+
     pthread_mutex_lock(&pool->lock);
-    pool->turn++;
-    pthread_cond_broadcast(&pool->has_turn);
+    struct buffer spare = pool->spare;
+    pool->spare = member->held;
+    member->held = spare;
     pthread_mutex_unlock(&pool->lock);
+}
+
+static bool write_held(struct member *member, struct error *error)
+{
+    if (member->held.size == 0)
+        return true;
+
+    bool ok =
+        printer_relay(member->pool->setup.printer, member->held.data, member->held.size, error);
+    member->held.size = 0;
+    swap_with_spare(member);
+    buffer_free(&member->held);
+    return ok;
+}
+
+/* The sink of a worker's printer. */
+static bool take_lines(void *context, const void *bytes, size_t size, struct error *error)
+{
+    struct member *member = context;
+
+    if (check_turn(member, WRITING_TURN, member->held.size + size > MOST_HELD_TEXT))
+        return write_held(member, error) &&
+               printer_relay(member->pool->setup.printer, bytes, size, error);
+    if (!member->held.data)
+        swap_with_spare(member);
+    buffer_add(&member->held, bytes, size);
+    return !member->held.failed || error_no_memory(error);
 }
 
 /* The engine's variables change only once the round is known to be free of trouble. */
@@ -75,13 +135,22 @@ static bool advance_locals(struct columnar *pool, struct worker *worker, const s
            (!*is_fit || locals_store(worker, &pool->setup, job->round->watermark));
 }
 
-static bool take_turn(struct columnar *pool, struct worker *worker, const struct job *job,
-                      bool *is_fit, struct error *error)
+static bool take_engine_turn(const struct member *member, bool *is_fit, struct error *error)
 {
+    struct columnar *pool = member->pool;
+    bool ok = true;
+
+    if (*is_fit && member->worker->plan->summary.keeps_state) {
+        pthread_mutex_lock(&pool->engine_lock);
+        ok = advance_locals(pool, member->worker, &member->job, is_fit) || error_no_memory(error);
+        pthread_mutex_unlock(&pool->engine_lock);
+    }
+    if (!ok || *is_fit)
+        return ok;
+    if (member->worker->plan->summary.prints)
+        await_turn(member, WRITING_TURN);
     pthread_mutex_lock(&pool->engine_lock);
-    bool ok = !*is_fit || !worker->plan->summary.keeps_state ||
-              advance_locals(pool, worker, job, is_fit) || error_no_memory(error);
-    ok = ok && (*is_fit || pool->setup.hand_back(pool->setup.context, job->round, error));
+    ok = pool->setup.hand_back(pool->setup.context, member->job.round, error);
     pthread_mutex_unlock(&pool->engine_lock);
     return ok;
 }
@@ -96,16 +165,28 @@ static bool read_globals(struct columnar *pool, struct worker *worker, struct er
     return ok || error_no_memory(error);
 }
 
-static bool run_staged(struct columnar *pool, struct worker *worker, const struct job *job,
-                       struct error *error)
+/* Turns are passed on even after a failure, so that no other worker waits for ever. */
+static bool run_staged(struct member *member, struct error *error)
 {
-    bool ok = read_globals(pool, worker, error) && worker_stage(worker, job->round, error);
+    struct columnar *pool = member->pool;
+    struct worker *worker = member->worker;
+    const struct capture_round *round = member->job.round;
+    bool ok = read_globals(pool, worker, error) && worker_stage(worker, round, error);
     bool is_fit = ok && !worker_finds_trouble(worker, false);
 
-    await_turn(pool, job);
-    ok = ok && take_turn(pool, worker, job, &is_fit, error);
-    pass_turn(pool);
-    return ok && (!is_fit || job->is_muted || worker_aggregate(worker, error));
+    await_turn(member, ENGINE_TURN);
+    ok = ok && take_engine_turn(member, &is_fit, error);
+    pass_turn(pool, ENGINE_TURN);
+
+    bool has_effect = is_fit && !member->job.is_muted;
+    ok = ok && (!has_effect || worker_aggregate(worker, error));
+    if (!worker->plan->summary.prints)
+        return ok;
+    ok = ok && (!has_effect || worker_print(worker, round, error));
+    await_turn(member, WRITING_TURN);
+    ok = ok && write_held(member, error);
+    pass_turn(pool, WRITING_TURN);
+    return ok;
 }
 
 static bool run_unstaged(struct columnar *pool, struct worker *worker, const struct job *job,
@@ -123,13 +204,14 @@ static bool hand_in(struct columnar *pool, struct worker *worker, struct error *
     return ok;
 }
 
-static bool run_job(struct columnar *pool, struct worker *worker, const struct job *job,
-                    struct error *error)
+static bool run_job(struct member *member, struct error *error)
 {
+    struct columnar *pool = member->pool;
+    struct worker *worker = member->worker;
     const struct columnar_summary *summary = &worker->plan->summary;
-    bool ok = summary->keeps_state || summary->may_hand_back
-                  ? run_staged(pool, worker, job, error)
-                  : run_unstaged(pool, worker, job, error);
+    bool ok = summary->keeps_state || summary->prints || summary->may_hand_back
+                  ? run_staged(member, error)
+                  : run_unstaged(pool, worker, &member->job, error);
 
     ok = ok && (!worker_is_heavy(worker) || hand_in(pool, worker, error));
     worker_collect(worker);
@@ -138,7 +220,7 @@ static bool run_job(struct columnar *pool, struct worker *worker, const struct j
 
 static void *work(void *context)
 {
-    const struct member *member = context;
+    struct member *member = context;
     struct columnar *pool = member->pool;
     struct error error;
 
@@ -148,13 +230,13 @@ static void *work(void *context)
             pthread_cond_wait(&pool->has_job, &pool->lock);
             continue;
         }
-        struct job job = pool->queue[pool->taken++ % QUEUE_SIZE];
+        member->job = pool->queue[pool->taken++ % QUEUE_SIZE];
         /* The reader is woken for several rounds at a time, as it takes a core from a worker. */
         if (pool->submitted - pool->taken <= QUEUE_SIZE / 4)
             pthread_cond_signal(&pool->has_progress);
         pthread_mutex_unlock(&pool->lock);
-        bool ok = run_job(pool, member->worker, &job, &error);
-        capture_round_release(job.round);
+        bool ok = run_job(member, &error);
+        capture_round_release(member->job.round);
         pthread_mutex_lock(&pool->lock);
         if (!ok && !pool->has_failed) {
             pool->has_failed = true;
@@ -199,7 +281,8 @@ static bool open_workers(struct columnar *pool, struct error *error)
     for (size_t i = 0; i < setup->thread_count; i++) {
         pool->members[i].pool = pool;
         pool->members[i].worker =
-            worker_open(setup->plan, choose_kernels(setup->avoids_vectors), setup->names, error);
+            worker_open(setup, choose_kernels(setup->avoids_vectors),
+                        (struct print_sink){take_lines, &pool->members[i], false}, error);
         if (!pool->members[i].worker)
             return false;
     }
@@ -246,8 +329,8 @@ bool columnar_submit(struct columnar *pool, const struct capture_round *round, b
     if (round->chunk_count == 0)
         return true;
     if (pool->started_count == 0) {
-        struct job job = {round, pool->turn, is_muted};
-        return run_job(pool, pool->members[0].worker, &job, error);
+        pool->members[0].job = (struct job){round, pool->turns[ENGINE_TURN], is_muted};
+        return run_job(&pool->members[0], error);
     }
     pthread_mutex_lock(&pool->lock);
     while (pool->submitted - pool->taken == QUEUE_SIZE)
@@ -284,13 +367,16 @@ void columnar_close(struct columnar *pool)
     pthread_mutex_unlock(&pool->lock);
     for (size_t i = 0; i < pool->started_count; i++)
         pthread_join(pool->members[i].thread, NULL);
-    for (size_t i = 0; pool->members && i < pool->setup.thread_count; i++)
+    for (size_t i = 0; pool->members && i < pool->setup.thread_count; i++) {
         worker_close(pool->members[i].worker);
+        buffer_free(&pool->members[i].held);
+    }
     pthread_cond_destroy(&pool->has_turn);
     pthread_cond_destroy(&pool->has_progress);
     pthread_cond_destroy(&pool->has_job);
     pthread_mutex_destroy(&pool->engine_lock);
     pthread_mutex_destroy(&pool->lock);
+    buffer_free(&pool->spare);
     free(pool->members);
     free(pool);
 }

@@ -27,8 +27,9 @@ static bool allocate(struct worker *worker)
     worker->registers = aligned_alloc(64, register_count * VECTOR_SIZE * sizeof(uint64_t));
     worker->key_columns = calloc(plan->most_keys + 1, sizeof(*worker->key_columns));
     worker->key = calloc(plan->most_keys + 1, sizeof(*worker->key));
-    return worker->globals && worker->vectors && worker->registers && worker->key_columns &&
-           worker->key;
+    worker->values = calloc(plan->most_operands + 1, sizeof(*worker->values));
+    return worker->values && worker->globals && worker->vectors && worker->registers &&
+           worker->key_columns && worker->key;
 }
 
 static bool open_subroutines(struct worker *worker, struct error *error)
@@ -41,9 +42,10 @@ static bool open_subroutines(struct worker *worker, struct error *error)
     return worker->plan->calls.count == 0 || (worker->lookups.engine = engine_open(&setup, error));
 }
 
-struct worker *worker_open(const struct columnar_plan *plan, const struct kernels *kernels,
-                           const struct names *names, struct error *error)
+struct worker *worker_open(const struct columnar_setup *setup, const struct kernels *kernels,
+                           struct print_sink sink, struct error *error)
 {
+    const struct columnar_plan *plan = setup->plan;
     struct worker *worker = calloc(1, sizeof(*worker));
 
     if (!worker) {
@@ -55,10 +57,11 @@ struct worker *worker_open(const struct columnar_plan *plan, const struct kernel
     worker->lookups.string_size = (size_t)plan->program->options.values[D_OPTION_STRSIZE];
     if ((worker->lookups.names = names_open(error)) &&
         (worker->aggregates = aggregates_open(plan->program, worker->lookups.names, error)) &&
+        (worker->printer = printer_fork(setup->printer, worker->lookups.names, sink, error)) &&
         (worker->decoder = capture_decoder_open(error)) &&
         ((copy_literals(worker) && allocate(worker)) || error_no_memory(error)) &&
         open_subroutines(worker, error)) {
-        names_use_debug_files(worker->lookups.names, names_debug_files(names));
+        names_use_debug_files(worker->lookups.names, names_debug_files(setup->names));
         return worker;
     }
     worker_close(worker);
@@ -72,9 +75,11 @@ void worker_close(struct worker *worker)
     if (worker->decoder)
         capture_decoder_close(worker->decoder);
     engine_close(worker->lookups.engine);
+    printer_close(worker->printer);
     aggregates_close(worker->aggregates);
     names_close(worker->lookups.names);
     free(worker->lookups.memos);
+    free(worker->values);
     free(worker->globals);
     free(worker->vectors);
     free(worker->registers);
@@ -83,7 +88,8 @@ void worker_close(struct worker *worker)
     VECTOR_FREE(&worker->frames);
     VECTOR_FREE(&worker->places);
     VECTOR_FREE(&worker->columns);
-    locals_free(&worker->locals);
+    VECTOR_FREE(&worker->locals);
+    turns_free(&worker->turns);
     free(worker);
 }
 

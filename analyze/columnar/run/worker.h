@@ -1,12 +1,14 @@
 /*
  * One thread's means of running a round.
  *
- * A program without self-> variables whose events cannot be troubled runs chunk by chunk, straight
- * from the decoder. Any other is staged, so that a round has no effect until it is known to be fit:
+ * A program that only aggregates, and whose events cannot be troubled, runs chunk by chunk,
+ * straight from the decoder. Any other is staged, so that a round has no effect until it is known
+ * to be fit:
  *
  *     worker_stage()       decodes the round, and prepares what transitions need: in parallel
  *     locals_advance()     runs the transitions, event by event: in the order of the rounds
  *     worker_aggregate()   runs the effects: in parallel again
+ *     worker_print()       makes the lines, which are written in the order of the rounds
  */
 #ifndef ANALYZE_COLUMNAR_RUN_WORKER_H
 #define ANALYZE_COLUMNAR_RUN_WORKER_H
@@ -44,8 +46,9 @@ struct exchange {
 /* One probe's events on one CPU. */
 struct frame {
     const struct probe_plan *plan;
-    struct place *places;
-    uint32_t count;
+    const struct capture_probe *probe;
+    struct place *places, *shown;
+    uint32_t cpu, count;
     const uint64_t *times;
     struct exchange exchange;
 };
@@ -57,7 +60,7 @@ struct vector {
     uint64_t stamp;
 };
 
-/* An event with a transition. */
+/* An event with a transition or a line. */
 struct turn {
     uint32_t frame, event;
     uint32_t thread; /* among the round's */
@@ -65,8 +68,8 @@ struct turn {
 
 struct round_thread {
     uint64_t incarnation;
-    uint32_t chunk; /* where it was first seen */
-    bool migrates;
+    uint32_t id, chunk; /* with which and where it was first seen */
+    bool is_merged;     /* its turns must be ordered across chunks */
 };
 
 /* The turns of one chunk. */
@@ -75,19 +78,21 @@ struct turn_run {
     uint64_t time; /* of the turn that it waits at */
 };
 
-/* The self-> variables of the threads in the round. */
-struct locals {
+struct turns {
     VECTOR(struct round_thread) threads;
     struct map by_incarnation;
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
-    VECTOR(uint64_t) words; /* thread after thread */
-    VECTOR(struct turn) turns, merged;
+    VECTOR(struct turn) by_chunk, merged;
     VECTOR(struct turn_run) runs;
     VECTOR(uint32_t) heap;
-    bool any_migrates;
-    uint64_t spare_word;
+    bool needs_merge;
 };
+
+static inline const struct turn *turns_in_order(const struct turns *turns)
+{
+    return turns->needs_merge ? turns->merged.items : turns->by_chunk.items;
+}
 
 /* What lookups need, and remember. */
 struct lookups {
@@ -108,6 +113,8 @@ struct worker {
     struct capture_decoder *decoder;
     struct lookups lookups;
     uint64_t *globals;
+    struct printer *printer;
+    struct print_value *values;
 
     /* The vector under way. */
     const struct frame *frame;
@@ -123,14 +130,22 @@ struct worker {
     VECTOR(struct frame) frames;
     VECTOR(struct place) places;
     VECTOR(uint64_t) columns;
-    struct locals locals;
+    struct turns turns;
+    VECTOR(uint64_t) locals; /* the self-> variables of the round's threads, thread after thread */
+    uint64_t spare_word;
 };
+
+static inline uint64_t *worker_take_column(struct worker *worker, size_t count)
+{
+    worker->columns.count += count;
+    return worker->columns.items + worker->columns.count - count;
+}
 
 /* worker.c */
 
-/* `names` is the engine's, whose way of naming frames the worker's table takes over. */
-struct worker *worker_open(const struct columnar_plan *plan, const struct kernels *kernels,
-                           const struct names *names, struct error *error);
+/* The worker's lines go to `sink`. */
+struct worker *worker_open(const struct columnar_setup *setup, const struct kernels *kernels,
+                           struct print_sink sink, struct error *error);
 void worker_close(struct worker *worker);
 
 /* These take the engine, so only one worker at a time may be in them. */
@@ -152,6 +167,10 @@ bool worker_stage(struct worker *worker, const struct capture_round *round, stru
 bool worker_finds_trouble(struct worker *worker, bool reads_locals);
 bool worker_aggregate(struct worker *worker, struct error *error);
 
+/* lines.c */
+
+bool worker_print(struct worker *worker, const struct capture_round *round, struct error *error);
+
 /* evaluate.c */
 
 /* Computes a step for all events of a frame. */
@@ -167,17 +186,18 @@ bool lookups_enter(struct lookups *lookups, const struct capture_segment *segmen
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
                  const uint64_t *const *operands, size_t count);
 
-/* locals.c. Those that give a bool fail when memory runs out. */
+/* turns.c, and then locals.c. Those that give a bool fail when memory runs out. */
 
-bool locals_begin_round(struct locals *locals, const struct capture_round *round);
+bool turns_begin_round(struct turns *turns, const struct capture_round *round);
 /* The frames from `first_frame` on are those of these batches that have a plan. */
-bool locals_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
-                      const struct capture_batches *batches, size_t first_frame);
-bool locals_order(struct worker *worker);
+bool turns_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
+                     const struct capture_batches *batches, size_t first_frame);
+bool turns_order(struct worker *worker);
+void turns_free(struct turns *turns);
+
 /* These two take the engine. `*is_fit` is false if the engine must run the round itself. */
 bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool *is_fit);
 bool locals_store(struct worker *worker, const struct columnar_setup *setup, uint64_t time);
 void locals_advance(struct worker *worker);
-void locals_free(struct locals *locals);
 
 #endif

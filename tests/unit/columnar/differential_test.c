@@ -107,10 +107,12 @@ UNIT(generated_programs_agree)
     assert_true(rounds[1] > 0 && rounds[2] > 0);
 }
 
-/* These make enough rows and names for workers to hand in and to collect on the way. */
+/* These make enough text, rows and names for workers to wait, to hand in and to collect on the way.
+ */
 UNIT(large_state_agrees)
 {
     static const char *const programs[] = {
+        "app::: { printf(\"%7000d\\n\", timestamp); }",
         "app::: { @[timestamp] = lquantize(arg0, 0, 1000, 1); } END { trunc(@, 30); }",
         "#pragma D option strsize=4000\nself string s;\n"
         "app::: { this->s = strjoin(lltostr(timestamp), cwd); this->s = strjoin(this->s, this->s);"
@@ -131,8 +133,8 @@ UNIT(what_does_not_commute_stays_in_order)
     static const char *const cases[][2] = {
         {"app::: { n++; }", "a store to a global variable: n"},
         {"app::: { self->open[arg0] = 1; }", "an associative array"},
-        {"app::: /arg0/ { exit(0); }", "an action other than an aggregating function"},
-        {"app:::entry", "a line for each event"},
+        {"app::: /arg0/ { exit(0); }", "an action that must run in order"},
+        {"#pragma D option flowindent\napp:::entry", "output that is not plain text"},
         {"app::: { @[rand() % 2] = count(); }", "a subroutine that only the ordered engine runs"},
         {"app::: { @ = sum(1 / arg0); } ERROR { exit(1); }", "a clause for ERROR"},
         {"app::: { @ = count(); } tick-10ms { clear(@); }", "a tick fires more than"},
