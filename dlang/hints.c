@@ -69,6 +69,45 @@ static const struct rename renames[] = {
     {FUNCTION, "close_nocancel", "close"},
 };
 
+/* Providers that Linux cannot offer, and what comes nearest. Each is a glob. */
+static const struct {
+    const char *provider, *substitute;
+} absent_providers[] = {
+    {"plockstat*", "a contended user lock waits in syscall::futex:, and "
+                   "pid$target::pthread_mutex_lock: sees every use"},
+    {"mib", "the tcp, udp and ip providers show the events behind those counters"},
+    {"nfs*", "NFS has tracepoints: see sdt:::nfs*"},
+    {"iscsi", "see sdt:::scsi_* and the io provider"},
+    {"fc", "see sdt:::scsi_* and the io provider"},
+    {"srp", "see sdt:::scsi_* and the io provider"},
+    {"fpuinfo", "count floating-point events with a raw cpc event"},
+    {"vfs", "file operations are in the fsinfo provider"},
+    {"mach_trap", "every entry to the kernel is in the syscall provider"},
+    {"objc*", "methods are functions: use the pid provider"},
+    {"rawtp", "the sdt provider has every tracepoint with its raw arguments"},
+    {"tracepoint", "the sdt provider has every tracepoint"},
+    {"vtrace", "the sdt provider has every tracepoint"},
+    {"rawfbt", "kernel functions are in the fbt provider"},
+    {"kinst", "kernel functions are in the fbt provider"},
+    {"kprobe", "kernel functions are in the fbt provider"},
+    {"xpv", "see sdt:::kvm_* on a host"},
+};
+
+/* Probes that Linux has no place for in a provider that it does offer. */
+static const struct {
+    const char *provider, *name, *substitute;
+} absent_probes[] = {
+    {"lockstat", "*-acquire", "Linux shows only contention: see dtrec -l -P lockstat"},
+    {"lockstat", "*-release", "Linux shows only contention: see dtrec -l -P lockstat"},
+    {"sched", "tick", "sample with profile-N"},
+    {"sched", "remain-cpu", "a thread stays on its CPU from sched:::on-cpu to off-cpu"},
+    {"sched", "change-pri", "see syscall::sched_set*: and syscall::setpriority:"},
+    {"proc", "fault", "a fault that is not resolved shows as proc:::signal-send"},
+    {"vminfo", "cow_fault", "vminfo:::as_fault has every fault"},
+    {"vminfo", "prot_fault", "vminfo:::as_fault has every fault"},
+    {"vminfo", "zfod", "vminfo:::as_fault has every fault"},
+};
+
 /* Calls that the C library has stopped making, and what it makes instead. */
 static const struct rename successors[] = {
     {FUNCTION, "open", "openat"},
@@ -158,11 +197,27 @@ static bool suggest_field(const struct d_description *description, const struct 
     return search.spelling.best[0] != '\0';
 }
 
+static const char *substitute_for(const struct d_description *description)
+{
+    for (size_t i = 0; i < COUNT_OF(absent_providers); i++)
+        if (glob_matches(absent_providers[i].provider, description->provider))
+            return absent_providers[i].substitute;
+    for (size_t i = 0; i < COUNT_OF(absent_probes); i++)
+        if (strcmp(absent_probes[i].provider, description->provider) == 0 &&
+            glob_matches(absent_probes[i].name, description->name))
+            return absent_probes[i].substitute;
+    return NULL;
+}
+
 void d_hint_unmatched(const struct d_description *description, const struct d_catalog *catalog,
                       struct error *error)
 {
     const char *fields[] = {description->provider, description->module, description->function,
                             description->name};
+    if (substitute_for(description)) {
+        error_add_detail(error, "there is no such probe on Linux; %s", substitute_for(description));
+        return;
+    }
     bool is_system_call = glob_matches(description->provider, "syscall");
     for (const struct rename *row = renames; row < renames + COUNT_OF(renames); row++) {
         if (strcmp(fields[row->field], row->foreign) == 0 &&

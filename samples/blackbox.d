@@ -1,0 +1,26 @@
+/*
+ * A broad recording, for when the question is not yet known. The other scripts here replay over it.
+ *
+ *     sudo dtrec -s blackbox.d --last 60s -o /var/tmp/incident
+ *
+ * Replayed by itself, it counts the events of each provider.
+ */
+
+#pragma D option quiet
+
+syscall:::,
+sched:::enqueue, sched:::off-cpu, sched:::on-cpu,
+proc:::create, proc:::exec-success, proc:::exit, proc:::signal-send, proc:::signal-handle,
+vminfo:::as_fault, vminfo:::maj_fault, vminfo:::pgpgin, vminfo:::pgpgout
+{
+    @events[probeprov] = count();
+}
+
+/* A variable is enough to have the stacks recorded, and keeps them out of this script's output. */
+profile-99
+/pid != 0/
+{
+    @events[probeprov] = count();
+    this->kernel = stack(100);
+    this->user = ustack(100);
+}

@@ -1,0 +1,107 @@
+"""The scripts in samples/, each over its own recording and over one of blackbox.d."""
+
+import errno
+import os
+import signal
+
+import pytest
+
+from harness.build import ROOT
+
+SAMPLES = ROOT / "samples"
+
+
+@pytest.fixture(scope="module")
+def command(workload):
+    return ["sh", "-c", f"{workload('life')}; cat /no/such/file; {workload('known_calls')} 1 2 50; "
+            "dd if=/dev/zero of=/dev/null bs=1M count=6000; true"]
+
+
+@pytest.fixture(scope="module")
+def blackbox(record, command):
+    return record(SAMPLES / "blackbox.d", command)
+
+
+@pytest.fixture(params=["own", "blackbox"])
+def sample(request, record, dtanalyze, command, blackbox):
+    def rows(name):
+        script = SAMPLES / name
+        capture = blackbox if request.param == "blackbox" else record(script, command)
+        return dtanalyze("--strict", "-s", script, capture).rows
+    return rows
+
+
+def find(rows, *start):
+    return next(row for row in rows if row[:len(start)] == list(start))
+
+
+def test_opensnoop(sample):
+    assert ["cat", "-1", str(errno.ENOENT), "/no/such/file"] in [
+        row[2:] for row in sample("opensnoop.d")]
+
+
+def test_execsnoop(sample):
+    rows = sample("execsnoop.d")
+    assert len(rows) == 7
+    assert rows[3][0] == str(os.getuid()) and rows[3][2] == rows[2][1]
+    assert rows[3][3:] == ["true", "two", "words"]
+
+
+def test_errinfo(sample):
+    assert ["known_calls", "dup", str(errno.EBADF), "EBADF", "10"] in sample("errinfo.d")
+
+
+def test_syscall_counts(sample):
+    assert ["known_calls", "getppid", "100"] in sample("syscall-counts.d")
+
+
+def test_syscall_latency(sample):
+    count, total, median, p99, longest = map(
+        int, find(sample("syscall-latency.d"), "clock_nanosleep")[1:])
+    assert count == 1 and 100000 <= total == longest
+    assert median == p99 == pytest.approx(total, rel=0.01)
+
+
+def test_run_queue(sample):
+    rows = sample("run-queue.d")
+    waits = 0
+    for row in rows[rows.index(find(rows, "life:")) + 2:]:
+        if not row[0].lstrip("-").isdigit():
+            break
+        waits += int(row[-1])
+    assert waits >= 12  # one for the sleep, and one for each new thread
+
+
+def test_off_cpu(sample):
+    assert 90000 < int(find(sample("off-cpu.d"), "life", "clock_nanosleep")[2]) < 30e6
+
+
+def test_off_cpu_stacks(record, dtanalyze, workload):
+    stacks = dtanalyze(record(SAMPLES / "off-cpu-stacks.d", [workload("life")])).stdout
+    after_nap = stacks[stacks.index("life`take_a_nap"):].split()
+    assert int(next(word for word in after_nap if word.isdigit())) > 90000
+
+
+def test_cpu_profile(sample):
+    frames = {row[0].split("+")[0] for row in sample("cpu-profile.d")}
+    assert "vmlinux`vfs_read" in frames and any(frame.startswith("dd`") for frame in frames)
+
+
+def test_signals(sample):
+    sender, name, number, receiver = sample("signals.d")[1]
+    assert (sender, name, int(number)) == (receiver, "life", signal.SIGUSR1)
+
+
+def test_page_faults(sample):
+    assert 500 < int(find(sample("page-faults.d"), "life")[1]) < 2000
+
+
+def test_vmstat(sample):
+    calls, switches, forks, faults, *_ = map(sum, zip(*(map(int, row)
+                                                        for row in sample("vmstat.d")[1:])))
+    assert forks == 7 and calls > 12000 and faults > 500 and switches > 10
+
+
+def test_the_index_names_every_script():
+    index = (SAMPLES / "README.md").read_text()
+    assert [path.name for path in SAMPLES.glob("*.d") if f"`{path.name}`" not in index] == []
