@@ -95,19 +95,16 @@ static void make_token(struct d_compiler *compiler, const struct macro *macro, c
                        struct d_token *token)
 {
     size_t size = strlen(value), sign = *value == '-' || *value == '+';
-    if (macro->is_quoted) {
-        make_string(compiler, value, size, token);
-    } else if (size >= 2 && value[0] == '"' && value[size - 1] == '"') {
-        make_string(compiler, value + 1, size - 2, token);
-    } else if (isdigit((unsigned char)value[sign])) {
+    if (!macro->is_quoted && isdigit((unsigned char)value[sign])) {
         if (d_convert_integer(compiler, value + sign, size - sign, macro->where, token) &&
             *value == '-')
             token->integer = d_type_wrap(token->type, 0 - token->integer);
-    } else if (size > 0 && d_identifier_size(value) == size) {
+    } else if (!macro->is_quoted && size > 0 && d_identifier_size(value) == size) {
         token->name = d_name_for(compiler, value);
         token->kind = token->name && token->name->keyword ? token->name->keyword : TOKEN_NAME;
     } else {
-        make_string(compiler, value, size, token);
+        size_t quotes = !macro->is_quoted && size >= 2 && value[0] == '"' && value[size - 1] == '"';
+        make_string(compiler, value + quotes, size - 2 * quotes, token);
     }
 }
 
