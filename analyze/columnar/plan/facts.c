@@ -244,7 +244,7 @@ static uint32_t lower_subroutine(struct lowering *lowering, const struct d_node 
         if (child->type->kind == D_TYPE_STRING && child->kind != D_NODE_BUILTIN)
             lower_trouble(lowering, graph_not(&lowering->graph, operands[i]));
     }
-    lowering->graph.is_out_of_memory |= !VECTOR_PUSH(&lowering->plan->calls, node);
+    lowering->is_out_of_memory |= !VECTOR_PUSH(&lowering->plan->calls, node);
     return graph_add(&lowering->graph, STEP_SUBROUTINE, lowering->plan->calls.count - 1,
                      guarded(lowering, operands[0]), operands[1], operands[2]);
 }

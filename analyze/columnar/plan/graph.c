@@ -1,19 +1,27 @@
 #include "analyze/columnar/plan/graph.h"
 
+#include <string.h>
+
 #include "analyze/columnar/run/kernels.h"
+#include "base/hash.h"
 
 #define NO_STEP UINT32_MAX
 
 static uint32_t intern(struct graph *graph, const struct step *step)
 {
-    if (graph->steps.entries.count >= GRAPH_MAX_STEPS)
-        graph->is_too_large = true;
-    if (graph->is_too_large || graph->is_out_of_memory)
-        return STEP_ZERO;
+    size_t slot = hash_bytes(step, sizeof(*step), 0) % COUNT_OF(graph->slots);
 
-    uint32_t number = interner_add(&graph->steps, step, sizeof(*step));
-    graph->is_out_of_memory = number == INTERNER_NONE;
-    return graph->is_out_of_memory ? STEP_ZERO : number;
+    for (; graph->slots[slot]; slot = (slot + 1) % COUNT_OF(graph->slots)) {
+        if (memcmp(&graph->steps[graph->slots[slot] - 1], step, sizeof(*step)) == 0)
+            return graph->slots[slot] - 1U;
+    }
+    if (graph->count == GRAPH_MAX_STEPS) {
+        graph->is_too_large = true;
+        return STEP_ZERO;
+    }
+    graph->steps[graph->count++] = *step;
+    graph->slots[slot] = (uint16_t)graph->count;
+    return graph->count - 1;
 }
 
 uint32_t graph_leaf(struct graph *graph, enum step_kind kind, uint64_t immediate)
@@ -29,16 +37,13 @@ uint32_t graph_constant(struct graph *graph, uint64_t value)
     return graph_leaf(graph, STEP_CONSTANT, value);
 }
 
-void graph_init(struct graph *graph)
+void graph_reset(struct graph *graph)
 {
-    *graph = (struct graph){0};
+    graph->count = 0;
+    graph->is_too_large = false;
+    memset(graph->slots, 0, sizeof(graph->slots));
     graph_constant(graph, 0);
     graph_constant(graph, 1);
-}
-
-void graph_free(struct graph *graph)
-{
-    interner_free(&graph->steps);
 }
 
 static bool is_boolean(const struct graph *graph, uint32_t number)
@@ -115,9 +120,6 @@ uint32_t graph_add(struct graph *graph, enum step_kind kind, uint64_t immediate,
                    uint32_t b, uint32_t c)
 {
     struct step step = {.immediate = immediate, .operands = {a, b, c}, .kind = (uint16_t)kind};
-
-    if (graph->is_out_of_memory)
-        return STEP_ZERO;
 
     uint32_t simpler = simplify(graph, kind, step.operands);
     if (simpler != NO_STEP)

@@ -8,7 +8,11 @@
 #ifndef ANALYZE_COLUMNAR_PLAN_GRAPH_H
 #define ANALYZE_COLUMNAR_PLAN_GRAPH_H
 
-#include "base/interner.h"
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/macros.h"
 
 enum step_kind {
     /* Leaves. */
@@ -75,23 +79,24 @@ struct step {
     bool reads_locals;
 };
 
-/* Failure is sticky: the functions that make a step then give STEP_ZERO. */
+/* Once it is too large, the functions that make a step give STEP_ZERO. */
 struct graph {
-    struct interner steps;
-    bool is_out_of_memory, is_too_large;
+    struct step steps[GRAPH_MAX_STEPS];
+    uint32_t count;
+    uint16_t slots[2 * GRAPH_MAX_STEPS]; /* a step's number plus 1, or 0 */
+    bool is_too_large;
 };
 
-void graph_init(struct graph *graph);
-void graph_free(struct graph *graph);
+void graph_reset(struct graph *graph);
 
 static inline const struct step *graph_step(const struct graph *graph, uint32_t number)
 {
-    return (const struct step *)(const void *)graph->steps.entries.items[number].bytes;
+    return &graph->steps[number];
 }
 
 static inline bool graph_is_constant(const struct graph *graph, uint32_t number)
 {
-    return number <= STEP_ONE || graph_step(graph, number)->kind == STEP_CONSTANT;
+    return graph_step(graph, number)->kind == STEP_CONSTANT;
 }
 
 /* These simplify where they can, so the step that they give may be of another kind. */

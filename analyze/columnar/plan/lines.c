@@ -10,7 +10,7 @@ static uint32_t show(struct lowering *lowering, uint32_t step)
         if (*known == step)
             return (uint32_t)(known - result->shown.items);
     }
-    lowering->graph.is_out_of_memory |= !VECTOR_PUSH(&result->shown, step);
+    lowering->is_out_of_memory |= !VECTOR_PUSH(&result->shown, step);
     return (uint32_t)result->shown.count - 1;
 }
 
@@ -50,8 +50,7 @@ uint32_t lower_action(struct lowering *lowering, const struct d_node *node)
         operands[i] = lower_operand(lowering, node->children[i]);
 
     struct printing printing = {node, operands, show(lowering, lowering->guard)};
-    lowering->graph.is_out_of_memory |=
-        !operands || !VECTOR_PUSH(&lowering->result->printings, printing);
+    lowering->is_out_of_memory |= !operands || !VECTOR_PUSH(&lowering->result->printings, printing);
     plan->most_operands = MAX_OF(plan->most_operands, node->child_count);
     return STEP_ZERO;
 }
@@ -71,5 +70,5 @@ void lower_line(struct lowering *lowering, const struct d_clause *clause, uint32
     line.guard = show(lowering, guard);
     if (result->lines.count > 0)
         line.first_action = result->lines.items[result->lines.count - 1].end_action;
-    lowering->graph.is_out_of_memory |= !VECTOR_PUSH(&result->lines, line);
+    lowering->is_out_of_memory |= !VECTOR_PUSH(&result->lines, line);
 }

@@ -23,7 +23,7 @@ uint32_t lower_literal(struct lowering *lowering, const char *text)
     size_t size = strnlen(text, (size_t)plan->program->options.values[D_OPTION_STRSIZE]);
     uint64_t word = names_add_text(plan->literals, text, size);
 
-    lowering->graph.is_out_of_memory |= word == NAMES_FAILED;
+    lowering->is_out_of_memory |= word == NAMES_FAILED;
     plan->last_literal = MAX_OF(plan->last_literal, word);
     return graph_constant(&lowering->graph, word);
 }
@@ -270,7 +270,7 @@ static uint32_t lower_aggregate(struct lowering *lowering, const struct d_node *
     if (!steps || !VECTOR_PUSH(&lowering->result->effects,
                                (struct effect){node->aggregation->index, lowering->guard,
                                                steps[key_count], steps[key_count + 1], steps}))
-        lowering->graph.is_out_of_memory = true;
+        lowering->is_out_of_memory = true;
     plan->most_keys = MAX_OF(plan->most_keys, key_count);
     return STEP_ZERO;
 }

@@ -17,7 +17,7 @@ struct lowering {
     struct graph graph;
     uint32_t guard;
     uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
-    bool may_print;
+    bool may_print, is_out_of_memory;
     struct columnar_obstacle *obstacle;
 };
 

@@ -60,7 +60,7 @@ static bool keep_steps(struct lowering *lowering)
 {
     struct probe_plan *result = lowering->result;
 
-    result->step_count = (uint32_t)lowering->graph.steps.entries.count;
+    result->step_count = lowering->graph.count;
     result->steps = arena_array(&lowering->plan->arena, result->step_count, sizeof(*result->steps));
     for (uint32_t i = 0; result->steps && i < result->step_count; i++)
         result->steps[i] = *graph_step(&lowering->graph, i);
@@ -93,13 +93,11 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
 
     lowering->probe = probe;
     lowering->result = &result;
-    graph_init(&lowering->graph);
-    if (!lowering->graph.is_out_of_memory)
-        lower_clauses(lowering);
+    graph_reset(&lowering->graph);
+    lower_clauses(lowering);
 
-    bool ok = !lowering->graph.is_out_of_memory && keep_steps(lowering) &&
+    bool ok = !lowering->is_out_of_memory && keep_steps(lowering) &&
               probe_plan_schedule(plan, &result, lowering->variables[D_THREAD], need);
-    graph_free(&lowering->graph);
     lowering->result = NULL;
     if (ok && need->events)
         plan->probes[probe->index] = arena_copy(&plan->arena, &result, sizeof(result));
@@ -109,6 +107,15 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
     }
     summarize(plan, probe);
     return true;
+}
+
+static bool is_named(const struct d_program *program, const struct capture_probe *probe)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        if (engine_clause_matches(&program->clauses[i], probe))
+            return true;
+    }
+    return engine_is_sample_probe(probe);
 }
 
 static bool plan_probes(struct columnar_plan *plan, const struct capture_reader *reader,
@@ -131,7 +138,8 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
             return false;
     }
     for (uint32_t i = 0; i < count && !obstacle->what; i++) {
-        if (!plan_probe(&lowering, capture_reader_probe(reader, i)))
+        const struct capture_probe *probe = capture_reader_probe(reader, i);
+        if (is_named(plan->program, probe) && !plan_probe(&lowering, probe))
             return false;
     }
     return true;

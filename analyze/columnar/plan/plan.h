@@ -4,6 +4,8 @@
 
 #include "analyze/columnar/columnar.h"
 #include "analyze/columnar/plan/graph.h"
+#include "base/arena.h"
+#include "base/vector.h"
 
 /* @aggregation[keys] = function(value, increment), for the events where `guard` is 1. */
 struct effect {

@@ -10,7 +10,7 @@ enum {
 
 /* The answer to a lookup that is dear and has no cache in `names`. */
 struct lookup_memo {
-    uint64_t step, operands[STEP_OPERANDS], word;
+    uint64_t era, step, operands[STEP_OPERANDS], word;
 };
 
 bool lookups_enter(struct lookups *lookups, const struct capture_segment *segment)
@@ -20,7 +20,7 @@ bool lookups_enter(struct lookups *lookups, const struct capture_segment *segmen
     if (!lookups->memos && !(lookups->memos = calloc(MEMO_COUNT, sizeof(*lookups->memos))))
         return false;
     if (lookups->serial != segment->serial || lookups->generation != generation)
-        memset(lookups->memos, 0, MEMO_COUNT * sizeof(*lookups->memos));
+        lookups->era++;
     lookups->segment = segment;
     lookups->serial = segment->serial;
     lookups->generation = generation;
@@ -117,9 +117,10 @@ static inline uint64_t recall(struct lookups *lookups, const struct step *step, 
     uint64_t hash = hash_integer(name ^ (in[0] << 16) ^ (in[1] << 32) ^ (in[2] << 48));
     struct lookup_memo *memo = &lookups->memos[hash % MEMO_COUNT];
 
-    if (memo->step != name || memo->operands[0] != in[0] || memo->operands[1] != in[1] ||
-        memo->operands[2] != in[2])
-        *memo = (struct lookup_memo){name, {in[0], in[1], in[2]}, work_out(lookups, step, in)};
+    if (memo->era != lookups->era || memo->step != name || memo->operands[0] != in[0] ||
+        memo->operands[1] != in[1] || memo->operands[2] != in[2])
+        *memo = (struct lookup_memo){
+            lookups->era, name, {in[0], in[1], in[2]}, work_out(lookups, step, in)};
     return memo->word;
 }
 

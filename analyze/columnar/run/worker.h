@@ -100,6 +100,7 @@ struct lookups {
     const struct capture_segment *segment;
     size_t string_size;
     uint64_t serial, generation;
+    uint64_t era; /* counts the changes of those two, which void the memos */
     struct lookup_memo *memos;
     const struct d_node *const *calls;
     struct engine *engine; /* the worker's own, which only runs those calls */
