@@ -238,7 +238,9 @@ static void read_name(struct d_lexer *lexer, struct d_token *token, int kind)
 static void read_punctuation(struct d_lexer *lexer, struct d_token *token)
 {
     const char *text = lexer->text->text + lexer->offset;
-    for (const struct punctuation *row = operators; row < operators + COUNT_OF(operators); row++) {
+    bool stands_alone = strchr("(){}[],;:?~", *text) || (text[0] == '=' && text[1] != '=');
+    for (const struct punctuation *row = operators;
+         !stands_alone && row < operators + COUNT_OF(operators); row++) {
         if (row->text[0] != text[0] || strncmp(row->text, text, strlen(row->text)) != 0)
             continue;
         token->kind = row->kind;
