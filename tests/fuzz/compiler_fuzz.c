@@ -1,5 +1,5 @@
 /* Compiles the input against probes and kernel types. Whatever compiles must be a sound tree. */
-/* seeds: tests/language/**.d */
+/* seeds: tests/language**.d */
 /* options: -max_len=2048 */
 #include <stdlib.h>
 

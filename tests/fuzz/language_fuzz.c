@@ -1,5 +1,5 @@
 /* Compiles the input as D, and runs it over a capture that has every kind of fact. */
-/* seeds: tests/language/**.d */
+/* seeds: tests/language**.d */
 /* options: -max_len=2048 */
 #include "tests/support/scene.h"
 

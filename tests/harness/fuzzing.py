@@ -25,7 +25,7 @@ def seeds(source: Path) -> Iterator[Path]:
     for pattern in directive(source, "seeds"):
         if pattern.startswith("build/"):
             make(ROOT / pattern)
-        found = sorted(ROOT.glob(pattern.replace("**", "**/*")))
+        found = sorted(ROOT.glob(pattern.replace("**", "/**/*")))
         assert found, f"{source.name}: no seed matches {pattern}"
         yield from filter(Path.is_file, found)
 
