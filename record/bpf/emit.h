@@ -100,6 +100,8 @@ int32_t emit_offset(struct emitter *e, const char *structure, const char *path);
 /*
  * to = from->chain, where the chain is like "fs->pwd.dentry". `from` must be a pointer whose type
  * the verifier knows, and so is the result if it points to a struct. A fault gives 0.
+ * Since Linux 6.4, verifying each pointer loaded from a task takes searches through all of the
+ * kernel's types, so code that runs seldom or is emitted often should use emit_read_member().
  */
 void emit_member(struct emitter *e, int to, int from, const char *structure, const char *chain);
 

@@ -7,7 +7,7 @@
 enum {
     PATH_LIMIT = 4096,
     PATH_NAME_ROOM = 256,
-    PATH_ROOM = PATH_LIMIT + PATH_NAME_ROOM + 8,
+    PATH_ROOM = PATH_LIMIT + PATH_NAME_ROOM + 48,
 };
 
 /* The integer in a slot. */
@@ -26,7 +26,6 @@ void emit_copy_bytes(struct emitter *e, bool from_user, uint32_t limit);
  * Copies, as a payload of PATH_ROOM, the path of the dentry at the address in R1 under the
  * vfsmount in R2, as REG_TASK sees it. With R2 zero the path is within its filesystem. The names
  * come last first: path_text() or the finisher fact_finish_path() puts them in order.
- * It uses the highest 40 bytes of the scratch area.
  */
 void emit_copy_path(struct emitter *e);
 /* The same for REG_TASK's root directory, within its mount namespace, and for its cgroup. */

@@ -14,8 +14,8 @@
 #include "record/ring.h"
 
 enum {
-    FILE_ADDRESS = FRAME_SLOTS - 48, /* these two are below what emit_copy_path() uses */
-    DENTRY = FRAME_SLOTS - 56,
+    FILE_ADDRESS = FRAME_SLOTS - 8,
+    DENTRY = FRAME_SLOTS - 16,
     FILESYSTEM_LIMIT = 64,
     PIDFS_MAGIC = 0x50494446,
 };
@@ -33,24 +33,34 @@ struct pathless {
 void emit_file_of_descriptor(struct emitter *e, const struct file_source *source)
 {
     struct label done = emit_new_label(e);
-    emit_member(e, R2, REG_TASK, "task_struct", "files->fdt");
-    emit_member(e, R3, R2, "fdtable", "max_fds");
+    emit_read_member(e, R0, REG_TASK, "task_struct", "files->fdt");
+    emit_store(e, 8, FP, FILE_ADDRESS, R0);
+    emit_read_member(e, R3, R0, "fdtable", "max_fds");
     emit_load(e, 8, R1, REG_RECORD, RECORD_FIELD(source->slot));
     emit_constant(e, R0, 0);
     emit_jump_if(e, BPF_JGE, R1, R3, done);
-    emit_member(e, R0, R2, "fdtable", "fd");
-    emit_forget(e);
+    emit_load(e, 8, R0, FP, FILE_ADDRESS);
+    emit_read_member(e, R0, R0, "fdtable", "fd");
+    emit_load(e, 8, R1, REG_RECORD, RECORD_FIELD(source->slot));
     emit_alu_constant(e, BPF_LSH, R1, 3);
     emit_alu(e, BPF_ADD, R0, R1);
     emit_read_kernel(e, 8, R0, R0, 0);
     emit_label(e, done);
 }
 
-static void emit_file(struct emitter *e, const struct fact *fact)
+/*
+ * R0 = the file. The first member finds it and parks its address in the last one's field, which
+ * saves work and makes all describe the same file.
+ */
+static void emit_file(struct emitter *e, const struct fact *fact, bool is_first)
 {
     const struct file_source *source = fact->data;
-    source->emit_file(e, source);
-    emit_forget(e);
+    int32_t parked = RECORD_FIELD(source->first_field + FILEINFO_FACT_COUNT - 1);
+    if (is_first) {
+        source->emit_file(e, source);
+        emit_store(e, 8, REG_RECORD, parked, R0);
+    }
+    emit_load(e, 8, R0, REG_RECORD, parked);
     emit_store(e, 8, FP, FILE_ADDRESS, R0);
 }
 
@@ -60,12 +70,11 @@ static void emit_from(struct emitter *e, int to, int32_t slot, const char *chain
     emit_read_member(e, to, R0, slot == DENTRY ? "dentry" : "file", chain);
 }
 
-/* Goes on with DENTRY set if the file lies in a directory tree. */
-static void emit_classify(struct emitter *e, const struct fact *fact, struct label none,
+/* Goes on with DENTRY set if the file in R0 lies in a directory tree. */
+static void emit_classify(struct emitter *e, struct label none,
                           struct label pathless)
 {
     struct label in_tree = emit_new_label(e);
-    emit_file(e, fact);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, none);
     emit_from(e, R0, FILE_ADDRESS, "f_path.dentry");
     emit_store(e, 8, FP, DENTRY, R0);
@@ -98,7 +107,8 @@ static void emit_path(struct emitter *e, const struct fact *fact, bool is_mount)
     struct label none = emit_new_label(e), done = emit_new_label(e);
     struct label pathless = is_mount ? none : emit_new_label(e);
     emit_store_constant(e, 8, REG_PAYLOAD, IN_PATHLESS(zero), 0);
-    emit_classify(e, fact, none, pathless);
+    emit_file(e, fact, !is_mount);
+    emit_classify(e, none, pathless);
     if (is_mount) {
         emit_from(e, R0, FILE_ADDRESS, "f_path.mnt->mnt_root");
         emit_store(e, 8, FP, DENTRY, R0);
@@ -141,7 +151,7 @@ static void emit_part_of_path(struct emitter *e, const struct fact *fact)
 static void emit_filesystem(struct emitter *e, const struct fact *fact)
 {
     struct label done = emit_new_label(e);
-    emit_file(e, fact);
+    emit_file(e, fact, false);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     emit_from(e, R3, FILE_ADDRESS, "f_path.dentry->d_sb->s_type->name");
     emit_copy_text(e, false, FILESYSTEM_LIMIT);
@@ -151,13 +161,13 @@ static void emit_filesystem(struct emitter *e, const struct fact *fact)
 /* A read through no file gives 0. */
 static void emit_offset_in_file(struct emitter *e, const struct fact *fact)
 {
-    emit_file(e, fact);
+    emit_file(e, fact, false);
     emit_from(e, R0, FILE_ADDRESS, "f_pos");
 }
 
 static void emit_open_flags(struct emitter *e, const struct fact *fact)
 {
-    emit_file(e, fact);
+    emit_file(e, fact, false);
     emit_from(e, R0, FILE_ADDRESS, "f_flags");
 }
 

@@ -13,7 +13,7 @@ struct file_source {
     const char *prefix;   /* of the facts' names: "fds[0]." or "args[2]->" */
     uint32_t first_field; /* where the facts will stand among their probe's */
 
-    /* R0 = the address of a struct file, or 0 for none. It runs once for each member. */
+    /* R0 = the address of a struct file, or 0 for none. */
     void (*emit_file)(struct emitter *e, const struct file_source *source);
     uint32_t slot; /* for `emit_file` */
 };

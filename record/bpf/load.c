@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "record/bpf/routines.h"
 #include "record/kernel/privilege.h"
 
 enum {
@@ -15,22 +16,30 @@ enum {
     VERIFIER_LINES_SHOWN = 6
 };
 
-static int try_load(const struct emitter *e, const struct program_target *target, char *log)
+static int try_load(const struct emitter *e, const struct program_target *target,
+                    const struct routine_table *routines, char *log)
 {
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = target->attach_type,
                 .attach_btf_id = target->btf_id, .attach_btf_obj_fd = (uint32_t)target->btf_fd,
                 .log_buf = log, .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
+    if (routines->btf) {
+        options.prog_btf_fd = (uint32_t)btf__fd(routines->btf);
+        options.func_info = routines->functions.items;
+        options.func_info_cnt = (uint32_t)routines->functions.count;
+        options.func_info_rec_size = sizeof *routines->functions.items;
+    }
     return bpf_prog_load(target->type, "dtrec", "Dual MIT/GPL", e->code.items, e->code.count,
                          &options);
 }
 
 /* The verifier's reason is in its last lines. Asking for them is slow, so it takes a second try. */
-static void add_verifier_reason(const struct emitter *e, const struct program_target *target)
+static void add_verifier_reason(const struct emitter *e, const struct program_target *target,
+                                const struct routine_table *routines)
 {
     char *log = calloc(1, VERIFIER_LOG_SIZE);
     if (!log)
         return;
-    int fd = try_load(e, target, log);
+    int fd = try_load(e, target, routines, log);
     if (fd >= 0)
         close(fd);
     char *start = log + strlen(log);
@@ -46,11 +55,14 @@ static void add_verifier_reason(const struct emitter *e, const struct program_ta
 int load_program(struct emitter *e, const struct program_target *target)
 {
     int fd = -1;
-    if (emitter_finish(e) && (fd = try_load(e, target, NULL)) < 0) {
+    struct routine_table routines = {0};
+    if (emitter_finish(e) && routines_link(e, &routines) &&
+        (fd = try_load(e, target, &routines, NULL)) < 0) {
         error_begin(e->error, errno, "the kernel refused the BPF program");
         if (!privilege_explain(e->error))
-            add_verifier_reason(e, target);
+            add_verifier_reason(e, target, &routines);
     }
+    routine_table_free(&routines);
     emitter_free(e);
     return MAX_OF(fd, -1);
 }

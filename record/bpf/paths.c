@@ -1,156 +1,164 @@
 /*
  * Paths, walked in BPF from the leaf to the root.
  *
- * The count of bytes written lives in the payload's last word, not in a register. The verifier
- * cannot follow values through map memory, so every way round the loop looks the same to it and
- * it checks each turn once.
+ * The state of a walk lives at the end of its payload. The verifier cannot follow values through
+ * map memory, so every turn looks the same to it.
  */
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/routines.h"
 
+/* Offsets from REG_PAYLOAD, which the routines set up too. */
 enum {
-    WRITTEN = PATH_ROOM - 8,
-
-    NODE = FRAME_SLOTS - 8,
-    MOUNT = FRAME_SLOTS - 16, /* a struct vfsmount */
-    ROOT_NODE = FRAME_SLOTS - 24,
-    ROOT_MOUNT = FRAME_SLOTS - 32,
-    TURNS = FRAME_SLOTS - 40,
-
-    MOST_FILE_TURNS = 48,
-    MOST_SHALLOW_TURNS = 14,
+    WRITTEN = PATH_LIMIT + PATH_NAME_ROOM,
+    CUT = WRITTEN + 8, /* PAYLOAD_TRUNCATED until the walk reaches its end */
+    NODE = CUT + 8,
+    MOUNT = NODE + 8, /* a struct vfsmount */
+    ROOT_NODE = MOUNT + 8,
+    ROOT_MOUNT = ROOT_NODE + 8,
 };
 
-struct walk {
-    struct label turn, whole, cut;
+_Static_assert(ROOT_MOUNT + 8 == PATH_ROOM, "the state must fit in the room");
+
+/* A name takes two bytes or more, and crossing a mount takes a turn of its own. */
+enum {
+    MOST_TURNS = PATH_LIMIT / 2 + 256
 };
 
-static struct walk emit_walk_start(struct emitter *e, int32_t most_turns)
+/* The ways in which a turn ends. */
+struct turn {
+    struct label next, whole, cut;
+};
+
+static struct turn emit_turn_start(struct emitter *e)
 {
-    struct walk walk = {emit_new_label(e), emit_new_label(e), emit_new_label(e)};
-    emit_store_constant(e, 8, REG_PAYLOAD, WRITTEN, 0);
-    emit_constant(e, R0, most_turns);
-    emit_store(e, 8, FP, TURNS, R0);
-    emit_label(e, walk.turn);
-    emit_load(e, 8, R0, FP, TURNS);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, walk.cut);
-    emit_alu_constant(e, BPF_SUB, R0, 1);
-    emit_store(e, 8, FP, TURNS, R0);
-    return walk;
+    emit_load(e, 8, REG_PAYLOAD, R2, 0);
+    return (struct turn){emit_new_label(e), emit_new_label(e), emit_new_label(e)};
 }
 
-static void emit_walk_end(struct emitter *e, const struct walk *walk)
+static void emit_turn_end(struct emitter *e, const struct turn *turn)
 {
-    struct label done = emit_new_label(e);
-    emit_jump(e, walk->turn);
-    emit_label(e, walk->cut);
-    emit_load(e, 8, R0, REG_PAYLOAD, WRITTEN);
-    emit_alu_constant(e, BPF_ADD, R0, PAYLOAD_TRUNCATED);
-    emit_jump(e, done);
-    emit_label(e, walk->whole);
-    emit_load(e, 8, R0, REG_PAYLOAD, WRITTEN);
-    emit_label(e, done);
+    emit_label(e, turn->next);
+    emit_routine_return(e, true);
+    emit_label(e, turn->whole);
+    emit_store_constant(e, 8, REG_PAYLOAD, CUT, 0);
+    emit_label(e, turn->cut);
+    emit_routine_return(e, false);
 }
 
-static void emit_from_slot(struct emitter *e, int32_t slot, const char *structure,
-                           const char *chain)
+/* to = the pointer at `offset` in what a word of the state points to, or 0 after a fault. */
+static void emit_follow(struct emitter *e, int to, int32_t word, int32_t offset)
 {
-    emit_load(e, 8, R0, FP, slot);
-    emit_read_member(e, R0, R0, structure, chain);
+    emit_load(e, 8, R3, REG_PAYLOAD, word);
+    emit_alu_constant(e, BPF_ADD, R3, offset);
+    emit_address(e, R1, FP, -8);
+    emit_constant(e, R2, 8);
+    emit_call(e, BPF_FUNC_probe_read_kernel);
+    emit_load(e, 8, to, FP, -8);
 }
 
 /* Appends the name of NODE and moves on to its parent, or ends the walk if it has none. */
-static void emit_climb(struct emitter *e, const struct walk *walk, const char *structure,
+static void emit_climb(struct emitter *e, const struct turn *turn, const char *structure,
                        const char *name, const char *parent)
 {
-    emit_from_slot(e, NODE, structure, parent);
-    emit_load(e, 8, R1, FP, NODE);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, walk->whole);
-    emit_jump_if(e, BPF_JEQ, R0, R1, walk->whole);
-    emit_store(e, 8, FP, NODE, R0);
-    emit_read_member(e, R3, R1, structure, name);
+    emit_follow(e, R6, NODE, emit_offset(e, structure, parent));
+    emit_load(e, 8, R1, REG_PAYLOAD, NODE);
+    emit_jump_if_constant(e, BPF_JEQ, R6, 0, turn->whole);
+    emit_jump_if(e, BPF_JEQ, R6, R1, turn->whole);
+    emit_follow(e, R3, NODE, emit_offset(e, structure, name));
+    emit_store(e, 8, REG_PAYLOAD, NODE, R6);
 
-    emit_load(e, 8, R0, REG_PAYLOAD, WRITTEN);
-    emit_jump_if_constant(e, BPF_JGE, R0, PATH_LIMIT, walk->cut);
+    emit_load(e, 8, R7, REG_PAYLOAD, WRITTEN);
+    emit_jump_if_constant(e, BPF_JGE, R7, PATH_LIMIT, turn->cut);
     emit_move(e, R1, REG_PAYLOAD);
-    emit_alu(e, BPF_ADD, R1, R0);
+    emit_alu(e, BPF_ADD, R1, R7);
     emit_constant(e, R2, PATH_NAME_ROOM);
     emit_call(e, BPF_FUNC_probe_read_kernel_str);
-    emit_jump_if_constant(e, BPF_JSLE, R0, 0, walk->cut);
-    emit_load(e, 8, R1, REG_PAYLOAD, WRITTEN);
-    emit_alu(e, BPF_ADD, R1, R0);
-    emit_store(e, 8, REG_PAYLOAD, WRITTEN, R1);
+    emit_jump_if_constant(e, BPF_JSLE, R0, 0, turn->cut);
+    emit_alu(e, BPF_ADD, R7, R0);
+    emit_store(e, 8, REG_PAYLOAD, WRITTEN, R7);
 }
 
 /* At the top of a mount, steps to the directory that it covers. */
-static void emit_cross_mount(struct emitter *e, const struct walk *walk)
+static void emit_cross_mount(struct emitter *e, const struct turn *turn)
 {
     struct label inside = emit_new_label(e);
     int32_t embedded = emit_offset(e, "mount", "mnt");
-    emit_from_slot(e, MOUNT, "vfsmount", "mnt_root");
-    emit_load(e, 8, R1, FP, NODE);
+    emit_follow(e, R0, MOUNT, emit_offset(e, "vfsmount", "mnt_root"));
+    emit_load(e, 8, R1, REG_PAYLOAD, NODE);
     emit_jump_if(e, BPF_JNE, R0, R1, inside);
 
-    emit_load(e, 8, R0, FP, MOUNT);
-    emit_read_kernel(e, 8, R0, R0, emit_offset(e, "mount", "mnt_mountpoint") - embedded);
-    emit_store(e, 8, FP, NODE, R0);
-    emit_load(e, 8, R0, FP, MOUNT);
-    emit_read_kernel(e, 8, R0, R0, emit_offset(e, "mount", "mnt_parent") - embedded);
+    emit_follow(e, R0, MOUNT, emit_offset(e, "mount", "mnt_mountpoint") - embedded);
+    emit_store(e, 8, REG_PAYLOAD, NODE, R0);
+    emit_follow(e, R0, MOUNT, emit_offset(e, "mount", "mnt_parent") - embedded);
     emit_alu_constant(e, BPF_ADD, R0, embedded);
-    emit_load(e, 8, R1, FP, MOUNT);
-    emit_jump_if(e, BPF_JEQ, R0, R1, walk->whole);
-    emit_store(e, 8, FP, MOUNT, R0);
-    emit_jump(e, walk->turn);
+    emit_load(e, 8, R1, REG_PAYLOAD, MOUNT);
+    emit_jump_if(e, BPF_JEQ, R0, R1, turn->whole);
+    emit_store(e, 8, REG_PAYLOAD, MOUNT, R0);
+    emit_jump(e, turn->next);
     emit_label(e, inside);
 }
 
-static void emit_stop_at_root(struct emitter *e, const struct walk *walk)
+static void emit_stop_at_root(struct emitter *e, const struct turn *turn)
 {
     struct label below = emit_new_label(e);
-    emit_load(e, 8, R0, FP, NODE);
-    emit_load(e, 8, R1, FP, ROOT_NODE);
+    emit_load(e, 8, R0, REG_PAYLOAD, NODE);
+    emit_load(e, 8, R1, REG_PAYLOAD, ROOT_NODE);
     emit_jump_if(e, BPF_JNE, R0, R1, below);
-    emit_load(e, 8, R0, FP, MOUNT);
-    emit_load(e, 8, R1, FP, ROOT_MOUNT);
-    emit_jump_if(e, BPF_JEQ, R0, R1, walk->whole);
+    emit_load(e, 8, R0, REG_PAYLOAD, MOUNT);
+    emit_load(e, 8, R1, REG_PAYLOAD, ROOT_MOUNT);
+    emit_jump_if(e, BPF_JEQ, R0, R1, turn->whole);
     emit_label(e, below);
 }
 
-/* Through the payload, so that the verifier forgets any type that the pointer had. */
-static void emit_start_at(struct emitter *e, int32_t slot, int pointer)
+static void emit_file_turn(struct emitter *e)
 {
-    emit_store(e, 8, REG_PAYLOAD, WRITTEN, pointer);
-    emit_load(e, 8, pointer, REG_PAYLOAD, WRITTEN);
-    emit_store(e, 8, FP, slot, pointer);
+    struct turn turn = emit_turn_start(e);
+    emit_stop_at_root(e, &turn);
+    emit_cross_mount(e, &turn);
+    emit_climb(e, &turn, "dentry", "d_name.name", "d_parent");
+    emit_turn_end(e, &turn);
 }
 
-static void emit_start_at_member(struct emitter *e, int32_t slot, const char *chain)
+static void emit_cgroup_turn(struct emitter *e)
 {
-    emit_member(e, R0, REG_TASK, "task_struct", chain);
-    emit_start_at(e, slot, R0);
+    struct turn turn = emit_turn_start(e);
+    emit_climb(e, &turn, "kernfs_node", "name",
+               emit_has_member(e, "kernfs_node", "parent") ? "parent" : "__parent");
+    emit_turn_end(e, &turn);
+}
+
+static void emit_walk(struct emitter *e, routine *turn)
+{
+    emit_store_constant(e, 8, REG_PAYLOAD, WRITTEN, 0);
+    emit_store_constant(e, 8, REG_PAYLOAD, CUT, PAYLOAD_TRUNCATED);
+    emit_loop(e, turn, MOST_TURNS, REG_PAYLOAD);
+    emit_load(e, 8, R0, REG_PAYLOAD, WRITTEN);
+    emit_load(e, 8, R1, REG_PAYLOAD, CUT);
+    emit_alu(e, BPF_ADD, R0, R1);
+}
+
+static void emit_start_at(struct emitter *e, int32_t word, const char *chain)
+{
+    emit_read_member(e, R0, REG_TASK, "task_struct", chain);
+    emit_store(e, 8, REG_PAYLOAD, word, R0);
 }
 
 void emit_copy_path(struct emitter *e)
 {
-    emit_start_at(e, NODE, R1);
-    emit_start_at(e, MOUNT, R2);
-    emit_start_at_member(e, ROOT_NODE, "fs->root.dentry");
-    emit_start_at_member(e, ROOT_MOUNT, "fs->root.mnt");
-    struct walk walk = emit_walk_start(e, MOST_FILE_TURNS);
-    emit_stop_at_root(e, &walk);
-    emit_cross_mount(e, &walk);
-    emit_climb(e, &walk, "dentry", "d_name.name", "d_parent");
-    emit_walk_end(e, &walk);
+    emit_store(e, 8, REG_PAYLOAD, NODE, R1);
+    emit_store(e, 8, REG_PAYLOAD, MOUNT, R2);
+    emit_start_at(e, ROOT_NODE, "fs->root.dentry");
+    emit_start_at(e, ROOT_MOUNT, "fs->root.mnt");
+    emit_walk(e, emit_file_turn);
 }
 
 void emit_copy_root_path(struct emitter *e)
 {
-    emit_start_at_member(e, NODE, "fs->root.dentry");
-    emit_start_at_member(e, MOUNT, "fs->root.mnt");
-    struct walk walk = emit_walk_start(e, MOST_SHALLOW_TURNS);
-    emit_cross_mount(e, &walk);
-    emit_climb(e, &walk, "dentry", "d_name.name", "d_parent");
-    emit_walk_end(e, &walk);
+    emit_start_at(e, NODE, "fs->root.dentry");
+    emit_start_at(e, MOUNT, "fs->root.mnt");
+    emit_store_constant(e, 8, REG_PAYLOAD, ROOT_NODE, 0);
+    emit_walk(e, emit_file_turn);
 }
 
 void emit_copy_cgroup_path(struct emitter *e)
@@ -159,11 +167,8 @@ void emit_copy_cgroup_path(struct emitter *e)
         emit_constant(e, R0, 0);
         return;
     }
-    emit_start_at_member(e, NODE, "cgroups->dfl_cgrp->kn");
-    struct walk walk = emit_walk_start(e, MOST_SHALLOW_TURNS);
-    emit_climb(e, &walk, "kernfs_node", "name",
-               emit_has_member(e, "kernfs_node", "parent") ? "parent" : "__parent");
-    emit_walk_end(e, &walk);
+    emit_start_at(e, NODE, "cgroups->dfl_cgrp->kn");
+    emit_walk(e, emit_cgroup_turn);
 }
 
 void path_text(const struct taken *taken, struct buffer *text)
