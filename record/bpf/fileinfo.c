@@ -71,8 +71,7 @@ static void emit_from(struct emitter *e, int to, int32_t slot, const char *chain
 }
 
 /* Goes on with DENTRY set if the file in R0 lies in a directory tree. */
-static void emit_classify(struct emitter *e, struct label none,
-                          struct label pathless)
+static void emit_classify(struct emitter *e, struct label none, struct label pathless)
 {
     struct label in_tree = emit_new_label(e);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, none);

@@ -18,7 +18,7 @@ static bool is_elsewhere(const struct emitter *e)
 
 static void emit_task_member(struct emitter *e, const struct fact *fact)
 {
-    emit_member(e, R0, REG_TASK, "task_struct", fact->data);
+    emit_read_member(e, R0, REG_TASK, "task_struct", fact->data);
 }
 
 static void emit_epoch(struct emitter *e, const struct fact *fact)
@@ -65,7 +65,7 @@ static void emit_thread_id(struct emitter *e, const struct fact *fact)
 
 static void emit_group_id(struct emitter *e, const struct fact *fact)
 {
-    emit_member(e, R1, REG_TASK, "task_struct", fact->data);
+    emit_read_member(e, R1, REG_TASK, "task_struct", fact->data);
     emit_pid_number(e);
 }
 
@@ -88,7 +88,7 @@ static void emit_is_32_bit(struct emitter *e, const struct fact *fact)
 {
     (void)fact;
     struct label done = emit_new_label(e);
-    emit_member(e, R1, REG_TASK, "task_struct", "mm->arg_end");
+    emit_read_member(e, R1, REG_TASK, "task_struct", "mm->arg_end");
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
     emit_alu_constant(e, BPF_RSH, R1, 32);
@@ -162,9 +162,10 @@ static void emit_ancestors(struct emitter *e, const struct fact *fact)
     emit_label(e, turn);
     emit_store(e, 8, FP, SIZE, R2);
     emit_load(e, 8, R1, FP, TASK);
-    emit_member(e, R1, R1, "task_struct", "real_parent");
+    emit_read_member(e, R1, R1, "task_struct", "real_parent");
     emit_store(e, 8, FP, TASK, R1);
-    emit_pid(e);
+    emit_read_member(e, R1, R1, "task_struct", "group_leader->thread_pid");
+    emit_pid_number(e);
     emit_load(e, 8, R2, FP, SIZE);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     emit_move(e, R1, REG_PAYLOAD);
