@@ -174,6 +174,8 @@ static void emit_opening(struct emitter *e)
 
 static void emit_routing(struct emitter *e, const struct builder *builder)
 {
+    /* Otherwise the verifier checks all the rest once for each way to arrive at a key. */
+    emit_forget(e);
     emit_exit_if_constant(e, BPF_JGE, R0, (int32_t)builder->route_count);
     emit_alu_constant(e, BPF_MUL, R0, sizeof(struct route));
     emit_map_value(e, R1, builder->routes_fd, 0);

@@ -247,6 +247,20 @@ static void emit_watch(struct emitter *e, size_t index, const struct label *chan
     }
 }
 
+/* This runs seldom, so it uses the loads that are quick to verify. */
+static void emit_remember(struct emitter *e, const struct watched *row, size_t index)
+{
+    if (row->in) {
+        emit_read_member(e, R0, REG_TASK, "task_struct", row->in);
+        emit_read_member(e, R0, R0, row->structure, row->member);
+    } else if (emit_has_member(e, "task_struct", row->member)) {
+        emit_read_member(e, R0, REG_TASK, "task_struct", row->member);
+    } else {
+        return;
+    }
+    emit_watch(e, index, NULL);
+}
+
 static void emit_watched(struct emitter *e, const struct label *changed)
 {
     size_t index = 0;
@@ -261,6 +275,8 @@ static void emit_watched(struct emitter *e, const struct label *changed)
             emit_constant(e, R0, 0);
             if (!changed)
                 emit_watch(e, index, NULL);
+        } else if (!changed) {
+            emit_remember(e, row, index);
         } else if (row->in) {
             if (strcmp(loaded, row->in) != 0)
                 emit_member(e, R2, REG_TASK, "task_struct", loaded = row->in);

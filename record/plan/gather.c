@@ -165,6 +165,7 @@ static void add_stack(struct gathering *g, const struct want *want)
 static void add_run_time(struct gathering *g, const struct want *want)
 {
     (void)want;
+    g->fields->plan->has_vtimestamp = true;
     struct fact *fact = fields_add(g->fields, 1);
     if (fact)
         *fact = run_time_fact(&g->fields->plan->run_times_fd);

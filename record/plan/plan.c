@@ -80,7 +80,11 @@ struct plan *plan_open(const struct d_program *program, struct registry *registr
         error_begin_no_memory(error);
         return NULL;
     }
-    *plan = (struct plan){.program = program, .registry = registry, .notes = options->notes};
+    *plan = (struct plan){.program = program,
+                          .registry = registry,
+                          .notes = options->notes,
+                          .shadows_fd = -1,
+                          .run_times_fd = -1};
     if (start(plan, options, error) && treat_matches(plan, error))
         return plan;
     plan_close(plan);
@@ -108,15 +112,25 @@ struct enabling *const *plan_enablings(const struct plan *plan, size_t *count)
     return plan->enablings.items;
 }
 
+/* It may be the first to need one of the maps. */
 bool plan_add_probe(struct plan *plan, const struct probe *probe, struct error *error)
 {
-    return plan_treat(plan, probe, error);
+    return plan_treat(plan, probe, error) &&
+           (!plan->machine || plan_prepare(plan, plan->machine, error));
 }
 
 bool plan_prepare(struct plan *plan, struct machine *machine, struct error *error)
 {
-    return shadows_prepare(plan, machine, error) &&
-           (!plan->has_vtimestamp || run_time_prepare(machine, &plan->run_times_fd, error));
+    plan->machine = machine;
+    if (plan->has_mapped_shadows && plan->shadows_fd < 0 && !shadows_prepare(plan, machine, error))
+        return false;
+    return !plan->has_vtimestamp || plan->run_times_fd >= 0 ||
+           run_time_prepare(machine, &plan->run_times_fd, error);
+}
+
+bool plan_follows_switches(const struct plan *plan)
+{
+    return plan->has_vtimestamp;
 }
 
 static bool list_argument_types(const struct plan *plan, struct interner *types)

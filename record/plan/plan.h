@@ -30,6 +30,9 @@ bool plan_prepare(struct plan *plan, struct machine *machine, struct error *erro
 /* Fills in the kernel types and variables that the capture must carry. */
 bool plan_describe(struct plan *plan, struct capture_info *info, struct error *error);
 
+/* Whether plan_prepare() attaches to sched_switch, to keep vtimestamp. */
+bool plan_follows_switches(const struct plan *plan);
+
 /* The part of --plan that says what is filtered and copied. */
 void plan_print(const struct plan *plan, struct buffer *text);
 

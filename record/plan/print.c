@@ -1,4 +1,5 @@
 /* --plan: the probes, grouped by what happens at them. */
+#include "base/escape.h"
 #include "base/units.h"
 #include "record/plan/state.h"
 
@@ -70,8 +71,11 @@ static void print_names(const struct group *group, struct buffer *text)
         bool wraps = i > 0 && text->size - line_start + size > LINE_WIDTH;
         buffer_add_string(text, wraps ? ",\n" : i > 0 ? ", " : "");
         line_start = wraps ? text->size : line_start;
-        buffer_printf(text, "%s:%s:%s:%s", probe->provider, probe->module, probe->function,
-                      probe->name);
+        const char *const parts[] = {probe->provider, probe->module, probe->function, probe->name};
+        for (size_t k = 0; k < COUNT_OF(parts); k++) {
+            buffer_add_string(text, k > 0 ? ":" : "");
+            escape_line(text, parts[k], strlen(parts[k]));
+        }
     }
     if (group->count > NAMES_SHOWN)
         buffer_printf(text, " and %zu more", group->count - NAMES_SHOWN);

@@ -365,7 +365,6 @@ static bool check_own_probe(struct plan *plan, const struct slice_probe *probe, 
 bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct error *error)
 {
     bool ok = true;
-    plan->has_vtimestamp = plan->with & WITH_VTIMESTAMP;
     do {
         plan->has_new_demand = false;
         VECTOR_EACH(probe, probes)

@@ -217,8 +217,6 @@ void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
 
 bool shadows_prepare(struct plan *plan, struct machine *machine, struct error *error)
 {
-    if (!plan->has_mapped_shadows)
-        return true;
     plan->shadows_fd = bpf_map_create(BPF_MAP_TYPE_LRU_HASH, "dtrec_shadows", sizeof(uint64_t),
                                       sizeof(uint64_t), MOST_SHADOWS, NULL);
     if (plan->shadows_fd < 0)

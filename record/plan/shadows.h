@@ -4,7 +4,7 @@
 
 #include "record/plan/code.h"
 
-/* Makes the map, if any shadow is in it, with what BEGIN assigns. */
+/* Makes the map of shadows, with what BEGIN assigns. */
 bool shadows_prepare(struct plan *plan, struct machine *machine, struct error *error);
 
 /* R0 = a variable's shadow, or the hash that stands for a string or for an array's keys. */

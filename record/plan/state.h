@@ -42,7 +42,8 @@ struct plan {
     const struct d_program *program;
     struct registry *registry;
     const struct notes *notes;
-    uint32_t with; /* enum extra */
+    struct machine *machine; /* NULL until plan_prepare() */
+    uint32_t with;           /* enum extra */
     struct arena arena;
     struct slicer *slicer;
     struct terms *terms;

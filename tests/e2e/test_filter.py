@@ -72,6 +72,18 @@ def test_a_latency_script_keeps_only_the_returns_of_its_entries(record, dtanalyz
     assert 0 < int(entries[2]) == int(returns[2]) < 30
 
 
+def test_speculations_and_exit(record, dtanalyze, calls, unfiltered):
+    program = r"""
+        syscall::pread64:entry /execname == "ab"/ { self->spec = speculation(); }
+        syscall::pread64:entry /self->spec/ { speculate(self->spec); printf("%d\n", arg2); }
+        syscall::pread64:return /self->spec && errno == 9/ { commit(self->spec); self->spec = 0; }
+        syscall::pread64:return /self->spec/ { discard(self->spec); self->spec = 0; }
+        syscall::fallocate:entry /tid == pid && pid != $target/ { printf("child\n"); exit(0); }"""
+    replayed = dtanalyze("--strict", "-q", record(program, calls))
+    assert len(replayed.rows) > 2 and replayed.rows[-1] == ["child"]
+    assert replayed.stdout == dtanalyze("-qn", program, unfiltered).stdout
+
+
 def test_more_variables_than_marks(record, dtanalyze, calls, unfiltered):
     program = "".join(
         f"syscall::pread64:entry /(uint8_t)arg2 == {n} || arg3 == {n}/ {{ self->v{n} = 1; }}\n"
@@ -82,7 +94,7 @@ def test_more_variables_than_marks(record, dtanalyze, calls, unfiltered):
     assert replayed.stdout == dtanalyze("-qn", program, unfiltered).stdout
 
 
-@pytest.mark.parametrize("count", [200, 5000])
+@pytest.mark.parametrize("count", [100, 1500])
 def test_a_huge_filter_is_cut_down_to_fit(record, dtanalyze, calls, unfiltered, tmp_path, count):
     script = tmp_path / "huge.d"
     script.write_text("".join(

@@ -131,6 +131,23 @@ def test_every_kind_of_descriptor(lines, file, program, flags):
         "<none> <none> <none> <none> <none> 0 0"]
 
 
+def test_a_deep_path_is_whole(record, dtanalyze, workload, file):
+    deep = file.parent.joinpath(*300 * ["d"], "data")
+    deep.parent.mkdir(parents=True)
+    capture = record("syscall::writev:entry { trace(fds[arg0].fi_pathname); }",
+                     [workload("buffers"), deep], "-x", "strsize=1024")
+    assert dtanalyze("--strict", "-q", capture).rows == [[str(deep)]]
+
+
+def test_text_is_copied_no_further_than_its_bound(record, dtanalyze, workload, file):
+    capture = record("syscall::writev:entry { this->base = *(uintptr_t *)copyin(arg1, 8);"
+                     "trace(copyinstr(this->base, arg2)); }", [workload("buffers"), file])
+    assert dtanalyze("--strict", "-q", capture).rows == [["he"]]
+    more = dtanalyze("-qn", "syscall::writev:entry { "
+                     "trace(copyinstr(*(uintptr_t *)copyin(arg1, 8))); }", capture)
+    assert more.rows == [["he"]] and more.stderr != ""
+
+
 def test_a_descriptor_that_was_open_before_recording(record, dtanalyze, file):
     with open(file, "w") as opened:
         capture = record(r"""syscall::write:entry { self->fd = arg0; }

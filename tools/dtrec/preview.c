@@ -93,6 +93,8 @@ static bool add_sites(const struct job *job, struct buffer *text, struct error *
         buffer_add_string(text, "  tracepoint sched_process_fork (follows descendants)\n");
     if (job->scope.held_count > 0)
         buffer_add_string(text, "  tracepoint sched_process_exec (sees the command start)\n");
+    if (plan_follows_switches(job->plan))
+        buffer_add_string(text, "  tracepoint sched_switch (keeps vtimestamp)\n");
     VECTOR_EACH(site, &sites.list)
         add_site(*site, text);
     sites_free(&sites);
