@@ -3,6 +3,11 @@
 #include "analyze/engine/probes.h"
 #include "analyze/engine/trouble.h"
 
+/* Most probes of a capture never fire, so past this much code each waits for its first event. */
+enum {
+    EAGER_OPS = 100000
+};
+
 static bool prepare(struct engine *engine)
 {
     const struct d_program *program = engine->program;
@@ -60,9 +65,22 @@ bool engine_check(const struct engine *engine, struct error *error)
     return !engine->has_failed;
 }
 
+static bool has_clause_for(const struct engine *engine, const struct capture_probe *probe)
+{
+    for (uint32_t i = 0; i < engine->program->clause_count; i++)
+        if (engine_clause_matches(&engine->program->clauses[i], probe))
+            return true;
+    return engine_is_sample_probe(probe);
+}
+
 bool engine_bind(struct engine *engine, const struct capture_probe *probe,
                  struct capture_need *need, struct error *error)
 {
+    if (engine->op_count > EAGER_OPS) {
+        if (need)
+            *need = has_clause_for(engine, probe) ? capture_need_all : (struct capture_need){0};
+        return engine_check(engine, error);
+    }
     const struct binding *binding = engine_binding_of(engine, probe);
     if (binding && need)
         *need = binding->need;
@@ -167,8 +185,29 @@ static bool fire_own(struct engine *engine, size_t index, uint64_t time)
     return end_firing(engine);
 }
 
+static bool note_alteration(void *context, const struct d_node *node)
+{
+    const struct d_builtin *builtin = d_node_builtin(node);
+    if (!builtin || !(builtin->traits & D_ALTERS_SYSTEM))
+        return true;
+    note(context, "%s() does nothing: a recording cannot be altered", builtin->name);
+    return false;
+}
+
+static void note_first_alteration(const struct engine *engine)
+{
+    struct notes notes = engine->setup.notes ? *engine->setup.notes : (struct notes){0};
+    for (uint32_t i = 0; i < engine->program->clause_count; i++) {
+        const struct d_clause *clause = &engine->program->clauses[i];
+        if ((clause->traits & D_ALTERS_SYSTEM) &&
+            !d_node_walk(clause->body, note_alteration, &notes))
+            return;
+    }
+}
+
 bool engine_begin(struct engine *engine, uint64_t time)
 {
+    note_first_alteration(engine);
     return fire_own(engine, OWN_BEGIN, time);
 }
 

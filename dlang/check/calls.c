@@ -98,7 +98,9 @@ bool d_prepare_signatures(struct d_compiler *compiler)
     for (int i = 0; i < D_VAR_COUNT; i++)
         d_parse_type(compiler, d_builtin_variables[i].signature,
                      strlen(d_builtin_variables[i].signature));
-    return d_parse_type(compiler, D_FILE_TYPE, strlen(D_FILE_TYPE)) && !compiler->failed;
+    if (!compiler->program.options.values[D_OPTION_NOLIBS])
+        d_parse_type(compiler, D_FILE_TYPE, strlen(D_FILE_TYPE));
+    return !compiler->failed;
 }
 
 bool d_check_operand_count(struct d_compiler *compiler, const struct d_syntax *call,

@@ -177,6 +177,10 @@ struct d_term *d_check_args(struct d_compiler *compiler, const struct d_scope *s
 struct d_term *d_check_fds(struct d_compiler *compiler, const struct d_scope *scope,
                            const struct d_syntax *syntax)
 {
+    if (compiler->program.options.values[D_OPTION_NOLIBS]) {
+        d_report(compiler, syntax->where, "D_IDENT_UNDEF", "fds[] is not there under -x nolibs");
+        return NULL;
+    }
     struct d_term *descriptor = check_only_key(compiler, scope, syntax);
     const struct d_type *type = d_parse_type(compiler, D_FILE_TYPE, strlen(D_FILE_TYPE));
     struct d_term *term = d_term_new(compiler, D_NODE_FILE_FACT, type, syntax->where, NULL, 0);

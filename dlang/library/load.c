@@ -29,8 +29,10 @@ bool d_keep_source(struct d_compiler *compiler, struct d_text *text, const char 
 bool d_library_load_standard(struct d_compiler *compiler)
 {
     compiler->in_standard_library = true;
-    for (size_t i = 0;
-         i < COUNT_OF(standard_library) && d_parse_text(compiler, &standard_library[i]);)
+    /* The first holds the integer types, which the builtins' signatures need. */
+    size_t count =
+        compiler->program.options.values[D_OPTION_NOLIBS] ? 1 : COUNT_OF(standard_library);
+    for (size_t i = 0; i < count && d_parse_text(compiler, &standard_library[i]);)
         i++;
     compiler->in_standard_library = false;
     return !compiler->failed;

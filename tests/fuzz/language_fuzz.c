@@ -52,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct showing showing = {
         .tick_count = 4,
         .most_output = 1 << 20,
-        .option = "errtags",
+        /* Most of a run goes into compiling the standard library, so most runs leave it out. */
+        .option = size % 16 == 0 ? "errtags" : "nolibs",
         .program_size = size,
     };
     scene_show(&scene, (const char *)data, &showing);

@@ -27,13 +27,13 @@ DEFINE_TEST(run_if_less_string, string_precedes(engine, left, right))
 static void branch_on_test(struct builder *builder, op_function *run, struct operand left,
                            struct operand right, bool when, struct label *label)
 {
-    struct op op = {.run = run, .left = left.at, .right = right.at, .jump = 2, .number = when};
+    struct op op = {.run = run, .left = left.at, .right = right.at, .number = when};
     if (left.kind != OPERAND_CONSTANT || right.kind != OPERAND_CONSTANT) {
         builder_branch(builder, op, label);
         return;
     }
-    const struct op trial[2] = {op};
-    if (run(builder->engine, trial) != &trial[1])
+    /* Run now, with no distance to jump, the op gives itself if it would have jumped. */
+    if (run(builder->engine, &op) == &op)
         builder_jump(builder, label);
 }
 

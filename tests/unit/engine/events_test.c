@@ -260,6 +260,18 @@ UNIT(traced_text_stays_text_in_a_command)
     assert_string_equal(got, wanted);
 }
 
+UNIT(a_large_program_is_compiled_as_its_probes_fire)
+{
+    SCENE_FIRE(SCENE, SCENE_WRITE_ENTRY, 1, USER, 77, scene_text(SCENE, "late"));
+    struct buffer program = {0};
+    buffer_add_string(&program, "syscall::openat:entry {");
+    for (int i = 0; i < 26000; i++)
+        buffer_add_string(&program, "x+=arg0*arg1;");
+    buffer_add_string(&program, "} syscall::write: { trace(arg2); trace(copyinstr(arg1, 4)); }");
+    expect(state, buffer_text(&program), "77late");
+    buffer_free(&program);
+}
+
 #define STAGED(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
 
 int main(void)
@@ -278,6 +290,7 @@ int main(void)
         STAGED(files_and_thread_facts),
         STAGED(stacks_and_callers),
         STAGED(strings_that_variables_hold_survive_collections),
+        STAGED(a_large_program_is_compiled_as_its_probes_fire),
         STAGED(traced_text_stays_text_in_a_command),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

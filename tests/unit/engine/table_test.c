@@ -3,18 +3,21 @@
 #include "tests/support/unit.h"
 
 enum {
-    KEYS = 700
+    KEYS = 700,
+    KEY_WORDS = 2,
 };
 
 UNIT(a_table_agrees_with_an_array_through_insertions_and_removals)
 {
     struct table table;
-    assert_true(table_init(&table, 2));
+    assert_true(table_init(&table, KEY_WORDS));
     uint64_t model[KEYS] = {0};
     size_t count = 0;
+    uint64_t *key = test_calloc(KEY_WORDS, sizeof(*key));
     for (uint64_t step = 1; step < 200000; step++) {
         uint64_t index = hash_integer(step) % KEYS;
-        const uint64_t key[] = {index % 7, index / 7};
+        key[0] = index % 7;
+        key[1] = index / 7;
         assert_int_equal(table_find(&table, key)->value, model[index]);
         assert_int_equal(table_find(&table, key)->value, model[index]);
         if (model[index] != 0) {
@@ -27,6 +30,7 @@ UNIT(a_table_agrees_with_an_array_through_insertions_and_removals)
         model[index] = model[index] != 0 ? 0 : step;
         assert_int_equal(table.count, count);
     }
+    test_free(key);
     table_free(&table);
 }
 
