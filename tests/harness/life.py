@@ -34,6 +34,7 @@ def a_sleep_lands_on_its_stack(ask: Ask) -> None:
 
 def threads_go_through_the_run_queue_in_order(ask: Ask) -> None:
     rows = ask(f"""
+        self string last;
         sched:::enqueue, sched:::dequeue, sched:::on-cpu /{LIFE}/ {{
             @[self->last != NULL ? self->last : "first", probename] = count();
             self->last = probename; }}""")
