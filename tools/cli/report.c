@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/escape.h"
@@ -20,11 +21,32 @@ static void add_lines(struct buffer *out, const char *text, const char *first_in
     }
 }
 
+#define CLEAR_LINE "\033[K"
+
+static bool has_terminal(void)
+{
+    const char *kind = getenv("TERM");
+    return tcgetpgrp(STDERR_FILENO) == getpgrp() && kind && strcmp(kind, "dumb") != 0;
+}
+
+/* The cursor goes back to the margin, so that other programs' output covers the line. */
+void cli_status_line(const char *format, ...)
+{
+    if (!has_terminal())
+        return;
+    char line[80];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, CLEAR_LINE "%s\r", line);
+}
+
 static void report(const char *name, const char *message, const char *detail)
 {
     int name_size = (int)strcspn(name, " ");
     struct buffer text = {0};
-    buffer_printf(&text, "%.*s: ", name_size, name);
+    buffer_printf(&text, "%s%.*s: ", has_terminal() ? CLEAR_LINE : "", name_size, name);
     add_lines(&text, *message ? message : "\n", "");
     add_lines(&text, detail, "  ");
     if (text.failed)

@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "record/recorder.h"
+#include "tools/cli/report.h"
 #include "tools/dtrec/job.h"
 #include "tools/dtrec/output/output.h"
 
@@ -16,8 +17,10 @@ struct session {
     struct job *job;
     struct output *output;
     struct recorder *recorder;
-    int signal_fd;
-    struct pollfd *waits; /* the recorder, the signals, then each target */
+    struct guard *guard;
+    int signal_fd;         /* for SIGUSR1 */
+    uint64_t status_shown; /* when the status line was last drawn */
+    struct pollfd *waits;  /* the recorder, the signals, then each target */
 };
 
 enum {
@@ -26,21 +29,12 @@ enum {
     WAIT_TARGETS
 };
 
-/* Before any thread starts, so that all of them leave these to the main loop. */
 static bool catch_signals(struct session *session, struct error *error)
 {
+    guard_block_signals();
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGUSR1);
-    /* Under nohup a hang-up must not end the recording. */
-    if (signal(SIGHUP, SIG_IGN) != SIG_IGN) {
-        sigaddset(&signals, SIGHUP);
-        signal(SIGHUP, SIG_DFL);
-    }
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
     sigprocmask(SIG_BLOCK, &signals, NULL);
     session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return session->signal_fd >= 0 || error_system(error, errno, "cannot catch signals");
@@ -72,30 +66,23 @@ static bool start(struct session *session, struct error *error)
     struct recorder_options options = {job->plan, job->registry, &job->scope, ring_size(job),
                                        &job->notes};
     /* The output comes second, so that --force destroys nothing unless recording can begin. */
-    if (!catch_signals(session, error) || !(session->recorder = recorder_open(&options, error)) ||
+    if (!catch_signals(session, error) ||
+        !(session->guard = guard_open(&settings->guard, settings->output.path, error)) ||
+        !(session->recorder = recorder_open(&options, error)) ||
         !(session->output = output_open(&settings->output, job->program, job->notes, error)))
         return false;
     struct arena arena = {0};
     struct capture_info info;
     struct recorder_output output = {
         output_sink(session->output), {output_end_round, session->output}, output_finish};
-    bool ok = job_describe(job, &info, &arena, error) &&
-              recorder_start(session->recorder, &info, &output, error);
+    bool ok =
+        job_describe(job, &info, &arena, error) &&
+        recorder_start(session->recorder, &info, &output, error) &&
+        guard_start(session->guard, session->recorder, settings->duration, &job->notes, error);
     arena_free(&arena);
     if (ok)
         job_note_matches(job);
     return ok && targets_release(&job->targets, error);
-}
-
-static int time_to_wait(const struct session *session)
-{
-    uint64_t duration = session->job->settings->duration;
-    uint64_t elapsed = recorder_elapsed(session->recorder);
-    int timeout = recorder_timeout(session->recorder);
-    if (duration == 0)
-        return timeout;
-    uint64_t left = duration > elapsed ? (duration - elapsed) / NS_PER_MS + 1 : 0;
-    return (int)MIN_OF(left, (uint64_t)timeout);
 }
 
 static void wait_for_work(struct session *session)
@@ -106,25 +93,31 @@ static void wait_for_work(struct session *session)
     waits[WAIT_SIGNALS] = (struct pollfd){session->signal_fd, POLLIN, 0};
     for (size_t i = 0; i < targets->list.count; i++)
         waits[WAIT_TARGETS + i] = (struct pollfd){targets->list.items[i].pidfd, POLLIN, 0};
-    poll(waits, WAIT_TARGETS + targets->list.count, time_to_wait(session));
+    poll(waits, WAIT_TARGETS + targets->list.count, recorder_timeout(session->recorder));
 }
 
 static void stop_if_due(struct session *session)
 {
     struct job *job = session->job;
     struct signalfd_siginfo caught;
-    bool is_signalled = read(session->signal_fd, &caught, sizeof caught) == sizeof caught;
-    if (is_signalled && caught.ssi_signo == SIGUSR1)
+    if (read(session->signal_fd, &caught, sizeof caught) == sizeof caught)
         output_signal(session->output);
-    else if (is_signalled)
-        recorder_stop(session->recorder, caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
     else if (output_stop_reason(session->output))
         recorder_stop(session->recorder, output_stop_reason(session->output));
     else if (targets_have_exited(&job->targets, &job->progress))
         recorder_stop(session->recorder, "the target exited");
-    else if (job->settings->duration &&
-             recorder_elapsed(session->recorder) >= job->settings->duration)
-        recorder_stop(session->recorder, "the duration passed");
+}
+
+static void show_status(struct session *session)
+{
+    uint64_t elapsed = recorder_elapsed(session->recorder);
+    if (session->job->settings->output.live || elapsed < session->status_shown + NS_PER_SECOND)
+        return;
+    session->status_shown = elapsed;
+    struct drain_totals totals = recorder_totals(session->recorder);
+    cli_status_line("%" PRIu64 " s, %" PRIu64 " events, %s, %" PRIu64 " lost",
+                    elapsed / NS_PER_SECOND, totals.events,
+                    units_size_text(output_size(session->output)).text, totals.lost);
 }
 
 static bool run(struct session *session, struct error *error)
@@ -140,6 +133,7 @@ static bool run(struct session *session, struct error *error)
             return recorder_finish(session->recorder, error);
         if (!recorder_step(session->recorder, error))
             return false;
+        show_status(session);
     }
 }
 
@@ -157,21 +151,6 @@ static void report(const struct session *session)
              totals.lost);
 }
 
-/* The capture is whole by now, and live output may be stuck on its reader: let Ctrl-C end that. */
-static bool close_output(struct session *session, int *status, struct error *error)
-{
-    sigset_t signals, before;
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
-    for (struct signalfd_siginfo stale; read(session->signal_fd, &stale, sizeof stale) > 0;)
-        continue;
-    sigprocmask(SIG_UNBLOCK, &signals, &before);
-    bool ok = output_close(session->output, status, error);
-    sigprocmask(SIG_SETMASK, &before, NULL);
-    return ok;
-}
-
 bool job_record(struct job *job, int *status, struct error *error)
 {
     struct session session = {.job = job, .signal_fd = -1};
@@ -180,9 +159,12 @@ bool job_record(struct job *job, int *status, struct error *error)
     bool ok = start(&session, error) && run(&session, error);
     if (!ok && session.recorder)
         recorder_stop(session.recorder, "it failed");
-    ok = close_output(&session, status, ok ? error : &later) && ok;
+    if (session.status_shown)
+        cli_status_line("%s", "");
+    ok = output_close(session.output, status, ok ? error : &later) && ok;
     if (ok)
         report(&session);
+    guard_close(session.guard);
     recorder_close(session.recorder);
     if (session.signal_fd >= 0)
         close(session.signal_fd);

@@ -115,6 +115,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
         settings_target_group(settings),
         {"Recording", options, COUNT_OF(options), settings},
         output_settings_group(&settings->output),
+        guard_settings_group(&settings->guard),
     };
     const struct cli_command command = {"dtrec",          usage,   summary, groups,
                                         COUNT_OF(groups), examples};

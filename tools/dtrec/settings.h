@@ -3,6 +3,7 @@
 #define TOOLS_DTREC_SETTINGS_H
 
 #include "tools/cli/program.h"
+#include "tools/dtrec/guard.h"
 #include "tools/dtrec/output/settings.h"
 
 struct target_option {
@@ -21,6 +22,7 @@ struct settings {
     struct target_options targets;
     struct cli_list with; /* one fact each */
     struct output_settings output;
+    struct guard_settings guard;
     const char *cgroup;
     uint64_t duration, ring_size; /* 0 when not given */
     bool tree, plan;

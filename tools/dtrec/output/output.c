@@ -15,6 +15,7 @@ struct output {
     bool is_between_rounds;
     bool is_signalled;
     const char *stop_reason;
+    uint64_t size;
 };
 
 /* What the store writes between rounds ends one of its files, not the recording. */
@@ -24,6 +25,7 @@ static bool write_bytes(void *context, const void *bytes, size_t size, struct er
     const struct capture_sink *sink = &output->store.sink;
     if (sink->write && !sink->write(sink->context, bytes, size, error))
         return false;
+    output->size += size;
     return !output->live || output->is_between_rounds ||
            live_write(output->live, bytes, size, error);
 }
@@ -76,6 +78,11 @@ const char *output_stop_reason(const struct output *output)
 {
     return output->stop_reason || !output->live ? output->stop_reason
                                                 : live_stop_reason(output->live);
+}
+
+uint64_t output_size(const struct output *output)
+{
+    return output->size;
 }
 
 void output_signal(struct output *output)

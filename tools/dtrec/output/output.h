@@ -24,6 +24,9 @@ bool output_finish(void *context, struct capture_writer *writer, const char *rea
 /* Why the recording should stop, or NULL. */
 const char *output_stop_reason(const struct output *output);
 
+/* The bytes of capture so far, including those that a window or a cap has dropped. */
+uint64_t output_size(const struct output *output);
+
 /* For SIGUSR1: writes the window, or starts the next file. */
 void output_signal(struct output *output);
 

@@ -1,0 +1,233 @@
+#include "tools/dtrec/guard.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/units.h"
+
+static const uint64_t check_period = 100 * NS_PER_MS;
+static const uint64_t budget_period = 2 * NS_PER_SECOND;
+static const uint64_t patience = 1 * NS_PER_SECOND;
+static const uint64_t usual_disk_floor = 256 * MIB; /* or 1% of a smaller disk */
+
+struct guard {
+    struct guard_settings settings;
+    struct recorder *recorder;
+    const struct notes *notes;
+    uint64_t duration;
+    int disk_fd, signal_fd, quit_fd;
+    pthread_t thread;
+    bool is_running;
+    uint64_t budget_start, cpu_at_budget_start;
+    uint64_t first_signal;
+    char reason[200];
+};
+
+static bool take_budget(void *target, const char *value, struct error *error)
+{
+    char *end;
+    double *percent = target;
+    *percent = strtod(value, &end);
+    return (*percent > 0 && *percent <= 1e6 && (!*end || strcmp(end, "%") == 0)) ||
+           error_set(error, "'%s' is not a percentage of one CPU, such as 5", value);
+}
+
+static bool take_floor(void *target, const char *value, struct error *error)
+{
+    struct guard_settings *settings = target;
+    settings->has_disk_floor = true;
+    return units_parse_size(value, &settings->disk_floor) ||
+           cli_take_size(&settings->disk_floor, value, error);
+}
+
+static const struct cli_option options[] = {
+    {0, "cpu-budget", "PERCENT", "stop if dtrec uses more than this much of one CPU for 2 s",
+     take_budget, offsetof(struct guard_settings, cpu_budget)},
+    {0, "min-free", "SIZE", "stop if the disk has less left (256m, or 1% of a smaller disk)",
+     take_floor, 0},
+};
+
+struct cli_group guard_settings_group(struct guard_settings *settings)
+{
+    return (struct cli_group){"Guards", options, COUNT_OF(options), settings};
+}
+
+/* Under nohup a hang-up must not end the recording. */
+static sigset_t ending_signals(void)
+{
+    sigset_t signals;
+    struct sigaction hang_up;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    if (sigaction(SIGHUP, NULL, &hang_up) == 0 && hang_up.sa_handler != SIG_IGN)
+        sigaddset(&signals, SIGHUP);
+    return signals;
+}
+
+void guard_block_signals(void)
+{
+    sigset_t signals = ending_signals();
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+}
+
+/* Something on the filesystem that the capture goes to, or -1 for a pipe or a device. */
+static int open_disk(const char *path)
+{
+    int fd = strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                                    : open(path, O_PATH | O_CLOEXEC);
+    char *copy = fd < 0 ? strdup(path) : NULL;
+    if (copy)
+        fd = open(dirname(copy), O_PATH | O_CLOEXEC);
+    free(copy);
+    struct stat status;
+    if (fd < 0 || (fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))))
+        return fd;
+    close(fd);
+    return -1;
+}
+
+static bool disk_is_low(struct guard *guard)
+{
+    struct statvfs disk;
+    if (guard->disk_fd < 0 || fstatvfs(guard->disk_fd, &disk) != 0 || disk.f_blocks == 0)
+        return false;
+    uint64_t left = (uint64_t)disk.f_bavail * disk.f_frsize;
+    uint64_t floor = guard->settings.has_disk_floor
+                         ? guard->settings.disk_floor
+                         : MIN_OF(usual_disk_floor, (uint64_t)disk.f_blocks * disk.f_frsize / 100);
+    snprintf(guard->reason, sizeof guard->reason, "the disk has %s left, and --min-free is %s",
+             units_size_text(left).text, units_size_text(floor).text);
+    return left < floor;
+}
+
+static uint64_t cpu_time(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+static bool is_over_budget(struct guard *guard, uint64_t elapsed)
+{
+    if (guard->settings.cpu_budget == 0 || elapsed < guard->budget_start + budget_period)
+        return false;
+    uint64_t cpu = cpu_time();
+    double percent = 100.0 * (double)(cpu - guard->cpu_at_budget_start) /
+                     (double)(elapsed - guard->budget_start);
+    guard->budget_start = elapsed;
+    guard->cpu_at_budget_start = cpu;
+    snprintf(guard->reason, sizeof guard->reason,
+             "the recorder used %.3g%% of a CPU, and --cpu-budget is %g%%", percent,
+             guard->settings.cpu_budget);
+    return percent > guard->settings.cpu_budget;
+}
+
+/* A signal often comes twice, to the process and to its group, so a quick repeat does not count. */
+static void take_signal(struct guard *guard, uint64_t elapsed)
+{
+    struct signalfd_siginfo caught;
+    if (read(guard->signal_fd, &caught, sizeof caught) != sizeof caught)
+        return;
+    if (guard->first_signal == 0) {
+        guard->first_signal = elapsed + 1;
+        recorder_stop(guard->recorder, caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
+    } else if (elapsed > guard->first_signal + patience) {
+        sigset_t signals = ending_signals();
+        signal((int)caught.ssi_signo, SIG_DFL);
+        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+        raise((int)caught.ssi_signo);
+    }
+}
+
+static void check(struct guard *guard, uint64_t elapsed)
+{
+    if (guard->duration && elapsed >= guard->duration) {
+        recorder_stop(guard->recorder, "the duration passed");
+    } else if (disk_is_low(guard) || is_over_budget(guard, elapsed)) {
+        recorder_stop(guard->recorder, guard->reason);
+        note(guard->notes, "stopping: %s", guard->reason);
+    }
+}
+
+static void *watch(void *argument)
+{
+    struct guard *guard = argument;
+    struct pollfd waits[] = {{guard->quit_fd, POLLIN, 0}, {guard->signal_fd, POLLIN, 0}};
+    while (waits[0].revents == 0) {
+        uint64_t elapsed = recorder_elapsed(guard->recorder);
+        take_signal(guard, elapsed);
+        if (!recorder_stop_reason(guard->recorder))
+            check(guard, elapsed);
+        uint64_t pause = check_period;
+        if (guard->duration > elapsed)
+            pause = MIN_OF(pause, guard->duration - elapsed);
+        ppoll(waits, COUNT_OF(waits), &(struct timespec){.tv_nsec = (long)pause}, NULL);
+    }
+    return NULL;
+}
+
+struct guard *guard_open(const struct guard_settings *settings, const char *path,
+                         struct error *error)
+{
+    struct guard *guard = calloc(1, sizeof *guard);
+    if (!guard) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    *guard = (struct guard){.settings = *settings,
+                            .disk_fd = path ? open_disk(path) : -1,
+                            .signal_fd = -1,
+                            .quit_fd = -1};
+    if (!disk_is_low(guard))
+        return guard;
+    error_begin(error, 0, "cannot record to %s: %s", path, guard->reason);
+    error_add_detail(error, "free some space, write elsewhere, or lower --min-free");
+    guard_close(guard);
+    return NULL;
+}
+
+bool guard_start(struct guard *guard, struct recorder *recorder, uint64_t duration,
+                 const struct notes *notes, struct error *error)
+{
+    sigset_t signals = ending_signals();
+    guard->recorder = recorder;
+    guard->duration = duration;
+    guard->notes = notes;
+    guard->cpu_at_budget_start = cpu_time();
+    guard->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    guard->quit_fd = eventfd(0, EFD_CLOEXEC);
+    int code = guard->signal_fd < 0 || guard->quit_fd < 0
+                   ? errno
+                   : pthread_create(&guard->thread, NULL, watch, guard);
+    guard->is_running = code == 0;
+    return guard->is_running || error_system(error, code, "cannot watch over the recording");
+}
+
+void guard_close(struct guard *guard)
+{
+    if (!guard)
+        return;
+    if (guard->is_running) {
+        eventfd_write(guard->quit_fd, 1);
+        pthread_join(guard->thread, NULL);
+    }
+    const int descriptors[] = {guard->disk_fd, guard->signal_fd, guard->quit_fd};
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    free(guard);
+}
