@@ -1,5 +1,8 @@
 """The columnar and ordered paths, from the command line and over a real recording."""
 
+import signal
+import subprocess
+
 import pytest
 
 LATENCY = """syscall:::entry { self->t = timestamp; }
@@ -22,6 +25,17 @@ def test_paths_agree_on_a_real_recording(record, dtanalyze):
     reason = "line 1 has a store to a global variable: calls"
     assert reason in dtanalyze("-e", "--explain", *counting).stderr
     assert reason in dtanalyze("--path", "columnar", *counting, status=1).stderr
+
+
+def test_a_closed_pipe_ends_both_paths_quietly(record, release):
+    capture = record("syscall:::", "dd if=/dev/zero of=/dev/null count=500 status=none")
+    for path in "ordered", "columnar":
+        command = [release("dtanalyze").path, "--path", path, "--threads", "2",
+                   "-qn", 'syscall::: { printf("%4000d", tid); }', capture]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+            process.stdout.close()
+            assert process.stderr.read() == b""
+            assert process.wait(timeout=60) == -signal.SIGPIPE
 
 
 @pytest.mark.parametrize("flag, value", [("--path", "fast"), ("--threads", "0"),

@@ -70,7 +70,6 @@ static bool keep_steps(struct lowering *lowering)
 static void summarize(struct columnar_plan *plan, const struct capture_probe *probe)
 {
     const struct probe_plan *result = plan->probes[probe->index];
-    const struct capture_need *need = &plan->needs[probe->index];
     struct columnar_summary *summary = &plan->summary;
 
     plan->most_steps = MAX_OF(plan->most_steps, result->step_count);
@@ -79,9 +78,7 @@ static void summarize(struct columnar_plan *plan, const struct capture_probe *pr
     summary->prints |= result->lines.count > 0;
     summary->may_hand_back |= result->trouble != STEP_ZERO;
     summary->stored_column_count += 2 + probe->field_count;
-    summary->column_count += (size_t)need->time + need->thread;
-    for (uint32_t i = 0; i < probe->field_count; i++)
-        summary->column_count += capture_needs_field(need, i);
+    summary->column_count += result->decoded_count;
 }
 
 /* False when memory runs out. */

@@ -68,8 +68,9 @@ struct probe_plan {
     VECTOR(uint32_t) shown; /* the steps that these read */
 
     /* A batch gives a place to each leaf that is read, and to each step of the transition. */
-    VECTOR(uint32_t) places; /* their steps */
-    uint32_t *place_of;      /* by step, or NO_PLACE */
+    VECTOR(uint32_t) places;                /* their steps */
+    uint32_t *place_of;                     /* by step, or NO_PLACE */
+    uint32_t decoded_count, computed_count; /* of columns, with a word for each event */
 };
 
 struct columnar_plan {

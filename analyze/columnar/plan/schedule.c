@@ -89,6 +89,17 @@ static bool need_leaf(struct columnar_plan *plan, struct probe_plan *probe, uint
            VECTOR_PUSH(&probe->transition.loads, (struct transfer){index, probe->place_of[number]});
 }
 
+static void count_columns(struct probe_plan *probe, const struct capture_need *need)
+{
+    probe->decoded_count = (uint32_t)need->time + need->thread;
+    for (uint32_t field = 0; field < CAPTURE_MAX_FIELDS; field++)
+        probe->decoded_count += capture_needs_field(need, field);
+    probe->computed_count =
+        (uint32_t)(probe->transition.prepared.count + probe->transition.loads.count);
+    VECTOR_EACH(step, &probe->shown)
+        probe->computed_count += !is_leaf(&probe->steps[*step]);
+}
+
 bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
                          const uint32_t *locals, struct capture_need *need)
 {
@@ -113,6 +124,7 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
     }
     if (probe_plan_takes_turns(probe))
         need->time = need->thread = true;
+    count_columns(probe, need);
     need->events =
         probe_plan_takes_turns(probe) || probe->effects.count > 0 || probe->trouble != STEP_ZERO;
     return true;

@@ -130,10 +130,14 @@ bool worker_run_unstaged(struct worker *worker, const struct capture_round *roun
     return true;
 }
 
-/* Room for the most that the round can take. Pages that are not used are never touched. */
-static bool make_room(struct worker *worker, const struct capture_round *round)
+/* The most that a round can take. */
+struct room {
+    size_t frames, places, words, computed_words;
+};
+
+static struct room measure(const struct worker *worker, const struct capture_round *round)
 {
-    size_t frames = 0, places = 1, words = 1;
+    struct room room = {.places = 1, .words = 1};
 
     for (size_t i = 0; i < round->chunk_count; i++) {
         for (uint32_t j = 0; j < round->chunks[i].group_count; j++) {
@@ -141,14 +145,34 @@ static bool make_room(struct worker *worker, const struct capture_round *round)
             const struct probe_plan *plan = plan_of(worker, group->probe);
             if (!plan)
                 continue;
-            frames++;
-            places += plan->places.count + plan->shown.count;
-            words += (plan->places.count + plan->shown.count + 1) * group->count;
+            room.frames++;
+            room.places += plan->places.count + plan->shown.count;
+            room.words += (size_t)(plan->decoded_count + plan->computed_count) * group->count;
+            room.computed_words += (size_t)plan->computed_count * group->count;
         }
     }
+    return room;
+}
+
+/* Decoded columns are bounded by the weight of a round; only computed ones grow with the program.
+ */
+bool worker_can_stage(const struct worker *worker, const struct capture_round *round)
+{
+    enum {
+        MOST_COMPUTED_SIZE = 16 << 20
+    };
+
+    return measure(worker, round).computed_words <= MOST_COMPUTED_SIZE / sizeof(uint64_t);
+}
+
+static bool make_room(struct worker *worker, const struct capture_round *round)
+{
+    struct room room = measure(worker, round);
+
     worker->frames.count = worker->places.count = worker->columns.count = 0;
-    return VECTOR_RESERVE(&worker->frames, frames) && VECTOR_RESERVE(&worker->places, places) &&
-           VECTOR_RESERVE(&worker->columns, words);
+    return VECTOR_RESERVE(&worker->frames, room.frames) &&
+           VECTOR_RESERVE(&worker->places, room.places) &&
+           VECTOR_RESERVE(&worker->columns, room.words);
 }
 
 static bool stage_chunk(struct worker *worker, const struct capture_round *round,

@@ -11,6 +11,8 @@
  */
 #include "analyze/columnar/run/worker.h"
 
+#include <signal.h>
+
 #include "analyze/engine/share.h"
 #include "base/thread.h"
 
@@ -171,8 +173,10 @@ static bool run_staged(struct member *member, struct error *error)
     struct columnar *pool = member->pool;
     struct worker *worker = member->worker;
     const struct capture_round *round = member->job.round;
-    bool ok = read_globals(pool, worker, error) && worker_stage(worker, round, error);
-    bool is_fit = ok && !worker_finds_trouble(worker, false);
+    bool has_room = worker_can_stage(worker, round);
+    bool ok =
+        !has_room || (read_globals(pool, worker, error) && worker_stage(worker, round, error));
+    bool is_fit = has_room && ok && !worker_finds_trouble(worker, false);
 
     await_turn(member, ENGINE_TURN);
     ok = ok && take_engine_turn(member, &is_fit, error);
@@ -218,12 +222,23 @@ static bool run_job(struct member *member, struct error *error)
     return ok;
 }
 
+/* A worker that writes to a closed pipe must meet the fate that the caller's thread would. */
+static void accept_sigpipe(void)
+{
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGPIPE);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
 static void *work(void *context)
 {
     struct member *member = context;
     struct columnar *pool = member->pool;
     struct error error;
 
+    accept_sigpipe();
     pthread_mutex_lock(&pool->lock);
     while (pool->taken < pool->submitted || !pool->is_closing) {
         if (pool->taken == pool->submitted) {

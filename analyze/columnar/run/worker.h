@@ -163,6 +163,8 @@ void worker_collect(struct worker *worker);
 
 bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
                          struct error *error);
+/* False if the columns that the program computes for the round would take too much memory. */
+bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);
 /* Looks at the troubles that read self-> variables, or at the others. */
 bool worker_finds_trouble(struct worker *worker, bool reads_locals);

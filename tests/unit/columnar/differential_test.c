@@ -128,6 +128,24 @@ UNIT(large_state_agrees)
     fclose(capture);
 }
 
+UNIT(a_round_that_would_take_too_much_memory_is_handed_back)
+{
+    FILE *capture = new_capture(0);
+    struct buffer text = {0};
+    unsigned long rounds[3] = {0};
+
+    buffer_add_string(&text, "app::: { this->n = arg1;");
+    for (int i = 0; i < 900; i++)
+        buffer_add_string(&text, " trace(this->n ^= arg2);");
+    buffer_add_string(&text, " }");
+
+    struct run_request request = {.fd = fileno(capture), .program = buffer_text(&text)};
+    count_rounds(request, rounds);
+    assert_int_equal(rounds[2], 1);
+    buffer_free(&text);
+    fclose(capture);
+}
+
 UNIT(what_does_not_commute_stays_in_order)
 {
     static const char *const cases[][2] = {
@@ -157,6 +175,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generated_programs_agree),
         cmocka_unit_test(large_state_agrees),
+        cmocka_unit_test(a_round_that_would_take_too_much_memory_is_handed_back),
         cmocka_unit_test(what_does_not_commute_stays_in_order),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
