@@ -82,10 +82,7 @@ struct enabling {
     uint32_t fact_count;
     const char *filter, *marks; /* as in struct capture_probe */
 
-    /*
-     * Updates the thread's marks and saved variables, and calls emit_exit() on the paths where
-     * the event is not wanted. NULL keeps every event.
-     */
+    /* Calls emit_exit() on the paths where the event is not wanted. NULL keeps every event. */
     void (*emit_filter)(struct emitter *e, const struct enabling *enabling);
     /* Optional. Runs after the facts, while REG_RECORD is still open. It may not exit. */
     void (*emit_last)(struct emitter *e, const struct enabling *enabling);

@@ -146,14 +146,15 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     recorder->start_time = recorder->last_upkeep = info->start_time;
     recorder->drain = drain_open(&recorder->machine, recorder->writer, info->start_time,
                                  output->after_round, error);
-    /* An empty round makes the file a capture at once, and finds out whether it can be written. */
-    if (!recorder->drain || !declare_enablings(recorder, info->start_time, error) ||
-        !drain_flush(recorder->drain, error))
+    if (!recorder->drain || !declare_enablings(recorder, info->start_time, error))
         return false;
     VECTOR_EACH(site, &recorder->attachment.sites.list)
         if ((*site)->kind->start &&
             !(*site)->kind->start(*site, &recorder->machine, info->start_time, error))
             return false;
+    /* A first round makes the file a capture at once, and finds out whether it can be written. */
+    if (!drain_flush(recorder->drain, error))
+        return false;
     __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);

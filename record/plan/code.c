@@ -32,11 +32,10 @@ bool code_is_exact(const struct term *test)
     return term_has_only(test, kinds) && test->cost <= PLAIN_COST;
 }
 
-static uint32_t field_named(const struct probe *probe, const char *name)
+static uint32_t find_named(const struct fact *facts, uint32_t count, const char *name)
 {
-    for (uint32_t i = 0; i < probe->fact_count; i++) {
-        const struct capture_field *field = &probe->facts[i].field;
-        if (field->kind == FIELD_INTEGER && strcmp(field->name, name) == 0)
+    for (uint32_t i = 0; i < count; i++) {
+        if (facts[i].field.kind == FIELD_INTEGER && strcmp(facts[i].field.name, name) == 0)
             return i;
     }
     return CAPTURE_NO_FIELD;
@@ -47,20 +46,27 @@ uint32_t code_field_of(const struct probe *probe, const struct term *term)
     if (term->kind == TERM_ARGUMENT && term->value < probe->argument_count)
         return probe->arguments[term->value].field;
     if (term->kind == TERM_FACT)
-        return field_named(probe, term->text);
+        return find_named(probe->facts, probe->fact_count, term->text);
     if (term->kind == TERM_BUILTIN && term->value == D_VAR_ERRNO)
-        return field_named(probe, "errno");
+        return find_named(probe->facts, probe->fact_count, "errno");
     return CAPTURE_NO_FIELD;
+}
+
+static bool is_final(const struct fact *fact)
+{
+    return !fact->finish || fact->finish == stacks_finish_kernel_address ||
+           fact->finish == stacks_finish_user_address;
 }
 
 bool code_can_read(const struct probe *probe, const struct term *term)
 {
     uint32_t field = code_field_of(probe, term);
-    if (field == CAPTURE_NO_FIELD)
-        return term->kind != TERM_FACT;
-    const struct fact *fact = &probe->facts[field];
-    return !fact->finish || fact->finish == stacks_finish_kernel_address ||
-           fact->finish == stacks_finish_user_address;
+    if (field != CAPTURE_NO_FIELD)
+        return is_final(&probe->facts[field]);
+    if (term->kind != TERM_FACT)
+        return true;
+    field = find_named(probe->spare_facts, probe->spare_fact_count, term->text);
+    return field != CAPTURE_NO_FIELD && is_final(&probe->spare_facts[field]);
 }
 
 static bool can_read_all(const struct probe *probe, const struct term *term)
@@ -107,7 +113,9 @@ void code_release(struct code *c, int to)
 static void field_value(struct code *c, const struct term *term)
 {
     const struct enabling *enabling = &c->treatment->enabling;
-    uint32_t field = code_field_of(enabling->probe, term);
+    uint32_t field = term->kind == TERM_FACT
+                         ? find_named(enabling->facts, enabling->fact_count, term->text)
+                         : code_field_of(enabling->probe, term);
     if (field == CAPTURE_NO_FIELD) {
         emit_constant(c->e, R0, 0);
     } else if (c->has_record) {

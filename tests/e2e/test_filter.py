@@ -72,6 +72,19 @@ def test_a_latency_script_keeps_only_the_returns_of_its_entries(record, dtanalyz
     assert 0 < int(entries[2]) == int(returns[2]) < 30
 
 
+def test_marks_and_facts_belong_to_the_thread_that_comes_on_a_cpu(record, dtanalyze):
+    capture = record("""
+        sched:::off-cpu /execname == "sleep" && curlwpsinfo->pr_state == SSLEEP/ {
+            self->t = timestamp; }
+        sched:::on-cpu /self->t/ { @ = max(timestamp - self->t); self->t = 0; }""",
+                     "sh -c 'sleep 0.1; true'")
+    assert int(dtanalyze("--strict", "-q", capture).rows[0][0]) > 90e6
+    kept = dtanalyze("-qn", "sched:::off-cpu, sched:::on-cpu { @[execname, probename] = count(); }",
+                     capture).rows
+    assert [row[:2] for row in kept] == [["sleep", "off-cpu"], ["sleep", "on-cpu"]]
+    assert kept[0][2] == kept[1][2]
+
+
 def test_speculations_and_exit(record, dtanalyze, calls, unfiltered):
     program = r"""
         syscall::pread64:entry /execname == "ab"/ { self->spec = speculation(); }

@@ -20,8 +20,8 @@ def test_every_kind_of_fact(guest, workload, dtanalyze, tmp_path):
     script.write_text(EVERY_FACT)
     result = guest.run("""
         dtrec --tree -s facts.d -c './buffers /mnt/data' -o out/a.dtr
-        dtrec --tree -n 'syscall:::' --with fds,stack,ustack,vtimestamp -c './buffers /mnt/data' \
-            -o out/b.dtr
+        dtrec --tree -n syscall::writev:entry --with fds,stack,ustack,vtimestamp \
+            -c './buffers /mnt/data' -o out/b.dtr
         rm /mnt/data""", [workload("buffers"), script])
     assert dtanalyze("--strict", "-q", result.out / "a.dtr").stdout == (
         "hello\nhello world data /mnt/data /mnt ext4 1\nwor data /mnt/data /mnt ext4 1\n"
