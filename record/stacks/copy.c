@@ -79,11 +79,11 @@ static void emit_copy_registers(struct emitter *e)
     emit_call(e, BPF_FUNC_probe_read_kernel);
 }
 
-/* A top below the stack pointer is, unsigned, very far above it. */
+/* `top` holds the first thread's. A top below the stack pointer is, unsigned, far above it. */
 static void emit_bounds(struct emitter *e, int32_t limit)
 {
     struct label no_top = emit_new_label(e);
-    emit_member(e, R1, REG_TASK, "task_struct", "mm->start_stack");
+    emit_load(e, 8, R1, REG_PAYLOAD, IN_COPY(top));
     emit_member(e, R2, REG_TASK, "task_struct", "thread.fsbase");
     emit_load(e, 8, R3, REG_PAYLOAD, emit_offset(e, "pt_regs", "sp"));
     emit_alu(e, BPF_SUB, R1, R3);
@@ -152,6 +152,7 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
     emit_member(e, R1, REG_TASK, "task_struct", "mm->start_stack");
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
+    emit_store(e, 8, REG_PAYLOAD, IN_COPY(top), R1);
     emit_copy_registers(e);
     emit_bounds(e, limit);
     emit_copy_pages(e, limit);

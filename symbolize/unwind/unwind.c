@@ -14,8 +14,8 @@
 #include "symbolize/unwind/rules.h"
 
 enum {
-    FRAMELESS_REACH = 512,  /* how far into a function its code is believed to have no frame */
-    ENTRY_FRAME_SIZE = 256, /* what the code that starts a thread may put on its stack */
+    FRAMELESS_REACH = 512, /* how far into a function its code is believed to have no frame */
+    ENTRY_FRAME_SIZE = 64, /* what the code that starts a thread may put on its stack */
 };
 
 enum step {
@@ -78,14 +78,23 @@ static enum call_kind call_before(const struct walk *walk, uint64_t address, int
 }
 
 /* A function may end in a system call that does not come back, as the signal trampoline does. */
-static const struct frame_rule *current_rule(const struct walk *walk)
+static const struct frame_rule *rule_of_interrupted(const struct walk *walk, uint64_t at)
 {
-    uint64_t at = program_counter(&walk->frame);
-    const struct frame_rule *rule = walk->is_interrupted ? rule_at(walk, at) : NULL;
+    const struct frame_rule *rule = rule_at(walk, at);
     int64_t distance;
-    if (!rule && (!walk->is_interrupted || call_before(walk, at, &distance) == CALL_SYSTEM))
+    if (!rule && call_before(walk, at, &distance) == CALL_SYSTEM)
         rule = rule_at(walk, at - 1);
     return rule;
+}
+
+/* A handler returns to the first byte of a trampoline, whose rule may not start any earlier. */
+static const struct frame_rule *rule_of_caller(const struct walk *walk, uint64_t at)
+{
+    const struct frame_rule *rule = rule_at(walk, at - 1);
+    if (rule)
+        return rule;
+    rule = rule_at(walk, at);
+    return rule && rule->is_signal ? rule : NULL;
 }
 
 static bool recover(const struct frame_state *frame, const struct frame_rule *rule, uint32_t number,
@@ -199,19 +208,26 @@ static enum step step_by_frame_pointer(struct walk *walk)
     return STEP_TAKEN;
 }
 
+/* The dynamic loader's entry point, for one, has no rule to say that it is the outermost. */
+static bool is_at_stack_top(const struct walk *walk)
+{
+    struct code_place place;
+    uint64_t top = walk->sample->stack_top;
+    return top != 0 && top - stack_pointer(&walk->frame) <= ENTRY_FRAME_SIZE &&
+           locate(walk, program_counter(&walk->frame), &place);
+}
+
 static enum step step(struct walk *walk)
 {
-    const struct frame_rule *rule = current_rule(walk);
+    uint64_t at = program_counter(&walk->frame);
+    const struct frame_rule *rule =
+        walk->is_interrupted ? rule_of_interrupted(walk, at) : rule_of_caller(walk, at);
     if (rule)
         return step_by_rule(walk, rule);
     if (walk->is_interrupted && step_frameless(walk))
         return STEP_TAKEN;
     enum step result = step_by_frame_pointer(walk);
-    /* The dynamic loader's entry point, for one, has no rule. */
-    uint64_t top = walk->sample->stack_top;
-    if (result == STEP_FAILED && top != 0 && top - stack_pointer(&walk->frame) <= ENTRY_FRAME_SIZE)
-        return STEP_OUTERMOST;
-    return result;
+    return result == STEP_FAILED && is_at_stack_top(walk) ? STEP_OUTERMOST : result;
 }
 
 enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
@@ -232,7 +248,6 @@ enum capture_stack_end unwind(const struct unwind_sample *sample, const struct c
         uint64_t address = program_counter(&walk.frame);
         bool was_interrupted = walk.is_interrupted;
         result = step(&walk);
-        /* A handler returns to the first byte of the trampoline, which no call precedes. */
         bool is_trampoline = result == STEP_TAKEN && walk.is_interrupted;
         addresses[*depth] = address + (*depth > 0 && (was_interrupted || is_trampoline));
     }
