@@ -20,8 +20,8 @@ def test_known_answers_in_a_guest(dtanalyze, capture, check):
     check(lambda program: dtanalyze("-qn", program, capture).rows)
 
 
-def test_fbt_prints_a_nested_call_flow(guest, dtanalyze):
-    result = guest.run("""
+def test_fbt_prints_a_nested_call_flow(shared_guest, dtanalyze):
+    result = shared_guest("6.1").run("""
         echo text > /mnt/flow
         dtrec --tree -F -n 'fbt::vfs_*:' -c 'ls -l /mnt/flow' -o out/flow.dtr
         rm /mnt/flow""", timeout=400)
@@ -63,7 +63,8 @@ def test_fbt_falls_back_on_kprobes(guest, dtanalyze):
 def test_fbt_and_sdt_reach_modules(guest, dtanalyze):
     program = "fbt:virtio_blk:virtblk_done:entry, sdt:::block_rq_complete { @[probeprov] = min(1); }"
     result = guest.run(f"""
-        dtrec -n '{program}' -o out/a.dtr -c 'dd if=/dev/vda of=/dev/null count=1 iflag=direct'""")
+        dtrec -n '{program}' -o out/a.dtr -c 'dd if=/dev/zero of=/mnt/one count=1 conv=fsync'
+        rm /mnt/one""")
     assert dtanalyze(result.out / "a.dtr").rows == [["fbt", "1"], ["sdt", "1"]]
 
 
