@@ -29,10 +29,21 @@ static bool is_control(uint32_t c)
            (c >= 0x2066 && c <= 0x2069);
 }
 
+/* Whether eight bytes are all from ' ' to '~'. Any other sets a top bit in one of the three. */
+static bool is_printable_word(const char *text)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    uint64_t word;
+    memcpy(&word, text, sizeof word);
+    return ((word | (word + ones) | (word - ones * ' ')) & ones * 0x80) == 0;
+}
+
 /* How many bytes at the start of `text` may be shown as they are. */
 static size_t harmless_prefix(const char *text, size_t size, bool keep_layout)
 {
     size_t at = 0;
+    while (at + 8 <= size && is_printable_word(text + at))
+        at += 8;
     while (at < size) {
         if (LIKELY(text[at] >= ' ' && text[at] <= '~') ||
             (keep_layout && (text[at] == '\n' || text[at] == '\t'))) {

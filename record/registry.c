@@ -28,8 +28,11 @@ struct registry *registry_open(const struct scope_options *scope, const struct n
     registry->provider_count = count;
     registry->kernel = kernel_types_open(&registry->kernel_error);
     for (size_t i = 0; i < count; i++)
-        registry->contexts[i] = (struct provider_context){
-            .arena = &registry->arena, .kernel = registry->kernel, .notes = notes, .scope = scope};
+        registry->contexts[i] = (struct provider_context){.arena = &registry->arena,
+                                                          .kernel = registry->kernel,
+                                                          .notes = notes,
+                                                          .scope = scope,
+                                                          .first_id = provider_table[i]->first_id};
     return registry;
 }
 
@@ -95,6 +98,22 @@ bool registry_match(struct registry *registry, const struct probe_pattern *patte
         VECTOR_EACH(probe, &registry->contexts[i].probes)
             if (probe_matches(*probe, pattern) && !VECTOR_PUSH(matches, *probe))
                 return error_no_memory(error);
+    }
+    return true;
+}
+
+bool registry_list(struct registry *registry, const struct probe_lister *lister,
+                   struct error *error)
+{
+    for (size_t i = 0; i < registry->provider_count; i++) {
+        struct provider_context *context = &registry->contexts[i];
+        context->lister = lister;
+        bool ok = ask_provider(registry, i, &(struct probe_pattern){"", "", "", ""}, error);
+        context->lister = NULL;
+        if (!ok)
+            return false;
+        VECTOR_EACH(probe, &context->probes)
+            lister->visit(lister->context, *probe);
     }
     return true;
 }

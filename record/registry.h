@@ -27,6 +27,10 @@ struct kernel_types *registry_kernel(struct registry *registry, struct error *er
 bool registry_match(struct registry *registry, const struct probe_pattern *pattern,
                     struct probe_list *matches, struct error *error);
 
+/* Visits every probe in order of id, on a fresh registry. It is quicker than matching them all. */
+bool registry_list(struct registry *registry, const struct probe_lister *lister,
+                   struct error *error);
+
 /* Appends the probe with this id, if there is one. */
 bool registry_find(struct registry *registry, uint32_t id, struct probe_list *matches,
                    struct error *error);

@@ -11,10 +11,11 @@
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
-/* libbpf finds a name by scanning a hundred thousand types, so answers are remembered. */
+/* libbpf finds a name by scanning a hundred thousand types, so the common kinds get an index. */
 struct kernel_types {
     struct btf *btf;
-    struct map found; /* hash of name and kind -> id */
+    struct map ids;         /* by a hash of the name and kind */
+    uint32_t indexed_kinds; /* a bit for each */
 };
 
 struct kernel_types *kernel_types_open(struct error *error)
@@ -42,7 +43,7 @@ void kernel_types_close(struct kernel_types *types)
     if (!types)
         return;
     btf__free(types->btf);
-    map_free(&types->found);
+    map_free(&types->ids);
     free(types);
 }
 
@@ -51,18 +52,31 @@ struct btf *kernel_types_btf(const struct kernel_types *types)
     return types->btf;
 }
 
+static bool index_kind(struct kernel_types *types, uint32_t kind)
+{
+    for (uint32_t id = btf__type_cnt(types->btf) - 1; id > 0; id--) {
+        const struct btf_type *type = btf__type_by_id(types->btf, id);
+        if (btf_kind(type) != kind)
+            continue;
+        const char *name = btf__name_by_offset(types->btf, type->name_off);
+        struct map_entry *entry = map_insert(&types->ids, hash_bytes(name, strlen(name), kind));
+        if (!entry)
+            return false;
+        entry->number = id;
+    }
+    types->indexed_kinds |= 1U << kind;
+    return true;
+}
+
 uint32_t kernel_types_find(struct kernel_types *types, const char *name, uint32_t kind)
 {
-    uint64_t key = hash_bytes(name, strlen(name), kind);
-    struct map_entry *entry = map_find(&types->found, key);
-    if (entry)
-        return (uint32_t)entry->number;
-    int32_t found = btf__find_by_name_kind(types->btf, name, kind);
-    uint32_t id = found < 0 ? 0 : (uint32_t)found;
-    entry = map_insert(&types->found, key);
-    if (entry)
-        entry->number = id;
-    return id;
+    if ((types->indexed_kinds >> kind & 1) ||
+        ((kind == BTF_KIND_STRUCT || kind == BTF_KIND_TYPEDEF) && index_kind(types, kind))) {
+        const struct map_entry *entry = map_find(&types->ids, hash_bytes(name, strlen(name), kind));
+        return entry ? (uint32_t)entry->number : 0;
+    }
+    int32_t id = btf__find_by_name_kind(types->btf, name, kind);
+    return id < 0 ? 0 : (uint32_t)id;
 }
 
 static const struct btf_type *bare_type(const struct btf *btf, uint32_t id)

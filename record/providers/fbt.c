@@ -42,12 +42,9 @@ static bool offer_function(struct provider_context *context, struct kernel_modul
                               .function = name,
                               .name = side_names[side],
                               .key = side};
-        struct typed_origin origin = {
-            module, id,
-            typed_signature(context, module, type->type,
-                            side == IS_ENTRY ? SIGNATURE_CALL : SIGNATURE_RETURN),
-            glob_is_literal(pattern->function)};
-        if (!typed_offer(context, probe, origin, error))
+        struct typed_origin origin = {module, id, .is_named = glob_is_literal(pattern->function)};
+        if (!typed_offer(context, probe, origin, type->type,
+                         side == IS_ENTRY ? SIGNATURE_CALL : SIGNATURE_RETURN, error))
             return false;
     }
     return true;

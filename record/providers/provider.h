@@ -11,12 +11,22 @@ struct probe_pattern {
     const char *provider, *module, *function, *name;
 };
 
+/* Takes probes one at a time. They last only for the call, and have no facts. */
+struct probe_lister {
+    void (*visit)(void *context, const struct probe *probe);
+    void *context;
+    bool wants_arguments;
+};
+
 /* What a provider works with. Neither `offer` nor `place` may need privilege or attach anything. */
 struct provider_context {
     struct arena *arena;         /* lasts as long as the recording */
     struct kernel_types *kernel; /* NULL if the kernel has no BTF */
     const struct notes *notes;
     const struct scope_options *scope;
+    uint32_t first_id;
+    /* While set, a provider that `numbers_probes` may hand its probes here and keep none. */
+    const struct probe_lister *lister;
     void *state;                   /* the provider's own, NULL at first */
     VECTOR(struct probe *) probes; /* all that it has offered */
 };

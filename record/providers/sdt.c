@@ -25,10 +25,8 @@ static bool offer_tracepoint(struct provider_context *context, struct kernel_mod
                           .module = module->name,
                           .function = "",
                           .name = name};
-    struct typed_origin origin = {
-        module, id, typed_signature(context, module, pointer->type, SIGNATURE_TRACEPOINT),
-        strcmp(pattern->name, name) == 0};
-    return typed_offer(context, probe, origin, error);
+    struct typed_origin origin = {module, id, .is_named = strcmp(pattern->name, name) == 0};
+    return typed_offer(context, probe, origin, pointer->type, SIGNATURE_TRACEPOINT, error);
 }
 
 /* A tracepoint's name never has a dash, as those of most other probes do. */

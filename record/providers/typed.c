@@ -70,9 +70,9 @@ static struct signature *make_signature(struct arena *arena, const struct value_
     return arena_copy(arena, &made, sizeof made);
 }
 
-const struct signature *typed_signature(struct provider_context *context,
-                                        struct kernel_module *module, uint32_t prototype,
-                                        enum signature_variant variant)
+static const struct signature *signature_of(struct provider_context *context,
+                                            struct kernel_module *module, uint32_t prototype,
+                                            enum signature_variant variant)
 {
     struct typed_state *state = context->state;
     uint64_t key = (uint64_t)module->first_number << 32 | prototype << 2 | variant;
@@ -87,10 +87,23 @@ const struct signature *typed_signature(struct provider_context *context,
 }
 
 bool typed_offer(struct provider_context *context, struct probe probe, struct typed_origin origin,
-                 struct error *error)
+                 uint32_t prototype, enum signature_variant variant, struct error *error)
 {
+    const struct probe_lister *lister = context->lister;
+    if (!lister || lister->wants_arguments) {
+        if (!(origin.signature = signature_of(context, origin.module, prototype, variant)))
+            return error_no_memory(error);
+        probe.arguments = origin.signature->arguments;
+        probe.facts = origin.signature->facts;
+        probe.argument_count = probe.fact_count = origin.signature->count;
+    }
+    if (lister) {
+        probe.id += context->first_id;
+        lister->visit(lister->context, &probe);
+        return true;
+    }
     struct typed_state *state = context->state;
-    struct map_entry *entry = origin.signature ? map_insert(&state->offered, probe.id) : NULL;
+    struct map_entry *entry = map_insert(&state->offered, probe.id);
     if (!entry)
         return error_no_memory(error);
     if (entry->pointer) {
@@ -98,9 +111,6 @@ bool typed_offer(struct provider_context *context, struct probe probe, struct ty
         return true;
     }
     probe.data = entry->pointer = arena_copy(context->arena, &origin, sizeof origin);
-    probe.arguments = origin.signature->arguments;
-    probe.facts = origin.signature->facts;
-    probe.argument_count = probe.fact_count = origin.signature->count;
     return probe.data ? provider_offer(context, &probe, error) : error_no_memory(error);
 }
 

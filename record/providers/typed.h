@@ -43,14 +43,12 @@ enum signature_variant {
     SIGNATURE_RETURN,     /* an offset, which is not known and so 0, then the result */
 };
 
-/* Of a BTF_KIND_FUNC_PROTO. NULL when memory runs out. */
-const struct signature *typed_signature(struct provider_context *context,
-                                        struct kernel_module *module, uint32_t prototype,
-                                        enum signature_variant variant);
-
-/* Offers the probe, which has its names and id, unless it has been offered. */
+/*
+ * Offers the probe, which has its names and id, unless it has been offered. Its signature
+ * is made from the BTF_KIND_FUNC_PROTO `prototype`.
+ */
 bool typed_offer(struct provider_context *context, struct probe probe, struct typed_origin origin,
-                 struct error *error);
+                 uint32_t prototype, enum signature_variant variant, struct error *error);
 
 /* Fills a slot from R0, cut to the type's size. */
 void emit_typed_slot(struct emitter *e, const struct signature *signature, uint32_t index);

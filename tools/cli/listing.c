@@ -9,6 +9,19 @@ static void add_column(struct buffer *out, const char *text, size_t width)
     escape_line(out, text, size);
 }
 
+/* A kernel has over a hundred thousand probes, and printf would take a third of the time. */
+static void add_id(struct buffer *out, uint32_t id)
+{
+    char digits[10];
+    char *end = digits + sizeof digits, *first = end;
+    do
+        *--first = (char)('0' + id % 10);
+    while ((id /= 10) > 0);
+    while (end - first < 5)
+        *--first = ' ';
+    buffer_add(out, first, (size_t)(end - first));
+}
+
 static void add_names(struct buffer *out, const struct capture_probe *probe)
 {
     add_column(out, probe->provider, 10);
@@ -28,7 +41,7 @@ void cli_listing_header(struct buffer *out)
 
 void cli_listing_row(struct buffer *out, const struct capture_probe *probe, bool verbose)
 {
-    buffer_printf(out, "%5u", probe->id);
+    add_id(out, probe->id);
     add_names(out, probe);
     if (!verbose)
         return;

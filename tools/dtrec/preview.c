@@ -2,6 +2,7 @@
 #include "analyze/engine/engine.h"
 #include "analyze/replay/catalog.h"
 #include "base/escape.h"
+#include "base/units.h"
 #include "record/description.h"
 #include "record/language.h"
 #include "tools/cli/listing.h"
@@ -10,9 +11,6 @@
 
 static bool match_program(const struct job *job, struct probe_list *matches, struct error *error)
 {
-    if (!job->program)
-        return registry_match(job->registry, &(struct probe_pattern){"", "", "", ""}, matches,
-                              error);
     for (uint32_t i = 0; i < job->program->clause_count; i++) {
         const struct d_clause *clause = &job->program->clauses[i];
         for (uint32_t at = 0; at < clause->description_count; at++)
@@ -29,27 +27,54 @@ static int compare_ids(const void *left, const void *right)
                    (*(const struct probe *const *)right)->id);
 }
 
+struct listing {
+    struct buffer text;
+    bool verbose, failed;
+    struct error *error;
+};
+
+static void flush(struct listing *listing)
+{
+    listing->failed = listing->failed || !cli_print(&listing->text, listing->error);
+    listing->text.size = 0;
+}
+
+static void list_probe(void *context, const struct probe *probe)
+{
+    struct listing *listing = context;
+    struct capture_probe names = describe_names(probe);
+    if (!engine_is_sample_probe(&names))
+        cli_listing_row(&listing->text, &names, listing->verbose);
+    if (listing->text.size > 64 * KIB)
+        flush(listing);
+}
+
+static bool list_matches(const struct job *job, struct listing *listing, struct error *error)
+{
+    struct probe_list matches = {0};
+    bool ok = match_program(job, &matches, error);
+    VECTOR_SORT(&matches, compare_ids);
+    for (size_t i = 0; ok && i < matches.count; i++)
+        if (i == 0 || matches.items[i] != matches.items[i - 1])
+            list_probe(listing, matches.items[i]);
+    VECTOR_FREE(&matches);
+    return ok;
+}
+
 bool job_print_probes(const struct job *job, struct error *error)
 {
-    bool verbose = job->settings->program.verbose;
-    struct probe_list matches = {0};
-    struct buffer text = {0};
-    cli_listing_header(&text);
+    struct listing listing = {.verbose = job->settings->program.verbose, .error = error};
+    cli_listing_header(&listing.text);
     for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
         if (!job->program || catalog_program_matches(job->program, &catalog_builtin_probes[i]))
-            cli_listing_row(&text, &catalog_builtin_probes[i], verbose);
-    bool ok = match_program(job, &matches, error);
-    if (job->program)
-        VECTOR_SORT(&matches, compare_ids);
-    for (size_t i = 0; ok && i < matches.count; i++) {
-        struct capture_probe names = describe_names(matches.items[i]);
-        if ((i == 0 || matches.items[i] != matches.items[i - 1]) && !engine_is_sample_probe(&names))
-            cli_listing_row(&text, &names, verbose);
-    }
-    ok = ok && cli_print(&text, error);
-    VECTOR_FREE(&matches);
-    buffer_free(&text);
-    return ok;
+            cli_listing_row(&listing.text, &catalog_builtin_probes[i], listing.verbose);
+    struct probe_lister lister = {list_probe, &listing, listing.verbose};
+    bool ok = job->program ? list_matches(job, &listing, error)
+                           : registry_list(job->registry, &lister, error);
+    if (ok)
+        flush(&listing);
+    buffer_free(&listing.text);
+    return ok && !listing.failed;
 }
 
 static void add_scope(const struct job *job, struct buffer *text)
