@@ -246,7 +246,7 @@ static bool keep_extremes(struct aggregation *aggregation, size_t count, bool ke
         return false;
 
     bool *kept = calloc(aggregation->row_count, sizeof(*kept));
-    for (size_t i = 0; kept && i < count; i++) {
+    for (size_t i = 0; kept && i < MIN_OF(count, snapshot.row_count); i++) {
         size_t offset = (size_t)(snapshot.rows[i].cells[0].state - aggregation->states);
         kept[offset / aggregation->state_words] = true;
     }
