@@ -44,6 +44,12 @@ struct columnar_summary {
     bool prints, may_hand_back;
 };
 
+/* Whether each event's effect stands alone, so that any part of a round can be run by itself. */
+static inline bool columnar_only_aggregates(struct columnar_summary summary)
+{
+    return !summary.keeps_state && !summary.prints && !summary.may_hand_back;
+}
+
 struct columnar_summary columnar_plan_summary(const struct columnar_plan *plan);
 
 struct columnar_setup {
@@ -66,9 +72,17 @@ struct columnar *columnar_open(const struct columnar_setup *setup, struct error 
 /* The instructions in use: "AVX2" or "portable code". */
 const char *columnar_instructions(bool avoids_vectors);
 
-/* Keeps the round for as long as it needs it. A muted round only sets variables. */
-bool columnar_submit(struct columnar *columnar, const struct capture_round *round, bool is_muted,
-                     struct error *error);
+/* Events from `from` and before `until` count. The others only set variables. */
+struct columnar_window {
+    uint64_t from, until;
+};
+
+/*
+ * Keeps the round for as long as it needs it. An edge of the window may lie within the round only
+ * if the plan only aggregates.
+ */
+bool columnar_submit(struct columnar *columnar, const struct capture_round *round,
+                     struct columnar_window window, struct error *error);
 
 /* Waits for all submitted rounds, and puts their results into the engine's aggregations. */
 bool columnar_drain(struct columnar *columnar, struct error *error);

@@ -152,13 +152,15 @@ bool batches_open(struct replay *replay, struct error *error)
 bool batches_submit(struct replay *replay, const struct capture_round *round, struct error *error)
 {
     struct batches *batches = &replay->batches;
+    struct columnar_window window = {replay->from.is_ahead ? replay->from.time : 0,
+                                     replay->to.is_ahead ? replay->to.time : TIME_NEVER};
 
     capture_round_retain(round);
     capture_round_release(batches->last);
     batches->last = round;
     batches->is_busy = true;
     batches->submitted_count += round->chunk_count > 0;
-    return columnar_submit(batches->columnar, round, replay->from.is_ahead, error);
+    return columnar_submit(batches->columnar, round, window, error);
 }
 
 bool batches_settle(struct replay *replay, struct error *error)

@@ -19,7 +19,7 @@ struct batches {
 /* After the events are selected, and before the first round is read. */
 bool batches_open(struct replay *replay, struct error *error);
 
-/* Runs a round in which nothing else is due. */
+/* Runs a round in which nothing is due that its events could tell. */
 bool batches_submit(struct replay *replay, const struct capture_round *round, struct error *error);
 
 /* Takes the engine back from the workers, with all their results in it. */

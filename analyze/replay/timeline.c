@@ -152,10 +152,10 @@ static bool may_run_in_batches(struct replay *replay, const struct feed_round *f
 {
     if (!replay->batches.columnar || fed->is_loaded)
         return false;
-    uint64_t due =
-        MIN_OF(MIN_OF(edge_time(&replay->from), edge_time(&replay->to)), replay->ticks.next);
-    if (columnar_plan_summary(replay->batches.plan).keeps_state)
-        due = next_due(replay);
+    struct columnar_summary summary = columnar_plan_summary(replay->batches.plan);
+    uint64_t due = summary.keeps_state ? next_due(replay) : replay->ticks.next;
+    if (!columnar_only_aggregates(summary))
+        due = MIN_OF(due, MIN_OF(edge_time(&replay->from), edge_time(&replay->to)));
     return due > fed->round->watermark;
 }
 

@@ -106,26 +106,65 @@ static bool has_work(const struct worker *worker, const struct capture_chunk *ch
     return false;
 }
 
+/* How many of a batch's events come before the time. */
+static uint32_t count_before(const struct capture_batch *batch, uint64_t time)
+{
+    uint32_t low = 0, high = batch->count;
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (batch->times[middle] < time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void cut_frame(struct frame *frame, const struct capture_batch *batch,
+                      struct columnar_window window)
+{
+    uint32_t first = count_before(batch, window.from), end = count_before(batch, window.until);
+
+    frame->count = end > first ? end - first : 0;
+    for (size_t i = 0; i < frame->plan->places.count; i++)
+        frame->places[i].words += first & frame->places[i].mask;
+}
+
+static bool run_chunk(struct worker *worker, const struct capture_round *round,
+                      const struct capture_chunk *chunk, struct columnar_window window,
+                      struct error *error)
+{
+    const struct columnar_plan *plan = worker->plan;
+    bool is_cut = chunk->first_time < window.from || chunk->last_time >= window.until;
+    struct capture_batches batches;
+
+    if (!capture_decode(worker->decoder, round, chunk,
+                        is_cut ? &plan->timed_selection : &plan->selection, &batches, error))
+        return false;
+    for (size_t i = 0; i < batches.count; i++) {
+        struct binding binding = {round, &batches.items[i], false};
+        worker->places.count = 0;
+        struct frame frame = bind_frame(worker, &binding, plan_of(worker, binding.batch->probe));
+        if (is_cut)
+            cut_frame(&frame, binding.batch, window);
+        if (!evaluate_effects(worker, &frame))
+            return error_no_memory(error);
+    }
+    return true;
+}
+
 bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
-                         struct error *error)
+                         struct columnar_window window, struct error *error)
 {
     if (!lookups_enter(&worker->lookups, round->segment) ||
         !VECTOR_RESERVE(&worker->places, worker->plan->most_steps))
         return error_no_memory(error);
-    for (const struct capture_chunk *chunk = round->chunks;
-         chunk < round->chunks + round->chunk_count; chunk++) {
-        struct capture_batches batches = {0};
-        if (has_work(worker, chunk) && !capture_decode(worker->decoder, round, chunk,
-                                                       &worker->plan->selection, &batches, error))
+    for (size_t i = 0; i < round->chunk_count; i++) {
+        const struct capture_chunk *chunk = &round->chunks[i];
+        if (chunk->last_time >= window.from && chunk->first_time < window.until &&
+            has_work(worker, chunk) && !run_chunk(worker, round, chunk, window, error))
             return false;
-        for (size_t i = 0; i < batches.count; i++) {
-            struct binding binding = {round, &batches.items[i], false};
-            worker->places.count = 0;
-            struct frame frame =
-                bind_frame(worker, &binding, plan_of(worker, binding.batch->probe));
-            if (!evaluate_effects(worker, &frame))
-                return error_no_memory(error);
-        }
     }
     return true;
 }

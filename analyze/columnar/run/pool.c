@@ -30,7 +30,7 @@ enum turn_kind {
 struct job {
     const struct capture_round *round;
     uint64_t number;
-    bool is_muted;
+    struct columnar_window window;
 };
 
 struct member {
@@ -182,7 +182,7 @@ static bool run_staged(struct member *member, struct error *error)
     ok = ok && take_engine_turn(member, &is_fit, error);
     pass_turn(pool, ENGINE_TURN);
 
-    bool has_effect = is_fit && !member->job.is_muted;
+    bool has_effect = is_fit && member->job.window.from <= round->watermark;
     ok = ok && (!has_effect || worker_aggregate(worker, error));
     if (!worker->plan->summary.prints)
         return ok;
@@ -196,8 +196,8 @@ static bool run_staged(struct member *member, struct error *error)
 static bool run_unstaged(struct columnar *pool, struct worker *worker, const struct job *job,
                          struct error *error)
 {
-    return job->is_muted ||
-           (read_globals(pool, worker, error) && worker_run_unstaged(worker, job->round, error));
+    return read_globals(pool, worker, error) &&
+           worker_run_unstaged(worker, job->round, job->window, error);
 }
 
 static bool hand_in(struct columnar *pool, struct worker *worker, struct error *error)
@@ -212,10 +212,9 @@ static bool run_job(struct member *member, struct error *error)
 {
     struct columnar *pool = member->pool;
     struct worker *worker = member->worker;
-    const struct columnar_summary *summary = &worker->plan->summary;
-    bool ok = summary->keeps_state || summary->prints || summary->may_hand_back
-                  ? run_staged(member, error)
-                  : run_unstaged(pool, worker, &member->job, error);
+    bool ok = columnar_only_aggregates(worker->plan->summary)
+                  ? run_unstaged(pool, worker, &member->job, error)
+                  : run_staged(member, error);
 
     ok = ok && (!worker_is_heavy(worker) || hand_in(pool, worker, error));
     worker_collect(worker);
@@ -338,20 +337,20 @@ static bool unlock_and_check(struct columnar *pool, struct error *error)
     return ok;
 }
 
-bool columnar_submit(struct columnar *pool, const struct capture_round *round, bool is_muted,
-                     struct error *error)
+bool columnar_submit(struct columnar *pool, const struct capture_round *round,
+                     struct columnar_window window, struct error *error)
 {
     if (round->chunk_count == 0)
         return true;
     if (pool->started_count == 0) {
-        pool->members[0].job = (struct job){round, pool->turns[ENGINE_TURN], is_muted};
+        pool->members[0].job = (struct job){round, pool->turns[ENGINE_TURN], window};
         return run_job(&pool->members[0], error);
     }
     pthread_mutex_lock(&pool->lock);
     while (pool->submitted - pool->taken == QUEUE_SIZE)
         pthread_cond_wait(&pool->has_progress, &pool->lock);
     capture_round_retain(round);
-    pool->queue[pool->submitted % QUEUE_SIZE] = (struct job){round, pool->submitted, is_muted};
+    pool->queue[pool->submitted % QUEUE_SIZE] = (struct job){round, pool->submitted, window};
     pool->submitted++;
     pthread_cond_signal(&pool->has_job);
     return unlock_and_check(pool, error);

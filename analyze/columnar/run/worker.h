@@ -162,7 +162,7 @@ void worker_collect(struct worker *worker);
 /* frames.c */
 
 bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
-                         struct error *error);
+                         struct columnar_window window, struct error *error);
 /* False if the columns that the program computes for the round would take too much memory. */
 bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);

@@ -128,6 +128,27 @@ UNIT(large_state_agrees)
     fclose(capture);
 }
 
+UNIT(a_window_cuts_batches_at_the_same_events)
+{
+    static const char *const edges[][2] = {
+        {"1.3s", "1.4s"}, {"0.1s", "1.25s"}, {"1.25s", "2.9s"}, {"1.3s", NULL}};
+    FILE *capture = new_capture(2);
+
+    for (size_t i = 0; i < COUNT_OF(edges); i++) {
+        struct run_request request = {
+            fileno(capture),
+            "app::: /arg0 > 1/ { @[tid, probefunc] = sum(arg1); } END { trace(timestamp); }",
+            edges[i][0],
+            edges[i][1],
+            {0}};
+        unsigned long rounds[3] = {0};
+        compare_paths(request);
+        count_rounds(request, rounds);
+        assert_int_equal(rounds[1], 0);
+    }
+    fclose(capture);
+}
+
 UNIT(a_round_that_would_take_too_much_memory_is_handed_back)
 {
     FILE *capture = new_capture(0);
@@ -175,6 +196,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generated_programs_agree),
         cmocka_unit_test(large_state_agrees),
+        cmocka_unit_test(a_window_cuts_batches_at_the_same_events),
         cmocka_unit_test(a_round_that_would_take_too_much_memory_is_handed_back),
         cmocka_unit_test(what_does_not_commute_stays_in_order),
     };
