@@ -136,7 +136,7 @@ static const struct term *string_size(struct slicer *s)
 static const struct term *text_size(struct slicer *s, const struct term *bound)
 {
     const struct term *most = string_size(s);
-    if (!bound || !term_has_only(bound, TERMS_COMPUTABLE & ~TERM_BIT(TERM_VARIABLE)))
+    if (!term_has_only(bound, TERMS_COMPUTABLE & ~TERM_BIT(TERM_VARIABLE)))
         return most;
     return bound->kind == TERM_CONSTANT && bound->value > most->value ? most : bound;
 }
@@ -212,12 +212,13 @@ const struct term *follow_to_string(struct slicer *s, const struct d_node *node)
     return term_unknown(&s->terms, node);
 }
 
-/* Missing operands are NULL. */
+/* Missing operands are unknown. */
 static void follow_operands(struct slicer *s, const struct d_node *node,
                             const struct term *operands[MOST_OPERANDS])
 {
     for (uint32_t i = 0; i < MAX_OF(node->child_count, MOST_OPERANDS); i++) {
-        const struct term *value = i < node->child_count ? follow(s, node->children[i]) : NULL;
+        const struct term *value =
+            i < node->child_count ? follow(s, node->children[i]) : term_unknown(&s->terms, node);
         if (i < MOST_OPERANDS)
             operands[i] = value;
     }

@@ -22,26 +22,21 @@ static const void *intern(struct terms *terms, struct interner *set, const void 
     return NULL;
 }
 
-static uint32_t origin_of(const struct term *term)
+/* `of` has the origins of the children. */
+static uint32_t origin_of(const struct term *term, const uint32_t of[3])
 {
-    switch (term->kind) {
-    case TERM_COPY:
-    case TERM_OWN:
+    if (term->kind == TERM_COPY || term->kind == TERM_OWN)
         return TERM_BIT(term->kind);
-    case TERM_CHOICE:
-        return term->children[1]->origin | term->children[2]->origin;
-    case TERM_BINARY:
-        /* The difference of two such pointers is a plain number. */
-        if (term->operation == D_OP_ADD || term->operation == D_OP_SUBTRACT)
-            return term->children[0]->origin ^ term->children[1]->origin;
-        return 0;
-    default:
-        return 0;
-    }
+    if (term->kind == TERM_CHOICE)
+        return of[1] | of[2];
+    /* The difference of two such pointers is a plain number. */
+    bool moves = term->operation == D_OP_ADD || term->operation == D_OP_SUBTRACT;
+    return term->kind == TERM_BINARY && moves ? of[0] ^ of[1] : 0;
 }
 
 static void summarize(struct term *term)
 {
+    uint32_t origins[COUNT_OF(term->children)] = {0};
     term->contains = TERM_BIT(term->kind);
     term->cost = term->depth = 1;
     for (size_t i = 0; i < COUNT_OF(term->children) && term->children[i]; i++) {
@@ -49,8 +44,9 @@ static void summarize(struct term *term)
         term->contains |= child->contains;
         term->cost = MIN_OF(term->cost + child->cost, UINT32_MAX / 4);
         term->depth = MAX_OF(term->depth, child->depth + 1);
+        origins[i] = child->origin;
     }
-    term->origin = origin_of(term);
+    term->origin = origin_of(term, origins);
 }
 
 const struct term *term_make(struct terms *terms, struct term shape)

@@ -16,11 +16,11 @@ enum {
 /* The operand that needs more goes first, so the other's one more makes no difference. */
 static uint32_t holds_for(const struct term *term)
 {
+    const struct term *right = term->children[1];
     uint32_t holds[COUNT_OF(term->children)] = {0};
     for (size_t i = 0; i < COUNT_OF(term->children) && term->children[i]; i++)
         holds[i] = holds_for(term->children[i]);
-    if (term->kind == TERM_BINARY && term->children[1]->kind != TERM_CONSTANT &&
-        holds[0] == holds[1])
+    if (term->kind == TERM_BINARY && right && right->kind != TERM_CONSTANT && holds[0] == holds[1])
         return holds[0] + 1;
     return MAX_OF(MAX_OF(holds[0], holds[1]), holds[2]);
 }

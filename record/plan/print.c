@@ -92,7 +92,7 @@ void plan_print(const struct plan *plan, struct buffer *text)
         describe((*enabling)->data, &one);
         uint32_t number = interner_add(&descriptions, buffer_text(&one), one.size);
         if (one.failed || number == INTERNER_NONE ||
-            (number == groups.count && !VECTOR_PUSH(&groups, (struct group){0}))) {
+            (number >= groups.count && !VECTOR_PUSH(&groups, (struct group){0}))) {
             text->failed = true;
             break;
         }

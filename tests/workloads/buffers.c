@@ -1,6 +1,5 @@
 /* Passes known bytes to system calls, directly and behind pointers, on known descriptors. */
 /* flags: -static */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>

@@ -4,7 +4,6 @@
  * nothing.
  */
 /* flags: -static -pthread */
-#define _GNU_SOURCE
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
