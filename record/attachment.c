@@ -51,7 +51,8 @@ static bool place(struct attachment *attachment, struct error *error)
 static bool try_kind(struct attachment *attachment, struct site *site, struct error *error)
 {
     struct machine *machine = attachment->machine;
-    return program_load(site, machine, &attachment->numbers, error) &&
+    return (!site->kind->prepare || site->kind->prepare(site, machine, error)) &&
+           program_load(site, machine, &attachment->numbers, error) &&
            (site->kind->attach
                 ? site->kind->attach(site, machine, error)
                 : machine_keep(machine, load_tracing_link(site->program_fd, error), error));

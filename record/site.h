@@ -20,6 +20,16 @@ struct site_kind {
     /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
     void (*emit_prelude)(struct emitter *e);
 
+    /* Optional. Runs before every exit, with only the context in the frame for certain. */
+    void (*emit_ending)(struct emitter *e);
+    /*
+     * It fires on behalf of a request or a socket, in whatever thread is running. `emit_arguments`
+     * decides what is in scope, and calls emit_hide_stranger().
+     */
+    bool meets_strangers;
+
+    /* Optional. Makes the maps that the program uses, before it is emitted. */
+    bool (*prepare)(struct site *site, struct machine *machine, struct error *error);
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
     bool (*attach)(struct site *site, struct machine *machine, struct error *error);
     /*
@@ -73,6 +83,16 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
                                   const char *tracepoint, struct error *error);
 /* Keys should be small: they index a table. */
 bool site_add_route(struct site *site, struct site_route route, struct error *error);
+
+/*
+ * For `prepare` and `attach`: small programs that record nothing, and whose emitter has the site's
+ * `state`. The first stays on a tracepoint. The second runs now, on each object of an iterator such
+ * as "bpf_iter_task".
+ */
+bool site_add_hook(const struct site *site, struct machine *machine, const char *tracepoint,
+                   void (*emit_hook)(struct emitter *), struct error *error);
+bool site_iterate(const struct site *site, struct machine *machine, const char *iterator,
+                  void (*emit_visit)(struct emitter *), struct error *error);
 
 /* Detaches and frees them. */
 void sites_free(struct sites *sites);

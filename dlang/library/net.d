@@ -60,6 +60,7 @@ typedef struct csinfo {
     uintptr_t cs_addr;
     uint64_t cs_cid;
     pid_t cs_pid;
+    string cs_execname;
 } csinfo_t;
 
 typedef struct ipinfo {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "record/site.h"
+
 #define NO_LABEL UINT32_MAX
 
 void emitter_fail(struct emitter *e, const char *format, ...)
@@ -188,6 +190,8 @@ void emit_call(struct emitter *e, int helper)
 
 void emit_exit(struct emitter *e)
 {
+    if (e->site && e->site->kind->emit_ending)
+        e->site->kind->emit_ending(e);
     emit_constant(e, R0, 0);
     put(e, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }

@@ -30,22 +30,32 @@ struct pathless {
 
 #define IN_PATHLESS(member) ((int32_t)offsetof(struct pathless, member))
 
-void emit_file_of_descriptor(struct emitter *e, const struct file_source *source)
+void emit_find_file(struct emitter *e)
 {
+    enum {
+        NUMBER = DENTRY
+    };
     struct label done = emit_new_label(e);
+    emit_store(e, 8, FP, NUMBER, R0);
     emit_read_member(e, R0, REG_TASK, "task_struct", "files->fdt");
     emit_store(e, 8, FP, FILE_ADDRESS, R0);
     emit_read_member(e, R3, R0, "fdtable", "max_fds");
-    emit_load(e, 8, R1, REG_RECORD, RECORD_FIELD(source->slot));
+    emit_load(e, 8, R1, FP, NUMBER);
     emit_constant(e, R0, 0);
     emit_jump_if(e, BPF_JGE, R1, R3, done);
     emit_load(e, 8, R0, FP, FILE_ADDRESS);
     emit_read_member(e, R0, R0, "fdtable", "fd");
-    emit_load(e, 8, R1, REG_RECORD, RECORD_FIELD(source->slot));
+    emit_load(e, 8, R1, FP, NUMBER);
     emit_alu_constant(e, BPF_LSH, R1, 3);
     emit_alu(e, BPF_ADD, R0, R1);
     emit_read_kernel(e, 8, R0, R0, 0);
     emit_label(e, done);
+}
+
+void emit_file_of_descriptor(struct emitter *e, const struct file_source *source)
+{
+    emit_earlier_field(e, source->slot);
+    emit_find_file(e);
 }
 
 /*

@@ -21,6 +21,9 @@ struct file_source {
 /* Fills FILEINFO_FACT_COUNT facts, which must stay in that order. False when memory runs out. */
 bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts);
 
+/* R0 = the address of REG_TASK's file whose descriptor is in R0, or 0. It uses the scratch area. */
+void emit_find_file(struct emitter *e);
+
 /* An `emit_file` for REG_TASK's descriptor whose number is in the earlier field `slot`. */
 void emit_file_of_descriptor(struct emitter *e, const struct file_source *source);
 

@@ -33,6 +33,7 @@ struct thread_storage {
     uint64_t retry[RETRY_COUNT];
     uint64_t first_start_time;
     uint64_t in_execveat;
+    uint64_t last_bio;    /* the block I/O that it started last */
     uint64_t exit_claims; /* in a process's leader: how many threads found themselves the last */
     struct lock_wait {
         uint64_t lock, since, flags;

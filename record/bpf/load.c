@@ -77,15 +77,45 @@ int load_tracing_link(int program_fd, struct error *error)
     return MAX_OF(fd, -1);
 }
 
-static int create_map(enum bpf_map_type type, const char *name, uint32_t value_size, uint32_t count,
-                      const struct bpf_map_create_opts *options, struct error *error)
+bool load_run_iterator(int program_fd, struct error *error)
 {
-    int fd = bpf_map_create(type, name, sizeof(uint32_t), value_size, count, options);
+    if (program_fd < 0)
+        return false;
+    int link = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL);
+    int walk = link < 0 ? -1 : bpf_iter_create(link);
+    ssize_t got = -1;
+    char nothing;
+    while (walk >= 0 && (got = read(walk, &nothing, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
+        continue;
+    bool ok = got == 0 || error_system(error, errno, "cannot visit the running threads");
+    if (walk >= 0)
+        close(walk);
+    if (link >= 0)
+        close(link);
+    close(program_fd);
+    return ok;
+}
+
+static int checked_map(int fd, struct error *error)
+{
     if (fd < 0) {
         error_begin(error, errno, "cannot create a BPF map");
         privilege_explain(error);
     }
     return MAX_OF(fd, -1);
+}
+
+static int create_map(enum bpf_map_type type, const char *name, uint32_t value_size, uint32_t count,
+                      const struct bpf_map_create_opts *options, struct error *error)
+{
+    return checked_map(bpf_map_create(type, name, sizeof(uint32_t), value_size, count, options),
+                       error);
+}
+
+int load_table(enum bpf_map_type type, const char *name, uint32_t key_size, uint32_t value_size,
+               uint32_t count, struct error *error)
+{
+    return checked_map(bpf_map_create(type, name, key_size, value_size, count, NULL), error);
 }
 
 static size_t array_size(uint32_t value_size, uint32_t count)

@@ -19,6 +19,14 @@ int load_program(struct emitter *e, const struct program_target *target);
 /* Attaches a BPF_PROG_TYPE_TRACING program to what it was loaded for. */
 int load_tracing_link(int program_fd, struct error *error);
 
+/* Runs a BPF_TRACE_ITER program to its end and closes it. Given -1, it leaves the error as it is.
+ */
+bool load_run_iterator(int program_fd, struct error *error);
+
+/* A hash table or the like, with all its memory set aside now. */
+int load_table(enum bpf_map_type type, const char *name, uint32_t key_size, uint32_t value_size,
+               uint32_t count, struct error *error);
+
 /* A zeroed array. With `memory` it is mapped too; release that with unload_array(). */
 int load_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
                struct error *error);

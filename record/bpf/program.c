@@ -166,7 +166,7 @@ static void emit_opening(struct emitter *e)
         emit_call(e, BPF_FUNC_get_current_task_btf);
         emit_move(e, REG_TASK, R0);
     }
-    if (!kind->start)
+    if (!kind->start && !kind->meets_strangers)
         emit_scope_check(e);
     emit_load(e, 8, R1, FP, FRAME_CONTEXT);
     kind->emit_arguments(e);

@@ -118,6 +118,11 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
     struct label taken = emit_new_label(e);
     struct label done = emit_new_label(e);
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
+    if (fact->field.kind == FIELD_USER_MEMORY && e->site->kind->meets_strangers) {
+        /* The memory at hand is that of the thread which was hidden. */
+        emit_member(e, R1, REG_TASK, "task_struct", "pid");
+        emit_jump_if_constant(e, BPF_JEQ, R1, 0, taken);
+    }
     emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
     emit_jump_if_constant(e, BPF_JGT, R1, RING_MAX_RECORD - (int32_t)ROUND_UP(fact->room, 8),
                           taken);

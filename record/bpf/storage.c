@@ -1,9 +1,6 @@
 #include "record/bpf/storage.h"
 
-#include <bpf/bpf.h>
-#include <errno.h>
 #include <linux/btf.h>
-#include <unistd.h>
 
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
@@ -32,22 +29,6 @@ static void emit_give_at_exec(struct emitter *e)
     emit_give_to(e, 0);
 }
 
-static bool visit_threads(int program, struct error *error)
-{
-    int link = bpf_link_create(program, 0, BPF_TRACE_ITER, NULL);
-    int walk = link < 0 ? -1 : bpf_iter_create(link);
-    ssize_t got = -1;
-    char nothing;
-    while (walk >= 0 && (got = read(walk, &nothing, 1)) < 0 && (errno == EAGAIN || errno == EINTR))
-        continue;
-    bool ok = got == 0 || error_system(error, errno, "cannot visit the running threads");
-    if (walk >= 0)
-        close(walk);
-    if (link >= 0)
-        close(link);
-    return ok;
-}
-
 bool storage_give_in_advance(struct machine *machine, struct error *error)
 {
     if (!machine_add_hook(machine, "sched_process_fork", emit_give, error) ||
@@ -61,10 +42,5 @@ bool storage_give_in_advance(struct machine *machine, struct error *error)
         .attach_type = BPF_TRACE_ITER,
         .btf_id = kernel_types_find(machine->kernel, "bpf_iter_task", BTF_KIND_FUNC),
     };
-    int program = load_program(&e, &target);
-    if (program < 0)
-        return false;
-    bool ok = visit_threads(program, error);
-    close(program);
-    return ok;
+    return load_run_iterator(load_program(&e, &target), error);
 }

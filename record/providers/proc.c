@@ -121,8 +121,8 @@ static const struct member siginfo_members[] = {
     {"si_addr", SIGNAL_MEMBER("_sifields._sigfault._addr")},
 };
 
-static const struct translator siginfo_translator = {"siginfo_t *", NULL, siginfo_members,
-                                                     COUNT_OF(siginfo_members)};
+static const struct translator siginfo_translator = {
+    "siginfo_t *", NULL, .members = siginfo_members, COUNT_OF(siginfo_members)};
 
 static void emit_exec_path(struct emitter *e, const struct fact *fact)
 {

@@ -143,7 +143,7 @@ static const struct member psinfo_members[] = {
      true},
 };
 
-const struct translator psinfo_translator = {"psinfo_t *", "task_struct", psinfo_members,
+const struct translator psinfo_translator = {"psinfo_t *", "task_struct", .members = psinfo_members,
                                              COUNT_OF(psinfo_members)};
 
 /* Linux's state bits, and what DTrace calls them. The first that is set counts. */
@@ -194,10 +194,10 @@ static const struct member lwpsinfo_members[] = {
     {"pr_onpro", CHAIN("thread_info.cpu"), true},
 };
 
-const struct translator lwpsinfo_translator = {"lwpsinfo_t *", "task_struct", lwpsinfo_members,
-                                               COUNT_OF(lwpsinfo_members)};
+const struct translator lwpsinfo_translator = {
+    "lwpsinfo_t *", "task_struct", .members = lwpsinfo_members, COUNT_OF(lwpsinfo_members)};
 
 static const struct member cpuinfo_members[] = {{"cpu_id", {.emit = emit_itself}, false}};
 
-const struct translator cpuinfo_translator = {"cpuinfo_t *", NULL, cpuinfo_members,
+const struct translator cpuinfo_translator = {"cpuinfo_t *", NULL, .members = cpuinfo_members,
                                               COUNT_OF(cpuinfo_members)};

@@ -5,6 +5,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
+#include "record/bpf/stranger.h"
 #include "record/providers/tasks.h"
 
 enum {
@@ -114,6 +115,25 @@ static void add_raw_argument(struct draft *draft, const struct traced_argument *
     add_fact(draft, &draft->facts, fact);
 }
 
+static void add_file(struct draft *draft, const struct translator *translator, const char *owner,
+                     uint32_t slot)
+{
+    struct file_source source = {arena_printf(draft->arena, "%s->", owner), draft->facts.count,
+                                 translator->emit_file, slot};
+    struct fact facts[FILEINFO_FACT_COUNT];
+    draft->failed |= !source.prefix || !fileinfo_facts(draft->arena, &source, facts);
+    for (size_t i = 0; i < FILEINFO_FACT_COUNT && !draft->failed; i++) {
+        for (size_t own = 0; own < translator->member_count; own++) {
+            const struct member *member = &translator->members[own];
+            if (strcmp(facts[i].field.name + strlen(source.prefix), member->name) == 0) {
+                facts[i] = member_fact(draft, translator, member, owner, slot);
+                break;
+            }
+        }
+        add_fact(draft, &draft->facts, facts[i]);
+    }
+}
+
 static void add_translation(struct draft *draft, const struct traced_probe *row, uint32_t index)
 {
     const struct traced_argument *argument = &row->arguments[index];
@@ -126,6 +146,10 @@ static void add_translation(struct draft *draft, const struct traced_probe *row,
         add_fact(draft, &draft->facts, fact);
     }
     const struct translator *translator = argument->translator;
+    if (translator && translator->emit_file) {
+        add_file(draft, translator, owner, index);
+        return;
+    }
     for (size_t i = 0; translator && i < translator->member_count; i++) {
         const struct member *member = &translator->members[i];
         add_fact(draft, member->is_costly && row->is_hot ? &draft->spare : &draft->facts,
@@ -201,13 +225,13 @@ bool traced_offer(const struct traced_provider *provider, struct provider_contex
     return true;
 }
 
-static void emit_task(struct emitter *e)
+void traced_emit_task(struct emitter *e)
 {
     const struct traced_probe *row = e->site->data;
     emit_load(e, 8, REG_TASK, R1, 8 * (row->thread - 1));
 }
 
-static void emit_arguments(struct emitter *e)
+void traced_emit_arguments(struct emitter *e)
 {
     const struct traced_probe *row = e->site->data;
     for (int i = 0; i < TRACED_MAX_ARGUMENTS; i++) {
@@ -221,20 +245,22 @@ static void emit_arguments(struct emitter *e)
     }
     if (row->emit)
         row->emit(e);
+    if (e->site->kind->meets_strangers)
+        emit_hide_stranger(e);
     emit_constant(e, R0, 0);
 }
 
 static const struct site_kind own_thread_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
-    .emit_arguments = emit_arguments,
+    .emit_arguments = traced_emit_arguments,
 };
 
 static const struct site_kind other_thread_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
-    .emit_task = emit_task,
-    .emit_arguments = emit_arguments,
+    .emit_task = traced_emit_task,
+    .emit_arguments = traced_emit_arguments,
 };
 
 const struct traced_probe *traced_first_row(const struct probe *probe)
@@ -245,8 +271,9 @@ const struct traced_probe *traced_first_row(const struct probe *probe)
 bool traced_place_row(const struct traced_probe *row, const struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
-    struct site *site = sites_add_tracepoint(
-        sites, row->thread ? &other_thread_kind : &own_thread_kind, row->tracepoint, error);
+    const struct site_kind *usual = row->thread ? &other_thread_kind : &own_thread_kind;
+    struct site *site =
+        sites_add_tracepoint(sites, row->kind ? row->kind : usual, row->tracepoint, error);
     if (!site)
         return false;
     site->data = row;

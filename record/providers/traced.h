@@ -7,6 +7,7 @@
 #ifndef RECORD_PROVIDERS_TRACED_H
 #define RECORD_PROVIDERS_TRACED_H
 
+#include "record/bpf/fileinfo.h"
 #include "record/providers/provider.h"
 
 struct member {
@@ -24,6 +25,8 @@ struct translator {
     const char *structure; /* the kernel's struct that the slot points to, with its type known */
     const struct member *members;
     size_t member_count;
+    /* Makes it a fileinfo_t, as in struct file_source. `members` then replace those so named. */
+    void (*emit_file)(struct emitter *e, const struct file_source *source);
 };
 
 enum {
@@ -52,7 +55,12 @@ struct traced_probe {
     bool is_hot;
     bool is_fragile; /* see struct site */
     bool is_helper;  /* it records no event, and only prepares for the probe's other rows */
+    const struct site_kind *kind; /* optional; built on the two functions below */
+    uint32_t detail;              /* for `emit`, which finds the row in the site's `data` */
 };
+
+void traced_emit_task(struct emitter *e);
+void traced_emit_arguments(struct emitter *e);
 
 struct traced_provider {
     const char *name;

@@ -69,10 +69,24 @@ bool syscall_route(struct site *site, const char *const *names, const struct ena
     return site != NULL;
 }
 
-static void emit_jump_if_narrow(struct emitter *e, struct label narrow)
+void emit_jump_if_narrow(struct emitter *e, struct label narrow)
 {
     emit_member(e, R2, REG_TASK, "task_struct", abi.flags);
     emit_jump_if_constant(e, BPF_JSET, R2, abi.narrow_flag, narrow);
+}
+
+void emit_call_argument(struct emitter *e, int index)
+{
+    struct label narrow = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_move(e, R1, REG_TASK);
+    emit_call(e, BPF_FUNC_task_pt_regs);
+    emit_jump_if_narrow(e, narrow);
+    emit_load(e, 8, R0, R0, emit_offset(e, "pt_regs", abi.registers[false][index]));
+    emit_jump(e, done);
+    emit_label(e, narrow);
+    emit_load(e, 4, R0, R0, emit_offset(e, "pt_regs", abi.registers[true][index]));
+    emit_label(e, done);
 }
 
 /* From the number in R0. The last key of each half belongs to no call. */

@@ -44,6 +44,11 @@ bool syscall_add_exec_site(struct sites *sites, struct error *error);
 bool syscall_route(struct site *site, const char *const *names, const struct enabling *enabling,
                    uint32_t flags, struct error *error);
 
+/* R0 = an argument of the call that the current thread, REG_TASK, is in or is leaving. */
+void emit_call_argument(struct emitter *e, int index);
+/* Jumps if that call is a 32-bit one. It destroys R2. */
+void emit_jump_if_narrow(struct emitter *e, struct label narrow);
+
 /* The `which`th path of a call, which is its argument `argument`. */
 struct fact syscall_path_fact(const char *name, uint32_t argument, uint32_t which);
 
