@@ -10,6 +10,9 @@
 
 syscall:::,
 sched:::enqueue, sched:::off-cpu, sched:::on-cpu,
+io:::start, io:::done, fsinfo:::read, fsinfo:::write,
+tcp:::send, tcp:::receive, tcp:::retransmit,
+tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused, tcp:::accept-established,
 proc:::create, proc:::exec-success, proc:::exit, proc:::signal-send, proc:::signal-handle,
 vminfo:::as_fault, vminfo:::maj_fault, vminfo:::pgpgin, vminfo:::pgpgout
 {

@@ -41,8 +41,6 @@ static void emit_add_to_offset(struct emitter *e)
 /* Of the iomap_dio in R7. Kernels that can bounce such I/O count a bio after they submit it. */
 static void emit_direct_offset(struct emitter *e)
 {
-    emit_read_member(e, R0, R7, "iomap_dio", "iocb->ki_pos");
-    emit_store(e, 8, FP, IN_TRANSFER(offset), R0);
     emit_read_member(e, R0, R7, "iomap_dio", "size");
     if (!kernel_types_find(e->kernel, "bio_iov_iter_bounce", BTF_KIND_FUNC)) {
         struct label counted = emit_new_label(e);
@@ -54,32 +52,53 @@ static void emit_direct_offset(struct emitter *e)
     emit_add_to_offset(e);
 }
 
+/* From the kiocb in R9, if that is of direct I/O. */
+static void emit_open_file(struct emitter *e, struct label other)
+{
+    static const struct {
+        int32_t place;
+        const char *chain;
+    } copies[] = {
+        {IN_TRANSFER(inode), "ki_filp->f_inode"},
+        {IN_TRANSFER(mount), "ki_filp->f_path.mnt"},
+        {IN_TRANSFER(dentry), "ki_filp->f_path.dentry"},
+        {IN_TRANSFER(open_flags), "ki_filp->f_flags"},
+        {IN_TRANSFER(offset), "ki_pos"},
+    };
+    emit_read_member(e, R0, R9, "kiocb", "ki_flags");
+    emit_alu_constant(e, BPF_AND, R0, KIOCB_IS_DIRECT);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, other);
+    for (size_t i = 0; i < COUNT_OF(copies); i++) {
+        emit_read_member(e, R0, R9, "kiocb", copies[i].chain);
+        emit_store(e, 8, FP, copies[i].place, R0);
+    }
+    emit_add_transfer_flags(e, B_PHYS);
+}
+
 static void emit_direct(struct emitter *e, struct label other)
 {
     emit_read_member(e, R7, R8, "bio", "bi_private");
     emit_read_member(e, R9, R7, "iomap_dio", "submit.waiter");
     emit_call(e, BPF_FUNC_get_current_task);
     emit_jump_if(e, BPF_JNE, R0, R9, other);
-    emit_read_member(e, R0, R7, "iomap_dio", "iocb->ki_flags");
-    emit_alu_constant(e, BPF_AND, R0, KIOCB_IS_DIRECT);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, other);
-
-    static const struct {
-        int32_t place;
-        const char *member;
-    } copies[] = {
-        {IN_TRANSFER(inode), "f_inode"},
-        {IN_TRANSFER(mount), "f_path.mnt"},
-        {IN_TRANSFER(dentry), "f_path.dentry"},
-        {IN_TRANSFER(open_flags), "f_flags"},
-    };
-    emit_read_member(e, R9, R7, "iomap_dio", "iocb->ki_filp");
-    for (size_t i = 0; i < COUNT_OF(copies); i++) {
-        emit_read_member(e, R0, R9, "file", copies[i].member);
-        emit_store(e, 8, FP, copies[i].place, R0);
-    }
+    emit_read_member(e, R9, R7, "iomap_dio", "iocb");
+    emit_open_file(e, other);
     emit_direct_offset(e);
-    emit_add_transfer_flags(e, B_PHYS);
+}
+
+/* Newer kernels do a small direct read with one bio, which lies inside its own description. */
+static void emit_simple_direct(struct emitter *e, struct label other)
+{
+    emit_load(e, 8, R7, FP, IN_TRANSFER(bio));
+    emit_alu_constant(e, BPF_SUB, R7, emit_offset(e, "iomap_dio_simple", "bio"));
+    emit_read_member(e, R0, R7, "iomap_dio_simple", "size");
+    emit_load(e, 8, R1, FP, IN_TRANSFER(bytes));
+    emit_jump_if(e, BPF_JNE, R0, R1, other);
+    emit_read_member(e, R9, R7, "iomap_dio_simple", "iocb");
+    emit_read_member(e, R0, R9, "kiocb", "ki_filp->f_inode->i_sb->s_bdev");
+    emit_load(e, 8, R1, FP, IN_TRANSFER(device));
+    emit_jump_if(e, BPF_JNE, R0, R1, other);
+    emit_open_file(e, other);
 }
 
 static int32_t size_of(struct emitter *e, const char *structure)
@@ -258,12 +277,17 @@ static void emit_cached(struct emitter *e, struct label none)
 
 void emit_find_transfer_file(struct emitter *e)
 {
-    struct label cached = emit_new_label(e), done = emit_new_label(e);
+    struct label simple = emit_new_label(e), cached = emit_new_label(e), done = emit_new_label(e);
     emit_store_constant(e, 8, FP, IN_TRANSFER(offset), -1);
     emit_load(e, 8, R0, FP, IN_TRANSFER(bytes));
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     if (emit_has_member(e, "iomap_dio", "submit.waiter")) {
-        emit_direct(e, cached);
+        emit_direct(e, simple);
+        emit_jump(e, done);
+    }
+    emit_label(e, simple);
+    if (emit_has_member(e, "iomap_dio_simple", "bio")) {
+        emit_simple_direct(e, cached);
         emit_jump(e, done);
     }
     emit_label(e, cached);

@@ -1,0 +1,33 @@
+/*
+ * Each disk I/O as it completes: who started it, where on the disk, how long it took, and the file.
+ *
+ * Buffered writes reach the disk later, in a kernel thread or in whoever calls fsync(); their file
+ * is still named. <none> is a filesystem's own data, or the raw device.
+ */
+
+#pragma D option quiet
+#pragma D option strsize=1k
+
+BEGIN
+{
+    printf("%7s %-16s %-8s %1s %11s %8s %8s %s\n", "PID", "COMMAND", "DEVICE", "D", "SECTOR", "BYTES",
+        "US", "FILE");
+}
+
+io:::start
+{
+    started[arg0] = timestamp;
+    process[arg0] = pid;
+    command[arg0] = execname;
+}
+
+io:::done
+/started[arg0]/
+{
+    printf("%7d %-16s %-8s %1s %11d %8d %8d %s\n", process[arg0], command[arg0],
+        args[1]->dev_statname, args[0]->b_flags & B_READ ? "R" : "W", args[0]->b_blkno,
+        args[0]->b_bcount, (timestamp - started[arg0]) / 1000, args[2]->fi_pathname);
+    started[arg0] = 0;
+    process[arg0] = 0;
+    command[arg0] = 0;
+}
