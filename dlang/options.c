@@ -71,6 +71,7 @@ static const struct option_row rows[] = {
     FIXED_SWITCH("argref", D_OPTION_ARGREF),
     ONE_OF("bufpolicy", D_OPTION_BUFPOLICY, "switch|fill|ring"),
     FIXED("bufsize", D_OPTION_BUFSIZE, SIZE, 4 << 20, 0, NO_LIMIT),
+    FIXED_SWITCH("byfile", D_OPTION_BYFILE),
     FIXED_SWITCH("cpp", D_OPTION_CPP),
     FIXED("cpu", D_OPTION_CPU, NUMBER, -1, 0, INT32_MAX),
     FIXED_SWITCH("defaultargs", D_OPTION_DEFAULTARGS),

@@ -29,6 +29,15 @@ static bool number(struct attachment *attachment, const struct enabling *enablin
     return entry && VECTOR_PUSH(&attachment->enablings, enabling);
 }
 
+bool attachment_number(struct attachment *attachment, const struct enabling *enabling,
+                       uint32_t *result, struct error *error)
+{
+    if (!enabling || !number(attachment, enabling))
+        return error_no_memory(error);
+    *result = (uint32_t)map_find(&attachment->numbers, (uintptr_t)enabling)->number;
+    return true;
+}
+
 static bool place(struct attachment *attachment, struct error *error)
 {
     size_t count;
@@ -66,7 +75,7 @@ static bool attach(struct attachment *attachment, struct site *site, struct erro
         attachment->has_given_storage = true;
     }
     while (!try_kind(attachment, site, error)) {
-        if (!site->kind->fallback) {
+        if (!site->kind->fallback || site->is_past_fallback) {
             if (site->kind->explain)
                 site->kind->explain(site, error);
             return error_wrap(error, "%s", site->name);

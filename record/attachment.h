@@ -27,6 +27,10 @@ struct attachment {
  */
 bool attachment_extend(struct attachment *attachment, struct error *error);
 
+/* The number of an enabling, which it gains now if it has no site of its own. */
+bool attachment_number(struct attachment *attachment, const struct enabling *enabling,
+                       uint32_t *result, struct error *error);
+
 /* The sites' own upkeep. Returns how many runs of their programs the kernel has skipped since. */
 uint64_t attachment_maintain(struct attachment *attachment);
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/buffer.h"
+#include "base/file.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/machine.h"
@@ -73,6 +74,24 @@ static bool resolve(const char *path, struct buffer *tidy, struct error *error)
     buffer_free(&full);
     buffer_add_char(tidy, '\0');
     return ok && (!tidy->failed || error_no_memory(error));
+}
+
+bool cgroup_holds(const char *path, pid_t pid)
+{
+    char name[32];
+    struct buffer tidy = {0}, text = {0};
+    struct error ignored;
+    snprintf(name, sizeof name, "/proc/%d/cgroup", pid);
+    buffer_add_char(&text, '\n');
+    const char *line = resolve(path, &tidy, &ignored) && file_read(name, 1 << 20, &text, &ignored)
+                           ? strstr(buffer_text(&text), "\n0::")
+                           : NULL;
+    size_t length = line ? strlen(tidy.data) : 0;
+    bool holds =
+        line && strncmp(line + 4, tidy.data, length) == 0 && strchr("/\n", line[4 + length]);
+    buffer_free(&tidy);
+    buffer_free(&text);
+    return holds;
 }
 
 bool cgroup_scope_open(struct cgroup_scope *scope, const char *path, struct machine *machine,

@@ -5,6 +5,8 @@
 #ifndef RECORD_CGROUP_H
 #define RECORD_CGROUP_H
 
+#include <sys/types.h>
+
 #include "record/bpf/emit.h"
 
 struct machine;
@@ -17,6 +19,9 @@ struct cgroup_scope {
 /* `path` is in that form too, or leads through the mounted cgroup filesystem. */
 bool cgroup_scope_open(struct cgroup_scope *scope, const char *path, struct machine *machine,
                        struct error *error);
+
+/* Whether /proc shows the process in or below the cgroup at such a path. */
+bool cgroup_holds(const char *path, pid_t pid);
 
 /* For the typed task in R1, which is kept. */
 void emit_jump_unless_in_cgroup(struct emitter *e, const struct cgroup_scope *scope,

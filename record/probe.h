@@ -88,6 +88,13 @@ struct enabling {
     void (*emit_last)(struct emitter *e, const struct enabling *enabling);
     const void *data;
 
+    /*
+     * Optional. It serves many processes, and each event is stored under the enabling that this
+     * gives for its process, which has the same facts. NULL when memory runs out.
+     */
+    const struct enabling *(*find_twin)(const struct enabling *enabling, uint32_t pid);
+    void *twins; /* for `find_twin` */
+
     bool is_hidden; /* its facts are finished for their side effects, and no event is stored */
 };
 

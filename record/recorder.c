@@ -6,6 +6,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/probe_names.h"
 #include "base/units.h"
 #include "record/attachment.h"
 #include "record/bpf/records.h"
@@ -26,6 +27,7 @@ struct recorder {
     int poll_fd, stop_fd;
     uint64_t start_time, last_upkeep;
     const char *stop_reason;
+    bool has_noted_lateness;
 };
 
 static uint64_t now(const struct recorder *recorder)
@@ -33,8 +35,9 @@ static uint64_t now(const struct recorder *recorder)
     return identity_now(&recorder->machine.identity);
 }
 
-static bool watch(struct recorder *recorder, int fd, struct error *error)
+static bool watch(void *context, int fd, struct error *error)
 {
+    const struct recorder *recorder = context;
     return (fd >= 0 && epoll_ctl(recorder->poll_fd, EPOLL_CTL_ADD, fd,
                                  &(struct epoll_event){.events = EPOLLIN}) == 0) ||
            error_system(error, errno, "cannot wait for events");
@@ -95,6 +98,65 @@ static bool declare_enablings(struct recorder *recorder, uint64_t attach_time, s
     return true;
 }
 
+static bool attach_news(struct recorder *recorder, const struct probe_news *news,
+                        struct error *error)
+{
+    VECTOR_EACH(probe, &news->probes)
+        if (!plan_add_probe(recorder->options.plan, *probe, error))
+            return false;
+    VECTOR_EACH(twin, &news->twins)
+        if (!attachment_number(&recorder->attachment, *twin, &(uint32_t){0}, error))
+            return false;
+    return news->probes.count == 0 || attach_enablings(recorder, error);
+}
+
+/* Attaching new probes may bring twins to light, so it takes another look. */
+static bool take_news(struct recorder *recorder, struct error *error)
+{
+    struct probe_news news = {0};
+    bool ok = true;
+    for (int looks = 0; ok && looks < 2 && (looks == 0 || news.probes.count > 0); looks++) {
+        news.probes.count = news.twins.count = 0;
+        ok = registry_look(recorder->options.registry, &news, error) &&
+             attach_news(recorder, &news, error);
+    }
+    VECTOR_FREE(&news.probes);
+    VECTOR_FREE(&news.twins);
+    return ok;
+}
+
+static void note_lateness(struct recorder *recorder, const struct probe *probe)
+{
+    const struct scope_options *scope = recorder->options.scope;
+    bool is_avoidable = (scope->is_tree || scope->cgroup) && !scope->is_by_file &&
+                        !probe_is_of_pid_provider(probe->provider);
+    if (!recorder->has_noted_lateness)
+        note(recorder->options.notes,
+             "%s:%s appeared while recording, so its first events may be missing%s",
+             probe->provider, probe->module,
+             is_avoidable ? "; with -x byfile, new processes of a known program miss none" : "");
+    recorder->has_noted_lateness = true;
+}
+
+static bool attach_late(struct recorder *recorder, struct error *error)
+{
+    if (!take_news(recorder, error))
+        return false;
+    if (recorder->declared == recorder->attachment.enablings.count)
+        return true;
+    note_lateness(recorder, recorder->attachment.enablings.items[recorder->declared]->probe);
+    return declare_enablings(recorder, now(recorder), error);
+}
+
+/* A twin that is first heard of through its own event was served from its process's start. */
+static bool number_twin(void *context, const struct enabling *twin, uint32_t *number,
+                        struct error *error)
+{
+    struct recorder *recorder = context;
+    return attachment_number(&recorder->attachment, twin, number, error) &&
+           declare_enablings(recorder, recorder->start_time, error);
+}
+
 static bool set_up(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = &recorder->options;
@@ -106,7 +168,9 @@ static bool set_up(struct recorder *recorder, struct error *error)
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return watch(recorder, recorder->stop_fd, error) &&
            watch(recorder, machine->rings.doorbell_fd, error) &&
-           plan_prepare(options->plan, machine, error) && attach_enablings(recorder, error);
+           plan_prepare(options->plan, machine, error) && attach_enablings(recorder, error) &&
+           registry_watch(options->registry, machine, watch, recorder, error) &&
+           take_news(recorder, error);
 }
 
 struct recorder *recorder_open(const struct recorder_options *options, struct error *error)
@@ -146,6 +210,8 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     recorder->start_time = recorder->last_upkeep = info->start_time;
     recorder->drain = drain_open(&recorder->machine, recorder->writer, info->start_time,
                                  output->after_round, error);
+    if (recorder->drain)
+        drain_use_twins(recorder->drain, (struct twin_hook){number_twin, recorder});
     if (!recorder->drain || !declare_enablings(recorder, info->start_time, error))
         return false;
     VECTOR_EACH(site, &recorder->attachment.sites.list)
@@ -189,7 +255,7 @@ bool recorder_step(struct recorder *recorder, struct error *error)
     rings_answer_doorbell(&recorder->machine.rings);
     if (now(recorder) >= recorder->last_upkeep + upkeep_period)
         keep_up(recorder);
-    return drain_run(recorder->drain, error);
+    return attach_late(recorder, error) && drain_run(recorder->drain, error);
 }
 
 void recorder_stop(struct recorder *recorder, const char *reason)
@@ -214,7 +280,8 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
         if ((*site)->kind->stop)
             (*site)->kind->stop(*site);
     keep_up(recorder);
-    if (!drain_flush(recorder->drain, error))
+    /* Probes that appeared too late to fire are declared too: the analyzer then warns of them. */
+    if (!attach_late(recorder, error) || !drain_flush(recorder->drain, error))
         return false;
     const struct recorder_output *output = &recorder->output;
     const char *reason = recorder_stop_reason(recorder);

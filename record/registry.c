@@ -2,6 +2,7 @@
 
 #include "base/glob.h"
 #include "base/map.h"
+#include "base/probe_names.h"
 
 struct registry {
     struct arena arena;
@@ -44,6 +45,7 @@ void registry_close(struct registry *registry)
         if (provider_table[i]->close)
             provider_table[i]->close(&registry->contexts[i]);
         VECTOR_FREE(&registry->contexts[i].probes);
+        VECTOR_FREE(&registry->contexts[i].requests);
     }
     kernel_types_close(registry->kernel);
     arena_free(&registry->arena);
@@ -69,35 +71,67 @@ bool probe_matches(const struct probe *probe, const struct probe_pattern *patter
     return glob_matches(pattern->function, probe->function) &&
            glob_matches(pattern->name, probe->name) &&
            glob_matches(pattern->provider, probe->provider) &&
-           glob_matches(pattern->module, probe->module);
+           probe_module_matches(pattern->module, probe->provider, probe->module);
 }
 
-static bool ask_provider(struct registry *registry, size_t index,
-                         const struct probe_pattern *pattern, struct error *error)
+static void number_new_probes(struct registry *registry, size_t index)
 {
     const struct provider *provider = provider_table[index];
     struct provider_context *context = &registry->contexts[index];
-    bool ok = provider->offer(context, pattern, error);
     for (size_t at = context->probes.count; at-- > 0 && !context->probes.items[at]->owner;) {
         struct probe *probe = context->probes.items[at];
         probe->owner = provider;
         probe->id = provider->first_id + (provider->numbers_probes ? probe->id : (uint32_t)at);
     }
+}
+
+static bool ask_provider(struct registry *registry, size_t index,
+                         const struct probe_pattern *pattern, struct error *error)
+{
+    bool ok = provider_table[index]->offer(&registry->contexts[index], pattern, error);
+    number_new_probes(registry, index);
     return ok;
 }
 
+static bool match_provider(struct registry *registry, size_t index,
+                           const struct probe_pattern *pattern, struct probe_list *matches,
+                           struct error *error)
+{
+    if (!ask_provider(registry, index, pattern, error))
+        return false;
+    VECTOR_EACH(probe, &registry->contexts[index].probes)
+        if (probe_matches(*probe, pattern) && !VECTOR_PUSH(matches, *probe))
+            return error_no_memory(error);
+    return true;
+}
+
+/* Looking into processes is slow, and `read:entry` should not have to wait for it. */
 bool registry_match(struct registry *registry, const struct probe_pattern *pattern,
                     struct probe_list *matches, struct error *error)
 {
+    size_t before = matches->count;
     for (size_t i = 0; i < registry->provider_count; i++) {
         const char *name = provider_table[i]->name;
-        if (name && !glob_matches(pattern->provider, name))
-            continue;
-        if (!ask_provider(registry, i, pattern, error))
+        if (name && glob_matches(pattern->provider, name) &&
+            !match_provider(registry, i, pattern, matches, error))
             return false;
-        VECTOR_EACH(probe, &registry->contexts[i].probes)
-            if (probe_matches(*probe, pattern) && !VECTOR_PUSH(matches, *probe))
-                return error_no_memory(error);
+    }
+    for (size_t i = 0; i < registry->provider_count && matches->count == before; i++)
+        if (!provider_table[i]->name && !match_provider(registry, i, pattern, matches, error))
+            return false;
+    return true;
+}
+
+bool registry_watch(struct registry *registry, const struct machine *machine,
+                    bool (*add_fd)(void *context, int fd, struct error *error), void *context,
+                    struct error *error)
+{
+    for (size_t i = 0; i < registry->provider_count; i++) {
+        int fd = -1;
+        if (provider_table[i]->watch &&
+            (!provider_table[i]->watch(&registry->contexts[i], machine, &fd, error) ||
+             (fd >= 0 && !add_fd(context, fd, error))))
+            return false;
     }
     return true;
 }
@@ -116,6 +150,18 @@ bool registry_list(struct registry *registry, const struct probe_lister *lister,
             lister->visit(lister->context, *probe);
     }
     return true;
+}
+
+bool registry_look(struct registry *registry, struct probe_news *news, struct error *error)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < registry->provider_count; i++) {
+        if (provider_table[i]->look) {
+            ok = provider_table[i]->look(&registry->contexts[i], news, error);
+            number_new_probes(registry, i);
+        }
+    }
+    return ok;
 }
 
 bool registry_find(struct registry *registry, uint32_t id, struct probe_list *matches,
@@ -165,6 +211,8 @@ static bool add_others(const struct provider *provider, const struct provider_co
     for (size_t at = 0; ok && enabled.count > 0 && at < context->probes.count; at++)
         ok = map_find(&enabled, context->probes.items[at]->id) ||
              VECTOR_PUSH(others, context->probes.items[at]);
+    VECTOR_EACH(request, &context->requests)
+        ok = ok && VECTOR_PUSH(others, *request);
     map_free(&enabled);
     return ok;
 }

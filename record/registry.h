@@ -35,6 +35,13 @@ bool registry_list(struct registry *registry, const struct probe_lister *lister,
 bool registry_find(struct registry *registry, uint32_t id, struct probe_list *matches,
                    struct error *error);
 
+/* Has providers watch for probes that appear later. A descriptor is readable when there is news. */
+bool registry_watch(struct registry *registry, const struct machine *machine,
+                    bool (*add_fd)(void *context, int fd, struct error *error), void *context,
+                    struct error *error);
+/* Appends what has appeared since the last call. */
+bool registry_look(struct registry *registry, struct probe_news *news, struct error *error);
+
 /* Has each provider add the sites for its share of the enablings. */
 bool registry_place(struct registry *registry, struct enabling *const *enablings, size_t count,
                     struct sites *sites, struct error *error);

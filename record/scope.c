@@ -141,6 +141,26 @@ static pid_t parent_of(pid_t pid, struct buffer *text)
     return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
 }
 
+static bool is_among(const pid_t *pids, size_t count, pid_t pid)
+{
+    for (size_t i = 0; i < count; i++)
+        if (pids[i] == pid)
+            return true;
+    return false;
+}
+
+bool scope_options_include(const struct scope_options *options, pid_t pid)
+{
+    if (pid == getpid() || (options->cgroup && !cgroup_holds(options->cgroup, pid)))
+        return false;
+    struct buffer text = {0};
+    while (options->is_tree && pid > 0 && !is_among(options->held, options->held_count, pid) &&
+           !is_among(options->running, options->running_count, pid))
+        pid = parent_of(pid, &text);
+    buffer_free(&text);
+    return pid > 0;
+}
+
 /* The fork hook is in place, so once a pass over /proc finds nobody new, nobody is missing. */
 static bool mark_descendants(struct scope *scope, struct error *error)
 {

@@ -22,6 +22,7 @@ struct scope_options {
     size_t held_count;
     const pid_t *running; /* processes named by -p */
     size_t running_count;
+    bool is_by_file; /* USDT probes may make processes outside the scope trap too */
 };
 
 struct scope {
@@ -36,6 +37,9 @@ void scope_close(struct scope *scope);
 
 /* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
 bool scope_includes(const struct scope *scope, pid_t pid);
+
+/* The same by what /proc says now, which needs neither privilege nor an open scope. */
+bool scope_options_include(const struct scope_options *options, pid_t pid);
 
 /* Whether it leaves out more than the recorder. */
 bool scope_is_narrow(const struct scope *scope);

@@ -12,6 +12,7 @@
 struct site_kind {
     enum bpf_prog_type program_type;
     enum bpf_attach_type attach_type;
+    bool may_sleep; /* and so wait for a page of user memory */
 
     /* Sets REG_TASK, with the context in R1. NULL means the current thread. */
     void (*emit_task)(struct emitter *e);
@@ -67,7 +68,8 @@ struct site {
     bool is_fragile;
     /* A wildcard swept it up, so it is passed over if the kernel will not attach it. */
     bool is_optional;
-    int program_fd; /* set before `attach` */
+    bool is_past_fallback; /* `attach` failed for a reason that no other kind would escape */
+    int program_fd;        /* set before `attach` */
 };
 
 struct sites {

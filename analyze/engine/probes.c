@@ -4,6 +4,7 @@
 #include "analyze/engine/trouble.h"
 #include "base/glob.h"
 #include "base/interner.h"
+#include "base/probe_names.h"
 #include "base/units.h"
 
 static const char tick_prefix[] = "tick-";
@@ -26,7 +27,7 @@ bool engine_description_matches(const struct d_description *description,
     return glob_matches(description->name, probe->name) &&
            glob_matches(description->function, probe->function) &&
            glob_matches(description->provider, probe->provider) &&
-           glob_matches(description->module, probe->module);
+           probe_module_matches(description->module, probe->provider, probe->module);
 }
 
 bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)

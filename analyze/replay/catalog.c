@@ -4,6 +4,7 @@
 
 #include "base/glob.h"
 #include "base/interner.h"
+#include "base/probe_names.h"
 #include "base/units.h"
 #include "dlang/hints.h"
 
@@ -47,7 +48,10 @@ static bool add_passed_over(struct catalog *catalog, const char *name)
     char *function = cut_at(strchr(module, ':'), module);
     struct capture_probe probe = {.provider = provider, .module = module, .function = function};
     probe.name = cut_at(strrchr(function, ':'), function);
-    return VECTOR_PUSH(&catalog->passed_over, probe);
+    if (*provider != PROBE_REQUEST_MARK)
+        return VECTOR_PUSH(&catalog->passed_over, probe);
+    probe.provider++;
+    return VECTOR_PUSH(&catalog->requests, probe);
 }
 
 static bool intern_recorded(const struct catalog *catalog, struct interner *recorded)
@@ -85,6 +89,7 @@ bool catalog_open(struct catalog *catalog, const struct capture_reader *reader, 
 void catalog_close(struct catalog *catalog)
 {
     VECTOR_FREE(&catalog->passed_over);
+    VECTOR_FREE(&catalog->requests);
     arena_free(&catalog->arena);
 }
 

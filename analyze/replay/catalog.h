@@ -13,6 +13,7 @@ struct catalog {
     const struct capture_reader *reader;      /* NULL without a capture */
     const struct capture_info *info;          /* likewise */
     VECTOR(struct capture_probe) passed_over; /* the names of probes that were not recorded */
+    VECTOR(struct capture_probe) requests;    /* the descriptions that chose its pid probes */
     const char *record_command; /* the dtrec command for the program in hand, or NULL */
     struct arena arena;
 };

@@ -1,4 +1,5 @@
 /* The expressions that reach beyond an event's arguments, and what each needs from the event. */
+#include "base/probe_names.h"
 #include "dlang/slice/slicer.h"
 
 enum {
@@ -64,7 +65,10 @@ static const char *probe_part(const struct slice_probe *probe, enum d_builtin_va
 const struct term *follow_builtin(struct slicer *s, const struct d_node *node)
 {
     add_listed_needs(s, node);
-    bool is_known = s->probe->id != SLICE_ANY_PROBE;
+    /* One program may serve the same probe in many processes, where these two differ. */
+    bool varies = node->builtin == D_VAR_ID || node->builtin == D_VAR_PROBEPROV;
+    bool is_known =
+        s->probe->id != SLICE_ANY_PROBE && !(varies && probe_is_in_process(s->probe->provider));
     switch (node->builtin) {
     case D_VAR_CPU:
     case D_VAR_PID:

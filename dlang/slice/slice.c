@@ -1,4 +1,5 @@
 #include "base/glob.h"
+#include "base/probe_names.h"
 #include "dlang/slice/slicer.h"
 
 struct slicer *slicer_open(const struct d_program *program, struct error *error)
@@ -55,7 +56,7 @@ bool slice_description_matches(const struct d_description *description,
     return glob_matches(description->function, probe->function) &&
            glob_matches(description->name, probe->name) &&
            glob_matches(description->provider, probe->provider) &&
-           glob_matches(description->module, probe->module);
+           probe_module_matches(description->module, probe->provider, probe->module);
 }
 
 bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe)

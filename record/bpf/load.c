@@ -21,7 +21,8 @@ static int try_load(const struct emitter *e, const struct program_target *target
 {
     LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = target->attach_type,
                 .attach_btf_id = target->btf_id, .attach_btf_obj_fd = (uint32_t)target->btf_fd,
-                .log_buf = log, .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
+                .prog_flags = target->may_sleep ? BPF_F_SLEEPABLE : 0, .log_buf = log,
+                .log_size = log ? VERIFIER_LOG_SIZE : 0, .log_level = log != NULL);
     if (routines->btf) {
         options.prog_btf_fd = (uint32_t)btf__fd(routines->btf);
         options.func_info = routines->functions.items;

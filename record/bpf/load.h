@@ -9,6 +9,7 @@ struct program_target {
     enum bpf_attach_type attach_type;
     uint32_t btf_id;
     int btf_fd;
+    bool may_sleep;
 };
 
 /* These return a descriptor, or -1 with the error set. */

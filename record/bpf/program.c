@@ -232,7 +232,8 @@ static int emit_and_load(const struct builder *builder)
     bool has_target = site->kind->program_type == BPF_PROG_TYPE_TRACING;
     return load_program(
         &e, &(struct program_target){site->kind->program_type, site->kind->attach_type,
-                                     has_target ? site->btf_id : 0, has_target ? site->btf_fd : 0});
+                                     has_target ? site->btf_id : 0, has_target ? site->btf_fd : 0,
+                                     site->kind->may_sleep});
 }
 
 bool program_load(struct site *site, struct machine *machine, const struct map *numbers,

@@ -48,6 +48,7 @@ struct drain {
     struct machine *machine;
     struct capture_writer *writer;
     struct round_hook after_round;
+    struct twin_hook twins;
     struct crew *crew;
     struct threads threads;
     struct finisher finisher;
@@ -120,12 +121,18 @@ void drain_use_stacks(struct drain *drain, struct stacks *stacks)
     drain->finisher.stacks = stacks;
 }
 
+void drain_use_twins(struct drain *drain, struct twin_hook hook)
+{
+    drain->twins = hook;
+}
+
 bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error)
 {
     struct numbered numbered = {enabling, drain->visible_count, enabling->is_hidden};
     drain->visible_count += !enabling->is_hidden;
     return (VECTOR_PUSH(&drain->numbered, numbered) &&
-            VECTOR_PUSH(&drain->needs_finishing, finisher_is_needed(enabling))) ||
+            VECTOR_PUSH(&drain->needs_finishing,
+                        enabling->find_twin || finisher_is_needed(enabling))) ||
            error_no_memory(error);
 }
 
@@ -231,7 +238,23 @@ static int compare_due(const void *left, const void *right)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->record, b->record);
 }
 
-static bool finish_events(struct drain *drain, uint64_t until)
+static bool finish_event(struct drain *drain, struct record *record, struct error *error)
+{
+    const struct thread_state *state = threads_find(&drain->threads, record->state);
+    const struct enabling *enabling = enabling_of(drain, record);
+    if (!state)
+        return true;
+    finisher_run(&drain->finisher, enabling, &state->thread, record);
+    if (!enabling->find_twin)
+        return true;
+    uint32_t number = 0;
+    const struct enabling *twin = enabling->find_twin(enabling, state->thread.pid);
+    bool ok = drain->twins.call(drain->twins.context, twin, &number, error);
+    record->probe = (int32_t)number;
+    return ok;
+}
+
+static bool finish_events(struct drain *drain, uint64_t until, struct error *error)
 {
     size_t sources = 0;
     drain->due.count = 0;
@@ -243,19 +266,16 @@ static bool finish_events(struct drain *drain, uint64_t until)
             const struct queued *queued = &list->items[list->first];
             if (!VECTOR_PUSH(&drain->due,
                              (struct due){queued->time, queue_record(queue, queued->position)}))
-                return false;
+                return error_no_memory(error);
         }
         sources += drain->due.count > before;
     }
     if (sources > 1)
         VECTOR_SORT(&drain->due, compare_due);
-    VECTOR_EACH(due, &drain->due) {
-        const struct thread_state *state = threads_find(&drain->threads, due->record->state);
-        if (state)
-            finisher_run(&drain->finisher, enabling_of(drain, due->record), &state->thread,
-                         due->record);
-    }
-    return !drain->finisher.scratch.failed;
+    VECTOR_EACH(due, &drain->due)
+        if (!finish_event(drain, due->record, error))
+            return false;
+    return !drain->finisher.scratch.failed || error_no_memory(error);
 }
 
 struct step {
@@ -320,8 +340,8 @@ static bool end_round(struct drain *drain, struct error *error)
 
 static bool take_step(struct drain *drain, uint64_t until, struct error *error)
 {
-    if (!finish_events(drain, until))
-        return error_no_memory(error);
+    if (!finish_events(drain, until, error))
+        return false;
     crew_run(drain->crew, drain->cpu_count, append_cpu, &(struct step){drain, until});
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct cpu *cpu = &drain->cpus[i];

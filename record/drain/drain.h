@@ -26,6 +26,15 @@ void drain_close(struct drain *drain);
 /* Needed before any event with a fact that `needs_stacks`. */
 void drain_use_stacks(struct drain *drain, struct stacks *stacks);
 
+/* Gives the number of what an enabling's `find_twin` returned, after adding it if it is new. */
+struct twin_hook {
+    bool (*call)(void *context, const struct enabling *twin, uint32_t *number, struct error *error);
+    void *context;
+};
+
+/* Needed before any event of an enabling that has twins. */
+void drain_use_twins(struct drain *drain, struct twin_hook hook);
+
 /* Enablings are numbered from 0 in the order added; so are those that are not hidden, in the
  * capture. */
 bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error);

@@ -29,10 +29,19 @@ struct provider_context {
     const struct probe_lister *lister;
     void *state;                   /* the provider's own, NULL at first */
     VECTOR(struct probe *) probes; /* all that it has offered */
+    /* Named among the capture's other probes, for those that are too many to offer. */
+    VECTOR(struct probe *) requests;
+};
+
+/* What has appeared while recording. */
+struct probe_news {
+    VECTOR(const struct probe *) probes;   /* offered, and matched by an earlier pattern */
+    VECTOR(const struct enabling *) twins; /* attached already, by way of a shared enabling */
 };
 
 struct provider {
-    const char *name;    /* NULL if it makes up its names, as pid does */
+    /* NULL if it makes up its names, as pid does. It is asked only if no other has a match. */
+    const char *name;
     uint32_t first_id;   /* its probes are numbered from here, in the order offered */
     bool numbers_probes; /* instead, it gives each an `id` that counts from `first_id` */
 
@@ -46,6 +55,14 @@ struct provider {
     /* Adds the sites for its enabled probes. It may replace the way that a fact is taken. */
     bool (*place)(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error);
+
+    /*
+     * Both or neither. `watch` may set a descriptor that is readable when `look` has work that
+     * should not wait. `look` appends to the news.
+     */
+    bool (*watch)(struct provider_context *context, const struct machine *machine, int *fd,
+                  struct error *error);
+    bool (*look)(struct provider_context *context, struct probe_news *news, struct error *error);
 
     /* Optional. Frees `state`. */
     void (*close)(struct provider_context *context);
@@ -63,6 +80,6 @@ extern const struct provider cpc_provider, fbt_provider, lockstat_provider, proc
 extern const struct provider fsinfo_provider, io_provider, ip_provider, tcp_provider, udp_provider;
 extern const struct provider *const provider_table[];
 
-extern const struct provider profile_provider, sample_provider, syscall_provider;
+extern const struct provider profile_provider, sample_provider, syscall_provider, user_provider;
 
 #endif

@@ -70,6 +70,7 @@ static bool compile(struct job *job, struct error *error)
     job->program = d_compile(&request, error);
     if (!job->program || !count_matches(job, error))
         return false;
+    job->scope.is_by_file = job->program->options.values[D_OPTION_BYFILE];
     if (!job->program->options.values[D_OPTION_QUIET])
         job->progress = job->notes;
     if (!job->settings->program.list)

@@ -3,6 +3,8 @@
 
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/moment.h"
+#include "base/glob.h"
+#include "base/probe_names.h"
 
 #define EACH_DESCRIPTION(description, program)                                      \
     for (const struct d_clause *clause = (program)->clauses;                        \
@@ -124,6 +126,57 @@ static bool find_partial(const struct honesty *honesty, struct buffer *text, str
     return true;
 }
 
+/* Whether all that matches `narrow` is sure to match `wide`. */
+static bool glob_covers(const char *wide, const char *narrow)
+{
+    if (glob_is_literal(narrow) || (!strpbrk(wide, "?[\\") && !strpbrk(narrow, "[\\")))
+        return glob_matches(wide, *narrow ? narrow : "*");
+    return !*wide || strcmp(wide, "*") == 0 || strcmp(wide, narrow) == 0;
+}
+
+static bool was_requested(const struct catalog *catalog, const struct d_description *description,
+                          const struct capture_probe *probe)
+{
+    bool names_module = glob_is_literal(description->module);
+    VECTOR_EACH(request, &catalog->requests)
+        if (glob_matches(request->provider, probe->provider) &&
+            (names_module ? probe_module_matches(request->module, probe->provider, probe->module)
+                          : glob_covers(request->module, description->module)) &&
+            glob_covers(request->function, description->function) &&
+            glob_covers(request->name, description->name))
+            return true;
+    return false;
+}
+
+static bool reaches_past_requests(const struct catalog *catalog,
+                                  const struct d_description *description)
+{
+    for (uint32_t i = 0; description->id == 0 && i < catalog_probe_count(catalog); i++) {
+        const struct capture_probe *probe = catalog_probe(catalog, i);
+        if (probe_is_of_pid_provider(probe->provider) && catalog_matches(description, probe) &&
+            !was_requested(catalog, description, probe))
+            return true;
+    }
+    return false;
+}
+
+/* A capture does not list the functions that it left out, only what it was asked to take. */
+static bool find_unrequested(const struct honesty *honesty, struct buffer *text,
+                             struct error *error)
+{
+    (void)error;
+    const struct catalog *catalog = honesty->catalog;
+    size_t count = 0;
+    if (honesty->is_own || catalog->requests.count == 0)
+        return true;
+    EACH_DESCRIPTION(description, honesty->program)
+        if (reaches_past_requests(catalog, description) && count++ == 0)
+            buffer_printf(text, "%s is wider than what was recorded, such as " PROBE_NAME_FORMAT,
+                          description->text, PROBE_NAME(&catalog->requests.items[0]));
+    add_others(text, count, "description");
+    return true;
+}
+
 static bool prove_covered(const struct honesty *honesty, bool *covered, struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
@@ -221,7 +274,8 @@ static const struct cause {
     bool needs_all_probes, can_be_recorded;
 } causes[] = {
     {find_cut, false, false},     {find_merge, false, false},  {find_late, false, false},
-    {find_unmatched, true, true}, {find_partial, false, true}, {find_filter, false, true},
+    {find_unmatched, true, true}, {find_partial, false, true}, {find_unrequested, false, true},
+    {find_filter, false, true},
 };
 
 bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error)

@@ -2,6 +2,7 @@
 
 #include "analyze/replay/moment.h"
 #include "base/glob.h"
+#include "base/probe_names.h"
 #include "tools/cli/report.h"
 #include "tools/dttool/commands.h"
 #include "tools/dttool/edit/copy.h"
@@ -62,7 +63,7 @@ static bool is_sample_probe(const struct capture_probe *probe)
 static bool pattern_matches(const struct pattern *pattern, const struct capture_probe *probe)
 {
     return glob_matches(pattern->parts[0], probe->provider) &&
-           glob_matches(pattern->parts[1], probe->module) &&
+           probe_module_matches(pattern->parts[1], probe->provider, probe->module) &&
            glob_matches(pattern->parts[2], probe->function) &&
            glob_matches(pattern->parts[3], probe->name);
 }
