@@ -34,9 +34,10 @@ static bool may_use_run_queue(const struct emitter *outer)
     emit_constant(&e, R4, 0);
     emit_call(&e, BPF_FUNC_task_storage_get);
     emit_exit(&e);
-    int fd = load_program(
-        &e, &(struct program_target){BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
-                                     load_find_tracepoint(e.kernel, "sched_switch", &ignored), 0});
+    int fd =
+        load_program(&e, &(struct program_target){
+                             BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
+                             load_find_tracepoint(e.kernel, "sched_switch", &ignored), 0, false});
     return fd >= 0 && close(fd) == 0;
 }
 
