@@ -11,6 +11,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -23,7 +24,10 @@ STACKS = "syscall::getppid:entry { @[ustack(1)] = count(); }"
 
 def bpf_objects_of(pid):
     """The kinds and ids of the programs, links and maps that the process holds."""
-    text = "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    text = ""
+    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with suppress(FileNotFoundError):
+            text += path.read_text()
     return set(re.findall(r"^(prog|link|map)_id:\s+(\d+)", text, re.M))
 
 
