@@ -1,5 +1,6 @@
 #include "tools/cli/options.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -231,6 +232,8 @@ void cli_arguments_free(struct cli_arguments *arguments)
 
 int cli_usage_error(const char *name, const struct error *error)
 {
+    if (error->system_code == ENOMEM)
+        return cli_fail(name, error);
     struct error shown = *error;
     error_add_detail(&shown, "see %s --help", name);
     cli_fail(name, &shown);

@@ -120,8 +120,14 @@ static bool add_sites(const struct job *job, struct buffer *text, struct error *
         buffer_add_string(text, "  tracepoint sched_process_exec (sees the command start)\n");
     if (plan_follows_switches(job->plan))
         buffer_add_string(text, "  tracepoint sched_switch (keeps vtimestamp)\n");
-    VECTOR_EACH(site, &sites.list)
+    bool is_fragile = false;
+    VECTOR_EACH(site, &sites.list) {
         add_site(*site, text);
+        is_fragile |= (*site)->is_fragile;
+    }
+    if (is_fragile)
+        buffer_add_string(
+            text, "  the fork and exec tracepoints (give threads their storage ahead of time)\n");
     sites_free(&sites);
     return ok;
 }
