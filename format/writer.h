@@ -74,7 +74,7 @@ struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t
 void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
                          const uint64_t *values);
 
-/* Compresses the lane's share of the round now; otherwise the end of the round does it. */
+/* After the lane's last event of the round: compresses them now, not when the round ends. */
 void capture_lane_seal(struct capture_lane *lane);
 
 /* Writes the round. Starts a new segment afterwards if this one has grown to its size. */

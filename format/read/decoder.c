@@ -156,9 +156,12 @@ static bool decode_times(const struct job *job, const struct capture_chunk *chun
     return !order || follow_order(decoder->tracks.items, order, chunk, sequence);
 }
 
-static bool decode_column(struct capture_decoder *decoder, bool is_needed, uint32_t count,
+static bool decode_column(const struct job *job, bool is_needed, uint32_t count,
                           struct bounds valid, struct capture_column *column)
 {
+    struct capture_decoder *decoder = job->decoder;
+    if (job->is_merge && unpacker_is_at_constant(&decoder->unpacker))
+        count = 1;
     uint64_t *values = is_needed ? CARVE(&decoder->words, count) : NULL;
     struct bounds bounds;
     *column = (struct capture_column){0};
@@ -197,10 +200,10 @@ static bool decode_group(const struct job *job, const struct capture_group *grou
     if (batch)
         batch->fields = fields = CARVE(&decoder->columns, probe->field_count);
     struct bounds threads = {1, job->segment->thread_count - 1};
-    bool ok = decode_column(decoder, need.thread, group->count, threads,
+    bool ok = decode_column(job, need.thread, group->count, threads,
                             batch ? &batch->threads : &skipped);
     for (uint32_t i = 0; ok && i < probe->field_count; i++)
-        ok = decode_column(decoder, capture_needs_field(&need, i), group->count,
+        ok = decode_column(job, capture_needs_field(&need, i), group->count,
                            valid_values(job->segment, probe->fields[i].kind),
                            batch ? &fields[i] : &skipped);
     return ok;

@@ -11,7 +11,9 @@ struct decoded_chunk {
     size_t event_count;
 };
 
-/* Fills one of `decoded` for each chunk of the round. Batches get times and threads, no positions.
+/*
+ * Fills one of `decoded` for each chunk of the round. Batches get times and threads but no
+ * positions, and a constant column may hold only its first value.
  */
 bool decoder_decode_round(struct capture_decoder *decoder, const struct capture_round *round,
                           const struct capture_selection *selection, struct decoded_chunk *decoded,

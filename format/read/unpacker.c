@@ -327,6 +327,11 @@ bool unpacker_column(struct unpacker *unpacker, uint64_t *values, size_t count,
     return decode_part(unpacker, &outside, values, count, bounds);
 }
 
+bool unpacker_is_at_constant(const struct unpacker *unpacker)
+{
+    return unpacker->directory.left > 0 && *unpacker->directory.at == CODING_CONSTANT;
+}
+
 void unpacker_free(struct unpacker *unpacker)
 {
     ZSTD_freeDCtx(unpacker->zstd);

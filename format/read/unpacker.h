@@ -32,6 +32,9 @@ bool unpacker_begin(struct unpacker *unpacker, const uint8_t *body, size_t size,
 bool unpacker_column(struct unpacker *unpacker, uint64_t *values, size_t count,
                      struct bounds *bounds);
 
+/* Whether the next column is stored as a constant, so that it can be read with a count of 1. */
+bool unpacker_is_at_constant(const struct unpacker *unpacker);
+
 void unpacker_free(struct unpacker *unpacker);
 
 #endif

@@ -10,7 +10,6 @@
  */
 #include "format/write/bins.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 enum {
@@ -54,16 +53,38 @@ static unsigned bin_width(struct bin bin, unsigned precision)
     return cell_shift(bin.cell, precision) + bit_width(bin.cell_count) - 1;
 }
 
+/* Within 0.01, for a count of at least 1. */
+static float rough_log2(size_t count)
+{
+    unsigned whole = bit_width(count) - 1;
+    float fraction = (float)(int64_t)count / (float)(INT64_C(1) << whole) - 1;
+    return (float)whole + fraction * (1.3466F - 0.3466F * fraction);
+}
+
+/* The smallest aligned block that holds the same values. There must be some. */
+static struct bin narrow(const uint32_t *below, struct bin bin)
+{
+    for (uint32_t half; (half = bin.cell_count / 2) > 0; bin.cell_count = half) {
+        if (below[bin.cell + half] == below[bin.cell])
+            bin.cell += half;
+        else if (below[bin.cell + half] != below[bin.cell + bin.cell_count])
+            break;
+    }
+    return bin;
+}
+
 /* Adds the cheapest bins for these cells, and returns their cost in bits. */
 static float cut(struct fit *fit, struct bin whole)
 {
     uint32_t count = fit->below[whole.cell + whole.cell_count] - fit->below[whole.cell];
     if (count == 0)
         return 0;
-    float bits = fit->total_bits - log2f((float)count) + (float)bin_width(whole, fit->precision);
-    float cost = (float)count * bits + fit->bin_cost;
+    whole = narrow(fit->below, whole);
+    float raw_bits = (float)count * (float)bin_width(whole, fit->precision);
+    float cost = (float)count * (fit->total_bits - rough_log2(count)) + raw_bits + fit->bin_cost;
     size_t before = fit->bin_count;
-    if (whole.cell_count > 1) {
+    /* Another bin saves at most the raw bits, and in practice a small part of them. */
+    if (whole.cell_count > 1 && raw_bits > 2 * fit->bin_cost) {
         uint32_t half = whole.cell_count / 2;
         float halves = cut(fit, (struct bin){whole.cell, half});
         halves += cut(fit, (struct bin){whole.cell + half, half});
@@ -187,7 +208,7 @@ void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count
     /* Few values cannot pay for many bins, nor for the time that many cells take. */
     struct fit fit = {
         .precision = MIN_OF(MAX_OF(bit_width(count), 6U) - 4, 9U),
-        .total_bits = log2f((float)count),
+        .total_bits = rough_log2(count),
     };
     fit.cell_count = (size_t)((cell_of(high - low, fit.precision) >> fit.precision) + 1)
                      << fit.precision;
@@ -200,6 +221,14 @@ void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count
     }
     free(fit.below);
     free(fit.bins);
+}
+
+static void put_without_bits(struct packer *packer, const struct bin_table *table,
+                             const struct buffer *symbols)
+{
+    put_table(packer, table);
+    packer_add_stream(packer, STREAM_PATTERNS, symbols);
+    put_varint(&packer->directory, 0);
 }
 
 /* Bins are numbered by first appearance, so that columns that move together have equal bytes. */
@@ -224,8 +253,14 @@ bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count,
         symbols[i] = (uint8_t)(slots[at] - 1);
     }
     packer->symbols.size = count;
-    put_table(packer, &table);
-    packer_add_stream(packer, STREAM_PATTERNS, &packer->symbols);
-    put_varint(&packer->directory, 0);
+    put_without_bits(packer, &table, &packer->symbols);
     return true;
+}
+
+void bins_put_bytes(struct packer *packer, const struct buffer *bytes, size_t limit)
+{
+    struct bin_table table = {.count = limit};
+    for (size_t i = 0; i < limit; i++)
+        table.starts[i] = i;
+    put_without_bits(packer, &table, bytes);
 }

@@ -11,4 +11,7 @@ void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count
 /* One bin for each value. False, with nothing written, if there are more than `limit` of them. */
 bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count, size_t limit);
 
+/* For values that are bytes already, all below `limit`. */
+void bins_put_bytes(struct packer *packer, const struct buffer *bytes, size_t limit);
+
 #endif

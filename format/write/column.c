@@ -57,7 +57,7 @@ static void measure(struct column *column)
     column->run_count = run_count;
 }
 
-static void put_constant(struct packer *packer, uint64_t value)
+void column_put_constant(struct packer *packer, uint64_t value)
 {
     put_varint(&packer->directory, CODING_CONSTANT);
     put_varint(&packer->directory, value);
@@ -67,7 +67,7 @@ static bool try_constant(struct packer *packer, struct column *column)
 {
     if (column->varying)
         return false;
-    put_constant(packer, column->low);
+    column_put_constant(packer, column->low);
     return true;
 }
 
@@ -121,7 +121,7 @@ static bool try_common_low_bits(struct packer *packer, struct column *column)
     put_varint(&packer->directory, CODING_SPLIT);
     put_varint(&packer->directory, divisor);
     put_part(packer, column, CODING_SPLIT, column->values, column->count);
-    put_constant(packer, column->low % divisor);
+    column_put_constant(packer, column->low % divisor);
     return true;
 }
 
@@ -229,7 +229,13 @@ void column_put_gaps(struct packer *packer, uint64_t *values, size_t count)
 {
     struct column column = {.count = count};
     column.values = values;
-    measure(&column);
-    if (!try_constant(packer, &column) && !try_list(packer, &column))
-        bins_put_fitted(packer, values, count, column.low, column.high, STREAM_NOISE);
+    uint64_t low = values[0], high = low;
+    for (size_t i = 1; i < count; i++) {
+        low = MIN_OF(low, values[i]);
+        high = MAX_OF(high, values[i]);
+    }
+    if (low == high)
+        column_put_constant(packer, low);
+    else if (!try_list(packer, &column))
+        bins_put_fitted(packer, values, count, low, high, STREAM_NOISE);
 }

@@ -10,4 +10,6 @@ uint64_t column_put(struct packer *packer, uint64_t *values, size_t count);
 /* The same for gaps between events, which are known to be noise. */
 void column_put_gaps(struct packer *packer, uint64_t *values, size_t count);
 
+void column_put_constant(struct packer *packer, uint64_t value);
+
 #endif

@@ -14,25 +14,42 @@ struct probe_shape {
     const uint8_t *kinds; /* an enum capture_field_kind for each field */
 };
 
-/* What a writer's lanes share. There are as many workbenches as lanes were ever sealed at once. */
+/* What a writer's lanes share. There are as many packers as lanes were ever sealed at once. */
 struct lane_commons {
     VECTOR(struct probe_shape) probes;
     pthread_mutex_t lock;
-    struct workbench *idle_workbenches;
+    VECTOR(struct packer) idle_packers;
+};
+
+struct lane_column {
+    uint64_t *values; /* NULL while they all equal `first` */
+    uint64_t first;
+};
+
+/* One probe's events. It stays for as long as the probe fires in every round. */
+struct lane_group {
+    uint32_t probe, field_count;
+    uint32_t number; /* its place among the lane's groups */
+    uint32_t count, capacity;
+    uint64_t *gaps;
+    struct lane_column threads, fields[];
 };
 
 struct capture_lane {
     /* Threads write to neighbouring lanes, which must not share a cache line. */
-    _Alignas(128) VECTOR(uint64_t) log; /* per event: time, probe << 32 | thread, the values */
+    _Alignas(128) VECTOR(uint32_t) order; /* each event's group */
+    VECTOR(struct lane_group *) by_probe;
+    VECTOR(struct lane_group *) groups;
+    uint64_t first_time, last_time;
     struct lane_commons *commons;
     uint32_t cpu;
     bool out_of_memory;
-    const char *breach; /* the first rule that the caller broke, or NULL */
+    const char *breach; /* a rule that the caller broke, or NULL */
 
-    /* The rest describes the first `sealed_count` words of the log. */
+    /* The rest is set by sealing. */
     size_t sealed_count;
     struct buffer summary, body;
-    uint64_t first_time, last_time, weight;
+    uint64_t weight;
     uint64_t last_thread, last_blob, last_stack; /* the greatest ids in use */
 };
 

@@ -203,7 +203,7 @@ static const char *lane_breach(const struct capture_writer *writer, const struct
                                uint64_t watermark)
 {
     const struct definitions *definitions = &writer->definitions;
-    if (lane->breach || lane->log.count == 0)
+    if (lane->breach || lane->order.count == 0)
         return lane->breach;
     if (lane->first_time < writer->watermark || lane->last_time > watermark)
         return "an event lies outside its round";
@@ -225,7 +225,7 @@ static const char *round_breach(const struct capture_writer *writer, uint64_t wa
         const char *breach = lane_breach(writer, lane, watermark);
         if (breach)
             return breach;
-        weight += lane->log.count ? lane->weight : 0;
+        weight += lane->weight;
     }
     if (weight > CAPTURE_ROUND_MAX_WEIGHT)
         return "the round's events weigh too much";
@@ -257,7 +257,7 @@ static void add_round_chunk(struct capture_writer *writer, uint64_t watermark, i
     uint64_t chunk_count = 0, chunk_bytes = 0, weight = definitions->round_weight;
     for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++) {
         const struct capture_lane *lane = &writer->lanes[cpu];
-        if (lane->log.count > 0) {
+        if (lane->order.count > 0) {
             chunk_count++;
             chunk_bytes += CHUNK_HEADER_SIZE + lane->summary.size + lane->body.size;
         }
@@ -294,7 +294,7 @@ static bool write_round(struct capture_writer *writer, uint64_t watermark, int64
     add_round_chunk(writer, watermark, wall_offset);
     for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++) {
         struct capture_lane *lane = &writer->lanes[cpu];
-        if (lane->log.count > 0)
+        if (lane->order.count > 0)
             chunk_put(&writer->out, next_header(writer, CHUNK_EVENTS), &lane->summary, &lane->body);
         lane_reset(lane);
     }
