@@ -200,8 +200,8 @@ static bool decode_group(const struct job *job, const struct capture_group *grou
     if (batch)
         batch->fields = fields = CARVE(&decoder->columns, probe->field_count);
     struct bounds threads = {1, job->segment->thread_count - 1};
-    bool ok = decode_column(job, need.thread, group->count, threads,
-                            batch ? &batch->threads : &skipped);
+    bool ok =
+        decode_column(job, need.thread, group->count, threads, batch ? &batch->threads : &skipped);
     for (uint32_t i = 0; ok && i < probe->field_count; i++)
         ok = decode_column(job, capture_needs_field(&need, i), group->count,
                            valid_values(job->segment, probe->fields[i].kind),

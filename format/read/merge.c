@@ -98,8 +98,14 @@ static void add_source(struct capture_merge *merge, const struct capture_batch *
     }
     merge->rows.count += batch->probe->field_count;
     merge->copies.count += copy_count;
-    merge->sources.items[merge->sources.count++] = (struct source){
-        batch->probe, batch->times, batch->threads.values, row, copies, copy_count, .thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX};
+    merge->sources.items[merge->sources.count++] =
+        (struct source){batch->probe,
+                        batch->times,
+                        batch->threads.values,
+                        row,
+                        copies,
+                        copy_count,
+                        .thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX};
 }
 
 static void add_chunk(struct capture_merge *merge, const struct decoded_chunk *chunk)
@@ -143,7 +149,8 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
     struct source *source = &head->sources[*head->sequence++];
     uint32_t row = source->row++;
     merge->event = (struct capture_event){head->time, source->probe, head->cpu,
-                                          (uint32_t)source->threads[row & source->thread_mask], source->values};
+                                          (uint32_t)source->threads[row & source->thread_mask],
+                                          source->values};
     for (uint32_t i = 0; i < source->copy_count; i++)
         *source->copies[i].to = source->copies[i].column[row];
 

@@ -10,7 +10,7 @@ static const struct {
     int level, hash_log, min_match;
 } methods[] = {
     [BLOCK_NOISE] = {.level = 1, .hash_log = 6, .min_match = 7},
-    [BLOCK_PATTERNS] = {.level = 1},
+    [BLOCK_PATTERNS] = {.level = 1, .min_match = 7},
     [BLOCK_TEXT] = {.level = 3},
     [BLOCK_ONCE] = {.level = 12},
 };

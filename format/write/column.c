@@ -11,8 +11,8 @@
 #include "format/write/bins.h"
 
 enum {
-    SHORT_COLUMN = 12,
-    LONG_RUN = 24,
+    SHORT_COLUMN = 48,
+    LONG_RUN = 12,
     SAMPLE_SIZE = 64,
     DICTIONARY_LIMIT = 8192,
 };
@@ -106,7 +106,7 @@ static bool try_runs(struct packer *packer, struct column *column)
 
 static bool try_exact_bins(struct packer *packer, struct column *column)
 {
-    return bins_put_exact(packer, column->values, column->count, column->count / 3);
+    return bins_put_exact(packer, column->values, column->count, column->count / 2);
 }
 
 /* Aligned addresses and sizes. */

@@ -6,7 +6,7 @@ static const struct {
     enum block_method method;
     size_t own_block_from;
 } streams[STREAM_KINDS] = {
-    [STREAM_PATTERNS] = {BLOCK_PATTERNS, 1024},
+    [STREAM_PATTERNS] = {BLOCK_PATTERNS, 4096},
     [STREAM_NOISE] = {BLOCK_NOISE, 256},
     [STREAM_BITS] = {BLOCK_RAW, SIZE_MAX},
 };

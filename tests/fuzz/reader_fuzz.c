@@ -36,7 +36,9 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t limit, unsigne
     struct buffer out = {0};
     chunks_split(&loose, data, size);
     if (loose.chunks.count == 0 || choice % 2000 == 0) {
-        struct synthetic plan = {seed, 3, 1 + seed % 2, 1 + seed % 5, 1 + seed % 251, seed % 3};
+        struct synthetic plan = {seed, 3, 1 + seed % 2, 1 + seed % 5, 1 + seed % 11, seed % 3};
+        if (seed % 7 == 0) /* long enough for every coding */
+            plan = (struct synthetic){seed, 1, 1, 1, 300, 0};
         synthetic_write(&plan, &out, NULL);
     } else if (choice % 4 > 0) {
         struct loose_chunk *chunk = &loose.chunks.items[(choice >> 16) % loose.chunks.count];

@@ -127,7 +127,7 @@ static void append(struct capture_writer *writer, struct plain_event *event, uin
         if (probe->fields[i].kind == FIELD_STACK) {
             values[i] = define_stack(writer, number % 20, &event->content);
         } else if (probe->fields[i].kind == FIELD_USER_MEMORY) {
-            values[i] = define_path(writer, number % 500, &event->content);
+            values[i] = define_path(writer, number % 50, &event->content);
         } else {
             values[i] = integer_of(event, i, number);
             event->content = mix(event->content, values[i]);

@@ -84,7 +84,7 @@ static double round_trip(enum shape shape, size_t count, bool as_gaps)
 
 UNIT(every_shape_and_length_comes_back)
 {
-    static const size_t counts[] = {1, 2, 3, 12, 13, 24, 25, 100, 255, 256, 257, 1025, 5000};
+    static const size_t counts[] = {1, 2, 3, 48, 49, 100, 255, 256, 257, 1025, 4096, 5000};
     for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
         for (size_t i = 0; i < COUNT_OF(counts); i++) {
             round_trip(shape, counts[i], false);
