@@ -1,0 +1,94 @@
+"""Builds captures byte by byte from docs/format.md: ones that no recorder would write."""
+
+import struct
+
+import zstandard
+
+from format.plain_reader import END, EVENTS, PROBES, ROUND, SEGMENT, checksum
+
+START = 10**9
+
+
+def varints(*numbers):
+    out = bytearray()
+    for number in numbers:
+        while number > 127:
+            out.append(number % 128 + 128)
+            number >>= 7
+        out.append(number)
+    return bytes(out)
+
+
+def sized(data):
+    return varints(len(data)) + data
+
+
+def record(kind, members, required=True):
+    return varints(2 * kind + required) + sized(members)
+
+
+def block(data):
+    return varints(len(data)) + sized(data)
+
+
+def packed_block(data):
+    return varints(len(data)) + sized(zstandard.compress(data, 1))
+
+
+def constant(value):
+    return varints(0, value)
+
+
+def thread(pid, execname=b"crafted"):
+    return record(1, varints(pid, pid, 0, 0, pid, pid, *[0] * 11) + sized(execname))
+
+
+def probe(function=b"read"):
+    names = b"".join(map(sized, [b"", b"", b"syscall", b"vmlinux", function, b"entry"]))
+    argument, field = sized(b"int") + varints(0), sized(b"arg0")
+    return record(7, varints(10, START) + names + varints(1) + sized(argument) + varints(1)
+                  + sized(field))
+
+
+def info(program, cpus, text):
+    source = varints(ord("s")) + sized(text) + sized(program)
+    return record(8, sized(bytes(16)) + sized(text) * 6 + varints(cpus, START, 0, 0) + sized(text)
+                  + varints(1) + sized(source))
+
+
+def events(cpu, time, count, columns=constant(1) + constant(7), padded=True):
+    """The summary and body for `count` events of probe 0, a nanosecond apart."""
+    body = block(constant(0) + constant(1) + columns) + varints(0)
+    return varints(cpu, time, count, 1, 0, count), body + bytes(padded * 24 * count // 1024)
+
+
+class Crafted:
+    """`text` stands for the names of the host, the user, the kernel and the script."""
+
+    def __init__(self, program=b"syscall:::entry { @ = count(); }", cpus=2, text=b"x", probes=probe()):
+        self.data, self.sequence, self.time = bytearray(), 0, START
+        self.chunk(SEGMENT, varints(START), block(info(program, cpus, text)))
+        self.chunk(PROBES, varints(0, 1), block(probes))
+
+    def chunk(self, kind, summary, body=b"", required=0, body_size=None):
+        header = struct.pack("<4sQHHIIIIII", b"\x89DTR", 0, kind, required, 0, self.sequence,
+                             len(summary), body_size or len(body), checksum(summary), checksum(body))
+        self.data += header + struct.pack("<I", checksum(header)) + summary + body
+        self.sequence += 1
+        return self
+
+    def round(self, chunks, definitions=b"", length=10**8, more=b""):
+        size = sum(44 + len(summary) + len(body) for summary, body in chunks)
+        self.chunk(ROUND, varints(self.time, length, 0, len(chunks), size, 0) + more, definitions)
+        for summary, body in chunks:
+            self.chunk(EVENTS, summary, body)
+        self.time += length
+        return self
+
+    def usual_round(self, execname=b"crafted"):
+        return self.round([events(0, self.time, 5)], block(thread(1, execname)))
+
+    def save(self, path, reason=b"done"):
+        self.chunk(END, varints(self.time) + sized(reason), varints(0) + bytes(4))
+        path.write_bytes(self.data)
+        return path

@@ -1,0 +1,136 @@
+"""A planted secret is gone from a redacted capture, and from a cut that excludes its process."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from format.plain_reader import Capture
+
+SECRET = "hunter2planted"
+GOLDEN = Path(__file__).with_name("golden")
+TOKEN = "r_[a-z2-7]{10}"
+QUIET_PROGRAM = """
+syscall::: {}
+syscall::write:entry { tracemem(copyin(arg1, 8), 8); trace(copyinstr(arg1, arg2)); }
+syscall::openat:entry { @[ustack(), cwd, curpsinfo->pr_psargs, fds[arg0].fi_pathname] = count(); }
+"""
+TELLING_PROGRAM = f"""#!/opt/{SECRET}/dtrace -qs
+/* {SECRET} */ // {SECRET}
+syscall::openat:entry /copyinstr(arg1) == "{SECRET}"/ {{ @opens = count(); }}
+syscall::write:entry /execname == "\\150{SECRET[1:]}" && execname == $$1/ {{ @writes = count(); }}
+syscall::*:entry /execname == "{SECRET}" && probefunc == "close"/ {{ @closes = count(); }}
+END {{ printa("{SECRET}: %@d %@d\\n", @opens, @writes); printa("%@d\\n", @closes); }}
+"""
+
+
+def everything_in(path):
+    return path.read_bytes() + b"".join(Capture(path).blocks)
+
+
+@pytest.fixture(scope="module")
+def home(workload, tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    (home / SECRET).mkdir()
+    shutil.copy(workload("keeps_secret"), home / SECRET / SECRET)
+    (home / "secret.txt").write_text(SECRET)
+    (home / f"{SECRET}.d").write_text(TELLING_PROGRAM)
+    return home
+
+
+@pytest.fixture(scope="module")
+def planted(record, workload, home):
+    path = record(QUIET_PROGRAM, ["env", f"A={SECRET}", workload("keeps_secret")], cwd=home)
+    kinds = {name for name, value in Capture(path).lines() if SECRET in repr(value)}
+    assert kinds >= {"info", "thread", "blob", "file"}
+    return path
+
+
+@pytest.fixture(scope="module")
+def redacted(planted, dttool):
+    path = planted.with_name("redacted.dtr")
+    dttool("redact", "--keep", "public/readme", planted, "-o", path)
+    return path
+
+
+def test_the_secret_is_nowhere(redacted, planted, dttool):
+    assert SECRET[:7].encode() not in everything_in(redacted)
+    before, after = (json.loads(dttool("info", "--json", path).stdout) for path in (planted, redacted))
+    assert {"host", "commands", "paths", "strings", "buffers"} <= set(before["sensitive"])
+    assert after["sensitive"] == ["function_names"]
+    assert re.fullmatch(TOKEN, after["host"]) and after["events"] == before["events"]
+
+
+def test_grouping_still_works(redacted, planted, dtanalyze):
+    program = ["-qn", 'syscall::openat:entry { @[execname, copyinstr(arg1)] = count(); }']
+    before, after = (dtanalyze(*program, path).rows for path in (planted, redacted))
+    assert [row[-1] for row in before] == [row[-1] for row in after]
+    [name] = [row[0] for row in after if row[1] == "public/readme"]
+    assert re.fullmatch(TOKEN, name) and [name, name, "2"] in after
+    by_token = f'syscall::openat:entry /copyinstr(arg1) == "{name}"/ {{ @ = count(); }}'
+    assert dtanalyze("-qn", by_token, redacted).rows == [["2"]]
+
+
+@pytest.mark.parametrize("test", [
+    f'execname == "{SECRET}"', f'copyinstr(arg1) != "{SECRET}"', 'strstr(cwd, "home") != NULL'])
+def test_comparing_with_a_literal_is_an_error(test, redacted, dtanalyze):
+    result = dtanalyze("-qn", f"syscall::openat:entry /{test}/ {{ @ = count(); }}", redacted, status=1)
+    assert "redacted" in result.stderr
+
+
+def test_a_kept_name_can_be_compared(redacted, dtanalyze):
+    program = 'syscall::openat:entry /basename(copyinstr(arg1)) == "readme"/ { @ = count(); }'
+    assert dtanalyze("-qn", program, redacted).rows == [["1"]]
+
+
+def test_the_program_and_filter_lose_it_and_still_match(record, workload, home, dttool, dtanalyze):
+    path = record(home / f"{SECRET}.d", [workload("keeps_secret")], "--", SECRET, cwd=home)
+    assert any(SECRET.encode() in probe["filter"] for probe in Capture(path).probes.values())
+    copy = path.with_name("redacted.dtr")
+    dttool("redact", path, "-o", copy)
+    assert SECRET[1:7].encode() not in everything_in(copy)
+    before, after = dtanalyze(path).stdout, dtanalyze(copy).stdout
+    assert before.startswith(f"{SECRET}: 2 1\n")
+    assert re.sub(TOKEN, SECRET, after) == before
+
+
+def test_a_probe_in_the_secret_program_loses_its_module(record, home, dttool, dtanalyze):
+    path = record(f"pid$target:{SECRET}:main:entry {{ @ = count(); }}", [home / SECRET / SECRET, "x"])
+    copy = path.with_name("redacted.dtr")
+    dttool("redact", path, "-o", copy)
+    assert SECRET.encode() not in everything_in(copy)
+    assert dtanalyze(copy).rows == [["1"]]
+
+
+def test_a_cut_leaves_nothing_of_an_excluded_process(planted, dttool, dtanalyze, tmp_path):
+    dttool("cut", "--execname", "keeps_secret", planted, "-o", tmp_path / "a.dtr")
+    assert SECRET.encode() not in everything_in(tmp_path / "a.dtr")
+    assert dtanalyze("-qn", "syscall::getppid:entry { @ = count(); }", tmp_path / "a.dtr").rows == [["3"]]
+
+
+def kernel_addresses(path):
+    numbers = map(int, re.findall(r"\b\d{20}\b", Capture(path).text()))
+    return {number for number in numbers if number >> 56 == 0xff and number < 2**64 - 4096}
+
+
+def test_kernel_addresses_are_hidden_and_still_have_names(dttool, dtanalyze, tmp_path):
+    original, copy = GOLDEN / "profile.dtr", tmp_path / "a.dtr"
+    dttool("redact", original, "-o", copy)
+    assert len(kernel_addresses(original)) > 10
+    assert not kernel_addresses(original) & kernel_addresses(copy)
+    program = ["-qn", "profile-97 /arg0/ { @[func(arg0), stack(4)] = count(); }"]
+    assert dtanalyze(*program, copy).stdout == dtanalyze(*program, original).stdout
+
+
+def test_tokens_repeat_only_with_a_key_file(dttool, tmp_path):
+    def host(*options):
+        copy = dttool("redact", *options, GOLDEN / "profile.dtr", "-o", "-").stdout_bytes
+        return json.loads(dttool("info", "--json", "-", input=copy).stdout)["user"]
+    key = tmp_path / "key"
+    key.write_text("short")
+    assert "could be guessed" in dttool("redact", "--key-file", key, GOLDEN / "profile.dtr", "-o", "-",
+                                        status=1).stderr
+    key.write_bytes(bytes(range(32)))
+    assert host("--key-file", key) == host("--key-file", key) != host() != host()

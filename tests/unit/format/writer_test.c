@@ -1,0 +1,218 @@
+#include <pthread.h>
+
+#include "tests/support/synthetic.h"
+#include "tests/support/unit.h"
+
+static const struct synthetic plan = {
+    .seed = 9, .cpu_count = 4, .busy_cpus = 2, .round_count = 4, .events_per_round = 50};
+
+enum {
+    SECOND_ROUND = SYNTHETIC_START + SYNTHETIC_ROUND,
+    WATERMARK = SECOND_ROUND + SYNTHETIC_ROUND,
+    PATH_PROBE = 1,
+};
+
+static struct capture_writer *after_one_round(struct buffer *bytes)
+{
+    struct error error;
+    struct capture_writer *writer = synthetic_open(&plan, synthetic_sink(bytes), &error);
+    assert_true(synthetic_round(&plan, writer, 0, NULL, &error));
+    return writer;
+}
+
+UNIT(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable)
+{
+    static const struct {
+        uint32_t probe, thread;
+        uint64_t first_time, second_time, blob;
+        const char *message;
+    } breaches[] = {
+        {PATH_PROBE, 1, SECOND_ROUND + 2, SECOND_ROUND + 1, 0, "time goes backwards"},
+        {PATH_PROBE, 1, SECOND_ROUND - 1, SECOND_ROUND, 0, "outside its round"},
+        {PATH_PROBE, 1, WATERMARK, WATERMARK + 1, 0, "outside its round"},
+        {PATH_PROBE, 0, WATERMARK, WATERMARK, 0, "no thread"},
+        {PATH_PROBE, 99, WATERMARK, WATERMARK, 0, "has not defined"},
+        {PATH_PROBE, 1, WATERMARK, WATERMARK, 9999, "has not defined"},
+        {99, 1, WATERMARK, WATERMARK, 0, "was not added"},
+    };
+    for (size_t i = 0; i < COUNT_OF(breaches); i++) {
+        struct buffer bytes = {0};
+        struct transcript read = {0};
+        struct error error;
+        struct capture_writer *writer = after_one_round(&bytes);
+        struct capture_lane *lane = capture_writer_lane(writer, 0);
+        const uint64_t values[] = {0, 0, breaches[i].blob};
+        capture_lane_append(lane, breaches[i].probe, breaches[i].first_time, breaches[i].thread,
+                            values);
+        capture_lane_append(lane, breaches[i].probe, breaches[i].second_time, breaches[i].thread,
+                            values);
+        assert_false(capture_writer_end_round(writer, WATERMARK, 0, &error));
+        assert_non_null(strstr(error.message, breaches[i].message));
+        assert_true(capture_writer_finish(writer, "failed", &error));
+        capture_writer_close(writer);
+        assert_true(transcript_of_bytes(&read, bytes.data, bytes.size, &error));
+        assert_int_equal(read.events.count, plan.events_per_round);
+        assert_int_equal(read.damage.count, 0);
+        transcript_free(&read);
+        buffer_free(&bytes);
+    }
+}
+
+struct filler {
+    struct capture_writer *writer;
+    uint32_t cpu;
+};
+
+static void *fill_lane(void *context)
+{
+    const struct filler *filler = context;
+    struct capture_lane *lane = capture_writer_lane(filler->writer, filler->cpu);
+    for (uint32_t i = 0; i < 3000; i++) {
+        const char text[] = {(char)('a' + i % 26), (char)('a' + i / 26 % 26)};
+        const uint64_t values[] = {
+            i, 0, capture_define_blob(filler->writer, &(struct capture_blob){text, 2, false})};
+        capture_lane_append(lane, PATH_PROBE, SECOND_ROUND + 1 + i, 1, values);
+    }
+    capture_lane_seal(lane);
+    return NULL;
+}
+
+UNIT(threads_fill_their_lanes_at_once_and_share_definitions)
+{
+    struct buffer bytes = {0};
+    struct transcript read = {0};
+    struct error error;
+    struct capture_writer *writer = after_one_round(&bytes);
+    struct filler fillers[4];
+    pthread_t threads[4];
+    for (uint32_t cpu = 0; cpu < 4; cpu++) {
+        fillers[cpu] = (struct filler){writer, cpu};
+        assert_int_equal(pthread_create(&threads[cpu], NULL, fill_lane, &fillers[cpu]), 0);
+    }
+    for (uint32_t cpu = 0; cpu < 4; cpu++)
+        pthread_join(threads[cpu], NULL);
+    assert_true(capture_writer_end_round(writer, WATERMARK, 0, &error));
+    capture_writer_close(writer);
+    assert_true(transcript_of_bytes(&read, bytes.data, bytes.size, &error));
+    assert_int_equal(read.events.count, plan.events_per_round + 4 * 3000);
+    const struct plain_event *events = read.events.items + plan.events_per_round;
+    for (size_t i = 0; i < read.events.count - plan.events_per_round; i++) {
+        assert_int_equal(events[i].cpu, i % 4);
+        assert_int_equal(events[i].content, events[i - i % 4].content);
+    }
+    transcript_free(&read);
+    buffer_free(&bytes);
+}
+
+UNIT(many_probes_fire_on_one_cpu)
+{
+    struct buffer bytes = {0};
+    struct transcript read = {0};
+    struct error error;
+    struct capture_writer *writer = after_one_round(&bytes);
+    for (uint32_t i = 0; i < 700; i++)
+        assert_true(
+            capture_writer_add_probe(writer, &(struct capture_probe){.id = 1000 + i}, &error));
+    for (uint32_t i = 0; i < 5000; i++)
+        capture_lane_append(capture_writer_lane(writer, 3), 4 + i * i % 700, SECOND_ROUND + 1 + i,
+                            1, NULL);
+    assert_true(capture_writer_end_round(writer, WATERMARK, 0, &error));
+    capture_writer_close(writer);
+    assert_true(transcript_of_bytes(&read, bytes.data, bytes.size, &error));
+    assert_int_equal(read.events.count, plan.events_per_round + 5000);
+    for (uint32_t i = 0; i < 5000; i++)
+        assert_int_equal(read.events.items[plan.events_per_round + i].probe, 4 + i * i % 700);
+    transcript_free(&read);
+    buffer_free(&bytes);
+}
+
+UNIT(heavy_definitions_end_the_segment_even_if_they_compress_to_nothing)
+{
+    static char text[CAPTURE_MAX_BLOB + 1];
+    struct buffer bytes = {0};
+    struct transcript read = {0};
+    struct error error;
+    struct capture_writer *writer = after_one_round(&bytes);
+    for (uint32_t i = 0; i < 200; i++) {
+        memcpy(text, &i, sizeof i);
+        capture_define_blob(writer, &(struct capture_blob){text, sizeof text, false});
+    }
+    assert_int_equal(capture_writer_segment(writer), 0);
+    assert_true(synthetic_round(&plan, writer, 1, NULL, &error));
+    assert_int_equal(capture_writer_segment(writer), 1);
+    assert_true(synthetic_round(&plan, writer, 2, NULL, &error));
+    assert_true(capture_writer_finish(writer, "done", &error));
+    capture_writer_close(writer);
+    assert_true(transcript_of_bytes(&read, bytes.data, bytes.size, &error));
+    assert_int_equal(read.events.count, 3 * plan.events_per_round);
+    assert_int_equal(read.damage.count, 0);
+    transcript_free(&read);
+    buffer_free(&bytes);
+}
+
+static void define_ranges(struct capture_writer *writer, uint64_t *random, uint64_t count)
+{
+    uint32_t file = capture_define_file(writer, &(struct capture_file){.path = "/lib/a.so"});
+    while (count-- > 0) {
+        uint64_t number = synthetic_random(random), start = number % 500,
+                 size = (number >> 16) % 40;
+        capture_define_symbol(writer, &(struct capture_symbol){file, start, size, "f"});
+        capture_define_mapping(writer,
+                               &(struct capture_mapping){(number >> 32) % 2, (number >> 40) % 9,
+                                                         start, start + size, 0, file});
+    }
+}
+
+static void check_lookups(const struct capture_segment *segment, uint64_t point)
+{
+    const struct capture_symbol *symbol = NULL;
+    const struct capture_mapping *mapping = NULL;
+    for (uint32_t i = 0; i < segment->symbol_count; i++)
+        if (point - segment->symbols[i].offset < segment->symbols[i].size)
+            symbol = &segment->symbols[i];
+    for (uint32_t i = 0; i < segment->mapping_count; i++) {
+        const struct capture_mapping *next = &segment->mappings[i];
+        if (next->space == 1 && next->start <= point && point < next->end && next->since <= 5 &&
+            (!mapping || next->since >= mapping->since))
+            mapping = next;
+    }
+    assert_ptr_equal(capture_find_symbol(segment, 1, point), symbol);
+    assert_ptr_equal(capture_find_mapping(segment, 1, point, 5), mapping);
+}
+
+UNIT(lookups_see_what_was_defined_up_to_their_round)
+{
+    struct buffer bytes = {0};
+    struct error error;
+    const struct capture_round *rounds[12];
+    uint64_t random = 1;
+    struct capture_writer *writer = synthetic_open(&plan, synthetic_sink(&bytes), &error);
+    for (uint64_t i = 0; i < COUNT_OF(rounds); i++) {
+        define_ranges(writer, &random, i * 7 % 20);
+        assert_true(capture_writer_end_round(writer, WATERMARK + i, 0, &error));
+    }
+    capture_writer_close(writer);
+    struct capture_reader *reader =
+        capture_reader_open_memory(bytes.data, bytes.size, NULL, &error);
+    for (size_t i = 0; i < COUNT_OF(rounds); i++)
+        assert_true(capture_reader_next(reader, &rounds[i], &error));
+    for (size_t i = 0; i < COUNT_OF(rounds); i++) {
+        for (uint64_t point = 0; point < 550; point++)
+            check_lookups(rounds[i]->segment, point);
+        capture_round_release(rounds[i]);
+    }
+    capture_reader_close(reader);
+    buffer_free(&bytes);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable),
+        cmocka_unit_test(threads_fill_their_lanes_at_once_and_share_definitions),
+        cmocka_unit_test(many_probes_fire_on_one_cpu),
+        cmocka_unit_test(heavy_definitions_end_the_segment_even_if_they_compress_to_nothing),
+        cmocka_unit_test(lookups_see_what_was_defined_up_to_their_round),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
