@@ -81,10 +81,10 @@ enum parse_result records_expand(struct cursor body, ZSTD_DCtx *zstd, const stru
     char *room = buffer_reserve(records, block.size);
     if (!room || (history && history->failed))
         return PARSE_NO_MEMORY;
-    if (body.failed || !block_expand(&block, zstd, history, room))
-        return PARSE_MALFORMED;
-    records->size = block.size;
-    return PARSE_OK;
+    enum parse_result result =
+        body.failed ? PARSE_MALFORMED : block_expand(&block, zstd, history, room);
+    records->size = result == PARSE_OK ? block.size : 0;
+    return result;
 }
 
 static enum parse_result add_record(struct segment_store *store, struct cursor *records,

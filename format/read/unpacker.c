@@ -30,7 +30,7 @@ static bool expand(struct unpacker *unpacker, struct stream_block *stream)
     uint8_t *room = unpacker->expanded.items + stream->room;
     if (!block_is_compressed(&stream->block))
         stream->bytes = stream->block.stored.at;
-    else if (block_expand(&stream->block, unpacker->zstd, NULL, room))
+    else if (block_expand(&stream->block, unpacker->zstd, NULL, room) == PARSE_OK)
         stream->bytes = room;
     return stream->bytes != NULL;
 }

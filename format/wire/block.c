@@ -57,20 +57,21 @@ struct block block_take(struct cursor *cursor, uint64_t size_limit)
     return (struct block){cursor->failed ? 0 : size, stored};
 }
 
-bool block_expand(const struct block *block, ZSTD_DCtx *zstd, const struct buffer *history,
-                  void *out)
+enum parse_result block_expand(const struct block *block, ZSTD_DCtx *zstd,
+                               const struct buffer *history, void *out)
 {
     const struct cursor *stored = &block->stored;
     if (!block_is_compressed(block)) {
         memcpy(out, stored->at, block->size);
-        return true;
+        return PARSE_OK;
     }
     /* This keeps untrusted bytes from the decoders of zstd's old formats. */
     if (stored->left < 4 || load_u32(stored->at) != ZSTD_MAGICNUMBER ||
         ZSTD_findFrameCompressedSize(stored->at, stored->left) != stored->left)
-        return false;
+        return PARSE_MALFORMED;
     if (history && history->size > 0 &&
         ZSTD_isError(ZSTD_DCtx_refPrefix(zstd, history->data, history->size)))
-        return false;
-    return ZSTD_decompressDCtx(zstd, out, block->size, stored->at, stored->left) == block->size;
+        return PARSE_NO_MEMORY;
+    size_t size = ZSTD_decompressDCtx(zstd, out, block->size, stored->at, stored->left);
+    return size == block->size ? PARSE_OK : PARSE_MALFORMED;
 }

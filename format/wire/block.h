@@ -30,8 +30,8 @@ static inline bool block_is_compressed(const struct block *block)
     return block->stored.left < block->size;
 }
 
-/* Fills `out` with the block's `size` bytes. `history` may be NULL. */
-bool block_expand(const struct block *block, ZSTD_DCtx *zstd, const struct buffer *history,
-                  void *out);
+/* Fills `out` with the block's `size` bytes. Without `history` it needs no memory. */
+enum parse_result block_expand(const struct block *block, ZSTD_DCtx *zstd,
+                               const struct buffer *history, void *out);
 
 #endif

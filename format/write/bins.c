@@ -56,7 +56,7 @@ static unsigned bin_width(struct bin bin, unsigned precision)
 /* Within 0.01, for a count of at least 1. */
 static float rough_log2(size_t count)
 {
-    unsigned whole = bit_width(count) - 1;
+    unsigned whole = bit_width(count >> 1);
     float fraction = (float)(int64_t)count / (float)(INT64_C(1) << whole) - 1;
     return (float)whole + fraction * (1.3466F - 0.3466F * fraction);
 }

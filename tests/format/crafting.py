@@ -43,8 +43,8 @@ def thread(pid, execname=b"crafted"):
     return record(1, varints(pid, pid, 0, 0, pid, pid, *[0] * 11) + sized(execname))
 
 
-def probe(function=b"read"):
-    names = b"".join(map(sized, [b"", b"", b"syscall", b"vmlinux", function, b"entry"]))
+def probe(function=b"read", provider=b"syscall", module=b"vmlinux"):
+    names = b"".join(map(sized, [b"", b"", provider, module, function, b"entry"]))
     argument, field = sized(b"int") + varints(0), sized(b"arg0")
     return record(7, varints(10, START) + names + varints(1) + sized(argument) + varints(1)
                   + sized(field))
@@ -65,14 +65,16 @@ def events(cpu, time, count, columns=constant(1) + constant(7), padded=True):
 class Crafted:
     """`text` stands for the names of the host, the user, the kernel and the script."""
 
-    def __init__(self, program=b"syscall:::entry { @ = count(); }", cpus=2, text=b"x", probes=probe()):
+    def __init__(self, program=b"syscall:::entry { @ = count(); }", cpus=2, text=b"x",
+                 probes=probe()):
         self.data, self.sequence, self.time = bytearray(), 0, START
         self.chunk(SEGMENT, varints(START), block(info(program, cpus, text)))
         self.chunk(PROBES, varints(0, 1), block(probes))
 
     def chunk(self, kind, summary, body=b"", required=0, body_size=None):
         header = struct.pack("<4sQHHIIIIII", b"\x89DTR", 0, kind, required, 0, self.sequence,
-                             len(summary), body_size or len(body), checksum(summary), checksum(body))
+                             len(summary), body_size or len(body), checksum(summary),
+                             checksum(body))
         self.data += header + struct.pack("<I", checksum(header)) + summary + body
         self.sequence += 1
         return self

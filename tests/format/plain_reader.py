@@ -92,12 +92,15 @@ RECORDS = {
     6: ("mapping", numbers("space since start end offset file")),
     7: ("probe", numbers("id attach_time") | strings("filter marks provider module function name")
         | {"arguments": list_of(wrapped(strings("type") | numbers("field"))),
-           "fields": list_of(wrapped(strings("name") | numbers("kind flags address_field limit")))}),
+           "fields": list_of(wrapped(strings("name")
+                                     | numbers("kind flags address_field limit")))}),
     8: ("info", strings("recording recorder user host kernel architecture boot_id")
-        | numbers("cpu_count start_time") | dict.fromkeys(["wall_offset", "utc_offset"], Cursor.zigzag)
+        | numbers("cpu_count start_time")
+        | dict.fromkeys(["wall_offset", "utc_offset"], Cursor.zigzag)
         | strings("time_zone")
         | {"sources": list_of(wrapped(numbers("flag") | strings("name text")))}
-        | string_lists("macro_arguments options with") | numbers("target") | strings("command scope")
+        | string_lists("macro_arguments options with") | numbers("target")
+        | strings("command scope")
         | string_lists("other_probes") | strings("types")
         | {"variables": list_of(wrapped(strings("name") | numbers("address")))}
         | numbers("cut_from cut_until") | string_lists("cut_processes") | numbers("redacted")
@@ -180,7 +183,8 @@ def chunks(data):
         magic, _, kind, required, _, _, *sizes = struct.unpack("<4sQHHIIII", header[:32])
         summary, body = map(cursor.take, sizes)
         assert magic == b"\x89DTR" and required == 0
-        assert struct.unpack("<III", header[32:]) == tuple(map(checksum, [summary, body, header[:40]]))
+        sums = struct.unpack("<III", header[32:])
+        assert sums == (checksum(summary), checksum(body), checksum(header[:40]))
         yield kind, Cursor(summary), Cursor(body)
 
 
@@ -244,7 +248,8 @@ class Capture:
         yield from (("probe", probe) for probe in self.probes.values())
         kinds = [name for name, _ in RECORDS.values()]
         for part in self.rounds:
-            yield "round", {key: part[key] for key in ("segment", "start", "watermark", "wall_offset")}
+            yield "round", {key: part[key]
+                            for key in ("segment", "start", "watermark", "wall_offset")}
             yield from part["losses"]
             yield from sorted(part["definitions"], key=lambda record: kinds.index(record[0]))
             for time, *rest in part["events"]:

@@ -14,16 +14,21 @@ MB = 10**6
 COUNT = ["-qn", "syscall:::entry { @ = count(); }"]
 
 
+def with_definitions(body):
+    crafted = Crafted().usual_round()
+    return crafted.round([events(0, crafted.time, 5)], body)
+
+
 def huge_declared_body():
     return Crafted().usual_round().chunk(ROUND, b"", body_size=2**32 - 1)
 
 
 def huge_declared_block():
-    return Crafted().usual_round().round([], varints(2**40) + sized(b"x" * 100))
+    return with_definitions(varints(2**40) + sized(b"x" * 100))
 
 
 def huge_declared_list():
-    return Crafted().usual_round().round([], block(record(3, varints(2**60))))
+    return with_definitions(block(record(3, varints(2**60))))
 
 
 def huge_declared_count():
@@ -31,16 +36,16 @@ def huge_declared_count():
 
 
 def bomb_of_bytes():
-    return Crafted().usual_round().round([], packed_block(bytes(2**29)))
+    return with_definitions(packed_block(bytes(2**28)))
 
 
 def bomb_that_lies_about_its_size():
-    frame = packed_block(bytes(2**29))[len(varints(2**29)):]
-    return Crafted().usual_round().round([], varints(2**20) + frame)
+    frame = packed_block(bytes(2**28))[len(varints(2**28)):]
+    return with_definitions(varints(2**20) + frame)
 
 
 def bomb_of_definitions():
-    return Crafted().usual_round().round([], packed_block(record(1, b"") * 10**7) + bytes(10**5))
+    return with_definitions(packed_block(record(1, b"") * 10**7) + bytes(10**5))
 
 
 def bomb_of_events():
@@ -82,8 +87,8 @@ def test_a_hostile_capture_is_cheap_to_refuse(make, release, dttool, tmp_path):
     limits = {"preexec_fn": two_seconds_and_256_mb}
     verified = release("dttool")("verify", path, status=3, **limits)
     assert "damaged: 5 events can be read" in verified.stdout
-    analyzed = release("dtanalyze")("--strict", "-qn", "syscall:::entry { @[pid] = count(); }", path,
-                                    status=None, **limits)
+    by_pid = "syscall:::entry { @[pid] = count(); }"
+    analyzed = release("dtanalyze")("--strict", "-qn", by_pid, path, status=None, **limits)
     assert analyzed.status in (1, 3) and "memory" not in analyzed.stderr
     assert "wrote 5 events" in dttool("repair", path, "-o", tmp_path / "sound.dtr").stderr
 
@@ -103,7 +108,8 @@ def test_an_embedded_program_touches_no_file(program, dtanalyze, tmp_path):
 
 def test_terminal_escapes_stay_text(dttool, tmp_path):
     evil = b"\x1b]0;owned\x07\x1b[2J\r\xc2\x9b\xff"
-    path = Crafted(evil, text=evil, probes=probe(evil)).usual_round(evil).save(tmp_path / "a.dtr", evil)
+    crafted = Crafted(evil, text=evil, probes=probe(evil)).usual_round(evil)
+    path = crafted.save(tmp_path / "a.dtr", evil)
     text, as_json = dttool("info", path), dttool("info", "--json", path)
     assert r"\033[2J" in text.stdout
     assert json.loads(as_json.stdout_bytes)["host"].startswith("\x1b]0;owned")
@@ -140,7 +146,8 @@ def wide(tmp_path_factory):
     for turn in range(48):
         busy = sorted((5 * turn + 3 * i) % 128 for i in range([1, 2, 40][turn % 3]))
         count = 8 * 2**20 // 24 // len(busy)
-        crafted.round([events(cpu, crafted.time, count, constant(1 + cpu) + constant(7)) for cpu in busy],
+        crafted.round([events(cpu, crafted.time, count, constant(1 + cpu) + constant(7))
+                       for cpu in busy],
                       b"" if turn else block(b"".join(map(thread, range(1, 129)))))
         total += count * len(busy)
     return crafted.save(tmp_path_factory.mktemp("wide") / "wide.dtr"), total

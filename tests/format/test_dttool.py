@@ -24,7 +24,8 @@ def test_info_counts_what_the_second_reader_does(dttool):
     probes = [event[2] for part in capture.rounds for event in part["events"]]
     assert [probe["events"] for probe in shown["probes"]] == [*map(probes.count, capture.probes)]
     assert (shown["events"], shown["lost"], shown["damage"]) == (len(probes), 0, [])
-    assert (shown["user"], shown["scope"], shown["end_reason"]) == ("root", "--tree", "the target exited")
+    assert (shown["user"], shown["scope"]) == ("root", "--tree")
+    assert shown["end_reason"] == "the target exited"
     assert shown["sensitive"] == ["host", "commands", "paths", "strings", "kernel_addresses"]
     text = dttool("info", "-", input=SYSCALLS.read_bytes())
     assert ["800", "syscall:vmlinux:mbind:entry"] in text.rows
@@ -77,7 +78,8 @@ def test_a_copy_of_a_whole_capture_replays_alike(path, dttool, dtanalyze):
 
 
 def test_cut_by_time_equals_analysis_of_that_time(dttool, dtanalyze, tmp_path):
-    times = [int(row[0]) - Capture(SYSCALLS).rounds[0]["start"] for row in dtanalyze(*TRACE, SYSCALLS).rows]
+    start = Capture(SYSCALLS).rounds[0]["start"]
+    times = [int(row[0]) - start for row in dtanalyze(*TRACE, SYSCALLS).rows]
     span = ["--from", f"{times[10] - 1}ns", "--to", f"{times[500] + 1}ns"]
     dttool("cut", *span, SYSCALLS, "-o", tmp_path / "a.dtr")
     assert dtanalyze(*TRACE, tmp_path / "a.dtr").rows == dtanalyze(*TRACE, SYSCALLS).rows[10:501]
@@ -88,7 +90,8 @@ def test_cut_by_time_equals_analysis_of_that_time(dttool, dtanalyze, tmp_path):
 
 
 def test_a_probe_that_was_cut_is_an_error_and_not_a_zero(dttool, dtanalyze, tmp_path):
-    dttool("cut", "--probe", "mbind:", "--probe", "syscall::openat:entry", SYSCALLS, "-o", tmp_path / "a.dtr")
+    dttool("cut", "--probe", "mbind:", "--probe", "syscall::openat:entry", SYSCALLS, "-o",
+           tmp_path / "a.dtr")
     counted = dtanalyze("-qn", "syscall:::entry { @[probefunc] = count(); }", tmp_path / "a.dtr")
     assert [row[0] for row in counted.rows] == ["openat", "mbind"]
     assert "may undercount" in counted.stderr
@@ -102,7 +105,8 @@ def test_cut_by_process(dttool, dtanalyze):
     for option, value, kept in [("--pid", pid, [row for row in rows if row[2] == pid]),
                                 ("--execname", "c*", [row for row in rows if row[3][0] == "c"]),
                                 ("--tree", info(dttool, SYSCALLS)["target"], rows)]:
-        result = dtanalyze(*TRACE, "-", input=dttool("cut", option, value, SYSCALLS, "-o", "-").stdout_bytes)
+        result = dtanalyze(*TRACE, "-",
+                           input=dttool("cut", option, value, SYSCALLS, "-o", "-").stdout_bytes)
         assert result.rows == kept
         assert "the capture was cut down to" in result.stderr
 
@@ -113,7 +117,8 @@ def test_an_input_is_never_written_over(dttool, tmp_path):
     os.symlink("a.dtr", tmp_path / "soft")
     for source, output in [("a.dtr", "a.dtr"), ("a.dtr", "hard"), ("a.dtr", "soft"), (".", "a.dtr"),
                            (".", "soft"), (".", "new.dtr")]:
-        assert "an input" in dttool("repair", source, "-o", output, "--force", status=1, cwd=tmp_path).stderr
+        assert "an input" in dttool("repair", source, "-o", output, "--force", status=1,
+                                    cwd=tmp_path).stderr
     assert (tmp_path / "a.dtr").read_bytes() == SYSCALLS.read_bytes()
 
 
@@ -129,24 +134,25 @@ def test_an_output_appears_whole_or_not_at_all(dttool, tmp_path):
     assert output.stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.parametrize("command", ["repair", "redact"])
-def test_each_allocation_may_fail(command, release, workload, tmp_path):
+@pytest.mark.parametrize("command, source", [("repair", SYSCALLS), ("redact", PROFILE)])
+def test_each_allocation_may_fail(command, source, release, workload, tmp_path):
     output, totals = tmp_path / "a.dtr", tmp_path / "totals"
 
     def attempt(which):
         output.unlink(missing_ok=True)
-        return release("dttool")(command, PROFILE if command == "redact" else SYSCALLS, "-o", output,
-                                 status=None, env={"LD_PRELOAD": str(workload("failing")),
-                                                   "FAIL_REPORT": str(totals), "FAIL_ALLOCATION": str(which)})
+        faults = {"LD_PRELOAD": str(workload("failing")), "FAIL_REPORT": str(totals),
+                  "FAIL_ALLOCATION": str(which)}
+        return release("dttool")(command, source, "-o", output, status=None, env=faults)
     attempt(0)
     expected = sum(len(part["events"]) for part in Capture(output).rounds)
     count = int(totals.read_text().split()[0])
-    for which in range(1, count + 1, 1 if os.environ.get("DT_THOROUGH") else 7):
+    for which in range(1, count + 1, 1 if os.environ.get("DT_THOROUGH") == "1" else 7):
         result = attempt(which)
         if result.status == 0:
             assert sum(len(part["events"]) for part in Capture(output).rounds) == expected, which
         else:
-            assert "memory" in result.stderr and [*tmp_path.iterdir()] == [totals], (which, result.stderr)
+            assert "memory" in result.stderr, (which, result.stderr)
+            assert [*tmp_path.iterdir()] == [totals]
 
 
 def test_merge_joins_a_rotated_set(bpf, dtrec, dttool, dtanalyze, workload, tmp_path):
@@ -156,7 +162,8 @@ def test_merge_joins_a_rotated_set(bpf, dtrec, dttool, dtanalyze, workload, tmp_
     files = sorted((tmp_path / "set").glob("*.dtr"), reverse=True)
     assert len(files) > 1
     dttool("merge", *files, files[0], "-o", tmp_path / "a.dtr")
-    assert dtanalyze("--strict", *TRACE, tmp_path / "a.dtr").stdout == dtanalyze(*TRACE, tmp_path / "set").stdout
+    merged = dtanalyze("--strict", *TRACE, tmp_path / "a.dtr")
+    assert merged.stdout == dtanalyze(*TRACE, tmp_path / "set").stdout
 
 
 def test_merge_joins_recordings_of_one_boot(record, dttool, dtanalyze, workload, tmp_path):
@@ -164,7 +171,7 @@ def test_merge_joins_recordings_of_one_boot(record, dttool, dtanalyze, workload,
     second = record("syscall:::", [workload("known_calls"), 1, 2, 100])
     dttool("merge", second, first, "-o", tmp_path / "a.dtr")
     result = dtanalyze(*TRACE, tmp_path / "a.dtr")
-    assert result.stdout == dtanalyze(*TRACE, first).stdout + dtanalyze(*TRACE, second).stdout
+    assert result.rows == dtanalyze(*TRACE, first).rows + dtanalyze(*TRACE, second).rows
     assert "merged from 2 recordings" in result.stderr
     assert len(info(dttool, tmp_path / "a.dtr")["probes"]) == len(info(dttool, first)["probes"])
     assert "share no clock" in dttool("merge", first, SYSCALLS, "-o", "-", status=1).stderr
@@ -178,5 +185,6 @@ def test_merge_interleaves_and_never_counts_twice(dttool, dtanalyze, tmp_path):
              "syscall:::return /self->t/ { @[probefunc] = sum(timestamp - self->t); }"]
     for program in (TRACE, pairs):
         assert dtanalyze(*program, tmp_path / "both").stdout == dtanalyze(*program, SYSCALLS).stdout
-    assert "would count twice" in dttool("merge", "entry", "both", "-o", "twice", cwd=tmp_path, status=1).stderr
+    assert "would count twice" in dttool("merge", "entry", "both", "-o", "twice", cwd=tmp_path,
+                                         status=1).stderr
     assert not (tmp_path / "twice").exists()

@@ -33,7 +33,8 @@ def test_they_hold_every_coding_and_record():
 
 
 def test_the_readers_agree_on_a_new_recording(record, dtanalyze, workload):
-    path = record("syscall:::", ["sh", "-c", f"{workload('column_shapes')} & ls -R /usr/include/linux"])
+    path = record("syscall:::",
+                  ["sh", "-c", f"{workload('column_shapes')} & ls -R /usr/include/linux"])
     capture = Capture(path)
     expected = []
     for time, cpu, number, _, *values in (e for part in capture.rounds for e in part["events"]):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from format.crafting import Crafted, probe
 from format.plain_reader import Capture
 
 SECRET = "hunter2planted"
@@ -57,7 +58,8 @@ def redacted(planted, dttool):
 
 def test_the_secret_is_nowhere(redacted, planted, dttool):
     assert SECRET[:7].encode() not in everything_in(redacted)
-    before, after = (json.loads(dttool("info", "--json", path).stdout) for path in (planted, redacted))
+    before, after = (json.loads(dttool("info", "--json", path).stdout)
+                     for path in (planted, redacted))
     assert {"host", "commands", "paths", "strings", "buffers"} <= set(before["sensitive"])
     assert after["sensitive"] == ["function_names"]
     assert re.fullmatch(TOKEN, after["host"]) and after["events"] == before["events"]
@@ -76,7 +78,8 @@ def test_grouping_still_works(redacted, planted, dtanalyze):
 @pytest.mark.parametrize("test", [
     f'execname == "{SECRET}"', f'copyinstr(arg1) != "{SECRET}"', 'strstr(cwd, "home") != NULL'])
 def test_comparing_with_a_literal_is_an_error(test, redacted, dtanalyze):
-    result = dtanalyze("-qn", f"syscall::openat:entry /{test}/ {{ @ = count(); }}", redacted, status=1)
+    result = dtanalyze("-qn", f"syscall::openat:entry /{test}/ {{ @ = count(); }}", redacted,
+                       status=1)
     assert "redacted" in result.stderr
 
 
@@ -87,7 +90,7 @@ def test_a_kept_name_can_be_compared(redacted, dtanalyze):
 
 def test_the_program_and_filter_lose_it_and_still_match(record, workload, home, dttool, dtanalyze):
     path = record(home / f"{SECRET}.d", [workload("keeps_secret")], "--", SECRET, cwd=home)
-    assert any(SECRET.encode() in probe["filter"] for probe in Capture(path).probes.values())
+    assert any(SECRET.encode() in kept["filter"] for kept in Capture(path).probes.values())
     copy = path.with_name("redacted.dtr")
     dttool("redact", path, "-o", copy)
     assert SECRET[1:7].encode() not in everything_in(copy)
@@ -96,18 +99,20 @@ def test_the_program_and_filter_lose_it_and_still_match(record, workload, home, 
     assert re.sub(TOKEN, SECRET, after) == before
 
 
-def test_a_probe_in_the_secret_program_loses_its_module(record, home, dttool, dtanalyze):
-    path = record(f"pid$target:{SECRET}:main:entry {{ @ = count(); }}", [home / SECRET / SECRET, "x"])
-    copy = path.with_name("redacted.dtr")
+def test_a_probe_in_the_secret_program_loses_its_module(dttool, dtanalyze, tmp_path):
+    crafted = Crafted(f"pid1:{SECRET}-1.2:main:entry {{ @ = count(); }}".encode(),
+                      probes=probe(b"main", b"pid1", f"{SECRET}-1.2".encode()))
+    path, copy = crafted.usual_round().save(tmp_path / "a.dtr"), tmp_path / "redacted.dtr"
     dttool("redact", path, "-o", copy)
     assert SECRET.encode() not in everything_in(copy)
-    assert dtanalyze(copy).rows == [["1"]]
+    assert dtanalyze(copy).rows == [["5"]]
 
 
 def test_a_cut_leaves_nothing_of_an_excluded_process(planted, dttool, dtanalyze, tmp_path):
     dttool("cut", "--execname", "keeps_secret", planted, "-o", tmp_path / "a.dtr")
     assert SECRET.encode() not in everything_in(tmp_path / "a.dtr")
-    assert dtanalyze("-qn", "syscall::getppid:entry { @ = count(); }", tmp_path / "a.dtr").rows == [["3"]]
+    assert dtanalyze("-qn", "syscall::getppid:entry { @ = count(); }",
+                     tmp_path / "a.dtr").rows == [["3"]]
 
 
 def kernel_addresses(path):
@@ -130,7 +135,7 @@ def test_tokens_repeat_only_with_a_key_file(dttool, tmp_path):
         return json.loads(dttool("info", "--json", "-", input=copy).stdout)["user"]
     key = tmp_path / "key"
     key.write_text("short")
-    assert "could be guessed" in dttool("redact", "--key-file", key, GOLDEN / "profile.dtr", "-o", "-",
-                                        status=1).stderr
+    refused = dttool("redact", "--key-file", key, GOLDEN / "profile.dtr", "-o", "-", status=1)
+    assert "could be guessed" in refused.stderr
     key.write_bytes(bytes(range(32)))
     assert host("--key-file", key) == host("--key-file", key) != host() != host()

@@ -1,4 +1,5 @@
-/* Makes calls that fail at once, with numbers of many shapes: a capture of it needs every coding. */
+/* Makes calls that fail at once, with numbers of many shapes: a capture of it needs every coding.
+ */
 /* flags: -static */
 #include <stdint.h>
 #include <sys/syscall.h>

@@ -33,7 +33,8 @@ static bool check_apart(const char *output, const char *input, struct error *err
         error_begin(error, 0, "%s is an input, and is never written over", output);
         return error_hint(error, "choose another name for the new capture");
     }
-    char *copy = strdup(file);
+    char *copy = realpath(file, NULL); /* a link may lead into the directory */
+    copy = copy ? copy : strdup(file);
     if (!copy)
         return error_no_memory(error);
     bool is_inside = cli_same_file(dirname(copy), input);

@@ -50,17 +50,26 @@ void redact_file(struct redactor *redactor, struct capture_file *file)
         file->path = redact_module(redactor, file->path);
 }
 
+/* The offsets of BPF programs are their addresses. They all move by one secret distance. */
+static uint64_t hide_offset(const struct redactor *redactor, uint64_t offset)
+{
+    if (offset >> 56 != 0xff)
+        return offset;
+    return (offset + (redact_number(redactor, UINT64_MAX) << 12)) << 16 >> 16;
+}
+
 void redact_frame(struct redactor *redactor, struct capture_frame *frame)
 {
-    if (frame->offset >> 56 == 0xff)
+    if (frame->file > 0)
+        frame->offset = hide_offset(redactor, frame->offset);
+    else if (frame->offset >> 56 == 0xff)
         frame->offset = redact_kernel_address(redactor, frame->offset);
 }
 
 void redact_symbol(struct redactor *redactor, const struct capture_segment *segment,
                    struct capture_symbol *symbol)
 {
-    if (symbol->offset >> 56 == 0xff)
-        symbol->offset = redact_kernel_address(redactor, symbol->offset);
+    symbol->offset = hide_offset(redactor, symbol->offset);
     /* A JIT compiler names a function after the path of its source. */
     const char *path = strchr(symbol->name, '/');
     if (segment->files[symbol->file].kind != FILE_JIT || !path)
@@ -77,7 +86,7 @@ static uint64_t moved_start(const struct redactor *redactor, const struct captur
 {
     const char *name = segment->files[mapping->file].path;
     uint64_t slot = siphash(redactor->key, name, strlen(name)) % (1 << 22);
-    return UINT64_C(0xff8) << 52 | slot << 32 | (uint32_t)mapping->offset;
+    return UINT64_C(0xff8) << 52 | slot << 32 | (uint32_t)hide_offset(redactor, mapping->offset);
 }
 
 void redact_mapping(struct redactor *redactor, const struct capture_segment *segment,
@@ -87,8 +96,7 @@ void redact_mapping(struct redactor *redactor, const struct capture_segment *seg
         uint64_t size = (uint32_t)(mapping->end - mapping->start);
         mapping->start = moved_start(redactor, segment, mapping);
         mapping->end = mapping->start + size;
-        if (mapping->offset >> 56 == 0xff)
-            mapping->offset = 0;
+        mapping->offset = hide_offset(redactor, mapping->offset);
     }
     mapping->space = redact_number(redactor, mapping->space);
 }
