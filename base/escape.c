@@ -109,6 +109,23 @@ void escape_json(struct buffer *out, const char *text, size_t size)
     buffer_add_char(out, '"');
 }
 
+void escape_markup(struct buffer *out, const char *text, size_t size)
+{
+    for (size_t at = 0; at < size;) {
+        uint32_t c;
+        size_t length = utf8_decode(text + at, size - at, &c);
+        if (length == 0 || is_control(c) || c == 0xfffe || c == 0xffff) {
+            add_byte_escape(out, text[at++]);
+            continue;
+        }
+        if (c == '<' || c == '>' || c == '&' || c == '"' || c == '\'')
+            buffer_printf(out, "&#%u;", (unsigned)c);
+        else
+            buffer_add(out, text + at, length);
+        at += length;
+    }
+}
+
 static void add_single_quoted(struct buffer *out, const char *text)
 {
     buffer_add_char(out, '\'');

@@ -18,6 +18,9 @@ void escape_line(struct buffer *out, const char *text, size_t size);
 /* A JSON string with its quotes, safe inside <script> too. Malformed UTF-8 becomes U+FFFD. */
 void escape_json(struct buffer *out, const char *text, size_t size);
 
+/* As escape_line(), and then fit for the text or a quoted attribute of XML and HTML. */
+void escape_markup(struct buffer *out, const char *text, size_t size);
+
 /* One word of a shell command, quoted only if it needs to be, and safe to show on a terminal. */
 void escape_shell(struct buffer *out, const char *text);
 

@@ -9,3 +9,11 @@ GENERATED += build/generated/dlang_library.h
 build/generated/dlang_library.h: dlang/library/embed.awk $(D_LIBRARY)
 	@mkdir -p $(@D)
 	LC_ALL=C awk -f $^ > $@
+
+# The styles, scripts and D programs of flame graphs and the report, as C strings.
+EMBEDDED := $(addprefix build/generated/,flame_assets.h)
+GENERATED += $(EMBEDDED)
+build/generated/flame_assets.h: $(wildcard analyze/formats/assets/*)
+$(EMBEDDED): make/embed.awk
+	@mkdir -p $(@D)
+	LC_ALL=C awk -f make/embed.awk $(filter-out %.awk,$^) > $@

@@ -11,6 +11,11 @@ int64_t aggregation_divisor(const struct aggregation *aggregation)
     return aggregation->divisor;
 }
 
+uint64_t aggregation_resets(const struct aggregation *aggregation)
+{
+    return aggregation->resets;
+}
+
 uint32_t aggregation_bucket_count(const struct aggregation *aggregation)
 {
     return aggregation->scale.count;

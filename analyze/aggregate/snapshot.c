@@ -263,6 +263,7 @@ bool aggregation_truncate(struct aggregation *aggregation, int64_t count, struct
     uint64_t kept = count < 0 ? -(uint64_t)count : (uint64_t)count;
 
     if (kept == 0) {
+        aggregation->resets++;
         aggregation_keep_rows(aggregation, NULL);
         return true;
     }

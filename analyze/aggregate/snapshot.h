@@ -49,6 +49,8 @@ aggregate_snapshot_row(const struct aggregate_snapshot *snapshot, size_t index)
 
 const struct d_aggregation *aggregation_definition(const struct aggregation *aggregation);
 int64_t aggregation_divisor(const struct aggregation *aggregation);
+/* How often clear() or trunc() has made it start again from nothing. */
+uint64_t aggregation_resets(const struct aggregation *aggregation);
 
 /* A normalized number. For a distribution it is the total of its counts. */
 int64_t aggregate_cell_value(const struct aggregate_cell *cell);

@@ -295,6 +295,7 @@ bool aggregation_merge_rows(struct aggregation *into, const struct aggregation *
 
 void aggregation_clear(struct aggregation *aggregation)
 {
+    aggregation->resets++;
     for (uint32_t row = 0; row < aggregation->row_count; row++) {
         if (aggregation->function->release)
             aggregation->function->release(aggregation_state(aggregation, row));

@@ -27,6 +27,7 @@ struct aggregation {
     uint64_t seed;
 
     int64_t divisor;
+    uint64_t resets;
     bool was_shown;
 };
 

@@ -56,6 +56,7 @@ struct printer *printer_open(const struct printer_setup *setup, struct error *er
         .is_terminal = setup->sink.is_terminal,
         .spill = spill,
         .state = state,
+        .owner = style->owner,
     };
     return printer;
 }

@@ -22,11 +22,13 @@ struct print_context {
     void (*spill)(
         struct print_context *context); /* may write `out`, if it is large, and empty it */
     void *state;                        /* the style's own: `state_size` bytes, zeroed at first */
+    void *owner;                        /* the style's */
 };
 
 /* Any function may be NULL. */
 struct print_style {
     size_t state_size;
+    void *owner; /* for a style that is made at run time */
 
     void (*begin_clause)(struct print_context *context);
     void (*end_clause)(struct print_context *context);

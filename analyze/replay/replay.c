@@ -244,6 +244,8 @@ bool replay_run(struct replay *replay, struct replay_result *result, struct erro
     }
     result->has_exited = engine_has_exited(replay->engine, &result->exit_status);
     result->is_incomplete = replay->honesty.is_incomplete || replay->gaps.any;
+    result->until = replay->now;
+    result->from = MIN_OF(MAX_OF(replay->from.time, replay->span.start_time), replay->now);
     return ok;
 }
 

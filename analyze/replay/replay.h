@@ -80,8 +80,9 @@ struct replay_setup {
 
 struct replay_result {
     bool has_exited;
-    int exit_status;    /* what was given to exit(), or 0 */
-    bool is_incomplete; /* damage, loss or a possible undercount was reported */
+    int exit_status;      /* what was given to exit(), or 0 */
+    bool is_incomplete;   /* damage, loss or a possible undercount was reported */
+    uint64_t from, until; /* the part of the capture that was counted */
 };
 
 struct replay;

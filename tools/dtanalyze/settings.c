@@ -37,6 +37,20 @@ static bool take_thread_count(void *target, const char *value, struct error *err
     return true;
 }
 
+static bool take_format(void *target, const char *value, struct error *error)
+{
+    return (*(const struct output_format **)target = format_find(value, error)) != NULL;
+}
+
+static const struct cli_option view_options[] = {
+    {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
+     offsetof(struct settings, format)},
+    {0, "diff", "BEFORE", "show how the aggregations have changed since that capture",
+     CLI_TEXT(struct settings, before)},
+    {0, "no-scale", NULL, "with --diff, do not allow for duration and sample rate",
+     CLI_FLAG(struct settings, is_unscaled)},
+};
+
 static const struct cli_option tuning_options[] = {
     {0, "explain", NULL, "say which path the program takes, and why; with -e, only that",
      CLI_FLAG(struct replay_tuning, explains)},
@@ -74,6 +88,8 @@ static const char examples[] =
     "dtanalyze -l app.dtr\n"
     "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
     "dtanalyze -s slow.d --from -5s app.dtr\n"
+    "dtanalyze -s cpu-profile.d --format flamegraph app.dtr -o cpu.svg\n"
+    "dtanalyze -s syscall-counts.d --diff old.dtr new.dtr\n"
     "ssh box sudo dtrec -n 'syscall::openat:' -o - | dtanalyze -";
 
 static bool check_output(const struct settings *settings, struct error *error)
@@ -85,13 +101,33 @@ static bool check_output(const struct settings *settings, struct error *error)
     bool is_capture = extension && strcmp(extension, ".dtr") == 0;
     for (size_t i = 0; i < settings->capture_count; i++)
         is_capture |= cli_same_file(output, settings->captures[i]);
+    is_capture |= settings->before && cli_same_file(output, settings->before);
     return !is_capture ||
            error_set(error, "-o names a file for the text of the results, and %s is a capture",
                      output);
 }
 
+static bool check_views(const struct settings *settings, struct error *error)
+{
+    const struct output_format *format = settings->format;
+    bool uses_stdout = !settings->output || strcmp(settings->output, "-") == 0;
+    if (settings->program.list && (settings->before || format != &format_text))
+        return error_set(error, "-l lists probes as text, and takes neither --format nor --diff");
+    if (settings->before && settings->capture_count == 0)
+        return error_set(error, "--diff takes two captures, as in --diff old.dtr new.dtr");
+    if (settings->before && !format->compares)
+        return error_set(error, "--diff gives text, folded or flamegraph, not %s", format->name);
+    if (settings->is_unscaled && !settings->before)
+        return error_set(error, "--no-scale goes with --diff");
+    if (format->is_binary && uses_stdout && isatty(STDOUT_FILENO))
+        return error_set(error, "--format %s is binary: name a file with -o", format->name);
+    return true;
+}
+
 static bool check(const struct settings *settings, struct error *error)
 {
+    if (!check_views(settings, error))
+        return false;
     if (settings->capture_count == 0) {
         if (settings->program.sources.count == 0 && !settings->program.list)
             return error_set(error, "give a capture, a program (-n or -s), or both");
@@ -106,10 +142,11 @@ static bool check(const struct settings *settings, struct error *error)
 
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
 {
-    *settings = (struct settings){0};
+    *settings = (struct settings){.format = &format_text};
     const struct cli_group groups[] = {
         cli_program_group(&settings->program),
         {"Replay", options, COUNT_OF(options), settings},
+        {"Views", view_options, COUNT_OF(view_options), settings},
         {"Speed", tuning_options, COUNT_OF(tuning_options), &settings->tuning},
     };
     const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,

@@ -2,6 +2,7 @@
 #ifndef TOOLS_DTANALYZE_SETTINGS_H
 #define TOOLS_DTANALYZE_SETTINGS_H
 
+#include "analyze/formats/formats.h"
 #include "analyze/replay/replay.h"
 #include "tools/cli/program.h"
 
@@ -18,6 +19,9 @@ struct settings {
     bool strict;
     struct cli_list debug_directories;
     const char *debug_servers;
+    const struct output_format *format;
+    const char *before; /* the capture of --diff */
+    bool is_unscaled;
 };
 
 /* As cli_parse(). Free the settings either way. */

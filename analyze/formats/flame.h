@@ -1,0 +1,19 @@
+/* A flame graph as an <svg> element, which stands alone or goes into a page. */
+#ifndef ANALYZE_FORMATS_FLAME_H
+#define ANALYZE_FORMATS_FLAME_H
+
+#include "analyze/formats/tree.h"
+
+struct flame_options {
+    const char *title, *unit; /* plain text; either may be "" */
+    size_t most_frames;       /* the narrowest are left out to keep to this */
+    bool stands_alone;        /* so it carries the style and the script */
+};
+
+void flame_write(const struct tree *tree, const struct flame_options *options, struct buffer *out);
+
+/* For a page: its style, and a script that defines flameGraph(svg). */
+const char *flame_style(void);
+const char *flame_script(void);
+
+#endif

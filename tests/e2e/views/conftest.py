@@ -1,0 +1,27 @@
+import os
+
+import pytest
+
+from harness.process import run
+
+# As a process takes them, and as a line of text shows them.
+NAMES = {b"</script>": "</script>", b"=cmd()": "=cmd()", b"a\"b'c,d": "a\"b'c,d",
+         b"x\ny;z": "x\\ny;z", b"\xff\x1b[2J": "\\377\\033[2J", b"]]><b>&": "]]><b>&"}
+FUNCTIONS = {"outer": b"</script><img src=x onerror=alert(1)>", "inner": b"=cmd()\"\n\xff"}
+
+
+@pytest.fixture(scope="session")
+def hostile_names():
+    """The Nth of them calls getppid() N times."""
+    return NAMES
+
+
+@pytest.fixture(scope="session")
+def hostile(record, workload, tmp_path_factory):
+    """A capture in which both processes and functions have awkward names."""
+    program = tmp_path_factory.mktemp("hostile") / "aliases"
+    run("objcopy", "--strip-debug",
+        *(f"--redefine-sym={old}={os.fsdecode(new)}" for old, new in FUNCTIONS.items()),
+        workload("aliases"), program)
+    return record("syscall::: {} syscall::getppid:entry { @[ustack()] = count(); }",
+                  [program, *map(os.fsdecode, NAMES)])
