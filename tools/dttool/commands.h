@@ -12,6 +12,7 @@ int dttool_repair(int argc, char **argv);
 int dttool_cut(int argc, char **argv);
 int dttool_merge(int argc, char **argv);
 int dttool_redact(int argc, char **argv);
+int dttool_import(int argc, char **argv);
 
 /* cli_parse(), and at least one operand. Free `arguments` either way. */
 bool dttool_parse(const struct cli_command *command, int argc, char **argv,

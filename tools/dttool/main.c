@@ -13,6 +13,7 @@ static const struct {
     {"cut", "copy a span of time, some processes or some probes", dttool_cut},
     {"merge", "join a rotated set, or recordings from one boot", dttool_merge},
     {"redact", "replace names, paths and addresses with tokens", dttool_redact},
+    {"import", "make a capture of a perf.data", dttool_import},
 };
 
 bool dttool_parse(const struct cli_command *command, int argc, char **argv,

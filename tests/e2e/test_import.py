@@ -1,0 +1,196 @@
+"""dttool import gives what perf itself reads from the same file."""
+
+import os
+import random
+import re
+import shutil
+import struct
+from collections import Counter
+
+import pytest
+
+from harness.process import command_line, run
+
+pytestmark = pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0,
+                                reason="needs perf and root")
+CLOCK = ["-e", "cpu-clock", "-F", "4999"]
+TRACEPOINTS = ["-e", "syscalls:sys_enter_dup,syscalls:sys_exit_dup,sched:sched_process_exec",
+               "-e", "raw_syscalls:sys_enter"]
+
+
+@pytest.fixture(scope="module")
+def perf_record(tmp_path_factory):
+    """Its mount of tracefs stays private, and its cache of binaries stays out of the real home."""
+    def record(options, command, piped=False):
+        home = tmp_path_factory.mktemp("perf")
+        words = ["perf", "record", "-q", "-N", "--no-bpf-event", *options, "-o",
+                 "-" if piped else "perf.data", "--", *command]
+        run("unshare", "-m", "sh", "-c", "mount -t tracefs none /sys/kernel/tracing; "
+            + command_line(words) + (" >perf.data" if piped else ""), cwd=home,
+            env={"HOME": str(home)})
+        return home / "perf.data"
+    return record
+
+
+@pytest.fixture
+def imported(dttool, tmp_path):
+    def convert(data, *options):
+        dttool("import", data, "-o", tmp_path / "c.dtr", "--force", *options)
+        return tmp_path / "c.dtr"
+    return convert
+
+
+@pytest.fixture(scope="module")
+def profile(perf_record, workload):
+    return perf_record([*CLOCK, "-g"], [workload("two_loops")])
+
+
+@pytest.fixture(scope="module")
+def traced(perf_record, workload):
+    return perf_record(TRACEPOINTS, [workload("known_calls"), 2, 2, 500])
+
+
+def report(data, keys):
+    text = run("perf", "report", "-i", data, "--stdio", "-q", "--no-children", "-g", "none",
+               "-F", f"sample,{keys}", "-s", keys, "-t", "|").stdout
+    counts = Counter()
+    for line in filter(str.strip, text.splitlines()):
+        count, *key = (word.strip() for word in line.split("|"))
+        counts[tuple(key)] += int(count)
+    return counts
+
+
+def counts_of(result):
+    return Counter({tuple(row[:-1]): int(row[-1]) for row in result.rows})
+
+
+@pytest.mark.parametrize("options, piped", [([], False), (["-g", "--sample-cpu"], False),
+                                            (["-g", "-z", "-m", "16"], False), (["-g"], True),
+                                            (["--call-graph", "dwarf,512"], False)],
+                         ids=["plain", "chains", "compressed", "piped", "dwarf"])
+def test_counts_are_those_of_perf_report(perf_record, workload, imported, dtanalyze, options,
+                                         piped):
+    data = perf_record(CLOCK + options, [workload("two_loops")], piped)
+    capture = imported(data)
+    assert counts_of(dtanalyze("-q", capture)) == report(data, "comm")
+
+    ours = counts_of(dtanalyze("-qn", "profile-4999 /arg1/ { @[execname, ufunc(arg1)] = count(); }",
+                               capture))
+    theirs = report(data, "comm,sym")
+    for name, function in (("two_loops", "long_loop"), ("child", "short_loop")):
+        assert ours[name, f"two_loops`{function}"] == theirs[name, f"[.] {function}"] > 20
+
+
+def test_chains_are_those_of_perf_script(profile, imported, dtanalyze):
+    samples = run("perf", "script", "-i", profile, "-F", "ip,sym").stdout.strip().split("\n\n")
+    chains = [[line.split()[1] for line in sample.splitlines() if line.strip()]
+              for sample in samples]
+    capture = imported(profile)
+    assert dtanalyze("-qn", "profile::: { @ = sum(stackdepth + ustackdepth); }",
+                     capture).rows == [[str(sum(map(len, chains)))]]
+    text = dtanalyze("-qn", "profile::: { stack(100); ustack(100); }", capture).stdout
+    for function in ("main", "short_loop", "do_syscall_64"):
+        assert text.count(f"`{function}+") == sum(chain.count(function) for chain in chains) > 0
+
+
+def test_several_events_in_one_file(perf_record, workload, imported, dtanalyze):
+    data = perf_record(["-e", "cpu-clock/period=1000000/,page-faults/period=1/", "-d"],
+                       [workload("two_loops")])
+    events = Counter(row[0].split("/")[0] for row in
+                     run("perf", "script", "-i", data, "-F", "event").rows)
+    result = dtanalyze("-qn", "profile:::, perf::: { @[probename] = count(); }", imported(data))
+    assert counts_of(result) == {("profile-1000000ns",): events["cpu-clock"],
+                                 ("page-faults",): events["page-faults"]}
+
+
+def test_tracepoints_have_their_fields(traced, imported, dtanalyze, workload):
+    capture = imported(traced)
+    assert dtanalyze("-qn", "perf:syscalls::sys_exit_dup { @[args[1]] = count(); }",
+                     capture).rows == [["-9", "200"]]
+    assert dtanalyze("-qn", "perf:::sched_process_exec { trace(args[0]); }",
+                     capture).rows == [[str(workload("known_calls"))]]
+    assert "filename" in dtanalyze("-lvn", "sched_process_exec", capture).stdout
+    total = dtanalyze("-qn", "perf::: { @ = count(); }", capture).rows
+    assert total == [[str(report(traced, "comm").total())]]
+
+
+def test_threads_and_times_are_those_of_perf_script(traced, imported, dtanalyze):
+    theirs = run("perf", "script", "-i", traced, "--ns", "-F", "pid,tid,cpu,time").rows
+    ours = dtanalyze("-qn", r'perf::: { printf("%d/%d [%03d] %d.%09d:\n", pid, tid, cpu, '
+                     "timestamp / 1000000000, timestamp % 1000000000); }", imported(traced)).rows
+    assert sorted(ours) == sorted(theirs)
+
+
+def test_names_come_only_from_the_recorded_build(perf_record, workload, dttool, dtanalyze, imported,
+                                                 tmp_path):
+    program = tmp_path / "app"
+    shutil.copy(workload("two_loops"), program)
+    data = perf_record(CLOCK, [program])
+    kept = tmp_path / "root" / program.relative_to("/")
+    kept.parent.mkdir(parents=True)
+    program.rename(kept)
+    shutil.copy(workload("known_calls"), program)
+    query = "profile::: /arg1/ { @[ufunc(arg1)] = count(); }"
+    said = dttool("import", data, "-o", tmp_path / "bare.dtr").stderr
+    assert re.search(f"no function names for .*{program}", said)
+    assert "app`0x" in dtanalyze("-qn", query, tmp_path / "bare.dtr").stdout
+    capture = imported(data, "--root", tmp_path / "root")
+    kept.unlink()
+    assert dtanalyze("-qn", query, capture).rows[-1][0] == "app`long_loop"
+
+
+def made_up(*records):
+    """What `perf record -o -` writes for a clock event, and then these records."""
+    event = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0b111, 0, 0)
+    return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(
+        struct.pack("<IHH", kind, 2, 8 + len(body)) + body for kind, body in ((64, event), *records))
+
+
+def sample(time):
+    return 9, struct.pack("<QIIQ", 0x1000, 7, 7, time)
+
+
+def test_lost_records_make_an_answer_incomplete(dttool, dtanalyze, tmp_path):
+    data = made_up(sample(5), (2, struct.pack("<QQ", 0, 42)), sample(9))
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=data)
+    assert "42 events lost" in dtanalyze("--strict", tmp_path / "c.dtr", status=3).stderr
+
+
+def test_ticks_run_through_a_quiet_hour(dttool, dtanalyze, tmp_path):
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=made_up(sample(3601 * 10**9), sample(9)))
+    assert dtanalyze("-qn", "tick-1m, profile-1000ns { @ = count(); }",
+                     tmp_path / "c.dtr").rows == [["62"]]
+
+
+@pytest.mark.parametrize("data, cause", [
+    (b"hello, this is some text", "not a perf.data"), (b"2ELIFREP" + bytes(99), "big-endian"),
+    (made_up(), "no samples"), (made_up(sample(1), sample(2**62)), "31 days"),
+    (made_up((81, b"not zstd")), "compressed records are damaged")], ids=range(5))
+def test_what_cannot_be_imported_leaves_no_file(dttool, tmp_path, data, cause):
+    assert cause in dttool("import", "-", "-o", tmp_path / "c.dtr", input=data, status=1).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_file_cut_short_gives_what_is_whole(profile, dttool, dtanalyze, tmp_path):
+    whole = profile.read_bytes()
+    start, size = struct.unpack_from("<QQ", whole, 40)
+    (tmp_path / "half").write_bytes(whole[:start + size // 2])
+    assert "cut short" in dttool("import", tmp_path / "half", "-o", tmp_path / "c.dtr").stderr
+    kept = counts_of(dtanalyze("-q", "--strict", tmp_path / "c.dtr", status=3)).total()
+    assert 0 < kept < report(profile, "comm").total()
+
+
+def test_damage_gives_an_error_or_a_sound_capture(profile, traced, dttool, tmp_path):
+    generator = random.Random(1)
+    for _ in range(int(os.environ.get("DT_MUTATIONS", 24))):
+        data = bytearray(generator.choice([profile, traced]).read_bytes())
+        for _ in range(generator.choice([3, 30, 300])):
+            reach = generator.choice([2000, 20000, len(data)]) % (len(data) + 1)
+            place = generator.randrange(max(reach, 1))
+            data[generator.choice([place, -place])] = generator.choice([0, 1, 255, place % 256])
+        (tmp_path / "bad").write_bytes(data)
+        result = dttool("import", tmp_path / "bad", "-o", tmp_path / "c.dtr", "--force",
+                        status=None)
+        assert result.status in (0, 1)
+        if result.status == 0:
+            assert dttool("verify", tmp_path / "c.dtr", status=None).status in (0, 3)

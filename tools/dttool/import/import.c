@@ -1,0 +1,74 @@
+#include <errno.h>
+#include <unistd.h>
+
+#include "tools/cli/output.h"
+#include "tools/cli/report.h"
+#include "tools/dttool/commands.h"
+#include "tools/dttool/edit/copy.h"
+#include "tools/dttool/import/convert.h"
+
+static const struct cli_option options[] = {
+    {0, "root", "DIRECTORY", "look for the recorded programs and libraries under this directory",
+     CLI_TEXT(struct import_settings, root)},
+    {0, "kallsyms", "FILE", "take kernel names from this copy of /proc/kallsyms",
+     CLI_TEXT(struct import_settings, kallsyms)},
+};
+
+static bool check_readable(const char *path, struct error *error)
+{
+    return !path || access(path, R_OK) == 0 || error_system(error, errno, "cannot read %s", path);
+}
+
+static bool import(const char *path, const struct import_settings *settings,
+                   const struct destination *destination, struct error *error)
+{
+    if (!check_readable(settings->root, error) || !check_readable(settings->kallsyms, error))
+        return false;
+    struct perf_input input;
+    struct cli_output output = {0};
+    unsigned flags = CLI_OUTPUT_ATOMIC | (destination->force ? CLI_OUTPUT_FORCE : 0);
+    bool ok = perf_input_open(&input, path, error) &&
+              cli_output_open(&output, destination->path, flags, error) &&
+              import_convert(&input, settings, capture_sink_for_fd(&output.fd), error) &&
+              cli_output_commit(&output, error);
+    cli_output_close(&output);
+    perf_input_close(&input);
+    return ok || error_wrap(error, "cannot import %s", strcmp(path, "-") ? path : "standard input");
+}
+
+static int run(const struct cli_command *command, const struct cli_list *paths,
+               const struct import_settings *settings, const struct destination *destination)
+{
+    struct error error;
+    if (paths->values.count > 1) {
+        error_begin(&error, 0, "import takes one perf.data at a time");
+        return cli_usage_error(command->name, &error);
+    }
+    return import(paths->values.items[0], settings, destination, &error)
+               ? CLI_SUCCESS
+               : cli_fail(PROGRAM_NAME, &error);
+}
+
+int dttool_import(int argc, char **argv)
+{
+    struct destination destination = {0};
+    struct import_settings settings = {.notes = cli_notes(PROGRAM_NAME)};
+    const struct cli_group groups[] = {destination_group(&destination),
+                                       {"Names", options, COUNT_OF(options), &settings}};
+    const struct cli_command command = {
+        .name = PROGRAM_NAME " import",
+        .usage = "[OPTION]... PERF_DATA|- -o CAPTURE",
+        .summary = "Makes a capture of what perf record wrote: samples, call chains and\n"
+                   "tracepoints. Function names are looked up now, and travel in the capture.",
+        .groups = groups,
+        .group_count = COUNT_OF(groups),
+        .examples = "dttool import perf.data -o app.dtr\n"
+                    "perf record -g -o - ./app | dttool import - -o app.dtr",
+    };
+    struct cli_arguments arguments;
+    int status;
+    if (destination_parse(&command, &destination, argc, argv, &arguments, &status))
+        status = run(&command, &arguments.operands, &settings, &destination);
+    cli_arguments_free(&arguments);
+    return status;
+}

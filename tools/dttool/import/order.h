@@ -1,0 +1,13 @@
+/* Puts the records of a perf.data, which come one CPU's buffer at a time, in order of time. */
+#ifndef TOOLS_DTTOOL_IMPORT_ORDER_H
+#define TOOLS_DTTOOL_IMPORT_ORDER_H
+
+#include "tools/dttool/import/input.h"
+
+/* `record` is NULL in place of one that is damaged. */
+typedef bool perf_visitor(void *context, const struct perf_record *record, struct error *error);
+
+bool perf_each_record(struct perf_input *input, perf_visitor *visit, void *context,
+                      struct error *error);
+
+#endif

@@ -1,0 +1,110 @@
+#include "tools/dttool/import/tasks.h"
+
+#include <stdio.h>
+
+enum {
+    IS_EXEC = 1 << 13 /* of a fork: perf made it up, for a process that was there already */
+};
+
+/* perf does not record it, and 0 would say root. */
+static const uint32_t unknown_user = UINT32_MAX;
+
+static struct import_space *new_space(struct import_tasks *tasks, const struct import_space *parent)
+{
+    struct import_space space = parent ? *parent : (struct import_space){0};
+    space.id = ++tasks->serial;
+    return arena_copy(&tasks->arena, &space, sizeof space);
+}
+
+static struct import_task *new_task(struct import_tasks *tasks, uint32_t pid, uint32_t tid,
+                                    struct import_space *space)
+{
+    struct import_task *task = space ? ARENA_NEW(&tasks->arena, struct import_task) : NULL;
+    struct map_entry *entry = task ? map_insert(&tasks->by_tid, tid) : NULL;
+    if (!entry)
+        return NULL;
+    task->thread = (struct capture_thread){.incarnation = ++tasks->serial,
+                                           .pid = pid,
+                                           .tid = tid,
+                                           .uid = unknown_user,
+                                           .gid = unknown_user,
+                                           .euid = unknown_user,
+                                           .egid = unknown_user,
+                                           .execname = task->name};
+    task->space = space;
+    snprintf(task->name, sizeof task->name, tid == 0 ? "swapper" : ":%d", (int)tid);
+    entry->pointer = task;
+    return task;
+}
+
+static struct import_task *known_task(struct import_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    const struct map_entry *entry = map_find(&tasks->by_tid, tid);
+    struct import_task *task = entry ? entry->pointer : NULL;
+    return task && task->thread.pid == pid ? task : NULL;
+}
+
+struct import_task *import_task_of(struct import_tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    struct import_task *task = known_task(tasks, pid, tid);
+    if (task)
+        return task;
+    struct import_task *leader = known_task(tasks, pid, pid);
+    if (!leader)
+        leader = new_task(tasks, pid, pid, new_space(tasks, NULL));
+    return !leader || pid == tid ? leader : new_task(tasks, pid, tid, leader->space);
+}
+
+bool import_tasks_fork(struct import_tasks *tasks, const struct perf_record *record)
+{
+    struct perf_cursor body = record->body;
+    uint32_t pid = perf_u32(&body), parent_pid = perf_u32(&body);
+    uint32_t tid = perf_u32(&body), parent_tid = perf_u32(&body);
+    const struct import_task *parent = import_task_of(tasks, parent_pid, parent_tid);
+    if (!parent)
+        return false;
+    bool is_thread = pid == parent_pid;
+    struct import_task *task =
+        new_task(tasks, pid, tid,
+                 is_thread ? parent->space
+                           : new_space(tasks, record->flags & IS_EXEC ? NULL : parent->space));
+    if (!task)
+        return false;
+    task->thread.ppid = is_thread ? parent->thread.ppid : parent_pid;
+    task->thread.start_time = record->time;
+    if (parent->name[0] != ':')
+        memcpy(task->name, parent->name, sizeof task->name);
+    return true;
+}
+
+bool import_tasks_rename(struct import_tasks *tasks, const struct perf_record *record)
+{
+    struct perf_cursor body = record->body;
+    uint32_t pid = perf_u32(&body);
+    struct import_task *task = import_task_of(tasks, pid, perf_u32(&body));
+    struct import_space *space = task && (record->flags & IS_EXEC) ? new_space(tasks, NULL)
+                                 : task                            ? task->space
+                                                                   : NULL;
+    if (!space)
+        return false;
+    task->space = space;
+    task->id = 0;
+    snprintf(task->name, sizeof task->name, "%s", perf_text(&body));
+    return true;
+}
+
+uint32_t import_task_define(struct import_task *task, struct capture_writer *writer)
+{
+    if (task->id == 0 || task->segment != capture_writer_segment(writer)) {
+        task->thread.space = task->space->id;
+        task->segment = capture_writer_segment(writer);
+        task->id = capture_define_thread(writer, &task->thread);
+    }
+    return task->id;
+}
+
+void import_tasks_free(struct import_tasks *tasks)
+{
+    map_free(&tasks->by_tid);
+    arena_free(&tasks->arena);
+}
