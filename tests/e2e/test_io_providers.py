@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 from functools import cache
 from pathlib import Path
@@ -93,6 +94,41 @@ def test_one_end_of_an_old_connection_and_nothing_of_the_other(bpf, dtrec, dtana
     assert rows[0] == ["1"]
     assert {(pid, name.split("/")[0], owner) for pid, name, owner in rows[1:]} == {
         (client, "client", client), ("0", "swapper", client)}
+
+
+BRIDGED = """
+    ip link add br0 type bridge && ip link add near type veth peer name far
+    mkfifo apart moved
+    unshare -n sh -ec 'echo > apart && read go < moved
+        ip addr add 10.9.0.2/24 dev far && ip link set far up
+        exec {python} -c "{echo}"' &
+    read go < apart && ip link set far netns $! && ip link set near master br0
+    ip addr add 10.9.0.1/24 dev br0 && ip link set near up && ip link set br0 up
+    echo > moved
+    {python} -c "{ask}" && wait $!
+"""
+ECHO = """import socket as s
+with s.create_server((str(), 7)) as server:
+    peer = server.accept()[0]; peer.send(peer.recv(700))"""
+ASK = """import socket as s, time
+while (peer := s.socket()).connect_ex(('10.9.0.2', 7)): time.sleep(0.05)
+peer.send(bytes(700)); peer.recv(700)"""
+
+
+def test_a_bridge_shows_a_segment_once_and_a_packet_at_each_device(recording, record, dtanalyze,
+                                                                   tmp_path):
+    if subprocess.run(["unshare", "-n", "sh", "-c", "ip link add type bridge && "
+                       "ip link add type veth"], check=False).returncode != 0:
+        pytest.skip("this kernel has no bridge or no veth")
+    script = BRIDGED.format(python=sys.executable, echo=ECHO, ask=ASK)
+    capture = record("tcp:::send, tcp:::receive, ip:::", ["unshare", "-n", "sh", "-ec", script],
+                     cwd=tmp_path)
+    assert dtanalyze("-qn", """tcp:::send, tcp:::receive /args[2]->ip_plength > 700/ {
+        printf("%s %s\\n", probename, args[3]->tcps_laddr); }""", capture).rows == [
+        ["send", "10.9.0.1"], ["receive", "10.9.0.2"], ["send", "10.9.0.2"], ["receive", "10.9.0.1"]]
+    assert dtanalyze("-qn", """ip::: /args[2]->ip_plength > 700/ {
+        printf("%s:%s ", probename, args[3]->if_name); }""", capture).rows == [
+        ["send:br0", "send:near", "receive:far", "send:far", "receive:near", "receive:br0"]]
 
 
 def test_a_member_that_needs_a_packet_is_refused_without_one(dtrec):

@@ -1,5 +1,7 @@
 """The io, fsinfo, ip, tcp and udp providers on 6.1 and 6.12, recording the whole machine."""
 
+import errno
+
 import pytest
 
 from harness import io_checks
@@ -44,3 +46,31 @@ def test_a_closed_port_refuses(recording):
     assert recording.ask("""tcp:::accept-refused {
         printf("%s %d\\n", args[2]->ip_daddr, args[4]->tcp_sport); }""") == [
         [talk.address, talk.closed_port] for talk in recording.talks]
+
+
+def test_errors_merges_and_ram_disks_in_a_cgroup(new_guest, workload, dtanalyze):
+    """The loop device fails once its 64 KiB of memory are full. A RAM disk has no requests."""
+    with new_guest("6.1", disk_mb=64, modules=["loop", "brd", "mq-deadline"]) as guest:
+        result = guest.run("""
+            echo mq-deadline > /sys/block/vda/queue/scheduler
+            mkdir /small /sys/fs/cgroup/inside
+            mount -t tmpfs -o size=64k small /small
+            truncate -s 1M /small/disk
+            losetup /dev/loop0 /small/disk
+            cat > work.sh <<'END'
+            dd if=/dev/zero of=/dev/ram1 bs=4k count=1 oflag=direct
+            echo $$ > /sys/fs/cgroup/inside/cgroup.procs
+            dd if=/dev/zero of=/dev/ram0 bs=4k count=3 oflag=direct
+            dd if=/dev/zero of=/dev/loop0 bs=4k count=20 oflag=direct
+            here=$PWD; cd /mnt; $here/disk_work
+END
+            dtrec --cgroup /inside -n io:::done -c 'sh work.sh' -o out/io.dtr
+            cat /sys/block/vda/stat""", [workload("disk_work")], timeout=300)
+        rows = dtanalyze("--strict", "-qn", """io:::done
+            /args[1]->dev_name != "vda" || args[2]->fi_name == "merged"/ {
+            @[args[1]->dev_name, args[0]->b_error, args[0]->b_resid] = count(); }""",
+                         result.out / "io.dtr").rows
+    merged_writes = int(result.rows[0][5])
+    assert merged_writes > 150
+    assert rows == [["loop0", str(errno.EIO), "4096", "1"], ["ram0", "0", "0", "3"],
+                    ["loop0", "0", "0", "16"], ["vda", "0", "0", "200"]]

@@ -26,6 +26,9 @@ struct place {
 
 static char bytes[200000];
 
+/* The client waits for accept(), or its data could overtake the handshake on another CPU. */
+static int accepted[2];
+
 static long must(long result, const char *what)
 {
     if (result < 0)
@@ -55,6 +58,7 @@ static void drain(int fd)
 static void serve(const struct place *stream, const struct place *datagrams)
 {
     int fd = (int)must(accept(stream->fd, NULL, NULL), "accept");
+    must(write(accepted[1], "", 1), "write");
     drain(fd);
     must(write(fd, bytes, sizeof bytes), "write");
     close(fd);
@@ -69,6 +73,7 @@ static void ask(const struct place *stream, const struct place *datagrams,
 {
     int family = stream->any.sa_family, fd = socket(family, SOCK_STREAM, 0);
     must(connect(fd, &stream->any, stream->size), "connect");
+    must(read(accepted[0], bytes, 1), "read");
     if (waits) {
         must(write(1, "connected\n", 10), "write");
         must(read(0, bytes, 1), "read");
@@ -94,6 +99,7 @@ int main(int count, char **words)
     struct place stream = bound(words[1], SOCK_STREAM), datagrams = bound(words[1], SOCK_DGRAM);
     struct place closed = bound(words[1], SOCK_STREAM);
     must(listen(stream.fd, 1), "listen");
+    must(pipe(accepted), "pipe");
     pid_t client = (pid_t)must(fork(), "fork");
     if (client == 0) {
         prctl(PR_SET_NAME, "client");

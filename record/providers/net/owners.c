@@ -221,7 +221,7 @@ void emit_enter_port(struct emitter *e)
 /* For a datagram that is being sent: its socket may be bound to no address, or just now. */
 static void emit_enter_senders_port(struct emitter *e)
 {
-    struct label ipv6 = emit_new_label(e), any = emit_new_label(e), enter = emit_new_label(e);
+    struct label ipv6 = emit_new_label(e), enter = emit_new_label(e);
     emit_port_key(e);
     emit_load(e, 1, R0, FP, IN_TRAFFIC(version));
     emit_jump_if_constant(e, BPF_JEQ, R0, 6, ipv6);
@@ -232,10 +232,8 @@ static void emit_enter_senders_port(struct emitter *e)
     emit_label(e, ipv6);
     if (emit_has_member(e, "sock_common", "skc_v6_rcv_saddr")) {
         emit_from_socket(e, "sock_common", "skc_v6_rcv_saddr.in6_u.u6_addr32[3]");
-        emit_jump_if_constant(e, BPF_JEQ, R0, 0, any);
-        emit_jump(e, enter);
+        emit_jump_if_constant(e, BPF_JNE, R0, 0, enter);
     }
-    emit_label(e, any);
     emit_any_address(e, false);
     emit_label(e, enter);
     emit_enter(e, PORT_KEY);
