@@ -1,4 +1,4 @@
-/* Disk I/O: its sizes by program, and its latencies by disk. Latency includes the time in queues. */
+/* Disk I/O: its sizes by program, and its latencies by disk. Latency includes queueing. */
 
 #pragma D option quiet
 

@@ -10,8 +10,8 @@
 
 BEGIN
 {
-    printf("%7s %-16s %-8s %1s %11s %8s %8s %s\n", "PID", "COMMAND", "DEVICE", "D", "SECTOR", "BYTES",
-        "US", "FILE");
+    printf("%7s %-16s %-8s %1s %11s %8s %8s %s\n", "PID", "COMMAND", "DEVICE", "D", "SECTOR",
+        "BYTES", "US", "FILE");
 }
 
 io:::start

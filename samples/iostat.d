@@ -7,8 +7,8 @@
 
 BEGIN
 {
-    printf("%-10s %7s %7s %10s %10s %8s %8s\n", "DEVICE", "READS", "WRITES", "READ_KB", "WRITTEN_KB",
-        "AVG_US", "MAX_US");
+    printf("%-10s %7s %7s %10s %10s %8s %8s\n", "DEVICE", "READS", "WRITES", "READ_KB",
+        "WRITTEN_KB", "AVG_US", "MAX_US");
 }
 
 io:::start { started[arg0] = timestamp; }

@@ -2,15 +2,18 @@
 
 #pragma D option quiet
 
-BEGIN { printf("%7s %-16s %-15s %5s %8s %s\n", "PID", "COMMAND", "REMOTE", "PORT", "US", "RESULT"); }
+BEGIN
+{
+    printf("%7s %-16s %-15s %5s %8s %s\n", "PID", "COMMAND", "REMOTE", "PORT", "US", "RESULT");
+}
 
 tcp:::connect-request { asked[args[1]->cs_cid] = timestamp; }
 
 tcp:::connect-established, tcp:::connect-refused
 /asked[args[1]->cs_cid]/
 {
-    printf("%7d %-16s %-15s %5d %8d %s\n", args[1]->cs_pid, args[1]->cs_execname, args[3]->tcps_raddr,
-        args[3]->tcps_rport, (timestamp - asked[args[1]->cs_cid]) / 1000,
+    printf("%7d %-16s %-15s %5d %8d %s\n", args[1]->cs_pid, args[1]->cs_execname,
+        args[3]->tcps_raddr, args[3]->tcps_rport, (timestamp - asked[args[1]->cs_cid]) / 1000,
         probename == "connect-refused" ? "refused" : "established");
     asked[args[1]->cs_cid] = 0;
 }

@@ -7,8 +7,8 @@
 
 BEGIN
 {
-    printf("%7s %-16s %-15s %5s %2s %-15s %5s %7s\n", "PID", "COMMAND", "LOCAL", "PORT", "", "REMOTE",
-        "PORT", "BYTES");
+    printf("%7s %-16s %-15s %5s %2s %-15s %5s %7s\n", "PID", "COMMAND", "LOCAL", "PORT", "",
+        "REMOTE", "PORT", "BYTES");
 }
 
 /* pid and execname would name whichever thread the packet interrupted. */

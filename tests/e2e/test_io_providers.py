@@ -88,7 +88,8 @@ def test_one_end_of_an_old_connection_and_nothing_of_the_other(bpf, dtrec, dtana
             server.communicate("x")
             recorder.signal(signal.SIGINT)
             recorder.finish()
-    rows = dtanalyze("-qn", """tcp:::, udp:::, ip::: { @[pid, execname, args[1]->cs_pid] = count(); }
+    rows = dtanalyze("-qn", """
+        tcp:::, udp:::, ip::: { @[pid, execname, args[1]->cs_pid] = count(); }
         tcp:::receive { size += args[2]->ip_plength - args[4]->tcp_offset; }
         END { printf("%d\\n", size >= 200000); printa("%d %s %d\\n", @); }""", capture).rows
     assert rows[0] == ["1"]
@@ -125,7 +126,8 @@ def test_a_bridge_shows_a_segment_once_and_a_packet_at_each_device(recording, re
                      cwd=tmp_path)
     assert dtanalyze("-qn", """tcp:::send, tcp:::receive /args[2]->ip_plength > 700/ {
         printf("%s %s\\n", probename, args[3]->tcps_laddr); }""", capture).rows == [
-        ["send", "10.9.0.1"], ["receive", "10.9.0.2"], ["send", "10.9.0.2"], ["receive", "10.9.0.1"]]
+        ["send", "10.9.0.1"], ["receive", "10.9.0.2"],
+        ["send", "10.9.0.2"], ["receive", "10.9.0.1"]]
     assert dtanalyze("-qn", """ip::: /args[2]->ip_plength > 700/ {
         printf("%s:%s ", probename, args[3]->if_name); }""", capture).rows == [
         ["send:br0", "send:near", "receive:far", "send:far", "receive:near", "receive:br0"]]

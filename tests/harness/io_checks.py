@@ -51,8 +51,9 @@ class Recording:
 
 def start_and_done_agree(recording):
     rows = recording.ask("""io:::start, io:::done /args[2]->fi_name != "<none>"/ {
-        printf("%s %x %s %d %d %d %s %s\\n", probename, arg0, args[2]->fi_pathname, args[0]->b_bcount,
-            args[0]->b_blkno, args[2]->fi_offset, args[1]->dev_statname, args[2]->fi_mount); }""")
+        printf("%s %x %s %d %d %d %s %s\\n", probename, arg0, args[2]->fi_pathname,
+            args[0]->b_bcount, args[0]->b_blkno, args[2]->fi_offset, args[1]->dev_statname,
+            args[2]->fi_mount); }""")
     in_flight = {}
     for name, address, *rest in rows:
         if not rest[0].startswith(recording.directory):
@@ -75,7 +76,8 @@ def each_bio_has_its_place_in_its_file(recording):
     assert transfers("direct") == [*(["direct-write", 8192 * i, 8192] for i in range(5)),
                                    ["direct-read", 16384, 4096]]
     assert transfers("merged") == [["direct-write", 4096 * i, 4096] for i in range(200)]
-    for name, wanted, total in ("large", "direct-write", 4 << 20), ("buffered", "paged-write", 65536):
+    for name, wanted, total in (("large", "direct-write", 4 << 20),
+                                ("buffered", "paged-write", 65536)):
         end = 0
         for kind, offset, size in transfers(name):
             assert (kind, offset) == (wanted, end)
@@ -98,9 +100,9 @@ def fsinfo_has_each_call(recording):
                 printf("%s %d %d\\n", probename, args[1], args[0]->fi_offset); }}""")]
 
     assert calls("from") == [
-        "open 0 0", "write 10000 0", "write 200 10000", "write 30 50", "write 4 60", "write 7 10200",
-        "seek 100 100", "read 1 100", "read 20 101", "read 300 1000", "read 5 2000", "read 400 3000",
-        "read 600 4000", "read 800 121"]
+        "open 0 0", "write 10000 0", "write 200 10000", "write 30 50", "write 4 60",
+        "write 7 10200", "seek 100 100", "read 1 100", "read 20 101", "read 300 1000",
+        "read 5 2000", "read 400 3000", "read 600 4000", "read 800 121"]
     assert calls("to") == ["open 0 0", "write 400 0", "write 600 5000", "write 800 400",
                            "fsync 0 1200", "close 0 1200"]
 
@@ -162,7 +164,8 @@ def ip_has_both_headers(recording):
 
 def iosnoop(recording):
     rows = recording.sample("iosnoop.d")
-    assert [(row[1], row[3], row[5]) for row in rows if row[7] == f"{recording.directory}/direct"] == [
+    direct = [row for row in rows if row[7] == f"{recording.directory}/direct"]
+    assert [(row[1], row[3], row[5]) for row in direct] == [
         *[("disk_work", "W", "8192")] * 5, ("disk_work", "R", "4096")]
     assert sum(int(row[5]) for row in rows if row[7] == f"{recording.directory}/buffered") == 65536
 
@@ -220,7 +223,8 @@ def tcp_accepts(recording):
 
 def tcp_retransmits(recording):
     pid, port, count = recording.resend
-    assert [row[:3] + row[4:] for row in recording.sample("tcp-retransmits.d") if row[0] == pid] == [
+    rows = recording.sample("tcp-retransmits.d")
+    assert [row[:3] + row[4:] for row in rows if row[0] == pid] == [
         [pid, "resend", "127.0.0.1", "127.0.0.1", port, "500", "state-established"]] * int(count)
 
 

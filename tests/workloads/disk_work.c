@@ -6,7 +6,6 @@
  *     merged     200 direct writes of 4096 submitted at once, which the kernel merges
  *     buffered   65536 bytes through the page cache, with fsync() unless an argument is given
  */
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>

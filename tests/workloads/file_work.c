@@ -3,7 +3,6 @@
  * "from" is written 10000 + 200 + 30 + 4 + 7 bytes and read 1 + 20 + 300 + 5 + 400 + 600 + 800.
  * "to" is written 400 + 600 + 800.
  */
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <sys/sendfile.h>
