@@ -56,6 +56,21 @@ def test_python_top_as_people_write_it(record, dtanalyze, python):
     assert len(rows) == 10 and rows[-1] == [f"{python[-1]}-inner", "1000"]
 
 
+def test_python_that_already_runs(bpf, dtrec, dtanalyze, tmp_path):
+    code = "def work(): return 'done'\nprint('ready')\nwhile True: input(); print(work())"
+    with Talker("/usr/bin/python3.11", "-ISuc", code) as target:
+        assert target.hear() == "ready"
+        with dtrec.start("--tree", "-p", str(target.pid), "-o", tmp_path / "c", "-n",
+                         'python$target:::function-* /copyinstr(arg1) == "work"/'
+                         "{ @[probename] = count(); }") as recorder:
+            recorder.wait_for("matched")
+            assert [target.ask() for _ in range(5)] == ["done"] * 5
+            recorder.signal(signal.SIGINT)
+            recorder.finish()
+    assert dtanalyze("--strict", "-q", tmp_path / "c").rows == [
+        ["function-entry", "5"], ["function-return", "5"]]
+
+
 def test_python_flow(sample, python):
     lines = [line[8:] for line in sample("python-flow.d", python).stdout.splitlines()]
     start = lines.index("-> <module>  work.py:0")

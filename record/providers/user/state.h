@@ -111,6 +111,8 @@ bool twins_share(struct user_state *state, struct enabling *enabling);
 bool twins_announce(struct user_state *state, const struct enabling *shared, uint32_t pid);
 
 /* watch.c */
+/* What cannot be attached late is only noted, so that it does not cost the whole recording. */
+bool user_excuse(struct user_state *state, const struct error *error);
 bool user_watch(struct provider_context *context, const struct machine *machine, int *fd,
                 struct error *error);
 bool user_look(struct provider_context *context, struct probe_news *news, struct error *error);

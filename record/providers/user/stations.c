@@ -114,7 +114,7 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
     bool ok = station->pid == 0
                   ? link_shared(station, error)
                   : !process || link_station(station, station->pid, &process->links, error);
-    if (ok && drop_refused(station, error))
+    if ((ok && drop_refused(station, error)) || user_excuse(station->state, error))
         return true;
     /* The kernel has taken this kind of program, so another kind would fare no better. */
     site->is_past_fallback = true;

@@ -130,7 +130,7 @@ static bool attach_range(const struct attempt *attempt, struct uprobe *uprobes, 
             errno != EINVAL) {
             error_begin(attempt->error, errno, "the kernel would not place a uprobe");
             if (!privilege_explain(attempt->error) && (errno == EACCES || errno == EPERM))
-                error_add_detail(attempt->error, "before Linux 6.10 that takes CAP_SYS_ADMIN");
+                error_add_detail(attempt->error, "on some kernels that takes CAP_SYS_ADMIN");
             return false;
         }
     }

@@ -39,18 +39,22 @@ static bool is_open(const struct user_state *state)
     return state->has_open_marks || state->has_open_functions;
 }
 
-/* What cannot be attached late does not cost the rest of the recording. */
+bool user_excuse(struct user_state *state, const struct error *error)
+{
+    if (!state->machine || error->system_code == ENOMEM)
+        return false;
+    if (!state->has_noted_failure)
+        note(state->context->notes, "some probes that appeared later are not attached: %s",
+             error->message);
+    state->has_noted_failure = true;
+    return true;
+}
+
 static bool catch_up(struct user_state *state, struct process *process)
 {
     struct error error;
-    if (!user_apply_requests(state, process))
-        return false;
-    if (user_link_process(state, process, &error))
-        return true;
-    if (!state->has_noted_failure)
-        note(state->context->notes, "process %u is not traced: %s", process->pid, error.message);
-    state->has_noted_failure = true;
-    return error.system_code != ENOMEM;
+    return user_apply_requests(state, process) &&
+           (user_link_process(state, process, &error) || user_excuse(state, &error));
 }
 
 static bool take_mapping(struct user_state *state, const struct report *report)

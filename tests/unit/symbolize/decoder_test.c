@@ -55,3 +55,11 @@ UNIT(all_of_the_c_library_is_read_as_objdump_reads_it)
     assert_true(count > 100000 && vectors > 1000);
     decoder_close(decoder);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(all_of_the_c_library_is_read_as_objdump_reads_it),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -54,3 +54,12 @@ UNIT(what_is_not_understood_is_unknown)
         if (parse(texts[i]).kind != OPERAND_UNKNOWN)
             fail_msg("%s", texts[i]);
 }
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(operands_are_read_as_compilers_write_them),
+        cmocka_unit_test(what_is_not_understood_is_unknown),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
