@@ -93,7 +93,8 @@ def test_python_latency(sample, python):
 
 def test_python_lines(sample, python):
     rows = sample("python-lines.d", python).rows
-    assert ["work.py", "3", "inner", "1000"] in rows and ["work.py", "11", "<module>", "999"] in rows
+    assert ["work.py", "3", "inner", "1000"] in rows
+    assert ["work.py", "11", "<module>", "999"] in rows
 
 
 def test_ruby_objects(record, dtanalyze, sample, tmp_path):

@@ -115,7 +115,8 @@ def test_go_stacks_may_move(live, tmp_path):
     result = live(both(["main.descend"]) + "{ @[probename] = count(); }"
                   "pid$target::main.descend:entry { @depths = sum(arg0); }"
                   "pid$target::main.descend:return { @most = max(arg1); }", tmp_path / "growing")
-    assert result.rows == [["501000"], ["entry", "2004"], ["return", "2004"], ["501000"], ["125250"]]
+    assert result.rows == [["501000"], ["entry", "2004"], ["return", "2004"],
+                           ["501000"], ["125250"]]
 
 
 def test_a_script_is_probed_in_its_interpreter(live, tmp_path):

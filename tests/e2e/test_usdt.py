@@ -82,7 +82,8 @@ def test_a_process_outside_the_scope_is_untouched(bpf, dtrec, program, tmp_path)
 
 def test_by_file_new_processes_miss_nothing(record, dtanalyze, program):
     capture = record('demo*:::tick /probeprov == strjoin("demo", lltostr(pid))/'
-                     "{ @[probeprov, pid] = count(); }", [program, "fork", "20", "7"], "-x", "byfile")
+                     "{ @[probeprov, pid] = count(); }", [program, "fork", "20", "7"],
+                     "-x", "byfile")
     rows = dtanalyze("--strict", "-q", capture).rows
     assert len(rows) == 20 and all(row == [f"demo{row[1]}", row[1], "7"] for row in rows)
     assert dtanalyze("-qn", rows[3][0] + ":::tick { @ = count(); }", capture).rows == [["7"]]
@@ -96,7 +97,8 @@ def test_otherwise_their_lateness_is_said(record, dtanalyze, program):
 @pytest.mark.parametrize("description", ["tick", "demo[0-9]*:::tick"])
 def test_processes_that_start_later(bpf, dtrec, dtanalyze, program, tmp_path, description):
     capture = tmp_path / "late.dtr"
-    with Talker("sh", "-c", f"read go; head -1 | {program} serve; {program} serve; true") as shell, \
+    script = f"read go; head -1 | {program} serve; {program} serve; true"
+    with Talker("sh", "-c", script) as shell, \
             dtrec.start("--tree", "-Z", "-n", description + "{ @[probeprov, pid] = count(); }",
                         "-p", str(shell.pid), "-o", capture) as recorder:
         recorder.wait_for("matched 0 probes")
