@@ -42,6 +42,12 @@ def test_the_device_is_described(recording):
         ["vda", "vda", "/dev/vda", "1", "0", "ext4", "/mnt"]]
 
 
+def test_every_wait_ends(recording):
+    (_, ends), (_, starts) = sorted(recording.ask("""io:::wait-start, io:::wait-done
+        /execname == "disk_work"/ { @[probename] = count(); }"""))
+    assert starts == ends
+
+
 def test_a_closed_port_refuses(recording):
     assert recording.ask("""tcp:::accept-refused {
         printf("%s %d\\n", args[2]->ip_daddr, args[4]->tcp_sport); }""") == [
