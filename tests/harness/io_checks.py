@@ -2,8 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from harness.build import ROOT
+from harness.process import Program
 
 WORKLOADS = ("disk_work", "file_work", "traffic", "resend")
 ADDRESSES = ("127.0.0.1", "::1")
@@ -16,7 +19,7 @@ ip:::send { this->a = args[4]->ipv4_ttl + args[4]->ipv4_length + args[5]->ipv6_p
 """
 
 
-def script(programs):
+def script(programs: Path | str) -> str:
     """Runs them all from the directory `programs`, and leaves what they print in `printed`."""
     return (f"{programs}/disk_work && {programs}/file_work && "
             f"({programs}/traffic {ADDRESSES[0]} && {programs}/traffic {ADDRESSES[1]} && "
@@ -37,24 +40,24 @@ class Talk:
 class Recording:
     """A capture of script() as it ran in `directory`."""
 
-    def __init__(self, dtanalyze, capture, directory, printed):
+    def __init__(self, dtanalyze: Program, capture: Path, directory: str, printed: str) -> None:
         self._dtanalyze, self._capture, self.directory = dtanalyze, capture, directory
         *talks, self.resend = map(str.split, printed.splitlines())
         self.talks = [Talk(address, *words) for address, words in zip(ADDRESSES, talks)]
 
-    def ask(self, program):
+    def ask(self, program: str) -> list[list[str]]:
         return self._dtanalyze("--strict", "-qn", program, self._capture).rows
 
-    def sample(self, name):
+    def sample(self, name: str) -> list[list[str]]:
         return self._dtanalyze("--strict", "-s", ROOT / "samples" / name, self._capture).rows
 
 
-def start_and_done_agree(recording):
+def start_and_done_agree(recording: Recording) -> None:
     rows = recording.ask("""io:::start, io:::done /args[2]->fi_name != "<none>"/ {
         printf("%s %x %s %d %d %d %s %s\\n", probename, arg0, args[2]->fi_pathname,
             args[0]->b_bcount, args[0]->b_blkno, args[2]->fi_offset, args[1]->dev_statname,
             args[2]->fi_mount); }""")
-    in_flight = {}
+    in_flight: dict[str, list[str]] = {}
     for name, address, *rest in rows:
         if not rest[0].startswith(recording.directory):
             continue
@@ -65,8 +68,8 @@ def start_and_done_agree(recording):
     assert not in_flight and len(rows) >= 2 * (6 + 4 + 200 + 1)
 
 
-def each_bio_has_its_place_in_its_file(recording):
-    def transfers(name):
+def each_bio_has_its_place_in_its_file(recording: Recording) -> None:
+    def transfers(name: str) -> list[list[Any]]:
         return [[kind, int(offset), int(size)] for kind, offset, size in recording.ask(f"""
             io:::start /args[2]->fi_name == "{name}"/ {{ printf("%s%s %d %d\\n",
                 args[0]->b_flags & B_PHYS ? "direct-" : args[0]->b_flags & B_PAGEIO ? "paged-" : "",
@@ -85,7 +88,7 @@ def each_bio_has_its_place_in_its_file(recording):
         assert end == total
 
 
-def each_wait_ends_as_it_began(recording):
+def each_wait_ends_as_it_began(recording: Recording) -> None:
     """Some hosts do not report every context switch, so the counts are compared in the guests."""
     rows = recording.ask("""io:::wait-start, io:::wait-done /execname == "disk_work"/ {
         printf("%s %x %s\\n", probename, arg0, args[2]->fi_name); }""")
@@ -94,8 +97,8 @@ def each_wait_ends_as_it_began(recording):
     assert {"direct", "large", "buffered"} & {row[2] for row in rows}
 
 
-def fsinfo_has_each_call(recording):
-    def calls(name):
+def fsinfo_has_each_call(recording: Recording) -> None:
+    def calls(name: str) -> list[str]:
         return [" ".join(row) for row in recording.ask(f"""
             fsinfo::: /args[0]->fi_pathname == "{recording.directory}/{name}"/ {{
                 printf("%s %d %d\\n", probename, args[1], args[0]->fi_offset); }}""")]
@@ -108,7 +111,7 @@ def fsinfo_has_each_call(recording):
                            "fsync 0 1200", "close 0 1200"]
 
 
-def tcp_states_follow_each_end(recording):
+def tcp_states_follow_each_end(recording: Recording) -> None:
     for talk in recording.talks:
         rows = recording.ask(f"""tcp:::state-change
             /args[3]->tcps_rport == {talk.port} || args[3]->tcps_lport == {talk.port}/ {{
@@ -121,7 +124,7 @@ def tcp_states_follow_each_end(recording):
             ["established", "close-wait"], ["close-wait", "last-ack"]]
 
 
-def handshake_and_sequence_numbers(recording):
+def handshake_and_sequence_numbers(recording: Recording) -> None:
     for talk in recording.talks:
         rows = recording.ask(f"""tcp:::send, tcp:::receive
             /args[4]->tcp_dport == {talk.port} || args[4]->tcp_sport == {talk.port}/ {{
@@ -138,7 +141,7 @@ def handshake_and_sequence_numbers(recording):
     assert rows == [["0", "0"]] + [["500", "1"]] * int(recording.resend[2])
 
 
-def udp_names_both_ends(recording):
+def udp_names_both_ends(recording: Recording) -> None:
     for talk in recording.talks:
         rows = recording.ask(f"""udp:::
             /args[4]->udp_dport == {talk.udp_port} || args[4]->udp_sport == {talk.udp_port}/ {{
@@ -149,7 +152,7 @@ def udp_names_both_ends(recording):
             ["send", talk.server, "30"], ["receive", talk.client, "30"]))
 
 
-def ip_has_both_headers(recording):
+def ip_has_both_headers(recording: Recording) -> None:
     assert recording.ask("""
         ip:::send /args[4]->ipv4_protocol == IPPROTO_UDP/ { printf("%s %s %s %d %d %d\\n",
             args[3]->if_name, args[2]->ip_daddr, args[4]->ipv4_protostr, args[2]->ip_plength,
@@ -163,7 +166,7 @@ def ip_has_both_headers(recording):
         *(["lo", "::1", "UDP", str(size), str(size)] for size in (108, 108, 38)), ["6"]]
 
 
-def iosnoop(recording):
+def iosnoop(recording: Recording) -> None:
     rows = recording.sample("iosnoop.d")
     direct = [row for row in rows if row[7] == f"{recording.directory}/direct"]
     assert [(row[1], row[3], row[5]) for row in direct] == [
@@ -171,14 +174,14 @@ def iosnoop(recording):
     assert sum(int(row[5]) for row in rows if row[7] == f"{recording.directory}/buffered") == 65536
 
 
-def io_histograms(recording):
+def io_histograms(recording: Recording) -> None:
     rows = recording.sample("io-histograms.d")
     sizes = rows[rows.index(["disk_work", "write,", "bytes"]):]
     assert int(next(row for row in sizes if row[0] == "4096")[-1]) >= 200
     assert any(row[1:] == ["write,", "microseconds"] for row in rows)
 
 
-def iostat(recording):
+def iostat(recording: Recording) -> None:
     writes, size = map(int, recording.ask("""io:::done /args[0]->b_flags & B_WRITE/ {
         n++; size += args[0]->b_bcount; } END { printf("%d %d\\n", n, size / 1024); }""")[0])
     rows = recording.sample("iostat.d")[1:]
@@ -187,17 +190,17 @@ def iostat(recording):
     assert size >= 40 + 4096 + 800 + 64
 
 
-def file_bytes(recording):
+def file_bytes(recording: Recording) -> None:
     rows = recording.sample("file-bytes.d")
     assert ["2126", "10241", "file_work", f"{recording.directory}/from"] in rows
     assert ["0", "1800", "file_work", f"{recording.directory}/to"] in rows
     assert {"mmap,", "io_uring"} < set(rows[-1])
 
 
-def tcpsnoop(recording):
+def tcpsnoop(recording: Recording) -> None:
     rows = recording.sample("tcpsnoop.d")[1:]
     for talk in recording.talks:
-        sums = Counter()
+        sums: Counter[tuple[str, str, str]] = Counter()
         for pid, name, local, local_port, way, remote, remote_port, size in rows:
             if talk.port in (local_port, remote_port) and local == remote == talk.address:
                 sums[pid, name, way] += int(size)
@@ -211,18 +214,18 @@ def tcpsnoop(recording):
                         (talk.client, "client", "<-"): answered}
 
 
-def tcp_connects(recording):
+def tcp_connects(recording: Recording) -> None:
     rows = [row[:4] + row[5:] for row in recording.sample("tcp-connects.d") if row[1] == "client"]
     assert rows == [[talk.client, "client", talk.address, *end] for talk in recording.talks
                     for end in ([talk.port, "established"], [talk.closed_port, "refused"])]
 
 
-def tcp_accepts(recording):
+def tcp_accepts(recording: Recording) -> None:
     assert [row[:5] for row in recording.sample("tcp-accepts.d") if row[1] == "server"] == [
         [talk.server, "server", talk.address, talk.port, talk.address] for talk in recording.talks]
 
 
-def tcp_retransmits(recording):
+def tcp_retransmits(recording: Recording) -> None:
     pid, port, count = recording.resend
     rows = recording.sample("tcp-retransmits.d")
     assert [row[:3] + row[4:] for row in rows if row[0] == pid] == [
