@@ -10,6 +10,7 @@
 
 #include "analyze/formats/formats.h"
 #include "base/escape.h"
+#include "base/units.h"
 #include "flame_assets.h"
 
 enum {
@@ -116,7 +117,10 @@ static void add_amounts(const struct drawing *drawing, const struct tree_node *n
     int64_t before = node->total[TREE_BEFORE], after = node->total[TREE_AFTER];
     const char *unit = drawing->options->unit;
 
-    if (!drawing->tree->compares)
+    if (drawing->options->is_time)
+        buffer_printf(drawing->out, "%s, %.2f%%", units_duration_text((uint64_t)after).text,
+                      100 * width_of(node) / drawing->whole);
+    else if (!drawing->tree->compares)
         buffer_printf(drawing->out, "%" PRId64 "%s%s, %.2f%%", after, unit[0] ? " " : "", unit,
                       100 * width_of(node) / drawing->whole);
     else if (before == 0)
@@ -200,8 +204,7 @@ static void write_bar(const struct drawing *drawing)
                                : "Orange is user code, blue the kernel, green generated code.");
     buffer_add_string(out, " Click a frame to zoom.");
     if (drawing->too_narrow > 0)
-        buffer_printf(out, " Frames of %.2g%% or less are left out.",
-                      100 * drawing->too_narrow / drawing->whole);
+        buffer_add_string(out, " The narrowest frames are left out.");
     buffer_add_string(out, "</text>\n");
 }
 
@@ -235,7 +238,10 @@ void format_draw_flame_graph(const struct format_input *input, struct buffer *ou
     struct tree tree;
 
     if (tree_build(&tree, input->results, input->before))
-        flame_write(&tree, &(struct flame_options){input->title, "", MOST_FRAMES_ALONE, true}, out);
+        flame_write(
+            &tree,
+            &(struct flame_options){input->title, "", MOST_FRAMES_ALONE, .stands_alone = true},
+            out);
     else
         out->failed = true;
     if (tree.negative_count > 0)

@@ -3,6 +3,7 @@
 #include "tools/cli/report.h"
 #include "tools/dtanalyze/flood.h"
 #include "tools/dtanalyze/formatted.h"
+#include "tools/dtanalyze/overview.h"
 
 static void list_probe(const struct analysis *analysis, const struct capture_probe *probe,
                        struct buffer *text)
@@ -39,6 +40,8 @@ static bool list(struct analysis *analysis, struct error *error)
 static bool run(struct analysis *analysis, int *status, struct error *error)
 {
     const struct settings *settings = analysis->settings;
+    if (settings->report || settings->summary)
+        return overview_run(analysis, status, error);
     if (!analysis_compile(analysis, error))
         return false;
     /* With no capture to check them against, -e takes the descriptions on trust. */

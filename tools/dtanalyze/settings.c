@@ -1,5 +1,6 @@
 #include "tools/dtanalyze/settings.h"
 
+#include <strings.h>
 #include <unistd.h>
 
 #include "tools/cli/output.h"
@@ -43,6 +44,10 @@ static bool take_format(void *target, const char *value, struct error *error)
 }
 
 static const struct cli_option view_options[] = {
+    {0, "summary", NULL, "show what the capture holds, in a screen of text",
+     CLI_FLAG(struct settings, summary)},
+    {0, "report", "FILE.html", "the same with charts and flame graphs, in one page",
+     CLI_TEXT(struct settings, report)},
     {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
      offsetof(struct settings, format)},
     {0, "diff", "BEFORE", "show how the aggregations have changed since that capture",
@@ -85,6 +90,8 @@ static const char summary[] =
 
 static const char examples[] =
     "dtanalyze app.dtr\n"
+    "dtanalyze --summary app.dtr\n"
+    "dtanalyze --report app.html app.dtr\n"
     "dtanalyze -l app.dtr\n"
     "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
     "dtanalyze -s slow.d --from -5s app.dtr\n"
@@ -107,6 +114,30 @@ static bool check_output(const struct settings *settings, struct error *error)
                      output);
 }
 
+static bool check_overview(const struct settings *settings, struct error *error)
+{
+    const struct cli_program *program = &settings->program;
+    const char *flag = settings->report ? "--report" : "--summary";
+    const char *extension = settings->report ? strrchr(settings->report, '.') : NULL;
+    if (settings->report &&
+        (!extension || (strcasecmp(extension, ".html") != 0 && strcasecmp(extension, ".htm") != 0)))
+        return error_set(error,
+                         "--report names the page to write, as in --report app.html app.dtr");
+    if (settings->capture_count == 0)
+        return error_set(error, "%s needs a capture", flag);
+    if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
+        settings->format != &format_text)
+        return error_set(error,
+                         "%s runs programs of its own, so it takes no other, and none of -e, -l, "
+                         "--format and --diff",
+                         flag);
+    for (size_t i = 0; settings->report && i < settings->capture_count; i++)
+        if (cli_same_file(settings->report, settings->captures[i]))
+            return error_set(error, "--report would replace the capture %s", settings->report);
+    return settings->summary || !settings->output ||
+           error_set(error, "--report names its own file, and takes no -o");
+}
+
 static bool check_views(const struct settings *settings, struct error *error)
 {
     const struct output_format *format = settings->format;
@@ -126,7 +157,8 @@ static bool check_views(const struct settings *settings, struct error *error)
 
 static bool check(const struct settings *settings, struct error *error)
 {
-    if (!check_views(settings, error))
+    if (((settings->report || settings->summary) && !check_overview(settings, error)) ||
+        !check_views(settings, error))
         return false;
     if (settings->capture_count == 0) {
         if (settings->program.sources.count == 0 && !settings->program.list)

@@ -22,6 +22,8 @@ struct settings {
     const struct output_format *format;
     const char *before; /* the capture of --diff */
     bool is_unscaled;
+    const char *report; /* the page to write */
+    bool summary;
 };
 
 /* As cli_parse(). Free the settings either way. */

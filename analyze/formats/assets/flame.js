@@ -4,7 +4,7 @@
 function flameGraph(svg) {
     const SVG = "http://www.w3.org/2000/svg";
     const HTML = "http://www.w3.org/1999/xhtml";
-    const NARROWEST_WITH_TEXT = 1.5;
+    const NARROWEST_WITH_TEXT = 1.5, NARROWEST_WITH_ROW = 0.2;
     const status = svg.querySelector(".status");
     const legend = status.textContent;
     const frames = new Map();
@@ -40,6 +40,17 @@ function flameGraph(svg) {
         text?.classList.toggle("hidden", width < NARROWEST_WITH_TEXT);
     }
 
+    // Rows that hold only hairlines take no room until a zoom widens them.
+    function fitHeight(focus, shown) {
+        let lowest = focus;
+        for (const frame of shown)
+            if (frame.y > lowest.y && frame.width >= focus.width * NARROWEST_WITH_ROW / 100)
+                lowest = frame;
+        const top = svg.querySelector(".frames").transform.baseVal[0].matrix.f;
+        if (svg !== document.documentElement)
+            svg.setAttribute("height", top + lowest.y + lowest.box.height.baseVal.value);
+    }
+
     function zoom(focus) {
         const above = new Set(), inside = new Set([focus]);
         for (let frame = focus.parent; frame; frame = frame.parent)
@@ -55,6 +66,7 @@ function flameGraph(svg) {
                 place(frame, 100 * (frame.x - focus.x) / focus.width, 100 * frame.width / focus.width);
         }
         reset.hidden = !focus.parent;
+        fitHeight(focus, inside);
     }
 
     // Text that is not a regular expression, such as "operator(", is looked for as it is.
@@ -89,10 +101,12 @@ function flameGraph(svg) {
                       {type: "search", placeholder: "Search frames", "aria-label": "Search frames"});
     reset.textContent = "Reset zoom";
     readFrames();
+    const [root] = frames.values();
+    fitHeight(root, frames.values());
 
     const frameOf = event => frames.get(event.target.closest("svg"));
     input.addEventListener("input", () => search(input.value));
-    reset.addEventListener("click", () => zoom(frames.values().next().value));
+    reset.addEventListener("click", () => zoom(root));
     svg.addEventListener("click", event => frameOf(event) && zoom(frameOf(event)));
     svg.addEventListener("mouseover", event => {
         const frame = frameOf(event);

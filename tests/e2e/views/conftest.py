@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from harness import browser
 from harness.process import run
 
 # As a process takes them, and as a line of text shows them.
@@ -25,3 +26,12 @@ def hostile(record, workload, tmp_path_factory):
         workload("aliases"), program)
     return record("syscall::: {} syscall::getppid:entry { @[ustack()] = count(); }",
                   [program, *map(os.fsdecode, NAMES)])
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """One browser for all tests, as it is slow to start."""
+    if not browser.chromium():
+        pytest.skip("chromium is not on PATH, and CHROMIUM names none")
+    with browser.start() as tab:
+        yield tab

@@ -1,0 +1,70 @@
+/*
+ * What a report can show. A panel is a D program of panels/, and views of its aggregations. Before
+ * it is compiled, and shown, these words in it are replaced to suit the capture:
+ *
+ *     $step      the nanoseconds in a column of a chart
+ *     $sampler   the profile probe that was recorded
+ *     $stacks    stack(N), ustack(N): those that were recorded, as deep as they were
+ */
+#ifndef ANALYZE_REPORT_PANELS_H
+#define ANALYZE_REPORT_PANELS_H
+
+#include "analyze/replay/catalog.h"
+
+enum {
+    PANEL_MAX_VIEWS = 2,
+    VIEW_MAX_KEYS = 3,
+    VIEW_MAX_COLUMNS = 6,
+};
+
+enum view_kind {
+    VIEW_NONE,
+    VIEW_TABLE,    /* the columns joined on their keys, and ranked by the first */
+    VIEW_ACTIVITY, /* the first column is by name, and the second by name and time */
+    VIEW_HEAT_MAP, /* a quantize() of nanoseconds by time */
+    VIEW_FLAME,
+};
+
+enum view_unit {
+    UNIT_COUNT,
+    UNIT_NANOSECONDS,
+    UNIT_BYTES,
+    UNIT_ERRNO,
+};
+
+struct view_column {
+    const char *heading;
+    enum view_unit unit;
+    const char *aggregation; /* NULL for a key */
+};
+
+struct view {
+    enum view_kind kind;
+    const char *title;
+    struct view_column keys[VIEW_MAX_KEYS], columns[VIEW_MAX_COLUMNS];
+};
+
+/* What a panel claims to count, and so what would be an undercount. */
+enum panel_subject {
+    SUBJECT_SYSTEM,          /* all that happened */
+    SUBJECT_RECORDED_PROBES, /* all that happened at whichever of its probes were recorded */
+    SUBJECT_RECORDED_EVENTS, /* what passed the filters; the program may read no field */
+};
+
+struct panel {
+    const char *name, *title;
+    const char *program;
+    struct view views[PANEL_MAX_VIEWS];
+    bool is_narrow;
+    enum panel_subject subject;
+    const char *stack_probe; /* the name of the probe for $stacks; NULL for $sampler */
+};
+
+/* The first needs nothing of a capture. */
+extern const struct panel report_panels[];
+extern const size_t report_panel_count;
+
+void panel_write_program(const struct panel *panel, const struct catalog *catalog, uint64_t step,
+                         struct buffer *out);
+
+#endif

@@ -1,0 +1,5 @@
+/* Where CPU time goes. --format flamegraph draws it. */
+
+#pragma D option quiet
+
+$sampler /pid != 0/ { @samples[execname, $stacks] = count(); }

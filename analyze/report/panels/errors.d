@@ -1,0 +1,5 @@
+/* System calls that fail. Errors from 512 up stay inside the kernel. */
+
+#pragma D option quiet
+
+syscall:::return /errno != 0 && errno < 512/ { @failures[execname, probefunc, errno] = count(); }

@@ -1,0 +1,5 @@
+/* Events of any kind, by the process that was running. */
+
+#pragma D option quiet
+
+::: /probeprov != "dtrace" && pid != 0/ { @events[execname, pid] = count(); }

@@ -1,0 +1,26 @@
+/* Nanoseconds on a CPU, and waiting for one, in columns of $step nanoseconds. */
+
+#pragma D option quiet
+
+BEGIN { start = timestamp; }
+
+sched:::enqueue { self->ready = timestamp; }
+
+sched:::on-cpu
+/self->ready/
+{
+    @waiting[execname] = sum(timestamp - self->ready);
+    @longest[execname] = max(timestamp - self->ready);
+    @columns[(timestamp - start) / $step] = quantize(timestamp - self->ready);
+    self->ready = 0;
+}
+
+sched:::on-cpu /pid != 0/ { self->on = timestamp; }
+
+sched:::off-cpu
+/self->on/
+{
+    @running[execname] = sum(timestamp - self->on);
+    @switches[execname] = count();
+    self->on = 0;
+}
