@@ -1,275 +1,308 @@
-"""A second reader of captures, which follows docs/format.md and shares no code with the first.
+"""A reader of whole, undamaged captures, written from docs/format.md alone.
 
-It reads whole, undamaged files. `plain_reader.py CAPTURE` prints everything in one as text.
+It is the proof that the page is enough, so change it from the page and never from the C reader.
+It also checks what the page promises of a writer, and raises ValueError where a file differs.
 """
 
-import itertools
 import struct
-import sys
+from collections.abc import Callable, Iterator
+from itertools import accumulate
 from pathlib import Path
+from typing import Any
 
 import xxhash
 import zstandard
 
 SEGMENT, PROBES, ROUND, EVENTS, END = range(1, 6)
-WORD = 2**64
+HEADER = struct.Struct("<4s8sHHIIIIIII")
+HISTORY_SIZE = 131072
+
+Record = dict[str, Any]
+Event = tuple[int, ...]  # time, CPU, probe number, thread id, then the probe's fields
 
 
-def unzigzag(number):
+def require(condition: object, promise: str) -> None:
+    if not condition:
+        raise ValueError(f"the capture breaks a rule: {promise}")
+
+
+def checksum(data: bytes) -> int:
+    return int(xxhash.xxh3_64_intdigest(data)) % 2**32
+
+
+def signed(number: int) -> int:
     return (number >> 1) ^ -(number & 1)
 
 
 class Cursor:
-    def __init__(self, data):
-        self.data, self.at = data, 0
+    """Reads the basic types. In a record, what is missing at the end is 0 or empty."""
 
-    def __bool__(self):
-        return self.at < len(self.data)
+    def __init__(self, data: bytes, is_record: bool = False) -> None:
+        self.data, self.position, self.is_record = data, 0, is_record
 
-    def take(self, size):
-        self.at += size
-        assert self.at <= len(self.data)
-        return self.data[self.at - size:self.at]
+    def at_end(self) -> bool:
+        return self.position == len(self.data)
 
-    def varint(self):
-        byte = self.take(1)[0]
-        return byte if byte < 128 else byte - 128 + (self.varint() << 7)
+    def take(self, size: int) -> bytes:
+        self.position += size
+        require(self.position <= len(self.data), "a value ends within what holds it")
+        return self.data[self.position - size:self.position]
 
-    def zigzag(self):
-        return unzigzag(self.varint())
+    def varint(self) -> int:
+        if self.is_record and self.at_end():
+            return 0
+        number = 0
+        for shift in range(0, 70, 7):
+            [byte] = self.take(1)
+            number |= byte % 128 << shift
+            if byte < 128:
+                break
+        require(byte < 128 and number < 2**64, "a varint fits in 64 bits")
+        return number
 
-    def bytes(self):
+    def zigzag(self) -> int:
+        return signed(self.varint())
+
+    def string(self) -> bytes:
         return self.take(self.varint())
 
-    def optional(self):
+    def optional(self) -> bytes | None:
         size = self.varint()
         return self.take(size - 1) if size else None
 
-    def block(self, history=b""):
-        size, stored = self.varint(), self.bytes()
-        if len(stored) == size:
-            return stored
-        dictionary = zstandard.ZstdCompressionDict(history, zstandard.DICT_TYPE_RAWCONTENT)
-        zstd = zstandard.ZstdDecompressor(dictionary if history else None)
-        return zstd.decompress(stored, max_output_size=size)
+
+Type = Callable[[Cursor], Any]
 
 
-def numbers(names):
-    return dict.fromkeys(names.split(), Cursor.varint)
-
-
-def strings(names):
-    return dict.fromkeys(names.split(), Cursor.bytes)
-
-
-def list_of(item):
+def list_of(item: Type) -> Type:
     return lambda cursor: [item(cursor) for _ in range(cursor.varint())]
 
 
-def string_lists(names):
-    return dict.fromkeys(names.split(), list_of(Cursor.bytes))
+def members(names: str, **types: Type) -> Type:
+    """Members in the order of `names`. One marked `$` is a string; the rest default to varint."""
+    layout = {name.rstrip("$"): Cursor.string if "$" in name else types.get(name, Cursor.varint)
+              for name in names.split()}
+    return lambda cursor: {name: read(cursor) for name, read in layout.items()}
 
 
-def bare(members):
-    return lambda cursor: {name: read(cursor) for name, read in members.items()}
+def wrapped(inner: Type) -> Type:
+    return lambda cursor: inner(Cursor(cursor.string(), is_record=True))
 
 
-def wrapped(members):
-    """Missing members read as zeros."""
-    return lambda cursor: bare(members)(Cursor(cursor.bytes() + bytes(len(members))))
-
-
-RECORDS = {
-    1: ("thread", numbers("incarnation space address start_time pid tid ppid pgid sid uid gid euid "
-                          "egid pid_namespace mount_namespace net_namespace is_32_bit")
-        | strings("execname") | dict.fromkeys(["psargs", "cwd", "root", "cgroup"], Cursor.optional)
-        | {"ancestors": list_of(Cursor.varint)}),
-    2: ("blob", strings("bytes") | numbers("truncated")),
-    3: ("stack", {"frames": list_of(bare(numbers("file offset")))} | numbers("end")),
-    4: ("file", numbers("kind") | strings("path build_id")
-        | {"code": list_of(bare(numbers("offset size address")))}),
-    5: ("symbol", numbers("file offset size") | strings("name")),
-    6: ("mapping", numbers("space since start end offset file")),
-    7: ("probe", numbers("id attach_time") | strings("filter marks provider module function name")
-        | {"arguments": list_of(wrapped(strings("type") | numbers("field"))),
-           "fields": list_of(wrapped(strings("name")
-                                     | numbers("kind flags address_field limit")))}),
-    8: ("info", strings("recording recorder user host kernel architecture boot_id")
-        | numbers("cpu_count start_time")
-        | dict.fromkeys(["wall_offset", "utc_offset"], Cursor.zigzag)
-        | strings("time_zone")
-        | {"sources": list_of(wrapped(numbers("flag") | strings("name text")))}
-        | string_lists("macro_arguments options with") | numbers("target")
-        | strings("command scope")
-        | string_lists("other_probes") | strings("types")
-        | {"variables": list_of(wrapped(strings("name") | numbers("address")))}
-        | numbers("cut_from cut_until") | string_lists("cut_processes") | numbers("redacted")
-        | string_lists("kept merged")),
-    9: ("loss", numbers("cause cpu count from until")),
+STRINGS = list_of(Cursor.string)
+RECORDS: dict[int, tuple[str, Type]] = {
+    1: ("thread", members(
+        "incarnation space address start_time pid tid ppid pgid sid uid gid euid egid "
+        "pid_namespace mount_namespace net_namespace is_32_bit execname$ psargs cwd root cgroup "
+        "ancestors", psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
+        cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
+    2: ("blob", members("bytes$ truncated")),
+    3: ("stack", members("frames end", frames=list_of(members("file offset")))),
+    4: ("file", members("kind path$ build_id$ code", code=list_of(members("offset size address")))),
+    5: ("symbol", members("file offset size name$")),
+    6: ("mapping", members("space since start end offset file")),
+    7: ("probe", members(
+        "id attach_time filter$ marks$ provider$ module$ function$ name$ arguments fields",
+        arguments=list_of(wrapped(members("type$ field"))),
+        fields=list_of(wrapped(members("name$ kind flags address_field limit"))))),
+    8: ("info", members(
+        "recording$ recorder$ user$ host$ kernel$ architecture$ boot_id$ cpu_count start_time "
+        "wall_offset utc_offset time_zone$ sources macro_arguments options with_ target command$ "
+        "scope$ other_probes types$ variables cut_from cut_until cut_processes redacted kept "
+        "merged", wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
+        sources=list_of(wrapped(members("flag name$ text$"))), macro_arguments=STRINGS,
+        options=STRINGS, with_=STRINGS, other_probes=STRINGS,
+        variables=list_of(wrapped(members("name$ address"))), cut_processes=STRINGS, kept=STRINGS,
+        merged=STRINGS)),
+    9: ("loss", members("cause cpu count from until")),
 }
+DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
 
 
-def records(data):
+def records(data: bytes) -> Iterator[tuple[str, Record]]:
     cursor = Cursor(data)
-    while cursor:
-        tag = cursor.varint()
-        name, members = RECORDS.get(tag >> 1, (None, {}))
-        assert name or tag % 2 == 0, "a required record is unknown"
-        record = wrapped(members)(cursor)
-        if name:
-            yield name, record
+    while not cursor.at_end():
+        kind, matters = divmod(cursor.varint(), 2)
+        contents = Cursor(cursor.string(), is_record=True)
+        require(kind in RECORDS or not matters, "a record that matters is of a known kind")
+        if kind in RECORDS:
+            name, read = RECORDS[kind]
+            yield name, read(contents)
 
 
-class Columns:
-    """The columns of one EVENTS body. `codings` collects those that occur."""
-
-    def __init__(self, body, codings):
-        self.directory = Cursor(body.block())
-        self.streams = list_of(lambda cursor: Cursor(cursor.block()))(body)
-        self.codings = codings
-
-    def next(self, n):
-        coding = self.directory.varint()
-        self.codings.add(coding)
-        decode = [self.constant, self.list, self.bins, self.runs, self.delta, self.dictionary,
-                  self.split][coding]
-        values = [value % WORD for value in decode(n)]
-        assert len(values) == n
-        return values
-
-    def constant(self, n):
-        return [self.directory.varint()] * n
-
-    def list(self, n):
-        return [*itertools.accumulate(self.directory.zigzag() for _ in range(n))]
-
-    def stream(self, size):
-        return self.streams[self.directory.varint()].take(size) if size else b""
-
-    def bins(self, n):
-        starts = self.list(self.directory.varint())
-        widths = [self.directory.varint() for _ in starts]
-        symbols = self.stream(n)
-        bits, at = self.stream(self.directory.varint()), 0
-        for symbol in symbols:
-            place = int.from_bytes(bits[at // 8:at // 8 + 9], "little") >> at % 8
-            yield starts[symbol] + place % 2**widths[symbol]
-            at += widths[symbol]
-
-    def runs(self, n):
-        k = self.directory.varint()
-        return [value for value, length in zip(self.next(k), self.next(k)) for _ in range(length)]
-
-    def delta(self, n):
-        return itertools.accumulate([self.directory.varint(), *map(unzigzag, self.next(n - 1))])
-
-    def dictionary(self, n):
-        entries = self.next(self.directory.varint())
-        return [entries[index] for index in self.next(n)]
-
-    def split(self, n):
-        divisor = self.directory.varint()
-        return [q * divisor + r for q, r in zip(self.next(n), self.next(n))]
-
-
-def checksum(data):
-    return xxhash.xxh3_64_intdigest(data) % 2**32
-
-
-def chunks(data):
-    cursor = Cursor(data)
-    while cursor:
-        header = cursor.take(44)
-        magic, _, kind, required, _, _, *sizes = struct.unpack("<4sQHHIIII", header[:32])
-        summary, body = map(cursor.take, sizes)
-        assert magic == b"\x89DTR" and required == 0
-        sums = struct.unpack("<III", header[32:])
-        assert sums == (checksum(summary), checksum(body), checksum(header[:40]))
+def chunks(data: bytes) -> Iterator[tuple[int, Cursor, Cursor]]:
+    """The kind, summary and body of each chunk."""
+    file, expected = Cursor(data), 0
+    while not file.at_end():
+        header = file.take(HEADER.size)
+        magic, marker, kind, features, _, sequence, *rest = HEADER.unpack(header)
+        require((magic, marker, features) == (b"\x89DTR", data[4:12], 0), "a header is known")
+        summary, body = file.take(rest[0]), file.take(rest[1])
+        require(rest[2:] == [*map(checksum, (summary, body, header[:40]))], "checksums are right")
+        require(sequence == (0 if kind == SEGMENT else expected), "no chunk is missing")
+        expected = sequence + 1
         yield kind, Cursor(summary), Cursor(body)
 
 
-class Capture:
-    """`rounds` have their `segment`, new `definitions`, `losses` and `events`, which are
-    (time, cpu, probe, thread, *values). `blocks` is everything decompressed."""
+class Columns:
+    """Decodes the columns of one EVENTS chunk, in the order of its directory."""
 
-    def __init__(self, path):
-        self.probes, self.rounds, self.blocks, self.codings = {}, [], [], set()
-        self.segment = 0
-        readers = {SEGMENT: self.on_segment, PROBES: self.on_probes, ROUND: self.on_round,
-                   EVENTS: self.on_events, END: self.on_end}
-        for kind, summary, body in chunks(Path(path).read_bytes()):
+    def __init__(self, directory: bytes, streams: list[bytes], codings: set[int]) -> None:
+        self.directory, self.streams = Cursor(directory), [*map(Cursor, streams)]
+        self.codings = codings
+
+    def read(self, count: int) -> list[int]:
+        coding = self.directory.varint()
+        decoders = [self.constant, self.listed, self.bins, self.runs, self.delta, self.dictionary,
+                    self.split]
+        require(coding < len(decoders), "a coding is known")
+        self.codings.add(coding)
+        values = [value % 2**64 for value in decoders[coding](count)]
+        require(len(values) == count, "a column has its length")
+        return values
+
+    def sums(self, count: int) -> list[int]:
+        return [*accumulate(self.directory.zigzag() for _ in range(count))]
+
+    def constant(self, count: int) -> list[int]:
+        return [self.directory.varint()] * count
+
+    def listed(self, count: int) -> list[int]:
+        return self.sums(count)
+
+    def bins(self, count: int) -> list[int]:
+        starts = self.sums(self.directory.varint())
+        widths = [self.directory.varint() for _ in starts]
+        symbols = self.streams[self.directory.varint()].take(count)
+        size = self.directory.varint()
+        bits = self.streams[self.directory.varint()].take(size) if size else b""
+        values, position = [], 0
+        for symbol in symbols:
+            window = int.from_bytes(bits[position // 8:position // 8 + 9], "little")
+            values.append(starts[symbol] + (window >> position % 8) % 2**widths[symbol])
+            position += widths[symbol]
+        require(position <= 8 * size, "the bits last for all values")
+        return values
+
+    def runs(self, count: int) -> list[int]:
+        run_count = self.directory.varint()
+        values, lengths = self.read(run_count), self.read(run_count)
+        return [value for value, length in zip(values, lengths) for _ in range(length)]
+
+    def delta(self, count: int) -> list[int]:
+        first = self.directory.varint()
+        return [*accumulate(map(signed, self.read(count - 1)), initial=first)]
+
+    def dictionary(self, count: int) -> list[int]:
+        entries = self.read(self.directory.varint())
+        return [entries[index] for index in self.read(count)]
+
+    def split(self, count: int) -> list[int]:
+        divisor = self.directory.varint()
+        quotients, remainders = self.read(count), self.read(count)
+        return [high * divisor + low for high, low in zip(quotients, remainders)]
+
+
+class Capture:
+    """All of one file. `blocks` has each block decompressed, and `codings` those that were met."""
+
+    def __init__(self, path: Path) -> None:
+        self.info: Record = {}
+        self.probes: dict[int, Record] = {}
+        self.rounds: list[Record] = []
+        self.end: Record = {}
+        self.blocks: list[bytes] = []
+        self.codings: set[int] = set()
+        self.data, self.segment_count, self.history = path.read_bytes(), 0, b""
+        readers = {SEGMENT: self.read_segment, PROBES: self.read_probes, ROUND: self.read_round,
+                   EVENTS: self.read_events, END: self.read_end}
+        for kind, summary, body in chunks(self.data):
             if kind in readers:
                 readers[kind](summary, body)
+        require(self.end, "a file ends with END")
+        for part in self.rounds:
+            require(part["chunks_left"] == 0, "a round has the EVENTS chunks that it announces")
+            part["events"].sort(key=lambda event: event[:2])
 
-    def records(self, body, history=b""):
-        self.blocks.append(body.block(history) if body else b"")
-        return [*records(self.blocks[-1])]
+    def block(self, cursor: Cursor, history: bytes = b"") -> bytes:
+        size, data = cursor.varint(), cursor.string()
+        if len(data) < size:
+            dictionary = zstandard.ZstdCompressionDict(history, zstandard.DICT_TYPE_RAWCONTENT)
+            data = zstandard.ZstdDecompressor(dictionary).decompress(data, size)
+        require(len(data) == size, "a block has its size")
+        self.blocks.append(data)
+        return data
 
-    def on_segment(self, summary, body):
-        [(_, self.info)] = self.records(body)
-        self.segment += 1
-        self.history = b""
+    def read_segment(self, summary: Cursor, body: Cursor) -> None:
+        self.info = dict(records(self.block(body)))["info"]
+        self.segment_count, self.history = self.segment_count + 1, b""
 
-    def on_probes(self, summary, body):
-        for number, (_, probe) in enumerate(self.records(body), summary.varint()):
+    def read_probes(self, summary: Cursor, body: Cursor) -> None:
+        first, count = summary.varint(), summary.varint()
+        probes = [probe for name, probe in records(self.block(body)) if name == "probe"]
+        require(len(probes) == count, "PROBES has as many as it says")
+        for number, probe in enumerate(probes, first):
             self.probes[number] = probe | {"id": (probe["id"] + number) % 2**32}
 
-    def on_round(self, summary, body):
+    def read_round(self, summary: Cursor, body: Cursor) -> None:
         start, length, wall_offset = summary.varint(), summary.varint(), summary.zigzag()
-        summary.varint(), summary.varint()
-        self.rounds.append({"segment": self.segment, "start": start, "watermark": start + length,
-                            "wall_offset": wall_offset, "losses": [*records(summary.bytes())],
-                            "definitions": self.records(body, self.history), "events": []})
-        self.history = (self.history + self.blocks[-1])[-131072:]
+        chunk_count, _, losses = summary.varint(), summary.varint(), summary.string()
+        definitions = b"" if body.at_end() else self.block(body, self.history)
+        self.history = (self.history + definitions)[-HISTORY_SIZE:]
+        self.rounds.append({
+            "segment": self.segment_count, "start": start, "watermark": start + length,
+            "wall_offset": wall_offset, "chunks_left": chunk_count, "events": [],
+            "records": [*records(losses), *records(definitions)]})
 
-    def on_events(self, summary, body):
-        cpu, time, _ = summary.varint(), summary.varint(), summary.varint()
-        groups, probe = [], -1
-        for _ in range(summary.varint()):
-            probe += 1 + summary.varint()
-            groups.append((probe, summary.varint()))
-        columns = Columns(body, self.codings)
-        order = columns.next(sum(count for _, count in groups))
-        gaps = [iter(columns.next(count)) for _, count in groups]
-        rows = [zip(*[columns.next(count) for _ in range(1 + len(self.probes[probe]["fields"]))])
-                for probe, count in groups]
-        events = self.rounds[-1]["events"]
+    def read_events(self, summary: Cursor, body: Cursor) -> None:
+        cpu, time, span = summary.varint(), summary.varint(), summary.varint()
+        groups = list_of(members("unused count"))(summary)
+        numbers = [total - 1 for total in accumulate(group["unused"] + 1 for group in groups)]
+        counts = [group["count"] for group in groups]
+        columns = Columns(self.block(body), list_of(self.block)(body), self.codings)
+        order = columns.read(sum(counts))
+        gaps = [iter(columns.read(count)) for count in counts]
+        rows = [zip(*[columns.read(count) for _ in range(1 + len(self.probes[number]["fields"]))])
+                for number, count in zip(numbers, counts)]
+        part, last = self.rounds[-1], time + span
+        require(part["start"] <= time and last <= part["watermark"], "events lie in their round")
         for group in order:
             time += next(gaps[group])
-            events.append((time, cpu, groups[group][0], *next(rows[group])))
-        events.sort(key=lambda event: event[:2])
-        self.blocks += [columns.directory.data, *(stream.data for stream in columns.streams)]
+            part["events"].append((time, cpu, numbers[group], *next(rows[group])))
+        require(time == last, "the gaps add up to the last event's time")
+        part["chunks_left"] -= 1
 
-    def on_end(self, summary, body):
-        self.end = {"watermark": summary.varint(), "reason": summary.bytes()}
+    def read_end(self, summary: Cursor, body: Cursor) -> None:
+        self.end = members("watermark reason$")(summary)
+        size = int.from_bytes(body.data[-4:], "little")
+        require(size == HEADER.size + len(summary.data) + len(body.data), "END has its own size")
+        for entry in list_of(members("distance reach"))(body):
+            start = len(self.data) - size - entry["distance"]
+            require(start < 0 or HEADER.unpack_from(self.data, start)[2] == SEGMENT,
+                    "the index points at segments")
 
-    def lines(self):
-        yield "info", self.info
-        yield from (("probe", probe) for probe in self.probes.values())
-        kinds = [name for name, _ in RECORDS.values()]
+    def lines(self) -> Iterator[tuple[str, list[Any]]]:
+        """Everything as the golden NAME.txt has it, where times count from the round's start."""
+        yield "info", [*self.info.values()]
+        yield from (("probe", [*probe.values()]) for probe in self.probes.values())
         for part in self.rounds:
-            yield "round", {key: part[key]
-                            for key in ("segment", "start", "watermark", "wall_offset")}
-            yield from part["losses"]
-            yield from sorted(part["definitions"], key=lambda record: kinds.index(record[0]))
-            for time, *rest in part["events"]:
-                yield "event", [time - part["start"], *rest]
-        yield "end", self.end
+            yield "round", [part[name] for name in ("segment", "start", "watermark", "wall_offset")]
+            for kind in ["loss", *DEFINITIONS]:
+                yield from ((name, [*record.values()]) for name, record in part["records"]
+                            if name == kind)
+            yield from (("event", [time - part["start"], *rest]) for time, *rest in part["events"])
+        yield "end", [*self.end.values()]
 
-    def text(self):
-        return "".join(f"{name}{show(value, False)}\n" for name, value in self.lines())
+    def text(self) -> str:
+        return "".join(f"{name} {' '.join(map(spell, values))}\n" for name, values in self.lines())
 
 
-def show(value, nested=True):
-    """Each value with a space before it. Strings are quoted, with odd bytes in hexadecimal."""
+def spell(value: Any) -> str:
     if isinstance(value, bytes):
-        return ' "' + "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\'
-                              else f"\\{byte:02x}" for byte in value) + '"'
-    if isinstance(value, (list, dict)):
-        inside = "".join(map(show, value.values() if isinstance(value, dict) else value))
-        return f" [{inside} ]" if nested else inside
-    return " -" if value is None else f" {value}"
-
-
-if __name__ == "__main__":
-    sys.stdout.write(Capture(sys.argv[1]).text())
+        return '"' + "".join(chr(byte) if 32 <= byte < 127 and byte not in b'"\\'
+                             else f"\\{byte:02x}" for byte in value) + '"'
+    if isinstance(value, dict):
+        return spell([*value.values()])
+    if isinstance(value, list):
+        return " ".join(["[", *map(spell, value), "]"])
+    return "-" if value is None else str(value)

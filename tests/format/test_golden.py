@@ -45,3 +45,25 @@ def test_the_readers_agree_on_a_new_recording(record, dtanalyze, workload):
     program = r'syscall::: { printf("%u %u %u %u %u %u\n", timestamp, cpu, id, arg0, arg1, arg2); }'
     assert len(expected) > 1600
     assert dtanalyze("-qn", program, path).rows == expected
+
+
+def test_the_readers_agree_on_ids_across_segments(bpf, dtrec, dttool, dtanalyze, tmp_path):
+    dtrec("--tree", "-n", "syscall::openat:entry", "--rotate", "300ms", "-o", tmp_path / "set",
+          "-c", "sh -c 'cat /dev/null; sleep 1; ls /usr'")
+    dttool("merge", *(tmp_path / "set").glob("*.dtr"), "-o", tmp_path / "a.dtr")
+    capture, segments, expected = Capture(tmp_path / "a.dtr"), {}, []
+    [probe] = capture.probes.values()
+    path_field = [field["name"] for field in probe["fields"]].index(b"copyinstr(arg1)")
+    for part in capture.rounds:
+        known = segments.setdefault(part["segment"], {"thread": [None], "blob": [None, None]})
+        for name, definition in part["records"]:
+            known.setdefault(name, []).append(definition)
+        for time, _, _, thread_id, *values in part["events"]:
+            thread, blob = known["thread"][thread_id], known["blob"][values[path_field]]
+            if blob:
+                expected.append([str(time + part["wall_offset"]), str(thread["pid"]),
+                                 thread["execname"].decode(), blob["bytes"].decode()])
+    program = (r'syscall::openat:entry { printf("%u %u %s %s\n", walltimestamp, pid, execname, '
+               'copyinstr(arg1)); }')
+    assert sum(len(known["blob"]) > 2 for known in segments.values()) > 1
+    assert dtanalyze("-qn", program, tmp_path / "a.dtr").rows == expected
