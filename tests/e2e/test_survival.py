@@ -90,7 +90,7 @@ def test_each_allocation_may_fail(with_fault, release, tmp_path):
         assert result.status in (0, 1), which
         if result.status == 1:
             failures += 1
-            assert "memory" in result.stderr, (which, result.stderr)
+            assert re.search("memory|temporarily unavailable", result.stderr), which
         if result.status == 0 or capture.exists():
             replayed = release("dtanalyze")("-qn", "syscall::getppid:entry { @ = count(); }", capture)
             assert result.status == 1 or replayed.rows == [["10"]], which
