@@ -4,8 +4,11 @@
 
 #include <stdbool.h>
 
-/* Among a capture's other probes, starts a description by which pid probes were chosen. */
+/* Among a capture's other probes, starts a description by which pid or fbt probes were chosen. */
 #define PROBE_REQUEST_MARK '='
+
+/* The type of an argument that the recorder could not locate. */
+#define PROBE_UNAVAILABLE_ARGUMENT "void"
 
 /* Whether the provider ends in a process id, as pid12 and python12 do. */
 bool probe_is_in_process(const char *provider);

@@ -66,6 +66,17 @@ bool provider_offer(struct provider_context *context, const struct probe *probe,
     return (copy && VECTOR_PUSH(&context->probes, copy)) || error_no_memory(error);
 }
 
+bool provider_publish_request(struct provider_context *context, const struct probe_pattern *pattern)
+{
+    struct probe probe = {
+        .provider = arena_printf(context->arena, "%c%s", PROBE_REQUEST_MARK, pattern->provider),
+        .module = pattern->module,
+        .function = pattern->function,
+        .name = pattern->name};
+    struct probe *kept = arena_copy(context->arena, &probe, sizeof probe);
+    return probe.provider && kept && VECTOR_PUSH(&context->requests, kept);
+}
+
 bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern)
 {
     return glob_matches(pattern->function, probe->function) &&

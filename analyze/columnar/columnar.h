@@ -88,6 +88,6 @@ bool columnar_submit(struct columnar *columnar, const struct capture_round *roun
 bool columnar_drain(struct columnar *columnar, struct error *error);
 
 /* Rounds that were not drained may or may not have run. */
-void columnar_close(struct columnar *columnar);
+void columnar_close(struct columnar *pool);
 
 #endif

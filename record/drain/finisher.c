@@ -95,10 +95,11 @@ void finisher_retire(struct finisher *finisher, uint64_t time)
     struct map *patches = &finisher->patches;
     for (struct map_entry *entry = map_next(patches, NULL); entry;) {
         struct record *patch = entry->pointer;
-        if (patch->fields[PATCH_ENTRY_TIME] <= time) {
+        if (patch && patch->fields[PATCH_ENTRY_TIME] <= time) {
             /* Removal may move another entry into this place. */
-            map_remove(patches, entry->key);
             free(patch);
+            entry->pointer = NULL;
+            map_remove(patches, entry->key);
             if (entry->used)
                 continue;
         }

@@ -27,7 +27,7 @@ static ssize_t read_start_of(uint32_t pid, uint32_t tid, const char *file, char 
 bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const char *name)
 {
     char words[COMMAND_LINE_LIMIT];
-    char name_now[64];
+    char name_now[64] = "";
     ssize_t size = 0;
     /* The idle threads have no entry. A worker's entry has more of its name than the task does. */
     if (pid != 0) {

@@ -50,6 +50,20 @@ static bool offer_function(struct provider_context *context, struct kernel_modul
     return true;
 }
 
+/* The same pattern is asked about several times. */
+static bool publish_once(struct provider_context *context, const struct probe_pattern *pattern)
+{
+    VECTOR_EACH(known, &context->requests)
+        if (strcmp((*known)->module, pattern->module) == 0 &&
+            strcmp((*known)->function, pattern->function) == 0 &&
+            strcmp((*known)->name, pattern->name) == 0)
+            return true;
+    struct probe_pattern kept = {"fbt", arena_string(context->arena, pattern->module),
+                                 arena_string(context->arena, pattern->function),
+                                 arena_string(context->arena, pattern->name)};
+    return kept.module && kept.function && kept.name && provider_publish_request(context, &kept);
+}
+
 static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
                   struct error *error)
 {
@@ -66,7 +80,7 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
             if (!offer_function(context, module, id, pattern, error))
                 return false;
     }
-    return true;
+    return context->probes.count == 0 || publish_once(context, pattern) || error_no_memory(error);
 }
 
 static const struct typed_origin *origin_of(const struct site *site)

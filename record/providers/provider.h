@@ -72,6 +72,13 @@ struct provider {
 bool provider_offer(struct provider_context *context, const struct probe *probe,
                     struct error *error);
 
+/*
+ * Where functions are too many to list, the capture says what was asked for instead. The pattern's
+ * strings are not copied. False when memory runs out.
+ */
+bool provider_publish_request(struct provider_context *context,
+                              const struct probe_pattern *pattern);
+
 bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern);
 
 /* Ends with NULL. */

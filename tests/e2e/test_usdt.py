@@ -46,10 +46,14 @@ def test_symbols_indexes_parts_and_constants(record, dtanalyze, program):
     assert arguments(dtanalyze, capture, "places", 8) == [[-70000, 5, -40, 0x12, -16, -9, 16, 10]]
 
 
-def test_an_argument_without_its_symbol_is_named(dtrec, program):
+def test_an_argument_without_its_symbol_is_named(dtrec, record, dtanalyze, program):
     run("strip", program)
     result = dtrec("--plan", "-n", "demo$target:::places", "-c", program)
     assert "far_away(%rip)" in result.stderr and "cannot be located" in result.stderr
+    capture = record("places", [program, "operands"])
+    assert dtanalyze("-qn", "places { trace(arg5); }", capture).rows == [["-9"]]
+    refused = dtanalyze("-qn", "places { trace(arg0); }", capture, status=1)
+    assert "could not locate this argument" in refused.stderr
 
 
 def test_a_wider_question_is_warned_of(record, dtanalyze, program):

@@ -48,6 +48,9 @@ WRITE_TWICE = "dd if=/dev/zero of=written bs=3 count=2"
 def test_fbt_has_typed_arguments_and_results(guest, dtanalyze):
     result = guest.run(f"dtrec --tree -qn '{FILE_WRITES}' -c '{WRITE_TWICE}' -o out/a.dtr")
     assert dtanalyze(result.out / "a.dtr").rows == [["written", "3"]] * 2
+    wider = dtanalyze("--strict", "-n", "fbt::vfs_*:entry /arg2 == 3/ {}", result.out / "a.dtr",
+                      status=3)
+    assert "wider than what was recorded" in wider.stderr
 
 
 def test_fbt_falls_back_on_kprobes(guest, dtanalyze):

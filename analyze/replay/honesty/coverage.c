@@ -153,8 +153,8 @@ static bool reaches_past_requests(const struct catalog *catalog,
 {
     for (uint32_t i = 0; description->id == 0 && i < catalog_probe_count(catalog); i++) {
         const struct capture_probe *probe = catalog_probe(catalog, i);
-        if (probe_is_of_pid_provider(probe->provider) && catalog_matches(description, probe) &&
-            !was_requested(catalog, description, probe))
+        if ((probe_is_of_pid_provider(probe->provider) || strcmp(probe->provider, "fbt") == 0) &&
+            catalog_matches(description, probe) && !was_requested(catalog, description, probe))
             return true;
     }
     return false;

@@ -10,6 +10,7 @@
 
 #include "analyze/replay/honesty.h"
 #include "base/map.h"
+#include "base/probe_names.h"
 
 struct lack {
     struct slice_need need;
@@ -169,9 +170,49 @@ static bool survey_probe(struct survey *survey, struct slicer *slicer,
     return true;
 }
 
+struct argument_check {
+    const struct capture_probe *probe;
+    struct error *error;
+};
+
+static bool is_unavailable(const struct capture_probe *probe, uint64_t index)
+{
+    return index < probe->argument_count &&
+           strcmp(probe->arguments[index].type, PROBE_UNAVAILABLE_ARGUMENT) == 0;
+}
+
+static bool check_argument(void *context, const struct d_node *node)
+{
+    const struct argument_check *check = context;
+    return node->kind != D_NODE_ARGUMENT || !is_unavailable(check->probe, node->integer) ||
+           d_error_at(check->error, node->where,
+                      "the recorder could not locate this argument of " PROBE_NAME_FORMAT,
+                      PROBE_NAME(check->probe));
+}
+
+static bool check_arguments(const struct d_program *program, const struct capture_probe *probe,
+                            struct error *error)
+{
+    bool lacks_any = false;
+    for (uint32_t i = 0; i < probe->argument_count; i++)
+        lacks_any |= is_unavailable(probe, i);
+    struct argument_check check = {probe, error};
+    for (uint32_t i = 0; lacks_any && i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        if (catalog_clause_matches(clause, probe) &&
+            !((!clause->predicate || d_node_walk(clause->predicate, check_argument, &check)) &&
+              d_node_walk(clause->body, check_argument, &check)))
+            return false;
+    }
+    return true;
+}
+
 bool honesty_check_facts(struct honesty *honesty, struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
+    for (uint32_t i = 0; i < count; i++)
+        if (!check_arguments(honesty->program, catalog_probe(honesty->catalog, i), error))
+            return false;
     if (honesty->is_own || count == 0)
         return true;
     struct slicer *slicer = slicer_open(honesty->program, error);

@@ -1,4 +1,5 @@
 /* USDT: from a file's notes to spots. The notes of one name within one function make one spot. */
+#include "base/probe_names.h"
 #include "record/providers/user/module.h"
 
 /* Probes that the program reaches only while the semaphore of another is raised too. */
@@ -80,6 +81,8 @@ static int compare_notes(const void *left, const void *right)
     return order ? order : COMPARE(a->note->address, b->note->address);
 }
 
+static const char unavailable[] = PROBE_UNAVAILABLE_ARGUMENT;
+
 static bool make_point(struct spot *spot, const struct usdt_note *note, struct point *point,
                        struct capture_argument *arguments)
 {
@@ -91,9 +94,13 @@ static bool make_point(struct spot *spot, const struct usdt_note *note, struct p
         const struct operand *operand = &recipe.operands[i];
         const char *type = type_names[operand->is_signed][__builtin_ctz(operand->size)];
         bool differs = arguments[i].type && arguments[i].type != type;
-        arguments[i] = (struct capture_argument){differs ? type_names[1][3] : type, i};
         if (operand->kind == OPERAND_UNKNOWN)
             spot->unreadable = note->arguments;
+        if (operand->kind == OPERAND_UNKNOWN || arguments[i].type == unavailable)
+            type = unavailable;
+        else if (differs)
+            type = type_names[1][3];
+        arguments[i] = (struct capture_argument){type, i};
     }
     spot->argument_count = MAX_OF(spot->argument_count, recipe.count);
     module_code_offset(module, note->address, &point->offset);

@@ -251,18 +251,6 @@ static bool is_known(const struct user_state *state, const struct probe_pattern 
     return false;
 }
 
-/* A process has too many functions to list, so the capture says what was asked for instead. */
-static bool publish(struct provider_context *context, const struct probe_pattern *pattern)
-{
-    struct probe probe = {
-        .provider = arena_printf(context->arena, "%c%s", PROBE_REQUEST_MARK, pattern->provider),
-        .module = pattern->module,
-        .function = pattern->function,
-        .name = pattern->name};
-    struct probe *kept = arena_copy(context->arena, &probe, sizeof probe);
-    return probe.provider && kept && VECTOR_PUSH(&context->requests, kept);
-}
-
 static bool add_request(struct user_state *state, const struct probe_pattern *pattern)
 {
     struct arena *arena = state->context->arena;
@@ -279,7 +267,7 @@ static bool add_request(struct user_state *state, const struct probe_pattern *pa
         request.is_static && strpbrk(provider, DIGITS "?[") && strcmp(provider, "*[0-9]") != 0;
     return request.pattern.provider && request.pattern.module && request.pattern.function &&
            request.pattern.name && VECTOR_PUSH(&state->requests, request) &&
-           (request.is_static || publish(state->context, &request.pattern));
+           (request.is_static || provider_publish_request(state->context, &request.pattern));
 }
 
 static struct user_state *open_state(struct provider_context *context)

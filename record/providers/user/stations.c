@@ -226,7 +226,7 @@ static bool add_enabling(struct user_state *state, struct station **current,
     const struct spot *spot = spot_of(enabling);
     if (spot->unreadable)
         note(state->context->notes,
-             "%s:%s: of the arguments %.200s, those that cannot be located are 0",
+             "%s:%s: of the arguments %.200s, those that cannot be located are left out",
              enabling->probe->provider, spot->name, spot->unreadable);
     for (uint32_t i = 0; i < spot->point_count; i++) {
         bool is_full = !fits(*current, enabling);
