@@ -54,6 +54,13 @@ static struct probe probe_of(const struct call *call, uint64_t side)
                           .data = call};
 }
 
+/* The kernel ignores the register's upper half, which one library fills and another does not. */
+static void emit_int_argument(struct emitter *e, const struct fact *fact)
+{
+    emit_load(e, 8, R0, FP, FRAME_SLOT(fact->slot));
+    emit_extend(e, R0, 4, true);
+}
+
 /* An unknown call has its number as one more argument. */
 static bool offer_entry(struct provider_context *context, const struct call *call,
                         struct error *error)
@@ -69,6 +76,8 @@ static bool offer_entry(struct provider_context *context, const struct call *cal
         enum call_argument type = i < CALL_MAX_ARGUMENTS ? call->arguments[i] : LONG;
         arguments[i] = (struct capture_argument){type_names[type], i};
         facts[i] = fact_of_slot(argument_names[i], i);
+        if (type == FD || type == INT || type == PID)
+            facts[i].emit = emit_int_argument;
         if (type == PATH) {
             facts[count + path] = syscall_path_fact(path_names[i], i, path);
             path++;
