@@ -83,6 +83,19 @@ def test_comparing_with_a_literal_is_an_error(test, redacted, dtanalyze):
     assert "redacted" in result.stderr
 
 
+@pytest.mark.parametrize("setting, test", [
+    (f'name = "{SECRET}"', "execname == name"), (f'wanted["{SECRET}"] = 1', "wanted[execname]")])
+def test_a_literal_in_a_variable_is_an_error_too(setting, test, redacted, dtanalyze):
+    program = f"BEGIN {{ {setting}; }} syscall::openat:entry /{test}/ {{ @ = count(); }}"
+    assert "redacted" in dtanalyze("-qn", program, redacted, status=1).stderr
+
+
+def test_a_default_for_redacted_data_is_no_error(redacted, dtanalyze):
+    program = """BEGIN { last = "none"; }
+        syscall::openat:entry /execname != last/ { last = execname; @ = count(); }"""
+    assert int(dtanalyze("-qn", program, redacted).stdout) > 0
+
+
 def test_a_kept_name_can_be_compared(redacted, dtanalyze):
     program = 'syscall::openat:entry /basename(copyinstr(arg1)) == "readme"/ { @ = count(); }'
     assert dtanalyze("-qn", program, redacted).rows == [["1"]]

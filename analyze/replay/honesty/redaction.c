@@ -1,6 +1,7 @@
 /*
  * Finds where a program holds redacted data against a literal. An expression is redacted if it
- * reads redacted data, or a variable that any clause sets from such an expression.
+ * reads redacted data, or a variable that any clause sets from such an expression. A literal may
+ * get there through a variable too, or meet the data as a key of an associative array.
  */
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/traits.h"
@@ -11,6 +12,8 @@ struct tracker {
     const struct catalog *catalog;
     VECTOR(const struct capture_probe *) probes; /* that the clause matches, with redacted fields */
     struct map variables;                        /* by address: those that may be redacted */
+    struct map literals;                         /* the same: those that are given a lost string */
+    struct map literal_keys;                     /* the same: a bit for each key that is one */
     bool has_grown, out_of_memory;
     const struct d_node *offence;
 };
@@ -107,6 +110,44 @@ static bool is_lost_literal(const struct tracker *tracker, const struct d_node *
            !(is_whole && token_text_can_occur(tracker->catalog->info->edits.kept, node->text));
 }
 
+static bool is_lost_string(const struct tracker *tracker, const struct d_node *node)
+{
+    return node->kind == D_NODE_STRING && is_lost_literal(tracker, node, true);
+}
+
+static bool collect_literals(void *context, const struct d_node *node)
+{
+    struct tracker *tracker = context;
+    const struct d_variable *variable = replay_assigned_variable(node);
+    if (variable && is_lost_string(tracker, node->children[1]))
+        tracker->out_of_memory |= !map_insert(&tracker->literals, (uintptr_t)variable);
+    for (uint32_t i = 0; node->kind == D_NODE_VARIABLE && i < MIN_OF(node->child_count, 64U); i++) {
+        if (!is_lost_string(tracker, node->children[i]))
+            continue;
+        struct map_entry *entry = map_insert(&tracker->literal_keys, (uintptr_t)node->variable);
+        if (entry)
+            entry->number |= UINT64_C(1) << i;
+        tracker->out_of_memory |= !entry;
+    }
+    return !tracker->out_of_memory;
+}
+
+/* A variable that also takes redacted data can match it, and its literal is only a default. */
+static bool holds_lost_literal(const struct tracker *tracker, const struct d_node *node)
+{
+    return node->kind == D_NODE_VARIABLE && !is_redacted(tracker, node) &&
+           map_find(&tracker->literals, (uintptr_t)node->variable);
+}
+
+static bool mixes_keys(const struct tracker *tracker, const struct d_node *node)
+{
+    const struct map_entry *entry = map_find(&tracker->literal_keys, (uintptr_t)node->variable);
+    for (uint32_t i = 0; entry && i < MIN_OF(node->child_count, 64U); i++)
+        if (entry->number >> i & 1 && is_redacted(tracker, node->children[i]))
+            return true;
+    return false;
+}
+
 static bool is_search(const struct d_node *node)
 {
     static const enum d_subroutine searches[] = {D_SUB_STRSTR, D_SUB_INDEX,   D_SUB_RINDEX,
@@ -122,10 +163,11 @@ static bool inspect(void *context, const struct d_node *node)
 {
     struct tracker *tracker = context;
     bool is_whole = is_comparison(node);
-    if (!is_whole && !is_search(node))
-        return true;
-    for (int side = 0; side < 2; side++)
-        if (is_lost_literal(tracker, node->children[side], is_whole) &&
+    if (node->kind == D_NODE_VARIABLE && mixes_keys(tracker, node))
+        tracker->offence = node;
+    for (int side = 0; (is_whole || is_search(node)) && side < 2; side++)
+        if ((is_lost_literal(tracker, node->children[side], is_whole) ||
+             holds_lost_literal(tracker, node->children[side])) &&
             is_redacted(tracker, node->children[!side]))
             tracker->offence = node;
     return !tracker->offence;
@@ -161,7 +203,7 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
     if (!info || info->edits.redacted == 0)
         return true;
     struct tracker tracker = {.catalog = honesty->catalog, .has_grown = true};
-    bool ok = true;
+    bool ok = walk_program(&tracker, honesty->program, collect_literals);
     while (ok && tracker.has_grown) {
         tracker.has_grown = false;
         ok = walk_program(&tracker, honesty->program, spread);
@@ -169,6 +211,8 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
     ok = ok && walk_program(&tracker, honesty->program, inspect);
     VECTOR_FREE(&tracker.probes);
     map_free(&tracker.variables);
+    map_free(&tracker.literals);
+    map_free(&tracker.literal_keys);
     if (ok)
         return true;
     if (!tracker.offence)
