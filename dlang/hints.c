@@ -108,34 +108,6 @@ static const struct {
     {"vminfo", "zfod", "vminfo:::as_fault has every fault"},
 };
 
-/* Calls that the C library has stopped making, and what it makes instead. */
-static const struct rename successors[] = {
-    {FUNCTION, "open", "openat"},
-    {FUNCTION, "stat", "newfstatat"},
-    {FUNCTION, "lstat", "newfstatat"},
-    {FUNCTION, "fork", "clone"},
-};
-
-/* The arguments that are not paths, in calls whose names a wildcard for a path call also matches.
- */
-static const struct {
-    const char *name;
-    uint32_t arguments; /* a bit for each */
-} not_paths[] = {
-    {"openat", 1},     {"openat2", 1},    {"open_by_handle_at", 3},
-    {"open_tree", 1},  {"execveat", 1},   {"mkdirat", 1},
-    {"mknodat", 1},    {"unlinkat", 1},   {"renameat", 5},
-    {"renameat2", 5},  {"linkat", 5},     {"symlinkat", 2},
-    {"readlinkat", 1}, {"fchmodat", 1},   {"fchownat", 1},
-    {"faccessat", 1},  {"faccessat2", 1}, {"newfstatat", 1},
-    {"statx", 1},      {"utimensat", 1},  {"fstat", 1},
-    {"fstatfs", 1},    {"fchmod", 1},     {"fchown", 1},
-    {"fchdir", 1},     {"ftruncate", 1},  {"mount_setattr", 1},
-    {"open", 2},       {"mkdir", 2},      {"unlink", 2},
-    {"stat", 2},       {"lstat", 2},      {"access", 2},
-    {"execve", 2},
-};
-
 static const struct {
     const char *name, *advice;
 } absent_builtins[] = {
@@ -149,6 +121,9 @@ static const struct {
     {"rw_write_held", "the state of locks is not recorded; the lockstat provider shows contention"},
     {"curproc", "on Linux, use curpsinfo or curthread"},
     {"machtimestamp", "on Linux, use timestamp"},
+    {"chip", "the layout of the CPUs is not recorded; use cpu"},
+    {"lgrp", "the layout of the CPUs is not recorded; use cpu"},
+    {"pset", "on Linux, use cpu or cgroup"},
     {"zoneid", "on Linux, use container or cgroup"},
 };
 
@@ -186,7 +161,7 @@ static bool suggest_field(const struct d_description *description, const struct 
     if (!**fields[field] || !glob_is_literal(*fields[field]))
         return false;
     *fields[field] = "";
-    if (field == NAME && !*description->function) {
+    if (field == NAME && !*description->function && glob_matches(description->provider, "dtrace")) {
         d_spelling_consider(&search.spelling, "BEGIN");
         d_spelling_consider(&search.spelling, "END");
         d_spelling_consider(&search.spelling, "ERROR");
@@ -197,10 +172,22 @@ static bool suggest_field(const struct d_description *description, const struct 
     return search.spelling.best[0] != '\0';
 }
 
+/* With too few colons, as in io::start or kprobe:vfs_read, the provider lands in a later field. */
+static const char *first_word(const struct d_description *description)
+{
+    return *description->provider   ? description->provider
+           : *description->module   ? description->module
+           : *description->function ? description->function
+                                    : description->name;
+}
+
 static const char *substitute_for(const struct d_description *description)
 {
+    bool is_bpftrace = strcmp(first_word(description), "kprobe") == 0 ||
+                       strcmp(first_word(description), "tracepoint") == 0;
+    const char *provider = is_bpftrace ? first_word(description) : description->provider;
     for (size_t i = 0; i < COUNT_OF(absent_providers); i++)
-        if (glob_matches(absent_providers[i].provider, description->provider))
+        if (glob_matches(absent_providers[i].provider, provider))
             return absent_providers[i].substitute;
     for (size_t i = 0; i < COUNT_OF(absent_probes); i++)
         if (strcmp(absent_probes[i].provider, description->provider) == 0 &&
@@ -209,124 +196,65 @@ static const char *substitute_for(const struct d_description *description)
     return NULL;
 }
 
-void d_hint_unmatched(const struct d_description *description, const struct d_catalog *catalog,
-                      struct error *error)
+static void count_probe(void *state, const struct d_probe *probe)
+{
+    (void)probe;
+    ++*(size_t *)state;
+}
+
+static bool suggest_colons(const struct d_description *description, const struct d_catalog *catalog,
+                           struct error *error)
+{
+    const char *provider = first_word(description);
+    const char *middle = *description->module ? description->function : "";
+    const char *last = *description->module || *description->function ? description->name : "";
+    if (*description->provider || !*provider || !glob_is_literal(provider) || !catalog ||
+        !catalog->match)
+        return false;
+    const char *const layouts[][2] = {{middle, last}, {last, ""}};
+    for (size_t i = 0; i < (*middle ? 1 : COUNT_OF(layouts)); i++) {
+        struct d_description meant = *description;
+        meant.provider = provider;
+        meant.module = "";
+        meant.function = layouts[i][0];
+        meant.name = layouts[i][1];
+        size_t count = 0;
+        struct error ignored;
+        if (catalog->match(catalog->context, &meant, count_probe, &count, &ignored) && count > 0) {
+            error_add_detail(error, "did you mean '%s::%s:%s'? Fields fill from the right",
+                             provider, meant.function, meant.name);
+            return true;
+        }
+    }
+    return false;
+}
+
+enum d_verdict d_hint_unmatched(const struct d_description *description,
+                                const struct d_catalog *catalog, struct error *error)
 {
     const char *fields[] = {description->provider, description->module, description->function,
                             description->name};
     if (substitute_for(description)) {
         error_add_detail(error, "there is no such probe on Linux; %s", substitute_for(description));
-        return;
+        return D_VERDICT_MISTAKEN;
+    }
+    if (glob_matches("tick-*", description->name) && !*description->function) {
+        error_add_detail(error,
+                         "ticks are profile:::tick-N, as in tick-5s, tick-100ms or tick-10hz");
+        return D_VERDICT_MISTAKEN;
     }
     bool is_system_call = glob_matches(description->provider, "syscall");
     for (const struct rename *row = renames; row < renames + COUNT_OF(renames); row++) {
         if (strcmp(fields[row->field], row->foreign) == 0 &&
             (row->field != FUNCTION || is_system_call)) {
             error_add_detail(error, "on Linux, %s is %s", row->foreign, row->native);
-            return;
+            return D_VERDICT_MISTAKEN;
         }
     }
-    for (enum field field = FIELD_COUNT;
-         field-- > 0 && !suggest_field(description, catalog, field, error);)
-        continue;
-}
-
-static bool names_call(const struct d_description *description, const char *call)
-{
-    return description->id == 0 && *description->provider &&
-           glob_matches(description->provider, "syscall") &&
-           glob_matches(description->function, call) && glob_matches(description->name, "entry");
-}
-
-struct reading {
-    uint32_t arguments; /* those that the clause reads as strings */
-    bool tests_function;
-};
-
-static const struct d_node *unconverted(const struct d_node *node)
-{
-    while (node->kind == D_NODE_CONVERT)
-        node = node->children[0];
-    return node;
-}
-
-static bool find_reading(void *context, const struct d_node *node)
-{
-    struct reading *reading = context;
-    if (node->kind == D_NODE_CALL && node->subroutine == D_SUB_COPYINSTR) {
-        const struct d_node *address = unconverted(node->children[0]);
-        if (address->kind == D_NODE_ARGUMENT)
-            reading->arguments |= 1U << address->integer;
-    }
-    for (uint32_t i = 0; node->kind == D_NODE_BINARY && i < node->child_count; i++)
-        reading->tests_function |= node->children[i]->kind == D_NODE_BUILTIN &&
-                                   node->children[i]->builtin == D_VAR_PROBEFUNC;
-    return true;
-}
-
-static void note_at(const struct notes *notes, struct d_location where, struct buffer *text)
-{
-    struct buffer place = {0};
-    d_location_describe(where, &place);
-    note(notes, "%s: %s", buffer_text(&place), buffer_text(text));
-    buffer_free(&place);
-    buffer_free(text);
-}
-
-static void check_wildcard(const struct d_description *description, uint32_t arguments,
-                           const struct notes *notes)
-{
-    if (!*description->function || glob_is_literal(description->function))
-        return;
-    for (size_t i = 0; i < COUNT_OF(not_paths); i++) {
-        uint32_t wrong = not_paths[i].arguments & arguments;
-        if (!wrong || !names_call(description, not_paths[i].name))
-            continue;
-        struct buffer text = {0};
-        d_location_quote(description->where, &text);
-        buffer_printf(
-            &text,
-            " also matches %s, whose arg%d is not a path; give that call a clause of its own",
-            not_paths[i].name, __builtin_ctz(wrong));
-        note_at(notes, description->where, &text);
-        return;
-    }
-}
-
-/* Says nothing if the program also has the call that replaced it. */
-static void check_successor(const struct d_program *program, const struct rename *row,
-                            const struct notes *notes)
-{
-    const struct d_description *old = NULL;
-    for (uint32_t c = 0; c < program->clause_count; c++) {
-        for (uint32_t d = 0; d < program->clauses[c].description_count; d++) {
-            const struct d_description *description = &program->clauses[c].descriptions[d];
-            if (!glob_matches(description->provider, "syscall") || !*description->function)
-                continue;
-            if (glob_matches(description->function, row->native))
-                return;
-            if (!old && strcmp(description->function, row->foreign) == 0)
-                old = description;
-        }
-    }
-    if (old) {
-        struct buffer text = {0};
-        buffer_printf(&text, "most programs on Linux call %s, not %s", row->native, row->foreign);
-        note_at(notes, old->where, &text);
-    }
-}
-
-void d_hint_system_calls(const struct d_program *program, const struct notes *notes)
-{
-    for (const struct d_clause *clause = program->clauses;
-         clause < program->clauses + program->clause_count; clause++) {
-        struct reading reading = {0};
-        if (clause->predicate)
-            d_node_walk(clause->predicate, find_reading, &reading);
-        d_node_walk(clause->body, find_reading, &reading);
-        for (uint32_t i = 0; i < clause->description_count && !reading.tests_function; i++)
-            check_wildcard(&clause->descriptions[i], reading.arguments, notes);
-    }
-    for (size_t i = 0; i < COUNT_OF(successors); i++)
-        check_successor(program, &successors[i], notes);
+    if (suggest_colons(description, catalog, error))
+        return D_VERDICT_MISTAKEN;
+    for (enum field field = FIELD_COUNT; field-- > 0;)
+        if (suggest_field(description, catalog, field, error))
+            return D_VERDICT_PERHAPS_MISSPELT;
+    return D_VERDICT_NONE;
 }

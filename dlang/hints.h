@@ -4,20 +4,20 @@
 
 #include "dlang/compile.h"
 
+enum d_verdict {
+    D_VERDICT_NONE,
+    D_VERDICT_PERHAPS_MISSPELT,
+    D_VERDICT_MISTAKEN, /* as it is written, no machine has it */
+};
+
 /*
  * For a description that matched nothing, adds to the error's detail the Linux name of a Solaris
  * or macOS probe, or the nearest of the probes that `catalog` (which may be NULL) matches.
  */
-void d_hint_unmatched(const struct d_description *description, const struct d_catalog *catalog,
-                      struct error *error);
+enum d_verdict d_hint_unmatched(const struct d_description *description,
+                                const struct d_catalog *catalog, struct error *error);
 
 /* For a variable or function of DTrace that is not here, adds to the error what to use instead. */
 bool d_hint_absent_builtin(const char *name, struct error *error);
-
-/*
- * Notes each clause whose wildcard takes in system calls that disagree about the argument that it
- * reads as a path, and each that names a call which programs on Linux rarely make.
- */
-void d_hint_system_calls(const struct d_program *program, const struct notes *notes);
 
 #endif

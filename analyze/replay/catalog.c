@@ -150,6 +150,22 @@ bool catalog_advise(const struct catalog *catalog, const char *what, struct erro
     return error_hint(error, "to record %s, give the same program to dtrec", what);
 }
 
+static bool hint_other_rate(const struct catalog *catalog, const struct d_description *description,
+                            struct error *error)
+{
+    static const char sampling[] = "profile-*";
+    if (!glob_matches(sampling, description->name))
+        return false;
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
+        const char *name = catalog_probe(catalog, i)->name;
+        if (glob_matches(sampling, name) && strcmp(name, description->name) != 0) {
+            error_add_detail(error, "it has samples at another rate: use %.40s", name);
+            return true;
+        }
+    }
+    return false;
+}
+
 void catalog_report_unmatched(const struct catalog *catalog,
                               const struct d_description *description, const char *tag,
                               struct error *error)
@@ -160,9 +176,10 @@ void catalog_report_unmatched(const struct catalog *catalog,
                                             : "probes in this capture";
     d_error_begin(error, description->where, tag, "probe description %s does not match any %s",
                   description->text, cause);
-    if (tally.passed_over == 0) {
-        struct d_catalog known = catalog_for_hints(catalog);
-        d_hint_unmatched(description, &known, error);
-    }
-    catalog_advise(catalog, "it", error);
+    struct d_catalog known = catalog_for_hints(catalog);
+    enum d_verdict verdict = D_VERDICT_NONE;
+    if (!hint_other_rate(catalog, description, error) && tally.passed_over == 0)
+        verdict = d_hint_unmatched(description, &known, error);
+    if (verdict != D_VERDICT_MISTAKEN)
+        catalog_advise(catalog, verdict == D_VERDICT_NONE ? "it" : "it as written", error);
 }

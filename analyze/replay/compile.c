@@ -5,8 +5,8 @@
 
 struct inquiry {
     const struct catalog *catalog;
-    bool has_unmatched; /* the description that was last asked about matches nothing */
-    bool wants_types;
+    bool has_unmatched, wants_types;
+    struct error unmatched; /* about the first description that matches nothing */
 };
 
 static void visit_if_matched(const struct d_description *description,
@@ -52,7 +52,10 @@ static bool match_recorded(void *context, const struct d_description *descriptio
     (void)error;
     struct inquiry *inquiry = context;
     struct catalog_tally tally = catalog_tally(inquiry->catalog, description);
-    inquiry->has_unmatched = tally.builtin + tally.recorded == 0;
+    if (tally.builtin + tally.recorded == 0 && !inquiry->has_unmatched) {
+        inquiry->has_unmatched = true;
+        catalog_report_unmatched(inquiry->catalog, description, NULL, &inquiry->unmatched);
+    }
     visit_recorded(inquiry->catalog, description, visit, state);
     return true;
 }
@@ -95,7 +98,7 @@ struct d_program *catalog_compile(const struct catalog *catalog, const struct d_
         return program;
     /* The compiler cannot know that these two faults are the capture's, not the program's. */
     if (inquiry.has_unmatched && strstr(error->message, "does not match any probes"))
-        catalog_advise(catalog, "it", error);
+        memcpy(error->detail, inquiry.unmatched.detail, sizeof error->detail);
     else if (inquiry.wants_types && strstr(error->message, "are not known"))
         catalog_advise(catalog, "them", error);
     return NULL;

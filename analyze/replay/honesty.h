@@ -30,6 +30,9 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
 
 /* "matched N probes", for each source of the program. */
 void honesty_note_matches(const struct honesty *honesty);
+
+/* Notes each clause that reads an argN which none of its probes has. */
+void honesty_note_absent_arguments(struct honesty *honesty);
 void honesty_describe_matches(const struct d_text *source, size_t count, struct buffer *text);
 
 /* Names the causes that are not named yet. Until `is_final`, more probes may come. */

@@ -1,5 +1,5 @@
 #include "analyze/replay/state.h"
-#include "dlang/hints.h"
+#include "dlang/doubts.h"
 
 /* A failed flush is sticky, and is reported where the printer is next used. */
 static void write_note(void *context, const char *text)
@@ -196,7 +196,8 @@ static bool introduce(struct replay *replay, struct error *error)
         return true;
     honesty_note_matches(&replay->honesty);
     if (setup->feed && !setup->is_own)
-        d_hint_system_calls(setup->program, &replay->notes);
+        d_note_doubts(setup->program, &replay->notes);
+    honesty_note_absent_arguments(&replay->honesty);
     return honesty_note_undercounts(&replay->honesty, replay->span.is_seekable, error);
 }
 

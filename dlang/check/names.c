@@ -36,6 +36,12 @@ struct d_slot *d_add_variable(struct d_compiler *compiler, struct d_name *name,
 
 static void suggest_name(struct d_compiler *compiler, const struct d_syntax *syntax)
 {
+    const char *written = syntax->where.text ? syntax->where.text->text + syntax->where.offset : "";
+    if (*written == '$') {
+        error_add_detail(compiler->error, "for the argument as a string, write $%.*s",
+                         (int)syntax->where.length, written);
+        return;
+    }
     for (enum d_storage other = 0; other < D_STORAGE_COUNT; other++) {
         if (syntax->name->slots[other]) {
             error_add_detail(compiler->error, "did you mean '%s%s'?", d_storage_prefix(other),

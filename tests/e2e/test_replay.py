@@ -188,3 +188,36 @@ def test_firings_without_a_fact_are_counted(dtanalyze, errands):
     program = "openat:entry, getppid:entry { @[copyinstr(arg1 + 8192)] = count(); }"
     result = dtanalyze("--strict", "-qn", program, errands[0], status=3)
     assert re.search(r"line 1: \d+ firings skipped", result.stderr)
+
+
+def test_int_arguments_keep_their_sign(ask, record, dtanalyze, workload):
+    program = "syscall::openat:entry /arg0 == AT_FDCWD/ { @ = count(); }"
+    everything = ask("syscall::openat:entry { @ = count(); }")
+    assert ask(program) == everything != []
+    assert dtanalyze(record(program, [workload("errands")])).rows == everything
+
+
+@pytest.mark.parametrize("description, hint, advice", [
+    ("syscall::open64:entry", "open64 is openat", None),
+    ("syscall::read", "did you mean 'syscall::read:'?", None),
+    ("syscall", "did you mean 'syscall:::'?", None),
+    ("kprobe:vfs_read", "the fbt provider", None),
+    ("udp:::send", "does not match", "to record it: dtrec"),
+    ("plockstat1:::", "no such probe on Linux", None),
+    ("syscall::read:entyr", "did you mean 'entry'?", "to record it as written: dtrec"),
+])
+@pytest.mark.parametrize("body", ["{}", "{ trace(args[0]); }"])
+def test_no_advice_to_record_a_mistake(dtanalyze, errands, description, hint, advice, body):
+    said = dtanalyze("-n", description + body, errands[0], status=1).stderr
+    assert hint in said and (advice in said if advice else "to record" not in said)
+
+
+def test_an_argument_that_no_probe_has_is_named(dtanalyze, errands):
+    def said(description):
+        return dtanalyze("-qn", description + " { @ = sum(arg2); }", errands[0]).stderr
+    assert "syscall:vmlinux:read:return has no arg2" in said("syscall::read:return")
+    assert said("syscall::read:") == ""
+
+
+def test_a_word_as_macro_argument_gets_a_hint(dtanalyze):
+    assert "write $$1" in dtanalyze("-n", "BEGIN /execname == $1/ {}", "--", "cat", status=1).stderr

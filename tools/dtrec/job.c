@@ -1,6 +1,7 @@
 #include "tools/dtrec/job.h"
 
 #include "analyze/replay/honesty.h"
+#include "dlang/doubts.h"
 #include "dlang/hints.h"
 #include "record/language.h"
 #include "tools/cli/report.h"
@@ -74,7 +75,7 @@ static bool compile(struct job *job, struct error *error)
     if (!job->program->options.values[D_OPTION_QUIET])
         job->progress = job->notes;
     if (!job->settings->program.list)
-        d_hint_system_calls(job->program, &job->notes);
+        d_note_doubts(job->program, &job->notes);
     return true;
 }
 

@@ -9,6 +9,7 @@
 #include <inttypes.h>
 
 #include "analyze/replay/honesty.h"
+#include "base/glob.h"
 #include "base/map.h"
 #include "base/probe_names.h"
 
@@ -84,21 +85,34 @@ static bool is_system_call(const struct capture_probe *probe, const char *name)
     return strcmp(probe->name, name) == 0 && strcmp(probe->provider, "syscall") == 0;
 }
 
+/* The entry that goes with a system call's return, if it was recorded. */
+static const struct capture_probe *entry_of(const struct catalog *catalog,
+                                            const struct capture_probe *probe)
+{
+    for (uint32_t i = 0; is_system_call(probe, "return") && i < catalog_probe_count(catalog); i++) {
+        const struct capture_probe *entry = catalog_probe(catalog, i);
+        if (strcmp(entry->function, probe->function) == 0 && is_system_call(entry, "entry"))
+            return entry;
+    }
+    return NULL;
+}
+
+static bool has_file_at_entry(const struct catalog *catalog, const struct capture_probe *probe)
+{
+    const struct capture_probe *entry = entry_of(catalog, probe);
+    return entry && find_field(entry, &(struct slice_need){.kind = NEED_FILE});
+}
+
 /* At a system call's return, the engine still has the paths that were recorded at its entry. */
 static bool has_path_from_entry(const struct catalog *catalog, const struct capture_probe *probe,
                                 const struct slice_need *need)
 {
-    if (need->kind != NEED_USER_MEMORY || argument_addressed(need) != UINT64_MAX ||
-        !is_system_call(probe, "return"))
+    if (need->kind != NEED_USER_MEMORY || argument_addressed(need) != UINT64_MAX)
         return false;
-    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
-        const struct capture_probe *entry = catalog_probe(catalog, i);
-        if (strcmp(entry->function, probe->function) != 0 || !is_system_call(entry, "entry"))
-            continue;
-        for (uint32_t field = 0; field < entry->field_count; field++)
-            if (entry->fields[field].flags & FIELD_IS_PATH)
-                return true;
-    }
+    const struct capture_probe *entry = entry_of(catalog, probe);
+    for (uint32_t field = 0; entry && field < entry->field_count; field++)
+        if (entry->fields[field].flags & FIELD_IS_PATH)
+            return true;
     return false;
 }
 
@@ -115,6 +129,9 @@ static bool report_lack(const struct honesty *honesty, const struct lack *lack, 
                 PROBE_NAME(lack->probe));
     buffer_free(&what);
     d_error_add_excerpt(error, need->node->where);
+    if (need->kind == NEED_FILE && has_file_at_entry(honesty->catalog, lack->probe))
+        error_add_detail(error,
+                         "it has fds[] at the call's entry: save the member there in self->");
     return catalog_advise(honesty->catalog, kind->pronoun, error);
 }
 
@@ -238,6 +255,20 @@ static void begin_count(struct buffer *text, const struct d_clause *clause, uint
     buffer_printf(text, ": %" PRIu64 " %s%s", count, noun, count == 1 ? "" : "s");
 }
 
+/* Why recording again in the same way would not help, or NULL. */
+static const char *lasting_cause(const struct honesty *honesty, const struct engine_counts *counts)
+{
+    const char *fact = counts->missing_fact;
+    if (!counts->missing_probe || !honesty->catalog->info)
+        return NULL;
+    if (strcmp(counts->missing_probe->name, "on-cpu") == 0 && glob_matches("*stack", fact))
+        return "a thread has no stack there until an off-cpu has recorded one";
+    if (honesty->catalog->info->scope[0] &&
+        (glob_matches("*->pr_fname", fact) || glob_matches("*->pr_psargs", fact)))
+        return "a process outside the recording's scope is known only by its pr_pid";
+    return NULL;
+}
+
 static void note_clause(struct honesty *honesty, const struct d_clause *clause,
                         const struct engine_counts *counts, struct buffer *text)
 {
@@ -246,7 +277,10 @@ static void note_clause(struct honesty *honesty, const struct d_clause *clause,
         buffer_printf(text, " skipped: %s was not recorded", counts->missing_fact);
         if (counts->missing_probe)
             buffer_printf(text, ", first at " PROBE_NAME_FORMAT, PROBE_NAME(counts->missing_probe));
-        honesty_note(honesty, text, honesty->catalog->reader != NULL);
+        const char *cause = lasting_cause(honesty, counts);
+        if (cause)
+            buffer_printf(text, "\n%s", cause);
+        honesty_note(honesty, text, honesty->catalog->reader && !cause);
     }
     if (counts->truncations > 0) {
         begin_count(text, clause, counts->truncations, "string");

@@ -1,4 +1,4 @@
-#include "dlang/hints.h"
+#include "dlang/doubts.h"
 #include "tests/support/compiling.h"
 #include "tests/support/unit.h"
 
@@ -197,6 +197,9 @@ UNIT(errors_suggest_what_was_meant)
         {"did you mean 'write'?", "syscall::wrte:entry { args[0]; }"},
         {"did you mean 'syscall'?", "syscal::read:entry { args[0]; }"},
         {"did you mean 'BEGIN'?", "begin { args[0]; }"},
+        {"did you mean 'io:::start'?", "io::start { args[0]; }"},
+        {"did you mean 'syscall::write:'?", "syscall::write { args[0]; }"},
+        {"did you mean 'syscall::write:entry'?", "syscall:write:entry { args[0]; }"},
         {"registers are not recorded", "BEGIN { uregs[0]; }"},
         {"on Linux, exece is execve", "syscall::exece:entry { args[0]; }"},
         {"on Linux, genunix is vmlinux", "fbt:genunix::entry { args[0]; }"},
@@ -221,6 +224,12 @@ UNIT(doubtful_programs_get_a_note)
         {"", "syscall::open*:entry { trace(copyinstr(probefunc == \"open\" ? arg0 : arg1)); }"},
         {"", "syscall::openat*:entry { trace(copyinstr(arg1)); }"},
         {"line 1: most programs on Linux call openat, not open", "syscall::open:entry {}"},
+        {"line 1: Linux keeps 15 bytes of a process's name, so none equals this one",
+         "BEGIN /curpsinfo->pr_fname != \"systemd-journald\"/ {}"},
+        {"", "BEGIN /execname == \"systemd-journal\"/ {}"},
+        {"line 1: a call that fails returns -1, never -2; test errno == 2",
+         "syscall::openat:return /(int)arg0 == -ENOENT/ {}"},
+        {"", "syscall::openat:return /arg0 == -1/ {} fbt:::return /arg1 == -ENOENT/ {}"},
         {"", "syscall::open:entry, syscall::openat:entry {}"},
         {"line 1: self->t is an int, like its first value, so this time is cut to 32 bits; declare "
          "it as self uint64_t\n",
@@ -229,7 +238,7 @@ UNIT(doubtful_programs_get_a_note)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct compiling compiling = {0};
         assert_true(compiling_run(&compiling, rows[i].text, 0));
-        d_hint_system_calls(compiling.program, &(struct notes){keep_note, &compiling.notes});
+        d_note_doubts(compiling.program, &(struct notes){keep_note, &compiling.notes});
         assert_string_equal(buffer_text(&compiling.notes), rows[i].expected);
         compiling_free(&compiling);
     }
