@@ -96,7 +96,7 @@ static inline bool d_type_is_handle(const struct d_type *type)
 /* Cuts `value` to the size of a scalar type and extends it to 64 bits again. */
 static inline uint64_t d_type_wrap(const struct d_type *type, uint64_t value)
 {
-    if (type->size >= 8)
+    if (type->size == 0 || type->size >= 8)
         return value;
     uint64_t sign = UINT64_C(1) << (8 * type->size - 1);
     value &= 2 * sign - 1;

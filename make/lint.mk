@@ -37,7 +37,7 @@ TIDY = clang-tidy --quiet $(TIDY_OPTIONS) $< -- $(1) -fno-caret-diagnostics \
 	-Wno-unknown-attributes -Xclang -analyzer-config -Xclang max-nodes=15000
 
 tidy/%.c: %.c $(GENERATED)
-	@$(call TIDY,$(LANGUAGE) $(filter -m32 -D%,$(workload_flags)))
+	@$(call TIDY,$(LANGUAGE) $(filter -m32 -D% -idirafter%,$(workload_flags)))
 
 tidy/%.cc: %.cc
 	@$(call TIDY,-std=gnu++20 -I.)

@@ -81,11 +81,11 @@ struct columnar_window {
  * Keeps the round for as long as it needs it. An edge of the window may lie within the round only
  * if the plan only aggregates.
  */
-bool columnar_submit(struct columnar *columnar, const struct capture_round *round,
+bool columnar_submit(struct columnar *pool, const struct capture_round *round,
                      struct columnar_window window, struct error *error);
 
 /* Waits for all submitted rounds, and puts their results into the engine's aggregations. */
-bool columnar_drain(struct columnar *columnar, struct error *error);
+bool columnar_drain(struct columnar *pool, struct error *error);
 
 /* Rounds that were not drained may or may not have run. */
 void columnar_close(struct columnar *pool);

@@ -24,7 +24,8 @@ static void add_name(const char *name, struct buffer *line)
 static void write_line(const struct tree *tree, const struct tree_node *node,
                        const struct buffer *line, struct buffer *out)
 {
-    buffer_add(out, line->data, line->size);
+    if (line->data)
+        buffer_add(out, line->data, line->size);
     if (tree->compares)
         buffer_printf(out, " %" PRId64, node->self[TREE_BEFORE]);
     buffer_printf(out, " %" PRId64 "\n", node->self[TREE_AFTER]);

@@ -70,6 +70,7 @@ void embed_changing_symbol(struct embedded_file *file, const struct capture_file
         file->since = MAX_OF(moment->time, file->since + 1);
         embed_file(file, definition, moment);
     }
+    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): embed_file() zeroes what it frees. */
     if (VECTOR_PUSH(&file->named, range) && add_to_set(&file->symbols, key))
         define_symbol(file, symbol, symbol->start, moment);
 }

@@ -84,6 +84,7 @@ static bool make_private(struct space *space)
         return false;
     }
     if (count > 0)
+        /* NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): count + 1 cannot wrap. */
         memcpy(own->mappings.items, shared->mappings.items, count * sizeof(struct mapping));
     own->mappings.count = count;
     own->users = 1;

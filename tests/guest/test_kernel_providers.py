@@ -15,7 +15,7 @@ def capture(guest, workload, tmp_path_factory):
                      [script, workload("life"), workload("contend")], timeout=400).out / "a.dtr"
 
 
-@pytest.mark.parametrize("check", life.CHECKS)
+@pytest.mark.parametrize("check", life.GUEST_CHECKS)
 def test_known_answers_in_a_guest(dtanalyze, capture, check):
     check(lambda program: dtanalyze("-qn", program, capture).rows)
 

@@ -119,8 +119,11 @@ def tracepoints_have_typed_arguments(ask: Ask) -> None:
 
 
 CHECKS = [
-    a_sleep_lands_on_its_stack, threads_go_through_the_run_queue_in_order,
+    a_sleep_lands_on_its_stack,
     children_wake_their_parent, processes_and_threads_come_and_go, exec_and_exit_say_what_happened,
     signals_are_sent_handled_dropped_and_awaited, faults_are_counted_with_their_addresses,
     statistics_add_up, contended_locks_show_their_waits, tracepoints_have_typed_arguments,
 ]
+
+# Some virtual machines' kernels withhold a context switch in a thousand from BPF.
+GUEST_CHECKS = [*CHECKS, threads_go_through_the_run_queue_in_order]

@@ -30,6 +30,7 @@ KEPT long leaf(long n)
     return n * 2;
 }
 
+/* NOLINTNEXTLINE(readability-function-size): the last four arguments must go on the stack. */
 KEPT long ten(long a, long b, long c, long d, long e, long f, long g, long h, long i, long j)
 {
     return a + b + c + d + e + f + g + h + i + j;

@@ -91,8 +91,8 @@ bool worker_print(struct worker *worker, const struct capture_round *round, stru
 {
     const struct turn *turns = turns_in_order(&worker->turns);
 
-    VECTOR_EACH(frame, &worker->frames)
-        fill_shown(worker, frame);
+    for (size_t i = 0; i < worker->frames.count; i++)
+        fill_shown(worker, &worker->frames.items[i]);
     if (worker->lookups.is_out_of_memory)
         return error_no_memory(error);
     for (size_t i = 0; i < worker->turns.by_chunk.count; i++) {
