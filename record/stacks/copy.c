@@ -2,7 +2,7 @@
  * A user stack is copied a page at a time, because one page that was never touched would fail a
  * larger copy as a whole. It stops at the stack's top, so a shallow stack costs little. The kernel
  * knows the top for the first thread only; for the others, C libraries put the thread's own data
- * just above its stack, and the FS base points there.
+ * just above its stack, and the thread pointer points there.
  *
  * The loop keeps its state in the payload, where the verifier does not follow values. So all paths
  * through it look alike, and the code after it is verified once.
@@ -21,6 +21,12 @@ enum {
     MAX_STACK = 256 << 20, /* a top that is further away belongs to another stack */
     LOOP_COUNTER = FRAME_SCRATCH,
 };
+
+#ifdef __aarch64__
+#define THREAD_POINTER "thread.uw.tp_value"
+#else
+#define THREAD_POINTER "thread.fsbase"
+#endif
 
 #define IN_COPY(member) ((int32_t)offsetof(struct user_copy, member))
 
@@ -84,7 +90,7 @@ static void emit_bounds(struct emitter *e, int32_t limit)
 {
     struct label no_top = emit_new_label(e);
     emit_load(e, 8, R1, REG_PAYLOAD, IN_COPY(top));
-    emit_member(e, R2, REG_TASK, "task_struct", "thread.fsbase");
+    emit_member(e, R2, REG_TASK, "task_struct", THREAD_POINTER);
     emit_load(e, 8, R3, REG_PAYLOAD, emit_offset(e, "pt_regs", "sp"));
     emit_alu(e, BPF_SUB, R1, R3);
     emit_alu(e, BPF_SUB, R2, R3);

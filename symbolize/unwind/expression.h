@@ -14,7 +14,7 @@ struct frame_state {
     const struct processor *processor;
     const struct stack_copy *stack;
     uint64_t registers[PROCESSOR_MAX_REGISTERS];
-    uint32_t known; /* a bit for each register */
+    uint64_t known; /* a bit for each register */
 };
 
 /* Reads one of the processor's words. False outside the copy. */

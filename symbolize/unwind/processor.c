@@ -64,7 +64,38 @@ static enum call_kind x86_call_ending(const uint8_t code[PROCESSOR_CALL_SIZE], i
     return CALL_NONE;
 }
 
+#ifdef __aarch64__
+static enum call_kind arm64_call_ending(const uint8_t code[PROCESSOR_CALL_SIZE], int64_t *distance)
+{
+    uint32_t word;
+    memcpy(&word, code + PROCESSOR_CALL_SIZE - sizeof word, sizeof word);
+    if (word >> 26 == 0x25) { /* bl counts words from its own start */
+        *distance = (int32_t)(word << 6) / 16 - (int64_t)sizeof word;
+        return CALL_DIRECT;
+    }
+    if (word == 0xd4000001) /* svc 0 */
+        return CALL_SYSTEM;
+    return (word & 0xfffffc1f) == 0xd63f0000 ? CALL_INDIRECT : CALL_NONE; /* blr */
+}
+#endif
+
 static const struct processor processors[] = {
+#ifdef __aarch64__
+    {
+        .elf_machine = EM_AARCH64,
+        .word_size = 8,
+        .register_count = 33,
+        .stack_pointer = 31,
+        .frame_pointer = 29,
+        .program_counter = 32,
+        .link_register = 30,
+        .signature_bits = UINT64_MAX << 48,
+        .preserved = 0x7ffU << 19,
+        .saved_word = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                       17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
+        .call_ending = arm64_call_ending,
+    },
+#endif
     {
         .elf_machine = EM_X86_64,
         .word_size = 8,
@@ -99,5 +130,10 @@ const struct processor *processor_for_elf(uint16_t elf_machine)
 
 const struct processor *processor_for_registers(const uint64_t saved[PROCESSOR_SAVED_WORDS])
 {
+#ifdef __aarch64__
+    (void)saved;
+    return processor_for_elf(EM_AARCH64);
+#else
     return processor_for_elf((uint16_t)saved[CS] == CODE_SEGMENT_32_BIT ? EM_386 : EM_X86_64);
+#endif
 }

@@ -6,11 +6,17 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* A recorder meets only its own machine's programs, so it has room for only their registers. */
 enum {
+#ifdef __aarch64__
+    PROCESSOR_MAX_REGISTERS = 33,
+    PROCESSOR_SAVED_WORDS = 34,
+#else
     PROCESSOR_MAX_REGISTERS = 17,
     PROCESSOR_SAVED_WORDS = 21, /* 64-bit words in the kernel's struct pt_regs */
-    PROCESSOR_RED_ZONE = 128,   /* bytes below the stack pointer that may hold saved registers */
-    PROCESSOR_CALL_SIZE = 7,    /* the longest call instruction */
+#endif
+    PROCESSOR_RED_ZONE = 128, /* bytes below the stack pointer that may hold saved registers */
+    PROCESSOR_CALL_SIZE = 7,  /* the longest call instruction */
 };
 
 enum call_kind {
@@ -25,7 +31,9 @@ struct processor {
     uint8_t word_size;
     uint8_t register_count;
     uint8_t stack_pointer, frame_pointer, program_counter;
-    uint32_t preserved; /* a bit for each register that a function must give back unchanged */
+    uint8_t link_register;   /* where a call leaves its return address; 0 if that is the stack */
+    uint64_t signature_bits; /* of a return address: they may hold its authentication code */
+    uint64_t preserved;      /* a bit for each register that a function must give back unchanged */
     uint8_t saved_word[PROCESSOR_MAX_REGISTERS]; /* each register's place in struct pt_regs */
 
     /* The call that ends where `code` does. A direct one goes `distance` bytes from there. */

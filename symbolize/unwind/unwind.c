@@ -45,7 +45,12 @@ static uint64_t stack_pointer(const struct frame_state *frame)
 static void set_register(struct frame_state *frame, uint32_t number, uint64_t value)
 {
     frame->registers[number] = frame->processor->word_size == 4 ? (uint32_t)value : value;
-    frame->known |= 1U << number;
+    frame->known |= UINT64_C(1) << number;
+}
+
+static uint64_t unsigned_address(const struct frame_state *frame, uint64_t return_address)
+{
+    return return_address & ~frame->processor->signature_bits;
 }
 
 static bool locate(const struct walk *walk, uint64_t address, struct code_place *place)
@@ -130,7 +135,8 @@ static enum step step_by_rule(struct walk *walk, const struct frame_rule *rule)
             set_register(&caller, i, value);
     if (!(caller.known >> rule->return_register & 1))
         return STEP_FAILED;
-    set_register(&caller, processor->program_counter, caller.registers[rule->return_register]);
+    set_register(&caller, processor->program_counter,
+                 unsigned_address(frame, caller.registers[rule->return_register]));
     if (program_counter(&caller) == program_counter(frame) &&
         stack_pointer(&caller) == stack_pointer(frame))
         return STEP_FAILED;
@@ -169,9 +175,25 @@ static void enter_caller(struct walk *walk, uint64_t return_address, uint64_t fo
     walk->is_interrupted = false;
 }
 
+/* The register may be left from a call that has returned, so only a direct call is evidence. */
+static bool step_by_link_register(struct walk *walk)
+{
+    struct frame_state *frame = &walk->frame;
+    uint64_t address = unsigned_address(frame, frame->registers[frame->processor->link_register]);
+    int64_t distance;
+    if (call_before(walk, address, &distance) != CALL_DIRECT ||
+        !could_have_called_us(walk, address))
+        return false;
+    set_register(frame, frame->processor->program_counter, address);
+    walk->is_interrupted = false;
+    return true;
+}
+
 static bool step_frameless(struct walk *walk)
 {
     const struct frame_state *frame = &walk->frame;
+    if (frame->processor->link_register)
+        return step_by_link_register(walk);
     uint64_t at = stack_pointer(frame), word;
     if (!frame_read_word(frame, at, &word))
         return false;
@@ -198,8 +220,10 @@ static enum step step_by_frame_pointer(struct walk *walk)
         return STEP_OUTERMOST;
     struct code_place place;
     if (record < stack_pointer(frame) || !frame_read_word(frame, record, &next) ||
-        !frame_read_word(frame, record + processor->word_size, &return_address) ||
-        !locate(walk, return_address - 1, &place))
+        !frame_read_word(frame, record + processor->word_size, &return_address))
+        return STEP_FAILED;
+    return_address = unsigned_address(frame, return_address);
+    if (!locate(walk, return_address - 1, &place))
         return STEP_FAILED;
     frame->known = 0;
     set_register(frame, processor->frame_pointer, next);
@@ -222,7 +246,8 @@ static enum step step(struct walk *walk)
     uint64_t at = program_counter(&walk->frame);
     const struct frame_rule *rule =
         walk->is_interrupted ? rule_of_interrupted(walk, at) : rule_of_caller(walk, at);
-    if (rule)
+    /* On arm64 a frame record may lie anywhere in its frame, so it tells no stack pointer. */
+    if (rule && !(walk->came_by_frame_pointer && walk->frame.processor->link_register))
         return step_by_rule(walk, rule);
     if (walk->is_interrupted && step_frameless(walk))
         return STEP_TAKEN;

@@ -19,6 +19,12 @@
 #define FRAME __attribute__((noipa))
 #endif
 
+#ifdef __aarch64__
+#define ILLEGAL_INSTRUCTION "udf 0"
+#else
+#define ILLEGAL_INSTRUCTION "ud2"
+#endif
+
 static volatile int sink;
 
 FRAME static void inner(void)
@@ -71,7 +77,7 @@ FRAME static void handler(int number)
 /* The signal arrives at the function's very first byte. */
 __attribute__((naked)) FRAME static void trap_at_once(void)
 {
-    __asm__("ud2");
+    __asm__(ILLEGAL_INSTRUCTION);
 }
 
 FRAME static void in_handler(char **words)
