@@ -28,6 +28,12 @@ else
 OMITTED := $(call objects,symbolize/absent)
 ELF_LIBS := -ldw -lelf -llzma -liberty
 endif
+# LIBEDIT=no leaves dtanalyze's prompt without history and completion.
+ifeq ($(LIBEDIT),no)
+$(OUT)/obj/tools/dtanalyze/prompt/%.o: LANGUAGE += -DWITHOUT_LIBEDIT
+else
+LINE_LIBS := -ledit
+endif
 ANALYZER_LIBS := $(ELF_LIBS) -lzstd -lm -pthread
 RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
 LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
@@ -65,14 +71,21 @@ $(OUT)/dtrace: $(call objects,tools/dtrace) $(filter-out %/main.o,$(call objects
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
-	$(LINK) $(ANALYZER_LIBS)
+	$(LINK) $(LINE_LIBS) $(ANALYZER_LIBS)
 
 $(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLDERS))
 	$(LINK) $(ANALYZER_LIBS)
 
+# The programs find the samples by name beside themselves.
+$(addprefix $(OUT)/,$(PROGRAMS)): | $(OUT)/samples
+$(OUT)/samples:
+	@mkdir -p $(@D)
+	@ln -sfn "$(CURDIR)/samples" $@
+
 clean:
 	rm -rf build
 
-include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk make/install.mk
+include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk make/install.mk \
+	make/ports.mk
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

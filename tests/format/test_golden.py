@@ -2,7 +2,7 @@
 
 NAME.txt is all of NAME.dtr, which tests/unit/format/golden_test.c holds the real reader to.
 NAME.out is what its embedded program prints. They were recorded in the guest, on Linux 6.12;
-edited.dtr is profile.dtr cut short, then cut and redacted.
+edited.dtr is profile.dtr cut short, then cut and redacted. arm64.dtr is from the arm64 guest.
 """
 
 from pathlib import Path

@@ -11,6 +11,7 @@ from typing import Iterator
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = ROOT / "build"
 UNDER_TEST = ROOT / os.environ.get("DT_BUILD", "build")
+VARIANTS = ("sanitize", "fuzz", "arm64")
 PROGRAMS = ("dtrec", "dtanalyze", "dttool")
 
 
@@ -27,7 +28,7 @@ def exclusively(directory: Path) -> Iterator[None]:
 def make(target: Path) -> Path:
     """Brings a file under build/ up to date."""
     relative = target.relative_to(ROOT)
-    variant = relative.parts[1] if relative.parts[1] in ("sanitize", "fuzz") else "release"
+    variant = relative.parts[1] if relative.parts[1] in VARIANTS else "release"
     environment = {key: value for key, value in os.environ.items() if key != "MAKEFLAGS"}
     with exclusively(RELEASE):
         subprocess.run(["make", "-s", f"VARIANT={variant}", relative],

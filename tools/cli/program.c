@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "tools/cli/samples.h"
 
 static bool add_source(struct cli_program *program, char flag, const char *value,
                        struct error *error)
@@ -51,7 +52,8 @@ TAKER(take_preprocess, add_switch, "cpp")
 static const struct cli_option options[] = {
     {'n', NULL, "CLAUSE", "[[[provider:]module:]function:]name [/predicate/] [{actions}]",
      take_clause, 0},
-    {'s', NULL, "SCRIPT", "read the program from a file", take_script, 0},
+    {'s', NULL, "SCRIPT", "read the program from a file, or the sample of that name", take_script,
+     0},
     {'P', NULL, "PROVIDER", "as -n, for a provider", take_provider, 0},
     {'m', NULL, "MODULE", "as -n, for [provider:]module", take_module, 0},
     {'f', NULL, "FUNCTION", "as -n, for [[provider:]module:]function", take_function, 0},
@@ -79,7 +81,8 @@ struct cli_group cli_program_group(struct cli_program *program)
 
 static bool read_script(struct d_source *source, struct arena *arena, struct error *error)
 {
-    const char *path = strcmp(source->name, "-") == 0 ? "/dev/stdin" : source->name;
+    const char *path =
+        strcmp(source->name, "-") == 0 ? "/dev/stdin" : cli_find_script(source->name, arena);
     struct buffer contents = {0};
     bool ok = file_read(path, D_MAX_SOURCE_SIZE, &contents, error);
     if (ok) {

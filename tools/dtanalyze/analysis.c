@@ -68,6 +68,7 @@ bool analysis_open(struct analysis *analysis, const struct settings *settings, s
 void analysis_close(struct analysis *analysis)
 {
     replay_close(analysis->replay);
+    meter_close(&analysis->meter);
     cli_console_close(&analysis->console);
     if (analysis->program)
         d_program_free(analysis->program);
@@ -128,6 +129,7 @@ bool analysis_prepare(struct analysis *analysis, const struct print_style *style
     if (!make_setup(analysis, &setup, error))
         return false;
     setup.style = style;
+    meter_attach(&analysis->meter, &setup);
     return (analysis->replay = replay_open(&setup, error)) != NULL;
 }
 

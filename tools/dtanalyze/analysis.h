@@ -3,6 +3,7 @@
 #define TOOLS_DTANALYZE_ANALYSIS_H
 
 #include "tools/cli/console.h"
+#include "tools/dtanalyze/meter.h"
 #include "tools/dtanalyze/settings.h"
 
 struct analysis {
@@ -17,6 +18,7 @@ struct analysis {
     struct d_program *program;
     struct cli_console console;
     struct replay *replay;
+    struct meter meter;
     struct debug_library *debug_files; /* NULL unless the user named some */
 };
 

@@ -4,6 +4,7 @@
 #include "tools/dtanalyze/flood.h"
 #include "tools/dtanalyze/formatted.h"
 #include "tools/dtanalyze/overview.h"
+#include "tools/dtanalyze/prompt/prompt.h"
 
 static void list_probe(const struct analysis *analysis, const struct capture_probe *probe,
                        struct buffer *text)
@@ -75,7 +76,7 @@ int main(int argc, char **argv)
     struct settings settings;
     int status;
     if (settings_parse(&settings, argc, argv, &status))
-        status = analyze(&settings);
+        status = settings.prompts ? prompt_run(&settings, analyze) : analyze(&settings);
     settings_free(&settings);
     return status;
 }

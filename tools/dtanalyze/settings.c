@@ -72,6 +72,7 @@ static const struct cli_option options[] = {
     {0, "from", "TIME", "start at 90s, -1s (from the end), 03:12:45 or a date and time",
      take_moment, offsetof(struct settings, from)},
     {0, "to", "TIME", "stop there", take_moment, offsetof(struct settings, to)},
+    {0, "prompt", NULL, "ask for one program after another", CLI_FLAG(struct settings, prompts)},
     {0, "strict", NULL, "exit with 3 after damage, loss or a possible undercount",
      CLI_FLAG(struct settings, strict)},
     {0, "debug-dir", "DIRECTORY", "add names, inlined frames and lines from debug files there",
@@ -93,6 +94,7 @@ static const char examples[] =
     "dtanalyze --summary app.dtr\n"
     "dtanalyze --report app.html app.dtr\n"
     "dtanalyze -l app.dtr\n"
+    "dtanalyze --prompt app.dtr\n"
     "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
     "dtanalyze -s slow.d --from -5s app.dtr\n"
     "dtanalyze -s cpu-profile.d --format flamegraph app.dtr -o cpu.svg\n"

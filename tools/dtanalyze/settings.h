@@ -17,6 +17,7 @@ struct settings {
     struct moment from, to;
     struct replay_tuning tuning;
     bool strict;
+    bool prompts;
     struct cli_list debug_directories;
     const char *debug_servers;
     const struct output_format *format;

@@ -12,7 +12,7 @@ from typing import Iterable, Mapping
 
 from harness.build import PROGRAMS, RELEASE
 from harness.guest.archive import Archive
-from harness.guest.kernels import kernel
+from harness.guest.kernels import Kernel, kernel
 from harness.process import Process, Result, Word, decode, run
 
 QEMU = "qemu-system-x86_64"
@@ -38,10 +38,12 @@ class Guest:
     `disk_mb` gives it an empty ext4 disk, /dev/vda on /mnt.
     """
 
+    machine: tuple[str, ...] = (QEMU, "-cpu", "max,la57=off")
+
     def __init__(self, series: str, cpus: int = 2, memory_mb: int = 1024, disk_mb: int = 0,
                  modules: Iterable[str] = (), kernel_arguments: str = "") -> None:
         self.series = series
-        self._kernel = kernel(series)
+        self._kernel = self.find_kernel()
         self._options: list[Word] = ["-smp", cpus, "-m", memory_mb, "-kernel", self._kernel.image,
                                      "-append", f"{KERNEL_ARGUMENTS} {kernel_arguments}"]
         self._disk_mb = disk_mb
@@ -50,6 +52,13 @@ class Guest:
         self._running = ExitStack()
         self._qemu: Process | None = None
         self._runs = 0
+
+    def find_kernel(self) -> Kernel:
+        return kernel(self.series)
+
+    def programs(self) -> dict[str, Path]:
+        ours = {f"/usr/local/bin/{name}": RELEASE / name for name in PROGRAMS}
+        return {"/bin/busybox": Path(shutil.which("busybox") or "busybox"), **ours}
 
     def __enter__(self) -> "Guest":
         return self
@@ -65,12 +74,11 @@ class Guest:
     def _write_initramfs(self) -> Path:
         self._archive = Archive()
         self._archive.add_bytes("/init", Path(__file__).with_name("init.sh").read_bytes(), 0o755)
-        self._archive.add("/bin/busybox", Path(shutil.which("busybox") or "busybox"))
         for order, (name, code) in enumerate(self._kernel.modules(*self._modules).items()):
             self._archive.add_bytes(f"/modules/{order:02}-{name}.ko", code)
-        for name in PROGRAMS:
-            if (RELEASE / name).exists():
-                self._archive.add(f"/usr/local/bin/{name}", RELEASE / name)
+        for destination, source in self.programs().items():
+            if source.exists():
+                self._archive.add(destination, source)
         path = self._work / "initramfs"
         path.write_bytes(self._archive.take())
         return path
@@ -89,7 +97,7 @@ class Guest:
         self._answers = self._running.enter_context(self._socket.makefile("rb"))
         with theirs:
             self._qemu = self._running.enter_context(Process(
-                [QEMU, "-accel", "tcg", "-cpu", "max,la57=off", "-nodefaults", "-nic", "none",
+                [*self.machine, "-accel", "tcg", "-nodefaults", "-nic", "none",
                  "-display", "none", "-no-reboot", "-serial", "stdio", *self._options,
                  "-initrd", self._write_initramfs(), "-device", "virtio-serial-pci",
                  "-chardev", f"socket,id=host,fd={theirs.fileno()}",

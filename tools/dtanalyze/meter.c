@@ -1,0 +1,47 @@
+#include "tools/dtanalyze/meter.h"
+
+#include <unistd.h>
+
+static void show(void *context, uint64_t time)
+{
+    struct meter *meter = context;
+    uint64_t start = meter->status->start_time, end = meter->status->end_time;
+    pthread_mutex_lock(&meter->lock);
+    if (time >= end)
+        cli_progress_end(&meter->progress);
+    else if (time > start && !meter->is_line_open)
+        cli_progress_show(&meter->progress, time - start, end - start);
+    pthread_mutex_unlock(&meter->lock);
+}
+
+static bool write_results(void *context, const void *bytes, size_t size, struct error *error)
+{
+    struct meter *meter = context;
+    if (size == 0)
+        return true;
+    pthread_mutex_lock(&meter->lock);
+    cli_progress_end(&meter->progress);
+    meter->is_line_open = ((const char *)bytes)[size - 1] != '\n';
+    bool ok = meter->sink.write(meter->sink.context, bytes, size, error);
+    pthread_mutex_unlock(&meter->lock);
+    return ok;
+}
+
+void meter_attach(struct meter *meter, struct replay_setup *setup)
+{
+    if (!setup->feed || !isatty(STDERR_FILENO))
+        return;
+    const struct capture_status *status = capture_reader_status(setup->catalog->reader);
+    if (!status->is_seekable)
+        return;
+    *meter =
+        (struct meter){status, setup->sink, PTHREAD_MUTEX_INITIALIZER, cli_progress_start(), false};
+    setup->observer = (struct replay_observer){.progress = show, .context = meter};
+    setup->sink.write = write_results;
+    setup->sink.context = meter;
+}
+
+void meter_close(struct meter *meter)
+{
+    cli_progress_end(&meter->progress);
+}

@@ -1,0 +1,23 @@
+/* The progress bar of a replay. It gives way to results that go to the same terminal. */
+#ifndef TOOLS_DTANALYZE_METER_H
+#define TOOLS_DTANALYZE_METER_H
+
+#include <pthread.h>
+
+#include "analyze/replay/replay.h"
+#include "tools/cli/progress.h"
+
+/* Zeroed, it does nothing. */
+struct meter {
+    const struct capture_status *status;
+    struct print_sink sink;
+    pthread_mutex_t lock; /* results may be written by another thread than the one that reads */
+    struct cli_progress progress;
+    bool is_line_open;
+};
+
+/* Takes the setup's progress hook, and stands before its sink. The meter must not move. */
+void meter_attach(struct meter *meter, struct replay_setup *setup);
+void meter_close(struct meter *meter);
+
+#endif
