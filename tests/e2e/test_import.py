@@ -142,8 +142,9 @@ def test_names_come_only_from_the_recorded_build(perf_record, workload, dttool, 
 def made_up(*records):
     """What `perf record -o -` writes for a clock event, and then these records."""
     event = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0b111, 0, 0)
+    records = ((64, event), *records)
     return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(
-        struct.pack("<IHH", kind, 2, 8 + len(body)) + body for kind, body in ((64, event), *records))
+        struct.pack("<IHH", kind, 2, 8 + len(body)) + body for kind, body in records)
 
 
 def sample(time):

@@ -141,7 +141,7 @@ def test_queries_from_a_pipe(dtanalyze):
 
 def test_only_long_work_on_a_terminal_has_a_bar(on_terminal, dtanalyze, record, tmp_path):
     capture = record("syscall:::", ["sh", "-c", "sleep 0.3; sleep 0.3; sleep 0.3"])
-    wait = ("-wq", "-n", 'syscall::exit_group:entry { system("sleep 0.3"); } END { trace("over"); }')
+    wait = ("-wqn", 'syscall::exit_group:entry { system("sleep 0.3"); } END { trace("over"); }')
     with on_terminal(*wait, capture) as (terminal, _):
         assert terminal.expect("over").endswith("%\r\x1b[K\r")
     assert dtanalyze(*wait, capture, env={"TERM": "xterm"}).stderr == ""

@@ -11,4 +11,5 @@ def records_and_analyzes(programs: Path, work: Path, script: str | Path = "sysca
     run("dtrec", "--tree", "-s", script, "-o", "c.dtr", "-c",
         "dd if=/dev/zero of=/dev/null count=7 status=none", cwd=work, env=options)
     run("dttool", "verify", "c.dtr", cwd=work, env=options)
-    assert ["dd", "write", "7"] in run("dtanalyze", "-s", script, "c.dtr", cwd=work, env=options).rows
+    result = run("dtanalyze", "-s", script, "c.dtr", cwd=work, env=options)
+    assert ["dd", "write", "7"] in result.rows

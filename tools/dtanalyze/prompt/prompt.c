@@ -242,6 +242,8 @@ static bool check(const struct settings *settings, struct error *error)
     struct stat status;
     if (settings->program.sources.count > 0 || settings->program.list)
         return error_set(error, "--prompt asks for programs, so it takes no -n, -s or -l");
+    if (settings->report || settings->summary)
+        return error_set(error, "--prompt goes with neither --report nor --summary");
     for (size_t i = 0; i < settings->capture_count; i++)
         if (strcmp(settings->captures[i], "-") == 0 ||
             (stat(settings->captures[i], &status) == 0 && S_ISFIFO(status.st_mode)))
