@@ -86,7 +86,12 @@ def members(names: str, **types: Type) -> Type:
 
 
 def wrapped(inner: Type) -> Type:
-    return lambda cursor: inner(Cursor(cursor.string(), is_record=True))
+    """Members within `bytes`. Any that the page does not describe are kept as "undescribed"."""
+    def read(cursor: Cursor) -> Any:
+        contents = Cursor(cursor.string(), is_record=True)
+        record, rest = inner(contents), contents.data[contents.position:]
+        return record | {"undescribed": rest} if rest else record
+    return read
 
 
 STRINGS = list_of(Cursor.string)
@@ -98,7 +103,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
     3: ("stack", members("frames end", frames=list_of(members("file offset")))),
-    4: ("file", members("kind path$ build_id$ code", code=list_of(members("offset size address")))),
+    4: ("file", members("kind path$ build_id$ code edition",
+                        code=list_of(members("offset size address")))),
     5: ("symbol", members("file offset size name$")),
     6: ("mapping", members("space since start end offset file")),
     7: ("probe", members(
@@ -123,11 +129,12 @@ def records(data: bytes) -> Iterator[tuple[str, Record]]:
     cursor = Cursor(data)
     while not cursor.at_end():
         kind, matters = divmod(cursor.varint(), 2)
-        contents = Cursor(cursor.string(), is_record=True)
         require(kind in RECORDS or not matters, "a record that matters is of a known kind")
         if kind in RECORDS:
             name, read = RECORDS[kind]
-            yield name, read(contents)
+            yield name, wrapped(read)(cursor)
+        else:
+            cursor.string()
 
 
 def chunks(data: bytes) -> Iterator[tuple[int, Cursor, Cursor]]:
@@ -282,14 +289,14 @@ class Capture:
                     "the index points at segments")
 
     def lines(self) -> Iterator[tuple[str, list[Any]]]:
-        """Everything as the golden NAME.txt has it, where times count from the round's start."""
+        """As in a golden NAME.txt: events count from their round's start; editions are left out."""
         yield "info", [*self.info.values()]
         yield from (("probe", [*probe.values()]) for probe in self.probes.values())
         for part in self.rounds:
             yield "round", [part[name] for name in ("segment", "start", "watermark", "wall_offset")]
             for kind in ["loss", *DEFINITIONS]:
-                yield from ((name, [*record.values()]) for name, record in part["records"]
-                            if name == kind)
+                yield from ((name, [record[key] for key in record if key != "edition"])
+                            for name, record in part["records"] if name == kind)
             yield from (("event", [time - part["start"], *rest]) for time, *rest in part["events"])
         yield "end", [*self.end.values()]
 

@@ -67,3 +67,10 @@ def test_the_readers_agree_on_ids_across_segments(bpf, dtrec, dttool, dtanalyze,
                'copyinstr(arg1)); }')
     assert sum(len(known["blob"]) > 2 for known in segments.values()) > 1
     assert dtanalyze("-qn", program, tmp_path / "a.dtr").rows == expected
+
+
+def test_the_page_describes_every_member_that_is_written(record):
+    capture = Capture(record("syscall::openat:entry { @[ustack(), stack()] = count(); }", "ls /"))
+    definitions = [pair for part in capture.rounds for pair in part["records"]]
+    assert {name for name, _ in definitions} >= set("thread blob stack file symbol mapping".split())
+    assert "'undescribed':" not in repr([capture.info, capture.probes, definitions])
