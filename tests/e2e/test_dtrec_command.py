@@ -32,7 +32,8 @@ def test_list_needs_no_privilege_and_its_ids_name_probes(dtrec, unprivileged):
     assert names(everything)[:3] == [["dtrace", "BEGIN"], ["dtrace", "END"], ["dtrace", "ERROR"]]
     ids = [int(row[0]) for row in everything.rows[1:]]
     assert ids == sorted(set(ids))
-    read = next(row for row in everything.rows if row[1:] == ["syscall", "vmlinux", "read", "entry"])
+    read = next(row for row in everything.rows
+                if row[1:] == ["syscall", "vmlinux", "read", "entry"])
     assert dtrec("-l", "-i", read[0]).rows[1:] == [read]
 
 

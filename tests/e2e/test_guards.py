@@ -36,7 +36,8 @@ def on_small_disk(dtrec, tmp_path, *arguments, status):
     (tmp_path / "small").mkdir()
     recorder = command_line([dtrec.path, "--tree", "-o", "small/a.dtr", *arguments])
     return run("unshare", "--mount", "sh", "-c", "mount -t tmpfs -o size=256k none small; "
-               f"{recorder}; status=$?; cp small/a.dtr .; exit $status", cwd=tmp_path, status=status)
+               f"{recorder}; status=$?; cp small/a.dtr .; exit $status", cwd=tmp_path,
+               status=status)
 
 
 @needs_root

@@ -92,7 +92,8 @@ def test_each_allocation_may_fail(with_fault, release, tmp_path):
             failures += 1
             assert re.search("memory|temporarily unavailable", result.stderr), which
         if result.status == 0 or capture.exists():
-            replayed = release("dtanalyze")("-qn", "syscall::getppid:entry { @ = count(); }", capture)
+            replayed = release("dtanalyze")("-qn", "syscall::getppid:entry { @ = count(); }",
+                                            capture)
             assert result.status == 1 or replayed.rows == [["10"]], which
     assert failures > 0
 
@@ -137,7 +138,8 @@ def test_a_second_signal_ends_a_recorder_that_is_stuck(bpf, release, workload):
     fcntl.fcntl(writer, fcntl.F_SETPIPE_SZ, 16384)
     script = f"{workload('known_calls')} 1 1 1000000; echo finished; exec sleep 100"
     with release("dtrec").start("--tree", "-n", "syscall::getppid:", "-o", "-",
-                                "-c", command_line(["sh", "-c", script]), stdout=writer) as recorder:
+                                "-c", command_line(["sh", "-c", script]),
+                                stdout=writer) as recorder:
         recorder.wait_for("finished\n")
 
         def ended():

@@ -64,7 +64,8 @@ def test_fbt_falls_back_on_kprobes(guest, dtanalyze):
 
 
 def test_fbt_and_sdt_reach_modules(guest, dtanalyze):
-    program = "fbt:virtio_blk:virtblk_done:entry, sdt:::block_rq_complete { @[probeprov] = min(1); }"
+    program = ("fbt:virtio_blk:virtblk_done:entry, sdt:::block_rq_complete "
+               "{ @[probeprov] = min(1); }")
     result = guest.run(f"""
         dtrec -n '{program}' -o out/a.dtr -c 'dd if=/dev/zero of=/mnt/one count=1 conv=fsync'
         rm /mnt/one""")

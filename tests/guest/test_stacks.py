@@ -1,7 +1,5 @@
 """Stacks on Debian's kernels: their verifiers, their modules, and CPUs that come and go."""
 
-import pytest
-
 from harness.stacks import AT_GETPPID, INCOMPLETE, functions, parse, share
 
 PLAIN = ["inner", "middle", "outer", "plain", "main", "_start"]

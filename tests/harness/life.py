@@ -41,7 +41,8 @@ def threads_go_through_the_run_queue_in_order(ask: Ask) -> None:
     steps = {(before, after) for before, after, _ in rows if before != "first"}
     assert steps == {("enqueue", "dequeue"), ("dequeue", "on-cpu"), ("on-cpu", "enqueue")}
     assert ask(f"""sched:::dequeue /{LIFE}/ {{ @[args[0]->pr_lwpid == tid, args[1]->pr_pid == pid,
-        args[2]->cpu_id == cpu, args[1]->pr_fname] = min(1); }}""") == [["1", "1", "1", "life", "1"]]
+        args[2]->cpu_id == cpu, args[1]->pr_fname] = min(1); }}""") == [
+            ["1", "1", "1", "life", "1"]]
 
 
 def children_wake_their_parent(ask: Ask) -> None:
@@ -113,7 +114,8 @@ def contended_locks_show_their_waits(ask: Ask) -> None:
 
 def tracepoints_have_typed_arguments(ask: Ask) -> None:
     assert ["/bin/true", "1"] in ask(
-        r'sdt:::sched_process_exec { printf("%s %d\n", stringof(args[2]->filename), arg1 == pid); }')
+        r'sdt:::sched_process_exec '
+        r'{ printf("%s %d\n", stringof(args[2]->filename), arg1 == pid); }')
     assert ask(f"sdt:::sched_process_fork /{LIFE}/ {{ @ = sum(arg0 == (long)curthread); }}") == [
         ["11"]]
 
