@@ -1,7 +1,5 @@
 #include "analyze/names/table.h"
 
-#include <inttypes.h>
-
 #include "base/hash.h"
 
 enum {
@@ -155,6 +153,19 @@ const struct names_frame *names_frame(const struct names *names, uint64_t word)
     return names->entries.items[word].data;
 }
 
+/* A profile has millions of frames, and printf() would take a quarter of its time. */
+static void add_hex(struct buffer *out, const char *prefix, uint64_t value)
+{
+    char digits[16];
+    size_t at = sizeof(digits);
+
+    do
+        digits[--at] = "0123456789abcdef"[value & 15];
+    while (value >>= 4);
+    buffer_add_string(out, prefix);
+    buffer_add(out, digits + at, sizeof(digits) - at);
+}
+
 void names_write_frame(const struct names *names, const struct names_frame *frame,
                        enum names_detail detail, struct buffer *out)
 {
@@ -169,9 +180,9 @@ void names_write_frame(const struct names *names, const struct names_frame *fram
     }
     buffer_add(out, function.bytes, function.size);
     if (function.size == 0)
-        buffer_printf(out, "0x%" PRIx64, frame->offset);
+        add_hex(out, "0x", frame->offset);
     else if (detail == NAMES_OFFSET && (frame->offset != 0 || frame->source != NAMES_EMPTY_TEXT))
-        buffer_printf(out, "+0x%" PRIx64, frame->offset);
+        add_hex(out, "+0x", frame->offset);
     if (detail == NAMES_OFFSET && frame->source != NAMES_EMPTY_TEXT)
         buffer_printf(out, " %s", names_text(names, frame->source).bytes);
 }

@@ -8,6 +8,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
+#include "record/kernel/hotplug.h"
 #include "record/kernel/privilege.h"
 #include "record/stacks/stacks.h"
 
@@ -18,7 +19,7 @@ enum {
 
 struct counter {
     int fd; /* -1 while the CPU is offline */
-    uint64_t time_enabled;
+    struct hotplug_watch watch;
 };
 
 struct counters {
@@ -83,6 +84,7 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
         return error_no_memory(error);
     site->state = counters;
     for (; counters->count < cpu_count; counters->count++) {
+        counters->each[counters->count].watch = hotplug_watch_for(counters->count);
         int fd = open_counter(site, counters->count);
         if (fd < 0 && errno != ENODEV) {
             error_begin(error, errno, "cannot sample CPU %u", counters->count);
@@ -107,30 +109,18 @@ static void explain(const struct site *site, struct error *error)
     }
 }
 
-/* An event dies with its CPU and stays dead when the CPU returns; its clock gives that away. */
-static bool is_alive(struct counter *counter)
-{
-    struct {
-        uint64_t count, time_enabled;
-    } reading;
-    if (counter->fd < 0 || read(counter->fd, &reading, sizeof reading) != sizeof reading ||
-        reading.time_enabled == counter->time_enabled)
-        return false;
-    counter->time_enabled = reading.time_enabled;
-    return true;
-}
-
 static void maintain(struct site *site, struct machine *machine)
 {
     (void)machine;
     struct counters *counters = site->state;
     for (uint32_t cpu = 0; cpu < counters->count; cpu++) {
         struct counter *counter = &counters->each[cpu];
-        if (is_alive(counter))
+        if (hotplug_event_is_alive(&counter->watch, counter->fd))
             continue;
         if (counter->fd >= 0)
             close(counter->fd);
-        *counter = (struct counter){.fd = open_counter(site, cpu)};
+        counter->watch = hotplug_watch_for(cpu);
+        counter->fd = open_counter(site, cpu);
     }
 }
 

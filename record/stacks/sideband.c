@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/kernel/hotplug.h"
 
 enum {
     DATA_SIZE = 256 << 10,
@@ -18,7 +19,7 @@ enum {
     MAX_KERNEL_BUILD_ID = 20,
 };
 
-#define HOTPLUG_CHECK_PERIOD NS_PER_SECOND
+#define HOTPLUG_CHECK_PERIOD (200 * NS_PER_MS)
 
 /* Every record ends with its time. */
 struct raw_record {
@@ -56,7 +57,7 @@ struct listener {
     int fd; /* -1 while the CPU is offline */
     struct perf_event_mmap_page *page;
     uint64_t complete_until; /* nothing was missed on this CPU before this time */
-    uint64_t time_enabled;
+    struct hotplug_watch watch;
 };
 
 struct sideband {
@@ -104,7 +105,8 @@ static void stop_listening(const struct sideband *sideband, struct listener *lis
 static bool start_listening(struct sideband *sideband, uint32_t cpu, uint64_t now)
 {
     struct listener *listener = &sideband->listeners[cpu];
-    *listener = (struct listener){.fd = open_event(cpu), .complete_until = now};
+    *listener = (struct listener){.watch = hotplug_watch_for(cpu), .complete_until = now};
+    listener->fd = open_event(cpu);
     if (listener->fd < 0)
         return false;
     void *memory = mmap(NULL, sideband->page_size + DATA_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED,
@@ -260,26 +262,16 @@ static bool read_ring(struct listener *listener, struct report_batch *batch)
     return ok && (!(was_full || tail < head) || add_gap(batch, listener->complete_until));
 }
 
-/* An event stops for good when its CPU goes offline, and the only sign is that its clock stands. */
-static bool is_running(struct listener *listener)
-{
-    uint64_t count_and_time[2];
-    if (listener->fd < 0 || read(listener->fd, count_and_time, sizeof count_and_time) <= 0 ||
-        count_and_time[1] == listener->time_enabled)
-        return false;
-    listener->time_enabled = count_and_time[1];
-    return true;
-}
-
 static bool follow_hotplug(struct sideband *sideband, uint64_t now, struct report_batch *batch)
 {
-    /* The clock of an event may have stopped just after the check before the last. */
+    /* An event may have died before the last check, which did not yet show it. */
     uint64_t since = sideband->checked_at - MIN_OF(sideband->checked_at, 2 * HOTPLUG_CHECK_PERIOD);
     sideband->checked_at = now;
     for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {
-        if (is_running(&sideband->listeners[cpu]))
+        struct listener *listener = &sideband->listeners[cpu];
+        if (hotplug_event_is_alive(&listener->watch, listener->fd))
             continue;
-        stop_listening(sideband, &sideband->listeners[cpu]);
+        stop_listening(sideband, listener);
         if (start_listening(sideband, cpu, now) && !add_gap(batch, since))
             return false;
     }

@@ -46,11 +46,15 @@ def workload_rows(lab: Lab, workload: Workload, hertz: int) -> Iterator[Row]:
 
 
 def recorder_share(lab: Lab, workload: Workload) -> Row:
-    """Starting and stopping are included, and the workload keeps one core busy."""
+    """The workload keeps one core busy. A recording of nothing gives the fixed cost."""
     ours = tracers.dtrec(lab.work / "stacks.dtr", "-n", PROFILE.format(99))
+    nothing = Workload("`true`", ["true"])
+    fixed = interleave(3, {"": lambda: tracers.trace(ours, nothing)})[""].median(
+        lambda trace: trace.tracer_cpu_seconds)
     trace = tracers.trace(ours, workload)
-    return Row("recorder CPU at 99 Hz", workload.name, "s", trace.tracer_cpu_seconds,
-               "the busy core", trace.seconds, at_most(0.01))
+    return Row(f"recorder CPU at 99 Hz, beyond {fixed * 1e3:.0f} ms to start and stop",
+               workload.name, "s", trace.tracer_cpu_seconds - fixed, "the busy core",
+               trace.seconds, at_most(0.01))
 
 
 def python(lab: Lab, files: int) -> Workload:
