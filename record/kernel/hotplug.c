@@ -26,7 +26,8 @@ bool hotplug_event_is_alive(struct hotplug_watch *watch, int fd)
 {
     if (fd < 0)
         return false;
-    if (watch->stamp != 0)
+    /* An event that was opened while its CPU was still starting has never run. */
+    if (watch->stamp != 0 && watch->time_enabled != 0)
         return watch->stamp == stamp_of(watch->cpu);
     struct {
         uint64_t count, time_enabled;

@@ -48,6 +48,7 @@ class Trace:
     seconds: float  # the workload's, without the tracer's start and end
     tracer_cpu_seconds: float  # with them
     start_delay: float
+    cpu_seconds: float = 0  # the workload's
 
 
 def trace(tracer: Tracer, workload: Workload) -> Trace:
@@ -57,7 +58,8 @@ def trace(tracer: Tracer, workload: Workload) -> Trace:
             raise outer.result.failure("the workload failed")
         inner = Usage.read(Path(usage.name))
     seconds = workload.own_seconds(outer.result.stdout) if workload.own_seconds else inner.seconds
-    return Trace(seconds, outer.cpu_seconds - inner.cpu_seconds, inner.start - outer.start)
+    return Trace(seconds, outer.cpu_seconds - inner.cpu_seconds, inner.start - outer.start,
+                 inner.cpu_seconds)
 
 
 def capture_events(capture: Path) -> int:

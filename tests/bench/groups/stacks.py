@@ -5,7 +5,7 @@ from typing import Iterator
 
 from bench import tracers
 from bench.lab import Lab
-from bench.measure import MISSING, interleave, peer, seconds, timed
+from bench.measure import MISSING, Timed, interleave, peer, seconds, timed
 from bench.report import Row, at_most
 from bench.workloads import Workload
 from harness import stacks
@@ -37,12 +37,16 @@ def workload_rows(lab: Lab, workload: Workload, hertz: int) -> Iterator[Row]:
               data.stat().st_size / 1e3 if recorded["perf"].runs else MISSING, at_most(0.01),
               fault="too many broken stacks" if broken > 0.01 else "")
 
-    script: list[Word] = ["script", "--no-inline", "-i", data]
+    def script(*options: Word) -> Timed:
+        return timed(peer("perf"), "script", *options, "-i", data, stdout=subprocess.DEVNULL)
+
     samples = interleave(lab.runs(3), {
         "ours": lambda: timed(tracers.DTANALYZE, "-q", capture, stdout=subprocess.DEVNULL),
-        "perf": lambda: timed(peer("perf"), *script, stdout=subprocess.DEVNULL)})
-    yield Row("time to print named stacks", label, "ms", samples["ours"].median(seconds) * 1e3,
-              "`perf script --no-inline`", samples["perf"].median(seconds) * 1e3, at_most(0.05))
+        "`perf script`": script, "`perf script --no-inline`": lambda: script("--no-inline")})
+    own = samples.pop("ours").median(seconds)
+    for name, runs in samples.items():
+        yield Row("time to print named stacks", label, "ms", own * 1e3, name,
+                  runs.median(seconds) * 1e3, at_most(0.05))
 
 
 def recorder_share(lab: Lab, workload: Workload) -> Row:
@@ -54,7 +58,7 @@ def recorder_share(lab: Lab, workload: Workload) -> Row:
     trace = tracers.trace(ours, workload)
     return Row(f"recorder CPU at 99 Hz, beyond {fixed * 1e3:.0f} ms to start and stop",
                workload.name, "s", trace.tracer_cpu_seconds - fixed, "the busy core",
-               trace.seconds, at_most(0.01))
+               trace.cpu_seconds, at_most(0.01))
 
 
 def python(lab: Lab, files: int) -> Workload:
