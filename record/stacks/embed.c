@@ -19,10 +19,11 @@ void embed_file(struct embedded_file *file, const struct capture_file *definitio
                 struct moment *moment)
 {
     struct capture_file current = *definition;
-    uint64_t since = file->since;
-    current.edition += since;
-    embedded_file_free(file);
-    file->since = since;
+    current.edition += file->since;
+    map_free(&file->offsets);
+    map_free(&file->symbols);
+    map_free(&file->mappings);
+    file->named.count = 0;
     file->segment = capture_writer_segment(moment->writer);
     file->id = capture_define_file(moment->writer, &current);
 }

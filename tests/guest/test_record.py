@@ -31,21 +31,23 @@ def test_identities_paths_and_32_bit_calls(guest, workload, dtanalyze):
 
 
 def test_recording_and_sampling_go_on_when_a_cpu_returns(guest, workload, dtanalyze):
+    """Only user samples: naming a kernel address first takes seconds in the emulator."""
     result = guest.run("""
         cat > hotplug.sh <<'END'
         echo 0 > /sys/devices/system/cpu/cpu1/online
         ./known_calls 1 1 100
         echo 1 > /sys/devices/system/cpu/cpu1/online
         taskset 2 ./known_calls 1 1 100
-        taskset 2 timeout 2 yes > /dev/null || true
+        taskset 2 timeout 3 sh -c 'while :; do :; done' || true
 END
-        dtrec --tree -n 'syscall::getppid:, profile-97' -c 'sh hotplug.sh' -o out/plug.dtr""",
+        dtrec --tree -n syscall::getppid: -n 'profile-97 /arg1/ {}' -c 'sh hotplug.sh' \
+            -o out/plug.dtr""",
                        [workload("known_calls")])
     capture = result.out / "plug.dtr"
     assert dtanalyze("-qn", CALLS.replace("@", "@[cpu]"), capture).rows == [["0", "100"],
                                                                             ["1", "100"]]
     samples = dtanalyze("-qn", """syscall::getppid:entry /cpu == 1/ { back = 1; }
-        profile-97 /back && cpu == 1/ { @ = count(); }""", capture)
+        profile-97 /arg1 && back && cpu == 1/ { @ = count(); }""", capture)
     assert int(samples.stdout) > 10
 
 

@@ -42,7 +42,8 @@ def workload_rows(lab: Lab, workload: Workload, hertz: int) -> Iterator[Row]:
 
     samples = interleave(lab.runs(3), {
         "ours": lambda: timed(tracers.DTANALYZE, "-q", capture, stdout=subprocess.DEVNULL),
-        "`perf script`": script, "`perf script --no-inline`": lambda: script("--no-inline")})
+        "`perf script`": lambda: script(),
+        "`perf script --no-inline`": lambda: script("--no-inline")})
     own = samples.pop("ours").median(seconds)
     for name, runs in samples.items():
         yield Row("time to print named stacks", label, "ms", own * 1e3, name,
