@@ -221,3 +221,11 @@ def test_an_argument_that_no_probe_has_is_named(dtanalyze, errands):
 
 def test_a_word_as_macro_argument_gets_a_hint(dtanalyze):
     assert "write $$1" in dtanalyze("-n", "BEGIN /execname == $1/ {}", "--", "cat", status=1).stderr
+
+
+def test_advice_repeats_a_script_that_came_through_a_pipe(dtrec, dtanalyze, filtered, tmp_path):
+    script = f"#!/usr/sbin/dtrace -s\n#pragma D option quiet\n{COUNT}\n".encode()
+    said = dtanalyze("-s", "-", filtered, input=script, status=1, cwd=tmp_path).stderr
+    [command] = re.findall(r"to record it: (dtrec --tree .*)", said, re.DOTALL)
+    run("sh", "-c", command, cwd=tmp_path, env={"PATH": str(dtrec.path.parent) + ":/bin"})
+    assert dtanalyze(tmp_path / "new.dtr").rows == [["25"]]

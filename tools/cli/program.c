@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/file.h"
+#include "base/glob.h"
 #include "tools/cli/samples.h"
 
 static bool add_source(struct cli_program *program, char flag, const char *value,
@@ -131,6 +132,14 @@ static void quote_each(struct d_strings values, const char *prefix, struct buffe
     }
 }
 
+/* A script that came through a pipe cannot be read again, so its text stands in for its name. */
+static bool is_lasting_file(const struct d_source *source)
+{
+    return source->flag == 's' && strcmp(source->name, "-") != 0 &&
+           strcmp(source->name, "/dev/stdin") != 0 && !glob_matches("/dev/fd/*", source->name) &&
+           !glob_matches("/proc/self/fd/*", source->name);
+}
+
 void cli_program_quote(const struct d_request *request, struct buffer *out)
 {
     quote_each(request->options, " -x ", out);
@@ -138,8 +147,9 @@ void cli_program_quote(const struct d_request *request, struct buffer *out)
     quote_each(request->library_directories, " -L ", out);
     for (size_t i = 0; i < request->source_count; i++) {
         const struct d_source *source = &request->sources[i];
-        buffer_printf(out, " -%c ", source->flag);
-        escape_shell(out, source->flag == 's' ? source->name : source->text);
+        bool is_file = is_lasting_file(source);
+        buffer_printf(out, " -%c ", source->flag == 's' && !is_file ? 'n' : source->flag);
+        escape_shell(out, is_file ? source->name : source->text);
     }
 }
 
