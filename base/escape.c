@@ -163,3 +163,11 @@ void escape_shell(struct buffer *out, const char *text)
     else
         add_dollar_quoted(out, text);
 }
+
+void escape_shell_line(struct buffer *out, const char *text)
+{
+    if (strchr(text, '\n'))
+        add_dollar_quoted(out, text);
+    else
+        escape_shell(out, text);
+}

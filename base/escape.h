@@ -24,6 +24,9 @@ void escape_markup(struct buffer *out, const char *text, size_t size);
 /* One word of a shell command, quoted only if it needs to be, and safe to show on a terminal. */
 void escape_shell(struct buffer *out, const char *text);
 
+/* The same on one line, for a word whose meaning would change if a message indented it. */
+void escape_shell_line(struct buffer *out, const char *text);
+
 /* The length of the well-formed UTF-8 character at `text`, or 0. `size` is at least 1. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *character);
 

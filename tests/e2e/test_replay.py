@@ -229,3 +229,11 @@ def test_advice_repeats_a_script_that_came_through_a_pipe(dtrec, dtanalyze, filt
     [command] = re.findall(r"to record it: (dtrec --tree .*)", said, re.DOTALL)
     run("sh", "-c", command, cwd=tmp_path, env={"PATH": str(dtrec.path.parent) + ":/bin"})
     assert dtanalyze(tmp_path / "new.dtr").rows == [["25"]]
+
+
+def test_advice_keeps_the_lines_of_a_command(bpf, dtrec, dtanalyze, tmp_path):
+    dtrec("--tree", "-n", COUNT, "-c", "printf 'one\ntwo'", "-o", tmp_path / "old.dtr")
+    said = dtanalyze("-n", "syscall::write:entry", "old.dtr", status=1, cwd=tmp_path).stderr
+    [command] = re.findall(r"to record it: (dtrec --tree .*)", said)
+    environment = {"PATH": str(dtrec.path.parent) + ":/usr/bin:/bin"}
+    assert run("bash", "-c", command, cwd=tmp_path, env=environment).stdout == "one\ntwo"

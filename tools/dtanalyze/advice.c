@@ -19,7 +19,7 @@ static void add_scope(const char *scope, struct buffer *out)
         buffer_add_string(out, " --tree");
     } else if (strncmp(scope, cgroup, sizeof cgroup - 1) == 0) {
         buffer_printf(out, " %s", cgroup);
-        escape_shell(out, scope + sizeof cgroup - 1);
+        escape_shell_line(out, scope + sizeof cgroup - 1);
     }
 }
 
@@ -27,7 +27,7 @@ static void add_target(const struct capture_info *info, struct buffer *out)
 {
     if (info->command[0]) {
         buffer_add_string(out, " -c ");
-        escape_shell(out, info->command);
+        escape_shell_line(out, info->command);
     } else if (info->target != 0) {
         buffer_printf(out, " -p %" PRIu32, info->target);
     }
@@ -53,6 +53,6 @@ void advice_record_command(const struct d_request *request, const struct capture
     add_unused_name(out);
     for (size_t i = 0; i < request->macro_arguments.count; i++) {
         buffer_add_string(out, i == 0 ? " -- " : " ");
-        escape_shell(out, request->macro_arguments.items[i]);
+        escape_shell_line(out, request->macro_arguments.items[i]);
     }
 }
