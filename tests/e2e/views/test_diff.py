@@ -59,7 +59,7 @@ def test_allows_for_duration_and_sample_rate(dtanalyze, record):
         program = "BEGIN { t = timestamp; } END { trace(timestamp - t); }"
         return int(dtanalyze("-qn", program, capture).stdout)
 
-    old, new = sample(499, "200ms"), sample(997, "400ms")
+    old, new = sample(499, "400ms"), sample(997, "600ms")
     counts = [int(dtanalyze(capture).stdout) for capture in (old, new)]
     result = dtanalyze("--diff", old, new)
     before, after = map(int, result.rows[2][:2])

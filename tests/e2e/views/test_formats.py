@@ -197,7 +197,7 @@ def test_a_refusal_leaves_the_output_alone(dtanalyze, hostile, tmp_path, argumen
 
 def test_a_terminal_is_spared(dtanalyze, record):
     capture = record("syscall::read:, syscall::write:",
-                     "dd if=/dev/zero of=/dev/null bs=1 count=30000 status=none")
+                     "dd if=/dev/zero of=/dev/null bs=1 count=30000 status=none", "-b", "32m")
     lines = len(dtanalyze(capture).rows) - 1
     ours, theirs = pty.openpty()
     with open(ours, "rb") as _, open(theirs, "wb") as terminal:

@@ -21,7 +21,7 @@ client.sendall(bytes(3072))
 peer.recv(3072, socket.MSG_WAITALL)
 for _ in range(7):
     os.path.exists("/no/such/file")
-    time.sleep(0.01)
+    time.sleep(0.05)
 with open("data", "wb", 0) as file:
     file.write(bytes(5 << 20))
 while time.process_time() < 0.2:
@@ -32,7 +32,7 @@ while time.process_time() < 0.2:
 @pytest.fixture(scope="module")
 def broad(record, tmp_path_factory):
     return record(ROOT / "samples/blackbox.d", ["/usr/bin/python3", "-ISc", SERVICE],
-                  "-n", "sched:::on-cpu { this->s = ustack(30); }",
+                  "-n", "sched:::on-cpu { this->s = ustack(30); }", "-b", "32m",
                   cwd=tmp_path_factory.mktemp("service"))
 
 
