@@ -41,6 +41,7 @@ const struct d_builtin d_builtin_variables[D_VAR_COUNT] = {
     [D_VAR_CGROUP] = NEEDS("cgroup", "string", D_NEEDS_CGROUP),
     [D_VAR_CONTAINER] = NEEDS("container", "string", D_NEEDS_CGROUP),
     [D_VAR_ZONENAME] = NEEDS("zonename", "string", D_NEEDS_CGROUP),
+    [D_VAR_HOSTNAME] = PLAIN("hostname", "string"),
     [D_VAR_PSARGS] = NEEDS("execargs", "string", D_NEEDS_PSARGS),
     [D_VAR_PGID] = PLAIN("__pgid", "pid_t"),
     [D_VAR_SID] = PLAIN("__sid", "pid_t"),

@@ -63,6 +63,7 @@ enum d_builtin_variable {
     D_VAR_CGROUP,
     D_VAR_CONTAINER,
     D_VAR_ZONENAME,
+    D_VAR_HOSTNAME,
     /* Reached through curpsinfo and curlwpsinfo. */
     D_VAR_PSARGS,
     D_VAR_PGID,

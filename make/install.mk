@@ -7,7 +7,8 @@ SHARE = $(DESTDIR)$(PREFIX)/share
 VERSION := $(shell sed -n 's/.*TOOLKIT_VERSION "\(.*\)"/\1/p' base/version.h)
 INSTALL_DATA := install -D -m 644
 
-.PHONY: install install-recorder install-analyzer install-common install-dtrace deb test-packages
+.PHONY: install install-recorder install-analyzer install-common install-dtrace install-dtfleet \
+	deb test-packages
 
 install: install-recorder install-analyzer install-common
 
@@ -47,6 +48,10 @@ install-dtrace: $(OUT)/dtrace
 	@if [ "$(DESTDIR)$(PREFIX)/sbin" -ef /usr/bin ]; then \
 		echo "/usr/bin/dtrace belongs to systemtap: choose another PREFIX" >&2; exit 1; fi
 	install -D -t $(DESTDIR)$(PREFIX)/sbin $^
+
+# Optional, as it alone needs Python and Dask.
+install-dtfleet:
+	install -D tools/dtfleet/dtfleet.py $(DESTDIR)$(PREFIX)/bin/dtfleet
 
 DEB := $(OUT)/deb
 STAGE = $(MAKE) $(PARALLEL) PREFIX=/usr UNIT_DIRECTORY=/lib/systemd/system

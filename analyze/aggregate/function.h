@@ -19,6 +19,10 @@ struct aggregate_updates {
     size_t count;
 };
 
+enum {
+    AGGREGATE_MOST_FLAT_WORDS = 8192
+};
+
 struct aggregate_function {
     uint32_t words; /* of state; a distribution has one for each bucket instead */
     /* Only distributions have this. The functions that give a bool fail when memory runs out. */
@@ -32,6 +36,10 @@ struct aggregate_function {
     int64_t (*value)(const uint64_t *state, const struct d_aggregation *definition);
     /* Frees what the state points to. May be NULL. */
     void (*release)(uint64_t *state);
+    /* Only where the state points to more: all of it as plain words, and how many those are. */
+    size_t (*flatten)(const uint64_t *state, uint64_t *words);
+    /* Makes a state that points into untrusted `words`. False if flatten() could not give them. */
+    bool (*unflatten)(uint64_t *state, uint64_t *words, size_t count);
 };
 
 extern const struct aggregate_function aggregate_count, aggregate_sum, aggregate_avg, aggregate_min,

@@ -164,6 +164,43 @@ static void release_sketch(uint64_t *state)
     free(((struct sketch *)state)->counts);
 }
 
+enum {
+    HEAD_WORDS = offsetof(struct sketch, counts) / sizeof(uint64_t)
+};
+_Static_assert(HEAD_WORDS + 2 * BUCKET_LIMIT <= AGGREGATE_MOST_FLAT_WORDS, "a sketch must fit");
+
+static size_t flatten_sketch(const uint64_t *state, uint64_t *words)
+{
+    const struct sketch *sketch = (const struct sketch *)state;
+    size_t count = page_start(sketch, true, 63);
+
+    memcpy(words, state, HEAD_WORDS * sizeof(*words));
+    if (count > 0)
+        memcpy(words + HEAD_WORDS, sketch->counts, count * sizeof(*words));
+    return HEAD_WORDS + count;
+}
+
+static bool unflatten_sketch(uint64_t *state, uint64_t *words, size_t count)
+{
+    struct sketch *sketch = (struct sketch *)state;
+
+    if (count < HEAD_WORDS)
+        return false;
+    memcpy(state, words, HEAD_WORDS * sizeof(*words));
+    sketch->counts = words + HEAD_WORDS;
+    if ((sketch->masks[0] | sketch->masks[1]) >> (BUCKET_LIMIT / PAGE_BUCKETS) ||
+        count != HEAD_WORDS + page_start(sketch, true, 63))
+        return false;
+    for (size_t page = HEAD_WORDS; page < count; page += PAGE_BUCKETS) {
+        uint64_t any = 0;
+        for (size_t i = 0; i < PAGE_BUCKETS; i++)
+            any |= words[page + i];
+        if (!any)
+            return false;
+    }
+    return true;
+}
+
 const struct aggregate_function aggregate_percentile = {
     .words = sizeof(struct sketch) / sizeof(uint64_t),
     .add = add_sample,
@@ -171,4 +208,6 @@ const struct aggregate_function aggregate_percentile = {
     .merge = merge_sketches,
     .value = percentile,
     .release = release_sketch,
+    .flatten = flatten_sketch,
+    .unflatten = unflatten_sketch,
 };

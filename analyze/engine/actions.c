@@ -213,8 +213,8 @@ static struct print_event event_of(const struct engine *engine, const struct op 
     return (struct print_event){
         .probe = op_probe(op),
         .cpu = (uint32_t)engine->now.cpu,
-        .time = engine->now.time,
-        .wall_offset = engine->wall_offset,
+        .time = engine->now.time + engine->clock_shift,
+        .wall_offset = (int64_t)((uint64_t)engine->wall_offset - engine->clock_shift),
         .segment = engine->segment,
         .thread = thread != 0 ? &engine->segment->threads[thread] : NULL,
         .is_held = engine->speculations.current != 0,

@@ -1,5 +1,6 @@
 #include "analyze/engine/engine.h"
 
+#include "analyze/engine/origins.h"
 #include "analyze/engine/probes.h"
 #include "analyze/engine/trouble.h"
 
@@ -44,6 +45,7 @@ void engine_close(struct engine *engine)
 {
     if (!engine)
         return;
+    engine_origins_close(engine);
     engine_probes_close(engine);
     thread_states_close(&engine->threads);
     variables_close(&engine->variables);
@@ -143,6 +145,7 @@ void engine_collect(struct engine *engine)
     names_mark(engine->names, engine->tokens.word);
     variables_mark(&engine->variables, engine->names);
     thread_states_mark(&engine->threads, engine->names);
+    engine_origins_mark(engine);
     aggregates_mark(engine->setup.aggregates);
     names_sweep(engine->names);
 }
@@ -222,6 +225,11 @@ bool engine_end(struct engine *engine, uint64_t time, struct error *error)
     engine->is_ending = true;
     engine->is_stopped = engine->has_failed;
     fire_own(engine, OWN_END, time);
+    return engine_stop(engine, error);
+}
+
+bool engine_stop(struct engine *engine, struct error *error)
+{
     engine->is_stopped = true;
     if (!engine_check(engine, error) || !printer_flush(engine->setup.printer, error))
         return false;

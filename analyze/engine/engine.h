@@ -107,7 +107,10 @@ bool engine_fire_tick(struct engine *engine, size_t tick, uint64_t time);
  */
 bool engine_end(struct engine *engine, uint64_t time, struct error *error);
 
-/* The same result without END, for an engine that ran a share of the events. */
+/* The same without END. */
+bool engine_stop(struct engine *engine, struct error *error);
+
+/* The same result without END or notes, for an engine that ran a share of the events. */
 bool engine_check(const struct engine *engine, struct error *error);
 
 /* Frees the names that nothing holds, if that is due. Firing does so by itself. */

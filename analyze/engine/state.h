@@ -113,6 +113,10 @@ struct engine {
 
     struct sample sample;
 
+    VECTOR(struct engine_origin *) origins;
+    struct engine_origin *visited;
+    uint64_t clock_shift; /* from the visited origin's clock to the engine's own */
+
     struct trouble trouble;
     struct clause_state *clauses;
     bool is_in_error_probe, is_ending;

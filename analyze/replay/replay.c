@@ -69,7 +69,7 @@ static bool open_engine(struct replay *replay, struct error *error)
         .names = replay->names,
         .aggregates = replay->aggregates,
         .options = &replay->options,
-        .first_tick_id = setup->feed ? first_unused_id(setup->catalog) : 0,
+        .first_tick_id = setup->feed || setup->player ? first_unused_id(setup->catalog) : 0,
         .printer = replay->printer,
         .notes = &replay->notes,
         .hooks = {.run_command = setup->hooks.run_command ? run_command : NULL,
@@ -87,6 +87,8 @@ static bool check_window(const struct replay *replay, struct error *error)
     const struct edge *from = &replay->from, *to = &replay->to;
     if (from->is_ahead && to->is_ahead && from->time >= to->time)
         return error_set(error, "--from must come before --to");
+    if (replay->setup.purpose == REPLAY_SHARE)
+        return true;
     struct unit_text length = moment_offset_text(span->end_time, span->start_time);
     if (from->is_ahead && span->is_seekable && from->time > span->end_time)
         return error_set(error, "--from is %s after the end of the capture, which lasts %s",
@@ -154,6 +156,18 @@ static bool select_events(struct replay *replay, struct error *error)
     return true;
 }
 
+static bool prepare_for_player(struct replay *replay, struct error *error)
+{
+    const struct replay_player *player = replay->setup.player;
+    replay->span = (struct capture_status){
+        .is_seekable = true, .start_time = player->start_time, .end_time = player->end_time};
+    replay->now = player->start_time;
+    if (!open_engine(replay, error))
+        return false;
+    engine_set_wall_offset(replay->engine, player->wall_offset);
+    return ticks_open(&replay->ticks, replay->engine, player->start_time, error);
+}
+
 static bool prepare(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
@@ -164,6 +178,8 @@ static bool prepare(struct replay *replay, struct error *error)
                                        .notes = &replay->notes,
                                        .is_own = setup->is_own};
     replay->is_stateless = replay_is_stateless(setup->program);
+    if (setup->player)
+        return prepare_for_player(replay, error);
     int64_t wall_offset;
     if (!open_window(replay, &wall_offset, error) ||
         !honesty_check_descriptions(&replay->honesty, error) ||
@@ -192,7 +208,9 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
 static bool introduce(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
-    if (setup->purpose != REPLAY_ANSWER)
+    if (setup->purpose == REPLAY_SHARE)
+        return honesty_note_undercounts(&replay->honesty, true, error);
+    if (setup->purpose != REPLAY_ANSWER || setup->player)
         return true;
     honesty_note_matches(&replay->honesty);
     if (setup->feed && !setup->is_own)
@@ -207,12 +225,21 @@ static void note_early_end(struct replay *replay)
     if (replay->was_interrupted && replay->span.is_seekable)
         note(&replay->notes, "interrupted at %s of %s: the results cover only that part", now.text,
              moment_offset_text(replay->span.end_time, replay->span.start_time).text);
-    else if (replay->from.is_ahead && replay->from.time > replay->now)
+    else if (replay->from.is_ahead && replay->from.time > replay->now &&
+             replay->setup.purpose != REPLAY_SHARE)
         note(&replay->notes, "%s at %s, before --from",
              replay->is_over ? "the program stopped" : "the events ended", now.text);
     else
         return;
     replay->honesty.is_incomplete = true;
+}
+
+static bool finish(struct replay *replay, struct error *error)
+{
+    if (replay->setup.purpose == REPLAY_SHARE)
+        return engine_stop(replay->engine, error);
+    return engine_end(replay->engine, replay->now, error) &&
+           printer_finish(replay->printer, replay->aggregates, error);
 }
 
 static bool conclude(struct replay *replay, struct error *error)
@@ -221,8 +248,7 @@ static bool conclude(struct replay *replay, struct error *error)
     int status;
     if (observer->exit && engine_has_exited(replay->engine, &status))
         observer->exit(observer->context);
-    if (!engine_end(replay->engine, replay->now, error) ||
-        !printer_finish(replay->printer, replay->aggregates, error))
+    if (!finish(replay, error))
         return false;
     batches_report(replay);
     note_early_end(replay);
@@ -232,13 +258,19 @@ static bool conclude(struct replay *replay, struct error *error)
            honesty_note_undercounts(&replay->honesty, true, error);
 }
 
+static bool play(struct replay *replay, struct error *error)
+{
+    const struct replay_player *player = replay->setup.player;
+    if (player)
+        return player->play(player->context, replay, error);
+    return replay->setup.feed ? timeline_play_capture(replay, error)
+                              : timeline_play_virtual(replay, error);
+}
+
 bool replay_run(struct replay *replay, struct replay_result *result, struct error *error)
 {
     *result = (struct replay_result){0};
-    bool ok = introduce(replay, error) &&
-              (replay->setup.feed ? timeline_play_capture(replay, error)
-                                  : timeline_play_virtual(replay, error)) &&
-              conclude(replay, error);
+    bool ok = introduce(replay, error) && play(replay, error) && conclude(replay, error);
     if (!ok) {
         struct error ignored;
         printer_flush(replay->printer, &ignored);
@@ -248,6 +280,11 @@ bool replay_run(struct replay *replay, struct replay_result *result, struct erro
     result->until = replay->now;
     result->from = MIN_OF(MAX_OF(replay->from.time, replay->span.start_time), replay->now);
     return ok;
+}
+
+struct aggregates *replay_aggregates(const struct replay *replay)
+{
+    return replay->aggregates;
 }
 
 void replay_close(struct replay *replay)

@@ -41,6 +41,7 @@ enum replay_purpose {
     REPLAY_ANSWER,
     REPLAY_LIVE,      /* the recorder has said what matched */
     REPLAY_DECISIONS, /* only exit() and snapshot() matter, so nothing is printed or aggregated */
+    REPLAY_SHARE, /* one of many: BEGIN only sets variables, and neither END nor printing follows */
 };
 
 enum replay_path {
@@ -57,6 +58,17 @@ struct replay_tuning {
     bool explains; /* the choice of path is noted */
 };
 
+struct replay;
+
+/* Stands in for a feed. It has checked that the program can be answered, and keeps the window. */
+struct replay_player {
+    uint64_t start_time, end_time;
+    int64_t wall_offset;
+    /* Fires BEGIN and all that follows, up to END. */
+    bool (*play)(void *context, struct replay *replay, struct error *error);
+    void *context;
+};
+
 /* All that this points to must outlive the replay. */
 struct replay_setup {
     const struct d_program *program;
@@ -64,6 +76,7 @@ struct replay_setup {
     struct feed *feed; /* NULL without a capture */
     bool is_own;       /* the program is the one that was recorded */
     enum replay_purpose purpose;
+    const struct replay_player *player; /* may be NULL */
 
     /* Events before `from` set variables, but print and aggregate nothing. */
     struct moment from, to;
@@ -85,13 +98,14 @@ struct replay_result {
     uint64_t from, until; /* the part of the capture that was counted */
 };
 
-struct replay;
-
 /* Fails if the capture lacks a probe or a fact that the program needs. Prints no results. */
 struct replay *replay_open(const struct replay_setup *setup, struct error *error);
 
 /* From BEGIN to the last aggregation. Call it once. */
 bool replay_run(struct replay *replay, struct replay_result *result, struct error *error);
+
+/* After a share has run: what it aggregated. */
+struct aggregates *replay_aggregates(const struct replay *replay);
 
 void replay_close(struct replay *replay);
 

@@ -8,6 +8,15 @@
 #include "analyze/replay/replay.h"
 #include "analyze/replay/ticks.h"
 
+/*
+ * A real recording has a round every 250 ms. A few bytes can claim centuries, so the ticks that a
+ * capture may cause are bounded by what it holds.
+ */
+enum {
+    TICKS_AT_FIRST = 2000000,
+    TICKS_PER_ROUND = 16384,
+};
+
 /* One end of the window. A wall-clock time moves with the clock's steps until it is passed. */
 struct edge {
     const struct moment *moment;
@@ -48,6 +57,9 @@ bool timeline_place_edges(struct replay *replay, int64_t wall_offset, struct err
 
 /* Makes everything happen that is due up to and including `time`, other than events. */
 bool timeline_run_until(struct replay *replay, uint64_t time, struct error *error);
+
+/* Takes the ticks that are due up to `until` from the allowance. */
+bool timeline_allow_ticks(struct replay *replay, uint64_t until, struct error *error);
 
 void timeline_begin(struct replay *replay);
 

@@ -10,15 +10,6 @@
 
 #include "analyze/replay/state.h"
 
-/*
- * A real recording has a round every 250 ms. A few bytes can claim centuries, so the ticks that a
- * capture may cause are bounded by what it holds.
- */
-enum {
-    TICKS_AT_FIRST = 2000000,
-    TICKS_PER_ROUND = 16384,
-};
-
 static bool place_edge(const struct replay *replay, struct edge *edge, int64_t wall_offset,
                        struct error *error)
 {
@@ -75,10 +66,9 @@ bool timeline_run_until(struct replay *replay, uint64_t time, struct error *erro
     return true;
 }
 
-static bool allow_ticks(struct replay *replay, uint64_t until, struct error *error)
+bool timeline_allow_ticks(struct replay *replay, uint64_t until, struct error *error)
 {
     uint64_t due = ticks_due(&replay->ticks, MIN_OF(until, edge_time(&replay->to)));
-    replay->tick_allowance += TICKS_PER_ROUND;
     if (due <= replay->tick_allowance) {
         replay->tick_allowance -= due;
         return true;
@@ -174,7 +164,8 @@ static bool play_round(struct replay *replay, const struct feed_round *fed, stru
     uint64_t watermark = fed->round->watermark;
     if (replay->is_stateless && replay->from.is_ahead)
         ticks_skip(&replay->ticks, MIN_OF(replay->from.time, watermark));
-    if (!allow_ticks(replay, watermark, error) || !run_round(replay, fed, error) ||
+    replay->tick_allowance += TICKS_PER_ROUND;
+    if (!timeline_allow_ticks(replay, watermark, error) || !run_round(replay, fed, error) ||
         !timeline_run_until(replay, watermark, error))
         return false;
     if (!replay->is_over)
@@ -185,7 +176,7 @@ static bool play_round(struct replay *replay, const struct feed_round *fed, stru
 void timeline_begin(struct replay *replay)
 {
     bool is_silent = replay->setup.purpose == REPLAY_DECISIONS;
-    engine_mute(replay->engine, is_silent);
+    engine_mute(replay->engine, is_silent || replay->setup.purpose == REPLAY_SHARE);
     replay->is_over = !engine_begin(replay->engine, replay->now);
     engine_mute(replay->engine, is_silent || replay->from.is_ahead);
 }

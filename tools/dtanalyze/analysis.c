@@ -103,6 +103,8 @@ static bool make_setup(struct analysis *analysis, struct replay_setup *setup, st
         .catalog = &analysis->catalog,
         .feed = analysis->feed,
         .is_own = analysis->is_own,
+        .purpose = analysis->purpose,
+        .player = analysis->player,
         .from = settings->from,
         .to = settings->to,
         .tuning = settings->tuning,
@@ -110,7 +112,7 @@ static bool make_setup(struct analysis *analysis, struct replay_setup *setup, st
         .notes = analysis->notes,
         .hooks.context = &analysis->console,
     };
-    if (!settings->program.compile_only &&
+    if (!settings->program.compile_only && analysis->purpose != REPLAY_SHARE &&
         !(cli_console_permit(analysis->program, analysis->request.is_untrusted, &analysis->notes,
                              &setup->hooks, error) &&
           cli_console_open(&analysis->console, settings->output, error)))

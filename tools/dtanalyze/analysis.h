@@ -17,6 +17,8 @@ struct analysis {
     struct buffer record_command;
     struct d_program *program;
     struct cli_console console;
+    enum replay_purpose purpose;
+    const struct replay_player *player; /* in place of a capture, or NULL */
     struct replay *replay;
     struct meter meter;
     struct debug_library *debug_files; /* NULL unless the user named some */

@@ -1,6 +1,7 @@
 #include "analyze/replay/honesty.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
+#include "tools/dtanalyze/fleet/fleet.h"
 #include "tools/dtanalyze/flood.h"
 #include "tools/dtanalyze/formatted.h"
 #include "tools/dtanalyze/overview.h"
@@ -64,6 +65,8 @@ static int analyze(const struct settings *settings)
     struct analysis analysis;
     struct error error;
     int status = CLI_SUCCESS;
+    if (fleet_takes_over(settings, &status))
+        return status;
     if (!analysis_open(&analysis, settings, cli_notes(PROGRAM_NAME), &error) ||
         !(settings->program.list ? list(&analysis, &error) : run(&analysis, &status, &error)))
         status = cli_fail(PROGRAM_NAME, &error);

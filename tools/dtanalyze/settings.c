@@ -5,6 +5,7 @@
 
 #include "tools/cli/output.h"
 #include "tools/cli/report.h"
+#include "tools/dtanalyze/fleet/fleet.h"
 
 static bool take_moment(void *target, const char *value, struct error *error)
 {
@@ -54,6 +55,15 @@ static const struct cli_option view_options[] = {
      CLI_TEXT(struct settings, before)},
     {0, "no-scale", NULL, "with --diff, do not allow for duration and sample rate",
      CLI_FLAG(struct settings, is_unscaled)},
+};
+
+static const struct cli_option fleet_options[] = {
+    {0, "partial", "FILE", "write the aggregations there for --merge, in place of running END",
+     CLI_TEXT(struct settings, partial)},
+    {0, "merge", NULL, "combine partials of the same program, given in place of captures",
+     CLI_FLAG(struct settings, merges)},
+    {0, "recordings", NULL, "list the recording and the host of each file",
+     CLI_FLAG(struct settings, lists_recordings)},
 };
 
 static const struct cli_option tuning_options[] = {
@@ -160,7 +170,7 @@ static bool check_views(const struct settings *settings, struct error *error)
 static bool check(const struct settings *settings, struct error *error)
 {
     if (((settings->report || settings->summary) && !check_overview(settings, error)) ||
-        !check_views(settings, error))
+        !check_views(settings, error) || !fleet_check_settings(settings, error))
         return false;
     if (settings->capture_count == 0) {
         if (settings->program.sources.count == 0 && !settings->program.list)
@@ -181,6 +191,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
         cli_program_group(&settings->program),
         {"Replay", options, COUNT_OF(options), settings},
         {"Views", view_options, COUNT_OF(view_options), settings},
+        {"Many hosts", fleet_options, COUNT_OF(fleet_options), settings},
         {"Speed", tuning_options, COUNT_OF(tuning_options), &settings->tuning},
     };
     const struct cli_command command = {PROGRAM_NAME,     usage,   summary, groups,

@@ -25,6 +25,8 @@ struct settings {
     bool is_unscaled;
     const char *report; /* the page to write */
     bool summary;
+    const char *partial;
+    bool merges, lists_recordings;
 };
 
 /* As cli_parse(). Free the settings either way. */

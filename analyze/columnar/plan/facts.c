@@ -163,6 +163,8 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
         return field_or_zero(lowering, find_field(lowering, "errno", FIELD_INTEGER));
     case D_VAR_ID:
         return graph_constant(graph, lowering->probe->id);
+    case D_VAR_HOSTNAME:
+        return lower_literal(lowering, lowering->host);
     case D_VAR_PROBEPROV:
     case D_VAR_PROBEMOD:
     case D_VAR_PROBEFUNC:

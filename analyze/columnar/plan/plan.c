@@ -120,7 +120,10 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
 {
     const uint32_t *variable_counts = plan->program->variable_counts;
     uint32_t count = capture_reader_probe_count(reader);
-    struct lowering lowering = {.plan = plan, .may_print = may_print, .obstacle = obstacle};
+    struct lowering lowering = {.plan = plan,
+                                .host = capture_reader_info(reader)->host,
+                                .may_print = may_print,
+                                .obstacle = obstacle};
 
     plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct probe_plan *));
     plan->needs = arena_array(&plan->arena, count + 1, sizeof(*plan->needs));

@@ -40,6 +40,12 @@ static const struct op *run_wall_time(struct engine *engine, const struct op *op
     return op + 1;
 }
 
+static const struct op *run_shifted_time(struct engine *engine, const struct op *op)
+{
+    *op->result = engine->now.time + engine->clock_shift;
+    return op + 1;
+}
+
 struct operand compile_thread_fact(struct builder *builder, enum thread_fact fact)
 {
     return builder_compute(builder, (struct op){.run = run_thread_fact, .number = fact});
@@ -171,7 +177,11 @@ struct operand compile_builtin(struct builder *builder, const struct d_node *nod
     if (thread_facts[node->builtin] != THREAD_INCARNATION)
         return compile_thread_variable(builder, node);
     switch (node->builtin) {
+    case D_VAR_HOSTNAME:
+        return (struct operand){&builder->engine->threads.host, OPERAND_TEMPORARY};
     case D_VAR_TIMESTAMP:
+        if (builder->engine->clock_shift != 0)
+            return builder_compute(builder, (struct op){.run = run_shifted_time});
         return (struct operand){&builder->engine->now.time, OPERAND_TEMPORARY};
     case D_VAR_CPU:
         return (struct operand){&builder->engine->now.cpu, OPERAND_TEMPORARY};

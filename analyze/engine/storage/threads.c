@@ -83,6 +83,7 @@ struct span thread_text(const struct capture_thread *thread, enum thread_fact fa
 static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
 {
     thread_set_numbers(facts, thread);
+    facts[THREAD_INCARNATION] += engine->threads.salt;
     for (enum thread_fact fact = THREAD_FIRST_TEXT; fact < THREAD_FACT_COUNT; fact++)
         if (!engine_make_string(engine, thread_text(thread, fact), &facts[fact]))
             return false;
@@ -116,7 +117,9 @@ bool thread_states_open(struct engine *engine)
     threads->own.locals = new_locals(threads);
     if (!threads->own.locals)
         return trouble_no_memory(engine);
-    return set_facts(engine, threads->own.facts, &analyzer);
+    const struct capture_info *info = engine->setup.info;
+    return engine_make_string(engine, span_of(info ? info->host : ""), &threads->host) &&
+           set_facts(engine, threads->own.facts, &analyzer);
 }
 
 struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation)
@@ -192,6 +195,7 @@ static void mark_locals(const struct threads *threads, const struct thread_local
 
 void thread_states_mark(const struct threads *threads, struct names *names)
 {
+    names_mark(names, threads->host);
     mark_facts(&threads->own, names);
     mark_locals(threads, threads->own.locals, names);
     VECTOR_EACH(state, &threads->by_id)

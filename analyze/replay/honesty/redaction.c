@@ -23,6 +23,7 @@ static const uint32_t builtin_redactions[D_VAR_COUNT] = {
     [D_VAR_CWD] = REDACTED_PATHS,         [D_VAR_ROOT] = REDACTED_PATHS,
     [D_VAR_CGROUP] = REDACTED_PATHS,      [D_VAR_CONTAINER] = REDACTED_PATHS,
     [D_VAR_ZONENAME] = REDACTED_PATHS,    [D_VAR_CURTHREAD] = REDACTED_KERNEL_ADDRESSES,
+    [D_VAR_HOSTNAME] = REDACTED_HOST,
 };
 
 static bool is_call(const struct d_node *node, enum d_subroutine subroutine)
