@@ -1,6 +1,8 @@
 #include "analyze/fleet/partial.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/units.h"
@@ -182,6 +184,18 @@ static bool take_pieces(struct partial *partial, struct cursor *in, const char *
         buffer_add(&partial->outline, outline.at, outline.left);
     }
     return !partial->outline.failed;
+}
+
+bool partial_is_at(const char *path)
+{
+    char start[sizeof magic];
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool matches =
+        read(fd, start, sizeof start) == sizeof start && memcmp(start, magic, sizeof start) == 0;
+    close(fd);
+    return matches;
 }
 
 static bool open_file(const struct buffer *file, struct cursor *in, struct error *error)

@@ -48,6 +48,9 @@ bool partial_offer_outline(struct partial *partial, const struct partial_piece *
 void partial_write(const struct partial *partial, const struct aggregates *rows,
                    struct buffer *out);
 
+/* Whether the file begins as a partial does. */
+bool partial_is_at(const char *path);
+
 /* Adds an untrusted file of the same question, but for its rows, which `rows` is left over. */
 bool partial_read(struct partial *partial, const struct buffer *file, const char *name,
                   struct cursor *rows, struct error *error);

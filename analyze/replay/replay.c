@@ -210,6 +210,8 @@ static bool introduce(struct replay *replay, struct error *error)
     const struct replay_setup *setup = &replay->setup;
     if (setup->purpose == REPLAY_SHARE)
         return honesty_note_undercounts(&replay->honesty, true, error);
+    if (setup->player)
+        d_note_doubts(setup->program, &replay->notes);
     if (setup->purpose != REPLAY_ANSWER || setup->player)
         return true;
     honesty_note_matches(&replay->honesty);

@@ -131,7 +131,8 @@ bool analysis_prepare(struct analysis *analysis, const struct print_style *style
     if (!make_setup(analysis, &setup, error))
         return false;
     setup.style = style;
-    meter_attach(&analysis->meter, &setup);
+    if (analysis->purpose != REPLAY_SHARE)
+        meter_attach(&analysis->meter, &setup);
     return (analysis->replay = replay_open(&setup, error)) != NULL;
 }
 

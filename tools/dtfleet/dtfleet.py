@@ -211,7 +211,7 @@ def parse(words: list[str]) -> Settings:
         if option == "-s":
             with open(value, "rb") as script:
                 settings.job.scripts[value] = script.read()
-    settings.paths = list(dict.fromkeys(map(os.path.abspath, paths)))
+    settings.paths = list(dict.fromkeys(os.path.abspath(path) for path in paths))
     return settings
 
 
@@ -221,7 +221,9 @@ def connect(settings: Settings, stack: ExitStack) -> Any:
         from distributed import Client, Scheduler, Security, SpecCluster, Worker
     except ImportError:
         fail("Dask is missing: apt-get install python3-distributed python3-cryptography")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    # What matters arrives as an exception. The rest is about connections that were closing anyway.
+    for name in "distributed", "tornado", "asyncio":
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     if settings.scheduler:
         return stack.enter_context(Client(settings.scheduler, timeout=max(settings.patience, 1)))
     # The work is done in child processes, so one worker's threads use every core. Whoever can talk

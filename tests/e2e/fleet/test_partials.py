@@ -45,7 +45,7 @@ def test_size_follows_the_result(partial, make_hosts):
 def test_first_version_stays_readable(dtanalyze):
     assert dtanalyze("-qn", GOLDEN_PROGRAM, "--merge", GOLDEN).rows == [
         ["h000", "6"], ["h001", "7"], ["server`parse+0x8"], ["-17"], ["server`flush+0x8"], ["-15"],
-        ["server`load+0x8"], ["-15"], ["server`serve+0x8"], ["-14"], ["-17"], ["2"]]
+        ["server`load+0x8"], ["-15"], ["server`serve+0x8"], ["-14"], ["-17"], ["3"]]
 
 
 @pytest.mark.parametrize("program, reason", [
@@ -80,6 +80,15 @@ def test_rotated_files_stay_together_for_state(dtanalyze, partial, fleet):
         return dtanalyze("-qn", program, "--strict", "--merge", *halves, status=status)
     assert merge(COUNT, 0).rows == [["web", "60"]]
     assert "files of one recording" in merge(COUNT + "syscall::: { self->n++; }", 1).stderr
+
+
+def test_replaces_only_an_earlier_partial(dtanalyze, partial, fleet, tmp_path):
+    one, two = partial(COUNT, fleet / "h001-0.dtr"), partial(COUNT, fleet / "h002-0.dtr")
+    (tmp_path / "notes").write_text("mine")
+    dtanalyze("-n", COUNT, "--partial", tmp_path / "notes", fleet / "h001-0.dtr", status=2)
+    dtanalyze("-n", COUNT, "--merge", "--partial", one, two, status=2)
+    dtanalyze("-n", COUNT, "--partial", two, fleet / "h003-0.dtr")
+    assert dtanalyze("-qn", COUNT, "--merge", one, two).rows == [["web", "51"], ["db", "53"]]
 
 
 def test_notes_survive_merges(dtanalyze, partial, make_hosts):

@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "analyze/fleet/order.h"
-#include "tools/cli/output.h"
 #include "tools/cli/report.h"
 #include "tools/dtanalyze/fleet/total.h"
 #include "tools/dtanalyze/interrupt.h"
@@ -14,15 +13,22 @@ static bool is_for_one_recording(const struct settings *settings)
     return settings->program.list || settings->before || settings->report || settings->summary;
 }
 
+static bool holds_something(const char *path)
+{
+    struct stat status;
+    return strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_size > 0;
+}
+
+/* A job may be run again. But after `--merge --partial *.dtp`, the first would be lost. */
 static bool check_partial(const struct settings *settings, struct error *error)
 {
-    const char *extension = strrchr(settings->partial, '.');
-    bool is_input = extension && strcmp(extension, ".dtr") == 0;
-    for (size_t i = 0; i < settings->capture_count; i++)
-        is_input |= !settings->merges && cli_same_file(settings->partial, settings->captures[i]);
-    if (is_input)
-        return error_set(error, "--partial names the file to write, and %s is a capture",
-                         settings->partial);
+    const char *path = settings->partial;
+    if (holds_something(path) && (settings->merges || !partial_is_at(path)))
+        return error_set(
+            error,
+            "--partial names the file to write, and %s exists: remove it, or choose another name",
+            path);
     return (!settings->output && settings->format == &format_text) ||
            error_set(error,
                      "--partial prints no results: give -o and --format to the last --merge");
