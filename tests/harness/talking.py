@@ -8,8 +8,8 @@ from harness.process import TIMEOUT, Word
 
 class Talker:
     def __init__(self, *words: Word) -> None:
-        self.process = subprocess.Popen([str(word) for word in words], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                                        bufsize=0)
+        self.process = subprocess.Popen([str(word) for word in words], stdin=subprocess.PIPE,
+                                        stdout=subprocess.PIPE, bufsize=0)
         self.pid = self.process.pid
 
     def __enter__(self) -> "Talker":
