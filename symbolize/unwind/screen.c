@@ -258,7 +258,8 @@ static bool find_by_segments(struct table *table)
 bool unwind_table_is_safe(const struct elf_file *file)
 {
     struct table table = {.file = file};
-    if (!find_by_sections(&table) && !find_by_segments(&table))
+    bool has_sections = elf_nextscn(elf_file_handle(file), NULL) != NULL;
+    if (!(has_sections ? find_by_sections(&table) : find_by_segments(&table)))
         return false;
     uint8_t *starts = calloc(table.frames.d_size / 8 + 1, 1);
     bool is_safe = starts && are_safe_entries(&table, starts) && is_safe_index(&table, starts);

@@ -5,9 +5,13 @@
 #ifndef NAME
 #define NAME plugin_work
 #endif
+#ifndef BEFORE_CALL
+#define BEFORE_CALL
+#endif
 
 __attribute__((noipa)) static void NAME(void (*callback)(void))
 {
+    BEFORE_CALL;
     callback();
 }
 
