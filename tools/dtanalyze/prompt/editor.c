@@ -21,6 +21,7 @@ struct editor {
     History *history;
     struct buffer history_path;
     const char *prompt;
+    bool is_interrupted;
     const struct buffer *earlier_lines;
 };
 
@@ -69,6 +70,28 @@ static unsigned char on_tab(EditLine *line, int key)
     return result;
 }
 
+static unsigned char on_interrupt(EditLine *line, int key)
+{
+    (void)key;
+    editor_of(line)->is_interrupted = true;
+    return CC_EOF;
+}
+
+/*
+ * Ctrl-C is a key while a line is edited, since a signal between two reads would be missed. The
+ * narrow form of EL_ADDFN leaks its strings.
+ */
+static void bind_keys(EditLine *line)
+{
+    el_wset(line, EL_ADDFN, L"complete", L"complete a word", on_tab);
+    el_wset(line, EL_ADDFN, L"interrupt", L"drop the query", on_interrupt);
+    el_set(line, EL_SETTY, "-d", "-intr", NULL);
+    el_set(line, EL_BIND, "^C", "interrupt", NULL);
+    el_set(line, EL_BIND, "^I", "complete", NULL);
+    el_set(line, EL_BIND, "^R", "em-inc-search-prev", NULL);
+    el_set(line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+}
+
 static void load_history(struct editor *editor)
 {
     HistEvent event;
@@ -99,10 +122,7 @@ struct editor *editor_open(const struct capture_reader *reader)
     el_set(editor->line, EL_PROMPT, give_prompt);
     el_set(editor->line, EL_EDITOR, "emacs");
     el_set(editor->line, EL_SIGNAL, 1);
-    el_set(editor->line, EL_ADDFN, "complete", "complete a word", on_tab);
-    el_set(editor->line, EL_BIND, "^I", "complete", NULL);
-    el_set(editor->line, EL_BIND, "^R", "em-inc-search-prev", NULL);
-    el_set(editor->line, EL_BIND, "^W", "ed-delete-prev-word", NULL);
+    bind_keys(editor->line);
     load_history(editor);
     el_source(editor->line, NULL);
     return editor;
@@ -126,10 +146,12 @@ enum editor_event editor_read(struct editor *editor, const char *prompt, struct 
         return plain_read(prompt, text);
     editor->prompt = prompt;
     editor->earlier_lines = text;
+    editor->is_interrupted = false;
     int count;
     const char *line = el_gets(editor->line, &count);
     if (!line)
-        return count < 0 && errno == EINTR ? EDITOR_INTERRUPT : EDITOR_END;
+        return editor->is_interrupted || (count < 0 && errno == EINTR) ? EDITOR_INTERRUPT
+                                                                       : EDITOR_END;
     buffer_add_string(text, line);
     return EDITOR_LINE;
 }

@@ -236,7 +236,7 @@ uint64_t import_raw_value(const struct slot *slot, struct perf_cursor raw,
 {
     struct perf_cursor bytes = part_of(raw, slot->offset, slot->size);
     if (slot->kind == SLOT_UNSIGNED || slot->kind == SLOT_SIGNED) {
-        uint64_t sign = slot->kind == SLOT_SIGNED ? UINT64_C(1) << (8 * slot->size - 1) : 0;
+        uint64_t sign = slot->kind == SLOT_SIGNED ? UINT64_C(1) << ((8 * slot->size - 1) % 64) : 0;
         return (perf_number(&bytes, slot->size) ^ sign) - sign;
     }
     if (slot->reach != SLOT_IN_PLACE && !bytes.failed) {
