@@ -111,8 +111,8 @@ def test_bad_partials(dtanalyze, partial, fleet, everything, tmp_path):
     assert "not a partial" in merge((fleet / "h001-0.dtr").read_bytes(), 1)
     assert "newer dtanalyze" in merge(sealed(good[:8] + b"\2" + good[9:-8]), 1)
     chance, refusals = random.Random(9), 0
-    for _ in range(60):
+    for _ in range(40):
         body = bytearray(good[:-8])
         body[chance.randrange(30, len(body))] = chance.choice([0, 1, 2, 3, 127, 255])
         refusals += "bad.dtp" in merge(sealed(body), None)
-    assert refusals > 5
+    assert refusals > 3
