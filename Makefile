@@ -42,7 +42,7 @@ LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
 PROGRAMS := $(filter dtrec dtanalyze dttool dtrace,$(patsubst tools/%/main.c,%,$(wildcard tools/*/main.c)))
 
 .PHONY: all clean
-.SECONDARY:
+.PRECIOUS: $(OUT)/obj/%.o
 .DELETE_ON_ERROR:
 
 all: $(addprefix $(OUT)/,$(PROGRAMS))
