@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -25,6 +26,7 @@ struct recorder {
     struct drain *drain;
     size_t declared; /* how many of the attached enablings have been */
     int poll_fd, stop_fd;
+    int clock_fd; /* readable once the wall clock has been set */
     uint64_t start_time, last_upkeep;
     const char *stop_reason;
     bool has_noted_lateness;
@@ -157,6 +159,13 @@ static bool number_twin(void *context, const struct enabling *twin, uint32_t *nu
            declare_enablings(recorder, recorder->start_time, error);
 }
 
+/* A timer that never expires, and is cancelled by a step. Setting it again also clears that. */
+static void await_clock_step(const struct recorder *recorder)
+{
+    struct itimerspec never = {.it_value.tv_sec = INT64_MAX / NS_PER_SECOND - 1};
+    timerfd_settime(recorder->clock_fd, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &never, NULL);
+}
+
 static bool set_up(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = &recorder->options;
@@ -166,7 +175,10 @@ static bool set_up(struct recorder *recorder, struct error *error)
         return false;
     recorder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    recorder->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
+    await_clock_step(recorder);
     return watch(recorder, recorder->stop_fd, error) &&
+           watch(recorder, recorder->clock_fd, error) &&
            watch(recorder, machine->rings.doorbell_fd, error) &&
            plan_prepare(options->plan, machine, error) && attach_enablings(recorder, error) &&
            registry_watch(options->registry, machine, watch, recorder, error) &&
@@ -180,7 +192,8 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
         error_begin_no_memory(error);
         return NULL;
     }
-    *recorder = (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1};
+    *recorder =
+        (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1, .clock_fd = -1};
     recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
                                                .notes = options->notes};
     if (set_up(recorder, error))
@@ -253,6 +266,7 @@ static void keep_up(struct recorder *recorder)
 bool recorder_step(struct recorder *recorder, struct error *error)
 {
     rings_answer_doorbell(&recorder->machine.rings);
+    await_clock_step(recorder);
     if (now(recorder) >= recorder->last_upkeep + upkeep_period)
         keep_up(recorder);
     return attach_late(recorder, error) && drain_run(recorder->drain, error);
@@ -315,6 +329,8 @@ void recorder_close(struct recorder *recorder)
     machine_close(&recorder->machine);
     if (recorder->poll_fd >= 0)
         close(recorder->poll_fd);
+    if (recorder->clock_fd >= 0)
+        close(recorder->clock_fd);
     if (recorder->stop_fd >= 0)
         close(recorder->stop_fd);
     free(recorder);

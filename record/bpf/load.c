@@ -43,6 +43,13 @@ static void add_verifier_reason(const struct emitter *e, const struct program_ta
     int fd = try_load(e, target, routines, log);
     if (fd >= 0)
         close(fd);
+    /* Lockdown takes this helper away, and the verifier then calls it unknown. */
+    if (strstr(log, "bpf_probe_read_kernel#113\nprocessed")) {
+        error_begin(e->error, 0,
+                    "kernel lockdown, in its confidentiality mode, forbids all tracing");
+        error_add_detail(e->error, "boot with lockdown=integrity, which allows it");
+        log[0] = '\0';
+    }
     char *start = log + strlen(log);
     for (int lines = 0; start > log; start--)
         if (start[-1] == '\n' && ++lines > VERIFIER_LINES_SHOWN)

@@ -61,6 +61,7 @@ struct drain {
 
     uint64_t now, watermark;
     uint64_t round_start, round_bytes;
+    int64_t wall_offset; /* of the open round */
     uint64_t epoch_start, losses_checked;
     struct drain_totals totals;
 };
@@ -94,6 +95,7 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
         .now = start_time,
         .watermark = start_time,
         .round_start = start_time,
+        .wall_offset = identity_wall_offset(&machine->identity),
         .epoch_start = start_time,
         .losses_checked = start_time,
     };
@@ -333,8 +335,7 @@ static bool end_round(struct drain *drain, struct error *error)
     drain->round_start = drain->watermark;
     drain->round_bytes = 0;
     const struct round_hook *hook = &drain->after_round;
-    return capture_writer_end_round(drain->writer, drain->watermark,
-                                    identity_wall_offset(&drain->machine->identity), error) &&
+    return capture_writer_end_round(drain->writer, drain->watermark, drain->wall_offset, error) &&
            (!hook->call || hook->call(hook->context, drain->writer, drain->watermark, error));
 }
 
@@ -398,10 +399,23 @@ static bool renew_epoch(struct drain *drain)
     return threads_keep_epoch(&drain->threads, current);
 }
 
+/* A round has one offset, so a step of the wall clock ends it. Slewing moves both clocks alike. */
+static bool follow_wall_clock(struct drain *drain, struct error *error)
+{
+    int64_t offset = identity_wall_offset(&drain->machine->identity);
+    if (llabs(offset - drain->wall_offset) < (int64_t)NS_PER_MS)
+        return true;
+    bool ok = drain->watermark == drain->round_start || end_round(drain, error);
+    drain->wall_offset = offset;
+    return ok;
+}
+
 bool drain_run(struct drain *drain, struct error *error)
 {
     if (!scan(drain, error) ||
         !advance(drain, MIN_OF(complete_until(drain), before_awaited_patches(drain)), error))
+        return false;
+    if (!follow_wall_clock(drain, error))
         return false;
     if (!renew_epoch(drain))
         return error_no_memory(error);

@@ -56,6 +56,7 @@ def test_timestamp_is_steady_and_walltimestamp_follows_a_step(guest, workload, d
         cat > step.sh <<'END'
         ./known_calls 1 1 1
         date -s @$(($(date +%s) + 3600)) > /dev/null
+        sleep 1
         ./known_calls 1 1 1
         date -s @$(($(date +%s) - 3600)) > /dev/null
 END
@@ -74,6 +75,8 @@ def test_sixteen_cpus_with_interrupting_samples(new_guest, workload, dtanalyze):
                            "-c './known_calls 4 8 1000'", [workload("known_calls")], timeout=400)
         assert not re.search("lost", result.stderr)
         replayed = dtanalyze("--strict", "-qn", """
+            uint64_t last;
+            int cpus, seen[int];
             syscall::: /timestamp < last/ { @backwards = count(); }
             syscall::: { last = timestamp; cpus += seen[cpu]++ == 0; }
             syscall::getppid:entry { self->t = timestamp; }

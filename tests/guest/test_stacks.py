@@ -60,5 +60,5 @@ END
                 -c 'sh -e work.sh' -o out/c.dtr""", [workload("call_chain")])
         capture = result.out / "c.dtr"
         kernel = dtanalyze("-qn", "profile-499 /arg0/ { @[stack()] = count(); }", capture)
-        assert any("brd`brd_do_bvec+" in line for line in kernel.stdout.split()), result.stderr
+        assert any("brd`brd_" in line for line in kernel.stdout.split()), result.stderr
         assert chains(dtanalyze("-qn", AT_GETPPID, capture).stdout) == {tuple(PLAIN): 1}

@@ -46,6 +46,8 @@ class Guest:
         self._kernel = self.find_kernel()
         self._options: list[Word] = ["-smp", cpus, "-m", memory_mb, "-kernel", self._kernel.image,
                                      "-append", f"{KERNEL_ARGUMENTS} {kernel_arguments}"]
+        # With a thread for each of many CPUs, QEMU crashes a kernel that is patching its own code.
+        self._accelerator = "tcg,thread=single" if cpus > 2 else "tcg"
         self._disk_mb = disk_mb
         self._modules = (*BOOT_MODULES, *modules)
         self._work = Path(tempfile.mkdtemp(prefix="dt-guest-"))
@@ -97,7 +99,7 @@ class Guest:
         self._answers = self._running.enter_context(self._socket.makefile("rb"))
         with theirs:
             self._qemu = self._running.enter_context(Process(
-                [*self.machine, "-accel", "tcg", "-nodefaults", "-nic", "none",
+                [*self.machine, "-accel", self._accelerator, "-nodefaults", "-nic", "none",
                  "-display", "none", "-no-reboot", "-serial", "stdio", *self._options,
                  "-initrd", self._write_initramfs(), "-device", "virtio-serial-pci",
                  "-chardev", f"socket,id=host,fd={theirs.fileno()}",
