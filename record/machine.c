@@ -44,7 +44,8 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
         return false;
     machine->storage_fd = load_task_storage(sizeof(struct thread_storage), error);
     return machine_keep(machine, machine->storage_fd, error) &&
-           rings_open(&machine->rings, ring_size, error) && scope_open(machine, scope, error);
+           (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
+           scope_open(machine, scope, error);
 }
 
 void machine_close(struct machine *machine)

@@ -26,6 +26,7 @@ struct machine {
     VECTOR(int) owned;
 };
 
+/* The machine is zeroed, but for `rings` if they are open already. */
 bool machine_open(struct machine *machine, struct kernel_types *kernel,
                   const struct scope_options *scope, uint64_t ring_size, struct error *error);
 

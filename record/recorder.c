@@ -170,6 +170,7 @@ static bool set_up(struct recorder *recorder, struct error *error)
 {
     const struct recorder_options *options = &recorder->options;
     struct machine *machine = &recorder->machine;
+    early_rings_take(options->early_rings, ring_size(recorder), &machine->rings);
     struct kernel_types *kernel = registry_kernel(options->registry, error);
     if (!kernel || !machine_open(machine, kernel, options->scope, ring_size(recorder), error))
         return false;

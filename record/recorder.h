@@ -10,6 +10,7 @@
 #define RECORD_RECORDER_H
 
 #include "record/drain/drain.h"
+#include "record/early_rings.h"
 #include "record/plan/plan.h"
 
 struct recorder;
@@ -20,6 +21,7 @@ struct recorder_options {
     const struct scope_options *scope;
     uint64_t ring_size; /* for each CPU; 0 chooses */
     const struct notes *notes;
+    struct early_rings *early_rings;
 };
 
 struct recorder_output {

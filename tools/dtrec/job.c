@@ -89,6 +89,8 @@ bool job_open(struct job *job, const struct settings *settings, struct error *er
     *job = (struct job){.settings = settings, .notes = cli_notes(settings->name)};
     if (!add_targets(job, error))
         return false;
+    if (!settings->plan && !settings->program.list && !settings->program.compile_only)
+        early_rings_start(&job->early_rings, settings->ring_size);
     job->registry = registry_open(&job->scope, &job->notes, error);
     if (!job->registry || (settings->program.sources.count > 0 && !compile(job, error)))
         return false;
@@ -102,6 +104,7 @@ bool job_open(struct job *job, const struct settings *settings, struct error *er
 void job_close(struct job *job)
 {
     targets_close(&job->targets);
+    early_rings_close(&job->early_rings);
     if (job->plan)
         plan_close(job->plan);
     if (job->program)

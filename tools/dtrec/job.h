@@ -2,6 +2,7 @@
 #ifndef TOOLS_DTREC_JOB_H
 #define TOOLS_DTREC_JOB_H
 
+#include "record/early_rings.h"
 #include "record/plan/plan.h"
 #include "record/targets.h"
 #include "tools/dtrec/settings.h"
@@ -12,6 +13,7 @@ struct job {
     struct notes progress; /* the same, unless the program is quiet */
     struct targets targets;
     struct scope_options scope;
+    struct early_rings early_rings;
     struct registry *registry;
     struct d_program *program; /* NULL for -l with no program */
     size_t *match_counts;      /* for each source of the program */
