@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/notes.h"
+#include "dlang/slice/slice.h"
 #include "format/merge.h"
 
 struct aggregates;
@@ -74,8 +75,7 @@ uint64_t engine_tick_period(const struct engine *engine, size_t tick);
 /* The probes that the engine makes itself: BEGIN, END, ERROR, then the ticks. NULL past them. */
 const struct capture_probe *engine_own_probe(const struct engine *engine, size_t index);
 
-bool engine_description_matches(const struct d_description *description,
-                                const struct capture_probe *probe);
+struct slice_probe engine_slice_probe(const struct capture_probe *probe);
 
 /*
  * Gives the definitions and the wall clock for all that fires from now on, ticks and END too: keep

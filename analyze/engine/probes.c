@@ -2,7 +2,6 @@
 
 #include "analyze/engine/code/compile.h"
 #include "analyze/engine/trouble.h"
-#include "base/glob.h"
 #include "base/interner.h"
 #include "base/probe_names.h"
 #include "base/units.h"
@@ -19,23 +18,16 @@ bool engine_is_sample_probe(const struct capture_probe *probe)
     return strcmp(probe->provider, "dtrace") == 0 && strcmp(probe->name, "sample") == 0;
 }
 
-bool engine_description_matches(const struct d_description *description,
-                                const struct capture_probe *probe)
+struct slice_probe engine_slice_probe(const struct capture_probe *probe)
 {
-    if (description->id != 0)
-        return description->id == probe->id;
-    return glob_matches(description->name, probe->name) &&
-           glob_matches(description->function, probe->function) &&
-           glob_matches(description->provider, probe->provider) &&
-           probe_module_matches(description->module, probe->provider, probe->module);
+    return (struct slice_probe){probe->id,   probe->provider, probe->module, probe->function,
+                                probe->name, probe->filter,   probe->marks};
 }
 
 bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)
 {
-    for (uint32_t i = 0; i < clause->description_count; i++)
-        if (engine_description_matches(&clause->descriptions[i], probe))
-            return true;
-    return false;
+    struct slice_probe names = engine_slice_probe(probe);
+    return slice_clause_matches(clause, &names);
 }
 
 static struct capture_probe own_probe(const char *provider, const char *name, uint32_t id)
@@ -68,10 +60,11 @@ static bool add_tick_if_new(struct engine *engine, const struct d_description *d
     uint32_t first_id = MAX_OF(engine->setup.first_tick_id, OWN_FIRST_TICK + 1);
     struct capture_probe probe =
         own_probe("profile", name, first_id + (uint32_t)seen->entries.count);
+    struct slice_probe names = engine_slice_probe(&probe);
     uint64_t period;
     if (strncmp(name, tick_prefix, strlen(tick_prefix)) != 0 ||
         !units_parse_period(name + strlen(tick_prefix), &period) ||
-        !engine_description_matches(description, &probe) ||
+        !slice_description_matches(description, &names) ||
         interner_find(seen, name, strlen(name)) != INTERNER_NONE)
         return true;
     return interner_add(seen, name, strlen(name)) != INTERNER_NONE &&

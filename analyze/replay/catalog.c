@@ -93,20 +93,15 @@ void catalog_close(struct catalog *catalog)
     arena_free(&catalog->arena);
 }
 
-struct slice_probe catalog_slice_probe(const struct capture_probe *probe)
-{
-    return (struct slice_probe){probe->id, PROBE_NAME(probe), probe->filter, probe->marks};
-}
-
 bool catalog_matches(const struct d_description *description, const struct capture_probe *probe)
 {
-    struct slice_probe names = catalog_slice_probe(probe);
+    struct slice_probe names = engine_slice_probe(probe);
     return slice_description_matches(description, &names) && !engine_is_sample_probe(probe);
 }
 
 bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)
 {
-    struct slice_probe names = catalog_slice_probe(probe);
+    struct slice_probe names = engine_slice_probe(probe);
     return slice_clause_matches(clause, &names) && !engine_is_sample_probe(probe);
 }
 

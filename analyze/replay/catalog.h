@@ -38,7 +38,6 @@ const struct capture_probe *catalog_probe(const struct catalog *catalog, uint32_
 bool catalog_matches(const struct d_description *description, const struct capture_probe *probe);
 bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe);
-struct slice_probe catalog_slice_probe(const struct capture_probe *probe);
 
 struct catalog_tally {
     size_t builtin; /* BEGIN, END, ERROR and tick-N */

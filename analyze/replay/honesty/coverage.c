@@ -184,7 +184,7 @@ static bool prove_covered(const struct honesty *honesty, bool *covered, struct e
     if (!probes)
         return error_no_memory(error);
     for (uint32_t i = 0; i < count; i++)
-        probes[i] = catalog_slice_probe(catalog_probe(honesty->catalog, i));
+        probes[i] = engine_slice_probe(catalog_probe(honesty->catalog, i));
     struct slicer *slicer = slicer_open(honesty->program, error);
     bool ok = slicer && slice_covers(slicer, probes, count, covered, error);
     if (slicer)

@@ -174,7 +174,7 @@ static bool survey_need(struct survey *survey, const struct slice_need *need,
 static bool survey_probe(struct survey *survey, struct slicer *slicer,
                          const struct capture_probe *probe, struct error *error)
 {
-    struct slice_probe names = catalog_slice_probe(probe);
+    struct slice_probe names = engine_slice_probe(probe);
     struct slice slice;
     if (engine_is_sample_probe(probe))
         return true;
