@@ -3,10 +3,6 @@
 #include "analyze/engine/code/compile.h"
 #include "analyze/engine/trouble.h"
 #include "base/interner.h"
-#include "base/probe_names.h"
-#include "base/units.h"
-
-static const char tick_prefix[] = "tick-";
 
 static const struct capture_argument error_arguments[ERROR_ARGUMENT_COUNT] = {
     {"uint64_t", 0}, {"uint32_t", 1}, {"uint32_t", 2},
@@ -60,12 +56,8 @@ static bool add_tick_if_new(struct engine *engine, const struct d_description *d
     uint32_t first_id = MAX_OF(engine->setup.first_tick_id, OWN_FIRST_TICK + 1);
     struct capture_probe probe =
         own_probe("profile", name, first_id + (uint32_t)seen->entries.count);
-    struct slice_probe names = engine_slice_probe(&probe);
-    uint64_t period;
-    if (strncmp(name, tick_prefix, strlen(tick_prefix)) != 0 ||
-        !units_parse_period(name + strlen(tick_prefix), &period) ||
-        !slice_description_matches(description, &names) ||
-        interner_find(seen, name, strlen(name)) != INTERNER_NONE)
+    uint64_t period = slice_tick_period(description);
+    if (period == 0 || interner_find(seen, name, strlen(name)) != INTERNER_NONE)
         return true;
     return interner_add(seen, name, strlen(name)) != INTERNER_NONE &&
            add_own(engine, probe, period);

@@ -5,7 +5,6 @@
 #include "base/glob.h"
 #include "base/interner.h"
 #include "base/probe_names.h"
-#include "base/units.h"
 #include "dlang/hints.h"
 
 #define BUILTIN_PROBE(number, text)                                                        \
@@ -113,20 +112,10 @@ bool catalog_program_matches(const struct d_program *program, const struct captu
     return false;
 }
 
-static bool names_tick(const struct d_description *description)
-{
-    static const char prefix[] = "tick-";
-    uint64_t period;
-    return strncmp(description->name, prefix, sizeof prefix - 1) == 0 &&
-           units_parse_period(description->name + sizeof prefix - 1, &period) &&
-           glob_matches(description->provider, "profile") &&
-           glob_matches(description->module, "") && glob_matches(description->function, "");
-}
-
 struct catalog_tally catalog_tally(const struct catalog *catalog,
                                    const struct d_description *description)
 {
-    struct catalog_tally tally = {.builtin = names_tick(description)};
+    struct catalog_tally tally = {.builtin = slice_tick_period(description) > 0};
     for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
         tally.builtin += catalog_matches(description, &catalog_builtin_probes[i]);
     for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)

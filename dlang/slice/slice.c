@@ -1,5 +1,6 @@
 #include "base/glob.h"
 #include "base/probe_names.h"
+#include "base/units.h"
 #include "dlang/slice/slicer.h"
 
 struct slicer *slicer_open(const struct d_program *program, struct error *error)
@@ -66,6 +67,17 @@ bool slice_clause_matches(const struct d_clause *clause, const struct slice_prob
             return true;
     }
     return false;
+}
+
+uint64_t slice_tick_period(const struct d_description *description)
+{
+    static const char prefix[] = "tick-";
+    const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", description->name, "", ""};
+    uint64_t period;
+    bool is_tick = strncmp(tick.name, prefix, strlen(prefix)) == 0 &&
+                   units_parse_period(tick.name + strlen(prefix), &period) &&
+                   slice_description_matches(description, &tick);
+    return is_tick ? period : 0;
 }
 
 bool slice_at(struct slicer *s, const struct slice_probe *probe, struct slice *slice,

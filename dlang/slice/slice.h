@@ -68,6 +68,9 @@ bool slice_description_matches(const struct d_description *description,
                                const struct slice_probe *probe);
 bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe);
 
+/* In nanoseconds, or 0 unless the description names a profile:::tick-N. */
+uint64_t slice_tick_period(const struct d_description *description);
+
 /*
  * Follows the clauses that match the probe, leaving out code that cannot run there, such as what
  * stands behind `probefunc == "read"` at another function. The arrays last until the next call,

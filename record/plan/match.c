@@ -1,6 +1,5 @@
 /* From the program's descriptions to probes. */
 #include "base/glob.h"
-#include "base/units.h"
 #include "dlang/hints.h"
 #include "record/language.h"
 #include "record/plan/state.h"
@@ -12,34 +11,28 @@ static const struct slice_probe fixed_probes[] = {
     {3, "dtrace", "", "", "ERROR", "", ""},
 };
 
-bool plan_tick_period(const char *name, uint64_t *period)
-{
-    return strncmp(name, "tick-", strlen("tick-")) == 0 &&
-           units_parse_period(name + strlen("tick-"), period);
-}
-
-static bool add_own(struct plan *plan, const struct slice_probe *probe)
+static bool add_own(struct plan *plan, const struct slice_probe *probe, uint64_t period)
 {
     VECTOR_EACH(known, &plan->own_probes) {
-        if (strcmp(known->name, probe->name) == 0)
+        if (strcmp(known->names.name, probe->name) == 0)
             return true;
     }
-    return VECTOR_PUSH(&plan->own_probes, *probe);
+    return VECTOR_PUSH(&plan->own_probes, ((struct selected_own){*probe, period}));
 }
 
 static bool match_own(struct plan *plan, const struct d_description *description, bool *matches)
 {
     const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", description->name, "", ""};
-    uint64_t period;
-    if (plan_tick_period(tick.name, &period) && slice_description_matches(description, &tick)) {
+    uint64_t period = slice_tick_period(description);
+    if (period > 0) {
         *matches = true;
-        return add_own(plan, &tick);
+        return add_own(plan, &tick, period);
     }
     for (size_t i = 0; i < COUNT_OF(fixed_probes); i++) {
         if (!slice_description_matches(description, &fixed_probes[i]))
             continue;
         *matches = true;
-        if (!add_own(plan, &fixed_probes[i]))
+        if (!add_own(plan, &fixed_probes[i], 0))
             return false;
     }
     return true;

@@ -373,7 +373,7 @@ bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct 
             ok = ok && demand_at(plan, *probe, error);
         plan->first_savings.count = 0;
         VECTOR_EACH(probe, &plan->own_probes)
-            ok = ok && check_own_probe(plan, probe, error);
+            ok = ok && check_own_probe(plan, &probe->names, error);
     } while (ok && plan->has_new_demand);
     return ok;
 }

@@ -38,6 +38,11 @@ struct term_list {
     size_t count;
 };
 
+struct selected_own {
+    struct slice_probe names;
+    uint64_t period; /* 0 unless it is a tick */
+};
+
 struct plan {
     const struct d_program *program;
     struct registry *registry;
@@ -49,7 +54,7 @@ struct plan {
     struct terms *terms;
 
     VECTOR(struct enabling *) enablings;
-    VECTOR(struct slice_probe) own_probes;    /* those of BEGIN, END, ERROR and tick-N in use */
+    VECTOR(struct selected_own) own_probes;   /* those of BEGIN, END, ERROR and tick-N in use */
     VECTOR(struct slice_probe) future_probes; /* descriptions that may match more later */
 
     struct shadow *shadows[D_STORAGE_COUNT];
@@ -90,9 +95,6 @@ static inline struct shadow *plan_shadow(const struct plan *plan, const struct d
 {
     return &plan->shadows[variable->storage][variable->index];
 }
-
-/* False if the name is not that of a tick. */
-bool plan_tick_period(const char *name, uint64_t *period);
 
 static inline struct slice_probe slice_probe_of(const struct probe *probe)
 {

@@ -256,8 +256,9 @@ bool plan_treat_samples(struct plan *plan, struct error *error)
     bool ok = true;
     VECTOR_EACH(own, &plan->own_probes) {
         bool has_any = false;
-        ok = ok && gather_samples(plan, own, &wants, &has_any, error);
-        schedule->count += has_any && plan_tick_period(own->name, &periods[schedule->count]);
+        ok = ok && gather_samples(plan, &own->names, &wants, &has_any, error);
+        if (has_any && own->period > 0)
+            periods[schedule->count++] = own->period;
     }
     struct fields fields = {.plan = plan, .probe = probe, .error = error};
     if (ok && wants.list.count > 0)
