@@ -64,16 +64,16 @@ static bool start(struct plan *plan, const struct plan_options *options, struct 
 
 static bool treat_matches(struct plan *plan, struct error *error)
 {
-    struct probe_list probes = {0};
-    bool ok = plan_match(plan, &probes, error) && resolve_demands(plan, &probes, error);
-    for (size_t i = 0; ok && i < probes.count; i++)
-        ok = plan_treat(plan, probes.items[i], error);
-    VECTOR_FREE(&probes);
+    const struct probe_list *probes = &plan->selection->probes;
+    bool ok = resolve_demands(plan, probes, error);
+    for (size_t i = 0; ok && i < probes->count; i++)
+        ok = plan_treat(plan, probes->items[i], error);
     return ok && plan_treat_samples(plan, error);
 }
 
 struct plan *plan_open(const struct d_program *program, struct registry *registry,
-                       const struct plan_options *options, struct error *error)
+                       const struct selection *selection, const struct plan_options *options,
+                       struct error *error)
 {
     struct plan *plan = malloc(sizeof *plan);
     if (!plan) {
@@ -82,6 +82,7 @@ struct plan *plan_open(const struct d_program *program, struct registry *registr
     }
     *plan = (struct plan){.program = program,
                           .registry = registry,
+                          .selection = selection,
                           .notes = options->notes,
                           .shadows_fd = -1,
                           .run_times_fd = -1};
@@ -96,8 +97,6 @@ void plan_close(struct plan *plan)
     if (!plan)
         return;
     VECTOR_FREE(&plan->enablings);
-    VECTOR_FREE(&plan->own_probes);
-    VECTOR_FREE(&plan->future_probes);
     VECTOR_FREE(&plan->first_savings);
     map_free(&plan->counted);
     map_free(&plan->noted);

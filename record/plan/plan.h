@@ -3,7 +3,7 @@
 #define RECORD_PLAN_PLAN_H
 
 #include "format/model.h"
-#include "record/registry.h"
+#include "record/plan/selection.h"
 
 struct d_program;
 struct plan;
@@ -13,9 +13,10 @@ struct plan_options {
     const struct notes *notes;
 };
 
-/* Needs no privilege. The program and the registry must outlive the plan. */
+/* Needs no privilege. The program, the registry and the selection must outlive the plan. */
 struct plan *plan_open(const struct d_program *program, struct registry *registry,
-                       const struct plan_options *options, struct error *error);
+                       const struct selection *selection, const struct plan_options *options,
+                       struct error *error);
 void plan_close(struct plan *plan);
 
 /* In order of probe id. plan_add_probe() adds to the end. */

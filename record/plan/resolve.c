@@ -369,10 +369,10 @@ bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct 
         plan->has_new_demand = false;
         VECTOR_EACH(probe, probes)
             ok = ok && demand_at(plan, slice_probe_of(*probe), error);
-        VECTOR_EACH(probe, &plan->future_probes)
+        VECTOR_EACH(probe, &plan->selection->future_probes)
             ok = ok && demand_at(plan, *probe, error);
         plan->first_savings.count = 0;
-        VECTOR_EACH(probe, &plan->own_probes)
+        VECTOR_EACH(probe, &plan->selection->own_probes)
             ok = ok && check_own_probe(plan, &probe->names, error);
     } while (ok && plan->has_new_demand);
     return ok;

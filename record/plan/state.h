@@ -38,14 +38,10 @@ struct term_list {
     size_t count;
 };
 
-struct selected_own {
-    struct slice_probe names;
-    uint64_t period; /* 0 unless it is a tick */
-};
-
 struct plan {
     const struct d_program *program;
     struct registry *registry;
+    const struct selection *selection;
     const struct notes *notes;
     struct machine *machine; /* NULL until plan_prepare() */
     uint32_t with;           /* enum extra */
@@ -54,8 +50,6 @@ struct plan {
     struct terms *terms;
 
     VECTOR(struct enabling *) enablings;
-    VECTOR(struct selected_own) own_probes;   /* those of BEGIN, END, ERROR and tick-N in use */
-    VECTOR(struct slice_probe) future_probes; /* descriptions that may match more later */
 
     struct shadow *shadows[D_STORAGE_COUNT];
     uint32_t thread_slots;
@@ -104,9 +98,6 @@ static inline struct slice_probe slice_probe_of(const struct probe *probe)
                                 .function = probe->function,
                                 .name = probe->name};
 }
-
-/* match.c: the probes that the program selects, in order of id. It fills the two other lists. */
-bool plan_match(struct plan *plan, struct probe_list *probes, struct error *error);
 
 /* treat.c */
 bool plan_treat(struct plan *plan, const struct probe *probe, struct error *error);

@@ -247,14 +247,15 @@ bool plan_treat_samples(struct plan *plan, struct error *error)
 {
     struct sample_schedule *schedule = ARENA_NEW(&plan->arena, struct sample_schedule);
     struct probe *probe = ARENA_NEW(&plan->arena, struct probe);
-    uint64_t *periods = arena_array(&plan->arena, plan->own_probes.count + 1, sizeof *periods);
+    uint64_t *periods =
+        arena_array(&plan->arena, plan->selection->own_probes.count + 1, sizeof *periods);
     if (!schedule || !probe || !periods)
         return error_no_memory(error);
     schedule->periods = periods;
     *probe = sample_probe(schedule);
     struct wants wants = {0};
     bool ok = true;
-    VECTOR_EACH(own, &plan->own_probes) {
+    VECTOR_EACH(own, &plan->selection->own_probes) {
         bool has_any = false;
         ok = ok && gather_samples(plan, &own->names, &wants, &has_any, error);
         if (has_any && own->period > 0)

@@ -2,7 +2,6 @@
 
 #include "analyze/replay/honesty.h"
 #include "dlang/doubts.h"
-#include "dlang/hints.h"
 #include "record/language.h"
 #include "tools/cli/report.h"
 
@@ -25,43 +24,6 @@ static uint32_t target_of(const struct job *job)
     return job->targets.list.count > 0 ? (uint32_t)job->targets.list.items[0].pid : 0;
 }
 
-static bool count_description(struct job *job, const struct d_description *description,
-                              size_t *count, struct error *error)
-{
-    struct probe_list matches = {0};
-    bool ok = registry_match_description(job->registry, description, &matches, error);
-    size_t found = matches.count + catalog_tally(&(struct catalog){0}, description).builtin;
-    VECTOR_FREE(&matches);
-    *count += found;
-    if (!ok) {
-        d_error_add_excerpt(error, description->where);
-        return false;
-    }
-    if (found > 0 || job->program->options.values[D_OPTION_ZDEFS])
-        return true;
-    d_error_begin(error, description->where, d_program_tag(job->program, "D_PDESC_ZERO"),
-                  "probe description %s does not match any probes", description->text);
-    struct d_catalog catalog = registry_as_catalog(job->registry);
-    d_hint_unmatched(description, &catalog, error);
-    return false;
-}
-
-static bool count_matches(struct job *job, struct error *error)
-{
-    const struct d_program *program = job->program;
-    job->match_counts = calloc(program->source_count + 1, sizeof *job->match_counts);
-    if (!job->match_counts)
-        return error_no_memory(error);
-    for (uint32_t i = 0; i < program->clause_count; i++) {
-        const struct d_clause *clause = &program->clauses[i];
-        size_t *count = &job->match_counts[MIN_OF(clause->source, program->source_count)];
-        for (uint32_t at = 0; at < clause->description_count; at++)
-            if (!count_description(job, &clause->descriptions[at], count, error))
-                return false;
-    }
-    return true;
-}
-
 static bool compile(struct job *job, struct error *error)
 {
     struct d_request request = cli_program_request(&job->settings->program);
@@ -69,7 +31,7 @@ static bool compile(struct job *job, struct error *error)
     request.catalog = registry_as_catalog(job->registry);
     request.notes = job->notes;
     job->program = d_compile(&request, error);
-    if (!job->program || !count_matches(job, error))
+    if (!job->program || !selection_open(&job->selection, job->program, job->registry, error))
         return false;
     job->scope.is_by_file = job->program->options.values[D_OPTION_BYFILE];
     if (!job->program->options.values[D_OPTION_QUIET])
@@ -97,7 +59,7 @@ bool job_open(struct job *job, const struct settings *settings, struct error *er
     if (settings->program.list)
         return true;
     struct plan_options options = {.with = strings_of(&settings->with), .notes = &job->notes};
-    job->plan = plan_open(job->program, job->registry, &options, error);
+    job->plan = plan_open(job->program, job->registry, &job->selection, &options, error);
     return job->plan != NULL;
 }
 
@@ -109,7 +71,7 @@ void job_close(struct job *job)
         plan_close(job->plan);
     if (job->program)
         d_program_free(job->program);
-    free(job->match_counts);
+    selection_close(&job->selection);
     registry_close(job->registry);
 }
 
@@ -117,7 +79,7 @@ void job_note_matches(const struct job *job)
 {
     for (uint32_t i = 0; i < job->program->source_count; i++) {
         struct buffer text = {0};
-        honesty_describe_matches(&job->program->sources[i], job->match_counts[i], &text);
+        honesty_describe_matches(&job->program->sources[i], job->selection.match_counts[i], &text);
         note(&job->progress, "%s", buffer_text(&text));
         buffer_free(&text);
     }

@@ -16,8 +16,8 @@ struct job {
     struct early_rings early_rings;
     struct registry *registry;
     struct d_program *program; /* NULL for -l with no program */
-    size_t *match_counts;      /* for each source of the program */
-    struct plan *plan;         /* NULL for -l */
+    struct selection selection;
+    struct plan *plan; /* NULL for -l */
 };
 
 /* Does all that the settings ask, and gives the exit status. */

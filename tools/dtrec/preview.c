@@ -4,28 +4,9 @@
 #include "base/escape.h"
 #include "base/units.h"
 #include "record/description.h"
-#include "record/language.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
 #include "tools/dtrec/job.h"
-
-static bool match_program(const struct job *job, struct probe_list *matches, struct error *error)
-{
-    for (uint32_t i = 0; i < job->program->clause_count; i++) {
-        const struct d_clause *clause = &job->program->clauses[i];
-        for (uint32_t at = 0; at < clause->description_count; at++)
-            if (!registry_match_description(job->registry, &clause->descriptions[at], matches,
-                                            error))
-                return false;
-    }
-    return true;
-}
-
-static int compare_ids(const void *left, const void *right)
-{
-    return COMPARE((*(const struct probe *const *)left)->id,
-                   (*(const struct probe *const *)right)->id);
-}
 
 struct listing {
     struct buffer text;
@@ -49,18 +30,6 @@ static void list_probe(void *context, const struct probe *probe)
         flush(listing);
 }
 
-static bool list_matches(const struct job *job, struct listing *listing, struct error *error)
-{
-    struct probe_list matches = {0};
-    bool ok = match_program(job, &matches, error);
-    VECTOR_SORT(&matches, compare_ids);
-    for (size_t i = 0; ok && i < matches.count; i++)
-        if (i == 0 || matches.items[i] != matches.items[i - 1])
-            list_probe(listing, matches.items[i]);
-    VECTOR_FREE(&matches);
-    return ok;
-}
-
 bool job_print_probes(const struct job *job, struct error *error)
 {
     struct listing listing = {.verbose = job->settings->program.verbose, .error = error};
@@ -69,8 +38,9 @@ bool job_print_probes(const struct job *job, struct error *error)
         if (!job->program || catalog_program_matches(job->program, &catalog_builtin_probes[i]))
             cli_listing_row(&listing.text, &catalog_builtin_probes[i], listing.verbose);
     struct probe_lister lister = {list_probe, &listing, listing.verbose};
-    bool ok = job->program ? list_matches(job, &listing, error)
-                           : registry_list(job->registry, &lister, error);
+    VECTOR_EACH(probe, &job->selection.probes)
+        list_probe(&listing, *probe);
+    bool ok = job->program || registry_list(job->registry, &lister, error);
     if (ok)
         flush(&listing);
     buffer_free(&listing.text);
