@@ -1,6 +1,5 @@
 #include "record/scope.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/machine.h"
+#include "record/stacks/procfs.h"
 
 enum {
     PID_LIMIT = 1 << 22,
@@ -161,29 +161,38 @@ bool scope_options_include(const struct scope_options *options, pid_t pid)
     return pid > 0;
 }
 
+struct descent {
+    uint64_t *marked;
+    struct buffer text;
+    bool has_grown;
+};
+
+static bool mark_if_child(void *context, uint32_t number)
+{
+    struct descent *descent = context;
+    pid_t pid = (pid_t)number;
+    if (pid != getpid() && !has_bit(descent->marked, pid) &&
+        has_bit(descent->marked, parent_of(pid, &descent->text))) {
+        set_bit(descent->marked, pid);
+        descent->has_grown = true;
+    }
+    return !descent->text.failed;
+}
+
 /* The fork hook is in place, so once a pass over /proc finds nobody new, nobody is missing. */
 static bool mark_descendants(struct scope *scope, struct error *error)
 {
-    DIR *processes = opendir("/proc");
-    if (!processes)
-        return error_system(error, errno, "cannot look for descendants in /proc");
-    uint64_t *marked = scope->bitmaps->marked;
-    struct buffer text = {0};
-    for (bool found = true; found;) {
-        found = false;
-        rewinddir(processes);
-        for (struct dirent *entry; (entry = readdir(processes));) {
-            pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (pid > 0 && pid != getpid() && !has_bit(marked, pid) &&
-                has_bit(marked, parent_of(pid, &text))) {
-                set_bit(marked, pid);
-                found = true;
-            }
-        }
+    struct descent descent = {.marked = scope->bitmaps->marked, .has_grown = true};
+    bool ok = true;
+    while (ok && descent.has_grown) {
+        descent.has_grown = false;
+        ok = procfs_each_process(mark_if_child, &descent);
     }
-    bool ok = !text.failed || error_no_memory(error);
-    buffer_free(&text);
-    closedir(processes);
+    if (!ok && descent.text.failed)
+        error_begin_no_memory(error);
+    else if (!ok)
+        error_system(error, errno, "cannot look for descendants in /proc");
+    buffer_free(&descent.text);
     return ok;
 }
 

@@ -25,7 +25,7 @@ bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *conte
 {
     DIR *directory = opendir("/proc");
     if (!directory)
-        return true;
+        return false;
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(directory));) {
         uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);

@@ -9,7 +9,7 @@
 /* False if /proc is missing or numbers processes differently from our pid namespace. */
 bool procfs_is_ours(void);
 
-/* These stop early, and return false, only if `visit` does. */
+/* These stop early, and return false, if `visit` does; the first also if /proc will not open. */
 bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *context);
 bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct region *region),
                         void *context);
