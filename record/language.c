@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "symbolize/kallsyms.h"
+
 bool registry_match_description(struct registry *registry, const struct d_description *description,
                                 struct probe_list *matches, struct error *error)
 {
@@ -42,21 +44,6 @@ static bool give_kernel_types(void *context, const void **bytes, size_t *size, s
     return *bytes || error_no_memory(error);
 }
 
-/* A line is "address type name", perhaps with a module after it. */
-static bool find_in_kallsyms(FILE *file, const char *name, uint64_t *address)
-{
-    size_t length = strlen(name);
-    char line[1024];
-    while (fgets(line, sizeof line, file)) {
-        char *rest;
-        *address = strtoull(line, &rest, 16);
-        if (strlen(rest) > length + 3 && strncmp(rest + 3, name, length) == 0 &&
-            strchr("\t\n", rest[3 + length]))
-            return true;
-    }
-    return false;
-}
-
 static bool give_kernel_symbol(void *context, const char *name, uint64_t *address,
                                struct error *error)
 {
@@ -64,7 +51,7 @@ static bool give_kernel_symbol(void *context, const char *name, uint64_t *addres
     FILE *file = fopen("/proc/kallsyms", "re");
     if (!file)
         return error_system(error, errno, "cannot open /proc/kallsyms");
-    bool found = find_in_kallsyms(file, name, address);
+    bool found = kallsyms_find(file, name, address);
     fclose(file);
     if (!found) {
         error_begin(error, 0, "/proc/kallsyms has no symbol %s", name);

@@ -37,12 +37,18 @@ static bool is_boundary(struct span name)
     return false;
 }
 
+/* Leaves the module, if there is one, in `text`. */
+static bool take_symbol(struct span *text, struct line *line, struct span *type)
+{
+    return span_take_hex(text, &line->address) && span_take_word(text, type) &&
+           span_take_word(text, &line->name);
+}
+
 static bool take_line(struct parser *parser, struct span text)
 {
     struct line line;
     struct span type, module;
-    if (!span_take_hex(&text, &line.address) || line.address == 0 ||
-        !span_take_word(&text, &type) || !span_take_word(&text, &line.name))
+    if (!take_symbol(&text, &line, &type) || line.address == 0)
         return true;
     line.is_code = (*type.at | 0x20) == 't' || (*type.at | 0x20) == 'w';
     line.is_code = line.is_code && !is_boundary(line.name);
@@ -135,6 +141,20 @@ bool kallsyms_load(struct kallsyms *symbols, struct error *error)
               kallsyms_parse(symbols, buffer_text(&text), text.size, error);
     buffer_free(&text);
     return ok;
+}
+
+bool kallsyms_find(FILE *file, const char *name, uint64_t *address)
+{
+    for (char text[1024]; fgets(text, sizeof text, file);) {
+        struct line line;
+        struct span rest = {text, text + strcspn(text, "\n")}, type;
+        if (take_symbol(&rest, &line, &type) && span_size(line.name) == strlen(name) &&
+            has_prefix(line.name, name)) {
+            *address = line.address;
+            return true;
+        }
+    }
+    return false;
 }
 
 static int compare_with_region(const void *key, const void *item)

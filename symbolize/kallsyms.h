@@ -2,6 +2,8 @@
 #ifndef SYMBOLIZE_KALLSYMS_H
 #define SYMBOLIZE_KALLSYMS_H
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/interner.h"
 #include "symbolize/symbol_table.h"
@@ -27,6 +29,9 @@ struct kallsyms {
 /* Fills an empty `symbols` from the text of /proc/kallsyms. Malformed lines are skipped. */
 bool kallsyms_parse(struct kallsyms *symbols, const char *text, size_t size, struct error *error);
 bool kallsyms_load(struct kallsyms *symbols, struct error *error);
+
+/* Reads on to the first symbol of that name, code or data. A hidden address is 0. */
+bool kallsyms_find(FILE *file, const char *name, uint64_t *address);
 
 const struct kernel_region *kallsyms_region_at(const struct kallsyms *symbols, uint64_t address);
 

@@ -57,11 +57,28 @@ UNIT(hidden_addresses_name_nothing)
     kallsyms_free(&symbols);
 }
 
+UNIT(a_variable_is_found_by_its_whole_name)
+{
+    char text[] = "ffffffff82000008 D jiffies_64\n"
+                  "ffffffff82000000 D jiffies\n"
+                  "0000000000000000 d ext4_table\t[ext4]\n";
+    FILE *file = fmemopen(text, strlen(text), "r");
+    uint64_t address;
+    assert_true(kallsyms_find(file, "jiffies", &address));
+    assert_int_equal(address, 0xffffffff82000000);
+    assert_true(kallsyms_find(file, "ext4_table", &address));
+    assert_int_equal(address, 0);
+    rewind(file);
+    assert_false(kallsyms_find(file, "ext4", &address));
+    fclose(file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(functions_belong_to_their_modules),
         cmocka_unit_test(hidden_addresses_name_nothing),
+        cmocka_unit_test(a_variable_is_found_by_its_whole_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
