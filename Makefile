@@ -35,6 +35,15 @@ else
 LINE_LIBS := -ledit
 endif
 ANALYZER_LIBS := $(ELF_LIBS) -lzstd -lm -pthread
+# Each library's own libraries, which a shared one would bring along.
+INDIRECT_LIBS := $(if $(ELF_LIBS),-lz -lbz2 -llzma) $(if $(LINE_LIBS),-ltinfo -lbsd -lmd)
+# Loading ten shared libraries takes longer than many a question, so dtanalyze has them linked in
+# where the system has archives of them all. SHARED=yes links them as the other programs do.
+BUILT_IN_LIBS := $(LINE_LIBS) $(ELF_LIBS) -lzstd $(INDIRECT_LIBS)
+has_archive = $(filter /%,$(shell $(CC) -print-file-name=$(patsubst -l%,lib%.a,$(1))))
+SHARED ?= $(if $(strip $(foreach name,$(BUILT_IN_LIBS),$(if $(call has_archive,$(name)),,no))),yes)
+DTANALYZE_LIBS = $(if $(filter yes,$(SHARED)),$(LINE_LIBS) $(ANALYZER_LIBS), \
+	-Xlinker -Bstatic $(BUILT_IN_LIBS) -Xlinker -Bdynamic -lm -pthread)
 RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
 LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
 	-Wl,--as-needed -o $@ $^
@@ -71,6 +80,11 @@ $(OUT)/dtrace: $(call objects,tools/dtrace) $(filter-out %/main.o,$(call objects
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
+	$(LINK) $(DTANALYZE_LIBS)
+
+# For a distribution's package, whose libraries get their fixes by themselves.
+$(OUT)/shared/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
+	@mkdir -p $(@D)
 	$(LINK) $(LINE_LIBS) $(ANALYZER_LIBS)
 
 $(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLDERS))

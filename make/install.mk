@@ -60,6 +60,7 @@ deb: packages-deb
 	@rm -rf $(DEB)
 	@$(STAGE) COMMON=no DESTDIR=$(DEB)/dtrec install-recorder
 	@$(STAGE) COMMON=no DESTDIR=$(DEB)/dtanalyze install-analyzer
+	@$(STAGE) $(OUT)/shared/dtanalyze && install $(OUT)/shared/dtanalyze $(DEB)/dtanalyze/usr/bin
 	@$(STAGE) DESTDIR=$(DEB)/dtrec-common install-common
 	@for package in dtrec dtanalyze dtrec-common; do \
 		packaging/deb/build.sh $$package $(VERSION) $(DEB) || exit; done
