@@ -4,6 +4,7 @@
 #include "tools/dtanalyze/fleet/fleet.h"
 #include "tools/dtanalyze/flood.h"
 #include "tools/dtanalyze/formatted.h"
+#include "tools/dtanalyze/heap.h"
 #include "tools/dtanalyze/overview.h"
 #include "tools/dtanalyze/prompt/prompt.h"
 
@@ -76,10 +77,12 @@ static int analyze(const struct settings *settings)
 
 int main(int argc, char **argv)
 {
+    void *filler = heap_prepare();
     struct settings settings;
     int status;
     if (settings_parse(&settings, argc, argv, &status))
         status = settings.prompts ? prompt_run(&settings, analyze) : analyze(&settings);
     settings_free(&settings);
+    free(filler);
     return status;
 }
