@@ -64,6 +64,14 @@ struct capture_edits {
     struct capture_strings merged;    /* what each of several merged recordings covers */
 };
 
+/* What the tracer behind an imported capture did not record. Ask through format/lacks.h. */
+enum capture_lack {
+    LACKS_THREAD_STATE = 1 << 0, /* all but ids, name, and the parents that it saw; also errno */
+    LACKS_CPU = 1 << 1,          /* events are filed under CPU 0 */
+    LACKS_WALL_CLOCK = 1 << 2,   /* wall offsets are a guess */
+    LACKS_HOST = 1 << 3,
+};
+
 /* The recording as a whole. Every segment restates it. */
 struct capture_info {
     uint8_t recording[16]; /* random; equal in all files of one recording */
@@ -92,6 +100,7 @@ struct capture_info {
 
     const char *boot_id; /* recordings with the same one share a clock; "" if unknown */
     struct capture_edits edits;
+    uint32_t lacks; /* a set of enum capture_lack */
 };
 
 enum capture_field_kind {

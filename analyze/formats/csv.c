@@ -147,13 +147,15 @@ static void keep_typed(struct print_context *context, const struct print_value *
     keep_value(context, value);
 }
 
-static void add_event_row(struct csv_state *state, const struct print_event *event,
-                          struct buffer *out)
+static void add_event_row(const struct print_context *context)
 {
+    struct csv_state *state = context->state;
+    struct buffer *out = context->out;
+    const struct print_event *event = context->event;
     const struct capture_thread *thread = event->thread;
 
     text_unsigned(out, event->time, 'u', text_left(0));
-    add_number(event->cpu, true, out);
+    add_number(event->cpu, event_has_cpu(context), out);
     add_number(thread ? thread->pid : 0, thread != NULL, out);
     add_number(thread ? thread->tid : 0, thread != NULL, out);
     buffer_add_char(out, ',');
@@ -175,7 +177,7 @@ static void end_clause(struct print_context *context)
     bool is_caption = !state->has_data && strcmp(context->event->probe->provider, "dtrace") == 0;
 
     if (state->holds_events && !is_caption)
-        add_event_row(state, context->event, context->out);
+        add_event_row(context);
     state->values.size = state->value_count = 0;
     state->has_data = false;
 }

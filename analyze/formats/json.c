@@ -25,7 +25,8 @@ static void end_clause(struct print_context *context)
     if (has_table && state->record.text.size + state->record.values.size == 0)
         return;
     add_number("{\"type\":\"event\",\"timestamp\":", (int64_t)event->time, out);
-    add_number(",\"cpu\":", event->cpu, out);
+    if (event_has_cpu(context))
+        add_number(",\"cpu\":", event->cpu, out);
     if (event->thread) {
         add_number(",\"pid\":", event->thread->pid, out);
         add_number(",\"tid\":", event->thread->tid, out);

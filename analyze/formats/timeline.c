@@ -225,7 +225,10 @@ static void end_clause(struct print_context *context)
 
     if (has_output || !timeline->has_table) {
         timeline->members.size = 0;
-        buffer_printf(&timeline->members, "\"cpu\":%" PRIu32, context->event->cpu);
+        if (event_has_cpu(context))
+            buffer_printf(&timeline->members, "\"cpu\":%" PRIu32, context->event->cpu);
+        else
+            buffer_add_string(&timeline->members, "\"cpu\":null");
         json_record_take(&timeline->record, &timeline->members);
         place_mark(context,
                    &(struct mark){context->event->probe, context->event->time, timeline->members});

@@ -3,10 +3,16 @@
 #define ANALYZE_FORMATS_VALUES_H
 
 #include "analyze/print/style.h"
+#include "format/lacks.h"
 
 static inline bool type_is_stack(const struct d_type *type)
 {
     return type->kind == D_TYPE_STACK || type->kind == D_TYPE_USER_STACK;
+}
+
+static inline bool event_has_cpu(const struct print_context *context)
+{
+    return !capture_lacks(context->info, LACKS_CPU);
 }
 
 /* "count", "quantize". */

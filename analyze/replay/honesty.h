@@ -25,6 +25,9 @@ bool honesty_check_descriptions(const struct honesty *honesty, struct error *err
 /* Every matched probe must carry what its clauses read. */
 bool honesty_check_facts(struct honesty *honesty, struct error *error);
 
+/* An import must hold the built-in variables that are read. honesty_check_facts() asks this. */
+bool honesty_check_import(struct honesty *honesty, struct error *error);
+
 /* Redacted data is tokens, so comparing it with a literal would quietly match nothing. */
 bool honesty_check_redaction(const struct honesty *honesty, struct error *error);
 

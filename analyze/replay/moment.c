@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "format/lacks.h"
+
 #define SECOND ((int64_t)NS_PER_SECOND)
 #define DAY (86400 * SECOND)
 
@@ -165,6 +167,9 @@ bool moment_resolve(const struct moment *moment, const struct capture_info *info
             return error_hint(error, "save the capture to a file, or count from the start");
         }
         exact = status->end_time - exact;
+    } else if (capture_lacks(info, LACKS_WALL_CLOCK)) {
+        error_begin(error, 0, "this capture has no wall-clock times: it was imported from perf");
+        return error_hint(error, "count from its start, as in 90s, or give perf -k monotonic");
     } else {
         exact -= (__int128)(moment->has_zone ? moment->utc_offset : info->utc_offset) * SECOND;
         exact -= wall_offset;

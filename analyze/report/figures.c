@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "analyze/report/errno_names.h"
+#include "format/lacks.h"
 
 static struct unit_text grouped_text(int64_t value)
 {
@@ -168,6 +169,8 @@ static void add_start(const struct report *report, struct buffer *out)
 
     if (gmtime_r(&seconds, &parts) && strftime(text, sizeof text, "%Y-%m-%d %H:%M:%S", &parts))
         buffer_printf(out, "%s %s", text, info->time_zone);
+    if (capture_lacks(info, LACKS_WALL_CLOCK))
+        buffer_add_string(out, ", guessed from the file's date");
 }
 
 static void add_host(const struct report *report, struct buffer *out)
@@ -182,9 +185,16 @@ static void add_scope(const struct report *report, struct buffer *out)
 {
     const struct capture_info *info = report->setup.catalog->info;
 
-    buffer_add_string(out, info->scope[0] ? info->scope : "the whole system");
+    if (capture_lacks(info, LACKS_THREAD_STATE))
+        buffer_add_string(out, "what perf recorded");
+    else if (!info->scope[0] && info->edits.merged.count > 0)
+        buffer_add_string(out, "that of each merged recording");
+    else
+        buffer_add_string(out, info->scope[0] ? info->scope : "the whole system");
     if (info->command[0])
         buffer_printf(out, ", while running %s", info->command);
+    for (size_t i = 0; i < info->edits.processes.count; i++)
+        buffer_printf(out, ", cut to %s", info->edits.processes.items[i]);
 }
 
 static void add_filters(const struct report *report, struct buffer *out)

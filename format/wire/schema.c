@@ -46,6 +46,7 @@ static const struct member info_members[] = {
     LIST(variables, variable_count, variable_item, 0),
     NUMBER(edits.cut_from), NUMBER(edits.cut_until), STRINGS(edits.processes),
     NUMBER(edits.redacted), STRINGS(edits.kept), STRINGS(edits.merged),
+    NUMBER(lacks),
 };
 #undef OWNER
 

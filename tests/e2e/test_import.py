@@ -5,10 +5,13 @@ import random
 import re
 import shutil
 import struct
+import time
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
+from format.plain_reader import Capture
 from harness.process import command_line, run
 
 pytestmark = pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0,
@@ -147,8 +150,79 @@ def made_up(*records):
         struct.pack("<IHH", kind, 2, 8 + len(body)) + body for kind, body in records)
 
 
-def sample(time):
-    return 9, struct.pack("<QIIQ", 0x1000, 7, 7, time)
+def sample(moment, pid=7):
+    return 9, struct.pack("<QIIQ", 0x1000, pid, pid, moment)
+
+
+def fork(pid, parent):
+    return 7, struct.pack("<IIIIQ", pid, parent, pid, parent, 1)
+
+
+@pytest.mark.parametrize("expression, lacked", [
+    ("uid", "user ids"), ("gid", "group ids"), ("curpsinfo->pr_euid", "user ids"),
+    ("curpsinfo->pr_egid", "group ids"), ("curpsinfo->pr_pgid", "process groups"),
+    ("curpsinfo->pr_sid", "session ids"), ("curpsinfo->pr_dmodel", "data models"),
+    ("curpsinfo->pr_psargs", "command lines"), ("curlwpsinfo->pr_addr", "addresses of threads"),
+    ("cwd", "working directories"), ("root", "root directories"), ("zonename", "cgroups"),
+    ("errno", "errno"), ("cpu", "CPU numbers"), ("curcpu->cpu_id", "CPU numbers"),
+    ("walltimestamp", "wall-clock times"), ("hostname", "host name")])
+def test_what_perf_did_not_record_is_an_error(dttool, dtanalyze, tmp_path, expression, lacked):
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=made_up(sample(5)))
+    result = dtanalyze("-qn", f"BEGIN {{ trace(1); }} profile::: {{ @[{expression}] = count(); }}",
+                       tmp_path / "c.dtr", status=1)
+    assert f"this capture has no {lacked}" in result.stderr and not result.stdout
+
+
+def test_the_second_reader_sees_what_is_lacked(dttool, tmp_path):
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=made_up(sample(5)))
+    assert Capture(tmp_path / "c.dtr").info["lacks"] == 1 | 2 | 4 | 8
+
+
+def test_no_output_makes_up_a_cpu_or_a_date(profile, imported, dtanalyze):
+    capture = imported(profile)
+    assert "CPU column means nothing" in dtanalyze("-n", "profile:::", capture).stderr
+    assert '"cpu"' not in dtanalyze("-qn", "profile:::", "--format=json", capture).stdout
+    rows = dtanalyze("-qn", "profile:::", "--format=csv", capture).stdout.splitlines()
+    assert [row.split(",")[1] for row in rows[:2]] == ["cpu", ""]
+    assert "no wall-clock" in dtanalyze("--from", "12:00:00", capture, status=1).stderr
+    summary = dtanalyze("--summary", capture).stdout
+    assert "guessed from the file's date" in summary and "the whole system" not in summary
+
+
+def test_cpus_and_the_wall_clock_are_there_if_perf_took_them(perf_record, workload, imported,
+                                                             dtanalyze):
+    began = time.time()
+    data = perf_record([*CLOCK, "--sample-cpu", "-k", "monotonic"], [workload("two_loops")])
+    os.utime(data, (0, 0))
+    capture = imported(data)
+    by_cpu = counts_of(dtanalyze("-qn", "profile::: { @[cpu] = count(); }", capture))
+    assert by_cpu == {(str(int(cpu)),): count for (cpu,), count in report(data, "cpu").items()}
+    first = dtanalyze("-qn", "profile::: { @ = min(walltimestamp); }", capture)
+    assert began < int(first.stdout) / 1e9 < time.time() and "wall" not in first.stderr
+
+
+def test_a_parent_that_perf_did_not_see_is_not_taken(dttool, dtanalyze, tmp_path):
+    data = made_up(fork(6, 5), fork(7, 6), fork(8, 1), sample(5, 5), sample(6), sample(7, 8))
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=data)
+
+    def ask(key):
+        return dtanalyze("--strict", "-qn", f"profile::: {{ @[pid, {key}] = count(); }}",
+                         tmp_path / "c.dtr", status=None)
+    assert ask("ppid").rows == [["7", "6", "1"], ["8", "1", "1"]]
+    assert "1 firing skipped: ppid was not recorded" in ask("ppid").stderr
+    assert ask("progenyof(5)").rows == [["5", "1", "1"], ["7", "1", "1"], ["8", "0", "1"]]
+    assert ask("progenyof(5)").status == 0
+    assert ask("progenyof(4)").rows == [["8", "0", "1"]] and ask("progenyof(4)").status == 3
+
+
+def test_an_import_that_does_not_list_its_lacks(dtanalyze):
+    """It holds made_up(sample(5))."""
+    capture = Path(__file__).with_name("imported-0.1.0.dtr")
+    assert dtanalyze("-q", capture).rows == [[":7", "1"]]
+    assert "no user ids" in dtanalyze("-n", "profile::: /uid/ {}", capture, status=1).stderr
+    assert "ppid was not recorded" in dtanalyze("-n", "profile::: /ppid/ {}", capture).stderr
+    doubts = dtanalyze("-qn", "profile::: { @[cpu] = max(walltimestamp); }", capture).stderr
+    assert "cpu is always 0" in doubts and "walltimestamp is a guess" in doubts
 
 
 def test_lost_records_make_an_answer_incomplete(dttool, dtanalyze, tmp_path):

@@ -115,7 +115,7 @@ RECORDS: dict[int, tuple[str, Type]] = {
         "recording$ recorder$ user$ host$ kernel$ architecture$ boot_id$ cpu_count start_time "
         "wall_offset utc_offset time_zone$ sources macro_arguments options with_ target command$ "
         "scope$ other_probes types$ variables cut_from cut_until cut_processes redacted kept "
-        "merged", wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
+        "merged lacks", wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
         sources=list_of(wrapped(members("flag name$ text$"))), macro_arguments=STRINGS,
         options=STRINGS, with_=STRINGS, other_probes=STRINGS,
         variables=list_of(wrapped(members("name$ address"))), cut_processes=STRINGS, kept=STRINGS,
@@ -289,8 +289,8 @@ class Capture:
                     "the index points at segments")
 
     def lines(self) -> Iterator[tuple[str, list[Any]]]:
-        """As in a golden NAME.txt: events count from their round's start; editions are left out."""
-        yield "info", [*self.info.values()]
+        """As in a golden NAME.txt: events count from their round's start; no editions or lacks."""
+        yield "info", [self.info[key] for key in self.info if key != "lacks"]
         yield from (("probe", [*probe.values()]) for probe in self.probes.values())
         for part in self.rounds:
             yield "round", [part[name] for name in ("segment", "start", "watermark", "wall_offset")]

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analyze/engine/share.h"
+#include "format/lacks.h"
 
 static uint32_t find_field(const struct lowering *lowering, const char *name,
                            enum capture_field_kind kind)
@@ -147,6 +148,8 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
 {
     struct graph *graph = &lowering->graph;
 
+    if (node->builtin == D_VAR_PPID && capture_lacks(lowering->info, LACKS_THREAD_STATE))
+        return lower_obstacle(lowering, node, "a parent that the import may lack");
     if (engine_is_thread_variable(node->builtin))
         return thread_variable(lowering, node);
     switch (node->builtin) {
@@ -164,7 +167,7 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
     case D_VAR_ID:
         return graph_constant(graph, lowering->probe->id);
     case D_VAR_HOSTNAME:
-        return lower_literal(lowering, lowering->host);
+        return lower_literal(lowering, lowering->info->host);
     case D_VAR_PROBEPROV:
     case D_VAR_PROBEMOD:
     case D_VAR_PROBEFUNC:

@@ -13,7 +13,7 @@
 struct lowering {
     struct columnar_plan *plan;
     const struct capture_probe *probe;
-    const char *host;
+    const struct capture_info *info;
     struct probe_plan *result;
     struct graph graph;
     uint32_t guard;

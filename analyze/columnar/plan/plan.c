@@ -121,7 +121,7 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
     const uint32_t *variable_counts = plan->program->variable_counts;
     uint32_t count = capture_reader_probe_count(reader);
     struct lowering lowering = {.plan = plan,
-                                .host = capture_reader_info(reader)->host,
+                                .info = capture_reader_info(reader),
                                 .may_print = may_print,
                                 .obstacle = obstacle};
 

@@ -5,6 +5,7 @@
 #include "analyze/engine/probes.h"
 #include "analyze/engine/storage/access.h"
 #include "analyze/engine/storage/recorded.h"
+#include "format/lacks.h"
 
 static const struct op *run_field(struct engine *engine, const struct op *op)
 {
@@ -31,6 +32,15 @@ static const struct op *run_optional_thread_fact(struct engine *engine, const st
     if (word == 0)
         return op_next_if(trouble_not_taken(engine, op->data), engine, op);
     *op->result = word;
+    return op + 1;
+}
+
+static const struct op *run_imported_parent(struct engine *engine, const struct op *op)
+{
+    const struct thread_state *thread = engine->now.thread;
+    *op->result = thread->facts[THREAD_PPID];
+    if (thread->id != 0 && capture_lacks_parent(&engine->segment->threads[thread->id]))
+        return op_next_if(trouble_not_taken(engine, "ppid"), engine, op);
     return op + 1;
 }
 
@@ -148,6 +158,8 @@ struct operand compile_file_fact(struct builder *builder, const struct d_node *n
 static struct operand compile_thread_variable(struct builder *builder, const struct d_node *node)
 {
     enum thread_fact fact = thread_facts[node->builtin];
+    if (fact == THREAD_PPID && capture_lacks(builder->engine->setup.info, LACKS_THREAD_STATE))
+        return builder_compute(builder, (struct op){.run = run_imported_parent});
     if (fact > THREAD_EXECNAME)
         return builder_compute(builder,
                                (struct op){.run = run_optional_thread_fact,

@@ -8,6 +8,7 @@
 #include "analyze/engine/subroutines/path.h"
 #include "analyze/engine/subroutines/search.h"
 #include "base/hash.h"
+#include "format/lacks.h"
 
 /* The kernel's dev_t. */
 enum {
@@ -290,6 +291,9 @@ static bool call_progenyof(struct call *call)
     for (uint32_t i = 0; i < thread->ancestor_count; i++)
         if (thread->ancestors[i] == pid)
             return give(call, 1);
+    if (capture_lacks(call->engine->setup.info, LACKS_THREAD_STATE) &&
+        capture_lacks_ancestors(thread))
+        return trouble_not_taken(call->engine, "ancestry");
     return give(call, 0);
 }
 

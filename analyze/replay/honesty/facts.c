@@ -227,6 +227,8 @@ static bool check_arguments(const struct d_program *program, const struct captur
 bool honesty_check_facts(struct honesty *honesty, struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
+    if (!honesty_check_import(honesty, error))
+        return false;
     for (uint32_t i = 0; i < count; i++)
         if (!check_arguments(honesty->program, catalog_probe(honesty->catalog, i), error))
             return false;
@@ -261,6 +263,8 @@ static const char *lasting_cause(const struct honesty *honesty, const struct eng
     const char *fact = counts->missing_fact;
     if (!counts->missing_probe || !honesty->catalog->info)
         return NULL;
+    if (strcmp(fact, "ppid") == 0 || strcmp(fact, "ancestry") == 0)
+        return "perf knows a parent only if it saw the fork, or ran with -a";
     if (strcmp(counts->missing_probe->name, "on-cpu") == 0 && glob_matches("*stack", fact))
         return "a thread has no stack there until an off-cpu has recorded one";
     if (honesty->catalog->info->scope[0] &&

@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "base/units.h"
 #include "base/version.h"
+#include "format/lacks.h"
 #include "tools/cli/progress.h"
 #include "tools/dttool/import/order.h"
 #include "tools/dttool/import/probes.h"
@@ -56,12 +57,24 @@ static const char *default_program(const struct converter *converter)
                        : "perf::: { @samples[probename, execname] = count(); }";
 }
 
+static uint32_t find_lacks(const struct converter *converter)
+{
+    const struct perf_header *header = &converter->input->header;
+    uint32_t lacks = LACKS_THREAD_STATE | (header->wall_offset ? 0 : LACKS_WALL_CLOCK) |
+                     (header->host ? 0 : LACKS_HOST);
+    for (size_t i = 0; i < converter->event_count; i++)
+        if (converter->probes[i].probe.provider &&
+            !(header->events.items[i].contents & PERF_HAS_CPU))
+            lacks |= LACKS_CPU;
+    return lacks;
+}
+
 static struct capture_info describe(struct converter *converter, uint64_t start)
 {
     const struct perf_header *header = &converter->input->header;
     uint64_t end = header->last_time ? header->last_time : start;
     struct capture_info info = {
-        .recorder = arena_printf(&converter->arena, "perf %s, imported by dttool " TOOLKIT_VERSION,
+        .recorder = arena_printf(&converter->arena, "perf %s" CAPTURE_IMPORT_MARK TOOLKIT_VERSION,
                                  header->version ? header->version : "record"),
         .host = header->host,
         .kernel = header->kernel,
@@ -73,6 +86,7 @@ static struct capture_info describe(struct converter *converter, uint64_t start)
         .wall_offset =
             header->wall_offset ? header->wall_offset : (int64_t)(converter->input->modified - end),
         .time_zone = "UTC",
+        .lacks = find_lacks(converter),
     };
     uint64_t words[2] = {hash_integer(start ^ (uint64_t)getpid() << 40),
                          hash_integer((uint64_t)time(NULL) ^ end)};
@@ -267,17 +281,16 @@ static bool take_record(void *context, const struct perf_record *record, struct 
 
 static void report_lacks(const struct converter *converter, const struct notes *notes)
 {
-    bool lacks_cpu = false, lacks_user_stacks = false;
+    bool lacks_user_stacks = false;
     for (size_t i = 0; i < converter->event_count; i++) {
         const struct perf_event *event = &converter->input->header.events.items[i];
         if (!converter->probes[i].probe.provider)
             continue;
-        lacks_cpu |= !(event->contents & PERF_HAS_CPU);
         lacks_user_stacks |=
             (event->contents & PERF_HAS_CHAIN) && (event->flags & PERF_NO_USER_CHAIN);
     }
-    if (lacks_cpu)
-        note(notes, "cpu is 0 in every sample: perf records it with -a or --sample-cpu");
+    if (converter->info.lacks & LACKS_CPU)
+        note(notes, "there are no CPU numbers: perf records them with -a or --sample-cpu");
     if (lacks_user_stacks)
         note(notes, "there are no user stacks: those of --call-graph dwarf and lbr are not read");
     import_code_report(&converter->code, notes);

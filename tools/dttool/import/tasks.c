@@ -6,6 +6,10 @@ enum {
     IS_EXEC = 1 << 13 /* of a fork: perf made it up, for a process that was there already */
 };
 
+enum {
+    MOST_ANCESTORS = 32
+};
+
 /* perf does not record it, and 0 would say root. */
 static const uint32_t unknown_user = UINT32_MAX;
 
@@ -55,6 +59,28 @@ struct import_task *import_task_of(struct import_tasks *tasks, uint32_t pid, uin
     return !leader || pid == tid ? leader : new_task(tasks, pid, tid, leader->space);
 }
 
+/* Past the limit the eldest are left out, as if perf had not seen them. */
+static bool inherit_ancestors(struct import_tasks *tasks, struct capture_thread *child,
+                              const struct capture_thread *parent)
+{
+    if (child->pid == parent->pid) {
+        child->ppid = parent->ppid;
+        child->ancestors = parent->ancestors;
+        child->ancestor_count = parent->ancestor_count;
+        return true;
+    }
+    uint32_t count = MIN_OF(parent->ancestor_count + 1, (uint32_t)MOST_ANCESTORS);
+    uint32_t *ancestors = arena_array(&tasks->arena, count, sizeof *ancestors);
+    if (!ancestors)
+        return false;
+    ancestors[0] = child->ppid = parent->pid;
+    for (uint32_t i = 1; i < count; i++)
+        ancestors[i] = parent->ancestors[i - 1];
+    child->ancestors = ancestors;
+    child->ancestor_count = count;
+    return true;
+}
+
 bool import_tasks_fork(struct import_tasks *tasks, const struct perf_record *record)
 {
     struct perf_cursor body = record->body;
@@ -68,9 +94,8 @@ bool import_tasks_fork(struct import_tasks *tasks, const struct perf_record *rec
         new_task(tasks, pid, tid,
                  is_thread ? parent->space
                            : new_space(tasks, record->flags & IS_EXEC ? NULL : parent->space));
-    if (!task)
+    if (!task || !inherit_ancestors(tasks, &task->thread, &parent->thread))
         return false;
-    task->thread.ppid = is_thread ? parent->thread.ppid : parent_pid;
     task->thread.start_time = record->time;
     if (parent->name[0] != ':')
         memcpy(task->name, parent->name, sizeof task->name);

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "format/lacks.h"
 #include "tools/dttool/inspect/info.h"
 
 struct page {
@@ -65,6 +66,8 @@ static void add_origin(struct page *page)
     if (status->start_time > info->start_time)
         buffer_printf(&page->row, ", %s into the recording",
                       units_duration_text(status->start_time - info->start_time).text);
+    if (capture_lacks(info, LACKS_WALL_CLOCK))
+        buffer_add_string(&page->row, ", guessed from the file's date");
     end_row(page, "start");
     add_row(page, "duration", "%s",
             units_duration_text(status->end_time - status->start_time).text);

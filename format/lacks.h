@@ -1,0 +1,40 @@
+/* What a capture that was imported from another tracer does not hold. */
+#ifndef FORMAT_LACKS_H
+#define FORMAT_LACKS_H
+
+#include <string.h>
+
+#include "format/model.h"
+
+/* Stands in the recorder's name of every imported capture. */
+#define CAPTURE_IMPORT_MARK ", imported by dttool "
+
+/* Not all imports have `lacks`. Those without may or may not have CPUs and the wall clock. */
+static inline bool capture_hides_lacks(const struct capture_info *info)
+{
+    return info && info->lacks == 0 && strstr(info->recorder, CAPTURE_IMPORT_MARK);
+}
+
+/* Whether it is known to lack that. `info` may be NULL. */
+static inline bool capture_lacks(const struct capture_info *info, enum capture_lack lack)
+{
+    return (info && info->lacks & lack) ||
+           (lack == LACKS_THREAD_STATE && capture_hides_lacks(info));
+}
+
+/* These two are for LACKS_THREAD_STATE. Only init and the idle task are sure to have no parent. */
+
+static inline bool capture_lacks_parent(const struct capture_thread *thread)
+{
+    return thread->ppid == 0 && thread->ancestor_count == 0 && thread->pid > 1;
+}
+
+static inline bool capture_lacks_ancestors(const struct capture_thread *thread)
+{
+    uint32_t eldest = thread->ppid ? thread->ppid : thread->pid;
+    if (thread->ancestor_count > 0)
+        eldest = thread->ancestors[thread->ancestor_count - 1];
+    return eldest > 1;
+}
+
+#endif
