@@ -24,6 +24,7 @@ enum {
     CAPTURE_MAX_BLOB = 64 * 1024,
     CAPTURE_MAX_BUILD_ID = 32,
     CAPTURE_MAX_CODE = 4,
+    CAPTURE_FIRST_TICK_ID = 900000, /* up to 1000000, ids belong to the analyzer's ticks */
 };
 
 struct capture_strings {

@@ -44,7 +44,7 @@ struct engine_setup {
     struct aggregates *aggregates;
     struct printer *printer;
     struct d_options *options; /* the printer's copy of the program's, which setopt() changes */
-    uint32_t first_tick_id;    /* above the ids of the capture's probes; 0 without a capture */
+    uint32_t first_tick_id;    /* one that no recorded probe can have; 0 without a capture */
     const struct notes *notes;
     struct engine_hooks hooks;
 };

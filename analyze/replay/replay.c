@@ -43,14 +43,6 @@ static void snapshot(void *context, uint64_t time)
     observer->snapshot(observer->context, time);
 }
 
-static uint32_t first_unused_id(const struct catalog *catalog)
-{
-    uint32_t last = COUNT_OF(catalog_builtin_probes);
-    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
-        last = MAX_OF(last, catalog_probe(catalog, i)->id);
-    return last + 1;
-}
-
 static bool open_engine(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
@@ -69,7 +61,7 @@ static bool open_engine(struct replay *replay, struct error *error)
         .names = replay->names,
         .aggregates = replay->aggregates,
         .options = &replay->options,
-        .first_tick_id = setup->feed || setup->player ? first_unused_id(setup->catalog) : 0,
+        .first_tick_id = setup->feed || setup->player ? CAPTURE_FIRST_TICK_ID : 0,
         .printer = replay->printer,
         .notes = &replay->notes,
         .hooks = {.run_command = setup->hooks.run_command ? run_command : NULL,

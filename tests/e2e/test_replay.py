@@ -237,3 +237,11 @@ def test_advice_keeps_the_lines_of_a_command(bpf, dtrec, dtanalyze, tmp_path):
     [command] = re.findall(r"to record it: (dtrec --tree .*)", said)
     environment = {"PATH": str(dtrec.path.parent) + ":/usr/bin:/bin"}
     assert run("bash", "-c", command, cwd=tmp_path, env=environment).stdout == "one\ntwo"
+
+
+def test_no_probe_of_this_machine_has_a_ticks_id(record, dtrec, dtanalyze):
+    capture = record("syscall::read:entry", "sleep 0.01")
+    ticks = dtanalyze("-qn", "tick-1ms, tick-2ms { @[id] = count(); }", capture).rows
+    assert len(ticks) == 2
+    for number, _ in ticks:
+        assert "does not match any probes" in dtrec("-li", number, status=1).stderr
