@@ -1,6 +1,8 @@
 """A planted secret is gone from a redacted capture, and from a cut that excludes its process."""
 
+import ipaddress
 import json
+import os
 import re
 import shutil
 from pathlib import Path
@@ -126,6 +128,44 @@ def test_a_cut_leaves_nothing_of_an_excluded_process(planted, dttool, dtanalyze,
     assert SECRET.encode() not in everything_in(tmp_path / "a.dtr")
     assert dtanalyze("-qn", "syscall::getppid:entry { @ = count(); }",
                      tmp_path / "a.dtr").rows == [["3"]]
+
+
+NETWORK_PROGRAM = """
+tcp:::send, udp:::send, ip:::send { @hosts[args[2]->ip_saddr, args[2]->ip_daddr] = count(); }
+tcp:::send { @tcp[args[3]->tcps_laddr, args[3]->tcps_raddr] = count(); }
+udp:::send { @udp[args[3]->udps_laddr, args[3]->udps_raddr] = count(); }
+ip:::send /args[2]->ip_ver == 4/ {
+    @numbers[args[4]->ipv4_src, args[4]->ipv4_dst, args[4]->ipv4_daddr] = count();
+}
+ip:::send /args[2]->ip_ver == 6/ { @six[args[5]->ipv6_saddr, args[5]->ipv6_daddr] = count(); }
+syscall::connect:entry { @sockets[*(uint64_t *)copyin(arg1, 8) != 0] = count(); }
+"""
+
+
+@pytest.mark.skipif(os.geteuid() != 0 or not shutil.which("ip"),
+                    reason="a network namespace needs root and ip(8)")
+@pytest.mark.parametrize("address", ["127.83.211.47", "fd00:5ec:12e7::77"])
+def test_network_addresses_are_hidden_and_still_group(address, record, workload, dttool, dtanalyze):
+    script = f"ip link set lo up && ip address add {address} dev lo && $0 {address}"
+    path = record(NETWORK_PROGRAM, ["unshare", "-n", "sh", "-c", script, workload("traffic")])
+    copy = path.with_name("redacted.dtr")
+    dttool("redact", path, "-o", copy)
+
+    packed = ipaddress.ip_address(address).packed
+    forms = [address, str(int.from_bytes(packed, "little")), str(int.from_bytes(packed, "big"))]
+    assert address in Capture(path).text()
+    assert (forms[1] in Capture(path).text()) == (len(packed) == 4)
+    assert not [form for form in forms if form in Capture(copy).text()]
+    assert packed not in everything_in(copy) and address.encode() not in everything_in(copy)
+
+    before, after = (dtanalyze("-q", each).rows for each in (path, copy))
+    assert sorted(row[-1] for row in before) == sorted(row[-1] for row in after)
+    token = dtanalyze("-qn", "udp:::send { @[args[2]->ip_daddr] = count(); }", copy).rows[0][0]
+    assert re.fullmatch(TOKEN, token) and [token, token, "3"] in after
+    assert "network_addresses" in json.loads(dttool("info", "--json", path).stdout)["sensitive"]
+    assert "network_addresses" not in json.loads(dttool("info", "--json", copy).stdout)["sensitive"]
+    literal = f'udp:::send /args[2]->ip_daddr == "{address}"/ {{ @ = count(); }}'
+    assert "redacted" in dtanalyze("-qn", literal, copy, status=1).stderr
 
 
 def kernel_addresses(path):
