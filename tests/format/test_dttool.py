@@ -65,6 +65,20 @@ def test_verify_names_damage_and_repair_remembers_it(dttool, dtanalyze, tmp_path
             == dtanalyze("--strict", *TRACE, broken, status=3).stdout)
 
 
+def test_verify_takes_several_recordings_each_for_itself(dttool, tmp_path):
+    alone = {path: dttool("verify", path).stdout for path in (SYSCALLS, PROFILE)}
+    both = dttool("verify", SYSCALLS, PROFILE).stdout
+    assert sorted(both.splitlines(True)) == sorted(f"{path}: {alone[path]}" for path in alone)
+
+    (tmp_path / "whole.dtr").write_bytes(PROFILE.read_bytes())
+    (tmp_path / "short.dtr").write_bytes(SYSCALLS.read_bytes()[:-30])
+    said = dttool("verify", ".", status=3, cwd=tmp_path).stdout
+    assert "./whole.dtr: ok" in said and "./short.dtr: damaged" in said
+    (tmp_path / "other.dtr").write_text("This is a letter, and much too plain to be any capture.")
+    result = dttool("verify", ".", status=1, cwd=tmp_path)
+    assert result.stdout == said and "other.dtr" in result.stderr
+
+
 @pytest.mark.parametrize("size", [30, 1000, -30])
 def test_a_cut_file_fails_verification(size, dttool):
     result = dttool("verify", "-", input=SYSCALLS.read_bytes()[:size], status=3)

@@ -155,12 +155,12 @@ static void count_info(struct census *census, const struct capture_info *info)
     census->sensitive &= ~info->edits.redacted;
 }
 
-bool census_take(struct census *census, const struct cli_list *paths, bool decodes,
+bool census_take(struct census *census, const char *const *paths, size_t path_count, bool decodes,
                  struct error *error)
 {
     const struct capture_reader_options options = {on_damage, census};
     *census = (struct census){0};
-    census->reader = capture_reader_open(paths->values.items, paths->values.count, &options, error);
+    census->reader = capture_reader_open(paths, path_count, &options, error);
     if (!census->reader)
         return false;
     struct capture_decoder *decoder = decodes ? capture_decoder_open(error) : NULL;

@@ -2,9 +2,11 @@
 #ifndef TOOLS_DTTOOL_INSPECT_CENSUS_H
 #define TOOLS_DTTOOL_INSPECT_CENSUS_H
 
+#include "base/arena.h"
+#include "base/buffer.h"
 #include "base/map.h"
+#include "base/vector.h"
 #include "format/reader.h"
-#include "tools/cli/options.h"
 
 enum {
     CENSUS_MOST_LISTED = 100, /* of damage and of loss; the totals count all */
@@ -37,7 +39,7 @@ struct sensitive_kind {
 extern const struct sensitive_kind sensitive_kinds[7];
 
 /* `decodes` also checks every column. The census must not move; free it either way. */
-bool census_take(struct census *census, const struct cli_list *paths, bool decodes,
+bool census_take(struct census *census, const char *const *paths, size_t path_count, bool decodes,
                  struct error *error);
 
 /* "ring_full" and the like. */

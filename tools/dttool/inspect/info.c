@@ -33,7 +33,7 @@ static int show(const struct settings *settings, const struct cli_list *paths)
     struct census census;
     struct buffer text = {0};
     struct error error;
-    bool ok = census_take(&census, paths, false, &error);
+    bool ok = census_take(&census, paths->values.items, paths->values.count, false, &error);
     if (ok && settings->json)
         info_as_json(&census, &text);
     else if (ok)
