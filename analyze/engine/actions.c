@@ -218,6 +218,8 @@ static struct print_event event_of(const struct engine *engine, const struct op 
         .segment = engine->segment,
         .thread = thread != 0 ? &engine->segment->threads[thread] : NULL,
         .is_held = engine->speculations.current != 0,
+        .origin = engine->visited ? engine->setup.info : NULL,
+        .salt = engine->threads.salt,
     };
 }
 

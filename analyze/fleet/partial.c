@@ -75,7 +75,6 @@ static struct capture_info outline_info(const struct capture_info *info)
         .types_size = info->types_size,
         .variables = info->variables,
         .variable_count = info->variable_count,
-        .lacks = info->lacks,
     };
 }
 

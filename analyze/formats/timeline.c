@@ -26,13 +26,15 @@ struct mark {
 
 struct track {
     uint32_t pid, tid;
+    bool names_process;
     struct buffer name;
     VECTOR(struct mark) open;
 };
 
 struct timeline {
     struct json_record record;
-    struct map track_numbers; /* by incarnation, from 1 */
+    struct map track_numbers;   /* by incarnation, from 1 */
+    struct map process_numbers; /* what stands for a pid, where those of hosts could collide */
     VECTOR(struct track) tracks;
     struct buffer members;
     bool has_heading, has_table;
@@ -183,10 +185,26 @@ static void close_slice(struct print_context *context, struct track *track, cons
     write_instant(context, track, mark);
 }
 
-/* NULL when memory runs out. */
-static struct track *find_track(struct timeline *timeline, const struct capture_thread *thread)
+static bool renumber_process(struct timeline *timeline, struct track *track,
+                             const struct print_event *event)
 {
-    struct map_entry *entry = map_insert(&timeline->track_numbers, thread->incarnation);
+    struct map_entry *entry = map_insert(&timeline->process_numbers, event->salt + track->pid);
+
+    if (!entry)
+        return false;
+    if (entry->number == 0)
+        entry->number = timeline->process_numbers.count;
+    buffer_printf(&track->name, " (%s, pid %" PRIu32 ")", event->origin->host, track->pid);
+    track->pid = (uint32_t)entry->number;
+    return true;
+}
+
+/* NULL when memory runs out. */
+static struct track *find_track(struct timeline *timeline, const struct print_event *event)
+{
+    const struct capture_thread *thread = event->thread;
+    struct map_entry *entry =
+        map_insert(&timeline->track_numbers, thread->incarnation + event->salt);
 
     if (!entry || (entry->number == 0 && !VECTOR_PUSH(&timeline->tracks, (struct track){0})))
         return NULL;
@@ -196,9 +214,10 @@ static struct track *find_track(struct timeline *timeline, const struct capture_
     struct track *track = &timeline->tracks.items[entry->number - 1];
     track->pid = thread->pid;
     track->tid = thread->tid;
+    track->names_process = thread->pid == thread->tid && thread->pid != 0;
     track->name.size = 0;
     buffer_add_string(&track->name, thread->execname);
-    return track;
+    return !event->origin || renumber_process(timeline, track, event) ? track : NULL;
 }
 
 static void place_mark(struct print_context *context, const struct mark *mark)
@@ -206,7 +225,7 @@ static void place_mark(struct print_context *context, const struct mark *mark)
     const struct print_event *event = context->event;
     const struct pairing *pairing = pairing_of(event->probe);
     struct track nobody = {0};
-    struct track *track = event->thread ? find_track(context->state, event->thread) : &nobody;
+    struct track *track = event->thread ? find_track(context->state, event) : &nobody;
 
     if (!track)
         context->out->failed = true;
@@ -286,7 +305,7 @@ static bool finish(struct print_context *context, struct error *error)
     VECTOR_EACH(track, &timeline->tracks) {
         abandon(context, track, 0);
         write_name("thread", track, context->out);
-        if (track->pid == track->tid && track->pid != 0)
+        if (track->names_process)
             write_name("process", track, context->out);
         context->spill(context);
     }
@@ -307,6 +326,7 @@ static void close_timeline(struct print_context *context)
     }
     VECTOR_FREE(&timeline->tracks);
     map_free(&timeline->track_numbers);
+    map_free(&timeline->process_numbers);
     buffer_free(&timeline->members);
     json_record_free(&timeline->record);
 }

@@ -12,7 +12,8 @@ static inline bool type_is_stack(const struct d_type *type)
 
 static inline bool event_has_cpu(const struct print_context *context)
 {
-    return !capture_lacks(context->info, LACKS_CPU);
+    const struct capture_info *origin = context->event->origin;
+    return !capture_lacks(origin ? origin : context->info, LACKS_CPU);
 }
 
 /* "count", "quantize". */

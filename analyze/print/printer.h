@@ -29,6 +29,9 @@ struct print_event {
     const struct capture_segment *segment; /* NULL for events that no capture holds */
     const struct capture_thread *thread;   /* NULL likewise */
     bool is_held;                          /* the clause will end with printer_hold_clause() */
+    /* Where several recordings run together: the event's own, and what sets its threads apart. */
+    const struct capture_info *origin;
+    uint64_t salt;
 };
 
 struct print_sink {

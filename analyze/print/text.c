@@ -143,7 +143,7 @@ static void begin_flow_line(struct print_context *context)
 {
     struct text_state *state = context->state;
     const struct print_event *event = context->event;
-    uint64_t thread = event->thread ? event->thread->incarnation : 0;
+    uint64_t thread = event->thread ? event->thread->incarnation + event->salt : 0;
     bool is_same_event = state->last.probe == event->probe && state->last.time == event->time &&
                          state->last.thread == thread;
     enum flow flow = flow_of(event->probe);

@@ -83,6 +83,21 @@ def test_formats(dtanalyze, make_hosts, way):
     assert "h001" in str([json.loads(line) for line in lines])
 
 
+def test_a_timeline_pairs_calls_within_their_host(dtanalyze, make_hosts):
+    text = dtanalyze("-n", "syscall:::", "--format", "perfetto", make_hosts(3, 4)).stdout
+    events = json.loads(text)["traceEvents"]
+    names = {each["pid"]: each["args"]["name"] for each in events if each["name"] == "thread_name"}
+    calls = [(names[each["pid"]].split("(")[1], round(each["dur"] * 1000))
+             for each in events if each["ph"] != "M"]
+    assert sorted(calls) == [(f"h00{host}, pid 1000)", 1000 + 10 * host + call)
+                             for host in range(3) for call in range(4 + host)]
+
+
+def test_flow_is_indented_within_a_host(dtanalyze, make_hosts):
+    lines = dtanalyze("-Fn", "syscall:::", make_hosts(3, 4)).stdout.splitlines()[1:]
+    assert {line.rstrip() for line in lines if line} == {"  0  => read", "  0  <= read"}
+
+
 def test_lists_recordings(dtanalyze, fleet, tmp_path):
     shutil.copy(fleet / "h001-0.dtr", tmp_path / "a\tb.dtr")
     lines = dtanalyze("--recordings", tmp_path, fleet / "h000-0.dtr", fleet / "h000-1.dtr").rows
