@@ -7,6 +7,7 @@
 #include "analyze/engine/origins.h"
 #include "analyze/fleet/play.h"
 #include "analyze/replay/state.h"
+#include "format/lacks.h"
 
 struct strand {
     const struct fleet_member *member;
@@ -61,9 +62,15 @@ static bool check_honesty(struct strand *strand, struct error *error)
                                 .catalog = strand->member->catalog,
                                 .notes = &strand->notes,
                                 .from = strand->from};
-    return honesty_check_descriptions(honesty, error) && honesty_check_facts(honesty, error) &&
-           honesty_check_redaction(honesty, error) &&
-           honesty_note_undercounts(honesty, true, error);
+    if (!honesty_check_descriptions(honesty, error) || !honesty_check_facts(honesty, error) ||
+        !honesty_check_redaction(honesty, error))
+        return false;
+    honesty_note_for_share(honesty);
+    if (capture_lacks(honesty->catalog->info, LACKS_WALL_CLOCK)) {
+        note(&strand->notes, "perf did not record the wall clock, so its place in time is a guess");
+        honesty->is_incomplete = true;
+    }
+    return honesty_note_undercounts(honesty, true, error);
 }
 
 /* Samples are left out: BEGIN, END and ticks belong to no one host's kernel. */

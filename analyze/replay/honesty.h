@@ -34,6 +34,10 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
 /* "matched N probes", for each source of the program. */
 void honesty_note_matches(const struct honesty *honesty);
 
+/* For one recording of many, which has no such line: its scope, and
+ * honesty_note_absent_arguments(). */
+void honesty_note_for_share(struct honesty *honesty);
+
 /* Notes each clause that reads an argN which none of its probes has. */
 void honesty_note_absent_arguments(struct honesty *honesty);
 void honesty_describe_matches(const struct d_text *source, size_t count, struct buffer *text);

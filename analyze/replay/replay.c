@@ -200,8 +200,10 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
 static bool introduce(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
-    if (setup->purpose == REPLAY_SHARE)
+    if (setup->purpose == REPLAY_SHARE) {
+        honesty_note_for_share(&replay->honesty);
         return honesty_note_undercounts(&replay->honesty, true, error);
+    }
     if (setup->player)
         d_note_doubts(setup->program, &replay->notes);
     if (setup->purpose != REPLAY_ANSWER || setup->player)

@@ -215,6 +215,14 @@ def test_a_parent_that_perf_did_not_see_is_not_taken(dttool, dtanalyze, tmp_path
     assert ask("progenyof(4)").rows == [["8", "0", "1"]] and ask("progenyof(4)").status == 3
 
 
+def test_order_among_recordings_needs_the_wall_clock(dttool, dtanalyze, tmp_path):
+    for name in "ab":
+        dttool("import", "-", "-o", tmp_path / f"{name}.dtr", input=made_up(sample(5)))
+    assert dtanalyze("--strict", "-qn", "profile::: { @ = count(); }", tmp_path).rows == [["2"]]
+    result = dtanalyze("--strict", "-qn", "profile::: { trace(pid); }", tmp_path, status=3)
+    assert "its place in time is a guess" in result.stderr
+
+
 def test_an_import_that_does_not_list_its_lacks(dtanalyze):
     """It holds made_up(sample(5))."""
     capture = Path(__file__).with_name("imported-0.1.0.dtr")

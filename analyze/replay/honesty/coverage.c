@@ -90,6 +90,14 @@ void honesty_note_matches(const struct honesty *honesty)
     }
 }
 
+void honesty_note_for_share(struct honesty *honesty)
+{
+    const char *scope = honesty->catalog->info->scope;
+    if (scope[0] && !honesty->program->options.values[D_OPTION_QUIET])
+        note(honesty->notes, "recorded with %.*s", MOST_QUOTED, scope);
+    honesty_note_absent_arguments(honesty);
+}
+
 /* Each of these says in `text` why the results may be short, or leaves it empty. */
 typedef bool cause_finder(const struct honesty *honesty, struct buffer *text, struct error *error);
 

@@ -1,10 +1,14 @@
 """One dtanalyze over many hosts."""
 
 import json
+import re
 import shutil
 
 import pytest
 
+from harness.build import ROOT
+
+GOLDEN = ROOT / "tests/format/golden"
 LATENCY = """syscall::read:entry { self->t = timestamp; self->by[7] = timestamp; }
     syscall::read:return /self->t/ { @[hostname] = sum(timestamp - self->t);
         @by[hostname] = sum(timestamp - self->by[7]); self->t = 0; }"""
@@ -72,6 +76,14 @@ def test_names_the_capture_that_cannot_answer(dtanalyze, fleet, way):
     result = dtanalyze("-n", "syscall:::entry { @[stack()] = count(); }" + way, fleet, status=1)
     assert "h000-0.dtr (h000): this capture has no" in result.stderr
     assert result.stdout == ""
+
+
+@WAYS
+def test_says_of_each_what_one_analysis_would(dtanalyze, make_hosts, way):
+    said = dtanalyze("-n", "syscall::read:entry { @ = sum(arg7); }" + way, make_hosts(1, 3),
+                     GOLDEN / "syscalls.dtr").stderr
+    assert re.search(r"syscalls.dtr \(.*\): recorded with --tree", said)
+    assert re.search(r"h000.*has no arg7, so it reads as 0", said)
 
 
 @WAYS
