@@ -73,9 +73,12 @@ enum capture_lack {
     LACKS_HOST = 1 << 3,
 };
 
+/* An edited copy has a new id, but keeps the bytes from this one on. */
+#define CAPTURE_LINEAGE 8
+
 /* The recording as a whole. Every segment restates it. */
 struct capture_info {
-    uint8_t recording[16]; /* random; equal in all files of one recording */
+    uint8_t recording[16]; /* random; equal in all files of one recording. See CAPTURE_LINEAGE. */
     const char *recorder;  /* "dtrec 0.1.0" */
     const char *user, *host, *kernel, *architecture;
     uint32_t cpu_count; /* CPU numbers are below this */

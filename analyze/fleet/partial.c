@@ -308,11 +308,45 @@ static size_t report_alike(const struct partial_note *items, size_t left, const 
     return count;
 }
 
+static int compare_lineages(const struct partial_piece *one, const struct partial_piece *other)
+{
+    return memcmp(one->recording + CAPTURE_LINEAGE, other->recording + CAPTURE_LINEAGE,
+                  sizeof one->recording - CAPTURE_LINEAGE);
+}
+
+static int compare_relatives(const void *left, const void *right)
+{
+    const struct partial_piece *one = left, *other = right;
+    int order = compare_lineages(one, other);
+    order = order ? order : COMPARE(one->start_time, other->start_time);
+    return order ? order : compare_pieces(one, other);
+}
+
+/* Copies that were cut to different processes or probes may share no event, so this is a note. */
+static void report_copies(struct partial *partial, const struct notes *notes)
+{
+    static const struct partial_piece of_no_lineage;
+    const struct partial_piece *longest = &of_no_lineage;
+    VECTOR_SORT(&partial->pieces, compare_relatives);
+    VECTOR_EACH(piece, &partial->pieces) {
+        bool is_related = compare_lineages(longest, piece) == 0;
+        if (is_related && piece->start_time < longest->end_time &&
+            compare_lineages(piece, &of_no_lineage) != 0) {
+            note(notes, "%s and %s come from one recording and overlap: events may count twice",
+                 longest->name, piece->name);
+            partial->is_incomplete = true;
+        }
+        if (!is_related || piece->end_time > longest->end_time)
+            longest = piece;
+    }
+}
+
 void partial_report(struct partial *partial, const struct notes *notes)
 {
     VECTOR_SORT(&partial->notes, compare_notes);
     for (size_t i = 0; i < partial->notes.count;)
         i += report_alike(partial->notes.items + i, partial->notes.count - i, notes);
+    report_copies(partial, notes);
     VECTOR_SORT(&partial->pieces, compare_pieces);
     VECTOR_EACH(piece, &partial->pieces) {
         const struct partial_piece *last = predecessor(partial, piece);

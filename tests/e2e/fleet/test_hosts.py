@@ -87,6 +87,18 @@ def test_says_of_each_what_one_analysis_would(dtanalyze, make_hosts, way):
 
 
 @WAYS
+def test_an_edited_copy_beside_its_original_is_named(dtanalyze, dttool, tmp_path, way):
+    original = GOLDEN / "syscalls.dtr"
+    words = "--strict", "-qn", "syscall::execve:entry { @ = count(); }" + way
+    dttool("cut", "--from", "1ms", "--to", "9ms", original, "-o", tmp_path / "early.dtr")
+    dttool("cut", "--from", "9ms", original, "-o", tmp_path / "late.dtr")
+    said = dtanalyze(*words, original, tmp_path, status=3).stderr
+    assert re.search("syscalls.dtr .* and .*early.dtr .* may count twice", said)
+    assert re.search("syscalls.dtr .* and .*late.dtr .* may count twice", said)
+    assert "twice" not in dtanalyze(*words, tmp_path, status=None).stderr
+
+
+@WAYS
 def test_formats(dtanalyze, make_hosts, way):
     hosts = make_hosts(2, 3)
     words = "-qn", "syscall:::entry { @[hostname] = count(); }" + way, hosts, "--format"

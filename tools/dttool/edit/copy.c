@@ -221,7 +221,7 @@ static bool copy_into(struct copy *copy, struct capture_sink sink, struct error 
 {
     const struct copy_plan *plan = copy->plan;
     struct capture_info info = plan->info;
-    if (getrandom(info.recording, sizeof info.recording, 0) != sizeof info.recording)
+    if (getrandom(info.recording, CAPTURE_LINEAGE, 0) != CAPTURE_LINEAGE)
         return error_system(error, errno, "cannot get random bytes");
     copy->writer = capture_writer_open(&info, sink, error);
     if (!copy->writer)
