@@ -216,8 +216,8 @@ def test_a_parent_that_perf_did_not_see_is_not_taken(dttool, dtanalyze, tmp_path
 
 
 def test_order_among_recordings_needs_the_wall_clock(dttool, dtanalyze, tmp_path):
-    for name in "ab":
-        dttool("import", "-", "-o", tmp_path / f"{name}.dtr", input=made_up(sample(5)))
+    for moment in 5, 6:
+        dttool("import", "-", "-o", tmp_path / f"{moment}.dtr", input=made_up(sample(moment)))
     assert dtanalyze("--strict", "-qn", "profile::: { @ = count(); }", tmp_path).rows == [["2"]]
     result = dtanalyze("--strict", "-qn", "profile::: { trace(pid); }", tmp_path, status=3)
     assert "its place in time is a guess" in result.stderr

@@ -80,7 +80,7 @@ def test_names_the_capture_that_cannot_answer(dtanalyze, fleet, way):
 
 @WAYS
 def test_says_of_each_what_one_analysis_would(dtanalyze, make_hosts, way):
-    said = dtanalyze("-n", "syscall::read:entry { @ = sum(arg7); }" + way, make_hosts(1, 3),
+    said = dtanalyze("-n", "syscall:::entry { @ = sum(arg7); }" + way, make_hosts(1, 3),
                      GOLDEN / "syscalls.dtr").stderr
     assert re.search(r"syscalls.dtr \(.*\): recorded with --tree", said)
     assert re.search(r"h000.*has no arg7, so it reads as 0", said)

@@ -88,8 +88,9 @@ static struct capture_info describe(struct converter *converter, uint64_t start)
         .time_zone = "UTC",
         .lacks = find_lacks(converter),
     };
-    uint64_t words[2] = {hash_integer(start ^ (uint64_t)getpid() << 40),
-                         hash_integer((uint64_t)time(NULL) ^ end)};
+    /* Two imports of one file are of one lineage. */
+    uint64_t words[2] = {hash_integer(start ^ (uint64_t)getpid() << 40) ^ (uint64_t)time(NULL),
+                         hash_integer(hash_integer(start) + end)};
     memcpy(info.recording, words, sizeof info.recording);
     return info;
 }
