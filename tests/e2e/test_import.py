@@ -106,6 +106,31 @@ def test_several_events_in_one_file(perf_record, workload, imported, dtanalyze):
                                  ("page-faults",): events["page-faults"]}
 
 
+@pytest.mark.parametrize("mode, kept, left_out", [("u", "arg1", "arg0"), ("k", "arg0", "arg1")])
+def test_samples_of_one_mode_are_said_to_be_so(perf_record, workload, imported, dtanalyze, mode,
+                                               kept, left_out):
+    capture = imported(perf_record(["-e", f"cpu-clock:{mode}"], [workload("two_loops")]))
+    result = dtanalyze("--strict", "-qn", f"profile::: /{left_out}/ {{ @ = count(); }}", capture,
+                       status=3)
+    assert f"{kept} != 0" in result.stderr and not result.rows
+    assert "!= 0" not in dtanalyze("-qn", f"profile::: /{kept}/ {{ @ = count(); }}", capture).stderr
+
+
+@pytest.mark.parametrize("options", [["-F", "100"], ["-c", "10", "--no-period"], ["-c", "10"]])
+def test_a_sampled_tracepoint_is_said_to_undercount(perf_record, workload, imported, dtanalyze,
+                                                    options):
+    data = perf_record(["-e", "syscalls:sys_exit_dup", *options],
+                       [workload("known_calls"), 2, 2, 500])
+    result = dtanalyze("-qn", "perf::: { @ = count(); }", imported(data))
+    assert (int(result.stdout) < 200) == ("rand() %" in result.stderr)
+
+
+def test_an_event_that_was_only_counted_is_no_probe(perf_record, workload, imported, dtanalyze):
+    capture = imported(perf_record(["-e", "{cpu-clock,page-faults}:S"], [workload("two_loops")]))
+    assert "does not match" in dtanalyze("-n", "perf:::page-faults", capture, status=1).stderr
+    assert int(dtanalyze("-qn", "profile::: { @ = count(); }", capture).stdout) > 0
+
+
 def test_tracepoints_have_their_fields(traced, imported, dtanalyze, workload):
     capture = imported(traced)
     assert dtanalyze("-qn", "perf:syscalls::sys_exit_dup { @[args[1]] = count(); }",
@@ -145,7 +170,10 @@ def test_names_come_only_from_the_recorded_build(perf_record, workload, dttool, 
 def made_up(*records):
     """What `perf record -o -` writes for a clock event, and then these records."""
     event = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0b111, 0, 0)
-    records = ((64, event), *records)
+    return as_stream((64, event), *records)
+
+
+def as_stream(*records):
     return b"PERFILE2" + struct.pack("<Q", 16) + b"".join(
         struct.pack("<IHH", kind, 2, 8 + len(body)) + body for kind, body in records)
 
@@ -231,6 +259,15 @@ def test_an_import_that_does_not_list_its_lacks(dtanalyze):
     assert "ppid was not recorded" in dtanalyze("-n", "profile::: /ppid/ {}", capture).stderr
     doubts = dtanalyze("-qn", "profile::: { @[cpu] = max(walltimestamp); }", capture).stderr
     assert "cpu is always 0" in doubts and "walltimestamp is a guess" in doubts
+
+
+def test_a_profile_takes_in_every_kind_of_core(dttool, dtanalyze, tmp_path):
+    by_frequency, with_ids = 1 << 10, 1 << 16 | 0b111
+    events = [(64, struct.pack("<IIQQQQQ16xQ", 0, 64, kind << 32, 99, with_ids, 0, by_frequency,
+                               kind)) for kind in (4, 10)]
+    samples = [(9, struct.pack("<Q", kind) + sample(kind)[1]) for kind in (4, 10)]
+    dttool("import", "-", "-o", tmp_path / "c.dtr", input=as_stream(*events, *samples))
+    assert dtanalyze("-qn", "profile-99 { @ = count(); }", tmp_path / "c.dtr").rows == [["2"]]
 
 
 def test_lost_records_make_an_answer_incomplete(dttool, dtanalyze, tmp_path):

@@ -35,6 +35,8 @@ enum perf_content {
 };
 
 enum perf_flag {
+    PERF_NOT_IN_USER = 1 << 4,
+    PERF_NOT_IN_KERNEL = 1 << 5,
     PERF_RATE_IS_FREQUENCY = 1 << 10,
     PERF_RECORDS_HAVE_IDS = 1 << 18,
     PERF_NO_KERNEL_CHAIN = 1 << 21,

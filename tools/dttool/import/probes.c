@@ -18,7 +18,8 @@ enum {
 struct builder {
     struct import_probe *out;
     struct arena *arena;
-    bool has_profile, is_full, out_of_memory;
+    const struct perf_event *profile; /* the first that became a profile probe */
+    bool is_full, out_of_memory;
 };
 
 static const char *checked(struct builder *builder, const char *text)
@@ -114,6 +115,18 @@ static void add_tracepoint_field(struct builder *builder, char *line)
     add_raw_argument(builder, name, slot);
 }
 
+/* As a filter that no predicate implies, so that an analysis says that firings are missing. */
+static const char *sampling_filter(struct builder *builder, const struct perf_event *event)
+{
+    if (event->flags & PERF_RATE_IS_FREQUENCY)
+        return "rand() % period == 0";
+    /* Asked for the period, the kernel writes a sample at every firing. */
+    if (event->rate == 1 || event->contents & PERF_HAS_PERIOD)
+        return "";
+    return checked(builder,
+                   arena_printf(builder->arena, "rand() %% %" PRIu64 " == 0", event->rate));
+}
+
 static void describe_tracepoint(struct builder *builder, const struct perf_event *event,
                                 const struct perf_format *format)
 {
@@ -122,6 +135,7 @@ static void describe_tracepoint(struct builder *builder, const struct perf_event
     const char *space = strchr(format->text, ' ');
     probe->module = plain_name(builder, format->system, "");
     probe->name = plain_name(builder, space ? space + 1 : "", "\n");
+    probe->filter = sampling_filter(builder, event);
     const char *at = event->contents & PERF_HAS_RAW ? strstr(format->text, label) : NULL;
     for (int seen = 0; at && seen < CAPTURE_MAX_FIELDS; seen++, at = strstr(at, label)) {
         char line[LONGEST_LINE];
@@ -132,15 +146,26 @@ static void describe_tracepoint(struct builder *builder, const struct perf_event
     }
 }
 
+/* With two kinds of core, each kind has an event of its own: the top of `config` says which. */
+static bool is_for_other_cores(const struct perf_event *first, const struct perf_event *event)
+{
+    uint64_t modes = PERF_NOT_IN_USER | PERF_NOT_IN_KERNEL;
+    return first->type == PERF_HARDWARE && event->type == PERF_HARDWARE &&
+           first->config != event->config && first->rate == event->rate &&
+           (first->flags & modes) == (event->flags & modes);
+}
+
 /* NULL unless the event samples CPU time at a known rate. */
 static const char *profile_name(struct builder *builder, const struct perf_event *event)
 {
     bool is_clock = event->type == PERF_SOFTWARE && event->config <= SOFTWARE_TASK_CLOCK;
     bool is_cycles = event->type == PERF_HARDWARE && (uint32_t)event->config == HARDWARE_CYCLES;
     bool is_frequency = event->flags & PERF_RATE_IS_FREQUENCY;
-    if (builder->has_profile || event->rate == 0 || !(is_clock || (is_cycles && is_frequency)))
+    if (!(is_clock || (is_cycles && is_frequency)) ||
+        (builder->profile && !is_for_other_cores(builder->profile, event)))
         return NULL;
-    builder->has_profile = true;
+    if (!builder->profile)
+        builder->profile = event;
     return checked(builder, arena_printf(builder->arena, "profile-%" PRIu64 "%s", event->rate,
                                          is_frequency ? "" : "ns"));
 }
@@ -158,6 +183,10 @@ static void describe_counter(struct builder *builder, const struct perf_event *e
         probe->name = checked(builder, arena_printf(builder->arena, "event-%" PRIu32 "-%" PRIu64,
                                                     event->type, event->config));
     }
+    if (event->flags & PERF_NOT_IN_KERNEL)
+        probe->filter = "arg1 != 0";
+    else if (event->flags & PERF_NOT_IN_USER)
+        probe->filter = "arg0 != 0";
     add_argument(builder, "uintptr_t", "kernel pc", FIELD_IS_KERNEL_ADDRESS,
                  (struct slot){.kind = SLOT_KERNEL_IP});
     add_argument(builder, "uintptr_t", "user pc", 0, (struct slot){.kind = SLOT_USER_IP});
@@ -205,6 +234,11 @@ struct import_probe *import_probes(const struct perf_header *header, struct aren
         const struct perf_event *event = &header->events.items[i];
         if (event->type == PERF_SOFTWARE && event->config == SOFTWARE_DUMMY)
             continue;
+        if (event->rate == 0) {
+            note(notes, "%.128s is left out: perf only counted it",
+                 event->name ? event->name : "an event");
+            continue;
+        }
         builder.out = &probes[i];
         builder.is_full = false;
         describe(&builder, header, event, count++);
