@@ -4,6 +4,10 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+enum {
+    STACK_SIZE = 8 << 20 /* as with glibc; musl would give 128 KiB */
+};
+
 struct crew {
     pthread_mutex_t lock;
     pthread_cond_t has_work, is_done;
@@ -46,9 +50,13 @@ struct crew *crew_open(size_t helpers)
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->has_work, NULL);
     pthread_cond_init(&crew->is_done, NULL);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
     while (crew->thread_count < helpers &&
-           pthread_create(&crew->threads[crew->thread_count], NULL, serve, crew) == 0)
+           pthread_create(&crew->threads[crew->thread_count], &attributes, serve, crew) == 0)
         crew->thread_count++;
+    pthread_attr_destroy(&attributes);
     return crew;
 }
 

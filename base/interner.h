@@ -28,6 +28,9 @@ struct interner {
 
 /* The number of these bytes, which are copied if new. INTERNER_NONE when memory runs out. */
 uint32_t interner_add(struct interner *interner, const void *bytes, size_t size);
+/* The same for each key in turn, and faster. It sets their hashes. False when memory runs out. */
+bool interner_add_all(struct interner *interner, struct interned *keys, size_t count,
+                      uint32_t *numbers);
 /* INTERNER_NONE when absent. */
 uint32_t interner_find(const struct interner *interner, const void *bytes, size_t size);
 

@@ -27,6 +27,7 @@
 enum {
     CAPTURE_ROUND_WEIGHT = 8 << 20,
     CAPTURE_ROUND_MAX_WEIGHT = 24 << 20,
+    CAPTURE_BATCH = 2048,
 };
 
 /* Where the bytes go. One call of write() carries whole chunks. */
@@ -62,6 +63,14 @@ uint32_t capture_define_stack(struct capture_writer *writer, const struct captur
 void capture_define_symbol(struct capture_writer *writer, const struct capture_symbol *symbol);
 void capture_define_mapping(struct capture_writer *writer, const struct capture_mapping *mapping);
 
+/* As capture_define_blob() for each, and faster. Each id is stored where its request points. */
+struct capture_blob_request {
+    struct capture_blob blob;
+    uint64_t *id;
+};
+void capture_define_blobs(struct capture_writer *writer,
+                          const struct capture_blob_request *requests, size_t count);
+
 /* What the round's new definitions weigh so far. */
 size_t capture_writer_definition_weight(struct capture_writer *writer);
 
@@ -73,6 +82,16 @@ struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t
 /* Times must not decrease within a lane. `values` has one entry for each field of the probe. */
 void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
                          const uint64_t *values);
+
+struct capture_entry {
+    uint64_t time;
+    const uint64_t *values;
+    uint32_t probe, thread;
+};
+
+/* The same for up to CAPTURE_BATCH events, and faster. */
+void capture_lane_append_batch(struct capture_lane *lane, const struct capture_entry *entries,
+                               size_t count);
 
 /* After the lane's last event of the round: compresses them now, not when the round ends. */
 void capture_lane_seal(struct capture_lane *lane);

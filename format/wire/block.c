@@ -3,17 +3,33 @@
 enum {
     TOO_SHORT_TO_GAIN = 24,
     SLOW_LEVEL_LIMIT = 512 << 10,
+    LEAST_HISTORY = 8 << 10,
 };
 
-/* Zero leaves a parameter to the level. */
+/* Zero leaves a parameter to the level. `stride` is how far the search moves on after a miss. */
 static const struct {
-    int level, hash_log, min_match;
+    int level, hash_log, min_match, stride;
 } methods[] = {
-    [BLOCK_NOISE] = {.level = 1, .hash_log = 6, .min_match = 7},
-    [BLOCK_PATTERNS] = {.level = 1, .min_match = 7},
-    [BLOCK_TEXT] = {.level = 3},
+    [BLOCK_NOISE] = {.level = 1, .hash_log = 6, .min_match = 7, .stride = ZSTD_BLOCKSIZE_MAX},
+    [BLOCK_PATTERNS] = {.level = 1, .hash_log = 11, .min_match = 7, .stride = 3},
+    [BLOCK_TEXT] = {.level = 1},
     [BLOCK_ONCE] = {.level = 12},
 };
+
+/* A stride turns the entropy coding of literals off, unless this parameter turns it on again. */
+static void set_stride(ZSTD_CCtx *zstd, int stride)
+{
+    const ZSTD_cParameter literal_compression_mode = ZSTD_c_experimentalParam5;
+    if (stride > 0 && !ZSTD_isError(ZSTD_CCtx_setParameter(zstd, literal_compression_mode, 1)))
+        ZSTD_CCtx_setParameter(zstd, ZSTD_c_targetLength, stride);
+}
+
+/* Indexing all the history would take longer than a short block does. Its end serves as well. */
+static void use_history(ZSTD_CCtx *zstd, const struct buffer *history, size_t block_size)
+{
+    size_t size = MIN_OF(history->size, LEAST_HISTORY + 2 * block_size);
+    ZSTD_CCtx_refPrefix(zstd, history->data + history->size - size, size);
+}
 
 static size_t compress(ZSTD_CCtx *zstd, enum block_method method, const struct buffer *bytes,
                        const struct buffer *history, void *out)
@@ -24,8 +40,9 @@ static size_t compress(ZSTD_CCtx *zstd, enum block_method method, const struct b
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_compressionLevel, methods[method].level);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_hashLog, methods[method].hash_log);
     ZSTD_CCtx_setParameter(zstd, ZSTD_c_minMatch, methods[method].min_match);
+    set_stride(zstd, methods[method].stride);
     if (history && history->size > 0)
-        ZSTD_CCtx_refPrefix(zstd, history->data, history->size);
+        use_history(zstd, history, bytes->size);
     return ZSTD_compress2(zstd, out, ZSTD_compressBound(bytes->size), bytes->data, bytes->size);
 }
 

@@ -7,14 +7,18 @@
  * Values are first counted in cells, which are spaced like floating-point numbers: exact near
  * zero, then a fixed number for each power of two. A bin is an aligned block of cells within one
  * power of two, so the candidates form binary trees, and one pass over each finds its cheapest cut.
+ * A long column is judged by a sample, and one more bin spans it all, for what the sample missed.
  */
 #include "format/write/bins.h"
 
-#include <stdlib.h>
+#include "base/hash.h"
 
 enum {
     BIN_COST = 24, /* bits for a bin's entries in the directory and the entropy table */
-    EXACT_SLOTS = 1024,
+    EXACT_SLOTS = 2048,
+    MOST_PRECISION = 6,
+    MOST_CELLS = (65 - MOST_PRECISION) << MOST_PRECISION,
+    SAMPLE_SIZE = 1024,
 };
 
 struct bin {
@@ -22,16 +26,17 @@ struct bin {
 };
 
 struct fit {
+    uint64_t base;      /* where cell 0 starts */
     unsigned precision; /* there are 2^precision cells for each power of two */
-    uint32_t *below;    /* for each cell, how many values are in earlier ones */
     size_t cell_count;
-    float total_bits; /* log2 of the number of values */
+    float total_bits; /* log2 of the number of values counted */
     float bin_cost;
-    struct bin *bins;
     size_t bin_count;
+    struct bin bins[MOST_CELLS];
+    uint32_t below[MOST_CELLS + 1]; /* for each cell, how many values are in earlier ones */
 };
 
-static inline uint32_t cell_of(uint64_t value, unsigned precision)
+static ALWAYS_INLINE uint32_t cell_of(uint64_t value, unsigned precision)
 {
     unsigned shift = 63 - (unsigned)__builtin_clzll(value >> precision | 1);
     return (uint32_t)((shift << precision) + (value >> shift));
@@ -99,24 +104,42 @@ static float cut(struct fit *fit, struct bin whole)
 static void choose_bins(struct fit *fit)
 {
     uint32_t step = 1U << fit->precision;
-    fit->bin_cost = BIN_COST;
     do {
         fit->bin_count = 0;
         for (uint32_t cell = 0; cell < fit->cell_count; cell += step)
             cut(fit, (struct bin){cell, step});
         fit->bin_cost *= 2;
-    } while (fit->bin_count > CODING_MAX_BINS);
+    } while (fit->bin_count >= CODING_MAX_BINS);
 }
 
-static void count_cells(struct fit *fit, const uint64_t *values, size_t count, uint64_t low)
+static void count_cells(struct fit *fit, const uint64_t *values, size_t count)
 {
-    uint32_t *below = fit->below;
-    unsigned precision = fit->precision;
-    memset(below, 0, (fit->cell_count + 1) * sizeof *below);
+    uint64_t low = values[0], high = low;
+    for (size_t i = 1; i < count; i++) {
+        low = MIN_OF(low, values[i]);
+        high = MAX_OF(high, values[i]);
+    }
+    /* Few values cannot pay for many bins, nor for the time that many cells take. */
+    unsigned precision = MIN_OF(MAX_OF(bit_width(count), 7U) - 5, (unsigned)MOST_PRECISION);
+    size_t cell_count = (size_t)((cell_of(high - low, precision) >> precision) + 1) << precision;
+    uint32_t *below = memset(fit->below, 0, (cell_count + 1) * sizeof *below);
     for (size_t i = 0; i < count; i++)
         below[cell_of(values[i] - low, precision) + 1]++;
-    for (size_t cell = 0; cell < fit->cell_count; cell++)
-        below[cell + 1] += below[cell];
+    for (size_t cell = 0, sum = 0; cell <= cell_count; cell++)
+        below[cell] = (uint32_t)(sum += below[cell]);
+    fit->base = low;
+    fit->precision = precision;
+    fit->cell_count = cell_count;
+    fit->total_bits = rough_log2(count);
+}
+
+/* One value from each stretch, at a place that no period in the column can follow. */
+static void count_sample(struct fit *fit, const uint64_t *values, size_t count)
+{
+    uint64_t sample[SAMPLE_SIZE], stretch = ((uint64_t)count << 16) / SAMPLE_SIZE;
+    for (uint32_t i = 0; i < SAMPLE_SIZE; i++)
+        sample[i] = values[(((uint64_t)i << 16 | (uint16_t)hash_integer(i)) * stretch) >> 32];
+    count_cells(fit, sample, SAMPLE_SIZE);
 }
 
 struct bin_table {
@@ -125,13 +148,11 @@ struct bin_table {
     size_t count;
 };
 
-static void put_table(struct packer *packer, const struct bin_table *table)
+static void put_starts(struct packer *packer, const uint64_t *starts, size_t count)
 {
     put_varint(&packer->directory, CODING_BINS);
-    put_varint(&packer->directory, table->count);
-    for (size_t i = 0; i < table->count; i++)
-        put_varint(&packer->directory, zigzag(table->starts[i] - (i ? table->starts[i - 1] : 0)));
-    buffer_add(&packer->directory, table->widths, table->count);
+    put_varint(&packer->directory, count);
+    packer_put_differences(packer, starts, count);
 }
 
 struct bit_writer {
@@ -141,7 +162,7 @@ struct bit_writer {
 };
 
 /* Up to 56 bits. There must be 8 bytes of room. */
-static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned count)
+static ALWAYS_INLINE void put_bits(struct bit_writer *writer, uint64_t bits, unsigned count)
 {
     writer->pending |= bits << writer->pending_count;
     writer->pending_count += count;
@@ -151,24 +172,75 @@ static inline void put_bits(struct bit_writer *writer, uint64_t bits, unsigned c
     writer->pending_count %= 8;
 }
 
-/* From here on `fit->below` maps each cell to its bin. */
-static void make_table(struct fit *fit, uint64_t low, struct bin_table *table)
+struct coder {
+    struct bin_table table;
+    uint64_t base;
+    unsigned precision;
+    uint8_t bin_of[MOST_CELLS];
+};
+
+/* A cell that is in no fitted bin gets the number of the next bin to be added. */
+static void make_coder(struct coder *coder, const struct fit *fit)
 {
-    table->count = fit->bin_count;
+    coder->base = fit->base;
+    coder->precision = fit->precision;
+    coder->table.count = fit->bin_count;
+    memset(coder->bin_of, (int)fit->bin_count, (65 - fit->precision) << fit->precision);
     for (uint32_t i = 0; i < fit->bin_count; i++) {
         struct bin bin = fit->bins[i];
-        table->starts[i] = low + cell_start(bin.cell, fit->precision);
-        table->widths[i] = (uint8_t)bin_width(bin, fit->precision);
-        for (uint32_t cell = 0; cell < bin.cell_count; cell++)
-            fit->below[bin.cell + cell] = i;
+        coder->table.starts[i] = fit->base + cell_start(bin.cell, fit->precision);
+        coder->table.widths[i] = (uint8_t)bin_width(bin, fit->precision);
+        memset(coder->bin_of + bin.cell, (int)i, bin.cell_count);
     }
 }
 
-static void put_values(struct packer *packer, struct fit *fit, const uint64_t *values, size_t count,
-                       uint64_t low, enum stream_kind kind)
+/* Returns the size of the bits. */
+static ALWAYS_INLINE size_t code_values(const struct coder *coder, const uint64_t *values,
+                                        size_t count, uint8_t *symbols, uint8_t *bits)
 {
-    struct bin_table table;
-    make_table(fit, low, &table);
+    struct bit_writer writer = {.at = bits};
+    uint64_t base = coder->base;
+    unsigned precision = coder->precision;
+    for (size_t i = 0; i < count; i++) {
+        uint8_t bin = coder->bin_of[cell_of(values[i] - base, precision)];
+        uint64_t place = values[i] - coder->table.starts[bin];
+        unsigned width = coder->table.widths[bin];
+        symbols[i] = bin;
+        if (UNLIKELY(width > 56)) {
+            put_bits(&writer, (uint32_t)place, 32);
+            place >>= 32;
+            width -= 32;
+        }
+        put_bits(&writer, place, width);
+    }
+    return (size_t)(writer.at - bits) + (writer.pending_count > 0);
+}
+
+#ifdef __x86_64__
+/* The same code is much faster with the newer instructions that shift and count zeros. */
+__attribute__((target("bmi2,lzcnt"))) static size_t code_values_bmi2(const struct coder *coder,
+                                                                     const uint64_t *values,
+                                                                     size_t count, uint8_t *symbols,
+                                                                     uint8_t *bits)
+{
+    return code_values(coder, values, count, symbols, bits);
+}
+#endif
+
+static size_t code_values_here(const struct coder *coder, const uint64_t *values, size_t count,
+                               uint8_t *symbols, uint8_t *bits)
+{
+#ifdef __x86_64__
+    /* No processor has BMI2 without LZCNT. */
+    if (__builtin_cpu_supports("bmi2"))
+        return code_values_bmi2(coder, values, count, symbols, bits);
+#endif
+    return code_values(coder, values, count, symbols, bits);
+}
+
+static void put_values(struct packer *packer, const struct coder *coder, const uint64_t *values,
+                       size_t count, enum stream_kind kind)
+{
     struct buffer *bits = &packer->shared[STREAM_BITS];
     packer->symbols.size = 0;
     uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
@@ -177,25 +249,15 @@ static void put_values(struct packer *packer, struct fit *fit, const uint64_t *v
         packer->directory.failed = true;
         return;
     }
-    struct bit_writer writer = {.at = start};
-    const uint32_t *bin_of = fit->below;
-    unsigned precision = fit->precision;
-    for (size_t i = 0; i < count; i++) {
-        uint32_t bin = bin_of[cell_of(values[i] - low, precision)];
-        uint64_t place = values[i] - table.starts[bin];
-        unsigned width = table.widths[bin];
-        symbols[i] = (uint8_t)bin;
-        if (UNLIKELY(width > 56)) {
-            put_bits(&writer, (uint32_t)place, 32);
-            place >>= 32;
-            width -= 32;
-        }
-        put_bits(&writer, place, width);
-    }
-    size_t size = (size_t)(writer.at - start) + (writer.pending_count > 0);
+    size_t size = code_values_here(coder, values, count, symbols, start);
     packer->symbols.size = count;
     bits->size += size;
-    put_table(packer, &table);
+    put_starts(packer, coder->table.starts, coder->table.count);
+    /* Without bits no bin may have a width, not even the last, which then went unused. */
+    if (size > 0)
+        buffer_add(&packer->directory, coder->table.widths, coder->table.count);
+    else
+        buffer_fill(&packer->directory, 0, coder->table.count);
     packer_add_stream(packer, kind, &packer->symbols);
     put_varint(&packer->directory, size);
     if (size > 0)
@@ -205,62 +267,86 @@ static void put_values(struct packer *packer, struct fit *fit, const uint64_t *v
 void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count, uint64_t low,
                      uint64_t high, enum stream_kind kind)
 {
-    /* Few values cannot pay for many bins, nor for the time that many cells take. */
-    struct fit fit = {
-        .precision = MIN_OF(MAX_OF(bit_width(count), 6U) - 4, 9U),
-        .total_bits = rough_log2(count),
-    };
-    fit.cell_count = (size_t)((cell_of(high - low, fit.precision) >> fit.precision) + 1)
-                     << fit.precision;
-    fit.below = packer_scratch(packer, fit.cell_count + 1, sizeof *fit.below);
-    fit.bins = packer_scratch(packer, fit.cell_count, sizeof *fit.bins);
-    if (fit.below && fit.bins) {
-        count_cells(&fit, values, count, low);
-        choose_bins(&fit);
-        put_values(packer, &fit, values, count, low, kind);
+    struct fit fit;
+    struct coder coder;
+    bool is_sampled = count > SAMPLE_SIZE;
+    if (is_sampled)
+        count_sample(&fit, values, count);
+    else
+        count_cells(&fit, values, count);
+    /* A bin of a sample is paid for by more values, but may be there by chance. */
+    fit.bin_cost = count > 2 * SAMPLE_SIZE ? BIN_COST / 2 : BIN_COST;
+    choose_bins(&fit);
+    make_coder(&coder, &fit);
+    if (is_sampled) {
+        coder.table.starts[coder.table.count] = low;
+        coder.table.widths[coder.table.count++] = (uint8_t)bit_width(high - low);
     }
-    free(fit.below);
-    free(fit.bins);
+    put_values(packer, &coder, values, count, kind);
 }
 
-static void put_without_bits(struct packer *packer, const struct bin_table *table,
-                             const struct buffer *symbols)
+void bins_put_symbols(struct packer *packer, const struct buffer *symbols, const uint64_t *values,
+                      size_t value_count)
 {
-    put_table(packer, table);
+    put_starts(packer, values, value_count);
+    buffer_fill(&packer->directory, 0, value_count);
     packer_add_stream(packer, STREAM_PATTERNS, symbols);
     put_varint(&packer->directory, 0);
 }
 
-/* Bins are numbered by first appearance, so that columns that move together have equal bytes. */
-bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count, size_t limit)
+struct exact {
+    struct bin_table table;
+    size_t limit;
+    uint8_t slots[EXACT_SLOTS]; /* a bin's number; 0, the first value's, also marks a free slot */
+};
+
+static size_t home_of(uint64_t value)
 {
-    struct bin_table table = {.count = 0};
-    uint16_t slots[EXACT_SLOTS] = {0}; /* a bin's number + 1 */
+    return (size_t)((value * UINT64_C(0x9e3779b97f4a7c15)) >> 53);
+}
+
+/* For a value that is not in its home slot. Returns its bin, or the limit if there is no room. */
+static size_t find_exact(struct exact *exact, uint64_t value)
+{
+    struct bin_table *table = &exact->table;
+    if (value == table->starts[0])
+        return 0;
+    size_t at = home_of(value);
+    while (exact->slots[at] != 0 && table->starts[exact->slots[at]] != value)
+        at = (at + 1) % EXACT_SLOTS;
+    if (exact->slots[at] != 0)
+        return exact->slots[at];
+    if (table->count == exact->limit)
+        return exact->limit;
+    table->starts[table->count] = value;
+    exact->slots[at] = (uint8_t)table->count;
+    return table->count++;
+}
+
+/* Bins are numbered by first appearance, so that columns that move together have equal bytes. */
+bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count, size_t limit,
+                    uint64_t *high)
+{
+    struct exact exact;
+    memset(exact.slots, 0, sizeof exact.slots);
+    exact.limit = MIN_OF(limit, (size_t)CODING_MAX_BINS);
+    exact.table.starts[0] = *high = values[0];
+    exact.table.count = 1;
     packer->symbols.size = 0;
     uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
     if (!symbols)
         return false;
     for (size_t i = 0; i < count; i++) {
-        size_t at = (size_t)((values[i] * UINT64_C(0x9e3779b97f4a7c15)) >> 54);
-        while (slots[at] && table.starts[slots[at] - 1] != values[i])
-            at = (at + 1) % EXACT_SLOTS;
-        if (UNLIKELY(!slots[at])) {
-            if (table.count >= MIN_OF(limit, (size_t)CODING_MAX_BINS))
-                return false;
-            table.starts[table.count++] = values[i];
-            slots[at] = (uint16_t)table.count;
-        }
-        symbols[i] = (uint8_t)(slots[at] - 1);
+        uint64_t value = values[i];
+        size_t bin = exact.slots[home_of(value)];
+        if (UNLIKELY(exact.table.starts[bin] != value) &&
+            (bin = find_exact(&exact, value)) == exact.limit)
+            return false;
+        symbols[i] = (uint8_t)bin;
     }
+    for (size_t i = 0; i < exact.table.count; i++)
+        *high = MAX_OF(*high, exact.table.starts[i]);
     packer->symbols.size = count;
-    put_without_bits(packer, &table, &packer->symbols);
+    bins_put_symbols(packer, &packer->symbols, exact.table.starts, exact.table.count);
     return true;
-}
-
-void bins_put_bytes(struct packer *packer, const struct buffer *bytes, size_t limit)
-{
-    struct bin_table table = {.count = limit};
-    for (size_t i = 0; i < limit; i++)
-        table.starts[i] = i;
-    put_without_bits(packer, &table, bytes);
 }

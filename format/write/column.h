@@ -7,8 +7,8 @@
 /* Any values, at least one. They are overwritten. Returns the greatest. */
 uint64_t column_put(struct packer *packer, uint64_t *values, size_t count);
 
-/* The same for gaps between events, which are known to be noise. */
-void column_put_gaps(struct packer *packer, uint64_t *values, size_t count);
+/* The same for gaps between events, which are known to be noise. None is above `bound`. */
+void column_put_gaps(struct packer *packer, uint64_t *values, size_t count, uint64_t bound);
 
 void column_put_constant(struct packer *packer, uint64_t value);
 

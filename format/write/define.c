@@ -1,8 +1,18 @@
 #include "format/write/state.h"
 
+enum {
+    BLOBS_AT_ONCE = 64
+};
+
 size_t definitions_id_limit(const struct definitions *definitions, enum record_kind kind)
 {
     return record_schemas[kind].first_id + definitions->known[kind].entries.count;
+}
+
+static void add_weight(struct definitions *definitions, uint64_t weight)
+{
+    definitions->round_weight += weight;
+    definitions->segment_weight += weight;
 }
 
 static uint32_t define_locked(struct definitions *definitions, enum record_kind kind,
@@ -23,8 +33,7 @@ static uint32_t define_locked(struct definitions *definitions, enum record_kind 
         record->failed ? INTERNER_NONE : interner_add(known, record->data, record->size);
     if (number == count) {
         buffer_add(unwritten, record->data, record->size);
-        definitions->round_weight += weight;
-        definitions->segment_weight += weight;
+        add_weight(definitions, weight);
     }
     definitions->out_of_memory = number == INTERNER_NONE || unwritten->failed;
     return definitions->out_of_memory ? 0 : record_schemas[kind].first_id + number;
@@ -43,10 +52,72 @@ uint32_t capture_define_thread(struct capture_writer *writer, const struct captu
     return define(writer, RECORD_THREAD, thread);
 }
 
+static struct capture_blob within_limit(struct capture_blob blob)
+{
+    return blob.size > CAPTURE_MAX_BLOB ? (struct capture_blob){blob.bytes, CAPTURE_MAX_BLOB, true}
+                                        : blob;
+}
+
+/* Most blobs are known already, so their key is cheaper than a record: the bytes, then the flag. */
+static bool make_keys(struct buffer *scratch, const struct capture_blob_request *requests,
+                      size_t count, struct interned *keys)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += within_limit(requests[i].blob).size + 1;
+    scratch->size = 0;
+    char *at = buffer_reserve(scratch, size);
+    for (size_t i = 0; at && i < count; i++) {
+        struct capture_blob blob = within_limit(requests[i].blob);
+        if (blob.size > 0)
+            memcpy(at, blob.bytes, blob.size);
+        at[blob.size] = blob.truncated ? 1 : 0;
+        keys[i] = (struct interned){.bytes = at, .size = blob.size + 1};
+        at += blob.size + 1;
+    }
+    return at != NULL;
+}
+
+static bool define_blobs_locked(struct definitions *definitions,
+                                const struct capture_blob_request *requests, size_t count)
+{
+    struct interner *known = &definitions->known[RECORD_BLOB];
+    struct buffer *unwritten = &definitions->unwritten[RECORD_BLOB];
+    struct interned keys[BLOBS_AT_ONCE];
+    uint32_t numbers[BLOBS_AT_ONCE];
+    size_t next_new = known->entries.count;
+    if (!make_keys(&definitions->scratch, requests, count, keys) ||
+        !interner_add_all(known, keys, count, numbers))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        *requests[i].id = record_schemas[RECORD_BLOB].first_id + numbers[i];
+        if (numbers[i] == next_new) {
+            struct capture_blob blob = within_limit(requests[i].blob);
+            add_weight(definitions, record_put(unwritten, RECORD_BLOB, &blob));
+            next_new++;
+        }
+    }
+    return !unwritten->failed;
+}
+
+void capture_define_blobs(struct capture_writer *writer,
+                          const struct capture_blob_request *requests, size_t count)
+{
+    struct definitions *definitions = &writer->definitions;
+    pthread_mutex_lock(&definitions->lock);
+    for (size_t at = 0; at < count && !definitions->out_of_memory; at += BLOBS_AT_ONCE)
+        definitions->out_of_memory = !define_blobs_locked(
+            definitions, requests + at, MIN_OF(count - at, (size_t)BLOBS_AT_ONCE));
+    for (size_t i = 0; definitions->out_of_memory && i < count; i++)
+        *requests[i].id = 0;
+    pthread_mutex_unlock(&definitions->lock);
+}
+
 uint32_t capture_define_blob(struct capture_writer *writer, const struct capture_blob *blob)
 {
-    struct capture_blob cut = {blob->bytes, CAPTURE_MAX_BLOB, true};
-    return define(writer, RECORD_BLOB, blob->size > CAPTURE_MAX_BLOB ? &cut : blob);
+    uint64_t id = 0;
+    capture_define_blobs(writer, &(struct capture_blob_request){*blob, &id}, 1);
+    return (uint32_t)id;
 }
 
 uint32_t capture_define_file(struct capture_writer *writer, const struct capture_file *file)

@@ -7,7 +7,7 @@ static const struct {
     size_t own_block_from;
 } streams[STREAM_KINDS] = {
     [STREAM_PATTERNS] = {BLOCK_PATTERNS, 4096},
-    [STREAM_NOISE] = {BLOCK_NOISE, 256},
+    [STREAM_NOISE] = {BLOCK_NOISE, 1024},
     [STREAM_BITS] = {BLOCK_RAW, SIZE_MAX},
 };
 
@@ -29,6 +29,20 @@ void packer_add_stream(struct packer *packer, enum stream_kind kind, const struc
         block_put(&packer->own_blocks, packer->zstd, streams[kind].method, bytes, NULL);
         packer->own_block_count++;
     }
+}
+
+void packer_put_differences(struct packer *packer, const uint64_t *values, size_t count)
+{
+    char *start = buffer_reserve(&packer->directory, count * VARINT_MAX_SIZE), *at = start;
+    if (!start)
+        return;
+    uint64_t previous = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t value = values[i];
+        at += store_varint(at, zigzag(value - previous));
+        previous = value;
+    }
+    packer->directory.size += (size_t)(at - start);
 }
 
 void packer_finish(struct packer *packer, struct buffer *body)
@@ -59,5 +73,6 @@ void packer_free(struct packer *packer)
     for (int kind = 0; kind < STREAM_KINDS; kind++)
         buffer_free(&packer->shared[kind]);
     buffer_free(&packer->own_blocks);
+    VECTOR_FREE(&packer->joined);
     buffer_free(&packer->symbols);
 }

@@ -6,6 +6,7 @@
 #ifndef FORMAT_WRITE_PACKER_H
 #define FORMAT_WRITE_PACKER_H
 
+#include "base/vector.h"
 #include "format/wire/block.h"
 #include "format/wire/coding.h"
 
@@ -23,13 +24,19 @@ struct packer {
     struct buffer shared[STREAM_KINDS];
     struct buffer own_blocks;
     uint32_t own_block_count;
-    struct buffer symbols; /* scratch for one column */
+
+    /* Scratch for one column. */
+    VECTOR(uint64_t) joined;
+    struct buffer symbols;
 };
 
 bool packer_init(struct packer *packer);
 
 /* Stores the stream, and puts its block's number in the directory. */
 void packer_add_stream(struct packer *packer, enum stream_kind kind, const struct buffer *bytes);
+
+/* Puts each value less the one before in the directory, as zigzags. */
+void packer_put_differences(struct packer *packer, const uint64_t *values, size_t count);
 
 /* Appends the body, and leaves the packer ready for the next. Failure shows in `body`. */
 void packer_finish(struct packer *packer, struct buffer *body);

@@ -1,17 +1,15 @@
 /*
  * One pass scans every ring, and then advances the watermark in steps, each small enough that a
  * round stays near its intended weight however large the backlog is. A step has two halves.
- * Events with payloads are finished first, in time order over all CPUs, since a stack depends on
- * the mappings before it. Then each CPU's events go to its own lane. Scanning, appending and
- * compressing are per CPU, so a crew shares them out on a large machine.
+ * Events with facts to work out are finished first, in time order over all CPUs, since a stack
+ * depends on the mappings before it. Then each CPU's events go to its own lane. Scanning, feeding
+ * and compressing are per CPU, so a crew shares them out on a large machine.
  */
 #include "record/drain/drain.h"
 
 #include "base/crew.h"
 #include "base/units.h"
-#include "record/drain/finisher.h"
-#include "record/drain/queue.h"
-#include "record/drain/threads.h"
+#include "record/drain/feeder.h"
 #include "record/stacks/stacks.h"
 
 static const uint64_t round_period = 250 * NS_PER_MS;
@@ -24,24 +22,14 @@ enum {
     STEP_BYTES = CAPTURE_ROUND_WEIGHT / 2,
     CPUS_PER_HELPER = 4,
     MOST_HELPERS = 31,
+    PREFETCH_EVENTS = 8,
     MANY_THREAD_STATES = 1 << 16,
 };
 
-struct numbered {
-    const struct enabling *enabling;
-    uint32_t in_capture;
-    bool is_hidden;
-};
-
-struct cpu {
-    struct queue queue;
-    struct capture_lane *lane;
-    uint64_t events, orphans, bytes; /* of the current step */
-};
-
+/* A queue with an event to finish, and that event's time. */
 struct due {
     uint64_t time;
-    struct record *record;
+    struct queue *queue;
 };
 
 struct drain {
@@ -53,11 +41,11 @@ struct drain {
     struct threads threads;
     struct finisher finisher;
     VECTOR(struct numbered) numbered;
-    VECTOR(bool) needs_finishing;
+    VECTOR(struct queue_traits) traits;
     uint32_t visible_count;
-    struct cpu *cpus;
+    struct feeder *cpus;
     uint32_t cpu_count;
-    VECTOR(struct due) due;
+    VECTOR(struct due) due; /* a heap */
 
     uint64_t now, watermark;
     uint64_t round_start, round_bytes;
@@ -71,7 +59,7 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
 {
     uint32_t count = machine->rings.cpu_count;
     struct drain *drain = calloc(1, sizeof *drain);
-    struct cpu *cpus = aligned_alloc(_Alignof(struct cpu), count * sizeof *cpus);
+    struct feeder *cpus = aligned_alloc(_Alignof(struct feeder), count * sizeof *cpus);
     if (!drain || !cpus) {
         free(drain);
         free(cpus);
@@ -79,7 +67,7 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
         return NULL;
     }
     for (uint32_t i = 0; i < count; i++)
-        cpus[i] = (struct cpu){
+        cpus[i] = (struct feeder){
             .queue = {.rings = &machine->rings, .ring = rings_at(&machine->rings, i), .cpu = i},
             .lane = capture_writer_lane(writer, i),
         };
@@ -113,7 +101,7 @@ void drain_close(struct drain *drain)
     threads_free(&drain->threads);
     finisher_free(&drain->finisher);
     VECTOR_FREE(&drain->numbered);
-    VECTOR_FREE(&drain->needs_finishing);
+    VECTOR_FREE(&drain->traits);
     VECTOR_FREE(&drain->due);
     free(drain);
 }
@@ -128,13 +116,25 @@ void drain_use_twins(struct drain *drain, struct twin_hook hook)
     drain->twins = hook;
 }
 
+static struct queue_traits traits_of(const struct enabling *enabling)
+{
+    struct queue_traits traits = {enabling->find_twin || finisher_is_needed(enabling), 0, 0};
+    for (uint32_t i = enabling->fact_count; i-- > 0;) {
+        if (enabling->facts[i].field.kind != FIELD_INTEGER) {
+            traits.first_payload = (uint8_t)i;
+            traits.payload_end = MAX_OF(traits.payload_end, (uint8_t)(i + 1));
+        }
+    }
+    return traits;
+}
+
 bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error)
 {
-    struct numbered numbered = {enabling, drain->visible_count, enabling->is_hidden};
+    struct queue_traits traits = traits_of(enabling);
+    struct numbered numbered = {enabling, drain->visible_count, enabling->is_hidden,
+                                traits.first_payload, traits.is_in_turn ? 0 : traits.payload_end};
     drain->visible_count += !enabling->is_hidden;
-    return (VECTOR_PUSH(&drain->numbered, numbered) &&
-            VECTOR_PUSH(&drain->needs_finishing,
-                        enabling->find_twin || finisher_is_needed(enabling))) ||
+    return (VECTOR_PUSH(&drain->numbered, numbered) && VECTOR_PUSH(&drain->traits, traits)) ||
            error_no_memory(error);
 }
 
@@ -157,13 +157,13 @@ static const struct enabling *enabling_of(const struct drain *drain, const struc
 static void scan_cpu(void *context, size_t index)
 {
     struct drain *drain = context;
-    queue_scan(&drain->cpus[index].queue, drain->now, drain->needs_finishing.items);
+    queue_scan(&drain->cpus[index].queue, drain->now, drain->traits.items);
 }
 
 static bool take_others(struct drain *drain, struct queue *queue)
 {
     VECTOR_EACH(other, &queue->others) {
-        const struct record *record = queue_record(queue, other->position);
+        const struct record *record = queue_record(queue, *other);
         if (!(record->probe == RECORD_THREAD ? threads_add(&drain->threads, record)
                                              : finisher_add_patch(&drain->finisher, record)))
             return false;
@@ -202,21 +202,19 @@ static uint64_t before_awaited_patches(const struct drain *drain)
     uint64_t time = UINT64_MAX;
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         const struct queue *queue = &drain->cpus[i].queue;
-        VECTOR_EACH(queued, &queue->unfinished) {
-            const struct record *record = queue_record(queue, queued->position);
-            if (queued->time + patch_patience > drain->now &&
+        VECTOR_EACH(position, &queue->retried) {
+            const struct record *record = queue_record(queue, *position);
+            if (record->time + patch_patience > drain->now &&
                 finisher_awaits_patch(&drain->finisher, enabling_of(drain, record), record)) {
-                time = MIN_OF(time, queued->time - 1);
+                time = MIN_OF(time, record->time - 1);
                 break;
             }
         }
     }
     for (uint32_t i = 0; time != UINT64_MAX && i < drain->cpu_count; i++) {
         const struct queue *queue = &drain->cpus[i].queue;
-        if (queue->events.count == 0)
-            continue;
         uint64_t keep = queue->rings->size / 2;
-        uint64_t waiting = queue->scanned - queue->events.items[0].position;
+        uint64_t waiting = queue_waiting(queue);
         if (waiting > keep)
             time = MAX_OF(time, queue_time_within(queue, waiting - keep));
     }
@@ -231,13 +229,6 @@ static uint64_t next_step(const struct drain *drain, uint64_t goal)
     for (uint32_t i = 0; busy > 0 && i < drain->cpu_count; i++)
         goal = MIN_OF(goal, queue_time_within(&drain->cpus[i].queue, STEP_BYTES / busy));
     return goal;
-}
-
-static int compare_due(const void *left, const void *right)
-{
-    const struct due *a = left;
-    const struct due *b = right;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->record, b->record);
 }
 
 static bool finish_event(struct drain *drain, struct record *record, struct error *error)
@@ -256,70 +247,67 @@ static bool finish_event(struct drain *drain, struct record *record, struct erro
     return ok;
 }
 
+static bool is_before(struct due a, struct due b)
+{
+    return a.time != b.time ? a.time < b.time : a.queue < b.queue;
+}
+
+static void sift_down(struct due *heap, size_t count, size_t at)
+{
+    struct due moved = heap[at];
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_before(heap[child + 1], heap[child]);
+        if (!is_before(heap[child], moved))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = moved;
+}
+
+static struct due due_of(struct queue *queue)
+{
+    const struct queued_list *list = &queue->in_turn;
+    if (list->first + PREFETCH_EVENTS < list->count) {
+        const char *ahead = (char *)queue_record(queue, list->items[list->first + PREFETCH_EVENTS]);
+        __builtin_prefetch(ahead);
+        __builtin_prefetch(ahead + 64);
+    }
+    const struct record *record = queue_first(queue, list);
+    return (struct due){record ? record->time : UINT64_MAX, queue};
+}
+
 static bool finish_events(struct drain *drain, uint64_t until, struct error *error)
 {
-    size_t sources = 0;
     drain->due.count = 0;
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
-        struct queue *queue = &drain->cpus[i].queue;
-        struct queued_list *list = &queue->unfinished;
-        size_t before = drain->due.count;
-        for (; list->first < list->count && list->items[list->first].time <= until; list->first++) {
-            const struct queued *queued = &list->items[list->first];
-            if (!VECTOR_PUSH(&drain->due,
-                             (struct due){queued->time, queue_record(queue, queued->position)}))
-                return error_no_memory(error);
-        }
-        sources += drain->due.count > before;
+        struct due due = due_of(&drain->cpus[i].queue);
+        if (due.time <= until && !VECTOR_PUSH(&drain->due, due))
+            return error_no_memory(error);
     }
-    if (sources > 1)
-        VECTOR_SORT(&drain->due, compare_due);
-    VECTOR_EACH(due, &drain->due)
-        if (!finish_event(drain, due->record, error))
+    struct due *heap = drain->due.items;
+    size_t count = drain->due.count;
+    for (size_t at = count / 2; at-- > 0;)
+        sift_down(heap, count, at);
+    while (count > 0 && heap->time <= until) {
+        struct queue *queue = heap->queue;
+        if (!finish_event(drain, queue_first(queue, &queue->in_turn), error))
             return false;
+        queue->in_turn.first++;
+        *heap = due_of(queue);
+        sift_down(heap, count, 0);
+    }
     return !drain->finisher.scratch.failed || error_no_memory(error);
 }
 
-struct step {
-    struct drain *drain;
-    uint64_t until;
+struct feeding {
+    struct feeder *cpus;
+    struct step step;
 };
 
-static void append_cpu(void *context, size_t index)
+static void feed_cpu(void *context, size_t index)
 {
-    const struct step *step = context;
-    const struct drain *drain = step->drain;
-    struct cpu *cpu = &drain->cpus[index];
-    struct queued_list *list = &cpu->queue.events;
-    struct thread_state *state = NULL;
-    uint32_t serial = 0;
-    uint32_t thread = 0;
-    uint64_t events = 0;
-    uint64_t bytes = 0;
-    size_t at = list->first;
-    for (; at < list->count && list->items[at].time <= step->until; at++) {
-        const struct record *record = queue_record(&cpu->queue, list->items[at].position);
-        const struct numbered *numbered = &drain->numbered.items[record->probe];
-        if (numbered->is_hidden)
-            continue;
-        if (!state || record->state != serial) {
-            serial = record->state;
-            state = threads_find(&drain->threads, serial);
-            if (UNLIKELY(!state)) {
-                cpu->orphans++;
-                continue;
-            }
-            thread = thread_state_define(state, drain->writer);
-        }
-        /* Only a clock that ran backwards puts an event behind the watermark. */
-        uint64_t time = MAX_OF(record->time, drain->watermark + 1);
-        capture_lane_append(cpu->lane, numbered->in_capture, time, thread, record->fields);
-        events++;
-        bytes += record->size;
-    }
-    list->first = at;
-    cpu->events = events;
-    cpu->bytes = bytes;
+    const struct feeding *feeding = context;
+    feeder_run(&feeding->cpus[index], &feeding->step);
 }
 
 static void seal_cpu(void *context, size_t index)
@@ -343,16 +331,17 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
 {
     if (!finish_events(drain, until, error))
         return false;
-    crew_run(drain->crew, drain->cpu_count, append_cpu, &(struct step){drain, until});
+    struct step step = {drain->writer,         &drain->threads,  &drain->finisher,
+                        drain->numbered.items, drain->watermark, until};
+    crew_run(drain->crew, drain->cpu_count, feed_cpu, &(struct feeding){drain->cpus, step});
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
-        struct cpu *cpu = &drain->cpus[i];
+        struct feeder *cpu = &drain->cpus[i];
         drain->totals.events += cpu->events;
         drain->round_bytes += cpu->bytes;
         /* A program that slept through a whole epoch names a thread record that is gone. */
         if (cpu->orphans > 0)
             drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, i, cpu->orphans,
                                                          drain->watermark, until});
-        cpu->orphans = 0;
     }
     drain->watermark = until;
     return true;
@@ -361,7 +350,7 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
 static void release(struct drain *drain)
 {
     for (uint32_t i = 0; i < drain->cpu_count; i++)
-        queue_release(&drain->cpus[i].queue);
+        queue_release(&drain->cpus[i].queue, drain->watermark);
 }
 
 /* Room goes back to the kernel before the slow work of compressing and writing. */

@@ -6,7 +6,7 @@
 bool finisher_is_needed(const struct enabling *enabling)
 {
     for (uint32_t i = 0; i < enabling->fact_count; i++)
-        if (enabling->facts[i].field.kind != FIELD_INTEGER || enabling->facts[i].finish)
+        if (enabling->facts[i].finish)
             return true;
     return false;
 }
@@ -57,13 +57,24 @@ static bool take_patch(const struct record *patch, struct taken *taken)
     return payloads_take(&payloads, patch->fields[PATCH_PAYLOAD], taken);
 }
 
-static uint64_t define_blob(const struct fact *fact, const struct taken *taken,
-                            struct capture_writer *writer)
+/* If the field has no payload, its word gets the value that says why. */
+static bool take_payload(const struct finisher *finisher, const struct fact *fact,
+                         const struct record *record, uint64_t *word, struct payloads *payloads,
+                         struct taken *taken)
+{
+    if ((int64_t)*word == PAYLOAD_RETRIED ? take_patch(find_patch(finisher, fact, record), taken)
+                                          : payloads_take(payloads, *word, taken))
+        return true;
+    *word = (int64_t)*word == PAYLOAD_NOT_TAKEN ? FACT_NOT_TAKEN : FACT_UNREADABLE;
+    return false;
+}
+
+static struct capture_blob blob_of(const struct fact *fact, const struct taken *taken)
 {
     struct capture_blob blob = {taken->bytes, taken->size, taken->truncated};
     if (fact->field.kind == FIELD_STRING || (fact->field.flags & FIELD_IS_TEXT))
         blob.size = (uint32_t)strnlen(blob.bytes, blob.size);
-    return capture_define_blob(writer, &blob);
+    return blob;
 }
 
 void finisher_run(struct finisher *finisher, const struct enabling *enabling,
@@ -76,18 +87,33 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
         const struct fact *fact = &enabling->facts[i];
         uint64_t *word = &record->fields[i];
         struct taken taken = {.value = *word};
-        if (fact->field.kind == FIELD_INTEGER) {
-            if (fact->finish)
-                *word = fact->finish(fact, &taken, &moment);
-        } else if ((int64_t)*word == PAYLOAD_RETRIED
-                       ? take_patch(find_patch(finisher, fact, record), &taken)
-                       : payloads_take(&payloads, *word, &taken)) {
-            *word = fact->finish ? fact->finish(fact, &taken, &moment)
-                                 : define_blob(fact, &taken, finisher->writer);
-        } else {
-            *word = (int64_t)*word == PAYLOAD_NOT_TAKEN ? FACT_NOT_TAKEN : FACT_UNREADABLE;
+        bool has_payload = fact->field.kind != FIELD_INTEGER;
+        if (has_payload && !take_payload(finisher, fact, record, word, &payloads, &taken))
+            continue;
+        if (fact->finish) {
+            *word = fact->finish(fact, &taken, &moment);
+        } else if (has_payload) {
+            struct capture_blob blob = blob_of(fact, &taken);
+            *word = capture_define_blob(finisher->writer, &blob);
         }
     }
+}
+
+size_t finisher_request_blobs(const struct finisher *finisher, const struct enabling *enabling,
+                              struct record *record, uint32_t first, uint32_t end,
+                              struct capture_blob_request *requests)
+{
+    struct payloads payloads = payloads_of(record, enabling->fact_count);
+    size_t count = 0;
+    for (uint32_t i = first; i < end; i++) {
+        const struct fact *fact = &enabling->facts[i];
+        uint64_t *word = &record->fields[i];
+        struct taken taken;
+        if (fact->field.kind != FIELD_INTEGER &&
+            take_payload(finisher, fact, record, word, &payloads, &taken))
+            requests[count++] = (struct capture_blob_request){blob_of(fact, &taken), word};
+    }
+    return count;
 }
 
 void finisher_retire(struct finisher *finisher, uint64_t time)

@@ -13,7 +13,7 @@ struct finisher {
     struct buffer scratch;
 };
 
-/* Whether events of this enabling go through finisher_run(). */
+/* Whether events of this enabling must go through finisher_run(), in time order over all CPUs. */
 bool finisher_is_needed(const struct enabling *enabling);
 
 /* Keeps a copy of a patch record. False when memory runs out. */
@@ -25,6 +25,15 @@ bool finisher_awaits_patch(const struct finisher *finisher, const struct enablin
 
 void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                   const struct capture_thread *thread, struct record *record);
+
+/*
+ * For the events of other enablings, whose payloads are plain blobs, from any thread. The fields
+ * from `first` to `end` get their ids once the requests, one at most for each, have been served.
+ * Returns how many it made.
+ */
+size_t finisher_request_blobs(const struct finisher *finisher, const struct enabling *enabling,
+                              struct record *record, uint32_t first, uint32_t end,
+                              struct capture_blob_request *requests);
 
 /* Drops the patches for events up to this time. */
 void finisher_retire(struct finisher *finisher, uint64_t time);

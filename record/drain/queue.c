@@ -1,9 +1,12 @@
 #include "record/drain/queue.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/units.h"
+#include "record/probe.h"
 
 /* Two CPUs may disagree a little about the time, and so may the kernel's fast clock and ours. */
 static const uint64_t clock_slack = 200 * NS_PER_US;
@@ -11,18 +14,19 @@ static const uint64_t clock_slack = 200 * NS_PER_US;
 enum {
     COMMIT_SPINS = 2000,
     COMMIT_NAPS = 10,
-    PREFETCH_DISTANCE = 1024
+    PREFETCH_DISTANCE = 2048
 };
 
 /* A record is out of order only if it interrupted its neighbour, so this rarely moves anything. */
-static bool insert(struct queued_list *list, struct queued queued)
+static bool insert(const struct queue *queue, struct queued_list *list, uint32_t position)
 {
     if (!VECTOR_RESERVE(list, list->count + 1))
         return false;
+    uint64_t time = queue_record(queue, position)->time;
     size_t at = list->count++;
-    for (; at > list->first && UNLIKELY(list->items[at - 1].time > queued.time); at--)
+    for (; at > list->first && queue_record(queue, list->items[at - 1])->time > time; at--)
         list->items[at] = list->items[at - 1];
-    list->items[at] = queued;
+    list->items[at] = position;
     return true;
 }
 
@@ -33,7 +37,7 @@ static uint64_t head_of(const struct queue *queue)
 
 static bool is_committed(const struct queue *queue, uint64_t position)
 {
-    return __atomic_load_n(&queue_record(queue, position)->tag, __ATOMIC_ACQUIRE) ==
+    return __atomic_load_n(&queue_record(queue, (uint32_t)position)->tag, __ATOMIC_ACQUIRE) ==
            rings_tag(queue->rings, position);
 }
 
@@ -60,57 +64,130 @@ static enum wait await_commit(const struct queue *queue, uint64_t position)
     return STILL_OPEN;
 }
 
-static bool enlist(struct queue *queue, const struct record *record, uint64_t position,
-                   const bool *needs_finishing)
+static bool may_await_patch(const struct record *record, struct queue_traits traits)
 {
-    struct queued queued = {record->time, position};
-    if (UNLIKELY(record->probe < 0))
-        return VECTOR_PUSH(&queue->others, queued);
-    return insert(&queue->events, queued) &&
-           (!needs_finishing[record->probe] || insert(&queue->unfinished, queued));
+    for (size_t i = traits.first_payload; i < traits.payload_end; i++)
+        if ((int64_t)record->fields[i] == PAYLOAD_RETRIED)
+            return true;
+    return false;
+}
+
+static bool enlist(struct queue *queue, uint32_t position, const struct queue_traits *traits)
+{
+    const struct record *record = queue_record(queue, position);
+    if (record->probe < 0)
+        return VECTOR_PUSH(&queue->others, position);
+    queue->latest = MAX_OF(queue->latest, record->time);
+    return insert(queue, &queue->events, position) &&
+           (!traits[record->probe].is_in_turn || insert(queue, &queue->in_turn, position)) &&
+           (!may_await_patch(record, traits[record->probe]) ||
+            insert(queue, &queue->retried, position));
+}
+
+/*
+ * Takes in the usual records: committed events that come in order and go on one list only. This is
+ * their first reading, and its speed is that of memory.
+ */
+static void scan_usual(struct queue *queue, uint64_t head, const struct queue_traits *traits)
+{
+    const struct rings rings = *queue->rings;
+    const unsigned char *data = queue->ring->data;
+    uint32_t *items = queue->events.items;
+    size_t count = queue->events.count, capacity = queue->events.capacity;
+    uint64_t position = queue->scanned, latest = queue->latest;
+    while (position < head && count < capacity) {
+        const struct record *record = (const void *)(data + (position & (rings.size - 1)));
+        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
+        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
+        if (__atomic_load_n(&record->tag, __ATOMIC_ACQUIRE) != rings_tag(&rings, position) ||
+            record->probe < 0 || record->time < latest || traits[record->probe].is_in_turn ||
+            may_await_patch(record, traits[record->probe]))
+            break;
+        latest = record->time;
+        items[count++] = (uint32_t)position;
+        position += record->size;
+    }
+    queue->events.count = count;
+    queue->scanned = position;
+    queue->latest = latest;
+}
+
+/* One call maps the first lap's pages for a quarter of what their faults would cost. */
+static void map_ahead(struct queue *queue, uint64_t head)
+{
+    size_t wanted = queue->scanned % queue->rings->size + (head - queue->scanned);
+    wanted = MIN_OF(wanted, (size_t)queue->rings->size);
+    if (head <= queue->scanned || wanted <= queue->mapped)
+        return;
+    unsigned char *start = queue->ring->data + queue->mapped;
+    size_t in_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise(start - in_page, in_page + wanted - queue->mapped, MADV_POPULATE_READ);
+    queue->mapped = wanted;
 }
 
 /* A writer reserves before it reads the clock, so what lies past this head is later than `now`. */
-void queue_scan(struct queue *queue, uint64_t now, const bool *needs_finishing)
+void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *traits)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     uint64_t head = head_of(queue);
-    uint64_t position = queue->scanned;
     enum wait outcome = COMMITTED;
-    while (position < head) {
-        if (UNLIKELY(!is_committed(queue, position)) &&
+    map_ahead(queue, head);
+    for (scan_usual(queue, head, traits); queue->scanned < head; scan_usual(queue, head, traits)) {
+        uint64_t position = queue->scanned;
+        if (!is_committed(queue, position) &&
             (outcome = await_commit(queue, position)) != COMMITTED)
             break;
-        const struct record *record = queue_record(queue, position);
-        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
-        if (!enlist(queue, record, position, needs_finishing)) {
+        if (!enlist(queue, (uint32_t)position, traits)) {
             queue->is_out_of_memory = true;
             return;
         }
-        position += record->size;
+        queue->scanned += queue_record(queue, (uint32_t)position)->size;
     }
-    queue->scanned = position;
     if (outcome != STILL_OPEN)
         queue->complete_until = now - clock_slack;
+}
+
+/* How far before the end of the scan a record lies. */
+static uint32_t depth_of(const struct queue *queue, uint32_t position)
+{
+    return (uint32_t)queue->scanned - position;
+}
+
+uint32_t queue_waiting(const struct queue *queue)
+{
+    const struct queued_list *list = &queue->events;
+    return list->first < list->count ? depth_of(queue, list->items[list->first]) : 0;
+}
+
+size_t queue_count_until(const struct queue *queue, uint64_t time)
+{
+    const struct queued_list *list = &queue->events;
+    size_t low = list->first;
+    for (size_t high = list->count; low < high;) {
+        size_t middle = (low + high) / 2;
+        if (queue_record(queue, list->items[middle])->time <= time)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low - list->first;
 }
 
 uint64_t queue_time_within(const struct queue *queue, uint64_t bytes)
 {
     const struct queued_list *list = &queue->events;
-    if (list->first == list->count)
+    if (queue_waiting(queue) <= bytes)
         return UINT64_MAX;
-    uint64_t end = list->items[list->first].position + bytes;
-    if (queue->scanned <= end)
-        return UINT64_MAX;
+    uint64_t depth = queue_waiting(queue) - bytes;
     size_t low = list->first;
     for (size_t high = list->count; high - low > 1;) {
         size_t middle = (low + high) / 2;
-        if (list->items[middle].position <= end)
+        if (depth_of(queue, list->items[middle]) >= depth)
             low = middle;
         else
             high = middle;
     }
-    return list->items[low].time;
+    return queue_record(queue, list->items[low])->time;
 }
 
 static void drop_done(struct queued_list *list)
@@ -122,14 +199,18 @@ static void drop_done(struct queued_list *list)
     list->first = 0;
 }
 
-void queue_release(struct queue *queue)
+void queue_release(struct queue *queue, uint64_t watermark)
 {
+    for (const struct record *record;
+         (record = queue_first(queue, &queue->retried)) && record->time <= watermark;)
+        queue->retried.first++;
     drop_done(&queue->events);
-    drop_done(&queue->unfinished);
-    uint64_t tail = queue->scanned;
-    VECTOR_EACH(queued, &queue->events)
-        tail = MIN_OF(tail, queued->position);
-    __atomic_store_n(&queue->ring->tail, tail, __ATOMIC_RELEASE);
+    drop_done(&queue->in_turn);
+    drop_done(&queue->retried);
+    uint32_t depth = 0;
+    VECTOR_EACH(position, &queue->events)
+        depth = MAX_OF(depth, depth_of(queue, *position));
+    __atomic_store_n(&queue->ring->tail, queue->scanned - depth, __ATOMIC_RELEASE);
 }
 
 /* The count is exact. The times race with the kernel's updates, and err on the wide side. */
@@ -150,6 +231,7 @@ bool queue_take_loss(struct queue *queue, uint64_t since, struct capture_loss *l
 void queue_free(struct queue *queue)
 {
     VECTOR_FREE(&queue->events);
-    VECTOR_FREE(&queue->unfinished);
+    VECTOR_FREE(&queue->in_turn);
+    VECTOR_FREE(&queue->retried);
     VECTOR_FREE(&queue->others);
 }

@@ -6,13 +6,9 @@
 #include "format/model.h"
 #include "record/ring.h"
 
-struct queued {
-    uint64_t time;
-    uint64_t position;
-};
-
+/* Records, each as the low half of its position, which is enough since a ring is smaller. */
 struct queued_list {
-    struct queued *items;
+    uint32_t *items;
     size_t first, count, capacity; /* those before `first` are done with */
 };
 
@@ -22,29 +18,50 @@ struct queue {
     uint32_t cpu;
     uint64_t scanned;        /* the position up to which records are in the lists */
     uint64_t complete_until; /* every record up to this time is in them */
+    size_t mapped;           /* how much of the ring's data has been mapped in advance */
+    uint64_t latest;         /* no record in them is later */
     struct queued_list events;
-    struct queued_list unfinished; /* those of `events` with a payload or a finisher */
-    struct queued_list others;     /* thread records and patches, in ring order */
-    uint64_t lost;                 /* how many losses have been reported */
+    struct queued_list in_turn; /* those of `events` that are finished in turn with other CPUs' */
+    struct queued_list retried; /* those of `events` that may await a patch */
+    struct queued_list others;  /* thread records and patches, in ring order */
+    uint64_t lost;              /* how many losses have been reported */
     bool is_out_of_memory;
 };
 
-static inline struct record *queue_record(const struct queue *queue, uint64_t position)
+/* What a scan needs to know of an enabling. */
+struct queue_traits {
+    bool is_in_turn;
+    uint8_t first_payload, payload_end; /* its fields with payloads lie between these */
+};
+
+static inline struct record *queue_record(const struct queue *queue, uint32_t position)
 {
     return (struct record *)(queue->ring->data + (position & (queue->rings->size - 1)));
 }
 
+/* The first record that is not done with, or NULL. */
+static inline struct record *queue_first(const struct queue *queue, const struct queued_list *list)
+{
+    return list->first < list->count ? queue_record(queue, list->items[list->first]) : NULL;
+}
+
 /*
  * Takes in what has been committed. `now` must have been read from the clock before the call.
- * `needs_finishing` is indexed by a record's probe.
+ * `traits` is indexed by a record's probe.
  */
-void queue_scan(struct queue *queue, uint64_t now, const bool *needs_finishing);
+void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *traits);
+
+/* How much of the ring lies from the first event that is not done with to the last one scanned. */
+uint32_t queue_waiting(const struct queue *queue);
+
+/* How many of the events that are not done with are no later than `time`. */
+size_t queue_count_until(const struct queue *queue, uint64_t time);
 
 /* The latest time such that the events up to it take about `bytes` of the ring, at most. */
 uint64_t queue_time_within(const struct queue *queue, uint64_t bytes);
 
-/* Gives the kernel back the room of the records that are done with. */
-void queue_release(struct queue *queue);
+/* Gives the kernel back the room of the events up to `watermark`, which are done with. */
+void queue_release(struct queue *queue, uint64_t watermark);
 
 /* False if nothing more has been lost. `since` is when the last call was made. */
 bool queue_take_loss(struct queue *queue, uint64_t since, struct capture_loss *loss);

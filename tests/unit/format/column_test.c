@@ -17,6 +17,8 @@ enum shape {
     ANY_WIDTH,
     CLOCK_STEPS,
     NOISE,
+    TWO_STEPS,
+    RARE_OUTLIERS,
     SHAPE_COUNT,
 };
 
@@ -36,6 +38,8 @@ static uint64_t value_of(enum shape shape, size_t i, uint64_t previous, uint64_t
         [ANY_WIDTH] = random >> random % 64,
         [CLOCK_STEPS] = 100 + random % 3000 * 10 + ((random >> 32) % 16 == 0),
         [NOISE] = random,
+        [TWO_STEPS] = 100 + i % 2,
+        [RARE_OUTLIERS] = random % 2000 ? 1000 + (random >> 32) % 512 : random >> random % 64,
     };
     return values[shape];
 }
@@ -62,13 +66,16 @@ static double round_trip(enum shape shape, size_t count, bool as_gaps)
     uint64_t *values = malloc(2 * count * sizeof *values), *copy = values + count, random = count;
     for (size_t i = 0; i < count; i++)
         values[i] = value_of(shape, i, i ? values[i - 1] : 0, synthetic_random(&random));
+    uint64_t bound = 0;
+    for (size_t i = 0; i < count; i++)
+        bound |= values[i];
     struct packer packer;
     struct buffer body = {0};
     assert_true(packer_init(&packer));
     for (int twice = 0; twice < 2; twice++) {
         memcpy(copy, values, count * sizeof *values);
         if (as_gaps)
-            column_put_gaps(&packer, copy, count);
+            column_put_gaps(&packer, copy, count, bound);
         else
             column_put(&packer, copy, count);
     }
@@ -84,7 +91,7 @@ static double round_trip(enum shape shape, size_t count, bool as_gaps)
 
 UNIT(every_shape_and_length_comes_back)
 {
-    static const size_t counts[] = {1, 2, 3, 48, 49, 100, 255, 256, 257, 1025, 4096, 5000};
+    static const size_t counts[] = {1, 2, 3, 64, 65, 100, 255, 256, 257, 1024, 1025, 4096, 5000};
     for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
         for (size_t i = 0; i < COUNT_OF(counts); i++) {
             round_trip(shape, counts[i], false);
@@ -96,10 +103,11 @@ UNIT(every_shape_and_length_comes_back)
 UNIT(size_is_near_the_entropy)
 {
     static const double most_bits[SHAPE_COUNT] = {
-        [CONSTANT] = 0.01, [FEW_VALUES] = 2.6,        [LONG_RUNS] = 0.5,
-        [COUNTING] = 0.01, [RISING] = 11.0,           [FALLING] = 2.3,
-        [PAGES] = 20.5,    [POINTERS] = 12,           [ANY_WIDTH] = 39,
-        [NOISE] = 65.0,    [SIZES_AND_ERRORS] = 17.0, [CLOCK_STEPS] = 16,
+        [CONSTANT] = 0.01,  [FEW_VALUES] = 2.6,        [LONG_RUNS] = 0.5,
+        [COUNTING] = 0.01,  [RISING] = 11.0,           [FALLING] = 2.3,
+        [PAGES] = 20.5,     [POINTERS] = 12,           [ANY_WIDTH] = 39,
+        [NOISE] = 65.0,     [SIZES_AND_ERRORS] = 17.0, [CLOCK_STEPS] = 16,
+        [TWO_STEPS] = 0.02, [RARE_OUTLIERS] = 11,
     };
     for (enum shape shape = 0; shape < SHAPE_COUNT; shape++) {
         double bits = round_trip(shape, 50000, shape == CLOCK_STEPS);

@@ -1,0 +1,38 @@
+/* Moves one CPU's events from its queue to its lane. Different CPUs' feeders may run at once. */
+#ifndef RECORD_DRAIN_FEEDER_H
+#define RECORD_DRAIN_FEEDER_H
+
+#include "record/drain/finisher.h"
+#include "record/drain/queue.h"
+#include "record/drain/threads.h"
+
+/* An enabling, by the number that its records carry. */
+struct numbered {
+    const struct enabling *enabling;
+    uint32_t in_capture;
+    bool is_hidden;
+    uint8_t first_blob, blob_end; /* the fields between these may still have payloads */
+};
+
+/* What all feeders read during one step. */
+struct step {
+    struct capture_writer *writer;
+    const struct threads *threads;
+    const struct finisher *finisher;
+    const struct numbered *numbered;
+    uint64_t after, until;
+};
+
+struct feeder {
+    struct queue queue;
+    struct capture_lane *lane;
+
+    /* Of the last step. */
+    uint64_t events, bytes;
+    uint64_t orphans; /* events whose thread record is unknown, and which were dropped */
+};
+
+/* Those of the step's events that are finished in turn must have been. */
+void feeder_run(struct feeder *feeder, const struct step *step);
+
+#endif
