@@ -74,10 +74,10 @@ class Job:
         return path
 
     def command(self, directory: str, words: Sequence[str]) -> list[str]:
-        """The scripts are put in `directory`."""
+        """Scripts that this machine lacks are put in `directory`."""
         command = [self.executable()]
         for index, (option, value) in enumerate(self.options):
-            if option == "-s":
+            if option == "-s" and value in self.scripts and not holds(value, self.scripts[value]):
                 name = f"{index}-{os.path.basename(value)}"
                 value = write_file(directory, name, self.scripts[value])
             command += [option] if option in ("-q", "-Z", "-w", "-C") else [option, value]
@@ -104,6 +104,17 @@ def write_file(directory: str, name: str, contents: bytes) -> str:
     with open(os.path.join(directory, name), "wb") as file:
         file.write(contents)
     return file.name
+
+
+def holds(path: str, contents: bytes) -> bool:
+    """Under its own name, a script finds its includes, and messages point to the right place."""
+    if path.startswith(("/dev/", "/proc/")) or not os.path.isfile(path):
+        return False
+    try:
+        with open(path, "rb") as file:
+            return file.read() == contents
+    except OSError:
+        return False
 
 
 def output_of(command: Sequence[str]) -> bytes:
@@ -208,7 +219,7 @@ def parse(words: list[str]) -> Settings:
     if not paths or not any(option in ("-n", "-s") for option, _ in options):
         fail("give a program (-n or -s) and captures; --help says more", USAGE)
     for option, value in options:
-        if option == "-s":
+        if option == "-s" and ("/" in value or os.path.exists(value)):  # or else it is a sample
             with open(value, "rb") as script:
                 settings.job.scripts[value] = script.read()
     settings.paths = list(dict.fromkeys(os.path.abspath(path) for path in paths))

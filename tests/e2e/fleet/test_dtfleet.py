@@ -127,3 +127,13 @@ def test_local_cluster_stays_on_loopback_and_names_what_falls_short(dtfleet, mak
     assert len(result.stderr.splitlines()) == 3
     for text in "h001-0.dtr (h001): 17 events lost", "h003-0.dtr", "gone.dtr":
         assert text in result.stderr
+
+
+def test_scripts_are_found_as_dtanalyze_finds_them(dtfleet, dtanalyze, make_hosts, tmp_path):
+    (tmp_path / "key.h").write_text("#define KEY execname\n")
+    (tmp_path / "mine.d").write_text("""#include "key.h"
+        syscall:::entry { @mine[KEY] = sum(arg7); } END { printf("%s\\n", $$0); }""")
+    words = "-qC", "-s", tmp_path / "mine.d", "-s", "syscall-counts", make_hosts(3, 3)
+    ours, wanted = dtfleet("--workers", "1", *words, timeout=120), dtanalyze(*words)
+    assert (ours.stdout, ours.stderr) == (wanted.stdout, wanted.stderr)
+    assert f"{tmp_path}/mine.d" in ours.stdout
