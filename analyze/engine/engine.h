@@ -124,7 +124,8 @@ struct engine_counts {
     uint64_t faults;
     uint64_t drops;       /* stores to dynamic variables that dynvarsize had no room for */
     uint64_t skips;       /* firings abandoned because a fact was not taken */
-    uint64_t truncations; /* strings, memory or stacks of which the capture holds too little */
+    uint64_t truncations; /* strings or memory of which the capture holds too little */
+    uint64_t cut_stacks;  /* stacks likewise */
     uint64_t stale_reads; /* firings that read a self-> value stored before a loss */
 
     /* The first skip: what was missing ("ustack", "user memory"), and at which probe. */

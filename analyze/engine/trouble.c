@@ -122,6 +122,13 @@ void trouble_count_truncation(struct engine *engine, const struct op *op)
         counts->truncations++;
 }
 
+void trouble_count_cut_stack(struct engine *engine, const struct op *op)
+{
+    struct engine_counts *counts = trouble_counts(engine, op);
+    if (counts)
+        counts->cut_stacks++;
+}
+
 void trouble_count_stale_read(struct engine *engine, const struct op *op)
 {
     struct clause_state *clause = &engine->clauses[op->site->clause];

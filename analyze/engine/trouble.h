@@ -76,6 +76,7 @@ static inline struct engine_counts *trouble_counts(struct engine *engine, const 
 }
 
 void trouble_count_truncation(struct engine *engine, const struct op *op);
+void trouble_count_cut_stack(struct engine *engine, const struct op *op);
 void trouble_count_stale_read(struct engine *engine, const struct op *op);
 
 /* Notes "error in dt_clause_N for probe ...: " and the cause, in its place among the output. */

@@ -74,3 +74,9 @@ def test_the_page_describes_every_member_that_is_written(record):
     definitions = [pair for part in capture.rounds for pair in part["records"]]
     assert {name for name, _ in definitions} >= set("thread blob stack file symbol mapping".split())
     assert "'undescribed':" not in repr([capture.info, capture.probes, definitions])
+
+
+def test_a_depth_past_the_recorded_frames_is_said_to_be_short(dtanalyze):
+    result = dtanalyze("--strict", "-qn", "profile-97 { @ = max(stackdepth); }",
+                       Path(__file__).with_name("golden") / "profile.dtr", status=3)
+    assert "40 stacks cut short by the recording, which took fewer frames" in result.stderr

@@ -25,7 +25,7 @@ static const struct op *run_stack(struct engine *engine, const struct op *op)
         return trouble_abandon(engine, op);
     uint32_t most = (uint32_t)*op->left;
     if (stack->end == STACK_TOO_DEEP && stack->depth < most)
-        trouble_count_truncation(engine, op);
+        trouble_count_cut_stack(engine, op);
     uint64_t word =
         names_add_stack(engine->names, engine->segment, engine->now.values[op->number], most);
     return op_next_if(trouble_check_word(engine, word, op->result), engine, op);
@@ -37,7 +37,7 @@ static const struct op *run_stack_depth(struct engine *engine, const struct op *
     if (!stack)
         return trouble_abandon(engine, op);
     if (stack->end == STACK_TOO_DEEP)
-        trouble_count_truncation(engine, op);
+        trouble_count_cut_stack(engine, op);
     *op->result = stack->depth;
     return op + 1;
 }
@@ -86,7 +86,7 @@ static const struct op *run_caller(struct engine *engine, const struct op *op)
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
         return trouble_abandon(engine, op);
-    if (stack->depth < 2 && stack->end == STACK_TOO_DEEP)
+    if (stack->depth < 2 && stack->end != STACK_WHOLE)
         return op_next_if(trouble_not_taken(engine, "caller"), engine, op);
     if (stack->depth < 2 || stack->frames[1].file == 0) {
         *op->result = stack->depth < 2 ? 0 : stack->frames[1].offset;

@@ -291,13 +291,18 @@ static void note_clause(struct honesty *honesty, const struct d_clause *clause,
         buffer_add_string(text, " cut short by the recording, which had a smaller strsize");
         honesty_note(honesty, text, true);
     }
+    if (counts->cut_stacks > 0) {
+        begin_count(text, clause, counts->cut_stacks, "stack");
+        buffer_add_string(text, " cut short by the recording, which took fewer frames");
+        honesty_note(honesty, text, true);
+    }
     if (counts->stale_reads > 0) {
         begin_count(text, clause, counts->stale_reads, "firing");
         buffer_add_string(text, " read self-> state from before a gap, which may be stale");
         honesty_note(honesty, text, false);
     }
-    honesty->is_incomplete |=
-        counts->skips || counts->truncations || counts->stale_reads || counts->drops;
+    honesty->is_incomplete |= counts->skips || counts->truncations || counts->cut_stacks ||
+                              counts->stale_reads || counts->drops;
 }
 
 void honesty_note_counts(struct honesty *honesty, const struct engine *engine)

@@ -225,6 +225,16 @@ UNIT(stacks_and_callers)
     assert_string_equal(SHOWING->missing, "ustack");
 }
 
+UNIT(a_caller_that_was_not_reached_is_not_taken)
+{
+    const struct capture_frame leaf = {0, 0x1110};
+    SCENE_FIRE(
+        SCENE, SCENE_PROFILE, 0, 0x1110,
+        capture_define_stack(SCENE->writer, &(struct capture_stack){&leaf, 1, STACK_BROKEN}));
+    expect(state, "profile-99 { printf(\"%d\", ucaller); }", "");
+    assert_string_equal(SHOWING->missing, "caller");
+}
+
 UNIT(strings_that_variables_hold_survive_collections)
 {
     for (uint64_t i = 0; i < 60000; i++)
@@ -289,6 +299,7 @@ int main(void)
         STAGED(kernel_memory_is_read_and_never_written),
         STAGED(files_and_thread_facts),
         STAGED(stacks_and_callers),
+        STAGED(a_caller_that_was_not_reached_is_not_taken),
         STAGED(strings_that_variables_hold_survive_collections),
         STAGED(a_large_program_is_compiled_as_its_probes_fire),
         STAGED(traced_text_stays_text_in_a_command),
