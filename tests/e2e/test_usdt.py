@@ -23,7 +23,8 @@ def operands(request, record, workload):
 
 def arguments(dtanalyze, capture, name, count):
     listed = ", ".join(f"(int64_t)args[{n}]" for n in range(count))
-    result = dtanalyze("--strict", "-qn", f'{name} {{ printf("{"%d " * count}\\n", {listed}); }}',
+    result = dtanalyze("--strict", "-qn",
+                       f'demo$target:::{name} {{ printf("{"%d " * count}\\n", {listed}); }}',
                        capture)
     return [[int(word) for word in row] for row in result.rows]
 
@@ -54,6 +55,16 @@ def test_an_argument_without_its_symbol_is_named(dtrec, record, dtanalyze, progr
     assert dtanalyze("-qn", "places { trace(arg5); }", capture).rows == [["-9"]]
     refused = dtanalyze("-qn", "places { trace(arg0); }", capture, status=1)
     assert "could not locate this argument" in refused.stderr
+
+
+@pytest.mark.parametrize("one, every", [
+    ("demo$target:::tick", "demo*:::tick"), ("demo$target:::tick", "tick"),
+    ("pid$target:a.out:main:return", "pid*:a.out:main:return")])
+def test_one_process_does_not_pass_for_all(record, dtanalyze, program, one, every):
+    capture = record(one, [program, "fork", "2", "7"])
+    dtanalyze("--strict", "-qn", one + "{ @ = count(); }", capture)
+    result = dtanalyze("--strict", "-qn", every + "{ @ = count(); }", capture, status=3)
+    assert "takes in any process, and the recording asked for" in result.stderr
 
 
 def test_a_wider_question_is_warned_of(record, dtanalyze, program):

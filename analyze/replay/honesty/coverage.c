@@ -185,6 +185,66 @@ static bool find_unrequested(const struct honesty *honesty, struct buffer *text,
     return true;
 }
 
+static bool request_matches(const struct capture_probe *request, const struct capture_probe *probe)
+{
+    const struct d_description description = {PROBE_NAME(request), .text = ""};
+    return catalog_matches(&description, probe);
+}
+
+static bool was_named_by_pid(const struct catalog *catalog, const struct capture_probe *probe)
+{
+    bool is_named = false;
+    VECTOR_EACH(request, &catalog->requests) {
+        if (!request_matches(request, probe))
+            continue;
+        if (!glob_is_literal(request->provider))
+            return false;
+        is_named = true;
+    }
+    return is_named;
+}
+
+/* Without a scope, pid* means only the targets. A description with no provider is never of pid. */
+static bool spans_processes(const struct catalog *catalog, const struct d_description *description,
+                            const struct capture_probe *probe)
+{
+    if (description->id != 0 || glob_is_literal(description->provider))
+        return false;
+    return probe_is_of_pid_provider(probe->provider)
+               ? catalog->info->scope[0] && description->provider[0]
+               : probe_is_in_process(probe->provider);
+}
+
+static const struct capture_probe *lone_process(const struct catalog *catalog,
+                                                const struct d_description *description)
+{
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
+        const struct capture_probe *probe = catalog_probe(catalog, i);
+        if (spans_processes(catalog, description, probe) && catalog_matches(description, probe) &&
+            was_named_by_pid(catalog, probe))
+            return probe;
+    }
+    return NULL;
+}
+
+/* Nor does it list the processes that nobody asked for. */
+static bool find_other_processes(const struct honesty *honesty, struct buffer *text,
+                                 struct error *error)
+{
+    (void)error;
+    size_t count = 0;
+    if (honesty->is_own || honesty->catalog->requests.count == 0)
+        return true;
+    EACH_DESCRIPTION(description, honesty->program) {
+        const struct capture_probe *probe = lone_process(honesty->catalog, description);
+        if (probe && count++ == 0)
+            buffer_printf(text, "%s takes in any process, and the recording asked for %s",
+                          description->text, probe->provider);
+    }
+    add_others(text, count, "description");
+    return true;
+}
+
 static bool prove_covered(const struct honesty *honesty, bool *covered, struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
@@ -281,8 +341,13 @@ static const struct cause {
     cause_finder *find;
     bool needs_all_probes, can_be_recorded;
 } causes[] = {
-    {find_cut, false, false},     {find_merge, false, false},  {find_late, false, false},
-    {find_unmatched, true, true}, {find_partial, false, true}, {find_unrequested, false, true},
+    {find_cut, false, false},
+    {find_merge, false, false},
+    {find_late, false, false},
+    {find_unmatched, true, true},
+    {find_partial, false, true},
+    {find_unrequested, false, true},
+    {find_other_processes, false, true},
     {find_filter, false, true},
 };
 

@@ -267,7 +267,8 @@ static bool add_request(struct user_state *state, const struct probe_pattern *pa
         request.is_static && strpbrk(provider, DIGITS "?[") && strcmp(provider, "*[0-9]") != 0;
     return request.pattern.provider && request.pattern.module && request.pattern.function &&
            request.pattern.name && VECTOR_PUSH(&state->requests, request) &&
-           (request.is_static || provider_publish_request(state->context, &request.pattern));
+           ((request.is_static && !glob_is_literal(provider)) ||
+            provider_publish_request(state->context, &request.pattern));
 }
 
 static struct user_state *open_state(struct provider_context *context)
