@@ -5,7 +5,7 @@
 
 #include "record/bpf/load.h"
 #include "record/bpf/program.h"
-#include "record/bpf/storage.h"
+#include "record/bundles.h"
 
 enum {
     MOST_NAMED_IN_NOTE = 5
@@ -61,19 +61,25 @@ static bool try_kind(struct attachment *attachment, struct site *site, struct er
 {
     struct machine *machine = attachment->machine;
     return (!site->kind->prepare || site->kind->prepare(site, machine, error)) &&
-           program_load(site, machine, &attachment->numbers, error) &&
+           (site->is_bundled || program_load(site, machine, &attachment->numbers, error)) &&
            (site->kind->attach
                 ? site->kind->attach(site, machine, error)
                 : machine_keep(machine, load_tracing_link(site->program_fd, error), error));
 }
 
+static bool give_storage(struct attachment *attachment, const struct site *site,
+                         struct error *error)
+{
+    if (!site->is_fragile || attachment->has_given_storage)
+        return true;
+    attachment->has_given_storage = true;
+    return storage_give_in_advance(attachment->machine, error);
+}
+
 static bool attach(struct attachment *attachment, struct site *site, struct error *error)
 {
-    if (site->is_fragile && !attachment->has_given_storage) {
-        if (!storage_give_in_advance(attachment->machine, error))
-            return false;
-        attachment->has_given_storage = true;
-    }
+    if (site->is_bundled && site->program_fd < 0)
+        return true;
     while (!try_kind(attachment, site, error)) {
         if (!site->kind->fallback || site->is_past_fallback) {
             if (site->kind->explain)
@@ -133,11 +139,16 @@ bool attachment_extend(struct attachment *attachment, struct error *error)
     size_t first = attachment->sites.list.count;
     struct refusals refusals = {0};
     bool ok = place(attachment, error);
-    for (size_t i = first; ok && i < attachment->sites.list.count; i++) {
-        struct site *site = attachment->sites.list.items[i];
-        ok = site->is_optional ? attach_optional(attachment, site, &refusals, error)
-                               : attach(attachment, site, error);
-    }
+    size_t count = attachment->sites.list.count - first;
+    if (!ok || count == 0)
+        return ok;
+    struct site **sites = attachment->sites.list.items + first;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = give_storage(attachment, sites[i], error);
+    ok = ok && bundles_load(sites, count, attachment->machine, &attachment->numbers, error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = sites[i]->is_optional ? attach_optional(attachment, sites[i], &refusals, error)
+                                   : attach(attachment, sites[i], error);
     ok = ok && settle(&refusals, attachment->notes, error);
     buffer_free(&refusals.names);
     return ok;
@@ -151,7 +162,7 @@ uint64_t attachment_maintain(struct attachment *attachment)
         struct site *site = *each;
         struct bpf_prog_info info = {0};
         uint32_t size = sizeof info;
-        if (bpf_obj_get_info_by_fd(site->program_fd, &info, &size) == 0)
+        if (site->program_fd >= 0 && bpf_obj_get_info_by_fd(site->program_fd, &info, &size) == 0)
             skipped += info.recursion_misses;
         if (site->kind->maintain)
             site->kind->maintain(site, attachment->machine);

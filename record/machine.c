@@ -2,7 +2,6 @@
 
 #include <unistd.h>
 
-#include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 
 bool machine_keep(struct machine *machine, int fd, struct error *error)
@@ -42,10 +41,8 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
         load_array("dtrec_shared", sizeof *machine->shared, 1, (void **)&machine->shared, error);
     if (machine->shared_fd < 0)
         return false;
-    machine->storage_fd = load_task_storage(sizeof(struct thread_storage), error);
-    return machine_keep(machine, machine->storage_fd, error) &&
-           (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
-           scope_open(machine, scope, error);
+    return (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
+           storage_open(machine, error) && scope_open(machine, scope, error);
 }
 
 void machine_close(struct machine *machine)
@@ -54,6 +51,7 @@ void machine_close(struct machine *machine)
         close(machine->owned.items[--machine->owned.count]);
     VECTOR_FREE(&machine->owned);
     scope_close(&machine->scope);
+    storage_close(&machine->storage);
     rings_close(&machine->rings);
     unload_array(machine->shared_fd, machine->shared, sizeof *machine->shared, 1);
     *machine = (struct machine){0};

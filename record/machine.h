@@ -3,6 +3,7 @@
 #define RECORD_MACHINE_H
 
 #include "base/vector.h"
+#include "record/bpf/storage.h"
 #include "record/kernel/identity.h"
 #include "record/ring.h"
 #include "record/scope.h"
@@ -21,7 +22,8 @@ struct machine {
     struct identity identity;
     struct rings rings;
     struct scope scope;
-    int shared_fd, storage_fd;
+    struct storage storage;
+    int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;
 };

@@ -48,9 +48,8 @@ enum patch_field {
 
 struct ring {
     uint64_t head; /* positions count bytes and never wrap */
+    uint64_t tail; /* the reader moves it seldom, so it can share the writers' cache line */
     uint64_t lost, first_lost_time, last_lost_time;
-    _Alignas(64) uint64_t tail;
-    _Alignas(64) unsigned char stand_in[384]; /* thread storage, when the kernel has none */
     _Alignas(64) unsigned char data[];
 };
 

@@ -82,13 +82,11 @@ void emit_jump_unless_in_scope(struct emitter *e, struct label outside)
 void emit_scope_check(struct emitter *e)
 {
     struct label outside = emit_new_label(e);
-    struct label inside = emit_new_label(e);
     emit_move(e, R1, REG_TASK);
     emit_jump_unless_in_scope(e, outside);
-    emit_jump(e, inside);
-    emit_label(e, outside);
+    emit_aside(e, outside);
     emit_exit(e);
-    emit_label(e, inside);
+    emit_aside_end(e);
 }
 
 /* A new process takes its parent's bit, which also wipes that of the pid's last owner. */

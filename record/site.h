@@ -1,5 +1,5 @@
 /*
- * A site is one BPF program and the place where it is attached. It serves one or more probes,
+ * A site is BPF code and the place where it is attached. It serves one or more probes,
  * told apart by a key such as the syscall number. The provider emits how the program starts;
  * the scope, filters, thread records and events follow in the same way for every site.
  */
@@ -21,7 +21,7 @@ struct site_kind {
     /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
     void (*emit_prelude)(struct emitter *e);
 
-    /* Optional. Runs before every exit, with only the context in the frame for certain. */
+    /* Optional. Runs last, however the rest ended, with only the context in the frame for certain. */
     void (*emit_ending)(struct emitter *e);
     /*
      * It fires on behalf of a request or a socket, in whatever thread is running. `emit_arguments`
@@ -52,7 +52,7 @@ struct site_kind {
 struct site_route {
     uint32_t key;
     const struct enabling *enabling; /* NULL runs only the prelude */
-    uint32_t flags;
+    uint16_t flags;
 };
 
 struct site {
@@ -69,6 +69,7 @@ struct site {
     /* A wildcard swept it up, so it is passed over if the kernel will not attach it. */
     bool is_optional;
     bool is_past_fallback; /* `attach` failed for a reason that no other kind would escape */
+    bool is_bundled;       /* see bundles.h */
     int program_fd;        /* set before `attach` */
 };
 

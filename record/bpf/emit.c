@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "record/site.h"
-
 #define NO_LABEL UINT32_MAX
 
 void emitter_fail(struct emitter *e, const char *format, ...)
@@ -27,13 +25,14 @@ void emitter_fail_no_memory(struct emitter *e)
 void emitter_free(struct emitter *e)
 {
     VECTOR_FREE(&e->code);
-    VECTOR_FREE(&e->targets);
+    VECTOR_FREE(&e->placings);
     VECTOR_FREE(&e->labels);
 }
 
 static void append(struct emitter *e, struct bpf_insn instruction, uint32_t label)
 {
-    if (!e->failed && !(VECTOR_PUSH(&e->code, instruction) && VECTOR_PUSH(&e->targets, label)))
+    struct placing placing = {label, e->depth};
+    if (!e->failed && !(VECTOR_PUSH(&e->code, instruction) && VECTOR_PUSH(&e->placings, placing)))
         emitter_fail_no_memory(e);
 }
 
@@ -156,7 +155,7 @@ void emit_atomic(struct emitter *e, int operation, uint32_t size, int base, int3
 struct label emit_new_label(struct emitter *e)
 {
     struct label label = {(uint32_t)e->labels.count};
-    if (!VECTOR_PUSH(&e->labels, SIZE_MAX))
+    if (!VECTOR_PUSH(&e->labels, (struct placing){.index = UINT32_MAX}))
         emitter_fail_no_memory(e);
     return label;
 }
@@ -164,7 +163,7 @@ struct label emit_new_label(struct emitter *e)
 void emit_label(struct emitter *e, struct label label)
 {
     if (!e->failed)
-        e->labels.items[label.index] = e->code.count;
+        e->labels.items[label.index] = (struct placing){(uint32_t)e->code.count, e->depth};
 }
 
 void emit_jump(struct emitter *e, struct label target)
@@ -183,6 +182,27 @@ void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
     append(e, encode(e, BPF_JMP | test, left, 0, 0, right), target.index);
 }
 
+void emit_aside(struct emitter *e, struct label entry)
+{
+    e->depth++;
+    emit_label(e, entry);
+}
+
+void emit_aside_end(struct emitter *e)
+{
+    struct label back = emit_new_label(e);
+    emit_jump(e, back);
+    e->depth--;
+    emit_label(e, back);
+}
+
+void emit_aside_if_constant(struct emitter *e, int test, int left, int32_t right)
+{
+    struct label entry = emit_new_label(e);
+    emit_jump_if_constant(e, test, left, right, entry);
+    emit_aside(e, entry);
+}
+
 void emit_call(struct emitter *e, int helper)
 {
     put(e, BPF_JMP | BPF_CALL, 0, 0, 0, helper);
@@ -190,25 +210,23 @@ void emit_call(struct emitter *e, int helper)
 
 void emit_exit(struct emitter *e)
 {
-    if (e->site && e->site->kind->emit_ending)
-        e->site->kind->emit_ending(e);
+    if (e->way_out) {
+        emit_jump(e, *e->way_out);
+        return;
+    }
     emit_constant(e, R0, 0);
     put(e, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
 void emit_exit_if_constant(struct emitter *e, int test, int left, int32_t right)
 {
-    struct label leave = emit_new_label(e);
-    struct label stay = emit_new_label(e);
-    if (test == BPF_JEQ || test == BPF_JNE) {
-        emit_jump_if_constant(e, test == BPF_JEQ ? BPF_JNE : BPF_JEQ, left, right, stay);
-    } else {
-        emit_jump_if_constant(e, test, left, right, leave);
-        emit_jump(e, stay);
+    if (e->way_out) {
+        emit_jump_if_constant(e, test, left, right, *e->way_out);
+        return;
     }
-    emit_label(e, leave);
+    emit_aside_if_constant(e, test, left, right);
     emit_exit(e);
-    emit_label(e, stay);
+    emit_aside_end(e);
 }
 
 void emit_map(struct emitter *e, int to, int map_fd)

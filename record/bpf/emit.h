@@ -31,25 +31,32 @@ struct label {
     uint32_t index;
 };
 
+/* Where an instruction or a label stands, until the code is finished. */
+struct placing {
+    uint32_t index; /* an instruction's label, if it is a jump; a label's instruction */
+    uint32_t depth; /* in how many asides */
+};
+
 struct emitter {
     struct kernel_types *kernel;
     const struct machine *machine; /* the maps and facts that all programs share */
     const struct site *site;       /* the program being emitted */
-    VECTOR(struct bpf_insn) code;  /* until the end, a jump names its label in `targets` */
-    VECTOR(uint32_t) targets;
-    VECTOR(size_t) labels;
+    VECTOR(struct bpf_insn) code;
+    VECTOR(struct placing) placings, labels;
+    uint32_t depth;
+    const struct label *way_out; /* if set, emit_exit() goes there: more follows in the program */
     struct error *error;
     bool failed;
 };
 
-/* Resolves the jumps, leaving `code` ready to load or to copy into another emitter. */
+/* Resolves the jumps, leaving `code` ready to load. */
 bool emitter_finish(struct emitter *e);
 void emitter_free(struct emitter *e);
 void emitter_fail(struct emitter *e, const char *format, ...) PRINTF_LIKE(2, 3);
 void emitter_fail_no_memory(struct emitter *e);
 
 void emit(struct emitter *e, struct bpf_insn instruction);
-/* Appends finished code. */
+/* Appends finished code to finished code. */
 void emit_code(struct emitter *e, const struct bpf_insn *code, size_t count);
 
 /* `operation` is BPF_ADD, BPF_AND and so on; 64 bits wide. */
@@ -79,6 +86,16 @@ void emit_jump(struct emitter *e, struct label target);
 void emit_jump_if(struct emitter *e, int test, int left, int right, struct label target);
 void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
                            struct label target);
+
+/*
+ * Code that seldom runs goes aside, to the program's end. Probes mostly fire with the caches and
+ * the branch predictor cold, where each taken jump and each line of code costs a miss.
+ * An aside is entered by jumps to `entry`, and falls back into the code that follows it.
+ */
+void emit_aside(struct emitter *e, struct label entry);
+void emit_aside_end(struct emitter *e);
+/* Starts an aside that runs if the test holds. */
+void emit_aside_if_constant(struct emitter *e, int test, int left, int32_t right);
 
 /* Calls a BPF_FUNC_* helper, which destroys R0 to R5. */
 void emit_call(struct emitter *e, int helper);

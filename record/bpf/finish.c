@@ -1,8 +1,12 @@
-/* The assembler's last pass: labels become distances, and unreachable code is dropped. */
+/*
+ * The assembler's last pass: asides move to the end, labels become distances, and unreachable code
+ * is dropped.
+ */
 #include "record/bpf/emit.h"
 
 struct step {
-    size_t target; /* of a jump, as an index into the code before it shrinks */
+    struct bpf_insn instruction;
+    size_t target; /* of a jump, as an index among the steps */
     size_t new_index;
     bool is_reached;
 };
@@ -20,16 +24,34 @@ static bool falls_through(const struct bpf_insn *instruction)
     return instruction->code != (BPF_JMP | BPF_JA) && instruction->code != (BPF_JMP | BPF_EXIT);
 }
 
-static void find_targets(struct emitter *e, struct step *steps)
+/* What stands at a label may be an aside, which the label's own line of code runs past. */
+static size_t find_label(struct emitter *e, struct placing label)
 {
-    for (size_t i = 0; i < e->code.count; i++) {
-        if (!is_jump(&e->code.items[i]))
-            continue;
-        uint32_t label = e->targets.items[i];
-        steps[i].target =
-            label < e->labels.count ? e->labels.items[label] : i + 1 + (size_t)e->code.items[i].off;
-        if (steps[i].target > e->code.count)
-            emitter_fail(e, "a BPF jump leads to a label that was never placed");
+    if (label.index > e->code.count) {
+        emitter_fail(e, "a BPF jump leads to a label that was never placed");
+        return 0;
+    }
+    size_t at = label.index;
+    while (at < e->code.count && e->placings.items[at].depth != label.depth)
+        at++;
+    return at;
+}
+
+/* Orders the code by depth. `new_index` serves meanwhile to say where each instruction went. */
+static void arrange(struct emitter *e, struct step *steps)
+{
+    size_t count = e->code.count;
+    for (size_t placed = 0, depth = 0; placed < count; depth++)
+        for (size_t i = 0; i < count; i++)
+            if (e->placings.items[i].depth == depth)
+                steps[i].new_index = placed++;
+    steps[count].new_index = count;
+    for (size_t i = 0; i < count; i++) {
+        struct step *step = &steps[steps[i].new_index];
+        uint32_t label = e->placings.items[i].index;
+        step->instruction = e->code.items[i];
+        if (label < e->labels.count)
+            step->target = steps[find_label(e, e->labels.items[label])].new_index;
     }
 }
 
@@ -42,9 +64,9 @@ static void mark_reached(const struct emitter *e, struct step *steps)
         for (size_t i = 0; i < e->code.count; i++) {
             if (!steps[i].is_reached)
                 continue;
-            if (falls_through(&e->code.items[i]))
+            if (falls_through(&steps[i].instruction))
                 steps[i + 1].is_reached = true;
-            if (is_jump(&e->code.items[i]) && !steps[steps[i].target].is_reached) {
+            if (is_jump(&steps[i].instruction) && !steps[steps[i].target].is_reached) {
                 steps[steps[i].target].is_reached = true;
                 again |= steps[i].target < i;
             }
@@ -62,7 +84,7 @@ static void compact(struct emitter *e, struct step *steps)
     for (size_t i = 0; i < e->code.count; i++) {
         if (!steps[i].is_reached)
             continue;
-        struct bpf_insn instruction = e->code.items[i];
+        struct bpf_insn instruction = steps[i].instruction;
         if (is_jump(&instruction)) {
             int64_t distance =
                 (int64_t)steps[steps[i].target].new_index - (int64_t)steps[i].new_index - 1;
@@ -72,9 +94,8 @@ static void compact(struct emitter *e, struct step *steps)
             instruction.off = (int16_t)distance;
         }
         e->code.items[steps[i].new_index] = instruction;
-        e->targets.items[steps[i].new_index] = UINT32_MAX;
     }
-    e->code.count = e->targets.count = count;
+    e->code.count = e->placings.count = count;
 }
 
 bool emitter_finish(struct emitter *e)
@@ -86,7 +107,7 @@ bool emitter_finish(struct emitter *e)
         emitter_fail_no_memory(e);
         return false;
     }
-    find_targets(e, steps);
+    arrange(e, steps);
     if (!e->failed) {
         mark_reached(e, steps);
         compact(e, steps);

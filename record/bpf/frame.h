@@ -18,17 +18,18 @@ enum {
 
 enum {
     SLOT_COUNT = 16,
-    WATCHED_COUNT = 14,
+    WATCHED_COUNT = 13,
     RETRY_COUNT = 3,
     SAVED_COUNT = 8,
 };
 
-/* Zero when a thread is first seen. */
+/* Zero when a thread is first seen. What every event needs fills the first two cache lines. */
 struct thread_storage {
-    uint64_t marks; /* the filter's may-be-nonzero bits */
+    _Alignas(64) uint64_t owner; /* its task's address, once it is in use: see storage.h */
     uint64_t last_time;
     uint32_t state, epoch;            /* the serial of its last thread record, and when that was */
     uint64_t watched[WATCHED_COUNT];  /* a change in these calls for a new thread record */
+    uint64_t marks; /* the filter's may-be-nonzero bits */
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t first_start_time;

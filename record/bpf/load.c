@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "record/bpf/routines.h"
 #include "record/kernel/privilege.h"
 
 enum {
@@ -60,19 +59,32 @@ static void add_verifier_reason(const struct emitter *e, const struct program_ta
     free(log);
 }
 
-int load_program(struct emitter *e, const struct program_target *target)
+void load_prepare(struct prepared_program *program, const struct emitter *e)
 {
+    *program = (struct prepared_program){.e = *e};
+    if (!emitter_finish(&program->e) || !routines_link(&program->e, &program->routines))
+        program->e.failed = true;
+}
+
+int load_prepared(struct prepared_program *program, const struct program_target *target)
+{
+    struct emitter *e = &program->e;
     int fd = -1;
-    struct routine_table routines = {0};
-    if (emitter_finish(e) && routines_link(e, &routines) &&
-        (fd = try_load(e, target, &routines, NULL)) < 0) {
+    if (!e->failed && (fd = try_load(e, target, &program->routines, NULL)) < 0) {
         error_begin(e->error, errno, "the kernel refused the BPF program");
         if (!privilege_explain(e->error))
-            add_verifier_reason(e, target, &routines);
+            add_verifier_reason(e, target, &program->routines);
     }
-    routine_table_free(&routines);
+    routine_table_free(&program->routines);
     emitter_free(e);
     return MAX_OF(fd, -1);
+}
+
+int load_program(struct emitter *e, const struct program_target *target)
+{
+    struct prepared_program program;
+    load_prepare(&program, e);
+    return load_prepared(&program, target);
 }
 
 int load_tracing_link(int program_fd, struct error *error)

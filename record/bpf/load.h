@@ -2,7 +2,7 @@
 #ifndef RECORD_BPF_LOAD_H
 #define RECORD_BPF_LOAD_H
 
-#include "record/bpf/emit.h"
+#include "record/bpf/routines.h"
 
 struct program_target {
     enum bpf_prog_type type;
@@ -16,6 +16,14 @@ struct program_target {
 
 /* Finishes and frees the emitter; errors go to its `error`. */
 int load_program(struct emitter *e, const struct program_target *target);
+
+/* The same in two steps. Threads may take the second for different programs at once. */
+struct prepared_program {
+    struct emitter e;
+    struct routine_table routines;
+};
+void load_prepare(struct prepared_program *program, const struct emitter *e);
+int load_prepared(struct prepared_program *program, const struct program_target *target);
 
 /* Attaches a BPF_PROG_TYPE_TRACING program to what it was loaded for. */
 int load_tracing_link(int program_fd, struct error *error);

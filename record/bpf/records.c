@@ -8,9 +8,6 @@ enum {
     RESERVE_TRIES = 4
 };
 
-_Static_assert(sizeof(struct thread_storage) <= sizeof((struct ring *)0)->stand_in,
-               "the stand-in must hold a thread's storage");
-
 uint32_t record_room(const struct fact *facts, uint32_t count)
 {
     uint32_t room = (uint32_t)RECORD_FIELD(count);
@@ -31,75 +28,51 @@ void emit_find_ring(struct emitter *e)
     emit_store(e, 8, FP, FRAME_RING, R0);
 }
 
-/*
- * Where allocating is unsafe, storage was given out beforehand (see storage.h). The idle threads
- * cannot be reached that way, and take theirs once.
- */
-static void emit_may_create(struct emitter *e, int flags)
-{
-    struct label done = emit_new_label(e);
-    emit_constant(e, flags, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (e->site && e->site->is_fragile) {
-        emit_member(e, R0, REG_TASK, "task_struct", "pid");
-        emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
-        emit_constant(e, flags, 0);
-    }
-    emit_label(e, done);
-}
-
-void emit_find_thread(struct emitter *e)
-{
-    struct label found = emit_new_label(e);
-    emit_map(e, R1, e->machine->storage_fd);
-    emit_move(e, R2, REG_TASK);
-    emit_constant(e, R3, 0);
-    emit_may_create(e, R4);
-    emit_call(e, BPF_FUNC_task_storage_get);
-    emit_move(e, REG_THREAD, R0);
-    emit_jump_if_constant(e, BPF_JNE, REG_THREAD, 0, found);
-
-    emit_find_ring(e);
-    emit_address(e, REG_THREAD, R0, IN_RING(stand_in));
-    for (int32_t at = 0; at < (int32_t)sizeof(struct thread_storage); at += 8)
-        emit_store_constant(e, 8, REG_THREAD, at, 0);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(is_stand_in), 1);
-    emit_label(e, found);
-}
-
 /* Times strictly increase within a thread, even if two CPUs' clocks read the same. */
 static void emit_stamp(struct emitter *e)
 {
-    struct label later = emit_new_label(e);
+    struct label tied = emit_new_label(e);
     emit_call(e, BPF_FUNC_ktime_get_ns);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(last_time));
-    emit_jump_if(e, BPF_JGT, R0, R1, later);
+    emit_jump_if(e, BPF_JLE, R0, R1, tied);
+    emit_aside(e, tied);
     emit_address(e, R0, R1, 1);
-    emit_label(e, later);
+    emit_aside_end(e);
     emit_store(e, 8, REG_THREAD, IN_THREAD(last_time), R0);
     emit_store(e, 8, REG_RECORD, IN_RECORD(time), R0);
+}
+
+/* With the ring in R1. It has reserved if R0, the position, then equals REG_RECORD. */
+static void emit_try(struct emitter *e, struct label full)
+{
+    /* The tail is read first, so that it is never ahead of the head. */
+    emit_load(e, 8, R4, R1, IN_RING(tail));
+    emit_load(e, 8, R0, R1, IN_RING(head));
+    emit_move(e, REG_RECORD, R0);
+    emit_move(e, R2, R0);
+    emit_alu(e, BPF_ADD, R2, REG_PAYLOAD);
+    emit_move(e, R3, R2);
+    emit_alu(e, BPF_SUB, R3, R4);
+    emit_jump_if_constant(e, BPF_JSGT, R3, (int32_t)e->machine->rings.size, full);
+    emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(head), R2);
 }
 
 void emit_reserve(struct emitter *e, struct label full)
 {
     int32_t size = (int32_t)e->machine->rings.size;
+    struct label again = emit_new_label(e);
     struct label reserved = emit_new_label(e);
     emit_store(e, 8, FP, FRAME_ROOM, REG_PAYLOAD);
     emit_load(e, 8, R1, FP, FRAME_RING);
-    for (int attempt = 0; attempt < RESERVE_TRIES; attempt++) {
-        /* The tail is read first, so that it is never ahead of the head. */
-        emit_load(e, 8, R4, R1, IN_RING(tail));
-        emit_load(e, 8, R0, R1, IN_RING(head));
-        emit_move(e, REG_RECORD, R0);
-        emit_move(e, R2, R0);
-        emit_alu(e, BPF_ADD, R2, REG_PAYLOAD);
-        emit_move(e, R3, R2);
-        emit_alu(e, BPF_SUB, R3, R4);
-        emit_jump_if_constant(e, BPF_JSGT, R3, size, full);
-        emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(head), R2);
+    emit_try(e, full);
+    emit_jump_if(e, BPF_JNE, R0, REG_RECORD, again);
+    emit_aside(e, again);
+    for (int attempt = 1; attempt < RESERVE_TRIES; attempt++) {
+        emit_try(e, full);
         emit_jump_if(e, BPF_JEQ, R0, REG_RECORD, reserved);
     }
     emit_jump(e, full);
+    emit_aside_end(e);
 
     emit_label(e, reserved);
     emit_store(e, 8, FP, FRAME_POSITION, R0);
@@ -160,6 +133,7 @@ void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count)
  * R2. */
 static void emit_shrink(struct emitter *e)
 {
+    struct label smaller = emit_new_label(e);
     struct label done = emit_new_label(e);
     emit_load(e, 8, R4, FP, FRAME_POSITION);
     emit_load(e, 8, R5, FP, FRAME_ROOM);
@@ -167,13 +141,15 @@ static void emit_shrink(struct emitter *e)
     emit_move(e, R3, R5);
     emit_alu(e, BPF_ADD, R3, R4);
     emit_alu(e, BPF_ADD, R2, R4);
-    emit_jump_if(e, BPF_JEQ, R2, R3, done);
+    emit_jump_if(e, BPF_JNE, R2, R3, smaller);
+    emit_aside(e, smaller);
     emit_load(e, 8, R1, FP, FRAME_RING);
     emit_move(e, R0, R3);
     emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(head), R2);
     emit_jump_if(e, BPF_JEQ, R0, R3, done);
     emit_store(e, 4, REG_RECORD, IN_RECORD(size), R5);
     emit_move(e, R2, R3);
+    emit_aside_end(e);
     emit_label(e, done);
 }
 
@@ -189,7 +165,6 @@ static void emit_release_tag(struct emitter *e, int tag)
 void emit_commit(struct emitter *e)
 {
     const struct rings *rings = &e->machine->rings;
-    struct label done = emit_new_label(e);
     emit_shrink(e);
     emit_move(e, R0, R4);
     emit_alu_constant(e, BPF_RSH, R0, 3);
@@ -197,13 +172,13 @@ void emit_commit(struct emitter *e)
     emit_release_tag(e, R0);
 
     emit_alu(e, BPF_XOR, R2, R4);
-    emit_jump_if_constant(e, BPF_JLT, R2, (int32_t)rings->size / RING_WAKEUPS, done);
+    emit_aside_if_constant(e, BPF_JGE, R2, (int32_t)rings->size / RING_WAKEUPS);
     emit_map(e, R1, rings->doorbell_fd);
     emit_address(e, R2, FP, FRAME_POSITION);
     emit_constant(e, R3, 8);
     emit_constant(e, R4, BPF_RB_FORCE_WAKEUP);
     emit_call(e, BPF_FUNC_ringbuf_output);
-    emit_label(e, done);
+    emit_aside_end(e);
 }
 
 void emit_loss(struct emitter *e)

@@ -22,7 +22,4 @@ void emit_commit(struct emitter *e);
 /* Counts one lost event and ends the program. */
 void emit_loss(struct emitter *e);
 
-/* Sets REG_THREAD to the storage of REG_TASK, or to a stand-in if the kernel has none to give. */
-void emit_find_thread(struct emitter *e);
-
 #endif

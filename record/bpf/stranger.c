@@ -28,7 +28,7 @@ static bool may_use_run_queue(const struct emitter *outer)
     emit_call(&e, BPF_FUNC_get_current_task_btf);
     emit_move(&e, REG_TASK, R0);
     emit_through_run_queue(&e);
-    emit_map(&e, R1, e.machine->storage_fd);
+    emit_map(&e, R1, e.machine->storage.tasks_fd);
     emit_move(&e, R2, REG_TASK);
     emit_constant(&e, R3, 0);
     emit_constant(&e, R4, 0);

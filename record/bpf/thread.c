@@ -313,13 +313,11 @@ static void emit_thread_record(struct emitter *e, struct label full)
 void emit_thread_check(struct emitter *e, struct label full)
 {
     struct label changed = emit_new_label(e);
-    struct label done = emit_new_label(e);
     emit_epoch(e, NULL);
     emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
     emit_jump_if(e, BPF_JNE, R0, R1, changed);
     emit_watched(e, &changed);
-    emit_jump(e, done);
-    emit_label(e, changed);
+    emit_aside(e, changed);
     emit_thread_record(e, full);
-    emit_label(e, done);
+    emit_aside_end(e);
 }

@@ -47,7 +47,7 @@ static void emit_unless_last_thread(struct emitter *e)
     struct label last = emit_new_label(e);
     emit_member(e, R0, REG_TASK, "task_struct", "signal->live.counter");
     emit_exit_if_constant(e, BPF_JNE, R0, 0);
-    emit_map(e, R1, e->machine->storage_fd);
+    emit_map(e, R1, e->machine->storage.tasks_fd);
     emit_member(e, R2, REG_TASK, "task_struct", "group_leader");
     emit_constant(e, R3, 0);
     emit_constant(e, R4, BPF_LOCAL_STORAGE_GET_F_CREATE);

@@ -84,6 +84,7 @@ static bool add_sites(const struct job *job, struct buffer *text, struct error *
     struct sites sites = {0};
     bool ok = registry_place(job->registry, enablings, count, &sites, error);
     buffer_add_string(text, "\nAttaches to:\n");
+    buffer_add_string(text, "  tracepoint sched_process_free (forgets threads that are gone)\n");
     if (job->scope.is_tree)
         buffer_add_string(text, "  tracepoint sched_process_fork (follows descendants)\n");
     if (job->scope.held_count > 0)

@@ -28,7 +28,7 @@ enum {
 
 static const struct route {
     const char *probe;
-    uint32_t flags;
+    uint16_t flags;
     const char *calls[5];
 } routes[] = {
     {"open", 0, {"open", "openat", "openat2", "creat"}},

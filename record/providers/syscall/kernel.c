@@ -58,7 +58,7 @@ int call_key_of(const char *name, bool is_32_bit)
 }
 
 bool syscall_route(struct site *site, const char *const *names, const struct enabling *enabling,
-                   uint32_t flags, struct error *error)
+                   uint16_t flags, struct error *error)
 {
     for (size_t i = 0; site && names[i / 2]; i++) {
         int key = call_key_of(names[i / 2], i % 2);
@@ -92,11 +92,10 @@ void emit_call_argument(struct emitter *e, int index)
 /* From the number in R0. The last key of each half belongs to no call. */
 static void emit_key(struct emitter *e, bool is_32_bit)
 {
-    struct label known = emit_new_label(e);
     emit_store(e, 8, FP, FRAME_SLOT(SLOT_CALL_NUMBER), R0);
-    emit_jump_if_constant(e, BPF_JLT, R0, CALL_NUMBERS, known);
+    emit_aside_if_constant(e, BPF_JGE, R0, CALL_NUMBERS);
     emit_constant(e, R0, CALL_NUMBERS - 1);
-    emit_label(e, known);
+    emit_aside_end(e);
     if (is_32_bit)
         emit_alu_constant(e, BPF_ADD, R0, CALL_NUMBERS);
 }
@@ -104,13 +103,11 @@ static void emit_key(struct emitter *e, bool is_32_bit)
 static void emit_for_each_width(struct emitter *e, void (*emit_part)(struct emitter *, bool))
 {
     struct label narrow = emit_new_label(e);
-    struct label done = emit_new_label(e);
     emit_jump_if_narrow(e, narrow);
     emit_part(e, false);
-    emit_jump(e, done);
-    emit_label(e, narrow);
+    emit_aside(e, narrow);
     emit_part(e, true);
-    emit_label(e, done);
+    emit_aside_end(e);
 }
 
 static void emit_entry_part(struct emitter *e, bool is_32_bit)
@@ -155,7 +152,7 @@ static void emit_entry_prelude(struct emitter *e)
 {
     struct label exec = emit_new_label(e);
     struct label done = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_aside_if_constant(e, BPF_JNE, R0, 0);
     emit_jump_if_constant(e, BPF_JGT, R0, ROUTE_SPLIT_ARGUMENTS, exec);
     emit_join_halves(e);
     emit_jump(e, done);
@@ -164,18 +161,18 @@ static void emit_entry_prelude(struct emitter *e)
     emit_alu_constant(e, BPF_AND, R8, ROUTE_IS_EXECVEAT);
     emit_find_thread(e);
     emit_store(e, 8, REG_THREAD, IN_THREAD(in_execveat), R8);
+    emit_aside_end(e);
     emit_label(e, done);
 }
 
 static void emit_result(struct emitter *e)
 {
-    struct label success = emit_new_label(e);
     emit_load(e, 8, R2, R1, 8);
     emit_constant(e, R3, 0);
-    emit_jump_if_constant(e, BPF_JLT, R2, -LARGEST_ERRNO, success);
+    emit_aside_if_constant(e, BPF_JGE, R2, -LARGEST_ERRNO);
     emit_alu(e, BPF_SUB, R3, R2);
     emit_constant(e, R2, -1);
-    emit_label(e, success);
+    emit_aside_end(e);
     emit_store(e, 8, FP, FRAME_SLOT(SLOT_RESULT), R2);
     emit_store(e, 8, FP, FRAME_SLOT(SLOT_ERRNO), R3);
 }
@@ -185,19 +182,21 @@ static void emit_return_part(struct emitter *e, bool is_32_bit)
 {
     struct label numbered = emit_new_label(e);
     struct label done = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JNE, R0, -1, numbered);
+    emit_aside_if_constant(e, BPF_JEQ, R0, -1);
     emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_ERRNO));
     emit_jump_if_constant(e, BPF_JEQ, R2, ENOSYS, numbered);
     emit_constant(e, R0, call_key_of("rt_sigreturn", is_32_bit) % CALL_NUMBERS);
+    emit_aside_end(e);
     emit_label(e, numbered);
     emit_key(e, is_32_bit);
 
-    emit_jump_if_constant(e, BPF_JNE, R0, call_key_of("execve", is_32_bit), done);
+    emit_aside_if_constant(e, BPF_JEQ, R0, call_key_of("execve", is_32_bit));
     emit_find_thread(e);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(in_execveat));
     emit_constant(e, R0, call_key_of("execve", is_32_bit));
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
     emit_constant(e, R0, call_key_of("execveat", is_32_bit));
+    emit_aside_end(e);
     emit_label(e, done);
 }
 
@@ -291,13 +290,12 @@ static void emit_patch(struct emitter *e, int32_t which,
 
 static void emit_return_prelude(struct emitter *e)
 {
-    struct label done = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_aside_if_constant(e, BPF_JNE, R0, 0);
     emit_find_thread(e);
     emit_find_ring(e);
     for (int32_t which = 0; which < RETRY_COUNT; which++)
         emit_patch(e, which, emit_path_again);
-    emit_label(e, done);
+    emit_aside_end(e);
 }
 
 static void emit_exec_arguments(struct emitter *e)

@@ -42,7 +42,7 @@ bool syscall_add_exec_site(struct sites *sites, struct error *error);
 /* Routes the calls of these names, which end with NULL, from native and 32-bit processes.
  * Given no site, it leaves the error as it is. */
 bool syscall_route(struct site *site, const char *const *names, const struct enabling *enabling,
-                   uint32_t flags, struct error *error);
+                   uint16_t flags, struct error *error);
 
 /* R0 = an argument of the call that the current thread, REG_TASK, is in or is leaving. */
 void emit_call_argument(struct emitter *e, int index);

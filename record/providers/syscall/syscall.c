@@ -148,7 +148,7 @@ static void lay_out(struct layout *layout, struct enabling *const *enablings, si
     }
 }
 
-static uint32_t route_flags(const struct layout *layout, int side, uint32_t key)
+static uint16_t route_flags(const struct layout *layout, int side, uint32_t key)
 {
     const struct call *call = layout->call[key];
     bool has_entry = layout->enabled[IS_ENTRY][key] != NULL;
@@ -157,7 +157,7 @@ static uint32_t route_flags(const struct layout *layout, int side, uint32_t key)
     if (is_exec(call) && layout->wants_exec_return)
         return strcmp(call->name, "execve") == 0 ? ROUTE_IS_EXECVE : ROUTE_IS_EXECVEAT;
     if (has_entry && key >= CALL_NUMBERS)
-        return arguments_of_type(call, OFFSET64) | arguments_of_type(call, MASK64);
+        return (uint16_t)(arguments_of_type(call, OFFSET64) | arguments_of_type(call, MASK64));
     return 0;
 }
 

@@ -1,0 +1,182 @@
+#include "record/bpf/routes.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "base/units.h"
+#include "record/bpf/frame.h"
+#include "record/bpf/load.h"
+#include "record/bpf/records.h"
+#include "record/bpf/routines.h"
+
+static void emit_filter_piece(struct emitter *e, const struct enabling *enabling)
+{
+    if (enabling->emit_filter)
+        enabling->emit_filter(e, enabling);
+}
+
+static void emit_facts_piece(struct emitter *e, const struct enabling *enabling)
+{
+    emit_facts(e, enabling->facts, enabling->fact_count);
+    if (enabling->emit_last)
+        enabling->emit_last(e, enabling);
+}
+
+/* The code is emitted here only to be compared. Its end must not look like one of its exits. */
+static bool add_piece(struct emitter e, struct pieces *pieces, const struct enabling *enabling,
+                      uint16_t *number)
+{
+    pieces->emit(&e, enabling);
+    emit_routine_return(&e, false);
+    if (emitter_finish(&e)) {
+        uint32_t added =
+            interner_add(&pieces->distinct, e.code.items, e.code.count * sizeof *e.code.items);
+        if (added > UINT16_MAX ||
+            (added == pieces->examples.count && !VECTOR_PUSH(&pieces->examples, enabling)))
+            emitter_fail_no_memory(&e);
+        *number = (uint16_t)added;
+    }
+    emitter_free(&e);
+    return !e.failed;
+}
+
+static bool fill_route(struct routes *routes, const struct site_route *from,
+                       const struct emitter *blank, const struct map *numbers)
+{
+    struct route *route = &routes->table[from->key];
+    const struct enabling *enabling = from->enabling;
+    route->flags = from->flags;
+    if (!enabling)
+        return true;
+    route->number = (uint32_t)map_find(numbers, (uintptr_t)enabling)->number;
+    route->room = record_room(enabling->facts, enabling->fact_count);
+    uint32_t most = MIN_OF(RING_MAX_RECORD, blank->machine->rings.size / 2);
+    if (route->room > most) {
+        error_begin(blank->error, 0, "an event of %s:%s may take %s, and the limit is %s",
+                    enabling->probe->function, enabling->probe->name,
+                    units_size_text(route->room).text, units_size_text(most).text);
+        return error_hint(blank->error, "copy less at that probe");
+    }
+    return add_piece(*blank, &routes->filters, enabling, &route->filter) &&
+           add_piece(*blank, &routes->facts, enabling, &route->facts);
+}
+
+static bool load_routes(struct routes *routes, struct machine *machine, struct error *error)
+{
+    uint32_t size = routes->count * (uint32_t)sizeof *routes->table;
+    routes->fd = load_array("dtrec_routes", size, 1, NULL, error);
+    return machine_keep(machine, routes->fd, error) &&
+           (bpf_map_update_elem(routes->fd, &(uint32_t){0}, routes->table, 0) == 0 ||
+            error_system(error, errno, "cannot fill a BPF map"));
+}
+
+bool routes_build(struct routes *routes, struct site *const *sites, size_t site_count,
+                  struct machine *machine, const struct map *numbers, struct error *error)
+{
+    *routes = (struct routes){
+        .count = 1, .filters.emit = emit_filter_piece, .facts.emit = emit_facts_piece};
+    for (size_t i = 0; i < site_count; i++)
+        VECTOR_EACH(route, &sites[i]->routes)
+            routes->count = MAX_OF(routes->count, route->key + 1);
+    routes->table = calloc(routes->count, sizeof *routes->table);
+    if (!routes->table)
+        return error_no_memory(error);
+    struct emitter blank = {machine->kernel, machine, sites[0], .error = error};
+    VECTOR_EACH(route, &sites[0]->routes)
+        if (!fill_route(routes, route, &blank, numbers))
+            return false;
+    for (size_t i = 1; i < site_count; i++)
+        VECTOR_EACH(route, &sites[i]->routes)
+            routes->table[route->key].goes_on = true;
+    return routes->count == 1 || load_routes(routes, machine, error);
+}
+
+static void free_pieces(struct pieces *pieces)
+{
+    interner_free(&pieces->distinct);
+    VECTOR_FREE(&pieces->examples);
+}
+
+void routes_free(struct routes *routes)
+{
+    free(routes->table);
+    free_pieces(&routes->filters);
+    free_pieces(&routes->facts);
+}
+
+bool routes_filter_by_state(const struct routes *routes)
+{
+    VECTOR_EACH(piece, &routes->filters.distinct.entries) {
+        const struct bpf_insn *code = (const struct bpf_insn *)piece->bytes;
+        for (size_t i = 0; i < piece->size / sizeof *code; i++)
+            if (code[i].dst_reg == REG_THREAD || code[i].src_reg == REG_THREAD)
+                return true;
+    }
+    return false;
+}
+
+void emit_find_route(struct emitter *e, const struct routes *routes)
+{
+    /* Otherwise the verifier checks all the rest once for each way to arrive at a key. */
+    emit_forget(e);
+    emit_exit_if_constant(e, BPF_JGE, R0, (int32_t)routes->count);
+    if (routes->count == 1)
+        return;
+    emit_alu_constant(e, BPF_MUL, R0, sizeof(struct route));
+    emit_map_value(e, R1, routes->fd, 0);
+    emit_alu(e, BPF_ADD, R1, R0);
+    emit_store(e, 8, FP, FRAME_ROUTE, R1);
+}
+
+/* A site's only route is written into its code. */
+void emit_from_route(struct emitter *e, const struct routes *routes, int to, size_t offset,
+                     size_t size)
+{
+    if (routes->count == 1) {
+        uint32_t value = 0;
+        memcpy(&value, (const char *)routes->table + offset, size);
+        emit_constant(e, to, value);
+        return;
+    }
+    emit_load(e, 8, to, FP, FRAME_ROUTE);
+    emit_load(e, (uint32_t)size, to, to, (int32_t)offset);
+}
+
+/* A binary search for the piece whose number is in R0. */
+static void emit_choice(struct emitter *e, const struct pieces *pieces, size_t low, size_t high,
+                        struct label done)
+{
+    if (high - low == 1) {
+        pieces->emit(e, pieces->examples.items[low]);
+        if (high < pieces->examples.count)
+            emit_jump(e, done);
+        return;
+    }
+    size_t middle = (low + high) / 2;
+    struct label upper = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JGE, R0, (int32_t)middle, upper);
+    emit_choice(e, pieces, low, middle, done);
+    emit_label(e, upper);
+    emit_choice(e, pieces, middle, high, done);
+}
+
+static void emit_chosen(struct emitter *e, const struct pieces *pieces)
+{
+    struct label done = emit_new_label(e);
+    emit_choice(e, pieces, 0, pieces->examples.count, done);
+    emit_label(e, done);
+}
+
+void emit_routed_filter(struct emitter *e, const struct routes *routes)
+{
+    if (routes->filters.examples.count > 1)
+        EMIT_FROM_ROUTE(e, routes, R0, filter);
+    emit_chosen(e, &routes->filters);
+}
+
+void emit_routed_facts(struct emitter *e, const struct routes *routes)
+{
+    if (routes->facts.examples.count > 1)
+        EMIT_FROM_ROUTE(e, routes, R0, facts);
+    emit_chosen(e, &routes->facts);
+}
