@@ -37,6 +37,7 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
     machine->kernel = kernel;
     if (!identity_find(&machine->identity, kernel, error))
         return false;
+    machine->cast = cast_find(kernel);
     machine->shared_fd =
         load_array("dtrec_shared", sizeof *machine->shared, 1, (void **)&machine->shared, error);
     if (machine->shared_fd < 0)

@@ -3,6 +3,7 @@
 #define RECORD_MACHINE_H
 
 #include "base/vector.h"
+#include "record/bpf/cast.h"
 #include "record/bpf/storage.h"
 #include "record/kernel/identity.h"
 #include "record/ring.h"
@@ -20,6 +21,7 @@ struct shared_words {
 struct machine {
     struct kernel_types *kernel;
     struct identity identity;
+    struct cast cast;
     struct rings rings;
     struct scope scope;
     struct storage storage;

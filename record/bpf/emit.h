@@ -46,6 +46,7 @@ struct emitter {
     uint32_t depth;
     const struct label *way_out; /* if set, emit_exit() goes there: more follows in the program */
     struct error *error;
+    bool is_routine; /* it has a small frame of its own: see routines.h */
     bool failed;
 };
 
@@ -122,7 +123,7 @@ int32_t emit_offset(struct emitter *e, const char *structure, const char *path);
  */
 void emit_member(struct emitter *e, int to, int from, const char *structure, const char *chain);
 
-/* The same from any address, through a helper: slower, and R0 to R5 are destroyed. */
+/* The same from any address. R0 to R5 are destroyed, and without a cast (cast.h) it is slow. */
 void emit_read_member(struct emitter *e, int to, int from, const char *structure,
                       const char *chain);
 void emit_read_kernel(struct emitter *e, uint32_t size, int to, int base, int32_t offset);

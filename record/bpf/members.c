@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "record/bpf/frame.h"
+#include "record/machine.h"
 
 bool emit_has_member(struct emitter *e, const char *structure, const char *path)
 {
@@ -28,11 +29,17 @@ int32_t emit_offset(struct emitter *e, const char *structure, const char *path)
 /* The helper zeroes its destination when it fails. */
 void emit_read_kernel(struct emitter *e, uint32_t size, int to, int base, int32_t offset)
 {
+    if (e->machine && e->machine->cast.function) {
+        emit_address(e, R1, base, offset);
+        emit_cast_load(e, e->machine->cast, size, to);
+        return;
+    }
+    int32_t spare = e->is_routine ? -8 : FRAME_READ;
     emit_address(e, R3, base, offset);
-    emit_address(e, R1, FP, FRAME_READ);
+    emit_address(e, R1, FP, spare);
     emit_constant(e, R2, size);
     emit_call(e, BPF_FUNC_probe_read_kernel);
-    emit_load(e, size, to, FP, FRAME_READ);
+    emit_load(e, size, to, FP, spare);
 }
 
 static void emit_value(struct emitter *e, int reg, const struct kernel_member *member)

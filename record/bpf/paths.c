@@ -49,12 +49,8 @@ static void emit_turn_end(struct emitter *e, const struct turn *turn)
 /* to = the pointer at `offset` in what a word of the state points to, or 0 after a fault. */
 static void emit_follow(struct emitter *e, int to, int32_t word, int32_t offset)
 {
-    emit_load(e, 8, R3, REG_PAYLOAD, word);
-    emit_alu_constant(e, BPF_ADD, R3, offset);
-    emit_address(e, R1, FP, -8);
-    emit_constant(e, R2, 8);
-    emit_call(e, BPF_FUNC_probe_read_kernel);
-    emit_load(e, 8, to, FP, -8);
+    emit_load(e, 8, R1, REG_PAYLOAD, word);
+    emit_read_kernel(e, 8, to, R1, offset);
 }
 
 /* Appends the name of NODE and moves on to its parent, or ends the walk if it has none. */

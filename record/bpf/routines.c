@@ -35,7 +35,7 @@ static uint32_t append_routine(struct emitter *e, uint64_t address, struct routi
     routine *turn;
     memcpy(&turn, &address, sizeof turn);
     uint32_t start = (uint32_t)e->code.count;
-    struct emitter body = {e->kernel, e->machine, e->site, .error = e->error};
+    struct emitter body = {e->kernel, e->machine, e->site, .error = e->error, .is_routine = true};
     turn(&body);
     if (emitter_finish(&body))
         emit_code(e, body.code.items, body.code.count);

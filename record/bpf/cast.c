@@ -1,0 +1,30 @@
+#include "record/bpf/cast.h"
+
+#include <linux/btf.h>
+#include <unistd.h>
+
+#include "record/bpf/load.h"
+
+void emit_cast_load(struct emitter *e, struct cast cast, uint32_t size, int to)
+{
+    emit_constant(e, R2, cast.structure);
+    emit(e, (struct bpf_insn){BPF_JMP | BPF_CALL, .src_reg = BPF_PSEUDO_KFUNC_CALL,
+                              .imm = (int32_t)cast.function});
+    emit_load(e, size, to, R0, 0);
+}
+
+struct cast cast_find(struct kernel_types *kernel)
+{
+    struct cast cast = {kernel_types_find(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC),
+                        kernel_types_find(kernel, "__kernel_timespec", BTF_KIND_STRUCT)};
+    if (cast.function == 0 || cast.structure == 0)
+        return (struct cast){0};
+    struct error ignored;
+    struct emitter e = {kernel, .error = &ignored};
+    emit_call(&e, BPF_FUNC_get_current_task);
+    emit_move(&e, R1, R0);
+    emit_cast_load(&e, cast, 8, R0);
+    emit_exit(&e);
+    int fd = load_program(&e, &(struct program_target){.type = BPF_PROG_TYPE_PERF_EVENT});
+    return fd >= 0 && close(fd) == 0 ? cast : (struct cast){0};
+}
