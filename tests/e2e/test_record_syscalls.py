@@ -102,6 +102,30 @@ def test_thread_locals_do_not_pass_to_a_reused_pid(bpf, dtrec, dtanalyze, tmp_pa
     assert result.rows == [["500", "1"]] * 3
 
 
+def test_a_crowd_of_threads_keeps_its_state_apart(record, dtanalyze, workload):
+    """They outnumber the seats, and later waves get the tasks' addresses of earlier ones."""
+    program = """
+        syscall::getpgid:entry { self->marked = arg0; }
+        syscall::getsid:entry /self->marked/ { @[self->marked == tid, arg0 == tid] = count(); }"""
+    capture = record(program, [workload("crowd"), 4, 1200])
+    assert dtanalyze(capture).rows == [["1", "1", "2400"]]
+    assert dtanalyze("-qn", "syscall::getsid:entry { @ = count(); }", capture).rows == [["2400"]]
+
+
+def test_probes_on_one_tracepoint_fire_whatever_the_others_do(record, dtanalyze):
+    clauses = ("syscall::read:return /arg0 == 3/", "fsinfo:::read /arg1 == 5/",
+               "sysinfo:::readch /arg0 == 7/", "syscall::write:return /arg0 != 5/",
+               "fsinfo:::write /arg1 != 3/")
+    program = " ".join(f"{clause} {{ @[probeprov, probefunc, probename] = count(); }}"
+                       for clause in clauses)
+    copies = "; ".join(f"dd status=none if=/dev/zero of=/dev/null bs={size} count={count}"
+                       for size, count in ((3, 1), (5, 10), (7, 100)))
+    capture = record(program, ["sh", "-c", copies])
+    assert dtanalyze("-q", capture).rows == [
+        ["syscall", "read", "return", "1"], ["fsinfo", "read", "10"], ["sysinfo", "readch", "100"],
+        ["syscall", "write", "return", "101"], ["fsinfo", "write", "110"]]
+
+
 @pytest.fixture(scope="module")
 def awkward(record, workload):
     return record("syscall:::", [workload("awkward_paths")])
