@@ -191,6 +191,18 @@ bool registry_find(struct registry *registry, uint32_t id, struct probe_list *ma
     return true;
 }
 
+static bool place_share(const struct provider *provider, struct provider_context *context,
+                        struct enabling *const *enablings, size_t count, struct sites *sites,
+                        struct error *error)
+{
+    if (provider->place)
+        return provider->place(context, enablings, count, sites, error);
+    for (size_t i = 0; i < count; i++)
+        if (!provider->place_one(context, enablings[i], sites, error))
+            return false;
+    return true;
+}
+
 bool registry_place(struct registry *registry, struct enabling *const *enablings, size_t count,
                     struct sites *sites, struct error *error)
 {
@@ -204,8 +216,8 @@ bool registry_place(struct registry *registry, struct enabling *const *enablings
             if (enablings[at]->probe->owner == provider_table[i])
                 share.items[share.count++] = enablings[at];
         if (share.count > 0)
-            ok = provider_table[i]->place(&registry->contexts[i], share.items, share.count, sites,
-                                          error);
+            ok = place_share(provider_table[i], &registry->contexts[i], share.items, share.count,
+                             sites, error);
     }
     VECTOR_FREE(&share);
     return ok;

@@ -21,7 +21,8 @@ struct site_kind {
     /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
     void (*emit_prelude)(struct emitter *e);
 
-    /* Optional. Runs last, however the rest ended, with only the context in the frame for certain. */
+    /* Optional. Runs last, however the rest ended, with only the context in the frame for certain.
+     */
     void (*emit_ending)(struct emitter *e);
     /*
      * It fires on behalf of a request or a socket, in whatever thread is running. `emit_arguments`

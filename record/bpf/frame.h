@@ -29,7 +29,7 @@ struct thread_storage {
     uint64_t last_time;
     uint32_t state, epoch;            /* the serial of its last thread record, and when that was */
     uint64_t watched[WATCHED_COUNT];  /* a change in these calls for a new thread record */
-    uint64_t marks; /* the filter's may-be-nonzero bits */
+    uint64_t marks;                   /* the filter's may-be-nonzero bits */
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t first_start_time;

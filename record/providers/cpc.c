@@ -109,5 +109,5 @@ const struct provider cpc_provider = {
     .name = "cpc",
     .first_id = 2500,
     .offer = offer,
-    .place = sampler_place,
+    .place_one = sampler_place,
 };

@@ -236,18 +236,9 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
     return traced_place(context, &enabling, 1, sites, error);
 }
 
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!place_one(context, enablings[i], sites, error))
-            return false;
-    return true;
-}
-
 const struct provider proc_provider = {
     .name = "proc",
     .first_id = 3100,
     .offer = offer,
-    .place = place,
+    .place_one = place_one,
 };

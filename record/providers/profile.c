@@ -41,5 +41,5 @@ const struct provider profile_provider = {
     .name = "profile",
     .first_id = 2000,
     .offer = offer,
-    .place = sampler_place,
+    .place_one = sampler_place,
 };

@@ -55,6 +55,9 @@ struct provider {
     /* Adds the sites for its enabled probes. It may replace the way that a fact is taken. */
     bool (*place)(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error);
+    /* Instead of `place`, where the probes have nothing to do with each other. */
+    bool (*place_one)(struct provider_context *context, struct enabling *enabling,
+                      struct sites *sites, struct error *error);
 
     /*
      * Both or neither. `watch` may set a descriptor that is readable when `look` has work that

@@ -172,17 +172,15 @@ bool sampler_offer(struct provider_context *context, const char *provider, const
     return provider_offer(context, &probe, error);
 }
 
-bool sampler_place(struct provider_context *context, struct enabling *const *enablings,
-                   size_t count, struct sites *sites, struct error *error)
+bool sampler_place(struct provider_context *context, struct enabling *enabling, struct sites *sites,
+                   struct error *error)
 {
-    for (size_t i = 0; i < count; i++) {
-        const struct probe *probe = enablings[i]->probe;
-        const char *name = arena_printf(context->arena, "perf event %s on each CPU", probe->name);
-        struct site *site = sites_add(sites, &sampler_kind, name, error);
-        if (!site || !site_add_route(site, (struct site_route){.enabling = enablings[i]}, error))
-            return false;
-        site->data = probe->data;
-        site->is_fragile = true;
-    }
-    return true;
+    const struct probe *probe = enabling->probe;
+    const char *name = arena_printf(context->arena, "perf event %s on each CPU", probe->name);
+    struct site *site = sites_add(sites, &sampler_kind, name, error);
+    if (!site)
+        return false;
+    site->data = probe->data;
+    site->is_fragile = true;
+    return site_add_route(site, (struct site_route){.enabling = enabling}, error);
 }

@@ -16,8 +16,8 @@ struct sampler {
 bool sampler_offer(struct provider_context *context, const char *provider, const char *name,
                    const struct sampler *sampler, struct error *error);
 
-/* A provider's `place` for such probes. */
-bool sampler_place(struct provider_context *context, struct enabling *const *enablings,
-                   size_t count, struct sites *sites, struct error *error);
+/* A provider's `place_one` for such probes. */
+bool sampler_place(struct provider_context *context, struct enabling *enabling, struct sites *sites,
+                   struct error *error);
 
 #endif

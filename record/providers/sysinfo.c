@@ -76,18 +76,9 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
                          strstr(row->name, "read") ? read_calls : write_calls, enabling, 0, error);
 }
 
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
-{
-    for (size_t i = 0; i < count; i++)
-        if (!place_one(context, enablings[i], sites, error))
-            return false;
-    return true;
-}
-
 const struct provider sysinfo_provider = {
     .name = "sysinfo",
     .first_id = 3300,
     .offer = offer,
-    .place = place,
+    .place_one = place_one,
 };

@@ -304,7 +304,7 @@ bool traced_place(struct provider_context *context, struct enabling *const *enab
             leave_out_stacks(enablings[i]);
         for (const struct traced_probe *row = rows->first; row < rows->end; row++)
             if (is_present(context->kernel, row) &&
-                !traced_place_row(row, row->is_helper ? NULL : enablings[i], sites, error))
+                !traced_place_row(row, enablings[i], sites, error))
                 return false;
     }
     return true;

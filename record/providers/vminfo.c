@@ -85,20 +85,17 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     return true;
 }
 
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
+static bool place_one(struct provider_context *context, struct enabling *enabling,
+                      struct sites *sites, struct error *error)
 {
-    for (size_t i = 0; i < count; i++) {
-        bool is_fault = strstr(enablings[i]->probe->name, "_fault") != NULL;
-        if (!(is_fault ? sampler_place : traced_place)(context, &enablings[i], 1, sites, error))
-            return false;
-    }
-    return true;
+    return strstr(enabling->probe->name, "_fault")
+               ? sampler_place(context, enabling, sites, error)
+               : traced_place(context, &enabling, 1, sites, error);
 }
 
 const struct provider vminfo_provider = {
     .name = "vminfo",
     .first_id = 3200,
     .offer = offer,
-    .place = place,
+    .place_one = place_one,
 };

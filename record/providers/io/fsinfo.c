@@ -211,8 +211,10 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     return traced_offer(&table, context, error);
 }
 
-static bool place_one(struct enabling *enabling, struct sites *sites, struct error *error)
+static bool place_one(struct provider_context *context, struct enabling *enabling,
+                      struct sites *sites, struct error *error)
 {
+    (void)context;
     const struct traced_probe *row = traced_first_row(enabling->probe);
     struct site *site =
         syscall_add_site(sites, strcmp(row->tracepoint, "sys_exit") == 0, row->emit, error);
@@ -223,19 +225,9 @@ static bool place_one(struct enabling *enabling, struct sites *sites, struct err
     return true;
 }
 
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
-{
-    (void)context;
-    for (size_t i = 0; i < count; i++)
-        if (!place_one(enablings[i], sites, error))
-            return false;
-    return true;
-}
-
 const struct provider fsinfo_provider = {
     .name = "fsinfo",
     .first_id = 3550,
     .offer = offer,
-    .place = place,
+    .place_one = place_one,
 };
