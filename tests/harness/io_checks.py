@@ -93,7 +93,8 @@ def each_wait_ends_as_it_began(recording: Recording) -> None:
     rows = recording.ask("""io:::wait-start, io:::wait-done /execname == "disk_work"/ {
         printf("%s %x %s\\n", probename, arg0, args[2]->fi_name); }""")
     ends = [at for at, row in enumerate(rows) if row[0] == "wait-done"]
-    assert ends and all(at > 0 and rows[at - 1] == ["wait-start", *rows[at][1:]] for at in ends)
+    assert ends, "the disk was so quick that nothing waited"
+    assert all(at > 0 and rows[at - 1] == ["wait-start", *rows[at][1:]] for at in ends), rows
     assert {"direct", "large", "buffered"} & {row[2] for row in rows}
 
 

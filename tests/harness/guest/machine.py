@@ -91,7 +91,9 @@ class Guest:
         disk = self._work / "disk"
         run("/sbin/mkfs.ext4", "-qF", "-b", 4096, "-E", "lazy_itable_init=0", disk,
             f"{self._disk_mb}M")
-        return ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe"]
+        # On a busy host, a disk without a limit is done before any thread can wait for it.
+        return ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe,"
+                f"throttling.bps-write={16 << 20}"]
 
     def _boot(self) -> None:
         self._socket, theirs = socket.socketpair()
