@@ -123,6 +123,20 @@ def test_a_probe_in_the_secret_program_loses_its_module(dttool, dtanalyze, tmp_p
     assert dtanalyze(copy).rows == [["5"]]
 
 
+@pytest.mark.parametrize("description", [
+    f"pid*:{SECRET}:main:entry", f"pid$target:{SECRET[:8]}*:main:entry",
+    f"pid*:*{SECRET[:8]}*:main:entry", "pid$target:libc:exit:entry"])
+def test_a_description_loses_its_module_and_still_matches(description, record, workload, tmp_path,
+                                                          dttool, dtanalyze):
+    program = shutil.copy(workload("two_loops"), tmp_path / SECRET)
+    path, copy = record(description + "{ @ = count(); }", [program]), tmp_path / "redacted.dtr"
+    dttool("redact", path, "-o", copy)
+    assert SECRET[:7].encode() not in everything_in(copy)
+    assert dtanalyze(copy).rows == dtanalyze(path).rows != []
+    if "libc" in description:
+        dtanalyze("--strict", "-n", description, copy)
+
+
 def test_a_cut_leaves_nothing_of_an_excluded_process(planted, dttool, dtanalyze, tmp_path):
     dttool("cut", "--execname", "keeps_secret", planted, "-o", tmp_path / "a.dtr")
     assert SECRET.encode() not in everything_in(tmp_path / "a.dtr")

@@ -1,6 +1,7 @@
 /* The parts of a capture that say how it was recorded. */
 #include <ctype.h>
 
+#include "base/probe_names.h"
 #include "tools/dttool/redact/redactor.h"
 
 enum {
@@ -65,12 +66,16 @@ static bool is_in_application(const char *provider, size_t size)
 static const char *redact_probe_name(struct redactor *redactor, const char *name)
 {
     size_t provider = strcspn(name, ":");
-    if (!name[provider] || !is_in_application(name, provider))
+    bool is_request = name[0] == PROBE_REQUEST_MARK;
+    if (!name[provider] ||
+        !(is_in_application(name, provider) || (is_request && strncmp(name + 1, "pid", 3) == 0)))
         return name;
     const char *module = name + provider + 1;
     size_t size = strcspn(module, ":");
     buffer_add(&redactor->text, module, size);
-    const char *hidden = redact_module(redactor, redactor_keep_result(redactor, &redactor->text));
+    const char *plain = redactor_keep_result(redactor, &redactor->text);
+    const char *hidden =
+        is_request ? redact_module_pattern(redactor, plain, true) : redact_module(redactor, plain);
     buffer_printf(&redactor->text, "%.*s:%s%s", (int)provider, name, hidden, module + size);
     return redactor_keep_result(redactor, &redactor->text);
 }

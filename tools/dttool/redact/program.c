@@ -170,6 +170,37 @@ static size_t add_word(struct redactor *redactor, struct buffer *out, struct pie
     return word.size;
 }
 
+static size_t field_size(const char *text)
+{
+    size_t size = 0;
+    while (is_word_byte(text[size]) || (text[size] && strchr(".-+*?[]!", text[size])))
+        size++;
+    return size;
+}
+
+static bool ends_with(const struct buffer *out, const char *text)
+{
+    size_t size = strlen(text);
+    return out->size >= size && memcmp(out->data + out->size - size, text, size) == 0;
+}
+
+/* At a colon: if a process's provider is before it, takes the module too. Returns the size used. */
+static size_t add_colon(struct redactor *redactor, struct buffer *out, const char *colon)
+{
+    const char *module = colon + 1, *end = module + field_size(module);
+    char last = out->size > 0 ? out->data[out->size - 1] : '\0';
+    bool is_in_process =
+        isdigit((unsigned char)last) || ends_with(out, "$target") || ends_with(out, "pid*");
+    buffer_add_char(out, ':');
+    if (*end != ':' || end[1 + field_size(end + 1)] != ':' ||
+        !(is_in_process || last == '*' || last == ']'))
+        return 1;
+    buffer_add(&redactor->text, module, (size_t)(end - module));
+    const char *pattern = redactor_keep_result(redactor, &redactor->text);
+    buffer_add_string(out, redact_module_pattern(redactor, pattern, is_in_process));
+    return (size_t)(end - colon);
+}
+
 /* Lines keep their numbers. */
 static void add_blank(struct buffer *out, struct piece comment)
 {
@@ -205,6 +236,9 @@ const char *redact_program(struct redactor *redactor, const char *source)
         } else if (piece.kind == PIECE_WORD) {
             expects_format = takes_format(piece);
             piece.size = add_word(redactor, &out, piece);
+        } else if (*source == ':') {
+            expects_format = false;
+            piece.size = add_colon(redactor, &out, source);
         } else {
             expects_format &= *source == '(' || isspace((unsigned char)*source);
             buffer_add(&out, piece.text, piece.size);

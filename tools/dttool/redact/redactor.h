@@ -61,6 +61,13 @@ void redactor_add_tokens(const struct redactor *redactor, struct buffer *out, co
 const char *redactor_keep_result(struct redactor *redactor, struct buffer *text); /* empties it */
 const char *redact_text(struct redactor *redactor, const char *text);             /* takes NULL */
 const char *redact_module(struct redactor *redactor, const char *path);
+
+/*
+ * For the module of a description, which may be a glob or a short name: the token of the one file
+ * that it stood for. It stays if it tells nothing, or matches nothing and is not `is_private`.
+ * Otherwise it becomes a token that matches no probe.
+ */
+const char *redact_module_pattern(struct redactor *redactor, const char *pattern, bool is_private);
 uint64_t redact_number(const struct redactor *redactor, uint64_t number);
 uint64_t redact_kernel_address(const struct redactor *redactor, uint64_t address);
 

@@ -1,3 +1,4 @@
+#include "base/probe_names.h"
 #include "format/token.h"
 #include "format/wire/bytes.h"
 #include "tools/dttool/redact/redactor.h"
@@ -68,6 +69,24 @@ const char *redact_module(struct redactor *redactor, const char *path)
         }
     }
     return redact_text(redactor, path);
+}
+
+const char *redact_module_pattern(struct redactor *redactor, const char *pattern, bool is_private)
+{
+    const char *hidden = NULL;
+    size_t count = 0;
+    if (!pattern[strspn(pattern, "*?")] || strcmp(pattern, "a.out") == 0)
+        return pattern;
+    VECTOR_EACH(module, &redactor->modules.entries) {
+        if (!probe_module_matches(pattern, "pid0", module->bytes))
+            continue;
+        const char *name = redact_module(redactor, module->bytes);
+        hidden = strcmp(name, module->bytes) != 0 ? name : hidden;
+        count++;
+    }
+    if (hidden && count == 1)
+        return hidden;
+    return hidden || (count == 0 && is_private) ? redact_module(redactor, pattern) : pattern;
 }
 
 uint64_t redact_number(const struct redactor *redactor, uint64_t number)
