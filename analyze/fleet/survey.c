@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analyze/fleet/partial.h"
+
 /* All but survey_take() return false when memory runs out. */
 
 static bool add_problem(struct survey *survey, const char *path, const struct error *error)
@@ -21,6 +23,8 @@ static bool add_file(struct survey *survey, const char *path)
     struct capture_reader *reader = NULL;
     if (strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
         error_begin(&error, 0, "%s is not a regular file", path);
+    else if (partial_is_at(path))
+        error_begin(&error, 0, "%s is a partial, not a capture", path);
     else
         reader = capture_reader_open(&path, 1, NULL, &error);
     if (!reader) {

@@ -116,3 +116,10 @@ def test_bad_partials(dtanalyze, partial, fleet, everything, tmp_path):
         body[chance.randrange(30, len(body))] = chance.choice([0, 1, 2, 3, 127, 255])
         refusals += "bad.dtp" in merge(sealed(body), None)
     assert refusals > 3
+
+
+def test_a_partial_does_not_pass_for_a_capture(dtanalyze):
+    result = dtanalyze("-n", GOLDEN_PROGRAM, GOLDEN, status=2)
+    assert "is a partial, not a capture: give --merge" in result.stderr
+    [[identity, *_]] = dtanalyze("--recordings", GOLDEN).rows
+    assert identity == "-"

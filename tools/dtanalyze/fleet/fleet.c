@@ -34,9 +34,22 @@ static bool check_partial(const struct settings *settings, struct error *error)
                      "--partial prints no results: give -o and --format to the last --merge");
 }
 
+/* A partial holds a capture without events, which a reader would find and take for the whole. */
+static bool check_captures(const struct settings *settings, struct error *error)
+{
+    for (size_t i = 0;
+         !settings->merges && !settings->lists_recordings && i < settings->capture_count; i++)
+        if (holds_something(settings->captures[i]) && partial_is_at(settings->captures[i]))
+            return error_set(error, "%s is a partial, not a capture: give --merge",
+                             settings->captures[i]);
+    return true;
+}
+
 bool fleet_check_settings(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
+    if (!check_captures(settings, error))
+        return false;
     if (!settings->partial && !settings->merges && !settings->lists_recordings)
         return true;
     const char *option = settings->lists_recordings ? "--recordings"
