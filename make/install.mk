@@ -47,11 +47,11 @@ endif
 install-dtrace: $(OUT)/dtrace
 	@if [ "$(DESTDIR)$(PREFIX)/sbin" -ef /usr/bin ]; then \
 		echo "/usr/bin/dtrace belongs to systemtap: choose another PREFIX" >&2; exit 1; fi
-	install -D -t $(DESTDIR)$(PREFIX)/sbin $^
+	install -D -t "$(DESTDIR)$(PREFIX)/sbin" $^
 
 # Optional, as it alone needs Python and Dask.
 install-dtfleet:
-	install -D tools/dtfleet/dtfleet.py $(DESTDIR)$(PREFIX)/bin/dtfleet
+	install -D tools/dtfleet/dtfleet.py "$(DESTDIR)$(PREFIX)/bin/dtfleet"
 
 DEB := $(OUT)/deb
 STAGE = $(MAKE) $(PARALLEL) PREFIX=/usr UNIT_DIRECTORY=/lib/systemd/system

@@ -34,6 +34,14 @@ def test_it_records_and_analyzes_with_samples_by_name(bpf, prefix, tmp_path):
     records_and_analyzes(prefix / "bin", tmp_path)
 
 
+def test_the_optional_programs_install_below_any_name(tmp_path):
+    with exclusively(RELEASE):
+        run("make", "-s", "install-dtrace", "install-dtfleet", f"DESTDIR={tmp_path}/a b", cwd=ROOT,
+            timeout=900, env={"MAKEFLAGS": ""})
+    for program in "sbin/dtrace", "bin/dtfleet":
+        assert "usage" in run(tmp_path / "a b/usr/local" / program, "--help").stdout.lower()
+
+
 def test_a_file_comes_before_a_sample(prefix, tmp_path):
     (tmp_path / "errinfo.d").write_text("BEGIN { trace(41 + 1); exit(0); }")
     dtanalyze = prefix / "bin/dtanalyze"
