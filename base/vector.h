@@ -20,6 +20,12 @@
     ((wanted) <= (vector)->capacity || vector_grow(&(vector)->items, &(vector)->capacity, wanted, \
                                                    sizeof(__typeof__(*(vector)->items))))
 
+/* Empties it and makes room likewise, for a large one: nothing is copied, and little is spare. */
+#define VECTOR_RENEW(vector, wanted)   \
+    ((vector)->count = 0,              \
+     (wanted) <= (vector)->capacity || \
+         (VECTOR_FREE(vector), VECTOR_RESERVE(vector, (wanted) + (wanted) / 8)))
+
 /* Appends one item. False when memory runs out. */
 #define VECTOR_PUSH(vector, ...)                    \
     (VECTOR_RESERVE(vector, (vector)->count + 1) && \

@@ -20,7 +20,6 @@ struct capture_batch {
     const struct capture_probe *probe;
     uint32_t cpu, count;
     const uint64_t *times;               /* NULL if not selected */
-    const uint32_t *positions;           /* with `times`: each event's place in the chunk */
     struct capture_column threads;       /* thread ids */
     const struct capture_column *fields; /* one for each field of the probe */
 };
@@ -41,6 +40,36 @@ struct capture_decoder *capture_decoder_open(struct error *error);
 bool capture_decode(struct capture_decoder *decoder, const struct capture_round *round,
                     const struct capture_chunk *chunk, const struct capture_selection *selection,
                     struct capture_batches *batches, struct error *error);
+
+/* The events from `from` and before `until`. */
+struct capture_span {
+    uint64_t from, until;
+};
+
+/*
+ * As capture_decode(), but the batches hold only the events of the span, and so may be empty. Here
+ * and below, a column that `is_constant` may hold only its first value.
+ */
+bool capture_decode_span(struct capture_decoder *decoder, const struct capture_round *round,
+                         const struct capture_chunk *chunk,
+                         const struct capture_selection *selection, struct capture_span span,
+                         struct capture_batches *batches, struct error *error);
+
+/* One chunk's events that have times, in order: for each, the index of its batch in the round. */
+struct capture_sequence {
+    uint32_t *items; /* the caller may change them */
+    size_t count;
+};
+
+struct capture_round_batches {
+    struct capture_batches batches;           /* chunk after chunk */
+    const struct capture_sequence *sequences; /* one for each chunk */
+};
+
+/* Decodes all chunks of a round at once. */
+bool capture_decode_round(struct capture_decoder *decoder, const struct capture_round *round,
+                          const struct capture_selection *selection,
+                          struct capture_round_batches *decoded, struct error *error);
 
 void capture_decoder_close(struct capture_decoder *decoder);
 

@@ -18,6 +18,7 @@
 #include "analyze/aggregate/aggregate.h"
 #include "analyze/engine/engine.h"
 #include "analyze/print/printer.h"
+#include "format/columns.h"
 
 struct columnar_plan;
 
@@ -72,17 +73,12 @@ struct columnar *columnar_open(const struct columnar_setup *setup, struct error 
 /* The instructions in use: "AVX2" or "portable code". */
 const char *columnar_instructions(bool avoids_vectors);
 
-/* Events from `from` and before `until` count. The others only set variables. */
-struct columnar_window {
-    uint64_t from, until;
-};
-
 /*
- * Keeps the round for as long as it needs it. An edge of the window may lie within the round only
- * if the plan only aggregates.
+ * Keeps the round for as long as it needs it. Events outside the window only set variables. An edge
+ * of the window may lie within the round only if the plan only aggregates.
  */
 bool columnar_submit(struct columnar *pool, const struct capture_round *round,
-                     struct columnar_window window, struct error *error);
+                     struct capture_span window, struct error *error);
 
 /* Waits for all submitted rounds, and puts their results into the engine's aggregations. */
 bool columnar_drain(struct columnar *pool, struct error *error);

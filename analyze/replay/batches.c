@@ -152,8 +152,8 @@ bool batches_open(struct replay *replay, struct error *error)
 bool batches_submit(struct replay *replay, const struct capture_round *round, struct error *error)
 {
     struct batches *batches = &replay->batches;
-    struct columnar_window window = {replay->from.is_ahead ? replay->from.time : 0,
-                                     replay->to.is_ahead ? replay->to.time : TIME_NEVER};
+    struct capture_span window = {replay->from.is_ahead ? replay->from.time : 0,
+                                  replay->to.is_ahead ? replay->to.time : TIME_NEVER};
 
     capture_round_retain(round);
     capture_round_release(batches->last);

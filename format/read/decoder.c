@@ -1,29 +1,17 @@
 /*
  * A body's columns are: the order (each event's group), every group's gaps, then every group's
- * threads and fields. Memory for all that is selected is measured first, and carved up as it goes.
+ * threads and fields.
  */
 #include "format/read/decoder.h"
 
 #include <errno.h>
 
-#include "format/read/unpacker.h"
-
-#define NOT_SELECTED UINT32_MAX
-
-/* One group, while the order is followed. */
-struct track {
-    uint64_t *next, *end; /* its gaps, which become its times */
-    uint32_t *positions;
-    uint32_t batch;
-};
+#include "format/read/times.h"
 
 struct capture_decoder {
     struct unpacker unpacker;
-    VECTOR(uint64_t) words;
-    VECTOR(uint32_t) places;
+    struct scratch results;
     VECTOR(struct capture_batch) batches;
-    VECTOR(struct capture_column) columns;
-    VECTOR(uint64_t) scratch; /* the order, and the gaps of groups whose times are not wanted */
     VECTOR(struct track) tracks;
 };
 
@@ -31,10 +19,9 @@ struct job {
     struct capture_decoder *decoder;
     const struct capture_segment *segment;
     const struct capture_selection *selection;
-    bool is_merge;
+    bool fills_constants, is_merge;
+    const struct capture_span *span; /* NULL if no edge lies in the chunk */
 };
-
-#define CARVE(vector, size) ((vector)->items + ((vector)->count += (size)) - (size))
 
 struct capture_decoder *capture_decoder_open(struct error *error)
 {
@@ -48,133 +35,89 @@ struct capture_decoder *capture_decoder_open(struct error *error)
     return NULL;
 }
 
-static struct capture_need need_of(const struct job *job, const struct capture_group *group)
+static void *take(const struct job *job, size_t count, size_t item_size)
 {
-    struct capture_need need = *capture_need_of(job->selection, group->probe);
-    if (!need.events)
-        return (struct capture_need){0};
-    need.time |= job->is_merge;
-    need.thread |= job->is_merge;
-    return need;
+    void *room = scratch_take(&job->decoder->results, count * item_size);
+    job->decoder->unpacker.out_of_memory |= !room;
+    return room;
 }
 
-static bool make_room(const struct job *job, const struct capture_chunk *chunks, size_t chunk_count)
+static const struct capture_need *need_of(const struct job *job, const struct capture_group *group)
 {
-    struct capture_decoder *decoder = job->decoder;
-    size_t words = 1, places = 1, batches = 1, columns = 1;
-    for (const struct capture_chunk *chunk = chunks; chunk_count-- > 0; chunk++) {
-        for (uint32_t i = 0; i < chunk->group_count; i++) {
-            const struct capture_group *group = &chunk->groups[i];
-            struct capture_need need = need_of(job, group);
-            if (!need.events)
-                continue;
-            size_t width = (size_t)need.time + need.thread;
-            for (uint32_t field = 0; field < group->probe->field_count; field++)
-                width += capture_needs_field(&need, field);
-            words += width * group->count;
-            places += need.time ? group->count : 0;
-            batches++;
-            columns += group->probe->field_count;
-        }
-    }
-    decoder->words.count = decoder->places.count = 0;
-    decoder->batches.count = decoder->columns.count = 0;
-    return VECTOR_RESERVE(&decoder->words, words) && VECTOR_RESERVE(&decoder->places, places) &&
-           VECTOR_RESERVE(&decoder->batches, batches) && VECTOR_RESERVE(&decoder->columns, columns);
+    return capture_need_of(job->selection, group->probe);
 }
 
-/* Adds a batch for each selected group. Returns how many events need their times. */
-static size_t plan_batches(const struct job *job, const struct capture_chunk *chunk)
+static bool needs_time(const struct job *job, const struct capture_group *group)
+{
+    const struct capture_need *need = need_of(job, group);
+    return need->events && (need->time || job->is_merge);
+}
+
+/* Adds a batch for each selected group, with room for its times. */
+static bool plan_batches(const struct job *job, const struct capture_chunk *chunk, size_t *timed)
 {
     struct capture_decoder *decoder = job->decoder;
-    size_t timed = 0;
-    uint32_t batch_count = 0;
     for (uint32_t i = 0; i < chunk->group_count; i++) {
         const struct capture_group *group = &chunk->groups[i];
-        struct capture_need need = need_of(job, group);
         struct track *track = &decoder->tracks.items[i];
-        *track = (struct track){.batch = need.events ? batch_count++ : NOT_SELECTED};
-        if (need.time) {
-            timed += group->count;
-            track->next = CARVE(&decoder->words, group->count);
-            track->positions = job->is_merge ? NULL : CARVE(&decoder->places, group->count);
+        *track = (struct track){.batch = NO_BATCH};
+        if (needs_time(job, group)) {
+            *timed += group->count;
+            track->batch = (uint32_t)decoder->batches.count;
+            if (!(track->next = take(job, group->count, sizeof(uint64_t))))
+                return false;
         }
-        if (need.events)
-            *CARVE(&decoder->batches, 1) = (struct capture_batch){
-                group->probe, chunk->cpu, group->count, track->next, .positions = track->positions};
+        if (need_of(job, group)->events)
+            decoder->batches.items[decoder->batches.count++] = (struct capture_batch){
+                group->probe, chunk->cpu, group->count, .times = track->next};
     }
-    return timed;
+    return true;
 }
 
-/* `sequence` is NULL unless this is for the merge. */
-static inline bool follow_order(struct track *tracks, const uint64_t *order,
-                                const struct capture_chunk *chunk, uint32_t *sequence)
+static bool skip_column(struct unpacker *unpacker, uint32_t count)
 {
-    uint64_t time = chunk->first_time, last_time = chunk->last_time;
-    for (uint32_t i = 0, count = chunk->event_count, groups = chunk->group_count; i < count; i++) {
-        if (UNLIKELY(order[i] >= groups))
-            return false;
-        struct track *track = &tracks[order[i]];
-        uint64_t *slot = track->next++;
-        if (UNLIKELY(slot == track->end || *slot > last_time - time))
-            return false;
-        *slot = time += *slot;
-        if (sequence) {
-            *sequence = track->batch;
-            sequence += track->batch != NOT_SELECTED;
-        } else if (track->positions) {
-            *track->positions++ = i;
-        }
-    }
-    return time == last_time;
+    struct bounds unused;
+    return unpacker_column(unpacker, NULL, count, &unused);
+}
+
+static bool skip_times(struct unpacker *unpacker, const struct capture_chunk *chunk)
+{
+    bool ok = skip_column(unpacker, chunk->event_count);
+    for (uint32_t i = 0; ok && i < chunk->group_count; i++)
+        ok = skip_column(unpacker, chunk->groups[i].count);
+    return ok;
 }
 
 static bool decode_times(const struct job *job, const struct capture_chunk *chunk, size_t timed,
-                         uint32_t *sequence)
+                         struct capture_sequence *sequence)
 {
     struct capture_decoder *decoder = job->decoder;
-    struct unpacker *unpacker = &decoder->unpacker;
-    struct bounds bounds;
-    if (timed && !VECTOR_RESERVE(&decoder->scratch, 2 * (size_t)chunk->event_count - timed)) {
-        unpacker->out_of_memory = true;
-        return false;
-    }
-    decoder->scratch.count = 0;
-    uint64_t *order = timed ? CARVE(&decoder->scratch, chunk->event_count) : NULL;
-    if (!unpacker_column(unpacker, order, chunk->event_count, &bounds))
-        return false;
-    for (uint32_t i = 0; i < chunk->group_count; i++) {
-        struct track *track = &decoder->tracks.items[i];
-        uint32_t count = chunk->groups[i].count;
-        if (timed && !track->next)
-            track->next = CARVE(&decoder->scratch, count);
-        if (timed)
-            track->end = track->next + count;
-        if (!unpacker_column(unpacker, track->next, count, &bounds))
-            return false;
-    }
-    return !order || follow_order(decoder->tracks.items, order, chunk, sequence);
+    if (timed == 0)
+        return skip_times(&decoder->unpacker, chunk);
+    if (!sequence)
+        return times_decode(&decoder->unpacker, chunk, decoder->tracks.items, NULL);
+    *sequence = (struct capture_sequence){take(job, timed + 1, sizeof(uint32_t)), timed};
+    return sequence->items &&
+           times_decode(&decoder->unpacker, chunk, decoder->tracks.items, sequence->items);
 }
 
 static bool decode_column(const struct job *job, bool is_needed, uint32_t count,
                           struct bounds valid, struct capture_column *column)
 {
-    struct capture_decoder *decoder = job->decoder;
-    if (job->is_merge && unpacker_is_at_constant(&decoder->unpacker))
-        count = 1;
-    uint64_t *values = is_needed ? CARVE(&decoder->words, count) : NULL;
-    struct bounds bounds;
+    struct unpacker *unpacker = &job->decoder->unpacker;
     *column = (struct capture_column){0};
-    if (!unpacker_column(&decoder->unpacker, values, count, &bounds))
+    if (!is_needed)
+        return skip_column(unpacker, count);
+    if (!job->fills_constants && unpacker_is_at_constant(unpacker))
+        count = 1;
+    uint64_t *values = take(job, count, sizeof *values);
+    struct bounds bounds;
+    if (!values || !unpacker_column(unpacker, values, count, &bounds))
         return false;
-    if (!values)
-        return true;
     if (bounds.low < valid.low || bounds.high > valid.high) {
-        bounds.low = bounds.high = values[0];
-        for (uint32_t i = 1; i < count; i++) {
-            bounds.low = MIN_OF(bounds.low, values[i]);
-            bounds.high = MAX_OF(bounds.high, values[i]);
-        }
+        bounds = BOUNDS_OF_NOTHING;
+        for (uint32_t i = 0; i < count; i++)
+            bounds_include(&bounds, values[i]);
     }
     *column = (struct capture_column){values, bounds.low == bounds.high, bounds.low, bounds.high};
     return bounds.low >= valid.low && bounds.high <= valid.high;
@@ -189,23 +132,47 @@ static struct bounds valid_values(const struct capture_segment *segment,
                            (kind == FIELD_STACK ? segment->stack_count : segment->blob_count) - 1};
 }
 
-/* `batch` is NULL for a group that is skipped. */
-static bool decode_group(const struct job *job, const struct capture_group *group,
-                         struct capture_batch *batch)
+static void narrow_column(struct capture_column *column, struct event_range range)
 {
-    struct capture_decoder *decoder = job->decoder;
+    if (column->values && !column->is_constant)
+        column->values += range.first;
+}
+
+static void narrow_batch(struct capture_batch *batch, struct capture_column *fields,
+                         struct event_range range)
+{
+    batch->count = range.end - range.first;
+    if (batch->times)
+        batch->times += range.first;
+    narrow_column(&batch->threads, range);
+    for (uint32_t i = 0; i < batch->probe->field_count; i++)
+        narrow_column(&fields[i], range);
+}
+
+/* `range` is NULL for all of its events. */
+static bool decode_group(const struct job *job, const struct capture_group *group,
+                         const struct event_range *range, struct capture_batch *batch)
+{
     const struct capture_probe *probe = group->probe;
-    struct capture_need need = need_of(job, group);
-    struct capture_column skipped, *fields = NULL;
-    if (batch)
-        batch->fields = fields = CARVE(&decoder->columns, probe->field_count);
+    const struct capture_need *need = need_of(job, group);
+    struct capture_column *fields = take(job, probe->field_count, sizeof *fields);
     struct bounds threads = {1, job->segment->thread_count - 1};
-    bool ok =
-        decode_column(job, need.thread, group->count, threads, batch ? &batch->threads : &skipped);
+    bool ok = fields && decode_column(job, need->thread || job->is_merge, group->count, threads,
+                                      &batch->threads);
     for (uint32_t i = 0; ok && i < probe->field_count; i++)
-        ok = decode_column(job, capture_needs_field(&need, i), group->count,
-                           valid_values(job->segment, probe->fields[i].kind),
-                           batch ? &fields[i] : &skipped);
+        ok = decode_column(job, capture_needs_field(need, i), group->count,
+                           valid_values(job->segment, probe->fields[i].kind), &fields[i]);
+    batch->fields = fields;
+    if (ok && range)
+        narrow_batch(batch, fields, *range);
+    return ok;
+}
+
+static bool skip_group(struct unpacker *unpacker, const struct capture_group *group)
+{
+    bool ok = true;
+    for (uint32_t i = 0; ok && i <= group->probe->field_count; i++)
+        ok = skip_column(unpacker, group->count);
     return ok;
 }
 
@@ -217,29 +184,50 @@ static uint64_t size_limit(const struct capture_chunk *chunk)
     return 2 * weight;
 }
 
-static bool decode_chunk(const struct job *job, const struct capture_chunk *chunk,
-                         struct decoded_chunk *decoded, struct error *error)
+static struct event_range *locate_span(const struct job *job, const struct capture_chunk *chunk)
+{
+    struct unpacker *unpacker = &job->decoder->unpacker;
+    struct event_range *ranges = unpacker_room(unpacker, chunk->group_count * sizeof *ranges);
+    if (!ranges || !times_locate(unpacker, chunk, *job->span, ranges))
+        return NULL;
+    unpacker_rewind(unpacker);
+    return ranges;
+}
+
+static bool unpack_chunk(const struct job *job, const struct capture_chunk *chunk,
+                         struct capture_sequence *sequence)
 {
     struct capture_decoder *decoder = job->decoder;
-    if (!VECTOR_RESERVE(&decoder->tracks, chunk->group_count))
-        return error_no_memory(error);
-    size_t first = decoder->batches.count, timed = plan_batches(job, chunk);
-    struct capture_batch *batches = decoder->batches.items + first;
-    size_t left = decoder->batches.count - first;
-    uint32_t *sequence = job->is_merge ? CARVE(&decoder->places, timed) : NULL;
-    *decoded = (struct decoded_chunk){{batches, left}, sequence, timed};
-    if (left == 0)
+    struct unpacker *unpacker = &decoder->unpacker;
+    const struct event_range *ranges = NULL;
+    size_t next = decoder->batches.count, timed = 0;
+    if (!plan_batches(job, chunk, &timed))
+        return false;
+    if (next == decoder->batches.count)
         return true;
 
-    bool ok =
-        unpacker_begin(&decoder->unpacker, chunk->body, chunk->body_size, size_limit(chunk)) &&
-        decode_times(job, chunk, timed, sequence);
-    for (uint32_t i = 0; ok && left > 0; i++) {
-        uint32_t batch = decoder->tracks.items[i].batch;
-        ok = decode_group(job, &chunk->groups[i], batch == NOT_SELECTED ? NULL : &batches[batch]);
-        left -= batch != NOT_SELECTED;
+    bool ok = unpacker_begin(unpacker, chunk->body, chunk->body_size, size_limit(chunk)) &&
+              (!job->span || (ranges = locate_span(job, chunk))) &&
+              decode_times(job, chunk, timed, sequence);
+    for (uint32_t i = 0; ok && next < decoder->batches.count; i++) {
+        const struct capture_group *group = &chunk->groups[i];
+        ok = need_of(job, group)->events ? decode_group(job, group, ranges ? &ranges[i] : NULL,
+                                                        &decoder->batches.items[next++])
+                                         : skip_group(unpacker, group);
     }
-    if (ok)
+    return ok;
+}
+
+/* Adds to the decoder's batches. `sequence` is NULL if it is not wanted. */
+static bool decode_chunk(const struct job *job, const struct capture_chunk *chunk,
+                         struct capture_sequence *sequence, struct error *error)
+{
+    struct capture_decoder *decoder = job->decoder;
+    if (!VECTOR_RESERVE(&decoder->tracks, chunk->group_count) ||
+        !VECTOR_RESERVE(&decoder->batches, decoder->batches.count + chunk->group_count))
+        return error_no_memory(error);
+    decoder->unpacker.out_of_memory = false;
+    if (unpack_chunk(job, chunk, sequence))
         return true;
     if (decoder->unpacker.out_of_memory)
         return error_no_memory(error);
@@ -248,32 +236,72 @@ static bool decode_chunk(const struct job *job, const struct capture_chunk *chun
     return error_hint(error, "dttool repair copies what can be read");
 }
 
+static void forget_batches(struct capture_decoder *decoder)
+{
+    scratch_reset(&decoder->results);
+    decoder->batches.count = 0;
+}
+
+static bool decode_alone(const struct job *job, const struct capture_chunk *chunk,
+                         struct capture_batches *batches, struct error *error)
+{
+    struct capture_decoder *decoder = job->decoder;
+    forget_batches(decoder);
+    bool ok = decode_chunk(job, chunk, NULL, error);
+    *batches = (struct capture_batches){decoder->batches.items, ok ? decoder->batches.count : 0};
+    return ok;
+}
+
 bool capture_decode(struct capture_decoder *decoder, const struct capture_round *round,
                     const struct capture_chunk *chunk, const struct capture_selection *selection,
                     struct capture_batches *batches, struct error *error)
 {
-    const struct job job = {decoder, round->segment, selection, .is_merge = false};
-    struct decoded_chunk decoded;
-    *batches = (struct capture_batches){0};
-    if (!make_room(&job, chunk, 1))
+    const struct job job = {decoder, round->segment, selection, .fills_constants = true};
+    return decode_alone(&job, chunk, batches, error);
+}
+
+bool capture_decode_span(struct capture_decoder *decoder, const struct capture_round *round,
+                         const struct capture_chunk *chunk,
+                         const struct capture_selection *selection, struct capture_span span,
+                         struct capture_batches *batches, struct error *error)
+{
+    bool is_cut = chunk->first_time < span.from || chunk->last_time >= span.until;
+    const struct job job = {decoder, round->segment, selection, .span = is_cut ? &span : NULL};
+    return decode_alone(&job, chunk, batches, error);
+}
+
+static bool decode_round(const struct job *job, const struct capture_round *round,
+                         struct capture_round_batches *decoded, struct error *error)
+{
+    struct capture_decoder *decoder = job->decoder;
+    forget_batches(decoder);
+    struct capture_sequence *sequences = take(job, round->chunk_count, sizeof *sequences);
+    if (!sequences)
         return error_no_memory(error);
-    if (!decode_chunk(&job, chunk, &decoded, error))
-        return false;
-    *batches = decoded.batches;
+    for (size_t i = 0; i < round->chunk_count; i++) {
+        sequences[i] = (struct capture_sequence){0};
+        if (!decode_chunk(job, &round->chunks[i], &sequences[i], error))
+            return false;
+    }
+    *decoded =
+        (struct capture_round_batches){{decoder->batches.items, decoder->batches.count}, sequences};
     return true;
 }
 
-bool decoder_decode_round(struct capture_decoder *decoder, const struct capture_round *round,
-                          const struct capture_selection *selection, struct decoded_chunk *decoded,
-                          struct error *error)
+bool capture_decode_round(struct capture_decoder *decoder, const struct capture_round *round,
+                          const struct capture_selection *selection,
+                          struct capture_round_batches *decoded, struct error *error)
+{
+    const struct job job = {decoder, round->segment, .selection = selection};
+    return decode_round(&job, round, decoded, error);
+}
+
+bool decoder_decode_for_merge(struct capture_decoder *decoder, const struct capture_round *round,
+                              const struct capture_selection *selection,
+                              struct capture_round_batches *decoded, struct error *error)
 {
     const struct job job = {decoder, round->segment, selection, .is_merge = true};
-    if (!make_room(&job, round->chunks, round->chunk_count))
-        return error_no_memory(error);
-    for (size_t i = 0; i < round->chunk_count; i++)
-        if (!decode_chunk(&job, &round->chunks[i], &decoded[i], error))
-            return false;
-    return true;
+    return decode_round(&job, round, decoded, error);
 }
 
 void capture_decoder_close(struct capture_decoder *decoder)
@@ -281,11 +309,8 @@ void capture_decoder_close(struct capture_decoder *decoder)
     if (!decoder)
         return;
     unpacker_free(&decoder->unpacker);
-    VECTOR_FREE(&decoder->words);
-    VECTOR_FREE(&decoder->places);
+    scratch_free(&decoder->results);
     VECTOR_FREE(&decoder->batches);
-    VECTOR_FREE(&decoder->columns);
-    VECTOR_FREE(&decoder->scratch);
     VECTOR_FREE(&decoder->tracks);
     free(decoder);
 }

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 enum {
-    FILE_READ_AHEAD = 2048, /* small, so that skipping a chunk means not reading it */
+    FILE_READ_AHEAD = 512, /* small, so that skipping a chunk means not reading it */
     PIPE_READ_SIZE = 64 << 10,
     SEARCH_STEP = 64 << 10,
     /* Damage to the first chunk cannot put the second further in than this. */
@@ -171,6 +171,41 @@ bool input_body(struct input *input, const struct chunk *chunk, struct cursor *b
         bytes = view(input, chunk->offset + CHUNK_HEADER_SIZE + header->summary_size, size);
     *body = take_bytes(&bytes, size);
     return !body->failed && chunk_checksum(body->at, size) == header->body_checksum;
+}
+
+/* What the window already has is copied, and the rest read without passing through it. */
+static bool read_into(struct input *input, uint64_t offset, uint8_t *bytes, size_t size)
+{
+    uint64_t inside = offset - input->window_offset;
+    size_t done =
+        inside < input->window.size ? MIN_OF(size, input->window.size - (size_t)inside) : 0;
+    if (done > 0)
+        memcpy(bytes, input->window.data + inside, done);
+    while (done < size && !input->failure) {
+        ssize_t got =
+            pread(input->fd, bytes + done, size - done, (off_t)(input->base + offset + done));
+        if (got == 0)
+            return false;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            input->failure = errno;
+    }
+    return !input->failure;
+}
+
+bool input_copy_body(struct input *input, const struct chunk *chunk, uint8_t *bytes)
+{
+    const struct chunk_header *header = &chunk->header;
+    struct cursor body;
+    if (input->is_seekable && input->fd >= 0)
+        return read_into(input, chunk->offset + CHUNK_HEADER_SIZE + header->summary_size, bytes,
+                         header->body_size) &&
+               chunk_checksum(bytes, header->body_size) == header->body_checksum;
+    if (!input_body(input, chunk, &body))
+        return false;
+    memcpy(bytes, body.at, body.left);
+    return true;
 }
 
 bool input_find_end(struct input *input, struct chunk *end)

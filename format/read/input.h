@@ -43,6 +43,9 @@ enum scan_result input_scan(struct input *input, struct chunk *chunk);
 /* False if the checksum is wrong. The bytes last until the next call on the input. */
 bool input_body(struct input *input, const struct chunk *chunk, struct cursor *body);
 
+/* The same, into room of the body's size. */
+bool input_copy_body(struct input *input, const struct chunk *chunk, uint8_t *bytes);
+
 /* Of a seekable input: the end chunk, if the last bytes are one. */
 bool input_find_end(struct input *input, struct chunk *end);
 

@@ -27,7 +27,6 @@ struct head {
     uint32_t cpu;
     uint32_t left; /* events, with this one */
     const uint32_t *sequence;
-    struct source *sources;
 };
 
 struct capture_merge {
@@ -36,7 +35,6 @@ struct capture_merge {
     VECTOR(struct source) sources;
     VECTOR(struct copy) copies;
     VECTOR(uint64_t) rows;
-    VECTOR(struct decoded_chunk) chunks;
     struct capture_decoder *decoder;
 };
 
@@ -71,18 +69,16 @@ static inline void sift_down(struct head *heap, size_t count, size_t at)
     }
 }
 
-static bool make_room(struct capture_merge *merge)
+static bool make_room(struct capture_merge *merge, struct capture_batches batches,
+                      size_t chunk_count)
 {
-    size_t batches = 0, fields = 1;
-    VECTOR_EACH(chunk, &merge->chunks) {
-        batches += chunk->batches.count;
-        for (size_t i = 0; i < chunk->batches.count; i++)
-            fields += chunk->batches.items[i].probe->field_count;
-    }
+    size_t fields = 1;
+    for (size_t i = 0; i < batches.count; i++)
+        fields += batches.items[i].probe->field_count;
     merge->sources.count = merge->copies.count = merge->rows.count = 0;
-    return VECTOR_RESERVE(&merge->heap, merge->chunks.count) &&
-           VECTOR_RESERVE(&merge->sources, batches) && VECTOR_RESERVE(&merge->copies, fields) &&
-           VECTOR_RESERVE(&merge->rows, fields);
+    return VECTOR_RESERVE(&merge->heap, chunk_count) &&
+           VECTOR_RESERVE(&merge->sources, batches.count) &&
+           VECTOR_RESERVE(&merge->copies, fields) && VECTOR_RESERVE(&merge->rows, fields);
 }
 
 static void add_source(struct capture_merge *merge, const struct capture_batch *batch)
@@ -108,34 +104,28 @@ static void add_source(struct capture_merge *merge, const struct capture_batch *
                         .thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX};
 }
 
-static void add_chunk(struct capture_merge *merge, const struct decoded_chunk *chunk)
+static void add_head(struct capture_merge *merge, struct capture_batches batches,
+                     struct capture_sequence sequence)
 {
-    struct source *sources = merge->sources.items + merge->sources.count;
-    for (size_t i = 0; i < chunk->batches.count; i++)
-        add_source(merge, &chunk->batches.items[i]);
-    merge->heap.items[merge->heap.count++] = (struct head){
-        .time = chunk->batches.items[chunk->sequence[0]].times[0],
-        .cpu = chunk->batches.items[0].cpu,
-        .left = (uint32_t)chunk->event_count,
-        .sequence = chunk->sequence,
-        .sources = sources,
-    };
+    const struct capture_batch *first = &batches.items[sequence.items[0]];
+    merge->heap.items[merge->heap.count++] =
+        (struct head){first->times[0], first->cpu, (uint32_t)sequence.count, sequence.items};
 }
 
 bool capture_merge_load(struct capture_merge *merge, const struct capture_round *round,
                         const struct capture_selection *selection, struct error *error)
 {
+    struct capture_round_batches decoded;
     merge->heap.count = 0;
-    if (!VECTOR_RESERVE(&merge->chunks, round->chunk_count))
-        return error_no_memory(error);
-    merge->chunks.count = round->chunk_count;
-    if (!decoder_decode_round(merge->decoder, round, selection, merge->chunks.items, error))
+    if (!decoder_decode_for_merge(merge->decoder, round, selection, &decoded, error))
         return false;
-    if (!make_room(merge))
+    if (!make_room(merge, decoded.batches, round->chunk_count))
         return error_no_memory(error);
-    VECTOR_EACH(chunk, &merge->chunks)
-        if (chunk->event_count > 0)
-            add_chunk(merge, chunk);
+    for (size_t i = 0; i < decoded.batches.count; i++)
+        add_source(merge, &decoded.batches.items[i]);
+    for (size_t i = 0; i < round->chunk_count; i++)
+        if (decoded.sequences[i].count > 0)
+            add_head(merge, decoded.batches, decoded.sequences[i]);
     for (size_t at = merge->heap.count / 2; at-- > 0;)
         sift_down(merge->heap.items, merge->heap.count, at);
     return true;
@@ -146,7 +136,7 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
     if (merge->heap.count == 0)
         return NULL;
     struct head *head = merge->heap.items;
-    struct source *source = &head->sources[*head->sequence++];
+    struct source *source = &merge->sources.items[*head->sequence++];
     uint32_t row = source->row++;
     merge->event = (struct capture_event){head->time, source->probe, head->cpu,
                                           (uint32_t)source->threads[row & source->thread_mask],
@@ -155,7 +145,7 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
         *source->copies[i].to = source->copies[i].column[row];
 
     if (--head->left > 0) {
-        const struct source *next = &head->sources[*head->sequence];
+        const struct source *next = &merge->sources.items[*head->sequence];
         head->time = next->times[next->row];
     } else {
         *head = merge->heap.items[--merge->heap.count];
@@ -173,6 +163,5 @@ void capture_merge_close(struct capture_merge *merge)
     VECTOR_FREE(&merge->sources);
     VECTOR_FREE(&merge->copies);
     VECTOR_FREE(&merge->rows);
-    VECTOR_FREE(&merge->chunks);
     free(merge);
 }

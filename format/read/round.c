@@ -38,6 +38,8 @@ void capture_round_release(const struct capture_round *round)
     if (!owned || atomic_fetch_sub(&owned->retained, 1) > 0)
         return;
     store_release(owned->segment.store);
+    VECTOR_EACH(chunk, &owned->chunks)
+        free((void *)chunk->body);
     VECTOR_FREE(&owned->chunks);
     VECTOR_FREE(&owned->losses);
     arena_free(&owned->arena);
@@ -125,22 +127,24 @@ static enum parse_result add_chunk(struct capture_reader *reader, struct owned_r
                                    const struct chunk *found)
 {
     struct capture_chunk chunk = {0};
-    struct cursor body;
     if (found->header.required)
         return PARSE_TOO_NEW;
     enum parse_result result = parse_summary(reader, owned, found, &chunk);
     if (result != PARSE_OK || !is_wanted(reader, &chunk))
         return result;
-    if (!input_body(&reader->input, found, &body))
-        return PARSE_MALFORMED;
-    uint8_t *copy = arena_alloc(&owned->arena, body.left + BODY_SLACK);
-    chunk.body = copy;
+    uint8_t *body = malloc(chunk.body_size + BODY_SLACK);
+    chunk.body = body;
     chunk.groups =
         arena_copy(&owned->arena, reader->groups.items, chunk.group_count * sizeof *chunk.groups);
-    if (!copy || !chunk.groups || !VECTOR_PUSH(&owned->chunks, chunk))
-        return PARSE_NO_MEMORY;
-    memcpy(copy, body.at, body.left);
-    return PARSE_OK;
+    if (body && !input_copy_body(&reader->input, found, body))
+        result = PARSE_MALFORMED;
+    else if (!body || !chunk.groups || !VECTOR_PUSH(&owned->chunks, chunk))
+        result = PARSE_NO_MEMORY;
+    else
+        memset(body + chunk.body_size, 0, BODY_SLACK);
+    if (result != PARSE_OK)
+        free(body);
+    return result;
 }
 
 static void report_chunks(struct capture_reader *reader, const struct capture_round *round,

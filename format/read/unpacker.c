@@ -1,6 +1,9 @@
 #include "format/read/unpacker.h"
 
-#include "format/wire/coding.h"
+enum {
+    LEAST_STREAMED =
+        sizeof(struct binned) / sizeof(uint64_t) /* fewer values take less room whole */
+};
 
 struct column {
     uint64_t *values; /* NULL to skip */
@@ -9,28 +12,27 @@ struct column {
     struct bounds bounds;
 };
 
-static const struct bounds no_values = {UINT64_MAX, 0}, any_values = {0, UINT64_MAX};
-
-static inline void include(struct bounds *bounds, uint64_t value)
-{
-    bounds->low = MIN_OF(bounds->low, value);
-    bounds->high = MAX_OF(bounds->high, value);
-}
-
 static bool lack_memory(struct unpacker *unpacker)
 {
     unpacker->out_of_memory = true;
     return false;
 }
 
+void *unpacker_room(struct unpacker *unpacker, size_t size)
+{
+    void *room = scratch_take(&unpacker->scratch, size);
+    unpacker->out_of_memory |= !room;
+    return room;
+}
+
 static bool expand(struct unpacker *unpacker, struct stream_block *stream)
 {
-    if (stream->bytes)
-        return true;
-    uint8_t *room = unpacker->expanded.items + stream->room;
     if (!block_is_compressed(&stream->block))
         stream->bytes = stream->block.stored.at;
-    else if (block_expand(&stream->block, unpacker->zstd, NULL, room) == PARSE_OK)
+    if (stream->bytes)
+        return true;
+    uint8_t *room = unpacker_room(unpacker, stream->block.size + sizeof(uint64_t));
+    if (room && block_expand(&stream->block, unpacker->zstd, NULL, room) == PARSE_OK)
         stream->bytes = room;
     return stream->bytes != NULL;
 }
@@ -42,21 +44,28 @@ bool unpacker_begin(struct unpacker *unpacker, const uint8_t *body, size_t size,
     struct block directory = block_take(&cursor, size_limit);
     size_t count = 1 + (size_t)take_at_most(&cursor, MIN_OF(cursor.left, CODING_MAX_BLOCKS));
     unpacker->out_of_memory = false;
+    scratch_reset(&unpacker->scratch);
     if (!VECTOR_RESERVE(&unpacker->blocks, count))
         return lack_memory(unpacker);
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {
         struct block block = i ? block_take(&cursor, size_limit - total) : directory;
-        unpacker->blocks.items[i] = (struct stream_block){.block = block, .room = total};
+        unpacker->blocks.items[i] = (struct stream_block){.block = block};
         total += block.size;
     }
     unpacker->blocks.count = count;
-    if (!VECTOR_RESERVE(&unpacker->expanded, total + sizeof(uint64_t)))
-        return lack_memory(unpacker);
     if (cursor.failed || !expand(unpacker, &unpacker->blocks.items[0]))
         return false;
     unpacker->directory = cursor_over(unpacker->blocks.items[0].bytes, directory.size);
+    unpacker->whole_directory = unpacker->directory;
     return true;
+}
+
+void unpacker_rewind(struct unpacker *unpacker)
+{
+    unpacker->directory = unpacker->whole_directory;
+    VECTOR_EACH(stream, &unpacker->blocks)
+        stream->used = 0;
 }
 
 /* The next `size` bytes of the block that the directory names. With `bytes` NULL they are passed.
@@ -108,102 +117,83 @@ static void fill(uint64_t *values, size_t count, uint64_t value)
 static bool decode_constant(struct unpacker *unpacker, struct column *column)
 {
     uint64_t value = take_varint(&unpacker->directory);
-    include(&column->bounds, value);
+    bounds_include(&column->bounds, value);
     if (column->values)
         fill(column->values, column->count, value);
     return true;
 }
 
+/* Most of a directory is varints that a query passes over, so their ends are counted by words. */
+static void skip_varints(struct cursor *cursor, size_t count)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    const uint8_t *at = cursor->at, *end = at + cursor->left;
+    for (; count > 0 && (size_t)(end - at) >= sizeof ones; at += sizeof ones) {
+        uint64_t ends_so_far = (~load_u64(at) >> 7 & ones) * ones; /* in each byte */
+        if (ends_so_far >> 56 >= count) {
+            uint64_t are_enough = (ends_so_far + (0x80 - count) * ones) & ones << 7;
+            at += __builtin_ctzll(are_enough) / 8 + 1;
+            count = 0;
+            break;
+        }
+        count -= (size_t)(ends_so_far >> 56);
+    }
+    for (; count > 0 && at < end; at++)
+        count -= *at < 0x80;
+    cursor->at = at;
+    cursor->left = (size_t)(end - at);
+    if (count > 0)
+        cursor_fail(cursor);
+}
+
 static bool decode_list(struct unpacker *unpacker, struct column *column)
 {
-    uint64_t value = 0;
-    for (size_t i = 0; i < column->count && !unpacker->directory.failed; i++) {
-        value += unzigzag(take_varint(&unpacker->directory));
-        include(&column->bounds, value);
-        if (column->values)
-            column->values[i] = value;
+    if (!column->values) {
+        skip_varints(&unpacker->directory, column->count);
+        return true;
     }
+    struct cursor cursor = unpacker->directory;
+    struct bounds bounds = column->bounds;
+    uint64_t value = 0, *values = column->values;
+    for (size_t i = 0, count = column->count; i < count && !cursor.failed; i++) {
+        values[i] = value += unzigzag(take_varint(&cursor));
+        bounds_include(&bounds, value);
+    }
+    unpacker->directory = cursor;
+    column->bounds = bounds;
     return true;
 }
 
-struct bin_table {
-    uint64_t starts[CODING_MAX_BINS], masks[CODING_MAX_BINS];
-    uint8_t widths[CODING_MAX_BINS];
-    size_t count;
-    unsigned widest;
-};
-
-static bool take_table(struct cursor *directory, struct bin_table *table, struct bounds *bounds)
+/* With `binned` NULL the column is passed. */
+static bool open_bins(struct unpacker *unpacker, size_t count, struct binned *binned,
+                      struct bounds *bounds)
 {
-    table->count = (size_t)take_at_most(directory, CODING_MAX_BINS);
-    table->widest = 0;
-    uint64_t start = 0;
-    for (size_t i = 0; i < table->count; i++)
-        table->starts[i] = start += unzigzag(take_varint(directory));
-    for (size_t i = 0; i < table->count; i++) {
-        unsigned width = (unsigned)take_at_most(directory, 64);
-        table->widths[i] = (uint8_t)width;
-        table->masks[i] = width ? UINT64_MAX >> (64 - width) : 0;
-        table->widest = MAX_OF(table->widest, width);
-        include(bounds, table->starts[i]);
-        include(bounds, table->starts[i] + table->masks[i]);
-        if (table->masks[i] > UINT64_MAX - table->starts[i])
-            *bounds = any_values;
+    struct cursor *directory = &unpacker->directory;
+    size_t bin_count = (size_t)take_at_most(directory, CODING_MAX_BINS);
+    if (binned) {
+        binned->bin_count = bin_count;
+        binned_take_table(binned, directory, bounds);
+    } else {
+        skip_varints(directory, 2 * bin_count);
     }
-    return table->count > 0;
-}
-
-static bool symbols_are_below(const uint8_t *symbols, size_t count, size_t limit)
-{
-    uint8_t lanes[16] = {0}, greatest = 0;
-    for (; count >= sizeof lanes; count -= sizeof lanes, symbols += sizeof lanes)
-        for (size_t i = 0; i < sizeof lanes; i++)
-            lanes[i] = MAX_OF(lanes[i], symbols[i]);
-    for (size_t i = 0; i < sizeof lanes; i++)
-        greatest = MAX_OF(greatest, lanes[i]);
-    for (size_t i = 0; i < count; i++)
-        greatest = MAX_OF(greatest, symbols[i]);
-    return greatest < limit;
-}
-
-static bool read_places(const struct bin_table *table, const uint8_t *symbols, const uint8_t *bits,
-                        uint64_t bit_count, uint64_t *values, size_t count)
-{
-    uint64_t at = 0;
-    for (size_t i = 0; i < count; i++) {
-        unsigned bin = symbols[i], width = table->widths[bin];
-        if (UNLIKELY(at + width > bit_count))
-            return false;
-        uint64_t place = load_u64(bits + at / 8) >> (at % 8);
-        if (UNLIKELY(at % 8 + width > 64))
-            place |= (uint64_t)bits[at / 8 + 8] << (64 - at % 8);
-        values[i] = table->starts[bin] + (place & table->masks[bin]);
-        at += width;
+    if (bin_count == 0 || !take_stream(unpacker, count, binned ? &binned->symbols : NULL))
+        return false;
+    uint64_t size = take_varint(directory);
+    if (binned) {
+        binned->bits_used = 0;
+        binned->bit_count = 8 * size;
     }
-    return true;
+    return (size == 0 || take_stream(unpacker, size, binned ? &binned->bits : NULL)) &&
+           !directory->failed;
 }
 
 static bool decode_bins(struct unpacker *unpacker, struct column *column)
 {
-    struct bin_table table;
-    uint64_t *values = column->values;
-    size_t count = column->count;
-    const uint8_t *symbols = NULL, *bits = NULL;
-    if (!take_table(&unpacker->directory, &table, &column->bounds) ||
-        !take_stream(unpacker, count, values ? &symbols : NULL))
-        return false;
-    uint64_t size = take_varint(&unpacker->directory);
-    if (size > 0 && !take_stream(unpacker, size, values ? &bits : NULL))
-        return false;
-    if (!values)
-        return true;
-    if (!symbols_are_below(symbols, count, table.count))
-        return false;
-    if (size > 0)
-        return read_places(&table, symbols, bits, 8 * size, values, count);
-    for (size_t i = 0; i < count; i++)
-        values[i] = table.starts[symbols[i]];
-    return table.widest == 0;
+    struct binned binned;
+    if (!column->values)
+        return open_bins(unpacker, column->count, NULL, NULL);
+    return open_bins(unpacker, column->count, &binned, &column->bounds) &&
+           binned_read(&binned, column->values, column->count);
 }
 
 static bool spread_runs(const struct column *column, const uint64_t *values,
@@ -245,7 +235,7 @@ static bool decode_delta(struct unpacker *unpacker, struct column *column)
     bounds.low = bounds.high = values[0] = value;
     for (size_t i = 1; i < count; i++) {
         values[i] = value += unzigzag(values[i]);
-        include(&bounds, value);
+        bounds_include(&bounds, value);
     }
     column->bounds = bounds;
     return true;
@@ -281,7 +271,7 @@ static struct bounds join_bounds(struct bounds quotients, uint64_t divisor,
     uint64_t high;
     if (__builtin_mul_overflow(quotients.high, divisor, &high) ||
         __builtin_add_overflow(high, remainders.high, &high))
-        return any_values;
+        return BOUNDS_OF_ANYTHING;
     return (struct bounds){quotients.low * divisor + remainders.low, high};
 }
 
@@ -313,7 +303,7 @@ static bool (*const decoders[CODING_COUNT])(struct unpacker *, struct column *) 
 static bool decode(struct unpacker *unpacker, struct column *column)
 {
     unsigned coding = (unsigned)take_at_most(&unpacker->directory, CODING_COUNT - 1);
-    column->bounds = no_values;
+    column->bounds = BOUNDS_OF_NOTHING;
     if (column->used & 1U << coding)
         return false;
     column->used |= 1U << coding;
@@ -327,14 +317,44 @@ bool unpacker_column(struct unpacker *unpacker, uint64_t *values, size_t count,
     return decode_part(unpacker, &outside, values, count, bounds);
 }
 
+static bool is_at(const struct unpacker *unpacker, enum coding coding)
+{
+    return unpacker->directory.left > 0 && *unpacker->directory.at == coding;
+}
+
 bool unpacker_is_at_constant(const struct unpacker *unpacker)
 {
-    return unpacker->directory.left > 0 && *unpacker->directory.at == CODING_CONSTANT;
+    return is_at(unpacker, CODING_CONSTANT);
+}
+
+bool unpacker_stream(struct unpacker *unpacker, size_t count, struct column_stream *stream)
+{
+    struct bounds unused = BOUNDS_OF_NOTHING;
+    *stream = (struct column_stream){.left = count};
+    if (count >= LEAST_STREAMED && is_at(unpacker, CODING_BINS)) {
+        take_varint(&unpacker->directory);
+        stream->binned = unpacker_room(unpacker, sizeof *stream->binned);
+        return stream->binned && open_bins(unpacker, count, stream->binned, &unused);
+    }
+    uint64_t *values = unpacker_room(unpacker, count * sizeof *values);
+    stream->values = values;
+    return values && unpacker_column(unpacker, values, count, &unused);
+}
+
+const uint64_t *column_stream_take(struct column_stream *stream, size_t count, uint64_t *room)
+{
+    if (count > stream->left)
+        return NULL;
+    stream->left -= count;
+    if (stream->binned)
+        return binned_read(stream->binned, room, count) ? room : NULL;
+    stream->values += count;
+    return stream->values - count;
 }
 
 void unpacker_free(struct unpacker *unpacker)
 {
     ZSTD_freeDCtx(unpacker->zstd);
     VECTOR_FREE(&unpacker->blocks);
-    VECTOR_FREE(&unpacker->expanded);
+    scratch_free(&unpacker->scratch);
 }

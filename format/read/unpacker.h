@@ -3,25 +3,22 @@
 #define FORMAT_READ_UNPACKER_H
 
 #include "base/vector.h"
+#include "format/read/binned.h"
+#include "format/read/scratch.h"
 #include "format/wire/block.h"
 
 struct stream_block {
     struct block block;
     const uint8_t *bytes; /* NULL until it is expanded */
-    size_t room;          /* where in `expanded` it goes */
     size_t used;
 };
 
 struct unpacker {
     ZSTD_DCtx *zstd;
-    struct cursor directory;
+    struct cursor directory, whole_directory;
     VECTOR(struct stream_block) blocks; /* the directory's comes first */
-    VECTOR(uint8_t) expanded;
+    struct scratch scratch;             /* lasts for one body */
     bool out_of_memory; /* why the last call failed; otherwise the chunk is malformed */
-};
-
-struct bounds {
-    uint64_t low, high;
 };
 
 /* The body must have 8 readable bytes after it. Its blocks may add up to `size_limit`. */
@@ -31,6 +28,25 @@ bool unpacker_begin(struct unpacker *unpacker, const uint8_t *body, size_t size,
 /* The next column, of at least one value. With `values` NULL it is skipped and has no bounds. */
 bool unpacker_column(struct unpacker *unpacker, uint64_t *values, size_t count,
                      struct bounds *bounds);
+
+/* A column that is read a piece at a time. It lasts as long as the body. */
+struct column_stream {
+    struct binned *binned;  /* NULL if the column had to be decoded whole */
+    const uint64_t *values; /* and then the next of its values */
+    size_t left;
+};
+
+/* Opens the next column. */
+bool unpacker_stream(struct unpacker *unpacker, size_t count, struct column_stream *stream);
+
+/* The next values, which may be put in `room`. NULL if there are too few, or they are malformed. */
+const uint64_t *column_stream_take(struct column_stream *stream, size_t count, uint64_t *room);
+
+/* Memory that lasts as long as the body, or NULL. */
+void *unpacker_room(struct unpacker *unpacker, size_t size);
+
+/* Goes back to the first column. */
+void unpacker_rewind(struct unpacker *unpacker);
 
 /* Whether the next column is stored as a constant, so that it can be read with a count of 1. */
 bool unpacker_is_at_constant(const struct unpacker *unpacker);

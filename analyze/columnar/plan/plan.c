@@ -145,17 +145,6 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
     return true;
 }
 
-static bool select_times(struct columnar_plan *plan)
-{
-    size_t count = plan->selection.probe_count;
-    struct capture_need *needs = arena_copy(&plan->arena, plan->needs, count * sizeof(*needs));
-
-    for (size_t i = 0; needs && i < count; i++)
-        needs[i].time = true;
-    plan->timed_selection = (struct capture_selection){needs, count};
-    return needs != NULL;
-}
-
 /* A round that is handed back runs while later ones do, so its effects must commute as well. */
 static void check_whole(const struct columnar_plan *plan, struct columnar_obstacle *obstacle)
 {
@@ -187,8 +176,7 @@ bool columnar_plan(const struct d_program *program, const struct capture_reader 
     plan->program = program;
     plan->literals = names_open(error);
 
-    bool ok =
-        plan->literals && plan_probes(plan, reader, may_print, obstacle) && select_times(plan);
+    bool ok = plan->literals && plan_probes(plan, reader, may_print, obstacle);
     if (ok && !obstacle->what)
         check_whole(plan, obstacle);
     if (ok && !obstacle->what)

@@ -78,7 +78,6 @@ struct columnar_plan {
     struct probe_plan **probes; /* by probe index; NULL where events do nothing */
     struct capture_need *needs;
     struct capture_selection selection;
-    struct capture_selection timed_selection; /* the same with all times, to cut a chunk by */
     struct columnar_summary summary;
 
     /* The texts that constants stand for. Copied in order into a new table, they keep their words.

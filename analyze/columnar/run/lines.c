@@ -66,41 +66,50 @@ static void print_action(struct worker *worker, const struct frame *frame,
 }
 
 static bool print_line(struct worker *worker, const struct capture_round *round,
-                       const struct line *line, struct turn turn, struct error *error)
+                       const struct line *line, const struct frame *frame, struct error *error)
 {
-    const struct frame *frame = &worker->frames.items[turn.frame];
+    uint32_t thread = turns_thread(&worker->turns, frame, frame->next);
     const struct print_event event = {
         .probe = frame->probe,
         .cpu = frame->cpu,
-        .time = frame->times[turn.event],
+        .time = frame->times[frame->next],
         .wall_offset = round->wall_offset,
         .segment = round->segment,
-        .thread = &round->segment->threads[worker->turns.threads.items[turn.thread].id],
+        .thread = &round->segment->threads[worker->turns.threads.items[thread].id],
     };
 
     printer_begin_clause(worker->printer, &event);
     for (uint32_t i = line->first_action; i < line->end_action; i++) {
         const struct printing *action = &frame->plan->printings.items[i];
-        if (word_at(&frame->shown[action->guard], turn.event))
-            print_action(worker, frame, action, turn.event);
+        if (word_at(&frame->shown[action->guard], frame->next))
+            print_action(worker, frame, action, frame->next);
     }
     return printer_end_clause(worker->printer, error);
 }
 
+static bool print_turn(struct worker *worker, const struct capture_round *round,
+                       struct frame *frame, struct error *error)
+{
+    prefetch_columns(frame, frame->next);
+    VECTOR_EACH(line, &frame->plan->lines) {
+        if (word_at(&frame->shown[line->guard], frame->next) &&
+            !print_line(worker, round, line, frame, error))
+            return false;
+    }
+    frame->next++;
+    return true;
+}
+
 bool worker_print(struct worker *worker, const struct capture_round *round, struct error *error)
 {
-    const struct turn *turns = turns_in_order(&worker->turns);
-
     for (size_t i = 0; i < worker->frames.count; i++)
         fill_shown(worker, &worker->frames.items[i]);
     if (worker->lookups.is_out_of_memory)
         return error_no_memory(error);
-    for (size_t i = 0; i < worker->turns.by_chunk.count; i++) {
-        const struct frame *frame = &worker->frames.items[turns[i].frame];
-        prefetch_columns(frame, turns[i].event);
-        VECTOR_EACH(line, &frame->plan->lines) {
-            if (word_at(&frame->shown[line->guard], turns[i].event) &&
-                !print_line(worker, round, line, turns[i], error))
+    turns_rewind(worker);
+    VECTOR_EACH(run, &worker->turns.runs) {
+        for (const uint32_t *turn = run->next; turn < run->end; turn++) {
+            if (!print_turn(worker, round, &worker->frames.items[*turn], error))
                 return false;
         }
     }

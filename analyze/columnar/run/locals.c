@@ -56,29 +56,37 @@ static void run_transition(struct worker *worker, const struct frame *frame, siz
         variables[store->variable] = places[store->place].words[event & places[store->place].mask];
 }
 
-void locals_advance(struct worker *worker)
+static void advance_run(struct worker *worker, struct turn_run run)
 {
-    const struct turn *turns = turns_in_order(&worker->turns);
     size_t width = worker->plan->program->variable_counts[D_THREAD];
-    const struct frame *frames = worker->frames.items;
+    const struct turns turns = worker->turns;
+    struct frame *frames = worker->frames.items;
     uint64_t *words = worker->locals.items;
 
-    VECTOR_EACH(frame, &worker->frames)
-        frame->exchange = exchange_of(worker, frame);
-    for (size_t i = 0, count = worker->turns.by_chunk.count; i < count; i++) {
-        const struct turn turn = turns[i];
-        const struct exchange *exchange = &frames[turn.frame].exchange;
-        uint64_t *variables = words + turn.thread * width;
+    for (; run.next < run.end; run.next++) {
+        struct frame *frame = &frames[*run.next];
+        const struct exchange *exchange = &frame->exchange;
+        uint32_t event = frame->next++;
+        uint64_t *variables = words + turns_thread(&turns, frame, event) * width;
 
         if (!exchange->is_whole) {
-            run_transition(worker, &frames[turn.frame], turn.event, variables);
+            run_transition(worker, frame, event, variables);
             continue;
         }
         uint64_t old = variables[exchange->loaded_variable];
-        uint64_t *loaded = &exchange->loaded[turn.event & exchange->loaded_mask];
-        variables[exchange->stored_variable] = exchange->stored[turn.event & exchange->stored_mask];
+        uint64_t *loaded = &exchange->loaded[event & exchange->loaded_mask];
+        variables[exchange->stored_variable] = exchange->stored[event & exchange->stored_mask];
         *loaded = old;
     }
+}
+
+void locals_advance(struct worker *worker)
+{
+    VECTOR_EACH(frame, &worker->frames)
+        frame->exchange = exchange_of(worker, frame);
+    turns_rewind(worker);
+    VECTOR_EACH(run, &worker->turns.runs)
+        advance_run(worker, *run);
 }
 
 /* Carries one thread's variables from one table of names to another. */

@@ -6,6 +6,9 @@
  * later its turn to write. A round that is handed back takes both at once. The worker with the
  * lowest number never waits for another, so the turns always come.
  *
+ * A thread starts when there is a round for it. A worker keeps memory for the largest round that it
+ * has met, so as rounds grow, the last workers retire and the rest stay within a budget.
+ *
  * `lock` guards the queue and the turns. `engine_lock` guards the engine, its names and its
  * aggregations. The printer goes with the turn to write.
  */
@@ -18,7 +21,9 @@
 
 enum {
     QUEUE_SIZE = 4,
-    MOST_HELD_TEXT = 14 << 20, /* before a worker waits for its turn to write */
+    ROUNDS_BUDGET = 32 << 20,  /* bytes for the rounds of all workers */
+    LEAST_WORKERS = 2,         /* whatever the budget says */
+    MOST_HELD_TEXT = 14 << 20, /* by all workers, before one waits for its turn to write */
 };
 
 enum turn_kind {
@@ -30,7 +35,7 @@ enum turn_kind {
 struct job {
     const struct capture_round *round;
     uint64_t number;
-    struct columnar_window window;
+    struct capture_span window;
 };
 
 struct member {
@@ -45,32 +50,41 @@ struct columnar {
     struct columnar_setup setup;
     struct member *members;
     size_t started_count;
+    size_t allowed_count; /* it only falls, and members from this number on retire */
 
     pthread_mutex_t lock, engine_lock;
     pthread_cond_t has_job, has_progress, has_turn;
     struct job queue[QUEUE_SIZE];
     uint64_t submitted, taken, finished, turns[TURN_KIND_COUNT];
+    size_t held_size;
     struct buffer spare; /* held text that was written: the next to hold any reuses the memory */
     bool is_closing, has_failed;
     struct error failure;
 };
 
-/* Whether the turn has come. */
-static bool check_turn(const struct member *member, enum turn_kind kind, bool waits)
+static void await_turn(const struct member *member, enum turn_kind kind)
 {
     struct columnar *pool = member->pool;
 
     pthread_mutex_lock(&pool->lock);
-    while (waits && pool->turns[kind] != member->job.number)
+    while (pool->turns[kind] != member->job.number)
         pthread_cond_wait(&pool->has_turn, &pool->lock);
-    bool has_come = pool->turns[kind] == member->job.number;
     pthread_mutex_unlock(&pool->lock);
-    return has_come;
 }
 
-static void await_turn(const struct member *member, enum turn_kind kind)
+/* True if that much more text is to be held, and false once the turn to write has come. */
+static bool must_hold(const struct member *member, size_t size)
 {
-    check_turn(member, kind, true);
+    struct columnar *pool = member->pool;
+
+    pthread_mutex_lock(&pool->lock);
+    while (pool->turns[WRITING_TURN] != member->job.number &&
+           pool->held_size + size > MOST_HELD_TEXT)
+        pthread_cond_wait(&pool->has_turn, &pool->lock);
+    bool holds = pool->turns[WRITING_TURN] != member->job.number;
+    pool->held_size += holds ? size : 0;
+    pthread_mutex_unlock(&pool->lock);
+    return holds;
 }
 
 static void pass_turn(struct columnar *pool, enum turn_kind kind)
@@ -81,14 +95,18 @@ static void pass_turn(struct columnar *pool, enum turn_kind kind)
     pthread_mutex_unlock(&pool->lock);
 }
 
+/* Any text that was held counts as written. */
 static void swap_with_spare(struct member *member)
 {
     struct columnar *pool = member->pool;
 
     pthread_mutex_lock(&pool->lock);
     struct buffer spare = pool->spare;
+    pool->held_size -= member->held.size;
     pool->spare = member->held;
+    pool->spare.size = 0;
     member->held = spare;
+    pthread_cond_broadcast(&pool->has_turn);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -99,7 +117,6 @@ static bool write_held(struct member *member, struct error *error)
 
     bool ok =
         printer_relay(member->pool->setup.printer, member->held.data, member->held.size, error);
-    member->held.size = 0;
     swap_with_spare(member);
     buffer_free(&member->held);
     return ok;
@@ -110,7 +127,7 @@ static bool take_lines(void *context, const void *bytes, size_t size, struct err
 {
     struct member *member = context;
 
-    if (check_turn(member, WRITING_TURN, member->held.size + size > MOST_HELD_TEXT))
+    if (!must_hold(member, size))
         return write_held(member, error) &&
                printer_relay(member->pool->setup.printer, bytes, size, error);
     if (!member->held.data)
@@ -239,7 +256,8 @@ static void *work(void *context)
 
     accept_sigpipe();
     pthread_mutex_lock(&pool->lock);
-    while (pool->taken < pool->submitted || !pool->is_closing) {
+    while (member < pool->members + pool->allowed_count &&
+           (pool->taken < pool->submitted || !pool->is_closing)) {
         if (pool->taken == pool->submitted) {
             pthread_cond_wait(&pool->has_job, &pool->lock);
             continue;
@@ -260,19 +278,35 @@ static void *work(void *context)
             pthread_cond_signal(&pool->has_progress);
     }
     pthread_mutex_unlock(&pool->lock);
+    worker_retire(member->worker);
     return NULL;
 }
 
-/* If none starts, rounds run on the caller's thread. */
-static void start_threads(struct columnar *pool)
+static void fit_budget(struct columnar *pool, const struct capture_round *round)
 {
+    size_t size = worker_round_size(pool->setup.plan, round);
+    size_t count = MAX_OF(ROUNDS_BUDGET / (size + 1), (size_t)LEAST_WORKERS);
+
+    if (count >= pool->allowed_count)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    pool->allowed_count = count;
+    pthread_cond_broadcast(&pool->has_job);
+    pthread_mutex_unlock(&pool->lock);
+}
+
+/* If the first does not start, all rounds run on the caller's thread. */
+static void start_thread(struct columnar *pool)
+{
+    struct member *member = &pool->members[pool->started_count];
     struct error ignored;
 
-    for (struct member *member = pool->members;
-         pool->started_count < pool->setup.thread_count &&
-         thread_start(&member->thread, work, member, &ignored);
-         member++)
+    if (pool->started_count >= pool->allowed_count)
+        return;
+    if (thread_start(&member->thread, work, member, &ignored))
         pool->started_count++;
+    else if (pool->started_count == 0)
+        pool->allowed_count = 0;
 }
 
 static const struct kernels *choose_kernels(bool avoids_vectors)
@@ -321,8 +355,7 @@ struct columnar *columnar_open(const struct columnar_setup *setup, struct error 
         columnar_close(pool);
         return NULL;
     }
-    if (setup->thread_count > 1)
-        start_threads(pool);
+    pool->allowed_count = setup->thread_count > 1 ? setup->thread_count : 0;
     return pool;
 }
 
@@ -338,10 +371,12 @@ static bool unlock_and_check(struct columnar *pool, struct error *error)
 }
 
 bool columnar_submit(struct columnar *pool, const struct capture_round *round,
-                     struct columnar_window window, struct error *error)
+                     struct capture_span window, struct error *error)
 {
     if (round->chunk_count == 0)
         return true;
+    fit_budget(pool, round);
+    start_thread(pool);
     if (pool->started_count == 0) {
         pool->members[0].job = (struct job){round, pool->turns[ENGINE_TURN], window};
         return run_job(&pool->members[0], error);

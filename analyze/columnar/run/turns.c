@@ -7,16 +7,13 @@
  */
 #include "analyze/columnar/run/worker.h"
 
-#define NO_FRAME UINT32_MAX
-
-bool turns_begin_round(struct turns *turns, const struct capture_round *round)
+static bool begin_round(struct turns *turns, const struct capture_round *round)
 {
     VECTOR_EACH(id, &turns->known_ids)
         turns->by_id.items[*id] = 0;
     VECTOR_EACH(thread, &turns->threads)
         map_remove(&turns->by_incarnation, thread->incarnation);
-    turns->known_ids.count = turns->threads.count = turns->by_chunk.count = turns->runs.count = 0;
-    turns->needs_merge = false;
+    turns->known_ids.count = turns->threads.count = turns->runs.count = 0;
     while (turns->by_id.count < round->segment->thread_count) {
         if (!VECTOR_PUSH(&turns->by_id, 0))
             return false;
@@ -25,10 +22,10 @@ bool turns_begin_round(struct turns *turns, const struct capture_round *round)
 }
 
 /* Several ids stand for one thread when it changes its name or its directory. */
-static bool meet_thread(struct turns *turns, const struct capture_segment *segment, uint32_t id)
+static bool meet_thread(struct turns *turns, const struct capture_segment *segment, uint32_t id,
+                        uint32_t cpu)
 {
-    struct round_thread thread = {segment->threads[id].incarnation, id, (uint32_t)turns->runs.count,
-                                  false};
+    struct round_thread thread = {segment->threads[id].incarnation, id, cpu, false};
     struct map_entry *entry = map_insert(&turns->by_incarnation, thread.incarnation);
 
     if (!entry || !VECTOR_PUSH(&turns->known_ids, id))
@@ -42,64 +39,57 @@ static bool meet_thread(struct turns *turns, const struct capture_segment *segme
     return true;
 }
 
-static bool place_turns(struct worker *worker, const struct capture_batch *batch, uint32_t frame,
-                        struct turn *list)
+static bool meet_threads(struct turns *turns, const struct capture_segment *segment,
+                         const struct frame *frame)
 {
-    struct turns *turns = &worker->turns;
-    const uint64_t *ids = batch->threads.values;
-    const uint32_t *positions = batch->positions;
+    const uint64_t *ids = frame->threads;
 
-    for (uint32_t i = 0, count = batch->count; i < count;) {
+    for (uint32_t i = 0, count = frame->thread_mask ? frame->count : 1; i < count;) {
         uint64_t id = ids[i];
-        if (!turns->by_id.items[id] && !meet_thread(turns, worker->lookups.segment, (uint32_t)id))
+        if (!turns->by_id.items[id] && !meet_thread(turns, segment, (uint32_t)id, frame->cpu))
             return false;
 
-        uint32_t number = turns->by_id.items[id] - 1;
-        struct round_thread *thread = &turns->threads.items[number];
-        if (thread->chunk != turns->runs.count)
-            turns->needs_merge = thread->is_merged = true;
-        for (; i < count && ids[i] == id; i++)
-            list[positions[i]] = (struct turn){frame, i, number};
+        struct round_thread *thread = &turns->threads.items[turns->by_id.items[id] - 1];
+        thread->is_merged |= thread->cpu != frame->cpu;
+        while (i < count && ids[i] == id)
+            i++;
     }
     return true;
 }
 
-static size_t close_holes(struct turn *list, size_t count)
+/* The decoder lists all events that have times, and an aggregation may be all that wants those. */
+static size_t keep_turns(const struct frame *frames, struct capture_sequence sequence)
 {
     size_t kept = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        list[kept] = list[i];
-        kept += list[i].frame != NO_FRAME;
+    for (size_t i = 0; i < sequence.count; i++) {
+        uint32_t frame = sequence.items[i];
+        sequence.items[kept] = frame;
+        kept += frames[frame].threads != NULL;
     }
     return kept;
 }
 
-bool turns_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
-                     const struct capture_batches *batches, size_t first_frame)
+static bool add_runs(struct worker *worker, const struct capture_round *round,
+                     const struct capture_round_batches *decoded)
 {
     struct turns *turns = &worker->turns;
-    const struct frame *frames = worker->frames.items + first_frame;
-    size_t start = turns->by_chunk.count, count = 0;
+    bool has_others = false;
 
-    for (size_t i = 0; i < batches->count; i++)
-        count += probe_plan_takes_turns(frames[i].plan) ? frames[i].count : 0;
-    if (count == 0)
-        return true;
-    if (!VECTOR_RESERVE(&turns->by_chunk, start + chunk->event_count))
-        return false;
-
-    struct turn *list = turns->by_chunk.items + start;
-    if (count < chunk->event_count)
-        memset(list, 0xff, chunk->event_count * sizeof(*list));
-    for (size_t i = 0; i < batches->count; i++) {
-        if (probe_plan_takes_turns(frames[i].plan) &&
-            !place_turns(worker, &batches->items[i], (uint32_t)(first_frame + i), list))
+    for (size_t i = 0; i < worker->frames.count; i++) {
+        const struct frame *frame = &worker->frames.items[i];
+        has_others |= !frame->threads && decoded->batches.items[i].times;
+        if (frame->threads && !meet_threads(turns, round->segment, frame))
             return false;
     }
-    turns->by_chunk.count +=
-        count < chunk->event_count ? close_holes(list, chunk->event_count) : count;
-    return VECTOR_PUSH(&turns->runs, (struct turn_run){start, turns->by_chunk.count, 0});
+    for (size_t i = 0; i < round->chunk_count; i++) {
+        struct capture_sequence sequence = decoded->sequences[i];
+        size_t count = has_others ? keep_turns(worker->frames.items, sequence) : sequence.count;
+        if (count > 0 && !VECTOR_PUSH(&turns->runs,
+                                      (struct turn_run){sequence.items, sequence.items + count, 0}))
+            return false;
+    }
+    return true;
 }
 
 /* Runs are numbered by rising CPU, which settles equal times. */
@@ -131,29 +121,37 @@ static void sift_down(struct turns *turns, size_t at)
 static bool take_turns(struct worker *worker, struct turn_run *run, const struct turn_run *rival)
 {
     struct turns *turns = &worker->turns;
-    const struct turn *list = turns->by_chunk.items;
     const struct round_thread *threads = turns->threads.items;
-    const struct frame *frames = worker->frames.items;
+    struct frame *frames = worker->frames.items;
     uint64_t limit = rival->time;
     bool wins_ties = run < rival;
-    size_t next = run->next;
+    const uint32_t *next = run->next;
+    uint32_t *out = turns->merged.items + turns->merged.count;
 
-    for (size_t end = run->end; next < end; next++) {
-        if (!threads[list[next].thread].is_merged)
-            continue;
-        uint64_t time = frames[list[next].frame].times[list[next].event];
-        if (time > limit || (time == limit && !wins_ties)) {
+    for (const uint32_t *end = run->end; next < end; next++) {
+        struct frame *frame = &frames[*next];
+        uint32_t event = frame->next;
+        uint64_t time = frame->times[event];
+        if (threads[turns_thread(turns, frame, event)].is_merged &&
+            (time > limit || (time == limit && !wins_ties))) {
             run->time = time;
             break;
         }
+        frame->next = event + 1;
+        *out++ = *next;
     }
-    for (size_t i = run->next, count = turns->merged.count; i < next; i++)
-        turns->merged.items[count++] = list[i];
-    turns->merged.count += next - run->next;
+    turns->merged.count += (size_t)(next - run->next);
     run->next = next;
     return next < run->end;
 }
 
+void turns_rewind(struct worker *worker)
+{
+    VECTOR_EACH(frame, &worker->frames)
+        frame->next = 0;
+}
+
+/* Leaves two runs: what was merged, and the rest of the one that lasted longest. */
 static void merge_runs(struct worker *worker)
 {
     struct turns *turns = &worker->turns;
@@ -166,28 +164,40 @@ static void merge_runs(struct worker *worker)
             heap[0] = heap[--turns->heap.count];
         sift_down(turns, 0);
     }
-    for (size_t i = runs[heap[0]].next; i < runs[heap[0]].end; i++)
-        turns->merged.items[turns->merged.count++] = turns->by_chunk.items[i];
+    runs[1] = runs[heap[0]];
+    runs[0] = (struct turn_run){turns->merged.items, turns->merged.items + turns->merged.count, 0};
+    turns->runs.count = 2;
+}
+
+static bool needs_merge(const struct worker *worker)
+{
+    bool is_any_merged = false;
+
+    VECTOR_EACH(thread, &worker->turns.threads) {
+        thread->is_merged |= worker->plan->summary.prints;
+        is_any_merged |= thread->is_merged;
+    }
+    return is_any_merged && worker->turns.runs.count > 1;
 }
 
 /* All runs start out waiting at time 0, so in the order of their numbers they are a heap. */
-bool turns_order(struct worker *worker)
+bool turns_order(struct worker *worker, const struct capture_round *round,
+                 const struct capture_round_batches *decoded)
 {
     struct turns *turns = &worker->turns;
+    size_t count = 0;
 
-    if (worker->plan->summary.prints && turns->runs.count > 1) {
-        turns->needs_merge = true;
-        VECTOR_EACH(thread, &turns->threads)
-            thread->is_merged = true;
-    }
-    if (!turns->needs_merge)
-        return true;
-    if (!VECTOR_RESERVE(&turns->merged, turns->by_chunk.count) ||
-        !VECTOR_RESERVE(&turns->heap, turns->runs.count))
+    if (!begin_round(turns, round) || !add_runs(worker, round, decoded))
         return false;
-    turns->merged.count = 0;
-    for (turns->heap.count = 0; turns->heap.count < turns->runs.count; turns->heap.count++)
+    if (!needs_merge(worker))
+        return true;
+    VECTOR_EACH(run, &turns->runs)
+        count += (size_t)(run->end - run->next);
+    if (!VECTOR_RENEW(&turns->merged, count) || !VECTOR_RENEW(&turns->heap, turns->runs.count))
+        return false;
+    for (; turns->heap.count < turns->runs.count; turns->heap.count++)
         turns->heap.items[turns->heap.count] = (uint32_t)turns->heap.count;
+    turns_rewind(worker);
     merge_runs(worker);
     return true;
 }
@@ -198,7 +208,6 @@ void turns_free(struct turns *turns)
     map_free(&turns->by_incarnation);
     VECTOR_FREE(&turns->by_id);
     VECTOR_FREE(&turns->known_ids);
-    VECTOR_FREE(&turns->by_chunk);
     VECTOR_FREE(&turns->merged);
     VECTOR_FREE(&turns->runs);
     VECTOR_FREE(&turns->heap);

@@ -4,8 +4,9 @@
 #include "analyze/engine/share.h"
 
 enum {
-    SPARE_REGISTERS = 2,       /* for a value and an increment, at the least */
-    HEAVY_STATE_SIZE = 4 << 20 /* bytes of rows that a worker may hold beside the engine's */
+    SPARE_REGISTERS = 2,          /* for a value and an increment, at the least */
+    HEAVY_STATE_SIZE = 4 << 20,   /* bytes of rows that a worker may hold beside the engine's */
+    HEAVY_STATES_SIZE = 16 << 20, /* and all of them together */
 };
 
 static bool copy_literals(struct worker *worker)
@@ -54,6 +55,7 @@ struct worker *worker_open(const struct columnar_setup *setup, const struct kern
     }
     worker->plan = plan;
     worker->kernels = kernels;
+    worker->heavy_size = MIN_OF(HEAVY_STATES_SIZE / setup->thread_count, (size_t)HEAVY_STATE_SIZE);
     worker->lookups.string_size = (size_t)plan->program->options.values[D_OPTION_STRSIZE];
     if ((worker->lookups.names = names_open(error)) &&
         (worker->aggregates = aggregates_open(plan->program, worker->lookups.names, error)) &&
@@ -68,12 +70,22 @@ struct worker *worker_open(const struct columnar_setup *setup, const struct kern
     return NULL;
 }
 
+void worker_retire(struct worker *worker)
+{
+    capture_decoder_close(worker->decoder);
+    worker->decoder = NULL;
+    VECTOR_FREE(&worker->frames);
+    VECTOR_FREE(&worker->places);
+    VECTOR_FREE(&worker->columns);
+    VECTOR_FREE(&worker->locals);
+    turns_free(&worker->turns);
+}
+
 void worker_close(struct worker *worker)
 {
     if (!worker)
         return;
-    if (worker->decoder)
-        capture_decoder_close(worker->decoder);
+    worker_retire(worker);
     engine_close(worker->lookups.engine);
     printer_close(worker->printer);
     aggregates_close(worker->aggregates);
@@ -85,11 +97,6 @@ void worker_close(struct worker *worker)
     free(worker->registers);
     free(worker->key_columns);
     free(worker->key);
-    VECTOR_FREE(&worker->frames);
-    VECTOR_FREE(&worker->places);
-    VECTOR_FREE(&worker->columns);
-    VECTOR_FREE(&worker->locals);
-    turns_free(&worker->turns);
     free(worker);
 }
 
@@ -117,7 +124,7 @@ bool worker_hand_in(struct worker *worker, const struct columnar_setup *setup, s
 
 bool worker_is_heavy(const struct worker *worker)
 {
-    return aggregates_size(worker->aggregates) > HEAVY_STATE_SIZE;
+    return aggregates_size(worker->aggregates) > worker->heavy_size;
 }
 
 void worker_collect(struct worker *worker)

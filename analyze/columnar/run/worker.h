@@ -49,7 +49,11 @@ struct frame {
     const struct capture_probe *probe;
     struct place *places, *shown;
     uint32_t cpu, count;
-    const uint64_t *times;
+
+    /* Only for a probe that takes turns. */
+    uint32_t next;        /* the event whose turn comes next, while turns are gone through */
+    uint32_t thread_mask; /* event i has threads[i & thread_mask] */
+    const uint64_t *threads, *times;
     struct exchange exchange;
 };
 
@@ -60,38 +64,36 @@ struct vector {
     uint64_t stamp;
 };
 
-/* An event with a transition or a line. */
-struct turn {
-    uint32_t frame, event;
-    uint32_t thread; /* among the round's */
-};
-
 struct round_thread {
     uint64_t incarnation;
-    uint32_t id, chunk; /* with which and where it was first seen */
-    bool is_merged;     /* its turns must be ordered across chunks */
+    uint32_t id, cpu; /* with which and where it was first seen */
+    bool is_merged;   /* its turns must be ordered across chunks */
 };
 
 /* The turns of one chunk. */
 struct turn_run {
-    size_t next, end;
+    const uint32_t *next, *end;
     uint64_t time; /* of the turn that it waits at */
 };
 
+/*
+ * A turn is an event with a transition or a line. It is stored as the number of its frame, whose
+ * events take their turns one after another.
+ */
 struct turns {
     VECTOR(struct round_thread) threads;
     struct map by_incarnation;
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
-    VECTOR(struct turn) by_chunk, merged;
-    VECTOR(struct turn_run) runs;
-    VECTOR(uint32_t) heap;
-    bool needs_merge;
+    VECTOR(struct turn_run) runs; /* to be taken one after another, once they are ordered */
+    VECTOR(uint32_t) merged, heap;
 };
 
-static inline const struct turn *turns_in_order(const struct turns *turns)
+/* Among the round's threads. */
+static inline uint32_t turns_thread(const struct turns *turns, const struct frame *frame,
+                                    uint32_t event)
 {
-    return turns->needs_merge ? turns->merged.items : turns->by_chunk.items;
+    return turns->by_id.items[frame->threads[event & frame->thread_mask]] - 1;
 }
 
 /* What lookups need, and remember. */
@@ -134,6 +136,8 @@ struct worker {
     struct turns turns;
     VECTOR(uint64_t) locals; /* the self-> variables of the round's threads, thread after thread */
     uint64_t spare_word;
+
+    size_t heavy_size;
 };
 
 static inline uint64_t *worker_take_column(struct worker *worker, size_t count)
@@ -156,13 +160,18 @@ bool worker_hand_in(struct worker *worker, const struct columnar_setup *setup, s
 /* Whether its aggregations have grown so large that they should be handed in now. */
 bool worker_is_heavy(const struct worker *worker);
 
+/* Frees what it keeps from round to round. After this it can only hand in, and be closed. */
+void worker_retire(struct worker *worker);
+
 /* Between rounds: frees the names that nothing holds, if that is due. */
 void worker_collect(struct worker *worker);
 
 /* frames.c */
 
 bool worker_run_unstaged(struct worker *worker, const struct capture_round *round,
-                         struct columnar_window window, struct error *error);
+                         struct capture_span window, struct error *error);
+/* About how many bytes a worker needs for the round. */
+size_t worker_round_size(const struct columnar_plan *plan, const struct capture_round *round);
 /* False if the columns that the program computes for the round would take too much memory. */
 bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);
@@ -191,11 +200,11 @@ void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out
 
 /* turns.c, and then locals.c. Those that give a bool fail when memory runs out. */
 
-bool turns_begin_round(struct turns *turns, const struct capture_round *round);
-/* The frames from `first_frame` on are those of these batches that have a plan. */
-bool turns_add_chunk(struct worker *worker, const struct capture_chunk *chunk,
-                     const struct capture_batches *batches, size_t first_frame);
-bool turns_order(struct worker *worker);
+/* The round's frames are those of the decoded batches. */
+bool turns_order(struct worker *worker, const struct capture_round *round,
+                 const struct capture_round_batches *decoded);
+/* Before going through the turns. */
+void turns_rewind(struct worker *worker);
 void turns_free(struct turns *turns);
 
 /* These two take the engine. `*is_fit` is false if the engine must run the round itself. */

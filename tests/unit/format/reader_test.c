@@ -281,15 +281,13 @@ static void a_selection_reads_no_other_chunk_and_no_needless_definition(void **s
 
 static void check_batch(const struct sample *sample, const struct capture_batch *batch)
 {
-    uint32_t position = 0, row = 0;
+    uint32_t row = 0;
     for (size_t i = 0; i < plan.events_per_round; i++) {
         const struct plain_event *event = &sample->expected.events.items[i];
         if (event->cpu == batch->cpu && event->probe == batch->probe->index) {
             assert_int_equal(batch->times[row], event->time);
-            assert_int_equal(batch->fields[2].values[row], event->time >> 27);
-            assert_int_equal(batch->positions[row++], position);
+            assert_int_equal(batch->fields[2].values[row++], event->time >> 27);
         }
-        position += event->cpu == batch->cpu;
     }
     assert_int_equal(row, batch->count);
 }

@@ -1,0 +1,90 @@
+#include "format/read/binned.h"
+
+enum {
+    MOST_BITS_IN_A_LOAD = 57, /* wherever in a byte they start */
+    PIECE = 256,              /* values for which the bits are checked at once */
+};
+
+void binned_take_table(struct binned *binned, struct cursor *directory, struct bounds *bounds)
+{
+    struct cursor cursor = *directory;
+    struct bounds all = *bounds;
+    size_t count = binned->bin_count;
+    unsigned widest = 0;
+    uint64_t start = 0;
+    for (size_t i = 0; i < count; i++)
+        binned->starts[i] = start += unzigzag(take_varint(&cursor));
+    for (size_t i = 0; i < count; i++) {
+        unsigned width = (unsigned)take_at_most(&cursor, 64);
+        uint64_t low = binned->starts[i], mask = width ? UINT64_MAX >> (64 - width) : 0;
+        binned->widths[i] = (uint8_t)width;
+        binned->masks[i] = mask;
+        widest = MAX_OF(widest, width);
+        bounds_include(&all, low);
+        bounds_include(&all, low + mask);
+        if (mask > UINT64_MAX - low)
+            all = BOUNDS_OF_ANYTHING;
+    }
+    binned->widest = widest;
+    *directory = cursor;
+    *bounds = all;
+}
+
+static bool symbols_are_below(const uint8_t *symbols, size_t count, size_t limit)
+{
+    uint8_t lanes[16] = {0}, greatest = 0;
+    for (; count >= sizeof lanes; count -= sizeof lanes, symbols += sizeof lanes)
+        for (size_t i = 0; i < sizeof lanes; i++)
+            lanes[i] = MAX_OF(lanes[i], symbols[i]);
+    for (size_t i = 0; i < sizeof lanes; i++)
+        greatest = MAX_OF(greatest, lanes[i]);
+    for (size_t i = 0; i < count; i++)
+        greatest = MAX_OF(greatest, symbols[i]);
+    return greatest < limit;
+}
+
+/* Without `is_checked`, the bits must be enough, and every width must fit one load. */
+static ALWAYS_INLINE bool read_places(struct binned *binned, const uint8_t *symbols,
+                                      uint64_t *values, size_t count, bool is_checked)
+{
+    const uint8_t *bits = binned->bits;
+    uint64_t at = binned->bits_used, bit_count = binned->bit_count;
+    for (size_t i = 0; i < count; i++) {
+        size_t bin = symbols[i], width = binned->widths[bin];
+        if (is_checked && UNLIKELY(at + width > bit_count))
+            return false;
+        uint64_t place = load_u64(bits + at / 8) >> (at % 8);
+        if (is_checked && UNLIKELY(at % 8 + width > 64))
+            place |= (uint64_t)bits[at / 8 + 8] << (64 - at % 8);
+        values[i] = binned->starts[bin] + (place & binned->masks[bin]);
+        at += width;
+    }
+    binned->bits_used = at;
+    return true;
+}
+
+static bool read_piece(struct binned *binned, const uint8_t *symbols, uint64_t *values,
+                       size_t count)
+{
+    if (binned->widest <= MOST_BITS_IN_A_LOAD &&
+        binned->bits_used + count * binned->widest <= binned->bit_count)
+        return read_places(binned, symbols, values, count, false);
+    return read_places(binned, symbols, values, count, true);
+}
+
+bool binned_read(struct binned *binned, uint64_t *values, size_t count)
+{
+    const uint8_t *symbols = binned->symbols;
+    binned->symbols += count;
+    if (!symbols_are_below(symbols, count, binned->bin_count))
+        return false;
+    if (binned->bit_count == 0) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = binned->starts[symbols[i]];
+        return binned->widest == 0;
+    }
+    for (size_t done = 0; done < count; done += PIECE)
+        if (!read_piece(binned, symbols + done, values + done, MIN_OF(count - done, (size_t)PIECE)))
+            return false;
+    return true;
+}

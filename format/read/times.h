@@ -1,0 +1,35 @@
+/*
+ * The first columns of a chunk: the order, which names each event's group, and each group's gaps.
+ * Both functions take an unpacker that stands at the order, and fail as it does.
+ */
+#ifndef FORMAT_READ_TIMES_H
+#define FORMAT_READ_TIMES_H
+
+#include "format/columns.h"
+#include "format/read/unpacker.h"
+
+#define NO_BATCH UINT32_MAX
+
+/* One group, while the order is followed. */
+struct track {
+    uint64_t *next, *end; /* its gaps, which become its times */
+    uint32_t batch;       /* what the sequence gets for each of its events, unless NO_BATCH */
+};
+
+/*
+ * Fills the times of the tracks whose `next` has room for them; that of the others is NULL.
+ * `sequence` is NULL, or has room for one entry more than it gets.
+ */
+bool times_decode(struct unpacker *unpacker, const struct capture_chunk *chunk,
+                  struct track *tracks, uint32_t *sequence);
+
+/* A group's events from `first` and before `end`. */
+struct event_range {
+    uint32_t first, end;
+};
+
+/* Finds each group's events within the span. Reads only as far as the last edge in the chunk. */
+bool times_locate(struct unpacker *unpacker, const struct capture_chunk *chunk,
+                  struct capture_span span, struct event_range *ranges);
+
+#endif
