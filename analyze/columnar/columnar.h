@@ -59,7 +59,7 @@ struct columnar_setup {
     struct names *names; /* the engine's */
     struct aggregates *aggregates;
     struct printer *printer;
-    size_t thread_count; /* with 1, a round runs inside columnar_submit() */
+    size_t thread_count; /* with the caller's, which runs rounds as it submits and drains */
     bool avoids_vectors;
     /* Fires all of a round's events. Rounds come in order and one at a time, on any thread. */
     bool (*hand_back)(void *context, const struct capture_round *round, struct error *error);

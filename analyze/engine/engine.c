@@ -67,10 +67,10 @@ bool engine_check(const struct engine *engine, struct error *error)
     return !engine->has_failed;
 }
 
-static bool has_clause_for(const struct engine *engine, const struct capture_probe *probe)
+bool engine_wants(const struct d_program *program, const struct capture_probe *probe)
 {
-    for (uint32_t i = 0; i < engine->program->clause_count; i++)
-        if (engine_clause_matches(&engine->program->clauses[i], probe))
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        if (engine_clause_matches(&program->clauses[i], probe))
             return true;
     return engine_is_sample_probe(probe);
 }
@@ -80,7 +80,8 @@ bool engine_bind(struct engine *engine, const struct capture_probe *probe,
 {
     if (engine->op_count > EAGER_OPS) {
         if (need)
-            *need = has_clause_for(engine, probe) ? capture_need_all : (struct capture_need){0};
+            *need =
+                engine_wants(engine->program, probe) ? capture_need_all : (struct capture_need){0};
         return engine_check(engine, error);
     }
     const struct binding *binding = engine_binding_of(engine, probe);

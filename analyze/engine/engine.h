@@ -54,6 +54,9 @@ struct engine;
 struct engine *engine_open(const struct engine_setup *setup, struct error *error);
 void engine_close(struct engine *engine);
 
+/* Whether engine_bind() would ask for the probe's events. */
+bool engine_wants(const struct d_program *program, const struct capture_probe *probe);
+
 /*
  * Compiles the clauses that match a probe of the capture, and fills `need` with what they read.
  * `need->events` is false if none matches. The probe must outlive the engine. Firing a probe that

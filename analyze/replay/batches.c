@@ -87,6 +87,22 @@ static void explain_columnar(const struct replay *replay, const struct columnar_
          summary.stored_column_count, summary.probe_count, plural(summary.probe_count));
 }
 
+bool batches_bind(struct replay *replay, const struct capture_round *round, struct error *error)
+{
+    struct capture_need *needs = replay->batches.needs;
+
+    for (size_t i = 0; needs && i < round->chunk_count; i++) {
+        for (uint32_t j = 0; j < round->chunks[i].group_count; j++) {
+            const struct capture_probe *probe = round->chunks[i].groups[j].probe;
+            if (probe->index < replay->selection.probe_count &&
+                replay->needs[probe->index].events && !needs[probe->index].events &&
+                !engine_bind(replay->engine, probe, &needs[probe->index], error))
+                return false;
+        }
+    }
+    return true;
+}
+
 /* The round is released soon after, so the engine must not be left pointing to it. */
 static bool fire_round(void *context, const struct capture_round *round, struct error *error)
 {
@@ -95,7 +111,8 @@ static bool fire_round(void *context, const struct capture_round *round, struct 
     const struct capture_event *event;
 
     replay->batches.handed_back_count++;
-    if (!capture_merge_load(events, round, &replay->selection, error) ||
+    if (!batches_bind(replay, round, error) ||
+        !capture_merge_load(events, round, &replay->batches.selection, error) ||
         !engine_enter_round(replay->engine, round, error))
         return false;
     while ((event = capture_merge_next(events)) && engine_fire(replay->engine, event))
@@ -120,7 +137,10 @@ static bool start_workers(struct replay *replay, struct error *error)
 
     if (replay->setup.tuning.explains)
         explain_columnar(replay, &setup);
-    feed_defer_events(replay->setup.feed);
+    if (!(batches->needs = calloc(replay->selection.probe_count + 1, sizeof(*batches->needs))))
+        return error_no_memory(error);
+    batches->selection = (struct capture_selection){batches->needs, replay->selection.probe_count};
+    feed_defer_events(replay->setup.feed, &batches->selection);
     return (batches->handed_back = capture_merge_open(error)) &&
            (batches->columnar = columnar_open(&setup, error));
 }
@@ -196,4 +216,5 @@ void batches_close(struct batches *batches)
     if (batches->handed_back)
         capture_merge_close(batches->handed_back);
     capture_round_release(batches->last);
+    free(batches->needs);
 }

@@ -9,7 +9,10 @@ struct replay;
 
 struct batches {
     struct columnar_plan *plan;
-    struct columnar *columnar;         /* NULL on the ordered path */
+    struct columnar *columnar; /* NULL on the ordered path */
+    /* What the engine reads of the probes bound so far. The reader, meanwhile, has the replay's. */
+    struct capture_need *needs;
+    struct capture_selection selection;
     struct capture_merge *handed_back; /* the events of a round that the workers would not take */
     const struct capture_round *last;  /* the latest that was submitted */
     bool is_busy;                      /* the engine belongs to the workers */
@@ -29,6 +32,9 @@ bool batches_settle(struct replay *replay, struct error *error);
 void batches_report(const struct replay *replay);
 
 /* Before the engine and the feed are closed. */
+/* Before a round's events are loaded to run in order. */
+bool batches_bind(struct replay *replay, const struct capture_round *round, struct error *error);
+
 void batches_close(struct batches *batches);
 
 #endif

@@ -59,8 +59,12 @@ static bool intern_recorded(const struct catalog *catalog, struct interner *reco
     bool ok = true;
     for (uint32_t i = 0; ok && i < catalog_probe_count(catalog); i++) {
         name.size = 0;
-        buffer_printf(&name, PROBE_NAME_FORMAT, PROBE_NAME(catalog_probe(catalog, i)));
-        ok = !name.failed && interner_add(recorded, name.data, name.size) != INTERNER_NONE;
+        const char *parts[] = {PROBE_NAME(catalog_probe(catalog, i))};
+        for (size_t part = 0; part < COUNT_OF(parts); part++) {
+            buffer_add_string(&name, parts[part]);
+            buffer_add_char(&name, ':');
+        }
+        ok = !name.failed && interner_add(recorded, name.data, name.size - 1) != INTERNER_NONE;
     }
     buffer_free(&name);
     return ok;
@@ -72,6 +76,8 @@ bool catalog_open(struct catalog *catalog, const struct capture_reader *reader, 
     if (!reader)
         return true;
     catalog->info = capture_reader_info(reader);
+    if (catalog->info->other_probes.count == 0)
+        return true;
 
     /* A probe that was passed over at first may have been attached later. */
     struct interner recorded = {0};

@@ -199,8 +199,9 @@ void feed_stay_in_line(struct feed *feed)
     feed->stays_in_line = true;
 }
 
-void feed_defer_events(struct feed *feed)
+void feed_defer_events(struct feed *feed, const struct capture_selection *selection)
 {
+    feed->selection = selection;
     feed->stays_in_line = feed->defers_events = true;
 }
 

@@ -33,8 +33,8 @@ void feed_select(struct feed *feed, const struct capture_selection *selection);
 
 /* These two also come before the first feed_next(). With either, no other thread is started. */
 void feed_stay_in_line(struct feed *feed);
-/* A round's events are not decoded unless feed_load() asks for them. */
-void feed_defer_events(struct feed *feed);
+/* A round's events are not decoded unless feed_load() asks for them, and then by this selection. */
+void feed_defer_events(struct feed *feed, const struct capture_selection *selection);
 
 /* Makes sure that the latest round is loaded. */
 bool feed_load(struct feed *feed, struct error *error);

@@ -136,15 +136,25 @@ static bool select_events(struct replay *replay, struct error *error)
                         replay_decides_by_events(replay->setup.program, catalog);
     for (uint32_t i = 0; i < count; i++) {
         const struct capture_probe *probe = catalog_probe(catalog, i);
-        if ((wants_events || engine_is_sample_probe(probe)) &&
-            !engine_bind(replay->engine, probe, &replay->needs[i], error))
-            return false;
+        replay->needs[i].events = (wants_events || engine_is_sample_probe(probe)) &&
+                                  engine_wants(replay->setup.program, probe);
         replay->reads_events |= replay->needs[i].events;
         replay->has_samples |= replay->needs[i].events && engine_is_sample_probe(probe);
     }
     replay->selection = (struct capture_selection){replay->needs, count};
     feed_select(replay->setup.feed, &replay->selection);
     limit_reading(replay);
+    return true;
+}
+
+/* On the columnar path few rounds run in order, so their probes are bound when they do. */
+static bool bind_probes(struct replay *replay, struct error *error)
+{
+    for (uint32_t i = 0; !replay->batches.columnar && i < replay->selection.probe_count; i++)
+        if (replay->needs[i].events &&
+            !engine_bind(replay->engine, catalog_probe(replay->setup.catalog, i), &replay->needs[i],
+                         error))
+            return false;
     return true;
 }
 
@@ -180,7 +190,8 @@ static bool prepare(struct replay *replay, struct error *error)
         return false;
     engine_set_wall_offset(replay->engine, wall_offset);
     return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
-           (!setup->feed || select_events(replay, error)) && batches_open(replay, error);
+           (!setup->feed || select_events(replay, error)) && batches_open(replay, error) &&
+           bind_probes(replay, error);
 }
 
 struct replay *replay_open(const struct replay_setup *setup, struct error *error)

@@ -149,6 +149,11 @@ static bool may_run_in_batches(struct replay *replay, const struct feed_round *f
     return due > fed->round->watermark;
 }
 
+static bool load_events(struct replay *replay, const struct feed_round *fed, struct error *error)
+{
+    return batches_bind(replay, fed->round, error) && feed_load(replay->setup.feed, error);
+}
+
 static bool run_round(struct replay *replay, const struct feed_round *fed, struct error *error)
 {
     replay->batches.round_count += fed->round->chunk_count > 0;
@@ -156,7 +161,7 @@ static bool run_round(struct replay *replay, const struct feed_round *fed, struc
         return batches_submit(replay, fed->round, error) &&
                (next_due(replay) > fed->round->watermark || batches_settle(replay, error));
     return batches_settle(replay, error) && engine_enter_round(replay->engine, fed->round, error) &&
-           feed_load(replay->setup.feed, error) && play_events(replay, fed->events, error);
+           load_events(replay, fed, error) && play_events(replay, fed->events, error);
 }
 
 static bool play_round(struct replay *replay, const struct feed_round *fed, struct error *error)
@@ -207,7 +212,7 @@ static bool play_rounds(struct replay *replay, struct error *error)
     replay->tick_allowance = TICKS_AT_FIRST;
     const struct feed_round *fed = next_round(replay, error);
     if (!fed || (fed->round && !engine_enter_round(replay->engine, fed->round, error)) ||
-        (fed->round && replay->has_samples && !feed_load(replay->setup.feed, error)))
+        (fed->round && replay->has_samples && !load_events(replay, fed, error)))
         return false;
     if (fed->round)
         fire_first_sample(replay, fed->events);

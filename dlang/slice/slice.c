@@ -80,14 +80,26 @@ uint64_t slice_tick_period(const struct d_description *description)
     return is_tick ? period : 0;
 }
 
-bool slice_at(struct slicer *s, const struct slice_probe *probe, struct slice *slice,
-              struct error *error)
+bool slice_clause_set(const struct d_program *program, const struct slice_probe *probe,
+                      uint64_t *set)
+{
+    *set = 0;
+    if (program->clause_count > 64)
+        return false;
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        *set |= (uint64_t)slice_clause_matches(&program->clauses[i], probe) << i;
+    return true;
+}
+
+/* `seen` is what the clauses learn of the probe. */
+static bool follow_matches(struct slicer *s, const struct slice_probe *probe,
+                           const struct slice_probe *seen, struct slice *slice, struct error *error)
 {
     VECTOR_EACH(tracked, &s->assigned)
         (*tracked)->value = NULL;
     s->predicates.count = s->needs.count = s->stores.count = 0;
     s->assigned.count = s->filled.count = 0;
-    s->probe = probe;
+    s->probe = seen;
     for (uint32_t i = 0; i < s->program->clause_count; i++) {
         if (slice_clause_matches(&s->program->clauses[i], probe))
             follow_clause(s, &s->program->clauses[i]);
@@ -99,4 +111,18 @@ bool slice_at(struct slicer *s, const struct slice_probe *probe, struct slice *s
                             .stores = s->stores.items,
                             .store_count = s->stores.count};
     return !s->terms.failed || error_no_memory(error);
+}
+
+bool slice_at(struct slicer *s, const struct slice_probe *probe, struct slice *slice,
+              struct error *error)
+{
+    return follow_matches(s, probe, probe, slice, error);
+}
+
+bool slice_at_any_like(struct slicer *s, const struct slice_probe *probe, struct slice *slice,
+                       struct error *error)
+{
+    struct slice_probe any = *probe;
+    any.id = SLICE_ANY_PROBE;
+    return follow_matches(s, probe, &any, slice, error);
 }

@@ -68,6 +68,10 @@ bool slice_description_matches(const struct d_description *description,
                                const struct slice_probe *probe);
 bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe);
 
+/* A bit for each clause that matches. False if the program has too many clauses for that. */
+bool slice_clause_set(const struct d_program *program, const struct slice_probe *probe,
+                      uint64_t *set);
+
 /* In nanoseconds, or 0 unless the description names a profile:::tick-N. */
 uint64_t slice_tick_period(const struct d_description *description);
 
@@ -78,6 +82,10 @@ uint64_t slice_tick_period(const struct d_description *description);
  */
 bool slice_at(struct slicer *slicer, const struct slice_probe *probe, struct slice *slice,
               struct error *error);
+
+/* The same for any probe that just those clauses match: nothing is left out for its name's sake. */
+bool slice_at_any_like(struct slicer *slicer, const struct slice_probe *probe, struct slice *slice,
+                       struct error *error);
 
 /*
  * Given all the probes of a capture, sets covered[i] if the filter of probes[i] is proved to have

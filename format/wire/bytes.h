@@ -97,6 +97,10 @@ static inline bool cursor_fail(struct cursor *cursor)
 
 static inline uint64_t take_varint(struct cursor *cursor)
 {
+    if (LIKELY(cursor->left > 0 && *cursor->at < 0x80)) {
+        cursor->left--;
+        return *cursor->at++;
+    }
     uint64_t value = 0;
     for (unsigned shift = 0; shift < 64 && cursor->left > 0; shift += 7) {
         uint8_t byte = *cursor->at++;

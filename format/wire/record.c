@@ -128,6 +128,8 @@ struct parser {
     struct arena *arena;
     uint64_t allowance;
     bool out_of_memory;
+    struct cursor payload;
+    char *copy; /* of the payload, once a string is met */
 };
 
 static bool spend(struct parser *parser, uint64_t weight)
@@ -144,6 +146,25 @@ static bool keep_bytes(struct parser *parser, struct cursor bytes, char *at)
     set_pointer(at, copy);
     parser->out_of_memory |= !copy;
     return copy && !bytes.failed;
+}
+
+/* One copy holds all of a record's strings. The byte after each is no string's, and so can end it.
+ */
+static bool keep_string(struct parser *parser, struct cursor bytes, char *at)
+{
+    set_pointer(at, "");
+    if (bytes.left == 0)
+        return !bytes.failed;
+    if (!parser->copy)
+        parser->copy = arena_copy(parser->arena, parser->payload.at, parser->payload.left);
+    if (!parser->copy) {
+        parser->out_of_memory = true;
+        return false;
+    }
+    char *text = parser->copy + (bytes.at - parser->payload.at);
+    text[bytes.left] = '\0';
+    set_pointer(at, text);
+    return true;
 }
 
 static bool parse_item(struct parser *parser, struct cursor *cursor, const struct schema *schema,
@@ -186,8 +207,9 @@ static bool parse_member(struct parser *parser, struct cursor *cursor, const str
         set_number(at, member->size, member->type == MEMBER_SIGNED ? unzigzag(first) : first);
         return bit_width(first) <= 8U * member->size;
     case MEMBER_OPTIONAL_STRING:
-        return first == 0 || keep_bytes(parser, take_bytes(cursor, first - 1), at);
+        return first == 0 || keep_string(parser, take_bytes(cursor, first - 1), at);
     case MEMBER_STRING:
+        return keep_string(parser, take_bytes(cursor, first), at);
     case MEMBER_BYTES:
         return keep_bytes(parser, take_bytes(cursor, first), at);
     case MEMBER_INLINE_BYTES: {
@@ -219,7 +241,7 @@ enum parse_result record_parse(const struct record *record, void *item, struct a
                                uint64_t *allowance)
 {
     const struct schema *schema = &record_schemas[record->kind];
-    struct parser parser = {arena, *allowance, false};
+    struct parser parser = {arena, *allowance, .payload = record->payload};
     struct cursor payload = record->payload;
     memset(item, 0, schema->size);
     bool ok = spend(&parser, schema->weight + payload.left) &&

@@ -6,9 +6,10 @@
 #include "analyze/engine/share.h"
 #include "format/lacks.h"
 
-static uint32_t find_field(const struct lowering *lowering, const char *name,
+static uint32_t find_field(struct lowering *lowering, const char *name,
                            enum capture_field_kind kind)
 {
+    lowering->is_particular = true;
     for (uint32_t i = 0; i < lowering->probe->field_count; i++) {
         const struct capture_field *field = &lowering->probe->fields[i];
         if (field->kind == kind && strcmp(field->name, name) == 0)
@@ -81,7 +82,7 @@ uint32_t lower_fact(struct lowering *lowering, const struct d_node *node)
                        field_or_trouble(lowering, node->text, field_kind_for(node->type)));
 }
 
-static uint32_t find_file_field(const struct lowering *lowering, uint32_t file, const char *member,
+static uint32_t find_file_field(struct lowering *lowering, uint32_t file, const char *member,
                                 enum capture_field_kind kind)
 {
     char name[128];
@@ -136,12 +137,12 @@ static uint32_t stack_id(struct lowering *lowering, bool is_user, uint64_t most)
     return id;
 }
 
-static uint32_t probe_name(struct lowering *lowering, enum d_builtin_variable variable)
+uint32_t lower_final_value(struct lowering *lowering, const struct d_node *node)
 {
-    const struct capture_probe *probe = lowering->probe;
-    const char *names[] = {probe->provider, probe->module, probe->function, probe->name};
-
-    return lower_literal(lowering, names[variable - D_VAR_PROBEPROV]);
+    if (node->kind == D_NODE_BUILTIN && node->builtin >= D_VAR_PROBEPROV &&
+        node->builtin <= D_VAR_PROBENAME)
+        return graph_leaf(&lowering->graph, STEP_PROBE_NAME, node->builtin);
+    return lower_value(lowering, node);
 }
 
 uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
@@ -165,6 +166,7 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
     case D_VAR_ERRNO:
         return field_or_zero(lowering, find_field(lowering, "errno", FIELD_INTEGER));
     case D_VAR_ID:
+        lowering->is_particular = true;
         return graph_constant(graph, lowering->probe->id);
     case D_VAR_HOSTNAME:
         return lower_literal(lowering, lowering->info->host);
@@ -172,7 +174,8 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
     case D_VAR_PROBEMOD:
     case D_VAR_PROBEFUNC:
     case D_VAR_PROBENAME:
-        return probe_name(lowering, node->builtin);
+        lowering->is_particular = true;
+        return lower_literal(lowering, probe_name_part(lowering->probe, node->builtin));
     case D_VAR_STACKDEPTH:
     case D_VAR_USTACKDEPTH:
         return look_up(lowering, STEP_STACK_DEPTH, 0,
@@ -215,6 +218,7 @@ static uint32_t lower_copyinstr(struct lowering *lowering, const struct d_node *
     bool is_return = strcmp(probe->provider, "syscall") == 0 && strcmp(probe->name, "return") == 0;
     uint64_t most = string_size(lowering);
 
+    lowering->is_particular = true;
     if (node->child_count > 1)
         most = node->children[1]->kind == D_NODE_INTEGER ? MIN_OF(most, node->children[1]->integer)
                                                          : 0;

@@ -21,9 +21,10 @@ enum step_kind {
     STEP_THREAD, /* its id in the segment */
     STEP_CPU,
     STEP_WALL_OFFSET,
-    STEP_FIELD,  /* number `immediate` of the probe */
-    STEP_GLOBAL, /* the variable with index `immediate` */
-    STEP_LOCAL,  /* likewise for self->, as it was when the event came */
+    STEP_PROBE_NAME, /* the part of it that `immediate`, an enum d_builtin_variable, stands for */
+    STEP_FIELD,      /* number `immediate` of the probe */
+    STEP_GLOBAL,     /* the variable with index `immediate` */
+    STEP_LOCAL,      /* likewise for self->, as it was when the event came */
 
     /* Arithmetic on operands a, b and c. Comparisons give 0 or 1. */
     STEP_ADD,

@@ -17,7 +17,7 @@ static uint32_t show(struct lowering *lowering, uint32_t step)
 static struct printed_operand lower_operand(struct lowering *lowering, const struct d_node *node)
 {
     bool is_string = node->type->kind == D_TYPE_STRING;
-    uint32_t step = is_string ? lower_value(lowering, node) : lower_key(lowering, node);
+    uint32_t step = is_string ? lower_final_value(lowering, node) : lower_key(lowering, node);
 
     if (is_string && node->kind != D_NODE_BUILTIN)
         lower_trouble(lowering, graph_not(&lowering->graph, step));

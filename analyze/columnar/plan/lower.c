@@ -247,7 +247,7 @@ uint32_t lower_key(struct lowering *lowering, const struct d_node *node)
     struct graph *graph = &lowering->graph;
     enum d_type_kind kind = node->type->kind;
     bool is_stack = kind == D_TYPE_STACK || kind == D_TYPE_USER_STACK;
-    uint32_t word = lower_value(lowering, node);
+    uint32_t word = lower_final_value(lowering, node);
 
     if (!aggregate_key_is_name(node->type) || node->kind == D_NODE_BUILTIN ||
         (node->kind == D_NODE_CALL && kind != D_TYPE_STRING))

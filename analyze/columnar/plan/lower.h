@@ -19,6 +19,7 @@ struct lowering {
     uint32_t guard;
     uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
     bool may_print, is_out_of_memory;
+    bool is_particular; /* more of the probe mattered than its clauses and its arguments' fields */
     struct columnar_obstacle *obstacle;
 };
 
@@ -46,6 +47,8 @@ void lower_line(struct lowering *lowering, const struct d_clause *clause, uint32
 /* facts.c */
 
 uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node);
+/* For a value that is only a key or printed, and so gains nothing from being a constant. */
+uint32_t lower_final_value(struct lowering *lowering, const struct d_node *node);
 uint32_t lower_argument(struct lowering *lowering, const struct d_node *node);
 uint32_t lower_fact(struct lowering *lowering, const struct d_node *node);
 uint32_t lower_file_fact(struct lowering *lowering, const struct d_node *node);

@@ -2,14 +2,24 @@
 
 #include "analyze/engine/share.h"
 #include "base/units.h"
+#include "dlang/slice/slice.h"
 
 /* Below this, which stores are dropped for lack of room could depend on the order of threads. */
 #define LEAST_DYNVARSIZE (64 * MIB)
 
+enum {
+    MOST_MODELS = 64
+};
+
+/* Probes whose plans serve any other with the same clauses and the same fields for arguments. */
+struct models {
+    const struct capture_probe *probes[MOST_MODELS];
+    uint64_t clause_sets[MOST_MODELS];
+    size_t count;
+};
+
 static void free_probe_plan(struct probe_plan *probe)
 {
-    if (!probe)
-        return;
     VECTOR_FREE(&probe->effects);
     VECTOR_FREE(&probe->places);
     VECTOR_FREE(&probe->lines);
@@ -25,8 +35,9 @@ void columnar_plan_free(struct columnar_plan *plan)
 {
     if (!plan)
         return;
-    for (size_t i = 0; i < plan->selection.probe_count; i++)
-        free_probe_plan(plan->probes[i]);
+    VECTOR_EACH(probe, &plan->distinct)
+        free_probe_plan(*probe);
+    VECTOR_FREE(&plan->distinct);
     VECTOR_FREE(&plan->calls);
     names_close(plan->literals);
     arena_free(&plan->arena);
@@ -90,10 +101,12 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
 
     lowering->probe = probe;
     lowering->result = &result;
+    lowering->is_particular = false;
     graph_reset(&lowering->graph);
     lower_clauses(lowering);
 
-    bool ok = !lowering->is_out_of_memory && keep_steps(lowering) &&
+    bool ok = !lowering->is_out_of_memory &&
+              VECTOR_RESERVE(&plan->distinct, plan->distinct.count + 1) && keep_steps(lowering) &&
               probe_plan_schedule(plan, &result, lowering->variables[D_THREAD], need);
     lowering->result = NULL;
     if (ok && need->events)
@@ -102,17 +115,56 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
         free_probe_plan(&result);
         return ok && !need->events;
     }
+    plan->distinct.items[plan->distinct.count++] = plan->probes[probe->index];
     summarize(plan, probe);
     return true;
 }
 
-static bool is_named(const struct d_program *program, const struct capture_probe *probe)
+static bool have_same_arguments(const struct capture_probe *a, const struct capture_probe *b)
 {
-    for (uint32_t i = 0; i < program->clause_count; i++) {
-        if (engine_clause_matches(&program->clauses[i], probe))
-            return true;
+    if (a->argument_count != b->argument_count)
+        return false;
+    for (uint32_t i = 0; i < a->argument_count; i++) {
+        if (a->arguments[i].field != b->arguments[i].field)
+            return false;
     }
-    return engine_is_sample_probe(probe);
+    return true;
+}
+
+static bool follow_model(struct columnar_plan *plan, const struct models *models,
+                         const struct capture_probe *probe, uint64_t clause_set)
+{
+    for (size_t i = 0; i < models->count; i++) {
+        const struct capture_probe *model = models->probes[i];
+        if (models->clause_sets[i] != clause_set || !have_same_arguments(model, probe))
+            continue;
+        plan->needs[probe->index] = plan->needs[model->index];
+        if ((plan->probes[probe->index] = plan->probes[model->index]))
+            summarize(plan, probe);
+        return true;
+    }
+    return false;
+}
+
+/* False when memory runs out. */
+static bool plan_or_share(struct lowering *lowering, struct models *models,
+                          const struct capture_probe *probe)
+{
+    struct slice_probe names = engine_slice_probe(probe);
+    uint64_t clause_set;
+
+    if (engine_is_sample_probe(probe) ||
+        !slice_clause_set(lowering->plan->program, &names, &clause_set))
+        return !engine_wants(lowering->plan->program, probe) || plan_probe(lowering, probe);
+    if (clause_set == 0 || follow_model(lowering->plan, models, probe, clause_set))
+        return true;
+    if (!plan_probe(lowering, probe))
+        return false;
+    if (!lowering->is_particular && models->count < MOST_MODELS) {
+        models->probes[models->count] = probe;
+        models->clause_sets[models->count++] = clause_set;
+    }
+    return true;
 }
 
 static bool plan_probes(struct columnar_plan *plan, const struct capture_reader *reader,
@@ -120,6 +172,7 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
 {
     const uint32_t *variable_counts = plan->program->variable_counts;
     uint32_t count = capture_reader_probe_count(reader);
+    struct models models = {0};
     struct lowering lowering = {.plan = plan,
                                 .info = capture_reader_info(reader),
                                 .may_print = may_print,
@@ -138,8 +191,7 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
             return false;
     }
     for (uint32_t i = 0; i < count && !obstacle->what; i++) {
-        const struct capture_probe *probe = capture_reader_probe(reader, i);
-        if (is_named(plan->program, probe) && !plan_probe(&lowering, probe))
+        if (!plan_or_share(&lowering, &models, capture_reader_probe(reader, i)))
             return false;
     }
     return true;

@@ -75,7 +75,8 @@ struct probe_plan {
 
 struct columnar_plan {
     const struct d_program *program;
-    struct probe_plan **probes; /* by probe index; NULL where events do nothing */
+    struct probe_plan **probes;           /* by probe index; NULL where events do nothing */
+    VECTOR(struct probe_plan *) distinct; /* several probes may have the same */
     struct capture_need *needs;
     struct capture_selection selection;
     struct columnar_summary summary;
@@ -91,6 +92,13 @@ struct columnar_plan {
     uint32_t most_steps, most_keys, most_operands;
     struct arena arena;
 };
+
+static inline const char *probe_name_part(const struct capture_probe *probe, uint64_t variable)
+{
+    const char *parts[] = {probe->provider, probe->module, probe->function, probe->name};
+
+    return parts[variable - D_VAR_PROBEPROV];
+}
 
 static inline bool probe_plan_has_transition(const struct probe_plan *probe)
 {

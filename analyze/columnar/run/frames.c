@@ -31,6 +31,10 @@ static void bind_place(struct worker *worker, const struct capture_round *round,
         return set_single(place, batch->cpu, true);
     case STEP_WALL_OFFSET:
         return set_single(place, (uint64_t)round->wall_offset, true);
+    case STEP_PROBE_NAME:
+        return set_single(
+            place, lookups_text(&worker->lookups, probe_name_part(batch->probe, step->immediate)),
+            true);
     case STEP_GLOBAL:
         return set_single(place, worker->globals[step->immediate], true);
     case STEP_TIME:

@@ -33,6 +33,11 @@ static uint64_t made(struct lookups *lookups, uint64_t word)
     return word;
 }
 
+uint64_t lookups_text(struct lookups *lookups, const char *text)
+{
+    return made(lookups, names_add_text(lookups->names, text, strnlen(text, lookups->string_size)));
+}
+
 static uint64_t thread_number(struct lookups *lookups, const struct step *step, const uint64_t *in)
 {
     return engine_thread_number(&lookups->segment->threads[in[0]], step->immediate);

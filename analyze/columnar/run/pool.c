@@ -6,8 +6,9 @@
  * later its turn to write. A round that is handed back takes both at once. The worker with the
  * lowest number never waits for another, so the turns always come.
  *
- * A thread starts when there is a round for it. A worker keeps memory for the largest round that it
- * has met, so as rounds grow, the last workers retire and the rest stay within a budget.
+ * The caller is the first worker: it runs a round when the queue is full, and while it drains. The
+ * others' threads start when there is a round for them. A worker keeps memory for the largest round
+ * that it has met, so as rounds grow, the last workers retire and the rest stay within a budget.
  *
  * `lock` guards the queue and the turns. `engine_lock` guards the engine, its names and its
  * aggregations. The printer goes with the turn to write.
@@ -20,7 +21,7 @@
 #include "base/thread.h"
 
 enum {
-    QUEUE_SIZE = 4,
+    QUEUE_SIZE = 32,
     ROUNDS_BUDGET = 32 << 20,  /* bytes for the rounds of all workers */
     LEAST_WORKERS = 2,         /* whatever the budget says */
     MOST_HELD_TEXT = 14 << 20, /* by all workers, before one waits for its turn to write */
@@ -49,7 +50,7 @@ struct member {
 struct columnar {
     struct columnar_setup setup;
     struct member *members;
-    size_t started_count;
+    size_t started_count; /* with the caller */
     size_t allowed_count; /* it only falls, and members from this number on retire */
 
     pthread_mutex_t lock, engine_lock;
@@ -248,34 +249,37 @@ static void accept_sigpipe(void)
     pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
+/* Takes the lock held, and holds it again afterwards. */
+static void run_next_job(struct member *member)
+{
+    struct columnar *pool = member->pool;
+    struct error error;
+
+    member->job = pool->queue[pool->taken++ % QUEUE_SIZE];
+    pthread_mutex_unlock(&pool->lock);
+    bool ok = run_job(member, &error);
+    capture_round_release(member->job.round);
+    pthread_mutex_lock(&pool->lock);
+    if (!ok && !pool->has_failed) {
+        pool->has_failed = true;
+        pool->failure = error;
+    }
+    if (++pool->finished == pool->submitted)
+        pthread_cond_signal(&pool->has_progress);
+}
+
 static void *work(void *context)
 {
     struct member *member = context;
     struct columnar *pool = member->pool;
-    struct error error;
 
     accept_sigpipe();
     pthread_mutex_lock(&pool->lock);
-    while (member < pool->members + pool->allowed_count &&
-           (pool->taken < pool->submitted || !pool->is_closing)) {
-        if (pool->taken == pool->submitted) {
+    while (member < pool->members + pool->allowed_count && !pool->is_closing) {
+        if (pool->taken < pool->submitted)
+            run_next_job(member);
+        else
             pthread_cond_wait(&pool->has_job, &pool->lock);
-            continue;
-        }
-        member->job = pool->queue[pool->taken++ % QUEUE_SIZE];
-        /* The reader is woken for several rounds at a time, as it takes a core from a worker. */
-        if (pool->submitted - pool->taken <= QUEUE_SIZE / 4)
-            pthread_cond_signal(&pool->has_progress);
-        pthread_mutex_unlock(&pool->lock);
-        bool ok = run_job(member, &error);
-        capture_round_release(member->job.round);
-        pthread_mutex_lock(&pool->lock);
-        if (!ok && !pool->has_failed) {
-            pool->has_failed = true;
-            pool->failure = error;
-        }
-        if (++pool->finished == pool->submitted)
-            pthread_cond_signal(&pool->has_progress);
     }
     pthread_mutex_unlock(&pool->lock);
     worker_retire(member->worker);
@@ -295,18 +299,23 @@ static void fit_budget(struct columnar *pool, const struct capture_round *round)
     pthread_mutex_unlock(&pool->lock);
 }
 
-/* If the first does not start, all rounds run on the caller's thread. */
+/* If it does not start, the others do its share. */
 static void start_thread(struct columnar *pool)
 {
     struct member *member = &pool->members[pool->started_count];
     struct error ignored;
 
-    if (pool->started_count >= pool->allowed_count)
-        return;
-    if (thread_start(&member->thread, work, member, &ignored))
+    if (pool->started_count < pool->allowed_count &&
+        thread_start_apart(&member->thread, work, member, &ignored))
         pool->started_count++;
-    else if (pool->started_count == 0)
-        pool->allowed_count = 0;
+}
+
+/* Enough rounds to keep the other workers busy while the caller runs one. */
+static size_t most_waiting(const struct columnar *pool)
+{
+    size_t others = MIN_OF(pool->started_count, pool->allowed_count) - 1;
+
+    return others == 0 ? 0 : MIN_OF(others + 2, (size_t)QUEUE_SIZE - 1);
 }
 
 static const struct kernels *choose_kernels(bool avoids_vectors)
@@ -355,7 +364,8 @@ struct columnar *columnar_open(const struct columnar_setup *setup, struct error 
         columnar_close(pool);
         return NULL;
     }
-    pool->allowed_count = setup->thread_count > 1 ? setup->thread_count : 0;
+    pool->allowed_count = setup->thread_count;
+    pool->started_count = 1;
     return pool;
 }
 
@@ -376,24 +386,24 @@ bool columnar_submit(struct columnar *pool, const struct capture_round *round,
     if (round->chunk_count == 0)
         return true;
     fit_budget(pool, round);
-    start_thread(pool);
-    if (pool->started_count == 0) {
-        pool->members[0].job = (struct job){round, pool->turns[ENGINE_TURN], window};
-        return run_job(&pool->members[0], error);
-    }
     pthread_mutex_lock(&pool->lock);
-    while (pool->submitted - pool->taken == QUEUE_SIZE)
-        pthread_cond_wait(&pool->has_progress, &pool->lock);
     capture_round_retain(round);
     pool->queue[pool->submitted % QUEUE_SIZE] = (struct job){round, pool->submitted, window};
     pool->submitted++;
     pthread_cond_signal(&pool->has_job);
+    pthread_mutex_unlock(&pool->lock);
+    start_thread(pool);
+    pthread_mutex_lock(&pool->lock);
+    while (pool->submitted - pool->taken > most_waiting(pool))
+        run_next_job(&pool->members[0]);
     return unlock_and_check(pool, error);
 }
 
 bool columnar_drain(struct columnar *pool, struct error *error)
 {
     pthread_mutex_lock(&pool->lock);
+    while (pool->taken < pool->submitted)
+        run_next_job(&pool->members[0]);
     while (pool->finished < pool->submitted)
         pthread_cond_wait(&pool->has_progress, &pool->lock);
     if (!unlock_and_check(pool, error))
@@ -414,8 +424,10 @@ void columnar_close(struct columnar *pool)
     pool->is_closing = true;
     pthread_cond_broadcast(&pool->has_job);
     pthread_mutex_unlock(&pool->lock);
-    for (size_t i = 0; i < pool->started_count; i++)
+    for (size_t i = 1; i < pool->started_count; i++)
         pthread_join(pool->members[i].thread, NULL);
+    while (pool->taken < pool->submitted)
+        capture_round_release(pool->queue[pool->taken++ % QUEUE_SIZE].round);
     for (size_t i = 0; pool->members && i < pool->setup.thread_count; i++) {
         worker_close(pool->members[i].worker);
         buffer_free(&pool->members[i].held);

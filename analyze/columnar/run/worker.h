@@ -195,6 +195,7 @@ bool evaluate_effects(struct worker *worker, const struct frame *frame) MUST_CHE
 /* lookups.c */
 
 bool lookups_enter(struct lookups *lookups, const struct capture_segment *segment) MUST_CHECK;
+uint64_t lookups_text(struct lookups *lookups, const char *text);
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
                  const uint64_t *const *operands, size_t count);
 

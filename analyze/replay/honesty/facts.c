@@ -19,10 +19,17 @@ struct lack {
     bool is_met_elsewhere;
 };
 
+enum demand {
+    DEMAND_UNKNOWN,
+    DEMAND_NOTHING,
+    DEMAND_FACTS,
+};
+
 struct survey {
     struct honesty *honesty;
     VECTOR(struct lack) lacks; /* one for each expression, in order of discovery */
     struct map by_node;        /* index + 1 */
+    struct map by_clause_set;  /* an enum demand */
     bool has_noted_depth;
 };
 
@@ -171,14 +178,40 @@ static bool survey_need(struct survey *survey, const struct slice_need *need,
     return true;
 }
 
+/* Hundreds of probes share their clauses, which often read nothing that an event could lack. */
+static bool find_demand(struct survey *survey, struct slicer *slicer,
+                        const struct slice_probe *probe, enum demand *demand, struct error *error)
+{
+    struct slice slice;
+    uint64_t set;
+    *demand = DEMAND_FACTS;
+    if (!slice_clause_set(survey->honesty->program, probe, &set))
+        return true;
+    struct map_entry *entry = map_insert(&survey->by_clause_set, set);
+    if (!entry)
+        return error_no_memory(error);
+    if (entry->number == DEMAND_UNKNOWN) {
+        if (!slice_at_any_like(slicer, probe, &slice, error))
+            return false;
+        entry->number = DEMAND_NOTHING;
+        for (size_t i = 0; i < slice.need_count; i++)
+            if (fact_kinds[slice.needs[i].kind].noun)
+                entry->number = DEMAND_FACTS;
+    }
+    *demand = (enum demand)entry->number;
+    return true;
+}
+
 static bool survey_probe(struct survey *survey, struct slicer *slicer,
                          const struct capture_probe *probe, struct error *error)
 {
     struct slice_probe names = engine_slice_probe(probe);
-    struct slice slice;
+    struct slice slice = {0};
+    enum demand demand;
     if (engine_is_sample_probe(probe))
         return true;
-    if (!slice_at(slicer, &names, &slice, error))
+    if (!find_demand(survey, slicer, &names, &demand, error) ||
+        (demand == DEMAND_FACTS && !slice_at(slicer, &names, &slice, error)))
         return false;
     for (size_t i = 0; i < slice.need_count; i++)
         if (fact_kinds[slice.needs[i].kind].noun &&
@@ -246,6 +279,7 @@ bool honesty_check_facts(struct honesty *honesty, struct error *error)
             ok = report_lack(honesty, lack, error);
     VECTOR_FREE(&survey.lacks);
     map_free(&survey.by_node);
+    map_free(&survey.by_clause_set);
     slicer_close(slicer);
     return ok;
 }
