@@ -16,6 +16,7 @@
 #define PRINTF_LIKE(format_index, first) __attribute__((format(printf, format_index, first)))
 /* Also for a function that only prefetches: GCC drops calls of one, as having no effect. */
 #define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
 #define MUST_CHECK __attribute__((warn_unused_result))
 
 #endif

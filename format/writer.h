@@ -27,7 +27,6 @@
 enum {
     CAPTURE_ROUND_WEIGHT = 8 << 20,
     CAPTURE_ROUND_MAX_WEIGHT = 24 << 20,
-    CAPTURE_BATCH = 2048,
 };
 
 /* Where the bytes go. One call of write() carries whole chunks. */
@@ -79,19 +78,12 @@ void capture_writer_add_loss(struct capture_writer *writer, const struct capture
 /* The lane of a CPU below the info's cpu_count. It lasts as long as the writer. */
 struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t cpu);
 
-/* Times must not decrease within a lane. `values` has one entry for each field of the probe. */
+/*
+ * Times must not decrease within a lane. `values` has one entry for each field of the probe.
+ * For many events, format/intake.h is faster.
+ */
 void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
                          const uint64_t *values);
-
-struct capture_entry {
-    uint64_t time;
-    const uint64_t *values;
-    uint32_t probe, thread;
-};
-
-/* The same for up to CAPTURE_BATCH events, and faster. */
-void capture_lane_append_batch(struct capture_lane *lane, const struct capture_entry *entries,
-                               size_t count);
 
 /* After the lane's last event of the round: compresses them now, not when the round ends. */
 void capture_lane_seal(struct capture_lane *lane);

@@ -2,8 +2,10 @@
 #ifndef FORMAT_WRITE_LANE_H
 #define FORMAT_WRITE_LANE_H
 
+#include <pthread.h>
+
+#include "base/vector.h"
 #include "format/write/packer.h"
-#include "format/write/stock.h"
 #include "format/writer.h"
 
 /* What lanes need to know of a probe. */
@@ -15,49 +17,36 @@ struct probe_shape {
 /* What a writer's lanes share. There are as many packers as lanes were ever sealed at once. */
 struct lane_commons {
     VECTOR(struct probe_shape) probes;
-    struct stock stock;
     pthread_mutex_t lock;
     VECTOR(struct packer) idle_packers;
 };
 
-/* What one batch added to a column. */
-struct lane_piece {
-    struct lane_piece *earlier;
-    size_t count;
-    uint64_t values[];
-};
-
-/* The values before its pieces all equal `first`. */
 struct lane_column {
-    struct lane_piece *last;
+    bool varies; /* else they all equal `first`, and are not in `values` */
     uint64_t first;
+    uint64_t *values;
 };
 
-/* One probe's events. */
+/* One probe's events. It stays for as long as the probe fires in every round. */
 struct lane_group {
     uint32_t probe, field_count;
-    uint32_t number; /* counts the lane's groups by first appearance */
-    uint32_t count;
-    uint32_t arriving, last_arrival; /* how many of the batch in hand are its own, and the last */
-    struct lane_column gaps, threads, fields[];
+    uint32_t number; /* its place among the lane's groups */
+    uint32_t count, capacity;
+    uint64_t *gaps;
+    struct lane_column threads, fields[];
 };
 
 struct capture_lane {
     /* Threads write to neighbouring lanes, which must not share a cache line. */
-    _Alignas(128) VECTOR(uint8_t) order; /* the low byte of the number of each event's group */
-    VECTOR(uint64_t) wide_order;         /* all of it, once a byte is too little */
+    _Alignas(128) VECTOR(uint32_t) order; /* each event's group */
     VECTOR(struct lane_group *) by_probe;
     VECTOR(struct lane_group *) groups;
-    struct slice slice;
+    VECTOR(struct capture_tray *) trays; /* by probe, during an intake */
     uint64_t first_time, last_time;
     struct lane_commons *commons;
     uint32_t cpu;
     bool out_of_memory;
     const char *breach; /* a rule that the caller broke, or NULL */
-
-    /* Events that came one at a time, until they make a batch. */
-    VECTOR(struct capture_entry) held;
-    VECTOR(uint64_t) held_values;
 
     /* The rest is set by sealing. */
     size_t sealed_count;
@@ -66,8 +55,27 @@ struct capture_lane {
     uint64_t last_thread, last_blob, last_stack; /* the greatest ids in use */
 };
 
-/* Puts the held events into the columns. */
-void lane_settle(struct capture_lane *lane);
+static inline bool lane_has_failed(const struct capture_lane *lane)
+{
+    return lane->out_of_memory || lane->breach;
+}
+
+/* Makes room in the order for this many more events. */
+void lane_expect(struct capture_lane *lane, size_t count);
+
+/* The group of an event that is about to be added to the order. NULL if the lane has failed. */
+struct lane_group *lane_admit(struct capture_lane *lane, uint32_t probe, uint64_t time);
+
+/* Events of one probe. */
+struct lane_rows {
+    uint32_t count;
+    const uint64_t *const *values;
+    const uint64_t *gaps;
+    const uint32_t *threads;
+};
+
+void lane_add_rows(struct capture_lane *lane, struct lane_group *group,
+                   const struct lane_rows *rows);
 
 /* Empties the lane for the next round. */
 void lane_reset(struct capture_lane *lane);

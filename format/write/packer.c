@@ -73,6 +73,5 @@ void packer_free(struct packer *packer)
     for (int kind = 0; kind < STREAM_KINDS; kind++)
         buffer_free(&packer->shared[kind]);
     buffer_free(&packer->own_blocks);
-    VECTOR_FREE(&packer->joined);
     buffer_free(&packer->symbols);
 }

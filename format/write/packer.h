@@ -6,7 +6,6 @@
 #ifndef FORMAT_WRITE_PACKER_H
 #define FORMAT_WRITE_PACKER_H
 
-#include "base/vector.h"
 #include "format/wire/block.h"
 #include "format/wire/coding.h"
 
@@ -24,10 +23,7 @@ struct packer {
     struct buffer shared[STREAM_KINDS];
     struct buffer own_blocks;
     uint32_t own_block_count;
-
-    /* Scratch for one column. */
-    VECTOR(uint64_t) joined;
-    struct buffer symbols;
+    struct buffer symbols; /* scratch for one column */
 };
 
 bool packer_init(struct packer *packer);

@@ -27,19 +27,19 @@ void lane_commons_free(struct lane_commons *commons)
         packer_free(packer);
     VECTOR_FREE(&commons->idle_packers);
     VECTOR_FREE(&commons->probes);
-    stock_free(&commons->stock);
     pthread_mutex_destroy(&commons->lock);
 }
 
+/* By probe, with those that have no events last. */
 static int compare_groups(const void *first, const void *second)
 {
-    return COMPARE((*(struct lane_group *const *)first)->probe,
-                   (*(struct lane_group *const *)second)->probe);
+    const struct lane_group *a = *(struct lane_group *const *)first;
+    const struct lane_group *b = *(struct lane_group *const *)second;
+    return !a->count != !b->count ? COMPARE(!a->count, !b->count) : COMPARE(a->probe, b->probe);
 }
 
-static void put_summary(struct capture_lane *lane)
+static void put_summary(struct capture_lane *lane, size_t group_count)
 {
-    size_t group_count = lane->groups.count;
     struct buffer *out = &lane->summary;
     put_varint(out, lane->cpu);
     put_varint(out, lane->first_time);
@@ -53,66 +53,57 @@ static void put_summary(struct capture_lane *lane)
     }
 }
 
-/* Events name their groups by the numbers that those had before they were sorted. */
-static void put_order(struct packer *packer, struct capture_lane *lane)
+/* In sixteens, which compilers turn into vector instructions. */
+static void narrow(uint8_t *restrict bytes, const uint32_t *restrict words, size_t count)
 {
-    size_t group_count = lane->groups.count, count = lane->order.count;
+    for (; count >= 16; count -= 16, bytes += 16, words += 16)
+        for (size_t i = 0; i < 16; i++)
+            bytes[i] = (uint8_t)words[i];
+    for (size_t i = 0; i < count; i++)
+        bytes[i] = (uint8_t)words[i];
+}
+
+static void put_ranks(struct packer *packer, const struct capture_lane *lane, const uint64_t *ranks)
+{
+    const uint32_t *order = lane->order.items;
+    size_t count = lane->order.count;
+    bool fits_bytes = lane->groups.count <= CODING_MAX_BINS;
+    void *memory = packer_scratch(packer, count, fits_bytes ? 1 : sizeof(uint64_t));
+    if (memory && fits_bytes) {
+        narrow(memory, order, count);
+        bins_put_symbols(packer, &(struct buffer){.data = memory, .size = count}, ranks,
+                         lane->groups.count);
+    } else if (memory) {
+        uint64_t *words = memory;
+        for (size_t i = 0; i < count; i++)
+            words[i] = ranks[order[i]];
+        column_put(packer, words, count);
+    }
+    free(memory);
+}
+
+/* Events name their groups by the numbers that those had before they were sorted. */
+static void put_order(struct packer *packer, const struct capture_lane *lane, size_t group_count)
+{
     if (group_count == 1) {
         column_put_constant(packer, 0);
         return;
     }
-    uint64_t *ranks = packer_scratch(packer, group_count, sizeof *ranks);
-    if (!ranks)
-        return;
-    for (size_t i = 0; i < group_count; i++)
-        ranks[lane->groups.items[i]->number] = i;
-    if (group_count <= CODING_MAX_BINS) {
-        struct buffer symbols = {.data = (char *)lane->order.items, .size = count};
-        bins_put_symbols(packer, &symbols, ranks, group_count);
-    } else {
-        VECTOR_EACH(number, &lane->wide_order)
-            *number = ranks[*number];
-        column_put(packer, lane->wide_order.items, count);
-    }
+    uint64_t *ranks = packer_scratch(packer, lane->groups.count, sizeof *ranks);
+    for (size_t i = 0; ranks && i < lane->groups.count; i++)
+        ranks[lane->groups.items[i]->number] = i < group_count ? i : 0;
+    if (ranks)
+        put_ranks(packer, lane, ranks);
     free(ranks);
-}
-
-/* The column's values in one run, which may be overwritten. NULL on failure. */
-static uint64_t *join(struct packer *packer, const struct lane_column *column, size_t count)
-{
-    if (column->last->count == count)
-        return column->last->values;
-    if (!VECTOR_RESERVE(&packer->joined, count)) {
-        packer->directory.failed = true;
-        return NULL;
-    }
-    uint64_t *values = packer->joined.items;
-    for (const struct lane_piece *piece = column->last; piece; piece = piece->earlier) {
-        __builtin_prefetch(piece->earlier);
-        count -= piece->count;
-        memcpy(values + count, piece->values, piece->count * sizeof *values);
-    }
-    for (uint64_t first = column->first; count > 0;)
-        values[--count] = first;
-    return values;
-}
-
-static void put_gaps(struct packer *packer, const struct lane_group *group, uint64_t span)
-{
-    uint64_t *values = join(packer, &group->gaps, group->count);
-    if (values)
-        column_put_gaps(packer, values, group->count, span);
 }
 
 /* Returns the greatest value. */
 static uint64_t put_column(struct packer *packer, const struct lane_column *column, size_t count)
 {
-    if (!column->last) {
-        column_put_constant(packer, column->first);
-        return column->first;
-    }
-    uint64_t *values = join(packer, column, count);
-    return values ? column_put(packer, values, count) : 0;
+    if (column->varies)
+        return column_put(packer, column->values, count);
+    column_put_constant(packer, column->first);
+    return column->first;
 }
 
 static void put_group(struct packer *packer, struct capture_lane *lane,
@@ -132,13 +123,18 @@ static void put_group(struct packer *packer, struct capture_lane *lane,
 
 static bool encode(struct packer *packer, struct capture_lane *lane)
 {
+    struct lane_group **groups = lane->groups.items;
+    size_t group_count = 0;
     VECTOR_SORT(&lane->groups, compare_groups);
-    put_summary(lane);
-    put_order(packer, lane);
-    VECTOR_EACH(group, &lane->groups)
-        put_gaps(packer, *group, lane->last_time - lane->first_time);
-    VECTOR_EACH(group, &lane->groups)
-        put_group(packer, lane, *group);
+    while (group_count < lane->groups.count && groups[group_count]->count > 0)
+        group_count++;
+    put_summary(lane, group_count);
+    put_order(packer, lane, group_count);
+    for (size_t i = 0; i < group_count; i++)
+        column_put_gaps(packer, groups[i]->gaps, groups[i]->count,
+                        lane->last_time - lane->first_time);
+    for (size_t i = 0; i < group_count; i++)
+        put_group(packer, lane, groups[i]);
     packer_finish(packer, &lane->body);
     body_pad(&lane->body, lane->weight);
     return !lane->summary.failed && !lane->body.failed;
@@ -146,8 +142,7 @@ static bool encode(struct packer *packer, struct capture_lane *lane)
 
 void capture_lane_seal(struct capture_lane *lane)
 {
-    lane_settle(lane);
-    if (lane->sealed_count == lane->order.count || lane->out_of_memory || lane->breach)
+    if (lane->sealed_count == lane->order.count || lane_has_failed(lane))
         return;
     if (lane->sealed_count > 0) {
         lane->breach = "an event was appended to a sealed lane";

@@ -69,7 +69,6 @@ struct capture_writer *capture_writer_open(const struct capture_info *info,
     writer->watermark = info->start_time;
     pthread_mutex_init(&writer->definitions.lock, NULL);
     pthread_mutex_init(&writer->commons.lock, NULL);
-    pthread_mutex_init(&writer->commons.stock.lock, NULL);
     if (prepare(writer, info, error))
         return writer;
     capture_writer_close(writer);
@@ -299,7 +298,6 @@ static bool write_round(struct capture_writer *writer, uint64_t watermark, int64
             chunk_put(&writer->out, next_header(writer, CHUNK_EVENTS), &lane->summary, &lane->body);
         lane_reset(lane);
     }
-    stock_reset(&writer->commons.stock);
     if (!flush(writer, begins_segment, error))
         return false;
     writer->has_rounds = true;

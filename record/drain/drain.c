@@ -131,8 +131,15 @@ static struct queue_traits traits_of(const struct enabling *enabling)
 bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error)
 {
     struct queue_traits traits = traits_of(enabling);
-    struct numbered numbered = {enabling, drain->visible_count, enabling->is_hidden,
-                                traits.first_payload, traits.is_in_turn ? 0 : traits.payload_end};
+    struct numbered numbered = {
+        .enabling = enabling,
+        .in_capture = drain->visible_count,
+        .is_hidden = enabling->is_hidden,
+        .first_blob = traits.first_payload,
+        .blob_end = traits.is_in_turn ? 0 : traits.payload_end,
+    };
+    numbered.if_plain =
+        numbered.is_hidden || numbered.blob_end > 0 ? NOT_PLAIN : numbered.in_capture;
     drain->visible_count += !enabling->is_hidden;
     return (VECTOR_PUSH(&drain->numbered, numbered) && VECTOR_PUSH(&drain->traits, traits)) ||
            error_no_memory(error);

@@ -1,97 +1,123 @@
 #include "record/drain/feeder.h"
 
+#include "format/intake.h"
+
 enum {
-    PREFETCH_EVENTS = 24,
+    PREFETCH_DISTANCE = 2048,
     RECENT_THREADS = 32,
     MOST_REQUESTS = 2 * CAPTURE_MAX_FIELDS,
 };
 
-struct batch {
-    struct capture_entry entries[CAPTURE_BATCH];
-    struct capture_blob_request requests[MOST_REQUESTS];
-    size_t request_count;
+struct feeding {
+    const struct step *step;
+    struct feeder *feeder;
+    size_t skipped;
     struct {
         uint32_t serial, id;
     } recent[RECENT_THREADS];
+    size_t request_count;
+    struct capture_blob_request requests[MOST_REQUESTS];
+    struct capture_intake intake;
 };
 
 /* The id of the thread's definition, or 0. */
-static inline uint32_t thread_of(struct batch *batch, const struct step *step, uint32_t serial)
+static inline uint32_t thread_of(struct feeding *feeding, uint32_t serial)
 {
-    __typeof__(&batch->recent[0]) recent = &batch->recent[serial % RECENT_THREADS];
+    __typeof__(&feeding->recent[0]) recent = &feeding->recent[serial % RECENT_THREADS];
     if (LIKELY(recent->serial == serial && recent->id != 0))
         return recent->id;
-    struct thread_state *state = threads_find(step->threads, serial);
+    struct thread_state *state = threads_find(feeding->step->threads, serial);
     recent->serial = serial;
-    recent->id = state ? thread_state_define(state, step->writer) : 0;
+    recent->id = state ? thread_state_define(state, feeding->step->writer) : 0;
     return recent->id;
 }
 
-static void serve_requests(struct batch *batch, const struct step *step)
+static void serve_requests(struct feeding *feeding)
 {
-    if (batch->request_count > 0)
-        capture_define_blobs(step->writer, batch->requests, batch->request_count);
-    batch->request_count = 0;
+    if (feeding->request_count > 0)
+        capture_define_blobs(feeding->step->writer, feeding->requests, feeding->request_count);
+    feeding->request_count = 0;
 }
 
-static void request_blobs(struct batch *batch, const struct step *step,
-                          const struct numbered *numbered, struct record *record)
+/* Does all that an event may need but appending it. Returns its thread's id, or 0 to skip it. */
+static uint32_t prepare(struct feeding *feeding, struct record *record)
 {
-    batch->request_count +=
-        finisher_request_blobs(step->finisher, numbered->enabling, record, numbered->first_blob,
-                               numbered->blob_end, batch->requests + batch->request_count);
-    if (batch->request_count > MOST_REQUESTS - CAPTURE_MAX_FIELDS)
-        serve_requests(batch, step);
-}
-
-/* Fills the batch from the next `count` events, and returns how many entries that made. */
-static size_t fill(struct batch *batch, struct feeder *feeder, const struct step *step,
-                   size_t count)
-{
-    const struct queued_list *list = &feeder->queue.events;
-    const uint32_t *position = list->items + list->first, *end = position + count;
-    const uint32_t *last = list->items + list->count - 1;
-    const struct numbered *numbers = step->numbered;
-    unsigned char *data = feeder->queue.ring->data;
-    uint32_t mask = feeder->queue.rings->size - 1;
-    uint64_t earliest = step->after + 1, bytes = 0;
-    struct capture_entry *entry = batch->entries;
-    for (; position < end; position++) {
-        if (LIKELY(last - position >= PREFETCH_EVENTS))
-            __builtin_prefetch(data + (position[PREFETCH_EVENTS] & mask) + sizeof(struct record));
-        struct record *record = (struct record *)(data + (*position & mask));
-        const struct numbered *numbered = &numbers[record->probe];
-        if (UNLIKELY(numbered->is_hidden))
-            continue;
-        uint32_t thread = thread_of(batch, step, record->state);
-        if (UNLIKELY(thread == 0)) {
-            feeder->orphans++;
-            continue;
-        }
-        if (UNLIKELY(numbered->blob_end > 0))
-            request_blobs(batch, step, numbered, record);
-        /* Only a clock that ran backwards puts an event behind the watermark. */
-        *entry++ = (struct capture_entry){MAX_OF(record->time, earliest), record->fields,
-                                          numbered->in_capture, thread};
-        bytes += record->size;
+    const struct numbered *numbered = &feeding->step->numbered[record->probe];
+    uint32_t thread = numbered->is_hidden ? 0 : thread_of(feeding, record->state);
+    if (thread == 0) {
+        feeding->skipped++;
+        feeding->feeder->orphans += !numbered->is_hidden;
+    } else if (numbered->blob_end > 0) {
+        if (feeding->request_count > MOST_REQUESTS - CAPTURE_MAX_FIELDS)
+            serve_requests(feeding);
+        feeding->request_count += finisher_request_blobs(
+            feeding->step->finisher, numbered->enabling, record, numbered->first_blob,
+            numbered->blob_end, feeding->requests + feeding->request_count);
     }
-    serve_requests(batch, step);
-    feeder->bytes += bytes;
-    return (size_t)(entry - batch->entries);
+    return thread;
+}
+
+struct walk {
+    const uint32_t *next, *end;
+    struct capture_pen pen;
+};
+
+/* Appends the events that need nothing else: those with no payload, of a thread just seen. */
+static NEVER_INLINE void feed_plain(struct walk *walk, const struct feeding *feeding)
+{
+    const unsigned char *data = feeding->feeder->queue.ring->data;
+    uint32_t mask = feeding->feeder->queue.rings->size - 1;
+    const struct numbered *numbers = feeding->step->numbered;
+    const uint32_t *next = walk->next, *end = walk->end;
+    struct capture_pen pen = walk->pen;
+    for (; next < end; next++) {
+        const struct record *record = (const void *)(data + (*next & mask));
+        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
+        __typeof__(&feeding->recent[0]) recent = &feeding->recent[record->state % RECENT_THREADS];
+        if (recent->serial != record->state || recent->id == 0 ||
+            !capture_pen_add(&pen, numbers[record->probe].if_plain, record->time, recent->id,
+                             record->fields))
+            break;
+    }
+    walk->next = next;
+    walk->pen = pen;
+}
+
+static void feed_one(struct walk *walk, struct feeding *feeding)
+{
+    struct record *record = queue_record(&feeding->feeder->queue, *walk->next++);
+    __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
+    uint32_t thread = prepare(feeding, record);
+    uint32_t probe = feeding->step->numbered[record->probe].in_capture;
+    /* Only a clock that ran backwards puts an event behind the watermark. */
+    uint64_t time = MAX_OF(record->time, feeding->step->after + 1);
+    if (thread == 0 || capture_pen_add(&walk->pen, probe, time, thread, record->fields))
+        return;
+    serve_requests(feeding);
+    walk->pen =
+        capture_intake_add(&feeding->intake, walk->pen, probe, time, thread, record->fields);
 }
 
 void feeder_run(struct feeder *feeder, const struct step *step)
 {
-    struct batch batch;
-    batch.request_count = 0;
-    memset(batch.recent, 0, sizeof batch.recent);
+    struct queued_list *list = &feeder->queue.events;
+    size_t count = queue_count_until(&feeder->queue, step->until);
     feeder->events = feeder->bytes = feeder->orphans = 0;
-    for (size_t left = queue_count_until(&feeder->queue, step->until); left > 0;) {
-        size_t taken = MIN_OF(left, (size_t)CAPTURE_BATCH);
-        size_t count = fill(&batch, feeder, step, taken);
-        capture_lane_append_batch(feeder->lane, batch.entries, count);
-        feeder->events += count;
-        feeder->queue.events.first += taken;
-        left -= taken;
+    if (count == 0)
+        return;
+    struct feeding feeding;
+    feeding.step = step;
+    feeding.feeder = feeder;
+    feeding.skipped = feeding.request_count = 0;
+    memset(feeding.recent, 0, sizeof feeding.recent);
+    struct walk walk = {list->items + list->first, list->items + list->first + count,
+                        capture_intake_begin(&feeding.intake, feeder->lane, count)};
+    while (walk.next < walk.end) {
+        feed_one(&walk, &feeding);
+        feed_plain(&walk, &feeding);
     }
+    serve_requests(&feeding);
+    capture_intake_end(&feeding.intake, walk.pen);
+    feeder->events = count - feeding.skipped;
+    feeder->bytes = queue_pass(&feeder->queue, count);
 }

@@ -6,10 +6,13 @@
 #include "record/drain/queue.h"
 #include "record/drain/threads.h"
 
+#define NOT_PLAIN UINT32_MAX
+
 /* An enabling, by the number that its records carry. */
 struct numbered {
     const struct enabling *enabling;
     uint32_t in_capture;
+    uint32_t if_plain; /* the same, or NOT_PLAIN if its events are hidden or have payloads left */
     bool is_hidden;
     uint8_t first_blob, blob_end; /* the fields between these may still have payloads */
 };

@@ -173,6 +173,13 @@ size_t queue_count_until(const struct queue *queue, uint64_t time)
     return low - list->first;
 }
 
+uint64_t queue_pass(struct queue *queue, size_t count)
+{
+    uint32_t before = queue_waiting(queue);
+    queue->events.first += count;
+    return before - MIN_OF(before, queue_waiting(queue));
+}
+
 uint64_t queue_time_within(const struct queue *queue, uint64_t bytes)
 {
     const struct queued_list *list = &queue->events;

@@ -57,6 +57,9 @@ uint32_t queue_waiting(const struct queue *queue);
 /* How many of the events that are not done with are no later than `time`. */
 size_t queue_count_until(const struct queue *queue, uint64_t time);
 
+/* Is done with the next `count` events. Returns the size of the stretch of ring that they took. */
+uint64_t queue_pass(struct queue *queue, size_t count);
+
 /* The latest time such that the events up to it take about `bytes` of the ring, at most. */
 uint64_t queue_time_within(const struct queue *queue, uint64_t bytes);
 

@@ -1,5 +1,7 @@
 #include <pthread.h>
 
+#include "format/columns.h"
+#include "format/intake.h"
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
 
@@ -20,6 +22,27 @@ static struct capture_writer *after_one_round(struct buffer *bytes)
     return writer;
 }
 
+struct row {
+    uint32_t probe, thread;
+    uint64_t time, values[3];
+};
+
+static void append_rows(struct capture_lane *lane, const struct row *rows, size_t count,
+                        bool is_by_intake)
+{
+    static struct capture_intake intake;
+    if (!is_by_intake) {
+        for (const struct row *row = rows; row < rows + count; row++)
+            capture_lane_append(lane, row->probe, row->time, row->thread, row->values);
+        return;
+    }
+    struct capture_pen pen = capture_intake_begin(&intake, lane, count);
+    for (const struct row *row = rows; row < rows + count; row++)
+        if (!capture_pen_add(&pen, row->probe, row->time, row->thread, row->values))
+            pen = capture_intake_add(&intake, pen, row->probe, row->time, row->thread, row->values);
+    capture_intake_end(&intake, pen);
+}
+
 UNIT(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable)
 {
     static const struct {
@@ -35,17 +58,20 @@ UNIT(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable)
         {PATH_PROBE, 1, WATERMARK, WATERMARK, 9999, "has not defined"},
         {99, 1, WATERMARK, WATERMARK, 0, "was not added"},
     };
-    for (size_t i = 0; i < COUNT_OF(breaches); i++) {
+    for (size_t turn = 0; turn < 2 * COUNT_OF(breaches); turn++) {
+        size_t i = turn / 2;
         struct buffer bytes = {0};
         struct transcript read = {0};
         struct error error;
         struct capture_writer *writer = after_one_round(&bytes);
         struct capture_lane *lane = capture_writer_lane(writer, 0);
-        const uint64_t values[] = {0, 0, breaches[i].blob};
-        capture_lane_append(lane, breaches[i].probe, breaches[i].first_time, breaches[i].thread,
-                            values);
-        capture_lane_append(lane, breaches[i].probe, breaches[i].second_time, breaches[i].thread,
-                            values);
+        struct row rows[2];
+        rows[0] = rows[1] = (struct row){breaches[i].probe,
+                                         breaches[i].thread,
+                                         breaches[i].first_time,
+                                         {0, 0, breaches[i].blob}};
+        rows[1].time = breaches[i].second_time;
+        append_rows(lane, rows, 2, turn % 2);
         assert_false(capture_writer_end_round(writer, WATERMARK, 0, &error));
         assert_non_null(strstr(error.message, breaches[i].message));
         assert_true(capture_writer_finish(writer, "failed", &error));
@@ -124,6 +150,84 @@ UNIT(many_probes_fire_on_one_cpu)
         assert_int_equal(read.events.items[plan.events_per_round + i].probe, 4 + i * i % 700);
     transcript_free(&read);
     buffer_free(&bytes);
+}
+
+enum {
+    MIXED_ROWS = 20000,
+    MIXED_ROUNDS = 4,
+};
+
+/* The fields begin to vary, and come to have many values, at moments that differ by round. */
+static void mix_rows(struct row *rows, uint64_t round, uint32_t probe_count)
+{
+    uint64_t random = round + 1;
+    for (uint64_t i = 0; i < MIXED_ROWS; i++) {
+        uint64_t number = synthetic_random(&random), turn = round * MIXED_ROWS / 3;
+        rows[i] = (struct row){
+            .probe = 4 + (uint32_t)(number % 2 ? 0 : (number >> 8) % probe_count),
+            .thread = i > turn && (number >> 20) % 3 == 0 ? 2 : 1,
+            .time = SECOND_ROUND + 1 + (round * MIXED_ROWS + i) * 8 + (number >> 24) % 8,
+            .values = {i < turn ? 7 : number >> 60, i < turn ? i / 900 : number,
+                       round % 2 ? (number >> 32) % (255 + round) : 0},
+        };
+    }
+}
+
+static void check_rows(const struct buffer *bytes, struct row *rows, uint32_t probe_count)
+{
+    struct error error;
+    const struct capture_round *round;
+    struct capture_batches batches;
+    struct capture_reader *reader =
+        capture_reader_open_memory(bytes->data, bytes->size, NULL, &error);
+    struct capture_decoder *decoder = capture_decoder_open(&error);
+    assert_true(capture_reader_next(reader, &round, &error));
+    capture_round_release(round);
+    for (uint64_t number = 0; number < MIXED_ROUNDS; number++) {
+        mix_rows(rows, number, probe_count);
+        assert_true(capture_reader_next(reader, &round, &error));
+        assert_int_equal(round->chunks->event_count, MIXED_ROWS);
+        assert_true(capture_decode(decoder, round, round->chunks, NULL, &batches, &error));
+        for (const struct capture_batch *batch = batches.items;
+             batch < batches.items + batches.count; batch++) {
+            for (uint32_t i = 0; i < batch->count; i++) {
+                struct row read = {batch->probe->index,
+                                   (uint32_t)batch->threads.values[i],
+                                   batch->times[i],
+                                   {batch->fields[0].values[i], batch->fields[1].values[i],
+                                    batch->fields[2].values[i]}};
+                assert_memory_equal(&read, &rows[batch->positions[i]], sizeof read);
+            }
+        }
+        capture_round_release(round);
+    }
+    capture_decoder_close(decoder);
+    capture_reader_close(reader);
+}
+
+UNIT(events_come_back_however_they_were_appended)
+{
+    static struct row rows[MIXED_ROWS];
+    static const struct capture_field fields[3] = {{.name = "a"}, {.name = "b"}, {.name = "c"}};
+    static const uint32_t probe_counts[] = {3, CAPTURE_TRAYS + 1, 700};
+    for (size_t turn = 0; turn < 2 * COUNT_OF(probe_counts); turn++) {
+        struct buffer bytes = {0};
+        struct error error;
+        struct capture_writer *writer = after_one_round(&bytes);
+        for (uint32_t i = 0; i < probe_counts[turn / 2]; i++)
+            assert_true(capture_writer_add_probe(
+                writer, &(struct capture_probe){.id = 1000 + i, .fields = fields, .field_count = 3},
+                &error));
+        for (uint64_t round = 0; round < MIXED_ROUNDS; round++) {
+            mix_rows(rows, round, probe_counts[turn / 2]);
+            for (size_t at = 0; at < MIXED_ROWS; at += MIXED_ROWS / 4)
+                append_rows(capture_writer_lane(writer, 1), rows + at, MIXED_ROWS / 4, turn % 2);
+            assert_true(capture_writer_end_round(writer, rows[MIXED_ROWS - 1].time, 0, &error));
+        }
+        capture_writer_close(writer);
+        check_rows(&bytes, rows, probe_counts[turn / 2]);
+        buffer_free(&bytes);
+    }
 }
 
 UNIT(heavy_definitions_end_the_segment_even_if_they_compress_to_nothing)
@@ -211,6 +315,7 @@ int main(void)
         cmocka_unit_test(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable),
         cmocka_unit_test(threads_fill_their_lanes_at_once_and_share_definitions),
         cmocka_unit_test(many_probes_fire_on_one_cpu),
+        cmocka_unit_test(events_come_back_however_they_were_appended),
         cmocka_unit_test(heavy_definitions_end_the_segment_even_if_they_compress_to_nothing),
         cmocka_unit_test(lookups_see_what_was_defined_up_to_their_round),
     };
