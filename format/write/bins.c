@@ -15,7 +15,6 @@
 
 enum {
     BIN_COST = 24, /* bits for a bin's entries in the directory and the entropy table */
-    EXACT_SLOTS = 2048,
     MOST_PRECISION = 6,
     MOST_CELLS = (65 - MOST_PRECISION) << MOST_PRECISION,
     SAMPLE_SIZE = 1024,
@@ -242,7 +241,6 @@ static void put_values(struct packer *packer, const struct coder *coder, const u
                        size_t count, enum stream_kind kind)
 {
     struct buffer *bits = &packer->shared[STREAM_BITS];
-    packer->symbols.size = 0;
     uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
     uint8_t *start = (uint8_t *)buffer_reserve(bits, (count + 2) * sizeof(uint64_t));
     if (!symbols || !start) {
@@ -250,7 +248,6 @@ static void put_values(struct packer *packer, const struct coder *coder, const u
         return;
     }
     size_t size = code_values_here(coder, values, count, symbols, start);
-    packer->symbols.size = count;
     bits->size += size;
     put_starts(packer, coder->table.starts, coder->table.count);
     /* Without bits no bin may have a width, not even the last, which then went unused. */
@@ -258,7 +255,7 @@ static void put_values(struct packer *packer, const struct coder *coder, const u
         buffer_add(&packer->directory, coder->table.widths, coder->table.count);
     else
         buffer_fill(&packer->directory, 0, coder->table.count);
-    packer_add_stream(packer, kind, &packer->symbols);
+    packer_add_stream(packer, kind, symbols, count, NULL);
     put_varint(&packer->directory, size);
     if (size > 0)
         put_varint(&packer->directory, STREAM_BITS);
@@ -285,68 +282,11 @@ void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count
     put_values(packer, &coder, values, count, kind);
 }
 
-void bins_put_symbols(struct packer *packer, const struct buffer *symbols, const uint64_t *values,
-                      size_t value_count)
+void bins_put_symbols(struct packer *packer, const uint8_t *symbols, size_t count,
+                      const uint64_t *values, size_t value_count, struct packer_habit *habit)
 {
     put_starts(packer, values, value_count);
     buffer_fill(&packer->directory, 0, value_count);
-    packer_add_stream(packer, STREAM_PATTERNS, symbols);
+    packer_add_stream(packer, STREAM_PATTERNS, symbols, count, habit);
     put_varint(&packer->directory, 0);
-}
-
-struct exact {
-    struct bin_table table;
-    size_t limit;
-    uint8_t slots[EXACT_SLOTS]; /* a bin's number; 0, the first value's, also marks a free slot */
-};
-
-static size_t home_of(uint64_t value)
-{
-    return (size_t)((value * UINT64_C(0x9e3779b97f4a7c15)) >> 53);
-}
-
-/* For a value that is not in its home slot. Returns its bin, or the limit if there is no room. */
-static size_t find_exact(struct exact *exact, uint64_t value)
-{
-    struct bin_table *table = &exact->table;
-    if (value == table->starts[0])
-        return 0;
-    size_t at = home_of(value);
-    while (exact->slots[at] != 0 && table->starts[exact->slots[at]] != value)
-        at = (at + 1) % EXACT_SLOTS;
-    if (exact->slots[at] != 0)
-        return exact->slots[at];
-    if (table->count == exact->limit)
-        return exact->limit;
-    table->starts[table->count] = value;
-    exact->slots[at] = (uint8_t)table->count;
-    return table->count++;
-}
-
-/* Bins are numbered by first appearance, so that columns that move together have equal bytes. */
-bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count, size_t limit,
-                    uint64_t *high)
-{
-    struct exact exact;
-    memset(exact.slots, 0, sizeof exact.slots);
-    exact.limit = MIN_OF(limit, (size_t)CODING_MAX_BINS);
-    exact.table.starts[0] = *high = values[0];
-    exact.table.count = 1;
-    packer->symbols.size = 0;
-    uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
-    if (!symbols)
-        return false;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = values[i];
-        size_t bin = exact.slots[home_of(value)];
-        if (UNLIKELY(exact.table.starts[bin] != value) &&
-            (bin = find_exact(&exact, value)) == exact.limit)
-            return false;
-        symbols[i] = (uint8_t)bin;
-    }
-    for (size_t i = 0; i < exact.table.count; i++)
-        *high = MAX_OF(*high, exact.table.starts[i]);
-    packer->symbols.size = count;
-    bins_put_symbols(packer, &packer->symbols, exact.table.starts, exact.table.count);
-    return true;
 }

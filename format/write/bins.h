@@ -8,15 +8,8 @@
 void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count, uint64_t low,
                      uint64_t high, enum stream_kind kind);
 
-/*
- * One bin for each value, and gives the greatest. False, with nothing written, if there are more
- * than `limit` of them.
- */
-bool bins_put_exact(struct packer *packer, const uint64_t *values, size_t count, size_t limit,
-                    uint64_t *high);
-
 /* For a column that is symbols already, each of which stands for one of `values`. */
-void bins_put_symbols(struct packer *packer, const struct buffer *symbols, const uint64_t *values,
-                      size_t value_count);
+void bins_put_symbols(struct packer *packer, const uint8_t *symbols, size_t count,
+                      const uint64_t *values, size_t value_count, struct packer_habit *habit);
 
 #endif

@@ -94,40 +94,78 @@ static bool try_list(struct packer *packer, struct column *column)
     return true;
 }
 
-static bool seems_to_have_runs(const struct column *column)
+/* The runs of a column, as long as they are few enough to be worth it. */
+struct runs {
+    uint64_t *values, *lengths;
+    size_t count, limit, covered;
+};
+
+static size_t sample_step(size_t count)
 {
-    size_t step = column->count / SAMPLE_SIZE | 1, changes = 0, pairs = 0;
-    for (size_t i = 1; i < column->count; i += step, pairs++)
-        changes += column->values[i] != column->values[i - 1];
-    return changes * LONG_RUN <= pairs;
+    return count / SAMPLE_SIZE | 1;
+}
+
+/* `changes` is how many of the values in a sample differ from the one before. */
+static struct runs begin_runs(struct packer *packer, size_t count, size_t changes)
+{
+    struct runs runs = {.limit = count / (LONG_RUN / 2)};
+    if (changes * LONG_RUN * sample_step(count) <= count)
+        runs.values = packer_scratch(packer, 2 * runs.limit, sizeof *runs.values);
+    if (!runs.values)
+        return (struct runs){0};
+    runs.lengths = runs.values + runs.limit;
+    return runs;
+}
+
+static void add_run(struct runs *runs, uint64_t value, size_t end)
+{
+    runs->values[runs->count] = value;
+    runs->lengths[runs->count++] = end - runs->covered;
+    runs->covered = end;
+}
+
+/* Writes the runs if they cover the column. */
+static bool end_runs(struct packer *packer, struct column *column, struct runs *runs)
+{
+    bool is_whole = runs->covered == column->count;
+    if (is_whole) {
+        put_varint(&packer->directory, CODING_RUNS);
+        put_varint(&packer->directory, runs->count);
+        column->high = put_part(packer, column, CODING_RUNS, runs->values, runs->count);
+        put_part(packer, column, CODING_RUNS, runs->lengths, runs->count);
+    }
+    free(runs->values);
+    return is_whole;
 }
 
 static bool try_runs(struct packer *packer, struct column *column)
 {
-    if (!seems_to_have_runs(column))
-        return false;
-    size_t limit = column->count / (LONG_RUN / 2), runs = 0, start = 0;
-    uint64_t *values = packer_scratch(packer, 2 * limit, sizeof *values);
-    if (!values)
-        return true;
-    uint64_t *lengths = values + limit;
-    for (; start < column->count && runs < limit; start += lengths[runs++]) {
-        values[runs] = column->values[start];
-        lengths[runs] = run_end(column, start) - start;
-    }
-    if (start == column->count) {
-        put_varint(&packer->directory, CODING_RUNS);
-        put_varint(&packer->directory, runs);
-        column->high = put_part(packer, column, CODING_RUNS, values, runs);
-        put_part(packer, column, CODING_RUNS, lengths, runs);
-    }
-    free(values);
-    return start == column->count;
+    size_t changes = 0;
+    for (size_t i = 1, step = sample_step(column->count); i < column->count; i += step)
+        changes += column->values[i] != column->values[i - 1];
+    struct runs runs = begin_runs(packer, column->count, changes);
+    while (runs.covered < column->count && runs.count < runs.limit)
+        add_run(&runs, column->values[runs.covered], run_end(column, runs.covered));
+    return end_runs(packer, column, &runs);
 }
 
 static bool try_exact_bins(struct packer *packer, struct column *column)
 {
-    return bins_put_exact(packer, column->values, column->count, column->count / 2, &column->high);
+    struct alphabet alphabet;
+    size_t count = column->count;
+    const uint64_t *values = column->values;
+    uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
+    if (!symbols)
+        return false;
+    alphabet_begin(&alphabet, values[0]);
+    for (size_t i = 0; i < count; i++)
+        if (!alphabet_spell(&alphabet, values[i], &symbols[i]))
+            return false;
+    if (alphabet.count > count / 2)
+        return false;
+    bins_put_symbols(packer, symbols, count, alphabet.values, alphabet.count, NULL);
+    column->high = alphabet_greatest(&alphabet);
+    return true;
 }
 
 /* Aligned addresses and sizes. */
@@ -150,7 +188,7 @@ static bool try_common_low_bits(struct packer *packer, struct column *column)
 /* Compares the bits that a sample takes as differences and as they are. */
 static bool differences_are_smaller(const struct column *column, unsigned margin)
 {
-    size_t step = column->count / SAMPLE_SIZE | 1, plain = 0, differences = 0;
+    size_t step = sample_step(column->count), plain = 0, differences = 0;
     for (size_t i = 1; i < column->count; i += step) {
         plain += bit_width(column->values[i] - column->low);
         differences += bit_width(zigzag(column->values[i] - column->values[i - 1])) + margin;
@@ -251,6 +289,44 @@ uint64_t column_put(struct packer *packer, uint64_t *values, size_t count)
     column.values = values;
     put(packer, &column);
     return column.high;
+}
+
+static size_t symbol_run_end(const uint8_t *symbols, size_t start, size_t count)
+{
+    uint64_t eight = symbols[start] * UINT64_C(0x0101010101010101);
+    size_t end = start + 1;
+    for (; end + 8 <= count; end += 8)
+        if (load_u64(symbols + end) != eight)
+            return end + (size_t)__builtin_ctzll(load_u64(symbols + end) ^ eight) / 8;
+    while (end < count && symbols[end] == symbols[start])
+        end++;
+    return end;
+}
+
+static bool try_symbol_runs(struct packer *packer, const struct alphabet *alphabet,
+                            const uint8_t *symbols, size_t count)
+{
+    size_t changes = 0;
+    for (size_t i = 1, step = sample_step(count); i < count; i += step)
+        changes += symbols[i] != symbols[i - 1];
+    struct runs runs = begin_runs(packer, count, changes);
+    while (runs.covered < count && runs.count < runs.limit)
+        add_run(&runs, alphabet->values[symbols[runs.covered]],
+                symbol_run_end(symbols, runs.covered, count));
+    return end_runs(packer, &(struct column){.count = count}, &runs);
+}
+
+void column_put_spelled(struct packer *packer, const struct alphabet *alphabet,
+                        const uint8_t *symbols, size_t count, struct packer_habit *habit)
+{
+    if (count > SHORT_COLUMN && alphabet->count <= count / 2) {
+        if (!try_symbol_runs(packer, alphabet, symbols, count))
+            bins_put_symbols(packer, symbols, count, alphabet->values, alphabet->count, habit);
+        return;
+    }
+    uint64_t values[2 * CODING_MAX_BINS];
+    alphabet_read(alphabet, symbols, count, values);
+    column_put(packer, values, count);
 }
 
 void column_put_gaps(struct packer *packer, uint64_t *values, size_t count, uint64_t bound)

@@ -2,6 +2,7 @@
 #ifndef FORMAT_WRITE_COLUMN_H
 #define FORMAT_WRITE_COLUMN_H
 
+#include "format/write/alphabet.h"
 #include "format/write/packer.h"
 
 /* Any values, at least one. They are overwritten. Returns the greatest. */
@@ -9,6 +10,10 @@ uint64_t column_put(struct packer *packer, uint64_t *values, size_t count);
 
 /* The same for gaps between events, which are known to be noise. None is above `bound`. */
 void column_put_gaps(struct packer *packer, uint64_t *values, size_t count, uint64_t bound);
+
+/* For values that have been spelled already. */
+void column_put_spelled(struct packer *packer, const struct alphabet *alphabet,
+                        const uint8_t *symbols, size_t count, struct packer_habit *habit);
 
 void column_put_constant(struct packer *packer, uint64_t value);
 

@@ -1,6 +1,5 @@
 /*
- * Events go into columns by probe. Most columns never vary within a round, and such a column is
- * only compared with, never stored.
+ * Events go into columns by probe.
  *
  * Time is kept as the gap since the CPU's previous event, in the column of the later event's probe:
  * how long the kernel takes to reach a probe depends mostly on which probe it is.
@@ -53,80 +52,16 @@ struct lane_group *lane_admit(struct capture_lane *lane, uint32_t probe, uint64_
     return group;
 }
 
-static bool resize(uint64_t **values, uint32_t capacity)
-{
-    uint64_t *moved = realloc(*values, capacity * sizeof *moved);
-    *values = moved ? moved : *values;
-    return moved != NULL;
-}
-
 static bool grow(struct lane_group *group, uint32_t wanted)
 {
     uint32_t capacity = MAX_OF(2 * group->capacity, MAX_OF(wanted, (uint32_t)FIRST_CAPACITY));
-    bool ok = resize(&group->gaps, capacity) &&
-              (!group->threads.values || resize(&group->threads.values, capacity));
+    uint64_t *gaps = realloc(group->gaps, capacity * sizeof *gaps);
+    group->gaps = gaps ? gaps : group->gaps;
+    bool ok = gaps && series_grow(&group->threads, capacity);
     for (uint32_t i = 0; ok && i < group->field_count; i++)
-        ok = !group->fields[i].values || resize(&group->fields[i].values, capacity);
+        ok = series_grow(&group->fields[i], capacity);
     group->capacity = ok ? capacity : group->capacity;
     return ok;
-}
-
-/* Where the next values go, now that the column varies. NULL when memory runs out. */
-static uint64_t *room_in(struct lane_column *column, const struct lane_group *group)
-{
-    if (!column->varies) {
-        if (!column->values && !resize(&column->values, group->capacity))
-            return NULL;
-        for (uint32_t i = 0; i < group->count; i++)
-            column->values[i] = column->first;
-        column->varies = true;
-    }
-    return column->values + group->count;
-}
-
-static bool all_equal(const uint64_t *const *rows, size_t count, size_t field, uint64_t value)
-{
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        if (rows[i][field] != value)
-            return false;
-    return true;
-}
-
-static bool add_field(struct lane_group *group, const uint64_t *const *rows, size_t count,
-                      size_t field)
-{
-    struct lane_column *column = &group->fields[field];
-    if (group->count == 0)
-        column->first = rows[0][field];
-    if (!column->varies && all_equal(rows, count, field, column->first))
-        return true;
-    uint64_t *values = room_in(column, group);
-    if (!values)
-        return false;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        values[i] = rows[i][field];
-    return true;
-}
-
-static bool add_threads(struct capture_lane *lane, struct lane_group *group,
-                        const uint32_t *threads, size_t count)
-{
-    struct lane_column *column = &group->threads;
-    if (group->count == 0)
-        column->first = threads[0];
-    if (!column->varies && threads[0] == column->first && threads[0] != 0 &&
-        memcmp(threads, threads + 1, (count - 1) * sizeof *threads) == 0)
-        return true;
-    uint64_t *values = room_in(column, group);
-    if (!values)
-        return false;
-#pragma GCC unroll 8
-    for (size_t i = 0; i < count; i++)
-        if (UNLIKELY((values[i] = threads[i]) == 0))
-            lane->breach = "an event has no thread";
-    return true;
 }
 
 void lane_add_rows(struct capture_lane *lane, struct lane_group *group,
@@ -135,10 +70,11 @@ void lane_add_rows(struct capture_lane *lane, struct lane_group *group,
     uint32_t count = rows->count;
     if (count == 0 || lane_has_failed(lane))
         return;
-    bool ok = (count <= group->capacity - group->count || grow(group, group->count + count)) &&
-              add_threads(lane, group, rows->threads, count);
+    bool ok = count <= group->capacity - group->count || grow(group, group->count + count);
+    struct series_extent extent = {group->count, group->capacity};
+    ok = ok && series_add_ids(&group->threads, extent, rows->threads, count);
     for (size_t field = 0; ok && field < group->field_count; field++)
-        ok = add_field(group, rows->values, count, field);
+        ok = series_add_field(&group->fields[field], extent, rows->values, field, count);
     lane->out_of_memory = !ok;
     if (!ok)
         return;
@@ -159,30 +95,20 @@ void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t tim
     lane_add_rows(lane, group, &(struct lane_rows){1, &values, &gap, &thread});
 }
 
-/* One that varied is likely to again, and keeps its memory. */
-static void empty_column(struct lane_column *column)
-{
-    if (!column->varies) {
-        free(column->values);
-        column->values = NULL;
-    }
-    column->varies = false;
-}
-
 static void empty_group(struct lane_group *group)
 {
-    empty_column(&group->threads);
+    series_empty(&group->threads);
     for (uint32_t i = 0; i < group->field_count; i++)
-        empty_column(&group->fields[i]);
+        series_empty(&group->fields[i]);
     group->count = 0;
 }
 
 static void free_group(struct lane_group *group)
 {
     free(group->gaps);
-    free(group->threads.values);
+    series_free(&group->threads);
     for (uint32_t i = 0; i < group->field_count; i++)
-        free(group->fields[i].values);
+        series_free(&group->fields[i]);
     free(group);
 }
 

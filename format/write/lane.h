@@ -5,7 +5,7 @@
 #include <pthread.h>
 
 #include "base/vector.h"
-#include "format/write/packer.h"
+#include "format/write/series.h"
 #include "format/writer.h"
 
 /* What lanes need to know of a probe. */
@@ -21,19 +21,13 @@ struct lane_commons {
     VECTOR(struct packer) idle_packers;
 };
 
-struct lane_column {
-    bool varies; /* else they all equal `first`, and are not in `values` */
-    uint64_t first;
-    uint64_t *values;
-};
-
 /* One probe's events. It stays for as long as the probe fires in every round. */
 struct lane_group {
     uint32_t probe, field_count;
     uint32_t number; /* its place among the lane's groups */
     uint32_t count, capacity;
     uint64_t *gaps;
-    struct lane_column threads, fields[];
+    struct series threads, fields[];
 };
 
 struct capture_lane {

@@ -2,6 +2,10 @@
 
 #include <stdlib.h>
 
+enum {
+    CHUNKS_PER_TRIAL = 32
+};
+
 static const struct {
     enum block_method method;
     size_t own_block_from;
@@ -17,18 +21,47 @@ bool packer_init(struct packer *packer)
     return packer->zstd != NULL;
 }
 
-void packer_add_stream(struct packer *packer, enum stream_kind kind, const struct buffer *bytes)
+/*
+ * The search for repeats is most of the time that compressing takes, and of decompressing too.
+ * Where threads interleave at random it finds little, so a trial now and then says whether it pays.
+ */
+static void put_by_habit(struct packer *packer, const struct buffer *bytes,
+                         struct packer_habit *habit)
+{
+    struct buffer *out = &packer->own_blocks;
+    size_t start = out->size;
+    if (habit->chunks_left == 0) {
+        block_put(out, packer->zstd, BLOCK_PATTERNS, bytes, NULL);
+        size_t searched = out->size - start;
+        /* No symbol takes less than a bit unless it is part of a repeat. */
+        *habit = (struct packer_habit){CHUNKS_PER_TRIAL, searched > bytes->size / 8};
+        if (!habit->is_plain)
+            return;
+        block_put(out, packer->zstd, BLOCK_NOISE, bytes, NULL);
+        habit->is_plain = out->size - start - searched < searched + searched / 3;
+        out->size = MIN_OF(out->size, start + searched);
+        return;
+    }
+    block_put(out, packer->zstd, habit->is_plain ? BLOCK_NOISE : BLOCK_PATTERNS, bytes, NULL);
+    habit->chunks_left--;
+}
+
+void packer_add_stream(struct packer *packer, enum stream_kind kind, const uint8_t *stream,
+                       size_t size, struct packer_habit *habit)
 {
     uint32_t next_block = STREAM_KINDS + packer->own_block_count;
-    packer->directory.failed |= bytes->failed;
-    if (bytes->size < streams[kind].own_block_from || next_block == CODING_MAX_BLOCKS) {
+    if (size < streams[kind].own_block_from || next_block == CODING_MAX_BLOCKS) {
         put_varint(&packer->directory, kind);
-        buffer_add(&packer->shared[kind], bytes->data, bytes->size);
-    } else {
-        put_varint(&packer->directory, next_block);
-        block_put(&packer->own_blocks, packer->zstd, streams[kind].method, bytes, NULL);
-        packer->own_block_count++;
+        buffer_add(&packer->shared[kind], stream, size);
+        return;
     }
+    const struct buffer bytes = {.data = (char *)stream, .size = size};
+    put_varint(&packer->directory, next_block);
+    if (habit)
+        put_by_habit(packer, &bytes, habit);
+    else
+        block_put(&packer->own_blocks, packer->zstd, streams[kind].method, &bytes, NULL);
+    packer->own_block_count++;
 }
 
 void packer_put_differences(struct packer *packer, const uint64_t *values, size_t count)

@@ -23,13 +23,20 @@ struct packer {
     struct buffer shared[STREAM_KINDS];
     struct buffer own_blocks;
     uint32_t own_block_count;
-    struct buffer symbols; /* scratch for one column */
+    struct buffer symbols; /* scratch for one column; always empty */
 };
 
 bool packer_init(struct packer *packer);
 
-/* Stores the stream, and puts its block's number in the directory. */
-void packer_add_stream(struct packer *packer, enum stream_kind kind, const struct buffer *bytes);
+/* What a column has learned from its earlier chunks. Zeroed, it knows nothing. */
+struct packer_habit {
+    uint8_t chunks_left; /* until it learns anew */
+    bool is_plain;       /* it is not worth a search for repeats */
+};
+
+/* Stores the stream, and puts its block's number in the directory. `habit` may be NULL. */
+void packer_add_stream(struct packer *packer, enum stream_kind kind, const uint8_t *stream,
+                       size_t size, struct packer_habit *habit);
 
 /* Puts each value less the one before in the directory, as zigzags. */
 void packer_put_differences(struct packer *packer, const uint64_t *values, size_t count);

@@ -71,8 +71,7 @@ static void put_ranks(struct packer *packer, const struct capture_lane *lane, co
     void *memory = packer_scratch(packer, count, fits_bytes ? 1 : sizeof(uint64_t));
     if (memory && fits_bytes) {
         narrow(memory, order, count);
-        bins_put_symbols(packer, &(struct buffer){.data = memory, .size = count}, ranks,
-                         lane->groups.count);
+        bins_put_symbols(packer, memory, count, ranks, lane->groups.count, NULL);
     } else if (memory) {
         uint64_t *words = memory;
         for (size_t i = 0; i < count; i++)
@@ -97,23 +96,15 @@ static void put_order(struct packer *packer, const struct capture_lane *lane, si
     free(ranks);
 }
 
-/* Returns the greatest value. */
-static uint64_t put_column(struct packer *packer, const struct lane_column *column, size_t count)
-{
-    if (column->varies)
-        return column_put(packer, column->values, count);
-    column_put_constant(packer, column->first);
-    return column->first;
-}
-
-static void put_group(struct packer *packer, struct capture_lane *lane,
-                      const struct lane_group *group)
+static void put_group(struct packer *packer, struct capture_lane *lane, struct lane_group *group)
 {
     const uint8_t *kinds = lane->commons->probes.items[group->probe].kinds;
-    uint64_t last = put_column(packer, &group->threads, group->count);
+    if (series_has_zero(&group->threads, group->count))
+        lane->breach = "an event has no thread";
+    uint64_t last = series_put(&group->threads, group->count, packer);
     lane->last_thread = MAX_OF(lane->last_thread, last);
     for (size_t i = 0; i < group->field_count; i++) {
-        last = put_column(packer, &group->fields[i], group->count);
+        last = series_put(&group->fields[i], group->count, packer);
         if (kinds[i] == FIELD_STACK)
             lane->last_stack = MAX_OF(lane->last_stack, last);
         else if (kinds[i] != FIELD_INTEGER)
