@@ -13,7 +13,7 @@ static const struct {
     [BLOCK_NOISE] = {.level = 1, .hash_log = 6, .min_match = 7, .stride = ZSTD_BLOCKSIZE_MAX},
     [BLOCK_PATTERNS] = {.level = 1, .hash_log = 11, .min_match = 7, .stride = 3},
     [BLOCK_TEXT] = {.level = 1},
-    [BLOCK_ONCE] = {.level = 12},
+    [BLOCK_ONCE] = {.level = 6},
 };
 
 /* A stride turns the entropy coding of literals off, unless this parameter turns it on again. */
