@@ -196,7 +196,8 @@ static void check_rows(const struct buffer *bytes, struct row *rows, uint32_t pr
                                    batch->times[i],
                                    {batch->fields[0].values[i], batch->fields[1].values[i],
                                     batch->fields[2].values[i]}};
-                assert_memory_equal(&read, &rows[batch->positions[i]], sizeof read);
+                uint64_t place = (read.time - SECOND_ROUND - 1) / 8 % MIXED_ROWS;
+                assert_memory_equal(&read, &rows[place], sizeof read);
             }
         }
         capture_round_release(round);
