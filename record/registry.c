@@ -45,7 +45,7 @@ void registry_close(struct registry *registry)
         if (provider_table[i]->close)
             provider_table[i]->close(&registry->contexts[i]);
         VECTOR_FREE(&registry->contexts[i].probes);
-        VECTOR_FREE(&registry->contexts[i].requests);
+        VECTOR_FREE(&registry->contexts[i].published);
     }
     kernel_types_close(registry->kernel);
     arena_free(&registry->arena);
@@ -66,15 +66,21 @@ bool provider_offer(struct provider_context *context, const struct probe *probe,
     return (copy && VECTOR_PUSH(&context->probes, copy)) || error_no_memory(error);
 }
 
+bool provider_publish_name(struct provider_context *context, const struct probe_pattern *name)
+{
+    struct probe probe = {.provider = name->provider,
+                          .module = name->module,
+                          .function = name->function,
+                          .name = name->name};
+    struct probe *kept = arena_copy(context->arena, &probe, sizeof probe);
+    return probe.provider && kept && VECTOR_PUSH(&context->published, kept);
+}
+
 bool provider_publish_request(struct provider_context *context, const struct probe_pattern *pattern)
 {
-    struct probe probe = {
-        .provider = arena_printf(context->arena, "%c%s", PROBE_REQUEST_MARK, pattern->provider),
-        .module = pattern->module,
-        .function = pattern->function,
-        .name = pattern->name};
-    struct probe *kept = arena_copy(context->arena, &probe, sizeof probe);
-    return probe.provider && kept && VECTOR_PUSH(&context->requests, kept);
+    struct probe_pattern marked = *pattern;
+    marked.provider = arena_printf(context->arena, "%c%s", PROBE_REQUEST_MARK, pattern->provider);
+    return provider_publish_name(context, &marked);
 }
 
 bool probe_matches(const struct probe *probe, const struct probe_pattern *pattern)
@@ -234,8 +240,8 @@ static bool add_others(const struct provider *provider, const struct provider_co
     for (size_t at = 0; ok && enabled.count > 0 && at < context->probes.count; at++)
         ok = map_find(&enabled, context->probes.items[at]->id) ||
              VECTOR_PUSH(others, context->probes.items[at]);
-    VECTOR_EACH(request, &context->requests)
-        ok = ok && VECTOR_PUSH(others, *request);
+    VECTOR_EACH(name, &context->published)
+        ok = ok && VECTOR_PUSH(others, *name);
     map_free(&enabled);
     return ok;
 }

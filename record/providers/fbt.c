@@ -53,7 +53,7 @@ static bool offer_function(struct provider_context *context, struct kernel_modul
 /* The same pattern is asked about several times. */
 static bool publish_once(struct provider_context *context, const struct probe_pattern *pattern)
 {
-    VECTOR_EACH(known, &context->requests)
+    VECTOR_EACH(known, &context->published)
         if (strcmp((*known)->module, pattern->module) == 0 &&
             strcmp((*known)->function, pattern->function) == 0 &&
             strcmp((*known)->name, pattern->name) == 0)

@@ -29,8 +29,8 @@ struct provider_context {
     const struct probe_lister *lister;
     void *state;                   /* the provider's own, NULL at first */
     VECTOR(struct probe *) probes; /* all that it has offered */
-    /* Named among the capture's other probes, for those that are too many to offer. */
-    VECTOR(struct probe *) requests;
+    /* Named among the capture's other probes, though they were never offered. */
+    VECTOR(struct probe *) published;
 };
 
 /* What has appeared while recording. */
@@ -76,9 +76,10 @@ bool provider_offer(struct provider_context *context, const struct probe *probe,
                     struct error *error);
 
 /*
- * Where functions are too many to list, the capture says what was asked for instead. The pattern's
- * strings are not copied. False when memory runs out.
+ * The capture names a probe that exists but cannot be placed. Where functions are too many to list,
+ * it says what was asked for instead. The strings are not copied. False when memory runs out.
  */
+bool provider_publish_name(struct provider_context *context, const struct probe_pattern *name);
 bool provider_publish_request(struct provider_context *context,
                               const struct probe_pattern *pattern);
 

@@ -81,6 +81,13 @@ def test_code_that_cannot_be_decoded_has_no_return_probe(dtrec, live, workload):
                 workload("ways_out")).rows[1] == ["100"]
 
 
+def test_a_replay_knows_of_the_probes_that_were_left_out(record, dtanalyze, workload):
+    capture = record("pid$target:a.out::return { @ = count(); }", [workload("ways_out")])
+    assert "may undercount: the capture holds only" in dtanalyze("--strict", capture,
+                                                                 status=3).stderr
+    dtanalyze("--strict", "-n", "pid$target:a.out:if_less:return { @ = count(); }", capture)
+
+
 def test_indirect_functions(live, workload):
     result = live("""pid$target:a.out:call_all:entry { self->on = 1; }
                      pid$target:libc:memset:entry /arg1 == 'x'/ { @["set"] = sum(arg2); }

@@ -161,11 +161,7 @@ static bool deliver(struct finder *finder, struct gathering *gathering, const ch
     uint32_t count = drop_repeats(gathering);
     if (gathering->is_refused) {
         gathering->is_refused = false;
-        if (search->refused++ == 0) {
-            search->refused_function = function;
-            search->refused_name = name;
-        }
-        return true;
+        return search->refuse(search->context, function, name);
     }
     struct spot *spot = ARENA_NEW(arena, struct spot);
     if (!spot)

@@ -65,10 +65,9 @@ struct function_search {
     const struct probe_pattern *pattern;
     /* The spot lasts as long as the module. */
     bool (*visit)(void *context, const struct spot *spot);
+    /* For a probe that cannot be placed safely. Its names last as long, too. */
+    bool (*refuse)(void *context, const char *function, const char *name);
     void *context;
-
-    size_t refused; /* how many matching probes cannot be placed safely */
-    const char *refused_function, *refused_name;
 };
 
 /* Visits the pid provider's spots that match by function and name. False if memory runs out. */

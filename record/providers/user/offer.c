@@ -20,6 +20,9 @@ enum {
 struct offering {
     struct user_state *state;
     const struct process *process;
+    const struct module *module;
+    size_t refused;
+    const char *refused_function, *refused_name; /* of the first */
 };
 
 bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t pid,
@@ -95,36 +98,64 @@ static bool offer_spot(struct user_state *state, const struct spot *spot, uint32
     return !state->machine || !is_requested(state, kept) || VECTOR_PUSH(&state->news.probes, kept);
 }
 
-static bool offer_function(void *context, const struct spot *spot)
+/* Several requests may match one probe. False when memory runs out. */
+static bool meet(const struct offering *offering, const char *function, const char *name,
+                 bool *is_new)
 {
-    const struct offering *offering = context;
     struct interner *offered = &offering->state->offered;
     struct buffer key = {0};
-    buffer_printf(&key, "%u %p %s %s", offering->process->serial, (void *)spot->module, spot->name,
-                  spot->function);
+    buffer_printf(&key, "%u %p %s %s", offering->process->serial, (const void *)offering->module,
+                  name, function);
     size_t known = offered->entries.count;
     uint32_t number = key.failed ? INTERNER_NONE : interner_add(offered, key.data, key.size);
     buffer_free(&key);
-    return number != INTERNER_NONE &&
-           (number < known || offer_spot(offering->state, spot, offering->process->pid));
+    *is_new = number >= known;
+    return number != INTERNER_NONE;
+}
+
+static bool offer_function(void *context, const struct spot *spot)
+{
+    const struct offering *offering = context;
+    bool is_new;
+    return meet(offering, spot->function, spot->name, &is_new) &&
+           (!is_new || offer_spot(offering->state, spot, offering->process->pid));
+}
+
+/* The capture's description is written at the start, so later refusals cannot be named in it. */
+static bool refuse_function(void *context, const char *function, const char *name)
+{
+    struct offering *offering = context;
+    struct provider_context *provider = offering->state->context;
+    if (offering->refused++ == 0) {
+        offering->refused_function = function;
+        offering->refused_name = name;
+    }
+    bool is_new = false;
+    if (!offering->state->machine && !meet(offering, function, name, &is_new))
+        return false;
+    return !is_new ||
+           provider_publish_name(provider,
+                                 &(struct probe_pattern){
+                                     arena_printf(provider->arena, "pid%u", offering->process->pid),
+                                     offering->module->name, function, name});
 }
 
 static bool offer_functions(struct user_state *state, const struct request *request,
                             const struct process *process, struct module *module)
 {
-    struct offering offering = {state, process};
-    struct function_search search = {&request->pattern, offer_function, .context = &offering};
+    struct offering offering = {state, process, .module = module};
+    struct function_search search = {&request->pattern, offer_function, refuse_function, &offering};
     if (!covers(state, request, process, "pid") || !user_has_room(state))
         return true;
     bool ok = module_search_functions(module, &search);
     /* The search for a spelling hint asks again, more widely. */
     bool is_exact = glob_is_literal(request->pattern.function) && *request->pattern.name;
-    if (search.refused > 0 && (is_exact || !module->has_noted_refusal))
+    if (offering.refused > 0 && (is_exact || !module->has_noted_refusal))
         note(state->context->notes,
-             "left out %zu probe%s of %s that cannot be placed safely: %.200s:%s%s", search.refused,
-             search.refused == 1 ? "" : "s", module->name, search.refused_function,
-             search.refused_name, search.refused == 1 ? "" : " ...");
-    module->has_noted_refusal |= search.refused > 0;
+             "left out %zu probe%s of %s that cannot be placed safely: %.200s:%s%s",
+             offering.refused, offering.refused == 1 ? "" : "s", module->name,
+             offering.refused_function, offering.refused_name, offering.refused == 1 ? "" : " ...");
+    module->has_noted_refusal |= offering.refused > 0;
     return ok;
 }
 
