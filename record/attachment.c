@@ -38,7 +38,7 @@ bool attachment_number(struct attachment *attachment, const struct enabling *ena
     return true;
 }
 
-static bool place(struct attachment *attachment, struct error *error)
+bool attachment_place(struct attachment *attachment, struct error *error)
 {
     size_t count;
     struct enabling *const *planned = plan_enablings(attachment->plan, &count);
@@ -134,14 +134,14 @@ static bool attach_optional(struct attachment *attachment, struct site *site,
     return true;
 }
 
-bool attachment_extend(struct attachment *attachment, struct error *error)
+bool attachment_attach(struct attachment *attachment, struct error *error)
 {
-    size_t first = attachment->sites.list.count;
+    size_t first = attachment->attached, count = attachment->sites.list.count - first;
+    if (count == 0)
+        return true;
+    attachment->attached += count;
     struct refusals refusals = {0};
-    bool ok = place(attachment, error);
-    size_t count = attachment->sites.list.count - first;
-    if (!ok || count == 0)
-        return ok;
+    bool ok = true;
     struct site **sites = attachment->sites.list.items + first;
     for (size_t i = 0; ok && i < count; i++)
         ok = give_storage(attachment, sites[i], error);

@@ -16,16 +16,20 @@ struct attachment {
     /* By the number that their records carry. Providers add hidden ones to the plan's. */
     VECTOR(const struct enabling *) enablings;
     struct map numbers;
-    size_t planned; /* how many of the plan's enablings have been placed */
+    size_t planned;  /* how many of the plan's enablings have been placed */
+    size_t attached; /* how many of the sites have been */
     bool has_given_storage;
     uint64_t skipped_runs;
 };
 
+/* Gives sites and numbers to the enablings that the plan has gained since the last call. */
+bool attachment_place(struct attachment *attachment, struct error *error);
+
 /*
- * Attaches the enablings that the plan has gained since the last call. One that the kernel will
- * not take, and that only a wildcard asked for, is noted and becomes hidden.
+ * Attaches those sites. One that the kernel will not take, and that only a wildcard asked for, is
+ * noted, and its enablings become hidden.
  */
-bool attachment_extend(struct attachment *attachment, struct error *error);
+bool attachment_attach(struct attachment *attachment, struct error *error);
 
 /* The number of an enabling, which it gains now if it has no site of its own. */
 bool attachment_number(struct attachment *attachment, const struct enabling *enabling,

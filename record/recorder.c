@@ -81,9 +81,11 @@ static bool prepare_stacks(struct recorder *recorder, struct error *error)
     return true;
 }
 
+/* The kernel's symbols load while the programs are verified, not beside the first events. */
 static bool attach_enablings(struct recorder *recorder, struct error *error)
 {
-    return attachment_extend(&recorder->attachment, error) && prepare_stacks(recorder, error);
+    return attachment_place(&recorder->attachment, error) && prepare_stacks(recorder, error) &&
+           attachment_attach(&recorder->attachment, error);
 }
 
 /* Tells the capture and the drain of the enablings that have been attached since the last call. */

@@ -174,7 +174,7 @@ void stacks_close(struct stacks *stacks)
 
 void stacks_expect(struct stacks *stacks, const struct fact *fact)
 {
-    if (fact->emit == stacks_emit_kernel_copy)
+    if (fact->emit == stacks_emit_kernel_copy || fact->finish == stacks_finish_kernel_address)
         kernel_code_preload(stacks->timeline.kernel);
 }
 
