@@ -149,6 +149,12 @@ static bool may_run_in_batches(struct replay *replay, const struct feed_round *f
     return due > fed->round->watermark;
 }
 
+/* The workers cut their rounds at the window's edges themselves, and need not stop for those. */
+static bool is_engine_needed(struct replay *replay, uint64_t until)
+{
+    return MIN_OF(replay->ticks.next, gaps_next_time(&replay->gaps)) <= until;
+}
+
 static bool load_events(struct replay *replay, const struct feed_round *fed, struct error *error)
 {
     return batches_bind(replay, fed->round, error) && feed_load(replay->setup.feed, error);
@@ -159,7 +165,7 @@ static bool run_round(struct replay *replay, const struct feed_round *fed, struc
     replay->batches.round_count += fed->round->chunk_count > 0;
     if (may_run_in_batches(replay, fed))
         return batches_submit(replay, fed->round, error) &&
-               (next_due(replay) > fed->round->watermark || batches_settle(replay, error));
+               (!is_engine_needed(replay, fed->round->watermark) || batches_settle(replay, error));
     return batches_settle(replay, error) && engine_enter_round(replay->engine, fed->round, error) &&
            load_events(replay, fed, error) && play_events(replay, fed->events, error);
 }

@@ -192,20 +192,26 @@ static bool parse_list(struct parser *parser, struct cursor *cursor, const struc
     return items != NULL;
 }
 
+static inline bool keep_number(const struct member *member, uint64_t stored, uint64_t value,
+                               char *item)
+{
+    size_t size = member->size;
+    set_number(item + member->offset, size, value);
+    return size == sizeof stored || stored >> 8 * size == 0;
+}
+
 /* Every member starts with a varint, and one that is absent is as if that were 0. */
 static bool parse_member(struct parser *parser, struct cursor *cursor, const struct member *member,
                          uint64_t first, char *item)
 {
     char *at = item + member->offset;
-    if (member->limit && first > member->limit)
-        return false;
     if (member->count_size)
         set_number(item + member->count_offset, member->count_size, first);
     switch (member->type) {
     case MEMBER_UNSIGNED:
+        return keep_number(member, first, first, item);
     case MEMBER_SIGNED:
-        set_number(at, member->size, member->type == MEMBER_SIGNED ? unzigzag(first) : first);
-        return bit_width(first) <= 8U * member->size;
+        return keep_number(member, first, unzigzag(first), item);
     case MEMBER_OPTIONAL_STRING:
         return first == 0 || keep_string(parser, take_bytes(cursor, first - 1), at);
     case MEMBER_STRING:
@@ -226,15 +232,30 @@ static bool parse_member(struct parser *parser, struct cursor *cursor, const str
     return false;
 }
 
+/* Most members are numbers. For those the cursor stays in registers, where no store can touch it.
+ */
 static bool parse_item(struct parser *parser, struct cursor *cursor, const struct schema *schema,
                        char *item)
 {
-    for (size_t i = 0; i < schema->member_count; i++) {
-        uint64_t first = cursor->left > 0 || schema->is_bare ? take_varint(cursor) : 0;
-        if (!parse_member(parser, cursor, &schema->members[i], first, item))
+    struct cursor rest = *cursor;
+    bool is_bare = schema->is_bare;
+    for (const struct member *member = schema->members, *end = member + schema->member_count;
+         member < end; member++) {
+        uint64_t first = rest.left > 0 || is_bare ? take_varint(&rest) : 0;
+        if (member->limit && first > member->limit)
             return false;
+        if (member->type == MEMBER_UNSIGNED) {
+            if (!keep_number(member, first, first, item))
+                return false;
+            continue;
+        }
+        *cursor = rest;
+        if (!parse_member(parser, cursor, member, first, item))
+            return false;
+        rest = *cursor;
     }
-    return !cursor->failed;
+    *cursor = rest;
+    return !rest.failed;
 }
 
 enum parse_result record_parse(const struct record *record, void *item, struct arena *arena,
