@@ -46,14 +46,14 @@ struct aggregation *aggregates_get(const struct aggregates *set, uint32_t index)
 }
 
 /* The source is about to be emptied, so its keys are translated where they stand. */
-static bool translate_keys(struct aggregation *from, struct names *names, uint32_t row)
+static bool translate_keys(struct aggregation *from, struct names_copier *copier, uint32_t row)
 {
     uint64_t *keys = from->keys + (size_t)row * from->key_count;
 
     for (uint32_t i = 0; i < from->key_count; i++) {
         if (keys[i] == 0 || !aggregate_key_is_name(from->definition->key_types[i]))
             continue;
-        keys[i] = names_copy(names, from->names, keys[i]);
+        keys[i] = names_copy_next(copier, keys[i]);
         if (keys[i] == NAMES_FAILED)
             return false;
     }
@@ -62,11 +62,13 @@ static bool translate_keys(struct aggregation *from, struct names *names, uint32
 
 static bool merge_rows(struct aggregation *into, struct aggregation *from)
 {
-    for (uint32_t row = 0; row < from->row_count && into->names != from->names; row++) {
-        if (!translate_keys(from, into->names, row))
-            return false;
-    }
-    return aggregation_merge_rows(into, from);
+    struct names_copier copier = {into->names, from->names, NULL};
+    bool ok = true;
+
+    for (uint32_t row = 0; ok && row < from->row_count && into->names != from->names; row++)
+        ok = translate_keys(from, &copier, row);
+    free(copier.frames);
+    return ok && aggregation_merge_rows(into, from);
 }
 
 bool aggregates_merge(struct aggregates *into, struct aggregates *from, struct error *error)

@@ -67,6 +67,15 @@ void names_forget_segment(struct names *names);
 /* The word in `to` for what `word` means in `from`. */
 uint64_t names_copy(struct names *to, const struct names *from, uint64_t word);
 
+/* For many words between two collections: stacks have most of their frames in common. */
+struct names_copier {
+    struct names *to;
+    const struct names *from;
+    uint32_t *frames; /* NULL at first, and to be freed */
+};
+
+uint64_t names_copy_next(struct names_copier *copier, uint64_t word);
+
 /* Reading words; 0 reads as empty. What these give lasts until a collection frees the word. */
 
 struct names_text {
@@ -98,6 +107,9 @@ const struct names_frame *names_frame(const struct names *names, uint64_t word);
 /* Appends module`function+0x12, or as much of it as is known and asked for. */
 void names_write_frame(const struct names *names, const struct names_frame *frame,
                        enum names_detail detail, struct buffer *out);
+
+/* The word for a frame's whole text, with its control characters escaped. */
+uint64_t names_frame_line(struct names *names, uint64_t word);
 
 /* Orders two texts or two stacks by their contents, so the same in every table. */
 int names_compare(const struct names *names, uint64_t left, uint64_t right);

@@ -1,5 +1,6 @@
 #include "analyze/names/table.h"
 
+#include "base/escape.h"
 #include "base/hash.h"
 
 enum {
@@ -187,6 +188,21 @@ void names_write_frame(const struct names *names, const struct names_frame *fram
         buffer_printf(out, " %s", names_text(names, frame->source).bytes);
 }
 
+uint64_t names_frame_line(struct names *names, uint64_t word)
+{
+    struct buffer text = {0}, line = {0};
+    uint64_t known = names->entries.items[word].line;
+
+    if (known)
+        return known;
+    names_write_frame(names, names_frame(names, word), NAMES_OFFSET, &text);
+    escape_line(&line, text.data, text.size);
+    known = text.failed || line.failed ? NAMES_FAILED : names_add_text(names, line.data, line.size);
+    buffer_free(&text);
+    buffer_free(&line);
+    return names->entries.items[word].line = (uint32_t)known;
+}
+
 static uint32_t copy_frame(struct names *to, const struct names *from, uint64_t word)
 {
     struct names_frame frame = *names_frame(from, word);
@@ -202,27 +218,38 @@ static uint32_t copy_frame(struct names *to, const struct names *from, uint64_t 
     return names_intern(to, NAME_FRAME, &frame, sizeof(frame));
 }
 
-static uint32_t copy_stack(struct names *to, const struct names *from, uint64_t word)
+static uint32_t copy_stack(const struct names_copier *copier, uint64_t word)
 {
-    struct names_stack stack = names_stack(from, word);
+    struct names_stack stack = names_stack(copier->from, word);
     uint32_t words[1 + CAPTURE_MAX_FRAMES];
 
     words[0] = stack.is_broken;
     for (uint32_t i = 0; i < stack.depth; i++) {
-        words[1 + i] = copy_frame(to, from, stack.frames[i]);
-        if (!words[1 + i])
+        uint32_t unknown = 0, *copy = copier->frames ? &copier->frames[stack.frames[i]] : &unknown;
+        if (!*copy && !(*copy = copy_frame(copier->to, copier->from, stack.frames[i])))
             return NAMES_FAILED;
+        words[1 + i] = *copy;
     }
-    return names_intern(to, NAME_STACK, words, (1 + stack.depth) * sizeof(*words));
+    return names_intern(copier->to, NAME_STACK, words, (1 + stack.depth) * sizeof(*words));
 }
 
 uint64_t names_copy(struct names *to, const struct names *from, uint64_t word)
 {
     if (kind_of(from, word) == NAME_STACK)
-        return copy_stack(to, from, word);
+        return copy_stack(&(struct names_copier){to, from, NULL}, word);
 
     struct names_text text = names_text(from, word);
     return names_add_text(to, text.bytes, text.size);
+}
+
+/* Without the memory to remember frames, it only takes longer. */
+uint64_t names_copy_next(struct names_copier *copier, uint64_t word)
+{
+    if (kind_of(copier->from, word) != NAME_STACK)
+        return names_copy(copier->to, copier->from, word);
+    if (!copier->frames)
+        copier->frames = calloc(copier->from->entries.count, sizeof(*copier->frames));
+    return copy_stack(copier, word);
 }
 
 static int compare_texts(const struct names *names, uint64_t left, uint64_t right)
@@ -309,6 +336,7 @@ void names_sweep(struct names *names)
             names->first_free = word;
         }
         name->is_marked = false;
+        name->line = 0;
     }
     fill_slots(names);
     names_forget_segment(names);

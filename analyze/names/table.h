@@ -16,6 +16,7 @@ struct name {
     void *data; /* with a NUL after it */
     uint32_t size;
     uint32_t hash; /* of a free entry: the next free word, or 0 */
+    uint32_t line; /* of a frame: the word for its text, or 0; a sweep forgets it */
     uint8_t kind;
     bool is_marked;
 };

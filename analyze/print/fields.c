@@ -183,38 +183,48 @@ void text_quoted(struct buffer *out, const char *text, size_t size)
     }
 }
 
-static void add_frame_line(struct print_context *context, const struct buffer *frame, size_t indent,
-                           struct text_field field)
+/* A precision counts the name's own bytes, so the name is cut before it is escaped. */
+static void add_cut_frame(struct print_context *context, uint64_t word, size_t most)
 {
-    struct buffer *out = context->out;
-    size_t size = field.precision ? MIN_OF(frame->size, field.precision) : frame->size;
+    struct buffer frame = {0};
 
-    buffer_fill(out, ' ', indent);
-    size_t start = out->size;
-    /* Tools read a stack line by line, so a name must not break its line even in a file. */
-    escape_line(out, frame->data, size);
-    text_pad(out, start, field);
-    buffer_add_char(out, '\n');
+    names_write_frame(context->names, names_frame(context->names, word), NAMES_OFFSET, &frame);
+    escape_line(context->out, frame.data, MIN_OF(frame.size, most));
+    context->out->failed |= frame.failed;
+    buffer_free(&frame);
+}
+
+/* Tools read a stack line by line, so a name must not break its line even in a file. */
+static void add_frame(struct print_context *context, uint64_t word, size_t most)
+{
+    uint64_t line = names_frame_line(context->names, word);
+    struct names_text text = names_text(context->names, line);
+
+    context->out->failed |= line == NAMES_FAILED;
+    if (text.size > most)
+        add_cut_frame(context, word, most);
+    else
+        buffer_add(context->out, text.bytes, text.size);
 }
 
 void text_stack(struct print_context *context, uint64_t word, size_t indent,
                 struct text_field field)
 {
     struct names_stack stack = names_stack(context->names, word);
-    struct buffer frame = {0};
+    struct buffer *out = context->out;
+    size_t most = field.precision ? field.precision : SIZE_MAX;
 
-    buffer_add_char(context->out, '\n');
+    buffer_add_char(out, '\n');
     for (uint32_t i = 0; i < stack.depth + stack.is_broken; i++) {
-        frame.size = 0;
+        buffer_fill(out, ' ', indent);
+        size_t start = out->size;
         if (i < stack.depth)
-            names_write_frame(context->names, names_frame(context->names, stack.frames[i]),
-                              NAMES_OFFSET, &frame);
+            add_frame(context, stack.frames[i], most);
         else
-            buffer_add_string(&frame, NAMES_BROKEN_FRAME);
-        add_frame_line(context, &frame, indent, field);
+            buffer_add(out, NAMES_BROKEN_FRAME, MIN_OF(strlen(NAMES_BROKEN_FRAME), most));
+        text_pad(out, start, field);
+        buffer_add_char(out, '\n');
     }
-    context->out->failed |= frame.failed;
-    buffer_free(&frame);
 }
 
 static void add_dump_line(struct buffer *out, size_t offset, const unsigned char *bytes,
