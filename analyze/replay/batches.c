@@ -10,7 +10,7 @@
 #define LEAST_TICK_PERIOD (250 * NS_PER_MS)
 
 enum {
-    /* Each worker holds a decoded round, so more threads than this must be asked for. */
+    /* Each worker has tables of its own, so more threads than this must be asked for. */
     MOST_THREADS_BY_DEFAULT = 16
 };
 

@@ -26,13 +26,9 @@ struct job {
 struct capture_decoder *capture_decoder_open(struct error *error)
 {
     struct capture_decoder *decoder = calloc(1, sizeof *decoder);
-    if (decoder)
-        decoder->unpacker.zstd = ZSTD_createDCtx();
-    if (decoder && decoder->unpacker.zstd)
-        return decoder;
-    free(decoder);
-    error_begin_no_memory(error);
-    return NULL;
+    if (!decoder)
+        error_begin_no_memory(error);
+    return decoder;
 }
 
 static void *take(const struct job *job, size_t count, size_t item_size)

@@ -45,7 +45,9 @@ bool unpacker_begin(struct unpacker *unpacker, const uint8_t *body, size_t size,
     size_t count = 1 + (size_t)take_at_most(&cursor, MIN_OF(cursor.left, CODING_MAX_BLOCKS));
     unpacker->out_of_memory = false;
     scratch_reset(&unpacker->scratch);
-    if (!VECTOR_RESERVE(&unpacker->blocks, count))
+    if (!unpacker->zstd)
+        unpacker->zstd = ZSTD_createDCtx();
+    if (!unpacker->zstd || !VECTOR_RESERVE(&unpacker->blocks, count))
         return lack_memory(unpacker);
     size_t total = 0;
     for (size_t i = 0; i < count; i++) {

@@ -13,6 +13,7 @@ struct stream_block {
     size_t used;
 };
 
+/* A zeroed one is ready. */
 struct unpacker {
     ZSTD_DCtx *zstd;
     struct cursor directory, whole_directory;

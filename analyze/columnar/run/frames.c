@@ -110,7 +110,7 @@ bool worker_run_unstaged(struct worker *worker, const struct capture_round *roun
 
 /* The most that some chunks can take. */
 struct room {
-    size_t frames, places, decoded_words, computed_words, turns;
+    size_t events, frames, places, decoded_words, computed_words, turns;
     size_t passing_words; /* the gaps that are decoded only for other events' times */
 };
 
@@ -124,6 +124,7 @@ static void measure_chunk(const struct columnar_plan *plan, const struct capture
         const struct probe_plan *probe = plan_of(plan, group->probe);
         if (!probe)
             continue;
+        room->events += group->count;
         room->frames++;
         room->places += probe->places.count + probe->shown.count;
         room->decoded_words += (size_t)probe->decoded_count * group->count;
@@ -149,23 +150,30 @@ static size_t decoded_size(struct room room)
     return (room.decoded_words + room.passing_words) * (sizeof(uint64_t) + 1);
 }
 
-size_t worker_round_size(const struct columnar_plan *plan, const struct capture_round *round)
+static size_t staged_size(const struct columnar_plan *plan, const struct capture_round *round)
 {
-    size_t bodies = 0, largest_chunk = 0;
+    struct room room = measure(plan, round);
+    size_t lists = round->chunk_count > 1 ? 2 : 1;
+
+    return decoded_size(room) + room.computed_words * sizeof(uint64_t) +
+           lists * room.turns * sizeof(uint32_t);
+}
+
+struct round_load worker_round_load(const struct columnar_plan *plan,
+                                    const struct capture_round *round)
+{
+    struct round_load load = {0};
+    size_t largest_chunk = 0;
 
     for (size_t i = 0; i < round->chunk_count; i++) {
         struct room room = {0};
         measure_chunk(plan, &round->chunks[i], &room);
         largest_chunk = MAX_OF(largest_chunk, decoded_size(room));
-        bodies += round->chunks[i].body_size;
+        load.events += room.events;
+        load.bytes += round->chunks[i].body_size;
     }
-    if (columnar_only_aggregates(plan->summary))
-        return bodies + largest_chunk;
-
-    struct room room = measure(plan, round);
-    size_t lists = round->chunk_count > 1 ? 2 : 1;
-    return bodies + decoded_size(room) + room.computed_words * sizeof(uint64_t) +
-           lists * room.turns * sizeof(uint32_t);
+    load.bytes += columnar_only_aggregates(plan->summary) ? largest_chunk : staged_size(plan, round);
+    return load;
 }
 
 /* Decoded columns are bounded by the weight of a round; only computed ones grow with the program.

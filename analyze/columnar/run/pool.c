@@ -22,6 +22,7 @@
 
 enum {
     QUEUE_SIZE = 32,
+    EVENTS_WORTH_A_THREAD = 256, /* fewer are done before one has started */
     ROUNDS_BUDGET = 32 << 20,  /* bytes for the rounds of all workers */
     LEAST_WORKERS = 2,         /* whatever the budget says */
     MOST_HELD_TEXT = 14 << 20, /* by all workers, before one waits for its turn to write */
@@ -51,6 +52,7 @@ struct columnar {
     struct columnar_setup setup;
     struct member *members;
     size_t started_count; /* with the caller */
+    uint64_t event_count; /* submitted so far */
     size_t allowed_count; /* it only falls, and members from this number on retire */
 
     pthread_mutex_t lock, engine_lock;
@@ -286,9 +288,8 @@ static void *work(void *context)
     return NULL;
 }
 
-static void fit_budget(struct columnar *pool, const struct capture_round *round)
+static void fit_budget(struct columnar *pool, size_t size)
 {
-    size_t size = worker_round_size(pool->setup.plan, round);
     size_t count = MAX_OF(ROUNDS_BUDGET / (size + 1), (size_t)LEAST_WORKERS);
 
     if (count >= pool->allowed_count)
@@ -385,14 +386,18 @@ bool columnar_submit(struct columnar *pool, const struct capture_round *round,
 {
     if (round->chunk_count == 0)
         return true;
-    fit_budget(pool, round);
+    struct round_load load = worker_round_load(pool->setup.plan, round);
+
+    pool->event_count += load.events;
+    fit_budget(pool, load.bytes);
     pthread_mutex_lock(&pool->lock);
     capture_round_retain(round);
     pool->queue[pool->submitted % QUEUE_SIZE] = (struct job){round, pool->submitted, window};
     pool->submitted++;
     pthread_cond_signal(&pool->has_job);
     pthread_mutex_unlock(&pool->lock);
-    start_thread(pool);
+    if (pool->event_count >= EVENTS_WORTH_A_THREAD)
+        start_thread(pool);
     pthread_mutex_lock(&pool->lock);
     while (pool->submitted - pool->taken > most_waiting(pool))
         run_next_job(&pool->members[0]);

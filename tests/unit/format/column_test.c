@@ -46,7 +46,7 @@ static uint64_t value_of(enum shape shape, size_t i, uint64_t previous, uint64_t
 
 static void check_decoding(const struct buffer *body, const uint64_t *expected, size_t count)
 {
-    struct unpacker unpacker = {.zstd = ZSTD_createDCtx()};
+    struct unpacker unpacker = {0};
     struct bounds bounds;
     uint64_t *values = malloc(count * sizeof *values);
     assert_true(unpacker_begin(&unpacker, (uint8_t *)body->data, body->size - 8, 64 * (count + 2)));
