@@ -40,6 +40,13 @@ LATENCY = Question(
     "OVER (PARTITION BY tid ORDER BY timestamp) AS elapsed FROM events) "
     "WHERE probename = 'return' AND elapsed IS NOT NULL GROUP BY ALL")
 
+# The fields of `perf script`'s lines.
+PRINT_ALL = r"""
+syscall:::entry { printf("%16s %5d [%03d] %d: %s:%s (%x, %x, %x, %x, %x, %x)\n", execname, tid, cpu,
+    timestamp, probefunc, probename, arg0, arg1, arg2, arg3, arg4, arg5); }
+syscall:::return { printf("%16s %5d [%03d] %d: %s:%s = %d\n", execname, tid, cpu,
+    timestamp, probefunc, probename, arg0); }"""
+
 
 def ask(capture: Path, program: str, *flags: Word, **options: object) -> Timed:
     return timed(DTANALYZE, "-q", *flags, "-n", program, capture, **options)

@@ -1,5 +1,6 @@
 """Captures from strangers, from later releases and from very large machines."""
 
+import filecmp
 import json
 import resource
 
@@ -8,7 +9,7 @@ import pytest
 from bench.measure import timed
 from format.crafting import (START, Crafted, block, constant, events, packed_block, probe, record,
                              sized, thread, varints)
-from format.plain_reader import EVENTS, ROUND
+from format.plain_reader import EVENTS, PROBES, ROUND
 
 MB = 10**6
 COUNT = ["-qn", "syscall:::entry { @ = count(); }"]
@@ -162,7 +163,61 @@ def test_memory_is_flat_with_128_cpus(path, wide, release):
     assert usage.peak_bytes < 64 * MB
 
 
-def test_so_is_the_memory_of_a_copy(wide, release, tmp_path):
+@pytest.mark.parametrize("clause", [
+    "{ @[arg0] = max(timestamp); }",
+    "{ self->t += timestamp; @ = max(self->t); }",
+    '/timestamp % 4 == 0/ { printf("%40d\\n", timestamp + arg0); }',
+])
+def test_memory_is_bounded_with_16_threads(clause, wide, release, tmp_path):
+    def ask(threads):
+        return timed(release("dtanalyze").path, "--path", "columnar", "--threads", threads,
+                     "--to", "2.4s", "-o", tmp_path / str(threads),
+                     "-qn", f"syscall:::entry {clause}", wide[0])
+    ask(1)
+    assert ask(16).peak_bytes < 64 * MB
+    assert filecmp.cmp(tmp_path / "1", tmp_path / "16", shallow=False)
+
+
+@pytest.mark.parametrize("order, gaps", [
+    (constant(1), constant(10**4)),  # a group that is not there
+    (constant(0), constant(1)),  # the events end before the edge, though the summary goes on
+    (constant(0), constant(2**63)),  # a sum that wraps
+])
+def test_times_that_belie_their_summary_fail_at_an_edge(order, gaps, dtanalyze, tmp_path):
+    def capture(columns):
+        body = block(columns + constant(1) + constant(7)) + varints(0) + bytes(200)
+        chunk = varints(0, START, 5 * 10**7, 1, 0, 5000), body
+        return Crafted().round([chunk], block(thread(1))).save(tmp_path / "a.dtr")
+    window = ["--path", "columnar", "--from", "20ms", "--to", "30ms", *COUNT]
+    assert dtanalyze(*window, capture(constant(0) + constant(10**4))).rows == [["1000"]]
+    assert "malformed event chunk" in dtanalyze(*window, capture(order + gaps), status=1).stderr
+
+
+def test_probes_with_the_same_clauses_keep_their_own_fields(dtanalyze, tmp_path):
+    def described(function, field):
+        names = b"".join(map(sized, [b"", b"", b"syscall", b"", function, b"entry"]))
+        return record(7, varints(10, START) + names + varints(1)
+                      + sized(sized(b"int") + varints(field)) + varints(2) + sized(sized(b"x")) * 2)
+    crafted = Crafted(probes=described(b"read", 0))
+    crafted.chunk(PROBES, varints(1, 1), block(described(b"write", 1)))
+    columns = constant(1) + constant(7) + constant(9)
+    first, body = events(0, START, 5, columns)
+    crafted.round([(first, body), (varints(1, START, 5, 1, 1, 5), body)], block(thread(1)))
+    result = dtanalyze("--path", "columnar", "-qn", "syscall::: { @[probefunc] = max(arg0); }",
+                       crafted.save(tmp_path / "a.dtr"))
+    assert result.rows == [["read", "7"], ["write", "9"]]
+
+
+def test_a_fact_is_missed_at_the_one_probe_that_reads_it(dtanalyze, tmp_path):
+    crafted = Crafted().chunk(PROBES, varints(1, 1), block(probe(b"write")))
+    path = crafted.usual_round().save(tmp_path / "a.dtr")
+    program = 'syscall::: /probefunc == "%s"/ { @[ustack()] = count(); }'
+    assert dtanalyze("-qn", program % "close", path).rows == []
+    refused = dtanalyze("-qn", program % "write", path, status=1)
+    assert "no user stacks for syscall:vmlinux:write:entry" in refused.stderr
+
+
+def test_the_memory_of_a_copy_is_flat(wide, release, tmp_path):
     capture, total = wide
     usage = timed(release("dttool").path, "repair", capture, "-o", tmp_path / "copy.dtr")
     assert f"wrote {total} events" in usage.result.stderr

@@ -127,6 +127,24 @@ static uint64_t sum_events(struct capture_merge *merge, const struct capture_rou
     return sum;
 }
 
+/* The halves of a sound chunk add up. Any other may fail, but not go out of bounds. */
+static void check_halves(struct capture_decoder *decoder, const struct capture_round *round,
+                         const struct capture_chunk *chunk, bool is_sound)
+{
+    uint64_t middle = chunk->first_time + (chunk->last_time - chunk->first_time) / 2;
+    const struct capture_span halves[] = {{0, middle}, {middle, UINT64_MAX}};
+    struct capture_batches batches;
+    struct error error;
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(halves); i++) {
+        bool ok = capture_decode_span(decoder, round, chunk, NULL, halves[i], &batches, &error);
+        require(ok || !is_sound);
+        for (size_t b = 0; b < batches.count; b++)
+            count += batches.items[b].count;
+    }
+    require(!is_sound || chunk->last_time == UINT64_MAX || count == chunk->event_count);
+}
+
 static void read_rounds(struct capture_reader *reader, const struct capture_selection *selection)
 {
     struct error error;
@@ -135,6 +153,8 @@ static void read_rounds(struct capture_reader *reader, const struct capture_sele
     for (const struct capture_round *round; capture_reader_next(reader, &round, &error) && round;) {
         uint64_t sum = 0;
         bool decodes = sum_columns(decoder, round, selection, &sum);
+        if (!selection && round->chunk_count > 0)
+            check_halves(decoder, round, round->chunks, decodes);
         if (capture_merge_load(merge, round, selection, &error))
             require(decodes && sum == sum_events(merge, round));
         capture_round_release(round);

@@ -172,7 +172,8 @@ struct round_load worker_round_load(const struct columnar_plan *plan,
         load.events += room.events;
         load.bytes += round->chunks[i].body_size;
     }
-    load.bytes += columnar_only_aggregates(plan->summary) ? largest_chunk : staged_size(plan, round);
+    load.bytes +=
+        columnar_only_aggregates(plan->summary) ? largest_chunk : staged_size(plan, round);
     return load;
 }
 

@@ -23,9 +23,9 @@
 enum {
     QUEUE_SIZE = 32,
     EVENTS_WORTH_A_THREAD = 256, /* fewer are done before one has started */
-    ROUNDS_BUDGET = 32 << 20,  /* bytes for the rounds of all workers */
-    LEAST_WORKERS = 2,         /* whatever the budget says */
-    MOST_HELD_TEXT = 14 << 20, /* by all workers, before one waits for its turn to write */
+    ROUNDS_BUDGET = 32 << 20,    /* bytes for the rounds of all workers */
+    LEAST_WORKERS = 2,           /* whatever the budget says */
+    MOST_HELD_TEXT = 14 << 20,   /* by all workers, before one waits for its turn to write */
 };
 
 enum turn_kind {

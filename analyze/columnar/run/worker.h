@@ -175,7 +175,8 @@ struct round_load {
     size_t bytes;  /* that a worker needs for them, roughly */
 };
 
-struct round_load worker_round_load(const struct columnar_plan *plan, const struct capture_round *round);
+struct round_load worker_round_load(const struct columnar_plan *plan,
+                                    const struct capture_round *round);
 /* False if the columns that the program computes for the round would take too much memory. */
 bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);

@@ -7,19 +7,12 @@ from typing import Callable, Iterator
 from bench import duckdb
 from bench.lab import Lab, Recording
 from bench.measure import MISSING, Missing, Samples, Timed, interleave, peer, seconds, timed
-from bench.questions import GROUP_BY, LATENCY, RESULTS, Question, ask, check_equal
+from bench.questions import GROUP_BY, LATENCY, PRINT_ALL, RESULTS, Question, ask, check_equal
 from bench.report import Row, at_least
 
 ORDER = 5
 UNIT = "M events/s"
 PERF_REPORT = ("report", "--stdio", "--sort", "comm")
-
-# The fields of `perf script`'s lines.
-PRINT_ALL = r"""
-syscall:::entry { printf("%16s %5d [%03d] %d: %s:%s (%x, %x, %x, %x, %x, %x)\n", execname, tid, cpu,
-    timestamp, probefunc, probename, arg0, arg1, arg2, arg3, arg4, arg5); }
-syscall:::return { printf("%16s %5d [%03d] %d: %s:%s = %d\n", execname, tid, cpu,
-    timestamp, probefunc, probename, arg0); }"""
 
 
 class Race:

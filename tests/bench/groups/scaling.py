@@ -6,12 +6,13 @@ from typing import Callable, Iterator
 
 from bench.lab import Lab
 from bench.measure import TIMEOUT, Timed, helper, interleave, seconds
-from bench.questions import GROUP_BY, LATENCY, RESULTS, ask
+from bench.questions import GROUP_BY, LATENCY, PRINT_ALL, RESULTS, ask
 from bench.report import Row, at_least, at_most
 from harness.process import run
 
 ORDER = 6
 MEMORY_LIMIT_MB = 64
+MANY_THREADS = ("--threads", "16")
 RARE_PROBE = "syscall::getppid:entry { @[execname] = count(); }"
 
 
@@ -53,6 +54,11 @@ def keys(lab: Lab) -> Row:
                "a tenth of them", few, at_most(11))
 
 
+def peak(name: str, label: str, usage: Timed) -> Row:
+    return Row(f"peak memory: {name}", label, "MB", usage.peak_bytes / 1e6, "the limit",
+               MEMORY_LIMIT_MB, at_most(1))
+
+
 def memory(lab: Lab) -> Iterator[Row]:
     wide, events = lab.work / "wide.dtr", int(20e6 * lab.scale)
     with open(wide, "wb") as output:
@@ -61,8 +67,11 @@ def memory(lab: Lab) -> Iterator[Row]:
                 f"128 CPUs, 32 idle, {events / 1e6:.3g} M events": wide}
     for label, capture in captures.items():
         for name, program in ("group-by", GROUP_BY), (LATENCY.name, LATENCY.d):
-            yield Row(f"peak memory: {name}", label, "MB", ask(capture, program).peak_bytes / 1e6,
-                      "the limit", MEMORY_LIMIT_MB, at_most(1))
+            yield peak(name, label, ask(capture, program))
+        yield peak(f"{LATENCY.name}, 16 threads", label, ask(capture, LATENCY.d, *MANY_THREADS))
+    tenth = lab.long_loop(0.1)
+    yield peak("a line for each event, 16 threads", tenth.label,
+               ask(tenth.capture, PRINT_ALL, *MANY_THREADS, stdout=subprocess.DEVNULL))
 
 
 def rows(lab: Lab) -> Iterator[Row]:

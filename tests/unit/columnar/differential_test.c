@@ -128,6 +128,26 @@ UNIT(large_state_agrees)
     fclose(capture);
 }
 
+/* All probes of the capture have the same fields, so only these things keep their plans apart. */
+UNIT(probes_share_a_plan_only_where_it_fits)
+{
+    static const char *const programs[] = {
+        "app::: { @[probeprov, probemod, probefunc, probename] = sum(arg0); }",
+        "app::: { printf(\"%s %s\\n\", probefunc, probename); trace(probefunc); }",
+        "#pragma D option strsize=3\napp::: { @[probefunc, probename] = count(); }",
+        "app::: /probefunc == \"write\"/ { @[probename] = count(); }",
+        "app::: { @[id] = count(); }",
+        "app::: { self->last = probefunc; } app:::return { @[self->last, probefunc] = count(); }",
+        "app:::entry { self->n++; } app::write:return { @[probename] = max(timestamp); }"
+        " app::read:return { @n = max(self->n); }",
+    };
+    FILE *capture = new_capture(2);
+
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        compare_paths((struct run_request){.fd = fileno(capture), .program = programs[i]});
+    fclose(capture);
+}
+
 UNIT(a_window_cuts_batches_at_the_same_events)
 {
     static const char *const edges[][2] = {
@@ -196,6 +216,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(generated_programs_agree),
         cmocka_unit_test(large_state_agrees),
+        cmocka_unit_test(probes_share_a_plan_only_where_it_fits),
         cmocka_unit_test(a_window_cuts_batches_at_the_same_events),
         cmocka_unit_test(a_round_that_would_take_too_much_memory_is_handed_back),
         cmocka_unit_test(what_does_not_commute_stays_in_order),

@@ -44,6 +44,19 @@ static uint64_t value_of(enum shape shape, size_t i, uint64_t previous, uint64_t
     return values[shape];
 }
 
+static void check_pieces(struct unpacker *unpacker, const uint64_t *expected, size_t count)
+{
+    struct column_stream stream;
+    uint64_t room[300];
+    assert_true(unpacker_stream(unpacker, count, &stream));
+    for (size_t done = 0, size; done < count; done += size) {
+        size = MIN_OF(1 + done % COUNT_OF(room), count - done);
+        assert_memory_equal(column_stream_take(&stream, size, room), expected + done,
+                            size * sizeof *room);
+    }
+    assert_null(column_stream_take(&stream, 1, room));
+}
+
 static void check_decoding(const struct buffer *body, const uint64_t *expected, size_t count)
 {
     struct unpacker unpacker = {0};
@@ -56,6 +69,8 @@ static void check_decoding(const struct buffer *body, const uint64_t *expected, 
     assert_memory_equal(values, expected, count * sizeof *values);
     for (size_t i = 0; i < count; i++)
         assert_in_range(values[i], bounds.low, bounds.high);
+    unpacker_rewind(&unpacker);
+    check_pieces(&unpacker, expected, count);
     free(values);
     unpacker_free(&unpacker);
 }
