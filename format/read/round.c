@@ -32,11 +32,8 @@ void capture_round_retain(const struct capture_round *round)
     atomic_fetch_add(&((struct owned_round *)round)->retained, 1);
 }
 
-void capture_round_release(const struct capture_round *round)
+static void free_round(struct owned_round *owned)
 {
-    struct owned_round *owned = (struct owned_round *)round;
-    if (!owned || atomic_fetch_sub(&owned->retained, 1) > 0)
-        return;
     store_release(owned->segment.store);
     VECTOR_EACH(chunk, &owned->chunks)
         free((void *)chunk->body);
@@ -44,6 +41,13 @@ void capture_round_release(const struct capture_round *round)
     VECTOR_FREE(&owned->losses);
     arena_free(&owned->arena);
     free(owned);
+}
+
+void capture_round_release(const struct capture_round *round)
+{
+    struct owned_round *owned = (struct owned_round *)round;
+    if (owned && atomic_fetch_sub(&owned->retained, 1) == 0)
+        free_round(owned);
 }
 
 static enum parse_result parse_losses(struct owned_round *owned, struct cursor records)
@@ -263,7 +267,7 @@ static enum parse_result read_new_round(struct capture_reader *reader, const str
     enum parse_result parsed = fill(reader, owned, chunk, summary);
     if (parsed != PARSE_OK ||
         (summary->watermark < reader->from && !has_loss_until(owned, reader->from))) {
-        capture_round_release(round);
+        free_round(owned);
         return parsed;
     }
     owned->segment = store_snapshot(reader->at.store);

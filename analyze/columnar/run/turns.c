@@ -193,9 +193,9 @@ bool turns_order(struct worker *worker, const struct capture_round *round,
         return true;
     VECTOR_EACH(run, &turns->runs)
         count += (size_t)(run->end - run->next);
-    if (!VECTOR_RENEW(&turns->merged, count) || !VECTOR_RENEW(&turns->heap, turns->runs.count))
+    if (!VECTOR_RENEW(&turns->merged, count) || !VECTOR_RESERVE(&turns->heap, turns->runs.count))
         return false;
-    for (; turns->heap.count < turns->runs.count; turns->heap.count++)
+    for (turns->heap.count = 0; turns->heap.count < turns->runs.count; turns->heap.count++)
         turns->heap.items[turns->heap.count] = (uint32_t)turns->heap.count;
     turns_rewind(worker);
     merge_runs(worker);

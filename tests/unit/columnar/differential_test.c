@@ -138,8 +138,7 @@ UNIT(probes_share_a_plan_only_where_it_fits)
         "app::: /probefunc == \"write\"/ { @[probename] = count(); }",
         "app::: { @[id] = count(); }",
         "app::: { self->last = probefunc; } app:::return { @[self->last, probefunc] = count(); }",
-        "app:::entry { self->n++; } app::write:return { @[probename] = max(timestamp); }"
-        " app::read:return { @n = max(self->n); }",
+        "app:::entry { self->n++; @n = max(self->n); } app:::return { @t = max(timestamp); }",
     };
     FILE *capture = new_capture(2);
 
