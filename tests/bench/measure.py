@@ -19,6 +19,7 @@ from harness.process import Result, Word, run
 MISSING = math.nan
 TIMEOUT = 900
 Sample = TypeVar("Sample")
+Turns = list[float]  # a figure from each turn of interleave()
 
 
 class Missing(Exception):
@@ -67,6 +68,17 @@ def timed(*words: Word, **options: Any) -> Timed:
         return Timed(**vars(Usage.read(Path(usage.name))), result=result)
 
 
+def median(turns: Turns) -> float:
+    return statistics.median(turns) if turns else MISSING
+
+
+def doubt(turns: Turns) -> float:
+    """Twice the standard error of their median, taking them to be normally distributed."""
+    if len(turns) < 2:
+        return 0
+    return 2 * statistics.stdev(turns) * math.sqrt(math.pi / 2 / len(turns))
+
+
 @dataclass
 class Samples(Generic[Sample]):
     """One contender's runs. There are none if it is missing."""
@@ -74,11 +86,7 @@ class Samples(Generic[Sample]):
     runs: list[Sample]
 
     def median(self, figure: Callable[[Sample], float]) -> float:
-        return statistics.median(map(figure, self.runs)) if self.runs else MISSING
-
-    def spread(self, figure: Callable[[Sample], float]) -> float:
-        values = [figure(sample) for sample in self.runs]
-        return max(values) - min(values) if values else MISSING
+        return median([figure(run) for run in self.runs])
 
 
 def seconds(usage: Usage) -> float:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Callable
 
-from bench.measure import cores
+from bench.measure import Turns, cores, doubt, median
 from harness.process import run
 
 HEADER = ("measure", "workload", "ours", "beside", "theirs", "ratio", "target", "result")
@@ -52,7 +52,7 @@ class Row:
     peer: str
     theirs: float
     target: Target | None = None
-    noise: float = 0  # how far runs of the same thing were apart, in `unit`
+    noise: float = 0  # how far from the target the runs leave it in doubt, in `unit`
     fault: str = ""  # misses the target whatever the ratio
 
     @property
@@ -79,6 +79,14 @@ class Row:
                 figure(self.theirs, f" {self.unit}"), figure(self.ratio, "×"),
                 f"{self.target.sign} {self.target.bound:g}×" if self.target else "",
                 self.verdict + noise + (f": {self.fault}" if self.fault else ""))
+
+
+def paired_row(measure: str, workload: str, unit: str, ours: Turns, peer: str, theirs: Turns,
+               target: Target, fault: str = "") -> Row:
+    """For figures that vary from turn to turn by as much as they may be from the target."""
+    gaps = [one - target.bound * other for one, other in zip(ours, theirs)]
+    return Row(measure, workload, unit, median(ours), peer, median(theirs), target, doubt(gaps),
+               fault)
 
 
 @dataclass

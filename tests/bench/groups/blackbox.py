@@ -5,8 +5,8 @@ from typing import Iterator
 
 from bench import tracers
 from bench.lab import Lab
-from bench.measure import MISSING, interleave
-from bench.report import Row, Target, at_least
+from bench.measure import MISSING, interleave, median
+from bench.report import Row, Target, at_least, paired_row
 from bench.workloads import pgbench_transactions
 from harness.build import ROOT
 
@@ -28,13 +28,15 @@ def rows(lab: Lab) -> Iterator[Row]:
         return
     capture = lab.work / "blackbox.dtr"
     contenders = {"ours": tracers.dtrec(capture, "-s", ROOT / "samples/blackbox.d"),
-                  "untraced": tracers.untraced,
+                  "untraced": tracers.untraced, "empty": tracers.empty_bpf,
                   "perf": tracers.perf_record(lab.work / "timed.data", events=PERF_EVENTS)}
-    samples = interleave(lab.runs(), {name: partial(tracers.trace, tracer, workload)
-                                      for name, tracer in contenders.items()}, patience=30)
-    rate = {name: pgbench_transactions(lab.scale) / runs.median(lambda trace: trace.seconds)
-            for name, runs in samples.items()}
+    samples = interleave(lab.runs(9), {name: partial(tracers.trace, tracer, workload)
+                                       for name, tracer in contenders.items()}, patience=70)
+    rates = {name: [pgbench_transactions(lab.scale) / trace.seconds for trace in each.runs]
+             for name, each in samples.items()}
     fault = tracers.capture_fault(capture)
-    row = partial(Row, MEASURE, "pgbench", "tps", rate["ours"], fault=fault)
-    yield row("untraced", rate["untraced"], at_least(0.95))
-    yield row("`perf record`", rate["perf"], Target(">", 1))
+    row = partial(paired_row, MEASURE, "pgbench", "tps", rates["ours"], fault=fault)
+    yield row("untraced", rates["untraced"], at_least(0.95))
+    yield row("`perf record`", rates["perf"], Target(">", 1))
+    yield Row(f"{MEASURE} with only the empty BPF program", "pgbench", "tps",
+              median(rates["empty"]), "untraced", median(rates["untraced"]))

@@ -1,63 +1,67 @@
 """The cost of recording every system call."""
 
-from functools import partial
-from typing import Callable, Iterator
+from functools import cache, partial
+from typing import Callable, Iterator, cast
 
 from bench import tracers
 from bench.lab import Lab
-from bench.measure import interleave
-from bench.report import Row, at_most
+from bench.measure import Turns, interleave
+from bench.report import Row, at_most, paired_row
 from bench.workloads import NOTHING, Workload
 
 ORDER = 1
 EMPTY = "empty BPF program"
 REJECT_ALL = 'syscall::: /execname == "nothing"/ { @ = count(); }'
+TURNS = {"loop": 15, "grep": 25, "build": 3, "pgbench": 7}
 
 
-def workload_rows(lab: Lab, workload: Workload) -> Iterator[Row]:
-    is_loop = workload.name == "loop"
-    recording = lab.recording(workload)
-    capture = lab.work / "timed.dtr"
-    faults = set()
+class Costs:
+    """Nanoseconds for each event of a workload, turn by turn."""
 
-    def record() -> tracers.Trace:
-        trace = tracers.trace(tracers.dtrec(capture), workload)
-        faults.add(tracers.capture_fault(capture))
-        return trace
+    def __init__(self, lab: Lab, name: str) -> None:
+        workload = cast(Workload, lab.workload(name))
+        self.recording = lab.recording(workload)
+        self.fault = ""
+        capture = lab.work / "timed.dtr"
 
-    others = {"untraced": tracers.untraced, EMPTY: tracers.empty_bpf,
-              "perf": tracers.perf_record(lab.work / "timed.data")}
-    if is_loop:
-        others["rejected"] = tracers.dtrec(lab.work / "rejected.dtr", "-n", REJECT_ALL)
-    contenders: dict[str, Callable[[], tracers.Trace]] = {
-        "dtrec": record,
-        "start": partial(tracers.trace, tracers.dtrec(lab.work / "start.dtr"), NOTHING),
-        **{name: partial(tracers.trace, tracer, workload) for name, tracer in others.items()}}
-    samples = interleave(lab.runs(5 if workload.name in ("loop", "grep") else 3), contenders)
+        def record() -> tracers.Trace:
+            trace = tracers.trace(tracers.dtrec(capture), workload)
+            self.fault = self.fault or tracers.capture_fault(capture)
+            return trace
 
-    def each(trace: tracers.Trace) -> float:
-        return trace.seconds * 1e9 / recording.events
+        others: dict[str, tracers.Tracer] = {"untraced": tracers.untraced,
+                                             EMPTY: tracers.empty_bpf}
+        if name == "loop":
+            others["rejected"] = tracers.dtrec(lab.work / "rejected.dtr", "-n", REJECT_ALL)
+        others["perf"] = tracers.perf_record(lab.work / "timed.data")
+        contenders: dict[str, Callable[[], tracers.Trace]] = {
+            "start": partial(tracers.trace, tracers.dtrec(lab.work / "start.dtr"), NOTHING),
+            "dtrec": record,
+            **{name: partial(tracers.trace, tracer, workload) for name, tracer in others.items()}}
+        self._samples = interleave(lab.runs(TURNS[name]), contenders, patience=50)
 
-    def cpu(trace: tracers.Trace) -> float:
-        return trace.tracer_cpu_seconds * 1e9 / recording.events
+    def _beyond(self, name: str, base: str, figure: Callable[[tracers.Trace], float]) -> Turns:
+        return [(figure(one) - figure(other)) * 1e9 / self.recording.events
+                for one, other in zip(self._samples[name].runs, self._samples[base].runs)]
 
-    added = {name: runs.median(each) - samples["untraced"].median(each)
-             for name, runs in samples.items()}
-    # On a real workload the few nanoseconds of tracing can be less than its own variation.
-    noise = 0 if is_loop else samples["untraced"].spread(each)
-    row = partial(Row, workload=recording.label, unit="ns", noise=noise, fault=max(faults))
-    yield row("time added per event", ours=added["dtrec"], peer=EMPTY, theirs=added[EMPTY],
-              target=at_most(1.5))
-    yield row("time added per event", ours=added["dtrec"], peer="`perf record`",
-              theirs=added["perf"], target=at_most(0.25))
-    recorder_cpu = samples["dtrec"].median(cpu) - samples["start"].median(cpu)
-    yield row("recorder CPU per event", ours=recorder_cpu, peer=EMPTY, theirs=added[EMPTY],
-              target=at_most(0.5), noise=noise * 0.5)
-    if is_loop:
-        yield row("time added per rejected event", ours=added["rejected"], peer=EMPTY,
-                  theirs=added[EMPTY], target=at_most(1.2))
+    def added(self, name: str) -> Turns:
+        return self._beyond(name, "untraced", lambda trace: trace.seconds)
+
+    def recorder_cpu(self) -> Turns:
+        return self._beyond("dtrec", "start", lambda trace: trace.tracer_cpu_seconds)
 
 
 def rows(lab: Lab) -> Iterator[Row]:
-    for workload in lab.workloads():
-        yield from workload_rows(lab, workload)
+    costs_of = cache(partial(Costs, lab))
+    for name in filter(lab.workload, lab.chosen):
+        costs = costs_of(name)
+        row = partial(paired_row, workload=costs.recording.label, unit="ns", fault=costs.fault)
+        added = partial(row, "time added per event", ours=costs.added("dtrec"))
+        yield added(peer=EMPTY, theirs=costs.added(EMPTY), target=at_most(1.5))
+        yield added(peer="`perf record`", theirs=costs.added("perf"), target=at_most(0.25))
+        # Only the loop makes enough calls for the empty program's cost to stand out from the noise.
+        yield row("recorder CPU per event", ours=costs.recorder_cpu(), peer=f"{EMPTY} on the loop",
+                  theirs=costs_of("loop").added(EMPTY), target=at_most(0.5))
+        if name == "loop":
+            yield row("time added per rejected event", ours=costs.added("rejected"), peer=EMPTY,
+                      theirs=costs.added(EMPTY), target=at_most(1.2))
