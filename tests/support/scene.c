@@ -279,6 +279,7 @@ static void add_up(const struct theatre *theatre)
         showing->counts.drops += counts->drops;
         showing->counts.skips += counts->skips;
         showing->counts.truncations += counts->truncations;
+        showing->counts.cut_stacks += counts->cut_stacks;
         showing->counts.stale_reads += counts->stale_reads;
         if (counts->missing_fact)
             (void)snprintf(showing->missing, sizeof(showing->missing), "%s", counts->missing_fact);

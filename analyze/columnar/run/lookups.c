@@ -75,12 +75,15 @@ static uint64_t stack(struct lookups *lookups, const struct step *step, const ui
                                          (uint32_t)step->immediate));
 }
 
+/* A broken stack says so where it is printed. Its depth, which asks for every frame, cannot. */
 static uint64_t stack_lacks(struct lookups *lookups, const struct step *step, const uint64_t *in)
 {
-    const struct capture_stack *stacks = lookups->segment->stacks;
-
-    return in[0] < FACT_FIRST_ID ||
-           (stacks[in[0]].end == STACK_TOO_DEEP && stacks[in[0]].depth < step->immediate);
+    if (in[0] < FACT_FIRST_ID)
+        return true;
+    const struct capture_stack *stack = &lookups->segment->stacks[in[0]];
+    if (step->immediate == UINT64_MAX)
+        return stack->end != STACK_WHOLE;
+    return stack->end == STACK_TOO_DEEP && stack->depth < step->immediate;
 }
 
 static uint64_t stack_depth(struct lookups *lookups, const struct step *step, const uint64_t *in)

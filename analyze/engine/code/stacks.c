@@ -36,7 +36,7 @@ static const struct op *run_stack_depth(struct engine *engine, const struct op *
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
         return trouble_abandon(engine, op);
-    if (stack->end == STACK_TOO_DEEP)
+    if (stack->end != STACK_WHOLE)
         trouble_count_cut_stack(engine, op);
     *op->result = stack->depth;
     return op + 1;

@@ -235,6 +235,16 @@ UNIT(a_caller_that_was_not_reached_is_not_taken)
     assert_string_equal(SHOWING->missing, "caller");
 }
 
+UNIT(the_depth_of_a_broken_stack_is_said_to_be_short)
+{
+    const struct capture_frame leaf = {0, 0x1110};
+    SCENE_FIRE(
+        SCENE, SCENE_PROFILE, 0, 0x1110,
+        capture_define_stack(SCENE->writer, &(struct capture_stack){&leaf, 1, STACK_BROKEN}));
+    expect(state, "profile-99 { printf(\"%d\", ustackdepth); }", "1");
+    assert_int_equal(SHOWING->counts.cut_stacks, 1);
+}
+
 UNIT(strings_that_variables_hold_survive_collections)
 {
     for (uint64_t i = 0; i < 60000; i++)
@@ -300,6 +310,7 @@ int main(void)
         STAGED(files_and_thread_facts),
         STAGED(stacks_and_callers),
         STAGED(a_caller_that_was_not_reached_is_not_taken),
+        STAGED(the_depth_of_a_broken_stack_is_said_to_be_short),
         STAGED(strings_that_variables_hold_survive_collections),
         STAGED(a_large_program_is_compiled_as_its_probes_fire),
         STAGED(traced_text_stays_text_in_a_command),
