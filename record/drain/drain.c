@@ -42,6 +42,7 @@ struct drain {
     struct finisher finisher;
     VECTOR(struct numbered) numbered;
     VECTOR(struct queue_traits) traits;
+    VECTOR(uint32_t) if_plain;
     uint32_t visible_count;
     struct feeder *cpus;
     uint32_t cpu_count;
@@ -102,6 +103,7 @@ void drain_close(struct drain *drain)
     finisher_free(&drain->finisher);
     VECTOR_FREE(&drain->numbered);
     VECTOR_FREE(&drain->traits);
+    VECTOR_FREE(&drain->if_plain);
     VECTOR_FREE(&drain->due);
     free(drain);
 }
@@ -118,13 +120,15 @@ void drain_use_twins(struct drain *drain, struct twin_hook hook)
 
 static struct queue_traits traits_of(const struct enabling *enabling)
 {
-    struct queue_traits traits = {enabling->find_twin || finisher_is_needed(enabling), 0, 0};
+    struct queue_traits traits = {.is_in_turn =
+                                      enabling->find_twin || finisher_is_needed(enabling)};
     for (uint32_t i = enabling->fact_count; i-- > 0;) {
         if (enabling->facts[i].field.kind != FIELD_INTEGER) {
             traits.first_payload = (uint8_t)i;
             traits.payload_end = MAX_OF(traits.payload_end, (uint8_t)(i + 1));
         }
     }
+    traits.is_special = traits.is_in_turn || traits.payload_end > 0;
     return traits;
 }
 
@@ -138,10 +142,10 @@ bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, st
         .first_blob = traits.first_payload,
         .blob_end = traits.is_in_turn ? 0 : traits.payload_end,
     };
-    numbered.if_plain =
-        numbered.is_hidden || numbered.blob_end > 0 ? NOT_PLAIN : numbered.in_capture;
+    bool is_plain = !numbered.is_hidden && numbered.blob_end == 0;
     drain->visible_count += !enabling->is_hidden;
-    return (VECTOR_PUSH(&drain->numbered, numbered) && VECTOR_PUSH(&drain->traits, traits)) ||
+    return (VECTOR_PUSH(&drain->numbered, numbered) && VECTOR_PUSH(&drain->traits, traits) &&
+            VECTOR_PUSH(&drain->if_plain, is_plain ? numbered.in_capture : NOT_PLAIN)) ||
            error_no_memory(error);
 }
 
@@ -338,8 +342,13 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
 {
     if (!finish_events(drain, until, error))
         return false;
-    struct step step = {drain->writer,         &drain->threads,  &drain->finisher,
-                        drain->numbered.items, drain->watermark, until};
+    struct step step = {drain->writer,
+                        &drain->threads,
+                        &drain->finisher,
+                        drain->numbered.items,
+                        drain->if_plain.items,
+                        drain->watermark,
+                        until};
     crew_run(drain->crew, drain->cpu_count, feed_cpu, &(struct feeding){drain->cpus, step});
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct feeder *cpu = &drain->cpus[i];

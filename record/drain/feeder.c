@@ -5,38 +5,32 @@
 enum {
     PREFETCH_DISTANCE = 2048,
     RECENT_THREADS = 32,
-    MOST_REQUESTS = 2 * CAPTURE_MAX_FIELDS,
+};
+
+struct recent_thread {
+    uint32_t serial, id;
 };
 
 struct feeding {
     const struct step *step;
     struct feeder *feeder;
     size_t skipped;
-    struct {
-        uint32_t serial, id;
-    } recent[RECENT_THREADS];
-    size_t request_count;
-    struct capture_blob_request requests[MOST_REQUESTS];
+    struct recent_thread recent[RECENT_THREADS]; /* each at its serial modulo their number */
+    struct blobs blobs;
     struct capture_intake intake;
 };
 
 /* The id of the thread's definition, or 0. */
-static inline uint32_t thread_of(struct feeding *feeding, uint32_t serial)
+static uint32_t thread_of(struct feeding *feeding, uint32_t serial)
 {
-    __typeof__(&feeding->recent[0]) recent = &feeding->recent[serial % RECENT_THREADS];
-    if (LIKELY(recent->serial == serial && recent->id != 0))
+    struct recent_thread *recent = &feeding->recent[serial % RECENT_THREADS];
+    if (LIKELY(recent->serial == serial))
         return recent->id;
     struct thread_state *state = threads_find(feeding->step->threads, serial);
-    recent->serial = serial;
-    recent->id = state ? thread_state_define(state, feeding->step->writer) : 0;
-    return recent->id;
-}
-
-static void serve_requests(struct feeding *feeding)
-{
-    if (feeding->request_count > 0)
-        capture_define_blobs(feeding->step->writer, feeding->requests, feeding->request_count);
-    feeding->request_count = 0;
+    uint32_t id = state ? thread_state_define(state, feeding->step->writer) : 0;
+    if (id != 0)
+        *recent = (struct recent_thread){serial, id};
+    return id;
 }
 
 /* Does all that an event may need but appending it. Returns its thread's id, or 0 to skip it. */
@@ -48,11 +42,8 @@ static uint32_t prepare(struct feeding *feeding, struct record *record)
         feeding->skipped++;
         feeding->feeder->orphans += !numbered->is_hidden;
     } else if (numbered->blob_end > 0) {
-        if (feeding->request_count > MOST_REQUESTS - CAPTURE_MAX_FIELDS)
-            serve_requests(feeding);
-        feeding->request_count += finisher_request_blobs(
-            feeding->step->finisher, numbered->enabling, record, numbered->first_blob,
-            numbered->blob_end, feeding->requests + feeding->request_count);
+        finisher_ask_blobs(feeding->step->finisher, numbered->enabling, record,
+                           numbered->first_blob, numbered->blob_end, &feeding->blobs);
     }
     return thread;
 }
@@ -67,15 +58,15 @@ static NEVER_INLINE void feed_plain(struct walk *walk, const struct feeding *fee
 {
     const unsigned char *data = feeding->feeder->queue.ring->data;
     uint32_t mask = feeding->feeder->queue.rings->size - 1;
-    const struct numbered *numbers = feeding->step->numbered;
+    const uint32_t *if_plain = feeding->step->if_plain;
     const uint32_t *next = walk->next, *end = walk->end;
     struct capture_pen pen = walk->pen;
     for (; next < end; next++) {
         const struct record *record = (const void *)(data + (*next & mask));
         __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
-        __typeof__(&feeding->recent[0]) recent = &feeding->recent[record->state % RECENT_THREADS];
-        if (recent->serial != record->state || recent->id == 0 ||
-            !capture_pen_add(&pen, numbers[record->probe].if_plain, record->time, recent->id,
+        struct recent_thread recent = feeding->recent[record->state % RECENT_THREADS];
+        if (recent.serial != record->state ||
+            !capture_pen_add(&pen, if_plain[record->probe], record->time, recent.id,
                              record->fields))
             break;
     }
@@ -87,13 +78,14 @@ static void feed_one(struct walk *walk, struct feeding *feeding)
 {
     struct record *record = queue_record(&feeding->feeder->queue, *walk->next++);
     __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
+    __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 128);
     uint32_t thread = prepare(feeding, record);
     uint32_t probe = feeding->step->numbered[record->probe].in_capture;
     /* Only a clock that ran backwards puts an event behind the watermark. */
     uint64_t time = MAX_OF(record->time, feeding->step->after + 1);
     if (thread == 0 || capture_pen_add(&walk->pen, probe, time, thread, record->fields))
         return;
-    serve_requests(feeding);
+    blobs_settle(&feeding->blobs);
     walk->pen =
         capture_intake_add(&feeding->intake, walk->pen, probe, time, thread, record->fields);
 }
@@ -108,15 +100,18 @@ void feeder_run(struct feeder *feeder, const struct step *step)
     struct feeding feeding;
     feeding.step = step;
     feeding.feeder = feeder;
-    feeding.skipped = feeding.request_count = 0;
-    memset(feeding.recent, 0, sizeof feeding.recent);
+    feeding.skipped = 0;
+    /* A serial that is out of its place matches none. */
+    for (uint32_t i = 0; i < RECENT_THREADS; i++)
+        feeding.recent[i] = (struct recent_thread){i + 1, 0};
+    blobs_begin(&feeding.blobs, step->writer);
     struct walk walk = {list->items + list->first, list->items + list->first + count,
                         capture_intake_begin(&feeding.intake, feeder->lane, count)};
     while (walk.next < walk.end) {
         feed_one(&walk, &feeding);
         feed_plain(&walk, &feeding);
     }
-    serve_requests(&feeding);
+    blobs_settle(&feeding.blobs);
     capture_intake_end(&feeding.intake, walk.pen);
     feeder->events = count - feeding.skipped;
     feeder->bytes = queue_pass(&feeder->queue, count);

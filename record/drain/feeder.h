@@ -12,7 +12,6 @@
 struct numbered {
     const struct enabling *enabling;
     uint32_t in_capture;
-    uint32_t if_plain; /* the same, or NOT_PLAIN if its events are hidden or have payloads left */
     bool is_hidden;
     uint8_t first_blob, blob_end; /* the fields between these may still have payloads */
 };
@@ -23,6 +22,7 @@ struct step {
     const struct threads *threads;
     const struct finisher *finisher;
     const struct numbered *numbered;
+    const uint32_t *if_plain; /* `in_capture`, or NOT_PLAIN if hidden or with payloads left */
     uint64_t after, until;
 };
 

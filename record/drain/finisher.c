@@ -58,23 +58,15 @@ static bool take_patch(const struct record *patch, struct taken *taken)
 }
 
 /* If the field has no payload, its word gets the value that says why. */
-static bool take_payload(const struct finisher *finisher, const struct fact *fact,
-                         const struct record *record, uint64_t *word, struct payloads *payloads,
-                         struct taken *taken)
+static inline bool take_payload(const struct finisher *finisher, const struct fact *fact,
+                                const struct record *record, uint64_t *word,
+                                struct payloads *payloads, struct taken *taken)
 {
     if ((int64_t)*word == PAYLOAD_RETRIED ? take_patch(find_patch(finisher, fact, record), taken)
                                           : payloads_take(payloads, *word, taken))
         return true;
     *word = (int64_t)*word == PAYLOAD_NOT_TAKEN ? FACT_NOT_TAKEN : FACT_UNREADABLE;
     return false;
-}
-
-static struct capture_blob blob_of(const struct fact *fact, const struct taken *taken)
-{
-    struct capture_blob blob = {taken->bytes, taken->size, taken->truncated};
-    if (fact->field.kind == FIELD_STRING || (fact->field.flags & FIELD_IS_TEXT))
-        blob.size = (uint32_t)strnlen(blob.bytes, blob.size);
-    return blob;
 }
 
 void finisher_run(struct finisher *finisher, const struct enabling *enabling,
@@ -93,27 +85,24 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
         if (fact->finish) {
             *word = fact->finish(fact, &taken, &moment);
         } else if (has_payload) {
-            struct capture_blob blob = blob_of(fact, &taken);
+            struct capture_blob blob = blob_of_payload(fact, &taken);
             *word = capture_define_blob(finisher->writer, &blob);
         }
     }
 }
 
-size_t finisher_request_blobs(const struct finisher *finisher, const struct enabling *enabling,
-                              struct record *record, uint32_t first, uint32_t end,
-                              struct capture_blob_request *requests)
+void finisher_ask_blobs(const struct finisher *finisher, const struct enabling *enabling,
+                        struct record *record, uint32_t first, uint32_t end, struct blobs *blobs)
 {
     struct payloads payloads = payloads_of(record, enabling->fact_count);
-    size_t count = 0;
     for (uint32_t i = first; i < end; i++) {
         const struct fact *fact = &enabling->facts[i];
         uint64_t *word = &record->fields[i];
         struct taken taken;
         if (fact->field.kind != FIELD_INTEGER &&
             take_payload(finisher, fact, record, word, &payloads, &taken))
-            requests[count++] = (struct capture_blob_request){blob_of(fact, &taken), word};
+            blobs_ask(blobs, fact, &taken, word);
     }
-    return count;
 }
 
 void finisher_retire(struct finisher *finisher, uint64_t time)

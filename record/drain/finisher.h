@@ -3,7 +3,7 @@
 #define RECORD_DRAIN_FINISHER_H
 
 #include "base/map.h"
-#include "record/probe.h"
+#include "record/drain/blobs.h"
 #include "record/ring.h"
 
 struct finisher {
@@ -28,12 +28,10 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
 
 /*
  * For the events of other enablings, whose payloads are plain blobs, from any thread. The fields
- * from `first` to `end` get their ids once the requests, one at most for each, have been served.
- * Returns how many it made.
+ * from `first` to `end` have their ids once `blobs` is settled.
  */
-size_t finisher_request_blobs(const struct finisher *finisher, const struct enabling *enabling,
-                              struct record *record, uint32_t first, uint32_t end,
-                              struct capture_blob_request *requests);
+void finisher_ask_blobs(const struct finisher *finisher, const struct enabling *enabling,
+                        struct record *record, uint32_t first, uint32_t end, struct blobs *blobs);
 
 /* Drops the patches for events up to this time. */
 void finisher_retire(struct finisher *finisher, uint64_t time);

@@ -91,23 +91,32 @@ static bool enlist(struct queue *queue, uint32_t position, const struct queue_tr
 static void scan_usual(struct queue *queue, uint64_t head, const struct queue_traits *traits)
 {
     const struct rings rings = *queue->rings;
-    const unsigned char *data = queue->ring->data;
-    uint32_t *items = queue->events.items;
-    size_t count = queue->events.count, capacity = queue->events.capacity;
+    struct queued_list *list = &queue->events;
     uint64_t position = queue->scanned, latest = queue->latest;
-    while (position < head && count < capacity) {
-        const struct record *record = (const void *)(data + (position & (rings.size - 1)));
+    uint64_t lap = position & ~(uint64_t)(rings.size - 1);
+    uint64_t end = position + (list->capacity - list->count) * sizeof(struct record);
+    end = MIN_OF(MIN_OF(end, head), lap + rings.size);
+    if (position >= end)
+        return;
+    const struct record *record = queue_record(queue, (uint32_t)position);
+    uint32_t *item = list->items + list->count;
+    do {
         __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
-        __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
         if (__atomic_load_n(&record->tag, __ATOMIC_ACQUIRE) != rings_tag(&rings, position) ||
-            record->probe < 0 || record->time < latest || traits[record->probe].is_in_turn ||
-            may_await_patch(record, traits[record->probe]))
+            record->probe < 0 || record->time < latest)
             break;
+        if (UNLIKELY(traits[record->probe].is_special)) {
+            __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
+            if (traits[record->probe].is_in_turn || may_await_patch(record, traits[record->probe]))
+                break;
+        }
+        uint32_t size = record->size;
         latest = record->time;
-        items[count++] = (uint32_t)position;
-        position += record->size;
-    }
-    queue->events.count = count;
+        *item++ = (uint32_t)position;
+        position += size;
+        record = (const void *)((const char *)record + size);
+    } while (position < end);
+    list->count = (size_t)(item - list->items);
     queue->scanned = position;
     queue->latest = latest;
 }

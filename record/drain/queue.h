@@ -30,6 +30,7 @@ struct queue {
 
 /* What a scan needs to know of an enabling. */
 struct queue_traits {
+    bool is_special; /* any of the rest is set */
     bool is_in_turn;
     uint8_t first_payload, payload_end; /* its fields with payloads lie between these */
 };
