@@ -82,6 +82,20 @@ void lane_add_rows(struct capture_lane *lane, struct lane_group *group,
     group->count += count;
 }
 
+/* What it stores before it gives up is overwritten by the slow way. */
+static bool try_add_row(struct lane_group *group, uint64_t gap, uint32_t thread,
+                        const uint64_t *values)
+{
+    uint32_t count = group->count;
+    if (count == group->capacity || !series_try_add(&group->threads, count, thread))
+        return false;
+    for (uint32_t i = 0; i < group->field_count; i++)
+        if (!series_try_add(&group->fields[i], count, values[i]))
+            return false;
+    group->gaps[group->count++] = gap;
+    return true;
+}
+
 void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
                          const uint64_t *values)
 {
@@ -92,7 +106,8 @@ void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t tim
     uint64_t gap = time - lane->last_time;
     lane->order.items[lane->order.count++] = group->number;
     lane->last_time = time;
-    lane_add_rows(lane, group, &(struct lane_rows){1, &values, &gap, &thread});
+    if (!try_add_row(group, gap, thread, values))
+        lane_add_rows(lane, group, &(struct lane_rows){1, &values, &gap, &thread});
 }
 
 static void empty_group(struct lane_group *group)

@@ -38,6 +38,18 @@ bool series_add_field(struct series *series, struct series_extent extent,
 bool series_add_ids(struct series *series, struct series_extent extent, const uint32_t *ids,
                     size_t count);
 
+/* Adds one value if that is quick. If not, nothing is done. */
+static inline bool series_try_add(struct series *series, uint32_t count, uint64_t value)
+{
+    if (series->form == SERIES_CONSTANT)
+        return count > 0 && value == series->first;
+    if (series->form == SERIES_SPELLED)
+        return alphabet_spell(&series->spelling->alphabet, value,
+                              &series->spelling->symbols[count]);
+    series->values[count] = value;
+    return true;
+}
+
 /* Whether one of its `count` values is 0. */
 bool series_has_zero(const struct series *series, size_t count);
 

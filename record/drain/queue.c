@@ -11,6 +11,10 @@
 /* Two CPUs may disagree a little about the time, and so may the kernel's fast clock and ours. */
 static const uint64_t clock_slack = 200 * NS_PER_US;
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#endif
+
 enum {
     COMMIT_SPINS = 2000,
     COMMIT_NAPS = 10,

@@ -1,7 +1,6 @@
 /* One recording, from attaching the probes to closing the file. */
 #include <errno.h>
 #include <inttypes.h>
-#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
@@ -51,15 +50,6 @@ static void allow_more_files(void)
     }
 }
 
-/* Each round uses the memory that the last one, or starting up, has freed. Fresh pages are slow. */
-static void keep_freed_memory(void)
-{
-#ifdef __GLIBC__
-    mallopt(M_MMAP_THRESHOLD, 4 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 16 * MIB);
-#endif
-}
-
 static uint64_t ring_size(const struct job *job)
 {
     const struct d_options *options = &job->program->options;
@@ -73,7 +63,6 @@ static bool start(struct session *session, struct error *error)
     struct job *job = session->job;
     const struct settings *settings = job->settings;
     allow_more_files();
-    keep_freed_memory();
     struct recorder_options options = {job->plan,      job->registry, &job->scope,
                                        ring_size(job), &job->notes,   &job->early_rings};
     /* The output comes second, so that --force destroys nothing unless recording can begin. */
