@@ -203,6 +203,15 @@ void emit_aside_if_constant(struct emitter *e, int test, int left, int32_t right
     emit_aside(e, entry);
 }
 
+void emit_asides_here(struct emitter *e)
+{
+    struct label rest = emit_new_label(e);
+    emit_jump(e, rest);
+    VECTOR_EACH(placing, &e->placings)
+        e->depth = MAX_OF(e->depth, placing->depth + 1);
+    emit_label(e, rest);
+}
+
 void emit_call(struct emitter *e, int helper)
 {
     put(e, BPF_JMP | BPF_CALL, 0, 0, 0, helper);

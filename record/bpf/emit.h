@@ -34,13 +34,13 @@ struct label {
 /* Where an instruction or a label stands, until the code is finished. */
 struct placing {
     uint32_t index; /* an instruction's label, if it is a jump; a label's instruction */
-    uint32_t depth; /* in how many asides */
+    uint32_t depth; /* the code is sorted by this; an aside is one deeper than its surroundings */
 };
 
 struct emitter {
     struct kernel_types *kernel;
     const struct machine *machine; /* the maps and facts that all programs share */
-    const struct site *site;       /* the program being emitted */
+    const struct site *site;       /* whose code is being emitted */
     VECTOR(struct bpf_insn) code;
     VECTOR(struct placing) placings, labels;
     uint32_t depth;
@@ -97,12 +97,14 @@ void emit_aside(struct emitter *e, struct label entry);
 void emit_aside_end(struct emitter *e);
 /* Starts an aside that runs if the test holds. */
 void emit_aside_if_constant(struct emitter *e, int test, int left, int32_t right);
+/* Outside any aside: those so far go here instead of the end, which costs a jump over them. */
+void emit_asides_here(struct emitter *e);
 
 /* Calls a BPF_FUNC_* helper, which destroys R0 to R5. */
 void emit_call(struct emitter *e, int helper);
-/* Ends the program. */
+/* Ends the program, or takes the `way_out`. */
 void emit_exit(struct emitter *e);
-/* Ends the program if the test holds. */
+/* The same if the test holds. */
 void emit_exit_if_constant(struct emitter *e, int test, int left, int32_t right);
 
 /* A map, as a helper's argument. */

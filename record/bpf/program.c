@@ -64,7 +64,17 @@ static void emit_event(struct emitter *e, const struct routes *routes)
     emit_aside_end(e);
 }
 
-static void emit_routed(struct emitter *e, const struct routes *routes)
+/* Shortens the jumps so far: their asides go here, and those to `done` take a second one. */
+static void emit_relay(struct emitter *e, struct label *done)
+{
+    emit_aside(e, *done);
+    *done = emit_new_label(e);
+    emit_jump(e, *done);
+    emit_aside_end(e);
+    emit_asides_here(e);
+}
+
+static void emit_routed(struct emitter *e, const struct routes *routes, struct label *done)
 {
     if (e->site->kind->emit_prelude) {
         EMIT_FROM_ROUTE(e, routes, R0, flags);
@@ -75,6 +85,8 @@ static void emit_routed(struct emitter *e, const struct routes *routes)
     EMIT_FROM_ROUTE(e, routes, R0, room);
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
     emit_filtering(e, routes);
+    if (routes_are_long(routes))
+        emit_relay(e, done);
     emit_event(e, routes);
 }
 
@@ -86,7 +98,7 @@ static void emit_site(struct emitter *e, const struct routes *routes, const stru
     emit_opening(e);
     emit_find_route(e, routes);
     e->way_out = &done;
-    emit_routed(e, routes);
+    emit_routed(e, routes, &done);
     e->way_out = NULL;
     emit_label(e, done);
     if (end) {

@@ -115,6 +115,21 @@ bool routes_filter_by_state(const struct routes *routes)
     return false;
 }
 
+static size_t count_instructions(const struct pieces *pieces)
+{
+    size_t size = 0;
+    VECTOR_EACH(piece, &pieces->distinct.entries)
+        size += piece->size;
+    return size / sizeof(struct bpf_insn);
+}
+
+/* Half of a jump's reach is left for the site's own code, and for what the kernel inlines. */
+bool routes_are_long(const struct routes *routes)
+{
+    return count_instructions(&routes->filters) + count_instructions(&routes->facts) >
+           INT16_MAX / 2;
+}
+
 void emit_find_route(struct emitter *e, const struct routes *routes)
 {
     /* Otherwise the verifier checks all the rest once for each way to arrive at a key. */

@@ -40,6 +40,8 @@ bool routes_build(struct routes *routes, struct site *const *sites, size_t site_
 void routes_free(struct routes *routes);
 
 bool routes_filter_by_state(const struct routes *routes);
+/* Whether one jump might not reach across both the filters and the facts. */
+bool routes_are_long(const struct routes *routes);
 
 /* Finds the route of the key in R0, which the rest need, or ends the program. */
 void emit_find_route(struct emitter *e, const struct routes *routes);
