@@ -179,7 +179,8 @@ static bool set_up(struct recorder *recorder, struct error *error)
     recorder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     recorder->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
-    await_clock_step(recorder);
+    if (recorder->clock_fd >= 0)
+        await_clock_step(recorder);
     return watch(recorder, recorder->stop_fd, error) &&
            watch(recorder, recorder->clock_fd, error) &&
            watch(recorder, machine->rings.doorbell_fd, error) &&

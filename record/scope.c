@@ -180,18 +180,18 @@ static bool mark_if_child(void *context, uint32_t number)
 /* The fork hook is in place, so once a pass over /proc finds nobody new, nobody is missing. */
 static bool mark_descendants(struct scope *scope, struct error *error)
 {
+    DIR *processes = opendir("/proc");
+    if (!processes)
+        return error_system(error, errno, "cannot look for descendants in /proc");
     struct descent descent = {.marked = scope->bitmaps->marked, .has_grown = true};
     bool ok = true;
     while (ok && descent.has_grown) {
         descent.has_grown = false;
-        ok = procfs_each_process(mark_if_child, &descent);
+        ok = procfs_walk(processes, mark_if_child, &descent);
     }
-    if (!ok && descent.text.failed)
-        error_begin_no_memory(error);
-    else if (!ok)
-        error_system(error, errno, "cannot look for descendants in /proc");
     buffer_free(&descent.text);
-    return ok;
+    closedir(processes);
+    return ok || error_no_memory(error);
 }
 
 bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error)

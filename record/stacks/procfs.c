@@ -1,6 +1,6 @@
 #include "record/stacks/procfs.h"
 
-#include <dirent.h>
+#include <errno.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,16 +21,23 @@ bool procfs_is_ours(void)
     return readlink("/proc/self", link, sizeof link - 1) > 0 && strtol(link, NULL, 10) == getpid();
 }
 
-bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *context)
+bool procfs_walk(DIR *directory, bool (*visit)(void *context, uint32_t pid), void *context)
 {
-    DIR *directory = opendir("/proc");
-    if (!directory)
-        return false;
+    rewinddir(directory);
     bool ok = true;
     for (const struct dirent *entry; ok && (entry = readdir(directory));) {
         uint32_t pid = (uint32_t)strtoul(entry->d_name, NULL, 10);
         ok = pid == 0 || visit(context, pid);
     }
+    return ok;
+}
+
+bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *context)
+{
+    DIR *directory = opendir("/proc");
+    if (!directory)
+        return errno != ENOMEM;
+    bool ok = procfs_walk(directory, visit, context);
     closedir(directory);
     return ok;
 }

@@ -2,6 +2,7 @@
 #ifndef RECORD_STACKS_PROCFS_H
 #define RECORD_STACKS_PROCFS_H
 
+#include <dirent.h>
 #include <time.h>
 
 #include "record/stacks/region.h"
@@ -9,8 +10,10 @@
 /* False if /proc is missing or numbers processes differently from our pid namespace. */
 bool procfs_is_ours(void);
 
-/* These stop early, and return false, if `visit` does; the first also if /proc will not open. */
+/* These stop early, and return false, only if `visit` does or memory runs out. */
 bool procfs_each_process(bool (*visit)(void *context, uint32_t pid), void *context);
+/* The same for a caller that has opened /proc, because it cannot do without. */
+bool procfs_walk(DIR *directory, bool (*visit)(void *context, uint32_t pid), void *context);
 bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct region *region),
                         void *context);
 /* The same for text in the form of /proc/PID/maps. */

@@ -149,3 +149,14 @@ def test_a_second_signal_ends_a_recorder_that_is_stuck(bpf, release, workload):
         assert recorder.popen.returncode == -signal.SIGTERM
     os.close(reader)
     os.close(writer)
+
+
+def test_a_lack_of_descriptors_is_named_wherever_it_strikes(bpf, release, tmp_path):
+    recorder = command_line([release("dtrec").path, "--tree", "-n", STACKS, "-c", "true",
+                             "--force", "-o", tmp_path / "c.dtr"])
+    for limit in range(10, 1000):
+        result = run("sh", "-c", f"ulimit -n {limit}; exec {recorder}", status=None)
+        if result.status == 0:
+            break
+        assert "Too many open files" in result.stderr
+    assert limit > 10 and result.status == 0
