@@ -118,14 +118,14 @@ def test_a_huge_filter_is_cut_down_to_fit(record, dtanalyze, calls, unfiltered, 
 
 
 def test_filters_and_facts_may_be_longer_together_than_a_jump(record, dtrec, dtanalyze, tmp_path):
-    """Each call has a filter and facts of its own, about 34,000 instructions in all."""
+    """Each call has a filter and facts of its own, over 32,767 instructions in all."""
     listed = {row[-2] for row in dtrec("-l", "-n", "syscall:::entry").rows[1:]}
     script = tmp_path / "long.d"
     script.write_text("".join(
         f'syscall::{name}:entry /execname == "a{n}" || execname == "a-longer-name{n}" '
-        f"|| tid == {-n} || uid == {n + 70000}/ "
+        f"|| ppid == {-n} || uid == {n + 70000}/ "
         f"{{ @[copyinstr(arg0 + {n}), *(int *)copyin(arg1 + {n}, 4)] = count(); }}\n"
-        for n, name in enumerate(sorted(listed - {"write"})[:330]))
+        for n, name in enumerate(sorted(listed - {"write"})[:360]))
         + "syscall::write:entry /arg2 == 3/ { @copied[copyinstr(arg1, 3)] = count(); }")
     capture = record(script, ["sh", "-c", "printf abc; printf abcd; printf abc"])
     assert dtanalyze("-q", capture).rows == [["abc", "2"]]
