@@ -14,23 +14,6 @@ bool machine_keep(struct machine *machine, int fd, struct error *error)
     return error_no_memory(error);
 }
 
-bool machine_add_hook(struct machine *machine, const char *tracepoint,
-                      void (*emit_hook)(struct emitter *), struct error *error)
-{
-    struct program_target target = {
-        .type = BPF_PROG_TYPE_TRACING,
-        .attach_type = BPF_TRACE_RAW_TP,
-        .btf_id = load_find_tracepoint(machine->kernel, tracepoint, error),
-    };
-    if (target.btf_id == 0)
-        return false;
-    struct emitter e = {.kernel = machine->kernel, .machine = machine, .error = error};
-    emit_hook(&e);
-    int program = load_program(&e, &target);
-    return machine_keep(machine, program, error) &&
-           machine_keep(machine, load_tracing_link(program, error), error);
-}
-
 bool machine_open(struct machine *machine, struct kernel_types *kernel,
                   const struct scope_options *scope, uint64_t ring_size, struct error *error)
 {

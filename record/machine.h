@@ -37,10 +37,6 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
 /* Keeps a descriptor open until the machine closes. Given -1, it leaves the error as it is. */
 bool machine_keep(struct machine *machine, int fd, struct error *error);
 
-/* Attaches a small program of the recorder's own, which records nothing, to a tracepoint. */
-bool machine_add_hook(struct machine *machine, const char *tracepoint,
-                      void (*emit_hook)(struct emitter *), struct error *error);
-
 /* Detaches everything. A zeroed machine may be closed. */
 void machine_close(struct machine *machine);
 

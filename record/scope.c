@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
 #include "record/machine.h"
 #include "record/stacks/procfs.h"
@@ -110,7 +111,6 @@ static void emit_fork_hook(struct emitter *e)
     emit_exit(e);
     emit_label(e, inherit);
     emit_atomic(e, BPF_OR, 8, R1, 0, R2);
-    emit_exit(e);
 }
 
 static void emit_exec_hook(struct emitter *e)
@@ -124,7 +124,6 @@ static void emit_exec_hook(struct emitter *e)
     emit_move(e, R0, R6);
     emit_locate_bit(e, MARKED);
     emit_atomic(e, BPF_XOR, 8, R1, 0, R2);
-    emit_exit(e);
 }
 
 /* 0 if the process is gone. Its name, which comes earlier in the line, may hold anything. */
@@ -210,13 +209,13 @@ bool scope_open(struct machine *machine, const struct scope_options *options, st
             set_bit(scope->bitmaps->marked, options->held[i]);
     }
     if (options->held_count > 0 &&
-        !machine_add_hook(machine, "sched_process_exec", emit_exec_hook, error))
+        !hook_add(machine, "sched_process_exec", emit_exec_hook, NULL, error))
         return false;
     if (!scope->is_tree) {
         set_bit(scope->bitmaps->marked, getpid());
         return true;
     }
-    if (!machine_add_hook(machine, "sched_process_fork", emit_fork_hook, error))
+    if (!hook_add(machine, "sched_process_fork", emit_fork_hook, NULL, error))
         return false;
     for (size_t i = 0; i < options->running_count; i++)
         if (options->running[i] != getpid())

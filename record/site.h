@@ -88,16 +88,6 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
 /* Keys should be small: they index a table. */
 bool site_add_route(struct site *site, struct site_route route, struct error *error);
 
-/*
- * For `prepare` and `attach`: small programs that record nothing, and whose emitter has the site's
- * `state`. The first stays on a tracepoint. The second runs now, on each object of an iterator such
- * as "bpf_iter_task".
- */
-bool site_add_hook(const struct site *site, struct machine *machine, const char *tracepoint,
-                   void (*emit_hook)(struct emitter *), struct error *error);
-bool site_iterate(const struct site *site, struct machine *machine, const char *iterator,
-                  void (*emit_visit)(struct emitter *), struct error *error);
-
 /* Detaches and frees them. */
 void sites_free(struct sites *sites);
 

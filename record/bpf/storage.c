@@ -1,6 +1,5 @@
 #include "record/bpf/storage.h"
-
-#include <linux/btf.h>
+#include "record/bpf/hooks.h"
 
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
@@ -58,7 +57,7 @@ static void emit_task_storage(struct emitter *e)
     emit_move(e, R2, REG_TASK);
     emit_constant(e, R3, 0);
     emit_constant(e, R4, BPF_LOCAL_STORAGE_GET_F_CREATE);
-    if (e->site && e->site->is_fragile) {
+    if (e->site->is_fragile) {
         emit_member(e, R0, REG_TASK, "task_struct", "pid");
         emit_jump_if_constant(e, BPF_JEQ, R0, 0, call);
         emit_constant(e, R4, 0);
@@ -121,7 +120,6 @@ static void emit_free_hook(struct emitter *e)
     emit_constant(e, R0, 0);
     emit_atomic(e, BPF_XCHG, 8, REG_THREAD, IN_THREAD(owner), R0);
     emit_label(e, done);
-    emit_exit(e);
 }
 
 static uint32_t seats_size(const struct storage *storage)
@@ -144,7 +142,7 @@ bool storage_open(struct machine *machine, struct error *error)
         return false;
     for (uint32_t cpu = 0; cpu < machine->rings.cpu_count; cpu++)
         storage->seats[cpu].owner = NOBODY;
-    return machine_add_hook(machine, "sched_process_free", emit_free_hook, error);
+    return hook_add(machine, "sched_process_free", emit_free_hook, NULL, error);
 }
 
 void storage_close(struct storage *storage)
@@ -160,7 +158,6 @@ static void emit_give_to(struct emitter *e, int32_t context_offset)
     if (e->machine->scope.is_tree)
         emit_scope_check(e);
     emit_task_storage(e);
-    emit_exit(e);
 }
 
 /* Both contexts have the task second. */
@@ -177,16 +174,8 @@ static void emit_give_at_exec(struct emitter *e)
 
 bool storage_give_in_advance(struct machine *machine, struct error *error)
 {
-    if (!machine_add_hook(machine, "sched_process_fork", emit_give, error) ||
-        (machine->scope.is_tree &&
-         !machine_add_hook(machine, "sched_process_exec", emit_give_at_exec, error)))
-        return false;
-    struct emitter e = {.kernel = machine->kernel, .machine = machine, .error = error};
-    emit_give(&e);
-    struct program_target target = {
-        .type = BPF_PROG_TYPE_TRACING,
-        .attach_type = BPF_TRACE_ITER,
-        .btf_id = kernel_types_find(machine->kernel, "bpf_iter_task", BTF_KIND_FUNC),
-    };
-    return load_run_iterator(load_program(&e, &target), error);
+    return hook_add(machine, "sched_process_fork", emit_give, NULL, error) &&
+           (!machine->scope.is_tree ||
+            hook_add(machine, "sched_process_exec", emit_give_at_exec, NULL, error)) &&
+           hook_iterate(machine, "bpf_iter_task", emit_give, NULL, error);
 }

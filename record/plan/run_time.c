@@ -6,7 +6,9 @@
 #include "record/plan/run_time.h"
 
 #include "record/bpf/frame.h"
+#include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
+#include "record/site.h"
 
 struct run_time {
     uint64_t total; /* until it last left a CPU; 0 before its first event */
@@ -39,8 +41,9 @@ static void emit_total(struct emitter *e)
 }
 
 /* The tracepoint's arguments are (preempt, prev, next). */
-static void emit_switch_hook(struct emitter *e, int storage_fd)
+static void emit_switch_hook(struct emitter *e)
 {
+    int storage_fd = *(const int *)e->site->state;
     struct label incoming = emit_new_label(e), done = emit_new_label(e);
     emit_move(e, R6, R1);
     emit_load(e, 8, R2, R6, 8);
@@ -60,26 +63,13 @@ static void emit_switch_hook(struct emitter *e, int storage_fd)
     emit_call(e, BPF_FUNC_ktime_get_ns);
     emit_store(e, 8, R7, IN_RUN_TIME(since), R0);
     emit_label(e, done);
-    emit_exit(e);
 }
 
 bool run_time_prepare(struct machine *machine, int *storage_fd, struct error *error)
 {
-    struct program_target target = {
-        .type = BPF_PROG_TYPE_TRACING,
-        .attach_type = BPF_TRACE_RAW_TP,
-        .btf_id = load_find_tracepoint(machine->kernel, "sched_switch", error),
-    };
-    if (target.btf_id == 0)
-        return false;
     *storage_fd = load_task_storage(sizeof(struct run_time), error);
-    if (!machine_keep(machine, *storage_fd, error))
-        return false;
-    struct emitter e = {.kernel = machine->kernel, .machine = machine, .error = error};
-    emit_switch_hook(&e, *storage_fd);
-    int program = load_program(&e, &target);
-    return machine_keep(machine, program, error) &&
-           machine_keep(machine, load_tracing_link(program, error), error);
+    return machine_keep(machine, *storage_fd, error) &&
+           hook_add(machine, "sched_switch", emit_switch_hook, storage_fd, error);
 }
 
 static void emit_kernel_count(struct emitter *e)

@@ -12,6 +12,7 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 
+#include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
 #include "record/bpf/records.h"
 #include "record/bpf/tables.h"
@@ -260,8 +261,8 @@ static bool attach_chain(struct site *site, struct machine *machine, struct erro
         return error_system(error, errno, "cannot fill a BPF map");
     bool ok = machine_keep(machine, load_tracing_link(site->program_fd, error), error);
     for (int i = 0; ok && i < RELAY_COUNT; i++)
-        ok = site_add_hook(site, machine, row->tracepoint, emit_go_on, error);
-    return ok && site_add_hook(site, machine, row->tracepoint, emit_give_up, error);
+        ok = hook_add(machine, row->tracepoint, emit_go_on, site->state, error);
+    return ok && hook_add(machine, row->tracepoint, emit_give_up, site->state, error);
 }
 
 #define KIND                                                                          \

@@ -2,6 +2,7 @@
 
 #include <netinet/in.h>
 
+#include "record/bpf/hooks.h"
 #include "record/bpf/tables.h"
 #include "record/providers/net/owners.h"
 #include "record/providers/syscall/kernel.h"
@@ -174,10 +175,10 @@ static bool prepare(struct site *site, struct machine *machine, struct error *er
         return true;
     network->follows_sockets = true;
     return network_make_tables(network, machine, error) &&
-           site_add_hook(site, machine, "tcp_destroy_sock", emit_destroy_hook, error) &&
-           site_add_hook(site, machine, "inet_sock_set_state", emit_state_hook, error) &&
-           site_add_hook(site, machine, "tcp_rcv_space_adjust", emit_read_hook, error) &&
-           site_iterate(site, machine, "bpf_iter_task_file", emit_visit_file, error);
+           hook_add(machine, "tcp_destroy_sock", emit_destroy_hook, site->state, error) &&
+           hook_add(machine, "inet_sock_set_state", emit_state_hook, site->state, error) &&
+           hook_add(machine, "tcp_rcv_space_adjust", emit_read_hook, site->state, error) &&
+           hook_iterate(machine, "bpf_iter_task_file", emit_visit_file, site->state, error);
 }
 
 const struct site_kind network_site_kind = {
