@@ -56,34 +56,56 @@ static void run_transition(struct worker *worker, const struct frame *frame, siz
         variables[store->variable] = places[store->place].words[event & places[store->place].mask];
 }
 
-static void advance_run(struct worker *worker, struct turn_run run)
+static inline uint64_t *variables_of(const struct worker *worker, const struct frame *frame,
+                                     uint32_t event)
 {
     size_t width = worker->plan->program->variable_counts[D_THREAD];
-    const struct turns turns = worker->turns;
-    struct frame *frames = worker->frames.items;
-    uint64_t *words = worker->locals.items;
 
-    for (; run.next < run.end; run.next++) {
-        struct frame *frame = &frames[*run.next];
-        const struct exchange *exchange = &frame->exchange;
-        uint32_t event = frame->next++;
-        uint64_t *variables = words + turns_thread(&turns, frame, event) * width;
+    return worker->locals.items + turns_thread(&worker->turns, frame, event) * width;
+}
 
-        if (!exchange->is_whole) {
-            run_transition(worker, frame, event, variables);
-            continue;
-        }
+static inline void advance(struct worker *worker, struct frame *frame)
+{
+    const struct exchange *exchange = &frame->exchange;
+    uint32_t event = frame->next;
+    uint64_t *variables =
+        frame->thread_mask ? variables_of(worker, frame, event) : frame->variables;
+
+    if (UNLIKELY(!exchange->is_whole)) {
+        run_transition(worker, frame, event, variables);
+    } else {
         uint64_t old = variables[exchange->loaded_variable];
         uint64_t *loaded = &exchange->loaded[event & exchange->loaded_mask];
         variables[exchange->stored_variable] = exchange->stored[event & exchange->stored_mask];
         *loaded = old;
     }
+    frame->next = event + 1;
+}
+
+/*
+ * Each frame is found a turn early. A processor that may not let a load pass a store whose address
+ * is unknown, as is common in a cloud, would otherwise start no turn before the last has ended.
+ */
+static void advance_run(struct worker *worker, struct turn_run run)
+{
+    struct frame *frames = worker->frames.items, *frame = NULL;
+
+    for (; run.next < run.end; run.next++) {
+        struct frame *following = &frames[*run.next];
+        if (frame)
+            advance(worker, frame);
+        frame = following;
+    }
+    if (frame)
+        advance(worker, frame);
 }
 
 void locals_advance(struct worker *worker)
 {
-    VECTOR_EACH(frame, &worker->frames)
+    VECTOR_EACH(frame, &worker->frames) {
         frame->exchange = exchange_of(worker, frame);
+        frame->variables = frame->threads ? variables_of(worker, frame, 0) : NULL;
+    }
     turns_rewind(worker);
     VECTOR_EACH(run, &worker->turns.runs)
         advance_run(worker, *run);

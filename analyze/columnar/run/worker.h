@@ -54,6 +54,7 @@ struct frame {
     uint32_t next;        /* the event whose turn comes next, while turns are gone through */
     uint32_t thread_mask; /* event i has threads[i & thread_mask] */
     const uint64_t *threads, *times;
+    uint64_t *variables; /* of its first event's thread, while transitions run */
     struct exchange exchange;
 };
 
