@@ -148,9 +148,8 @@ static bool keep_bytes(struct parser *parser, struct cursor bytes, char *at)
     return copy && !bytes.failed;
 }
 
-/* One copy holds all of a record's strings. The byte after each is no string's, and so can end it.
- */
-static bool keep_string(struct parser *parser, struct cursor bytes, char *at)
+/* One copy holds all of a record's strings. Each ends in place of the varint that follows it. */
+static inline bool keep_string(struct parser *parser, struct cursor bytes, char *at)
 {
     set_pointer(at, "");
     if (bytes.left == 0)
@@ -209,13 +208,12 @@ static bool parse_member(struct parser *parser, struct cursor *cursor, const str
         set_number(item + member->count_offset, member->count_size, first);
     switch (member->type) {
     case MEMBER_UNSIGNED:
-        return keep_number(member, first, first, item);
+    case MEMBER_STRING:
+        break; /* parse_item() takes these itself */
     case MEMBER_SIGNED:
         return keep_number(member, first, unzigzag(first), item);
     case MEMBER_OPTIONAL_STRING:
         return first == 0 || keep_string(parser, take_bytes(cursor, first - 1), at);
-    case MEMBER_STRING:
-        return keep_string(parser, take_bytes(cursor, first), at);
     case MEMBER_BYTES:
         return keep_bytes(parser, take_bytes(cursor, first), at);
     case MEMBER_INLINE_BYTES: {
@@ -232,8 +230,7 @@ static bool parse_member(struct parser *parser, struct cursor *cursor, const str
     return false;
 }
 
-/* Most members are numbers. For those the cursor stays in registers, where no store can touch it.
- */
+/* For numbers and strings, which most members are, the cursor stays in registers. */
 static bool parse_item(struct parser *parser, struct cursor *cursor, const struct schema *schema,
                        char *item)
 {
@@ -244,15 +241,18 @@ static bool parse_item(struct parser *parser, struct cursor *cursor, const struc
         uint64_t first = rest.left > 0 || is_bare ? take_varint(&rest) : 0;
         if (member->limit && first > member->limit)
             return false;
+        bool ok;
         if (member->type == MEMBER_UNSIGNED) {
-            if (!keep_number(member, first, first, item))
-                return false;
-            continue;
+            ok = keep_number(member, first, first, item);
+        } else if (member->type == MEMBER_STRING) {
+            ok = keep_string(parser, take_bytes(&rest, first), item + member->offset);
+        } else {
+            *cursor = rest;
+            ok = parse_member(parser, cursor, member, first, item);
+            rest = *cursor;
         }
-        *cursor = rest;
-        if (!parse_member(parser, cursor, member, first, item))
+        if (!ok)
             return false;
-        rest = *cursor;
     }
     *cursor = rest;
     return !rest.failed;
