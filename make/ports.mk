@@ -9,22 +9,20 @@ ARM64_PACKAGES := $(filter lib%,$(shell grep -v '^\#' make/packages/build.txt)) 
 
 .PHONY: static arm64 musl test-ports
 
-# Each library's own libraries, which a shared one would bring along.
-STATIC_LIBS := -lz -lbz2 -llzma $(if $(LINE_LIBS),-ltinfo -lbsd -lmd)
 STATIC_LINK = mkdir -p $(@D) && $(LINK) -static -s -Wl,--wrap=dlopen,--wrap=dlerror
 
 static: $(addprefix $(OUT)/static/,dtrec dtanalyze dttool)
 
 $(OUT)/static/dtrec: $(call objects,tools/dtrec tools/static) $(call libraries,cli $(FOLDERS))
-	$(STATIC_LINK) $(RECORDER_LIBS) $(STATIC_LIBS)
+	$(STATIC_LINK) $(RECORDER_LIBS) $(INDIRECT_LIBS)
 
 $(OUT)/static/dtanalyze: $(call objects,tools/dtanalyze tools/static) \
 		$(call libraries,cli $(ANALYZER_FOLDERS))
-	$(STATIC_LINK) $(LINE_LIBS) $(ANALYZER_LIBS) $(STATIC_LIBS)
+	$(STATIC_LINK) $(LINE_LIBS) $(ANALYZER_LIBS) $(INDIRECT_LIBS)
 
 $(OUT)/static/dttool: $(call objects,tools/dttool tools/static) \
 		$(call libraries,cli $(ANALYZER_FOLDERS))
-	$(STATIC_LINK) $(ANALYZER_LIBS) $(STATIC_LIBS)
+	$(STATIC_LINK) $(ANALYZER_LIBS) $(INDIRECT_LIBS)
 
 # Debian's cross gcc conflicts with gcc-multilib, which the tests need.
 ifeq ($(VARIANT),arm64)
