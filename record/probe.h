@@ -93,7 +93,7 @@ struct enabling {
      * gives for its process, which has the same facts. NULL when memory runs out.
      */
     const struct enabling *(*find_twin)(const struct enabling *enabling, uint32_t pid);
-    void *twins; /* for `find_twin` */
+    void *twins; /* for `find_twin`; the enablings that it gives have this too */
 
     bool is_hidden; /* its facts are finished for their side effects, and no event is stored */
 };

@@ -118,10 +118,10 @@ void drain_use_twins(struct drain *drain, struct twin_hook hook)
     drain->twins = hook;
 }
 
+/* An event reaches a twin only once it is finished, so its payloads must not be taken again. */
 static struct queue_traits traits_of(const struct enabling *enabling)
 {
-    struct queue_traits traits = {.is_in_turn =
-                                      enabling->find_twin || finisher_is_needed(enabling)};
+    struct queue_traits traits = {.is_in_turn = enabling->twins || finisher_is_needed(enabling)};
     for (uint32_t i = enabling->fact_count; i-- > 0;) {
         if (enabling->facts[i].field.kind != FIELD_INTEGER) {
             traits.first_payload = (uint8_t)i;

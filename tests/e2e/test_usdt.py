@@ -104,6 +104,12 @@ def test_by_file_new_processes_miss_nothing(record, dtanalyze, program):
     assert dtanalyze("-qn", rows[3][0] + ":::tick { @ = count(); }", capture).rows == [["7"]]
 
 
+def test_every_process_keeps_its_text(record, dtanalyze, program):
+    capture = record('demo*:::text { printf("%s\\n", copyinstr(arg0)); }',
+                     [program, "texts", "3"], "-x", "byfile")
+    assert dtanalyze("-q", capture).stdout.split("\n")[:3] == ["never read by the program"] * 3
+
+
 def test_otherwise_their_lateness_is_said(record, dtanalyze, program):
     capture = record("tick { @ = count(); }", [program, "fork", "2", "7"])
     assert "attached late" in dtanalyze("--strict", capture, status=3).stderr

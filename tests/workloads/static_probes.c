@@ -4,6 +4,7 @@
  *     static_probes operands    each of them, once
  *     static_probes serve       for each line of input: fires `tick` and prints its semaphore
  *     static_probes fork N M    N children in turn, each of which fires `tick` M times at once
+ *     static_probes texts N     N children in turn, each of which fires as for `operands`
  */
 #define _SDT_HAS_SEMAPHORES 1 /* NOLINT: the name is that of <sys/sdt.h> */
 #include <stdio.h>
@@ -84,12 +85,25 @@ static void fork_children(long children, long ticks)
     }
 }
 
+static void fork_for_operands(long children)
+{
+    for (long i = 0; i < children; i++) {
+        if (fork() == 0) {
+            fire_operands(1);
+            _exit(0);
+        }
+        wait(NULL);
+    }
+}
+
 int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], "operands") == 0)
         fire_operands(argc - 1);
     else if (argc == 2 && strcmp(argv[1], "serve") == 0)
         serve();
+    else if (argc == 3 && strcmp(argv[1], "texts") == 0)
+        fork_for_operands(strtol(argv[2], NULL, 10));
     else if (argc == 4)
         fork_children(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
     else
