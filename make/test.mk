@@ -17,7 +17,9 @@ units: $(UNITS)
 
 $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TESTED_LIBRARIES)
 	@mkdir -p $(@D)
-	$(LINK) -lcmocka $(RECORDER_LIBS)
+	$(LINK) $(UNIT_FLAGS) -lcmocka $(RECORDER_LIBS)
+
+$(OUT)/tests/unit/format/intake_test: UNIT_FLAGS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
 
 # A workload is traced, not tested, so every variant shares one plain build of it. A line
 # `/* flags: ... */` in its source adds to the compiler's arguments.
