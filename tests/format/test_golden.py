@@ -2,7 +2,8 @@
 
 NAME.txt is all of NAME.dtr, which tests/unit/format/golden_test.c holds the real reader to.
 NAME.out is what its embedded program prints. They were recorded in the guest, on Linux 6.12;
-edited.dtr is profile.dtr cut short, then cut and redacted. arm64.dtr is from the arm64 guest.
+edited.dtr is profile.dtr cut short, then cut and redacted. arm64.dtr is from the arm64 guest, and
+imported.dtr from a perf.data.
 """
 
 from pathlib import Path
@@ -30,6 +31,12 @@ def test_they_hold_every_coding_and_record():
     assert set().union(*(capture.codings for capture in captures)) == set(range(7))
     assert {name for capture in captures for name, _ in capture.lines()} == set(
         "info probe round loss thread blob stack file symbol mapping event end".split())
+
+
+def test_an_import_still_says_what_it_lacks(dtanalyze):
+    result = dtanalyze("-qn", "profile::: { @[cpu] = count(); }",
+                       Path(__file__).with_name("golden") / "imported.dtr", status=1)
+    assert "cpu" in result.stderr and not result.stdout
 
 
 def test_the_readers_agree_on_a_new_recording(record, dtanalyze, workload):
