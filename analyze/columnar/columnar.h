@@ -4,8 +4,7 @@
  * It takes programs whose clauses on recorded probes only aggregate, print and keep self->
  * variables. It never decides what D means in a hard case: a round in which any event would fault,
  * or lacks a fact, is handed back untouched for the ordered engine to run. Everything with a time
- * of its own (BEGIN, ticks, END, the edges of a window) stays with the caller, who drains the
- * workers first:
+ * of its own (BEGIN, ticks, END) stays with the caller, who drains the workers first:
  *
  *     plan; open; { submit a round | drain, then use the engine }...; drain; close
  *

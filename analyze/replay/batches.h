@@ -28,13 +28,13 @@ bool batches_submit(struct replay *replay, const struct capture_round *round, st
 /* Takes the engine back from the workers, with all their results in it. */
 bool batches_settle(struct replay *replay, struct error *error);
 
+/* Before a round's events are loaded to run in order. */
+bool batches_bind(struct replay *replay, const struct capture_round *round, struct error *error);
+
 /* For --explain, once all rounds have run. */
 void batches_report(const struct replay *replay);
 
 /* Before the engine and the feed are closed. */
-/* Before a round's events are loaded to run in order. */
-bool batches_bind(struct replay *replay, const struct capture_round *round, struct error *error);
-
 void batches_close(struct batches *batches);
 
 #endif
