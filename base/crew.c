@@ -4,9 +4,7 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
-enum {
-    STACK_SIZE = 8 << 20 /* as with glibc; musl would give 128 KiB */
-};
+#include "base/thread.h"
 
 struct crew {
     pthread_mutex_t lock;
@@ -50,13 +48,10 @@ struct crew *crew_open(size_t helpers)
     pthread_mutex_init(&crew->lock, NULL);
     pthread_cond_init(&crew->has_work, NULL);
     pthread_cond_init(&crew->is_done, NULL);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    struct error ignored;
     while (crew->thread_count < helpers &&
-           pthread_create(&crew->threads[crew->thread_count], &attributes, serve, crew) == 0)
+           thread_start_apart(&crew->threads[crew->thread_count], serve, crew, &ignored))
         crew->thread_count++;
-    pthread_attr_destroy(&attributes);
     return crew;
 }
 

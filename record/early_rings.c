@@ -1,5 +1,7 @@
 #include "record/early_rings.h"
 
+#include "base/thread.h"
+
 static void *create(void *argument)
 {
     struct early_rings *early = argument;
@@ -11,7 +13,8 @@ static void *create(void *argument)
 void early_rings_start(struct early_rings *early, uint64_t size)
 {
     early->size = size;
-    early->is_running = pthread_create(&early->thread, NULL, create, early) == 0;
+    struct error ignored;
+    early->is_running = thread_start_apart(&early->thread, create, early, &ignored);
 }
 
 static void await(struct early_rings *early)

@@ -310,15 +310,15 @@ static bool finish_events(struct drain *drain, uint64_t until, struct error *err
     return !drain->finisher.scratch.failed || error_no_memory(error);
 }
 
-struct feeding {
+struct shared_step {
     struct feeder *cpus;
     struct step step;
 };
 
 static void feed_cpu(void *context, size_t index)
 {
-    const struct feeding *feeding = context;
-    feeder_run(&feeding->cpus[index], &feeding->step);
+    const struct shared_step *shared = context;
+    feeder_run(&shared->cpus[index], &shared->step);
 }
 
 static void seal_cpu(void *context, size_t index)
@@ -349,7 +349,7 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
                         drain->if_plain.items,
                         drain->watermark,
                         until};
-    crew_run(drain->crew, drain->cpu_count, feed_cpu, &(struct feeding){drain->cpus, step});
+    crew_run(drain->crew, drain->cpu_count, feed_cpu, &(struct shared_step){drain->cpus, step});
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct feeder *cpu = &drain->cpus[i];
         drain->totals.events += cpu->events;

@@ -9,10 +9,10 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 
 static const uint64_t leads[] = {NS_PER_MS / 2, 5 * NS_PER_MS, 50 * NS_PER_MS};
@@ -61,17 +61,6 @@ static void *sample_for_ticks(void *argument)
     }
 }
 
-/* Signals are for the main thread. */
-static int start_thread(struct sampling *sampling)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&sampling->thread, NULL, sample_for_ticks, sampling);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return code;
-}
-
 static bool start(struct site *site, struct machine *machine, uint64_t time, struct error *error)
 {
     if (!take_sample(site))
@@ -84,15 +73,16 @@ static bool start(struct site *site, struct machine *machine, uint64_t time, str
         return error_no_memory(error);
     *sampling =
         (struct sampling){site, &machine->identity, time, .stop_fd = eventfd(0, EFD_CLOEXEC)};
-    int code = sampling->stop_fd < 0 ? errno : start_thread(sampling);
-    if (code == 0) {
+    if (sampling->stop_fd < 0) {
+        error_begin(error, errno, "cannot make an event descriptor");
+    } else if (thread_start(&sampling->thread, sample_for_ticks, sampling, error)) {
         site->state = sampling;
         return true;
     }
     if (sampling->stop_fd >= 0)
         close(sampling->stop_fd);
     free(sampling);
-    return error_system(error, code, "cannot start a thread to sample the kernel's memory");
+    return error_wrap(error, "cannot start a thread to sample the kernel's memory");
 }
 
 static void end_thread(struct site *site)

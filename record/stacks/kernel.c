@@ -6,10 +6,10 @@
 #include "record/stacks/kernel.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include "base/file.h"
 #include "base/hash.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "record/stacks/copy.h"
 #include "record/stacks/embed.h"
@@ -114,11 +114,8 @@ void kernel_code_preload(struct kernel_code *code)
 {
     if (code->is_loading || code->is_loaded)
         return;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    code->is_loading = pthread_create(&code->loader, NULL, take_snapshot, &code->snapshot) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    struct error ignored;
+    code->is_loading = thread_start(&code->loader, take_snapshot, &code->snapshot, &ignored);
 }
 
 static void finish_loading(struct kernel_code *code)

@@ -3,11 +3,11 @@
 #include <errno.h>
 #include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/thread.h"
 #include "base/units.h"
 #include "record/stacks/procfs.h"
 
@@ -189,13 +189,8 @@ static size_t affordable_images(void)
 
 static bool start_thread(struct watcher *watcher, struct error *error)
 {
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&watcher->thread, NULL, run, watcher);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    watcher->has_thread = code == 0;
-    return code == 0 || error_system(error, code, "cannot start a thread");
+    watcher->has_thread = thread_start(&watcher->thread, run, watcher, error);
+    return watcher->has_thread;
 }
 
 /* Reports start before /proc is read, so nothing falls between the two. */
