@@ -18,10 +18,19 @@ static bool check_spot(void *context, const struct spot *spot)
     return true;
 }
 
+static bool check_refusal(void *context, const char *function, const char *name)
+{
+    (void)context;
+    if (!function || !*name)
+        abort();
+    return true;
+}
+
 static void search(struct module *module, const char *function)
 {
     struct probe_pattern pattern = {"", "", function, ""};
-    module_search_functions(module, &(struct function_search){&pattern, .visit = check_spot});
+    module_search_functions(
+        module, &(struct function_search){&pattern, check_spot, .refuse = check_refusal});
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
