@@ -78,7 +78,8 @@ def test_kernel_profile(record, dtanalyze):
     stacks = parse(dtanalyze("-q", capture).stdout)
     assert share(stacks, "vmlinux`vfs_read+") > 0.3
     assert share(stacks, "vmlinux`entry_SYSCALL_64") > 0.3
-    assert share(stacks, "bpf_prog") == 0
+    # The sampler's frames would be in every stack. A few samples may hit another tracer's program.
+    assert share(stacks, "perf_swevent_hrtimer") == 0 and share(stacks, "bpf_prog") < 0.2
 
     innermost = Counter()
     for stack, count in stacks.items():
