@@ -5,53 +5,58 @@ from functools import partial
 from typing import Callable, Iterator
 
 from bench.lab import Lab
-from bench.measure import TIMEOUT, Timed, helper, interleave, seconds
+from bench.measure import TIMEOUT, Timed, Turns, helper, interleave, median
 from bench.questions import GROUP_BY, LATENCY, PRINT_ALL, RESULTS, ask
-from bench.report import Row, at_least, at_most
+from bench.report import Row, at_least, at_most, paired_row
 from harness.process import run
 
 ORDER = 6
 MEMORY_LIMIT_MB = 64
 MANY_THREADS = ("--threads", "16")
+NO_EVENTS = "BEGIN { exit(0); }"
 RARE_PROBE = "syscall::getppid:entry { @[execname] = count(); }"
 
 
-def milliseconds(lab: Lab, *contenders: Callable[[], Timed]) -> list[float]:
-    samples = interleave(lab.runs(3), {str(turn): each for turn, each in enumerate(contenders)})
-    return [runs.median(seconds) * 1e3 for runs in samples.values()]
+def milliseconds(turns: int, *contenders: Callable[[], Timed]) -> list[Turns]:
+    samples = interleave(turns, {str(turn): each for turn, each in enumerate(contenders)})
+    return [[run.seconds * 1e3 for run in each.runs] for each in samples.values()]
 
 
 def selection(lab: Lab) -> Iterator[Row]:
     long = lab.long_loop()
     window = ("--from", f"{long.seconds * 0.5:.6f}s", "--to", f"{long.seconds * 0.51:.6f}s")
-    full, narrow, rare = milliseconds(lab, partial(ask, long.capture, RESULTS.d),
-                                      partial(ask, long.capture, RESULTS.d, *window),
-                                      partial(ask, long.capture, RARE_PROBE))
+    full, narrow, rare, nothing = milliseconds(
+        lab.runs(25), partial(ask, long.capture, RESULTS.d),
+        partial(ask, long.capture, RESULTS.d, *window), partial(ask, long.capture, RARE_PROBE),
+        partial(ask, long.capture, NO_EVENTS))
     for measure, ours in ("1% of the time span", narrow), ("one rare probe", rare):
-        yield Row(measure, long.label, "ms", ours, "the full scan", full, at_most(0.05))
+        yield paired_row(measure, long.label, "ms", ours, "the full scan", full, at_most(0.05))
+    yield Row("starting, and reading no event", long.label, "ms", median(nothing), "the full scan",
+              median(full))
 
 
 def threads_and_events(lab: Lab) -> Iterator[Row]:
     long, tenth = lab.long_loop(), lab.long_loop(0.1)
     for question in RESULTS, LATENCY:
         one, two, shorter = milliseconds(
-            lab, partial(ask, long.capture, question.d, "--threads", "1"),
+            lab.runs(11), partial(ask, long.capture, question.d, "--threads", "1"),
             partial(ask, long.capture, question.d, "--threads", "2"),
             partial(ask, tenth.capture, question.d, "--threads", "2"))
-        yield Row(f"two threads: {question.name}", long.label, "M events/s",
-                  long.events / two / 1e3, "one thread", long.events / one / 1e3, at_least(1.7))
-        yield Row(f"ten times the events: {question.name}", long.label, "ms", two,
-                  "a tenth of them", shorter, at_most(11))
+        slow, fast = ([long.events / time / 1e3 for time in turns] for turns in (one, two))
+        yield paired_row(f"two threads: {question.name}", long.label, "M events/s", fast,
+                         "one thread", slow, at_least(1.7))
+        yield Row(f"ten times the events: {question.name}", long.label, "ms", median(two),
+                  "a tenth of them", median(shorter), at_most(11))
 
 
 def keys(lab: Lab) -> Row:
     tenth = lab.long_loop(0.1)
     count = tenth.events // 10 | 1
-    many, few = milliseconds(lab, *(
+    many, few = milliseconds(lab.runs(3), *(
         partial(ask, tenth.capture, f"syscall::: {{ @[timestamp % {modulus}] = count(); }}",
                 stdout=subprocess.DEVNULL) for modulus in (count, count // 10 | 1)))
-    return Row(f"ten times the keys: {count / 1e6:.2g} M", tenth.label, "ms", many,
-               "a tenth of them", few, at_most(11))
+    return Row(f"ten times the keys: {count / 1e6:.2g} M", tenth.label, "ms", median(many),
+               "a tenth of them", median(few), at_most(11))
 
 
 def peak(name: str, label: str, usage: Timed) -> Row:
