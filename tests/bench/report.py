@@ -15,6 +15,7 @@ from bench.measure import Turns, cores, doubt, median
 from harness.process import run
 
 HEADER = ("measure", "workload", "ours", "beside", "theirs", "ratio", "target", "result")
+IN_DOUBT = "within noise"
 PEERS = ("perf", "bpftrace", "duckdb")
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "≤": operator.le, "≥": operator.ge, ">": operator.gt}
@@ -57,7 +58,7 @@ class Row:
 
     @property
     def ratio(self) -> float:
-        return self.ours / self.theirs if self.theirs > 0 else math.nan
+        return self.ours / self.theirs if min(self.ours, self.theirs) > 0 else math.nan
 
     @property
     def verdict(self) -> str:
@@ -67,14 +68,16 @@ class Row:
             return ""
         if self.fault:
             return "missed"
-        if abs(self.ours - self.target.bound * self.theirs) < self.noise:
-            return "within noise"
-        return "met" if self.target.met_by(self.ratio) else "missed"
+        if min(self.ours, self.theirs) <= 0:
+            return "too small to measure"
+        verdict = "met" if self.target.met_by(self.ratio) else "missed"
+        is_in_doubt = abs(self.ours - self.target.bound * self.theirs) < self.noise
+        return f"{verdict} {IN_DOUBT}" if is_in_doubt else verdict
 
     def cells(self) -> tuple[str, ...]:
         def figure(value: float, unit: str) -> str:
             return "–" if math.isnan(value) else number(value) + unit
-        noise = f" (±{number(self.noise)})" if self.verdict == "within noise" else ""
+        noise = f" (±{number(self.noise)})" if self.verdict.endswith(IN_DOUBT) else ""
         return (self.measure, self.workload, figure(self.ours, f" {self.unit}"), self.peer,
                 figure(self.theirs, f" {self.unit}"), figure(self.ratio, "×"),
                 f"{self.target.sign} {self.target.bound:g}×" if self.target else "",
