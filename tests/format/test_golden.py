@@ -41,7 +41,7 @@ def test_an_import_still_says_what_it_lacks(dtanalyze):
 
 def test_the_readers_agree_on_a_new_recording(record, dtanalyze, workload):
     path = record("syscall:::",
-                  ["sh", "-c", f"{workload('column_shapes')} & ls -R /usr/include/linux"])
+                  ["sh", "-c", f"{workload('column_shapes')} & ls -R /usr/include/linux; wait"])
     capture = Capture(path)
     expected = []
     for time, cpu, number, _, *values in (e for part in capture.rounds for e in part["events"]):
