@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bench.lab import Lab
 from bench.measure import TIMEOUT, cores, helper, timed
-from bench.report import Row, at_most
+from bench.report import Row, at_most, number
 from harness.build import RELEASE, ROOT
 from harness.process import run
 
@@ -62,7 +62,7 @@ def rows(lab: Lab) -> list[Row]:
     ours = timed(sys.executable, ROOT / "tools/dtfleet/dtfleet.py", "--dtanalyze", DTANALYZE,
                  "-qn", PROGRAM, directory)
     shutil.rmtree(directory)
-    label = f"{HOSTS} hosts, {2 * HOSTS * calls / 1e6:.3g} M events"
+    label = f"{HOSTS} hosts, {number(2 * HOSTS * calls / 1e6)} M events"
     return [Row("dtfleet, from start to answer", label, "s", ours.seconds,
                 "the same partials, run directly", seconds, at_most(1.25),
                 fault="" if ours.result.stdout == answer else "the answers differ"),
