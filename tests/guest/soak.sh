@@ -33,7 +33,8 @@ END
         { print }
         $1 == "whole" { whole = 1 }
         $1 == "sample" {
-            part = int(samples++ / third)
+            part = int(samples / third)
+            samples++
             if ($2 > memory[part]) memory[part] = $2
             if ($3 > files[part]) files[part] = $3
         }
