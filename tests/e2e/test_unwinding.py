@@ -1,4 +1,5 @@
 """User stacks are whole, however the program was built and wherever it was stopped."""
+from collections import Counter
 
 import pytest
 
@@ -76,9 +77,16 @@ def test_depth_is_what_was_asked_for(stack_of, workload):
 def test_samples_in_stubs_and_the_vdso(record, dtanalyze, tmp_path):
     """lld writes no unwind rules for its stubs."""
     program = compile_workload("call_chain", tmp_path / "app", "-fuse-ld=lld")
-    capture = record("profile-4999 /arg1/ { @[ustack(100)] = count(); }", [program, "clock", 300])
-    stacks = parse(dtanalyze("-q", capture).stdout)
-    for place in ("[vdso]`", "app`clock_gettime@plt", "app`time@plt"):
+    places = ("[vdso]`", "app`clock_gettime@plt", "app`time@plt")
+    stacks = Counter()
+    # A stub is one instruction, on which a whole run's interrupts may happen not to land.
+    for _ in range(20):
+        capture = record("profile-4999 /arg1/ { @[ustack(100)] = count(); }",
+                         [program, "clock", 300])
+        stacks += parse(dtanalyze("-q", capture).stdout)
+        if all(any(stack[0].startswith(place) for stack in stacks) for place in places):
+            break
+    for place in places:
         there = [stack for stack in stacks if stack[0].startswith(place)]
         assert there, place
         assert {tuple(functions(stack[1:], "app")) for stack in there} == {
