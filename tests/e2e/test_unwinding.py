@@ -1,4 +1,5 @@
 """User stacks are whole, however the program was built and wherever it was stopped."""
+
 from collections import Counter
 
 import pytest
