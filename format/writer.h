@@ -1,13 +1,13 @@
 /*
  * Writes a capture, a round at a time:
  *
- *     define what the round's events use; append them to their CPUs' lanes; end the round
+ *     define what the round's events use; append them to their CPUs' streams; end the round
  *
  * A round holds exactly the events after the previous watermark, up to and including its own, so
  * rounds never overlap in time. A new segment starts only between rounds and voids all ids: keep
  * none across a change of capture_writer_segment().
  *
- * Different lanes may be filled and sealed by different threads at once, and the define calls
+ * Different streams may be filled and sealed by different threads at once, and the define calls
  * may run beside them from any thread. All other calls need the writer to themselves.
  *
  * Running out of memory is sticky: defines then return 0, appends do nothing, and the end of the
@@ -39,7 +39,7 @@ struct capture_sink {
 struct capture_sink capture_sink_for_fd(int *fd);
 
 struct capture_writer;
-struct capture_lane;
+struct capture_stream;
 
 /* Copies `info`. Nothing is written before the first round ends. */
 struct capture_writer *capture_writer_open(const struct capture_info *info,
@@ -75,18 +75,18 @@ size_t capture_writer_definition_weight(struct capture_writer *writer);
 
 void capture_writer_add_loss(struct capture_writer *writer, const struct capture_loss *loss);
 
-/* The lane of a CPU below the info's cpu_count. It lasts as long as the writer. */
-struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t cpu);
+/* The stream of a CPU below the info's cpu_count. It lasts as long as the writer. */
+struct capture_stream *capture_writer_stream(struct capture_writer *writer, uint32_t cpu);
 
 /*
- * Times must not decrease within a lane. `values` has one entry for each field of the probe.
+ * Times must not decrease within a stream. `values` has one entry for each field of the probe.
  * For many events, format/intake.h is faster.
  */
-void capture_lane_append(struct capture_lane *lane, uint32_t probe, uint64_t time, uint32_t thread,
-                         const uint64_t *values);
+void capture_stream_append(struct capture_stream *stream, uint32_t probe, uint64_t time,
+                           uint32_t thread, const uint64_t *values);
 
-/* After the lane's last event of the round: compresses them now, not when the round ends. */
-void capture_lane_seal(struct capture_lane *lane);
+/* After the stream's last event of the round: compresses them now, not when the round ends. */
+void capture_stream_seal(struct capture_stream *stream);
 
 /* Writes the round. Starts a new segment afterwards if this one has grown to its size. */
 bool capture_writer_end_round(struct capture_writer *writer, uint64_t watermark,

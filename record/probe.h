@@ -28,7 +28,7 @@ struct taken {
 };
 
 /* The event that a fact belongs to. */
-struct moment {
+struct finishing {
     struct capture_writer *writer;
     struct stacks *stacks; /* NULL unless some fact has `needs_stacks` */
     const struct capture_thread *thread;
@@ -53,7 +53,7 @@ struct fact {
      * integer is stored as it is and a payload becomes a blob, without its NUL if FIELD_IS_TEXT
      * or FIELD_STRING.
      */
-    uint64_t (*finish)(const struct fact *fact, const struct taken *taken, struct moment *moment);
+    uint64_t (*finish)(const struct fact *fact, const struct taken *taken, struct finishing *event);
     bool needs_stacks;
 
     uint32_t slot; /* for `emit` and `finish` to use as they like */
@@ -68,8 +68,8 @@ struct probe {
     uint32_t argument_count;
     const struct fact *facts; /* always recorded */
     uint32_t fact_count;
-    const struct fact *spare_facts; /* recorded only when the program names them */
-    uint32_t spare_fact_count;
+    const struct fact *optional_fields; /* recorded only when the program names them */
+    uint32_t optional_field_count;
     uint32_t descriptors; /* bit N is set if argN is a file descriptor */
     bool is_elsewhere;    /* it runs in another thread than its own, whose memory is out of reach */
     uint64_t key;         /* for the provider */
@@ -92,8 +92,8 @@ struct enabling {
      * Optional. It serves many processes, and each event is stored under the enabling that this
      * gives for its process, which has the same facts. NULL when memory runs out.
      */
-    const struct enabling *(*find_twin)(const struct enabling *enabling, uint32_t pid);
-    void *twins; /* for `find_twin`; the enablings that it gives have this too */
+    const struct enabling *(*find_process_probe)(const struct enabling *enabling, uint32_t pid);
+    void *process_probes; /* for `find_process_probe`; the enablings that it gives have this too */
 
     bool is_hidden; /* its facts are finished for their side effects, and no event is stored */
 };

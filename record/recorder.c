@@ -9,9 +9,9 @@
 
 #include "base/probe_names.h"
 #include "base/units.h"
-#include "record/attachment.h"
+#include "record/bpf/attachment.h"
 #include "record/bpf/records.h"
-#include "record/description.h"
+#include "record/output/description.h"
 #include "record/stacks/stacks.h"
 
 static const uint64_t upkeep_period = 200 * NS_PER_MS;
@@ -108,24 +108,24 @@ static bool attach_news(struct recorder *recorder, const struct probe_news *news
     VECTOR_EACH(probe, &news->probes)
         if (!plan_add_probe(recorder->options.plan, *probe, error))
             return false;
-    VECTOR_EACH(twin, &news->twins)
-        if (!attachment_number(&recorder->attachment, *twin, &(uint32_t){0}, error))
+    VECTOR_EACH(process_probe, &news->process_probes)
+        if (!attachment_number(&recorder->attachment, *process_probe, &(uint32_t){0}, error))
             return false;
     return news->probes.count == 0 || attach_enablings(recorder, error);
 }
 
-/* Attaching new probes may bring twins to light, so it takes another look. */
+/* Attaching new probes may bring per-process probes to light, so it takes another look. */
 static bool take_news(struct recorder *recorder, struct error *error)
 {
     struct probe_news news = {0};
     bool ok = true;
     for (int looks = 0; ok && looks < 2 && (looks == 0 || news.probes.count > 0); looks++) {
-        news.probes.count = news.twins.count = 0;
+        news.probes.count = news.process_probes.count = 0;
         ok = registry_look(recorder->options.registry, &news, error) &&
              attach_news(recorder, &news, error);
     }
     VECTOR_FREE(&news.probes);
-    VECTOR_FREE(&news.twins);
+    VECTOR_FREE(&news.process_probes);
     return ok;
 }
 
@@ -152,12 +152,13 @@ static bool attach_late(struct recorder *recorder, struct error *error)
     return declare_enablings(recorder, now(recorder), error);
 }
 
-/* A twin that is first heard of through its own event was served from its process's start. */
-static bool number_twin(void *context, const struct enabling *twin, uint32_t *number,
-                        struct error *error)
+/* A per-process probe that is first heard of through its own event was served from its process's
+ * start. */
+static bool number_process_probe(void *context, const struct enabling *process_probe,
+                                 uint32_t *number, struct error *error)
 {
     struct recorder *recorder = context;
-    return attachment_number(&recorder->attachment, twin, number, error) &&
+    return attachment_number(&recorder->attachment, process_probe, number, error) &&
            declare_enablings(recorder, recorder->start_time, error);
 }
 
@@ -228,7 +229,8 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     recorder->drain = drain_open(&recorder->machine, recorder->writer, info->start_time,
                                  output->after_round, error);
     if (recorder->drain)
-        drain_use_twins(recorder->drain, (struct twin_hook){number_twin, recorder});
+        drain_use_process_probes(recorder->drain,
+                                 (struct process_probe_hook){number_process_probe, recorder});
     if (!recorder->drain || !declare_enablings(recorder, info->start_time, error))
         return false;
     VECTOR_EACH(site, &recorder->attachment.sites.list)

@@ -10,8 +10,8 @@
 #define RECORD_RECORDER_H
 
 #include "record/drain/drain.h"
-#include "record/early_rings.h"
 #include "record/plan/plan.h"
+#include "record/rings/early.h"
 
 struct recorder;
 

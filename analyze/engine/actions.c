@@ -36,7 +36,7 @@ static int64_t optional(const struct action *action, uint32_t index, int64_t oth
 static void report(struct engine *engine, const struct action *action, const char *text)
 {
     if (!engine->is_muted)
-        trouble_report(engine, action->site, text);
+        fault_report(engine, action->site, text);
 }
 
 static void perform_trace(struct engine *engine, const struct action *action)
@@ -80,7 +80,7 @@ static void perform_clear(struct engine *engine, const struct action *action)
 static void perform_trunc(struct engine *engine, const struct action *action)
 {
     if (!aggregation_truncate(action->aggregations[0], optional(action, 1, 0), &engine->error))
-        trouble_failure(engine);
+        fault_failure(engine);
 }
 
 static void perform_normalize(struct engine *engine, const struct action *action)
@@ -123,9 +123,9 @@ static const char *take_text(struct engine *engine)
 {
     const char *text = buffer_text(&engine->text);
     if (engine->text.failed)
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     else if (!printer_flush(engine->setup.printer, &engine->error))
-        trouble_failure(engine);
+        fault_failure(engine);
     return engine->has_failed ? NULL : text;
 }
 
@@ -262,6 +262,6 @@ const struct op *actions_perform(struct engine *engine, const struct op *op)
 
     if (has_line && !(speculation != 0 ? hold_clause(engine, speculation)
                                        : printer_end_clause(engine->setup.printer, &engine->error)))
-        trouble_failure(engine);
+        fault_failure(engine);
     return engine->is_stopped ? NULL : op + 1;
 }

@@ -6,7 +6,7 @@
 #ifndef ANALYZE_ENGINE_ACTIONS_H
 #define ANALYZE_ENGINE_ACTIONS_H
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 
 struct action {
     const struct d_node *node;

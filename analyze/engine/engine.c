@@ -1,8 +1,8 @@
 #include "analyze/engine/engine.h"
 
+#include "analyze/engine/fault.h"
 #include "analyze/engine/origins.h"
 #include "analyze/engine/probes.h"
-#include "analyze/engine/trouble.h"
 
 /* Most probes of a capture never fire, so past this much code each waits for its first event. */
 enum {
@@ -17,7 +17,7 @@ static bool prepare(struct engine *engine)
     engine->clauses =
         arena_array(&engine->arena, program->clause_count + 1, sizeof(*engine->clauses));
     if (!engine->clauses || !engine_probes_open(engine))
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     return variables_open(engine) && thread_states_open(engine);
 }
 
@@ -116,7 +116,7 @@ bool engine_enter_round(struct engine *engine, const struct capture_round *round
     if (engine->segment->serial != engine->threads.serial)
         map_free(&engine->callers);
     if (!thread_states_enter_segment(&engine->threads, engine->segment))
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     return engine_check(engine, error);
 }
 
@@ -234,7 +234,7 @@ bool engine_stop(struct engine *engine, struct error *error)
     engine->is_stopped = true;
     if (!engine_check(engine, error) || !printer_flush(engine->setup.printer, error))
         return false;
-    trouble_summarize(engine);
+    fault_summarize(engine);
     return true;
 }
 

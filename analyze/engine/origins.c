@@ -4,7 +4,7 @@
  */
 #include "analyze/engine/origins.h"
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 #include "analyze/names/table.h"
 #include "base/hash.h"
 

@@ -1,7 +1,7 @@
 #include "analyze/engine/probes.h"
 
 #include "analyze/engine/code/compile.h"
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 #include "base/interner.h"
 
 static const struct capture_argument error_arguments[ERROR_ARGUMENT_COUNT] = {
@@ -96,7 +96,7 @@ const struct binding *engine_binding_of(struct engine *engine, const struct capt
 {
     while (engine->bindings.count <= probe->index) {
         if (!VECTOR_PUSH(&engine->bindings, NULL)) {
-            trouble_no_memory(engine);
+            fault_no_memory(engine);
             return NULL;
         }
     }
@@ -105,7 +105,7 @@ const struct binding *engine_binding_of(struct engine *engine, const struct capt
 
     struct binding *binding = ARENA_NEW(&engine->arena, struct binding);
     if (!binding) {
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
         return NULL;
     }
     binding->probe = probe;

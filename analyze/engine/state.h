@@ -47,7 +47,7 @@ struct firing {
 };
 
 /* Why a clause is being abandoned. The numbers of faults are D's DTRACEFLT_ constants. */
-enum trouble_kind {
+enum fault_kind {
     FAULT_BAD_ADDRESS = 1,
     FAULT_ILLEGAL_OPERATION = 3,
     FAULT_DIVIDE_BY_ZERO = 4,
@@ -55,13 +55,13 @@ enum trouble_kind {
     FAULT_BAD_STACK = 9,
     FAULT_BAD_SIZE = 10,
     FAULT_BAD_INDEX = 11,
-    TROUBLE_NOT_TAKEN,
-    TROUBLE_NO_SPECULATION,
-    TROUBLE_FAILURE, /* the engine's own; see `error` */
+    FAULT_NOT_TAKEN,
+    FAULT_NO_SPECULATION,
+    FAULT_FAILURE, /* the engine's own; see `error` */
 };
 
-struct trouble {
-    enum trouble_kind kind;
+struct fault {
+    enum fault_kind kind;
     uint64_t value;
     const char *fact;
 };
@@ -117,7 +117,7 @@ struct engine {
     struct engine_origin *visited;
     uint64_t clock_shift; /* from the visited origin's clock to the engine's own */
 
-    struct trouble trouble;
+    struct fault fault;
     struct clause_state *clauses;
     bool is_in_error_probe, is_ending;
     bool has_exited, has_failed;

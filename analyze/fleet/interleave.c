@@ -25,7 +25,7 @@ struct strand {
     uint64_t due;                      /* its time on the common clock */
 };
 
-struct braid {
+struct kway_merge {
     const struct partial *partial;
     struct replay *replay;
     struct strand *strands, **heap;
@@ -93,14 +93,14 @@ static bool select_events(struct strand *strand, struct error *error)
     return true;
 }
 
-static bool open_strand(const struct braid *braid, struct strand *strand, struct error *error)
+static bool open_strand(const struct kway_merge *merge, struct strand *strand, struct error *error)
 {
     const struct capture_info *info = strand->member->catalog->info;
-    uint64_t shift = (uint64_t)info->wall_offset - (uint64_t)braid->partial->earliest.wall_offset;
+    uint64_t shift = (uint64_t)info->wall_offset - (uint64_t)merge->partial->earliest.wall_offset;
     strand->notes = (struct notes){write_named, strand};
     strand->gaps.notes = &strand->notes;
     return place_window(strand, error) && check_honesty(strand, error) &&
-           (strand->origin = engine_add_origin(braid->replay->engine, info, shift, error)) &&
+           (strand->origin = engine_add_origin(merge->replay->engine, info, shift, error)) &&
            select_events(strand, error);
 }
 
@@ -135,7 +135,7 @@ static bool pass_gaps(struct strand *strand, uint64_t time, struct error *error)
 }
 
 /* The engine must be visiting the strand. */
-static bool advance(const struct braid *braid, struct strand *strand, struct error *error)
+static bool advance(const struct kway_merge *merge, struct strand *strand, struct error *error)
 {
     strand->event = strand->fed ? capture_merge_next(strand->fed->events) : NULL;
     while (!strand->event && !(strand->fed && strand->fed->round->watermark >= strand->to)) {
@@ -150,7 +150,7 @@ static bool advance(const struct braid *braid, struct strand *strand, struct err
     if (!strand->event)
         return pass_gaps(strand, TIME_NEVER, error);
     strand->due =
-        partial_common_time(braid->partial, strand->fed->round->wall_offset, strand->event->time);
+        partial_common_time(merge->partial, strand->fed->round->wall_offset, strand->event->time);
     return pass_gaps(strand, strand->event->time, error);
 }
 
@@ -159,11 +159,11 @@ static bool comes_first(const struct strand *one, const struct strand *other)
     return one->due != other->due ? one->due < other->due : one < other;
 }
 
-static void sink(struct braid *braid, size_t at)
+static void sink(struct kway_merge *merge, size_t at)
 {
-    struct strand **heap = braid->heap, *strand = heap[at];
-    for (size_t child; (child = 2 * at + 1) < braid->live_count; at = child) {
-        child += child + 1 < braid->live_count && comes_first(heap[child + 1], heap[child]);
+    struct strand **heap = merge->heap, *strand = heap[at];
+    for (size_t child; (child = 2 * at + 1) < merge->live_count; at = child) {
+        child += child + 1 < merge->live_count && comes_first(heap[child + 1], heap[child]);
         if (!comes_first(heap[child], strand))
             break;
         heap[at] = heap[child];
@@ -172,36 +172,37 @@ static void sink(struct braid *braid, size_t at)
 }
 
 /* The replay's window is the least that holds every strand's. */
-static void widen_window(const struct braid *braid, const struct strand *strand)
+static void widen_window(const struct kway_merge *merge, const struct strand *strand)
 {
-    struct replay *replay = braid->replay;
+    struct replay *replay = merge->replay;
     int64_t offset = strand->member->catalog->info->wall_offset;
     if (replay->from.is_ahead)
         replay->from.time =
-            MIN_OF(replay->from.time, partial_common_time(braid->partial, offset, strand->from));
+            MIN_OF(replay->from.time, partial_common_time(merge->partial, offset, strand->from));
     if (replay->to.is_ahead && strand->to > 0)
         replay->to.time =
-            MAX_OF(replay->to.time, partial_common_time(braid->partial, offset, strand->to));
+            MAX_OF(replay->to.time, partial_common_time(merge->partial, offset, strand->to));
 }
 
-static bool open_strands(struct braid *braid, const struct fleet_input *input, struct error *error)
+static bool open_strands(struct kway_merge *merge, const struct fleet_input *input,
+                         struct error *error)
 {
-    struct replay *replay = braid->replay;
+    struct replay *replay = merge->replay;
     replay->tick_allowance = TICKS_AT_FIRST;
     if (replay->setup.from.kind != MOMENT_UNSET)
         replay->from = (struct edge){&replay->setup.from, TIME_NEVER, true};
     replay->to = (struct edge){&replay->setup.to, 0, replay->setup.to.kind != MOMENT_UNSET};
     for (size_t i = 0; i < input->member_count; i++) {
-        struct strand *strand = &braid->strands[braid->count++];
+        struct strand *strand = &merge->strands[merge->count++];
         *strand = (struct strand){.member = &input->members[i], .replay = replay};
-        if (!open_strand(braid, strand, error) || !advance(braid, strand, error))
+        if (!open_strand(merge, strand, error) || !advance(merge, strand, error))
             return error_wrap(error, "%s", strand->member->name);
-        widen_window(braid, strand);
+        widen_window(merge, strand);
         if (strand->event)
-            braid->heap[braid->live_count++] = strand;
+            merge->heap[merge->live_count++] = strand;
     }
-    for (size_t i = braid->live_count / 2; i-- > 0;)
-        sink(braid, i);
+    for (size_t i = merge->live_count / 2; i-- > 0;)
+        sink(merge, i);
     return true;
 }
 
@@ -212,10 +213,10 @@ static bool run_until(struct replay *replay, uint64_t time, struct error *error)
     return timeline_allow_ticks(replay, time, error) && timeline_run_until(replay, time, error);
 }
 
-static bool fire_next(struct braid *braid, struct error *error)
+static bool fire_next(struct kway_merge *merge, struct error *error)
 {
-    struct replay *replay = braid->replay;
-    struct strand *strand = braid->heap[0];
+    struct replay *replay = merge->replay;
+    struct strand *strand = merge->heap[0];
     if ((strand->due >= replay->ticks.next || replay->from.is_ahead) &&
         !run_until(replay, strand->due, error))
         return false;
@@ -225,21 +226,21 @@ static bool fire_next(struct braid *braid, struct error *error)
     engine_visit(replay->engine, strand->origin);
     engine_mute(replay->engine, strand->event->time < strand->from);
     replay->is_over = !engine_fire(replay->engine, strand->event);
-    if (!replay->is_over && !advance(braid, strand, error))
+    if (!replay->is_over && !advance(merge, strand, error))
         return error_wrap(error, "%s", strand->member->name);
     if (!strand->event)
-        braid->heap[0] = braid->heap[--braid->live_count];
-    sink(braid, 0);
+        merge->heap[0] = merge->heap[--merge->live_count];
+    sink(merge, 0);
     return true;
 }
 
-static bool run(struct braid *braid, struct error *error)
+static bool run(struct kway_merge *merge, struct error *error)
 {
-    struct replay *replay = braid->replay;
+    struct replay *replay = merge->replay;
     engine_visit(replay->engine, NULL);
     timeline_begin(replay);
-    while (braid->live_count > 0 && !replay->is_over)
-        if (!fire_next(braid, error))
+    while (merge->live_count > 0 && !replay->is_over)
+        if (!fire_next(merge, error))
             return false;
     if (!replay->is_over && !run_until(replay, replay->span.end_time, error))
         return false;
@@ -250,21 +251,21 @@ static bool run(struct braid *braid, struct error *error)
 
 bool fleet_interleave(const struct fleet_input *input, struct replay *replay, struct error *error)
 {
-    struct braid braid = {.partial = input->partial,
-                          .replay = replay,
-                          .strands = calloc(input->member_count, sizeof(struct strand)),
-                          .heap = calloc(input->member_count, sizeof(void *))};
-    bool ok = braid.strands && braid.heap ? open_strands(&braid, input, error) && run(&braid, error)
+    struct kway_merge merge = {.partial = input->partial,
+                               .replay = replay,
+                               .strands = calloc(input->member_count, sizeof(struct strand)),
+                               .heap = calloc(input->member_count, sizeof(void *))};
+    bool ok = merge.strands && merge.heap ? open_strands(&merge, input, error) && run(&merge, error)
                                           : error_no_memory(error);
     engine_visit(replay->engine, NULL);
-    for (struct strand *strand = braid.strands; strand < braid.strands + braid.count; strand++) {
+    for (struct strand *strand = merge.strands; strand < merge.strands + merge.count; strand++) {
         gaps_finish(&strand->gaps);
         replay->honesty.is_incomplete |= strand->honesty.is_incomplete || strand->gaps.any;
         feed_stop(strand->member->feed);
         gaps_free(&strand->gaps);
         free(strand->needs);
     }
-    free(braid.strands);
-    free(braid.heap);
+    free(merge.strands);
+    free(merge.heap);
     return ok;
 }

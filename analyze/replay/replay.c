@@ -1,5 +1,5 @@
 #include "analyze/replay/state.h"
-#include "dlang/doubts.h"
+#include "dlang/warnings.h"
 
 /* A failed flush is sticky, and is reported where the printer is next used. */
 static void write_note(void *context, const char *text)
@@ -216,12 +216,12 @@ static bool introduce(struct replay *replay, struct error *error)
         return honesty_note_undercounts(&replay->honesty, true, error);
     }
     if (setup->player)
-        d_note_doubts(setup->program, &replay->notes);
+        d_note_warnings(setup->program, &replay->notes);
     if (setup->purpose != REPLAY_ANSWER || setup->player)
         return true;
     honesty_note_matches(&replay->honesty);
     if (setup->feed && !setup->is_own)
-        d_note_doubts(setup->program, &replay->notes);
+        d_note_warnings(setup->program, &replay->notes);
     honesty_note_absent_arguments(&replay->honesty);
     return honesty_note_undercounts(&replay->honesty, replay->span.is_seekable, error);
 }

@@ -32,12 +32,12 @@ void binned_take_table(struct binned *binned, struct cursor *directory, struct b
 
 static bool symbols_are_below(const uint8_t *symbols, size_t count, size_t limit)
 {
-    uint8_t lanes[16] = {0}, greatest = 0;
-    for (; count >= sizeof lanes; count -= sizeof lanes, symbols += sizeof lanes)
-        for (size_t i = 0; i < sizeof lanes; i++)
-            lanes[i] = MAX_OF(lanes[i], symbols[i]);
-    for (size_t i = 0; i < sizeof lanes; i++)
-        greatest = MAX_OF(greatest, lanes[i]);
+    uint8_t streams[16] = {0}, greatest = 0;
+    for (; count >= sizeof streams; count -= sizeof streams, symbols += sizeof streams)
+        for (size_t i = 0; i < sizeof streams; i++)
+            streams[i] = MAX_OF(streams[i], symbols[i]);
+    for (size_t i = 0; i < sizeof streams; i++)
+        greatest = MAX_OF(greatest, streams[i]);
     for (size_t i = 0; i < count; i++)
         greatest = MAX_OF(greatest, symbols[i]);
     return greatest < limit;

@@ -1,83 +1,83 @@
 #include "format/intake.h"
 
-#include "format/write/lane.h"
+#include "format/write/stream.h"
 
-static struct capture_pen pen_of(const struct capture_lane *lane)
+static struct capture_cursor cursor_of(const struct capture_stream *stream)
 {
-    if (lane_has_failed(lane) || !lane->order.items)
-        return (struct capture_pen){0};
-    return (struct capture_pen){lane->trays.items, lane->trays.count,
-                                lane->order.items + lane->order.count, lane->last_time};
+    if (stream_has_failed(stream) || !stream->order.items)
+        return (struct capture_cursor){0};
+    return (struct capture_cursor){stream->batches.items, stream->batches.count,
+                                   stream->order.items + stream->order.count, stream->last_time};
 }
 
-static void lay_down(struct capture_lane *lane, struct capture_pen pen)
+static void lay_down(struct capture_stream *stream, struct capture_cursor cursor)
 {
-    if (!pen.order)
+    if (!cursor.order)
         return;
-    lane->order.count = (size_t)(pen.order - lane->order.items);
-    lane->last_time = pen.time;
+    stream->order.count = (size_t)(cursor.order - stream->order.items);
+    stream->last_time = cursor.time;
 }
 
-struct capture_pen capture_intake_begin(struct capture_intake *intake, struct capture_lane *lane,
-                                        size_t count)
+struct capture_cursor capture_intake_begin(struct capture_intake *intake,
+                                           struct capture_stream *stream, size_t count)
 {
-    intake->lane = lane;
-    intake->tray_count = 0;
-    lane_expect(lane, count);
-    return pen_of(lane);
+    intake->stream = stream;
+    intake->batch_count = 0;
+    stream_expect(stream, count);
+    return cursor_of(stream);
 }
 
-static void empty_tray(struct capture_lane *lane, struct capture_tray *tray)
+static void empty_batch(struct capture_stream *stream, struct capture_intake_batch *batch)
 {
-    lane_add_rows(lane, tray->group,
-                  &(struct lane_rows){tray->count, tray->rows, tray->gaps, tray->threads});
-    tray->count = 0;
+    stream_add_rows(stream, batch->group,
+                    &(struct stream_rows){batch->count, batch->rows, batch->gaps, batch->threads});
+    batch->count = 0;
 }
 
-static void take_back_trays(struct capture_intake *intake)
+static void take_back_batches(struct capture_intake *intake)
 {
-    for (size_t i = 0; i < intake->tray_count; i++) {
-        empty_tray(intake->lane, &intake->trays[i]);
-        intake->lane->trays.items[intake->trays[i].group->probe] = NULL;
+    for (size_t i = 0; i < intake->batch_count; i++) {
+        empty_batch(intake->stream, &intake->batches[i]);
+        intake->stream->batches.items[intake->batches[i].group->probe] = NULL;
     }
-    intake->tray_count = 0;
+    intake->batch_count = 0;
 }
 
-static void make_room(struct capture_intake *intake, struct lane_group *group)
+static void make_room(struct capture_intake *intake, struct stream_group *group)
 {
-    struct capture_lane *lane = intake->lane;
-    while (lane->trays.count <= group->probe && !lane->out_of_memory)
-        lane->out_of_memory = !VECTOR_PUSH(&lane->trays, NULL);
-    if (lane->out_of_memory)
+    struct capture_stream *stream = intake->stream;
+    while (stream->batches.count <= group->probe && !stream->out_of_memory)
+        stream->out_of_memory = !VECTOR_PUSH(&stream->batches, NULL);
+    if (stream->out_of_memory)
         return;
-    if (lane->trays.items[group->probe]) {
-        empty_tray(lane, lane->trays.items[group->probe]);
+    if (stream->batches.items[group->probe]) {
+        empty_batch(stream, stream->batches.items[group->probe]);
         return;
     }
-    if (intake->tray_count == CAPTURE_TRAYS)
-        take_back_trays(intake);
-    struct capture_tray *tray = &intake->trays[intake->tray_count++];
-    tray->group = group;
-    tray->group_number = group->number;
-    tray->count = 0;
-    lane->trays.items[group->probe] = tray;
+    if (intake->batch_count == CAPTURE_INTAKE_BATCHES)
+        take_back_batches(intake);
+    struct capture_intake_batch *batch = &intake->batches[intake->batch_count++];
+    batch->group = group;
+    batch->group_number = group->number;
+    batch->count = 0;
+    stream->batches.items[group->probe] = batch;
 }
 
-struct capture_pen capture_intake_add(struct capture_intake *intake, struct capture_pen pen,
-                                      uint32_t probe, uint64_t time, uint32_t thread,
-                                      const uint64_t *values)
+struct capture_cursor capture_intake_add(struct capture_intake *intake,
+                                         struct capture_cursor cursor, uint32_t probe,
+                                         uint64_t time, uint32_t thread, const uint64_t *values)
 {
-    lay_down(intake->lane, pen);
-    struct lane_group *group = lane_admit(intake->lane, probe, time);
+    lay_down(intake->stream, cursor);
+    struct stream_group *group = stream_admit(intake->stream, probe, time);
     if (group)
         make_room(intake, group);
-    pen = pen_of(intake->lane);
-    capture_pen_add(&pen, probe, time, thread, values);
-    return pen;
+    cursor = cursor_of(intake->stream);
+    capture_cursor_add(&cursor, probe, time, thread, values);
+    return cursor;
 }
 
-void capture_intake_end(struct capture_intake *intake, struct capture_pen pen)
+void capture_intake_end(struct capture_intake *intake, struct capture_cursor cursor)
 {
-    lay_down(intake->lane, pen);
-    take_back_trays(intake);
+    lay_down(intake->stream, cursor);
+    take_back_batches(intake);
 }

@@ -1,9 +1,9 @@
-/* Turns a lane's columns into the summary and the body of an event chunk. */
+/* Turns a stream's columns into the summary and the body of an event chunk. */
 #include "format/write/bins.h"
 #include "format/write/column.h"
-#include "format/write/lane.h"
+#include "format/write/stream.h"
 
-static bool take_packer(struct lane_commons *commons, struct packer *packer)
+static bool take_packer(struct stream_commons *commons, struct packer *packer)
 {
     pthread_mutex_lock(&commons->lock);
     bool found = commons->idle_packers.count > 0;
@@ -13,7 +13,7 @@ static bool take_packer(struct lane_commons *commons, struct packer *packer)
     return found || packer_init(packer);
 }
 
-static bool return_packer(struct lane_commons *commons, const struct packer *packer)
+static bool return_packer(struct stream_commons *commons, const struct packer *packer)
 {
     pthread_mutex_lock(&commons->lock);
     bool ok = VECTOR_PUSH(&commons->idle_packers, *packer);
@@ -21,7 +21,7 @@ static bool return_packer(struct lane_commons *commons, const struct packer *pac
     return ok;
 }
 
-void lane_commons_free(struct lane_commons *commons)
+void stream_commons_free(struct stream_commons *commons)
 {
     VECTOR_EACH(packer, &commons->idle_packers)
         packer_free(packer);
@@ -33,23 +33,23 @@ void lane_commons_free(struct lane_commons *commons)
 /* By probe, with those that have no events last. */
 static int compare_groups(const void *first, const void *second)
 {
-    const struct lane_group *a = *(struct lane_group *const *)first;
-    const struct lane_group *b = *(struct lane_group *const *)second;
+    const struct stream_group *a = *(struct stream_group *const *)first;
+    const struct stream_group *b = *(struct stream_group *const *)second;
     return !a->count != !b->count ? COMPARE(!a->count, !b->count) : COMPARE(a->probe, b->probe);
 }
 
-static void put_summary(struct capture_lane *lane, size_t group_count)
+static void put_summary(struct capture_stream *stream, size_t group_count)
 {
-    struct buffer *out = &lane->summary;
-    put_varint(out, lane->cpu);
-    put_varint(out, lane->first_time);
-    put_varint(out, lane->last_time - lane->first_time);
+    struct buffer *out = &stream->summary;
+    put_varint(out, stream->cpu);
+    put_varint(out, stream->first_time);
+    put_varint(out, stream->last_time - stream->first_time);
     put_varint(out, group_count);
     for (size_t i = 0; i < group_count; i++) {
-        const struct lane_group *group = lane->groups.items[i];
-        put_varint(out, group->probe - (i ? lane->groups.items[i - 1]->probe + 1 : 0));
+        const struct stream_group *group = stream->groups.items[i];
+        put_varint(out, group->probe - (i ? stream->groups.items[i - 1]->probe + 1 : 0));
         put_varint(out, group->count);
-        lane->weight += group_weight(group->field_count, group->count);
+        stream->weight += group_weight(group->field_count, group->count);
     }
 }
 
@@ -63,15 +63,16 @@ static void narrow(uint8_t *restrict bytes, const uint32_t *restrict words, size
         bytes[i] = (uint8_t)words[i];
 }
 
-static void put_ranks(struct packer *packer, const struct capture_lane *lane, const uint64_t *ranks)
+static void put_ranks(struct packer *packer, const struct capture_stream *stream,
+                      const uint64_t *ranks)
 {
-    const uint32_t *order = lane->order.items;
-    size_t count = lane->order.count;
-    bool fits_bytes = lane->groups.count <= CODING_MAX_BINS;
+    const uint32_t *order = stream->order.items;
+    size_t count = stream->order.count;
+    bool fits_bytes = stream->groups.count <= CODING_MAX_BINS;
     void *memory = packer_scratch(packer, count, fits_bytes ? 1 : sizeof(uint64_t));
     if (memory && fits_bytes) {
         narrow(memory, order, count);
-        bins_put_symbols(packer, memory, count, ranks, lane->groups.count, NULL);
+        bins_put_symbols(packer, memory, count, ranks, stream->groups.count, NULL);
     } else if (memory) {
         uint64_t *words = memory;
         for (size_t i = 0; i < count; i++)
@@ -82,68 +83,70 @@ static void put_ranks(struct packer *packer, const struct capture_lane *lane, co
 }
 
 /* Events name their groups by the numbers that those had before they were sorted. */
-static void put_order(struct packer *packer, const struct capture_lane *lane, size_t group_count)
+static void put_order(struct packer *packer, const struct capture_stream *stream,
+                      size_t group_count)
 {
     if (group_count == 1) {
         column_put_constant(packer, 0);
         return;
     }
-    uint64_t *ranks = packer_scratch(packer, lane->groups.count, sizeof *ranks);
-    for (size_t i = 0; ranks && i < lane->groups.count; i++)
-        ranks[lane->groups.items[i]->number] = i < group_count ? i : 0;
+    uint64_t *ranks = packer_scratch(packer, stream->groups.count, sizeof *ranks);
+    for (size_t i = 0; ranks && i < stream->groups.count; i++)
+        ranks[stream->groups.items[i]->number] = i < group_count ? i : 0;
     if (ranks)
-        put_ranks(packer, lane, ranks);
+        put_ranks(packer, stream, ranks);
     free(ranks);
 }
 
-static void put_group(struct packer *packer, struct capture_lane *lane, struct lane_group *group)
+static void put_group(struct packer *packer, struct capture_stream *stream,
+                      struct stream_group *group)
 {
-    const uint8_t *kinds = lane->commons->probes.items[group->probe].kinds;
+    const uint8_t *kinds = stream->commons->probes.items[group->probe].kinds;
     if (series_has_zero(&group->threads, group->count))
-        lane->breach = "an event has no thread";
+        stream->breach = "an event has no thread";
     uint64_t last = series_put(&group->threads, group->count, packer);
-    lane->last_thread = MAX_OF(lane->last_thread, last);
+    stream->last_thread = MAX_OF(stream->last_thread, last);
     for (size_t i = 0; i < group->field_count; i++) {
         last = series_put(&group->fields[i], group->count, packer);
         if (kinds[i] == FIELD_STACK)
-            lane->last_stack = MAX_OF(lane->last_stack, last);
+            stream->last_stack = MAX_OF(stream->last_stack, last);
         else if (kinds[i] != FIELD_INTEGER)
-            lane->last_blob = MAX_OF(lane->last_blob, last);
+            stream->last_blob = MAX_OF(stream->last_blob, last);
     }
 }
 
-static bool encode(struct packer *packer, struct capture_lane *lane)
+static bool encode(struct packer *packer, struct capture_stream *stream)
 {
-    struct lane_group **groups = lane->groups.items;
+    struct stream_group **groups = stream->groups.items;
     size_t group_count = 0;
-    VECTOR_SORT(&lane->groups, compare_groups);
-    while (group_count < lane->groups.count && groups[group_count]->count > 0)
+    VECTOR_SORT(&stream->groups, compare_groups);
+    while (group_count < stream->groups.count && groups[group_count]->count > 0)
         group_count++;
-    put_summary(lane, group_count);
-    put_order(packer, lane, group_count);
+    put_summary(stream, group_count);
+    put_order(packer, stream, group_count);
     for (size_t i = 0; i < group_count; i++)
         column_put_gaps(packer, groups[i]->gaps, groups[i]->count,
-                        lane->last_time - lane->first_time);
+                        stream->last_time - stream->first_time);
     for (size_t i = 0; i < group_count; i++)
-        put_group(packer, lane, groups[i]);
-    packer_finish(packer, &lane->body);
-    body_pad(&lane->body, lane->weight);
-    return !lane->summary.failed && !lane->body.failed;
+        put_group(packer, stream, groups[i]);
+    packer_finish(packer, &stream->body);
+    body_pad(&stream->body, stream->weight);
+    return !stream->summary.failed && !stream->body.failed;
 }
 
-void capture_lane_seal(struct capture_lane *lane)
+void capture_stream_seal(struct capture_stream *stream)
 {
-    if (lane->sealed_count == lane->order.count || lane_has_failed(lane))
+    if (stream->sealed_count == stream->order.count || stream_has_failed(stream))
         return;
-    if (lane->sealed_count > 0) {
-        lane->breach = "an event was appended to a sealed lane";
+    if (stream->sealed_count > 0) {
+        stream->breach = "an event was appended to a sealed lane";
         return;
     }
     struct packer packer;
-    lane->sealed_count = lane->order.count;
-    if (take_packer(lane->commons, &packer) && encode(&packer, lane) &&
-        return_packer(lane->commons, &packer))
+    stream->sealed_count = stream->order.count;
+    if (take_packer(stream->commons, &packer) && encode(&packer, stream) &&
+        return_packer(stream->commons, &packer))
         return;
-    lane->out_of_memory = true;
+    stream->out_of_memory = true;
     packer_free(&packer);
 }

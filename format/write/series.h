@@ -1,5 +1,5 @@
 /*
- * One column of a lane while it fills, in the cheapest form that holds its values so far. Most
+ * One column of a stream while it fills, in the cheapest form that holds its values so far. Most
  * never vary within a round and take no memory, and most of the rest have few values and take a
  * byte each.
  */

@@ -4,7 +4,7 @@
 
 #include "base/interner.h"
 #include "format/wire/record.h"
-#include "format/write/lane.h"
+#include "format/write/stream.h"
 
 /* The segment's definitions, and the round's losses. Any thread may add to them. */
 struct definitions {
@@ -44,9 +44,9 @@ struct capture_writer {
     struct arena arena;
     struct definitions definitions;
     struct buffer history;
-    struct lane_commons commons;
-    struct capture_lane *lanes;
-    uint32_t lane_count;
+    struct stream_commons commons;
+    struct capture_stream *streams;
+    uint32_t stream_count;
 
     ZSTD_CCtx *zstd;
     struct buffer out, summary, body, records; /* scratch */

@@ -36,14 +36,14 @@ static void put_records(struct capture_writer *writer, struct buffer *body,
 static bool prepare(struct capture_writer *writer, const struct capture_info *info,
                     struct error *error)
 {
-    size_t size = MAX_OF(info->cpu_count, 1U) * sizeof *writer->lanes;
+    size_t size = MAX_OF(info->cpu_count, 1U) * sizeof *writer->streams;
     writer->zstd = ZSTD_createCCtx();
-    writer->lanes = aligned_alloc(_Alignof(struct capture_lane), size);
-    if (!writer->zstd || !writer->lanes)
+    writer->streams = aligned_alloc(_Alignof(struct capture_stream), size);
+    if (!writer->zstd || !writer->streams)
         return error_no_memory(error);
-    writer->lane_count = info->cpu_count;
+    writer->stream_count = info->cpu_count;
     for (uint32_t cpu = 0; cpu < info->cpu_count; cpu++)
-        writer->lanes[cpu] = (struct capture_lane){.commons = &writer->commons, .cpu = cpu};
+        writer->streams[cpu] = (struct capture_stream){.commons = &writer->commons, .cpu = cpu};
 
     uint64_t weight = record_put(&writer->records, RECORD_INFO, info);
     if (weight > RECORDS_MAX_WEIGHT)
@@ -115,9 +115,9 @@ uint64_t capture_writer_segment(const struct capture_writer *writer)
     return writer->segment;
 }
 
-struct capture_lane *capture_writer_lane(struct capture_writer *writer, uint32_t cpu)
+struct capture_stream *capture_writer_stream(struct capture_writer *writer, uint32_t cpu)
 {
-    return &writer->lanes[cpu];
+    return &writer->streams[cpu];
 }
 
 static struct chunk_header next_header(struct capture_writer *writer, enum chunk_kind kind)
@@ -199,17 +199,17 @@ static bool flush(struct capture_writer *writer, bool begins_segment, struct err
     return true;
 }
 
-static const char *lane_breach(const struct capture_writer *writer, const struct capture_lane *lane,
-                               uint64_t watermark)
+static const char *stream_breach(const struct capture_writer *writer,
+                                 const struct capture_stream *stream, uint64_t watermark)
 {
     const struct definitions *definitions = &writer->definitions;
-    if (lane->breach || lane->order.count == 0)
-        return lane->breach;
-    if (lane->first_time < writer->watermark || lane->last_time > watermark)
+    if (stream->breach || stream->order.count == 0)
+        return stream->breach;
+    if (stream->first_time < writer->watermark || stream->last_time > watermark)
         return "an event lies outside its round";
-    if (lane->last_thread >= definitions_id_limit(definitions, RECORD_THREAD) ||
-        lane->last_blob >= definitions_id_limit(definitions, RECORD_BLOB) ||
-        lane->last_stack >= definitions_id_limit(definitions, RECORD_STACK))
+    if (stream->last_thread >= definitions_id_limit(definitions, RECORD_THREAD) ||
+        stream->last_blob >= definitions_id_limit(definitions, RECORD_BLOB) ||
+        stream->last_stack >= definitions_id_limit(definitions, RECORD_STACK))
         return "an event uses an id that this segment has not defined";
     return NULL;
 }
@@ -220,12 +220,12 @@ static const char *round_breach(const struct capture_writer *writer, uint64_t wa
     if (definitions->breach)
         return definitions->breach;
     uint64_t weight = 0;
-    for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++) {
-        const struct capture_lane *lane = &writer->lanes[cpu];
-        const char *breach = lane_breach(writer, lane, watermark);
+    for (uint32_t cpu = 0; cpu < writer->stream_count; cpu++) {
+        const struct capture_stream *stream = &writer->streams[cpu];
+        const char *breach = stream_breach(writer, stream, watermark);
         if (breach)
             return breach;
-        weight += lane->weight;
+        weight += stream->weight;
     }
     if (weight > CAPTURE_ROUND_MAX_WEIGHT)
         return "the round's events weigh too much";
@@ -237,13 +237,13 @@ static const char *round_breach(const struct capture_writer *writer, uint64_t wa
 static bool seal_round(struct capture_writer *writer, uint64_t watermark, struct error *error)
 {
     bool out_of_memory = writer->definitions.out_of_memory;
-    for (uint32_t cpu = 0; cpu < writer->lane_count && !out_of_memory; cpu++) {
-        struct capture_lane *lane = &writer->lanes[cpu];
-        capture_lane_seal(lane);
-        out_of_memory = lane->out_of_memory;
+    for (uint32_t cpu = 0; cpu < writer->stream_count && !out_of_memory; cpu++) {
+        struct capture_stream *stream = &writer->streams[cpu];
+        capture_stream_seal(stream);
+        out_of_memory = stream->out_of_memory;
         /* Probes may fire while the rest are attached, before the recording's nominal start. */
-        if (!writer->has_rounds && lane->sealed_count > 0)
-            writer->watermark = MIN_OF(writer->watermark, lane->first_time);
+        if (!writer->has_rounds && stream->sealed_count > 0)
+            writer->watermark = MIN_OF(writer->watermark, stream->first_time);
     }
     if (out_of_memory)
         return error_no_memory(error);
@@ -255,11 +255,11 @@ static void add_round_chunk(struct capture_writer *writer, uint64_t watermark, i
 {
     struct definitions *definitions = &writer->definitions;
     uint64_t chunk_count = 0, chunk_bytes = 0, weight = definitions->round_weight;
-    for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++) {
-        const struct capture_lane *lane = &writer->lanes[cpu];
-        if (lane->order.count > 0) {
+    for (uint32_t cpu = 0; cpu < writer->stream_count; cpu++) {
+        const struct capture_stream *stream = &writer->streams[cpu];
+        if (stream->order.count > 0) {
             chunk_count++;
-            chunk_bytes += CHUNK_HEADER_SIZE + lane->summary.size + lane->body.size;
+            chunk_bytes += CHUNK_HEADER_SIZE + stream->summary.size + stream->body.size;
         }
     }
     put_varint(&writer->summary, writer->watermark);
@@ -292,11 +292,12 @@ static bool write_round(struct capture_writer *writer, uint64_t watermark, int64
     else if (writer->catalog.written_count < writer->commons.probes.count)
         add_probes(writer);
     add_round_chunk(writer, watermark, wall_offset);
-    for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++) {
-        struct capture_lane *lane = &writer->lanes[cpu];
-        if (lane->order.count > 0)
-            chunk_put(&writer->out, next_header(writer, CHUNK_EVENTS), &lane->summary, &lane->body);
-        lane_reset(lane);
+    for (uint32_t cpu = 0; cpu < writer->stream_count; cpu++) {
+        struct capture_stream *stream = &writer->streams[cpu];
+        if (stream->order.count > 0)
+            chunk_put(&writer->out, next_header(writer, CHUNK_EVENTS), &stream->summary,
+                      &stream->body);
+        stream_reset(stream);
     }
     if (!flush(writer, begins_segment, error))
         return false;
@@ -383,10 +384,10 @@ void capture_writer_close(struct capture_writer *writer)
 {
     if (!writer)
         return;
-    for (uint32_t cpu = 0; cpu < writer->lane_count; cpu++)
-        lane_free(&writer->lanes[cpu]);
-    free(writer->lanes);
-    lane_commons_free(&writer->commons);
+    for (uint32_t cpu = 0; cpu < writer->stream_count; cpu++)
+        stream_free(&writer->streams[cpu]);
+    free(writer->streams);
+    stream_commons_free(&writer->commons);
     definitions_free(&writer->definitions);
     struct buffer *buffers[] = {
         &writer->info_body, &writer->catalog.records, &writer->catalog.whole, &writer->history,

@@ -1,7 +1,7 @@
 #include "record/bpf/facts.h"
 
 #include "record/bpf/frame.h"
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 
 static void emit_slot(struct emitter *e, const struct fact *fact)
 {

@@ -33,7 +33,7 @@ void emit_copy_root_path(struct emitter *e);
 void emit_copy_cgroup_path(struct emitter *e);
 void path_text(const struct taken *taken, struct buffer *text);
 uint64_t fact_finish_path(const struct fact *fact, const struct taken *taken,
-                          struct moment *moment);
+                          struct finishing *event);
 
 /*
  * R0 = the pid (of the process) or tid of the typed task in R1, as the recorder sees it, or 0 if

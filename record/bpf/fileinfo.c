@@ -11,7 +11,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 
 enum {
     FILE_ADDRESS = FRAME_SLOTS - 8,
@@ -203,54 +203,54 @@ static void pathless_text(const struct taken *taken, struct buffer *text)
                       size, name);
 }
 
-static uint64_t define_text(struct moment *moment, const char *text, size_t size, bool truncated)
+static uint64_t define_text(struct finishing *event, const char *text, size_t size, bool truncated)
 {
-    return capture_define_blob(moment->writer,
+    return capture_define_blob(event->writer,
                                &(struct capture_blob){text, (uint32_t)size, truncated});
 }
 
 /* It leaves the text in the moment's scratch buffer, for the two finishers that come next. */
 static uint64_t finish_path(const struct fact *fact, const struct taken *taken,
-                            struct moment *moment)
+                            struct finishing *event)
 {
     (void)fact;
-    struct buffer *text = moment->scratch;
+    struct buffer *text = event->scratch;
     text->size = 0;
     if (taken->size > 0 && *(const char *)taken->bytes == '\0')
         pathless_text(taken, text);
     else
         path_text(taken, text);
-    return define_text(moment, buffer_text(text), text->size, taken->truncated);
+    return define_text(event, buffer_text(text), text->size, taken->truncated);
 }
 
 static uint64_t finish_name(const struct fact *fact, const struct taken *taken,
-                            struct moment *moment)
+                            struct finishing *event)
 {
     (void)fact;
     (void)taken;
-    const char *path = buffer_text(moment->scratch), *slash = strrchr(path, '/');
+    const char *path = buffer_text(event->scratch), *slash = strrchr(path, '/');
     const char *name = slash && slash[1] ? slash + 1 : path;
-    return define_text(moment, name, strlen(name), false);
+    return define_text(event, name, strlen(name), false);
 }
 
 static uint64_t finish_directory(const struct fact *fact, const struct taken *taken,
-                                 struct moment *moment)
+                                 struct finishing *event)
 {
     (void)fact;
     (void)taken;
-    const char *path = buffer_text(moment->scratch), *slash = strrchr(path, '/');
+    const char *path = buffer_text(event->scratch), *slash = strrchr(path, '/');
     if (!slash)
-        return define_text(moment, no_file, strlen(no_file), false);
-    return define_text(moment, path, slash == path ? 1 : (size_t)(slash - path), path[0] != '/');
+        return define_text(event, no_file, strlen(no_file), false);
+    return define_text(event, path, slash == path ? 1 : (size_t)(slash - path), path[0] != '/');
 }
 
 static uint64_t finish_filesystem(const struct fact *fact, const struct taken *taken,
-                                  struct moment *moment)
+                                  struct finishing *event)
 {
     (void)fact;
     if (taken->size == 0)
-        return define_text(moment, no_file, strlen(no_file), false);
-    return define_text(moment, taken->bytes, strnlen(taken->bytes, taken->size), false);
+        return define_text(event, no_file, strlen(no_file), false);
+    return define_text(event, taken->bytes, strnlen(taken->bytes, taken->size), false);
 }
 
 #define PATH(member)                                                       \

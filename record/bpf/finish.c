@@ -4,7 +4,7 @@
  */
 #include "record/bpf/emit.h"
 
-struct step {
+struct placed_instruction {
     struct bpf_insn instruction;
     size_t target; /* of a jump, as an index among the steps */
     size_t new_index;
@@ -38,7 +38,7 @@ static size_t find_label(struct emitter *e, struct placing label)
 }
 
 /* Orders the code by depth. `new_index` serves meanwhile to say where each instruction went. */
-static void arrange(struct emitter *e, struct step *steps)
+static void arrange(struct emitter *e, struct placed_instruction *steps)
 {
     size_t count = e->code.count;
     for (size_t placed = 0, depth = 0; placed < count; depth++)
@@ -47,7 +47,7 @@ static void arrange(struct emitter *e, struct step *steps)
                 steps[i].new_index = placed++;
     steps[count].new_index = count;
     for (size_t i = 0; i < count; i++) {
-        struct step *step = &steps[steps[i].new_index];
+        struct placed_instruction *step = &steps[steps[i].new_index];
         uint32_t label = e->placings.items[i].index;
         step->instruction = e->code.items[i];
         if (label < e->labels.count)
@@ -56,7 +56,7 @@ static void arrange(struct emitter *e, struct step *steps)
 }
 
 /* Sweeps forward, and once more whenever a backward jump opens up new code. */
-static void mark_reached(const struct emitter *e, struct step *steps)
+static void mark_reached(const struct emitter *e, struct placed_instruction *steps)
 {
     steps[0].is_reached = true;
     for (bool again = true; again;) {
@@ -74,7 +74,7 @@ static void mark_reached(const struct emitter *e, struct step *steps)
     }
 }
 
-static void compact(struct emitter *e, struct step *steps)
+static void compact(struct emitter *e, struct placed_instruction *steps)
 {
     size_t count = 0;
     for (size_t i = 0; i <= e->code.count; i++) {
@@ -102,7 +102,7 @@ bool emitter_finish(struct emitter *e)
 {
     if (e->failed)
         return false;
-    struct step *steps = calloc(e->code.count + 1, sizeof *steps);
+    struct placed_instruction *steps = calloc(e->code.count + 1, sizeof *steps);
     if (!steps) {
         emitter_fail_no_memory(e);
         return false;

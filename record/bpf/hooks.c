@@ -4,7 +4,7 @@
 
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 static int load_hook(struct machine *machine, enum bpf_attach_type attach_type, uint32_t btf_id,
                      void (*emit_body)(struct emitter *), void *state, struct error *error)

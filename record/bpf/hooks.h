@@ -5,7 +5,7 @@
 #ifndef RECORD_BPF_HOOKS_H
 #define RECORD_BPF_HOOKS_H
 
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 
 /* It stays on the tracepoint until the machine closes. */
 bool hook_add(struct machine *machine, const char *tracepoint, void (*emit_body)(struct emitter *),

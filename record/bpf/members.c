@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "record/bpf/frame.h"
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 
 bool emit_has_member(struct emitter *e, const char *structure, const char *path)
 {

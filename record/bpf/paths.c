@@ -184,12 +184,13 @@ void path_text(const struct taken *taken, struct buffer *text)
     }
 }
 
-uint64_t fact_finish_path(const struct fact *fact, const struct taken *taken, struct moment *moment)
+uint64_t fact_finish_path(const struct fact *fact, const struct taken *taken,
+                          struct finishing *event)
 {
     (void)fact;
-    struct buffer *text = moment->scratch;
+    struct buffer *text = event->scratch;
     text->size = 0;
     path_text(taken, text);
     struct capture_blob blob = {buffer_text(text), (uint32_t)text->size, taken->truncated};
-    return capture_define_blob(moment->writer, &blob);
+    return capture_define_blob(event->writer, &blob);
 }

@@ -29,7 +29,7 @@ static void emit_opening(struct emitter *e)
         emit_call(e, BPF_FUNC_get_current_task_btf);
         emit_move(e, REG_TASK, R0);
     }
-    if (!kind->start && !kind->meets_strangers)
+    if (!kind->start && !kind->meets_out_of_scope)
         emit_scope_check(e);
     emit_load(e, 8, R1, FP, FRAME_CONTEXT);
     kind->emit_arguments(e);
@@ -116,7 +116,7 @@ static bool open_alike(struct site *const *sites, size_t count)
     for (size_t i = 1; i < count; i++)
         if (sites[i]->kind->emit_arguments != first->kind->emit_arguments ||
             sites[i]->kind->emit_task != first->kind->emit_task ||
-            sites[i]->kind->meets_strangers != first->kind->meets_strangers ||
+            sites[i]->kind->meets_out_of_scope != first->kind->meets_out_of_scope ||
             sites[i]->data != first->data)
             return false;
     return count > 1;

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "record/bpf/load.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 /*
  * Emits the sites, to run in turn, into an emitter that has only its kernel, machine and error.

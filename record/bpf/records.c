@@ -1,7 +1,7 @@
 #include "record/bpf/records.h"
 
 #include "record/bpf/frame.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 /* A try fails only when another program reserves in between, on the same CPU. */
 enum {
@@ -91,7 +91,7 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
     struct label taken = emit_new_label(e);
     struct label done = emit_new_label(e);
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
-    if (fact->field.kind == FIELD_USER_MEMORY && e->site->kind->meets_strangers) {
+    if (fact->field.kind == FIELD_USER_MEMORY && e->site->kind->meets_out_of_scope) {
         /* The memory at hand is that of the thread which was hidden. */
         emit_member(e, R1, REG_TASK, "task_struct", "pid");
         emit_jump_if_constant(e, BPF_JEQ, R1, 0, taken);

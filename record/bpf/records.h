@@ -1,4 +1,4 @@
-/* The kernel side of the rings: the writing of one record. record/ring.h has the protocol. */
+/* The kernel side of the rings: the writing of one record. record/rings/ring.h has the protocol. */
 #ifndef RECORD_BPF_RECORDS_H
 #define RECORD_BPF_RECORDS_H
 

@@ -7,7 +7,7 @@
 
 #include "base/interner.h"
 #include "base/map.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 struct route {
     uint32_t number;

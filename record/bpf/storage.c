@@ -3,7 +3,7 @@
 
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 enum {
     LEAST_SEATS = 1024,

@@ -3,8 +3,8 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
+#include "record/bpf/site.h"
 #include "record/kernel/command_line.h"
-#include "record/site.h"
 
 enum {
     NAME_SIZE = 16,

@@ -2,12 +2,12 @@
  * One pass scans every ring, and then advances the watermark in steps, each small enough that a
  * round stays near its intended weight however large the backlog is. A step has two halves.
  * Events with facts to work out are finished first, in time order over all CPUs, since a stack
- * depends on the mappings before it. Then each CPU's events go to its own lane. Scanning, feeding
- * and compressing are per CPU, so a crew shares them out on a large machine.
+ * depends on the mappings before it. Then each CPU's events go to its own stream. Scanning, feeding
+ * and compressing are per CPU, so a thread pool shares them out on a large machine.
  */
 #include "record/drain/drain.h"
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "base/units.h"
 #include "record/drain/feeder.h"
 #include "record/stacks/stacks.h"
@@ -36,8 +36,8 @@ struct drain {
     struct machine *machine;
     struct capture_writer *writer;
     struct round_hook after_round;
-    struct twin_hook twins;
-    struct crew *crew;
+    struct process_probe_hook process_probes;
+    struct thread_pool *pool;
     struct threads threads;
     struct finisher finisher;
     VECTOR(struct numbered) numbered;
@@ -70,13 +70,13 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
     for (uint32_t i = 0; i < count; i++)
         cpus[i] = (struct feeder){
             .queue = {.rings = &machine->rings, .ring = rings_at(&machine->rings, i), .cpu = i},
-            .lane = capture_writer_lane(writer, i),
+            .stream = capture_writer_stream(writer, i),
         };
     *drain = (struct drain){
         .machine = machine,
         .writer = writer,
         .after_round = after_round,
-        .crew = crew_open(MIN_OF((count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS)),
+        .pool = thread_pool_open(MIN_OF((count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS)),
         .threads.salt = machine->rings.secret ^ start_time,
         .finisher.writer = writer,
         .cpus = cpus,
@@ -95,7 +95,7 @@ void drain_close(struct drain *drain)
 {
     if (!drain)
         return;
-    crew_close(drain->crew);
+    thread_pool_close(drain->pool);
     for (uint32_t i = 0; i < drain->cpu_count; i++)
         queue_free(&drain->cpus[i].queue);
     free(drain->cpus);
@@ -113,15 +113,17 @@ void drain_use_stacks(struct drain *drain, struct stacks *stacks)
     drain->finisher.stacks = stacks;
 }
 
-void drain_use_twins(struct drain *drain, struct twin_hook hook)
+void drain_use_process_probes(struct drain *drain, struct process_probe_hook hook)
 {
-    drain->twins = hook;
+    drain->process_probes = hook;
 }
 
-/* An event reaches a twin only once it is finished, so its payloads must not be taken again. */
+/* An event reaches a per-process probe only once it is finished, so its payloads must not be taken
+ * again. */
 static struct queue_traits traits_of(const struct enabling *enabling)
 {
-    struct queue_traits traits = {.is_in_turn = enabling->twins || finisher_is_needed(enabling)};
+    struct queue_traits traits = {.is_in_turn =
+                                      enabling->process_probes || finisher_is_needed(enabling)};
     for (uint32_t i = enabling->fact_count; i-- > 0;) {
         if (enabling->facts[i].field.kind != FIELD_INTEGER) {
             traits.first_payload = (uint8_t)i;
@@ -186,7 +188,7 @@ static bool take_others(struct drain *drain, struct queue *queue)
 static bool scan(struct drain *drain, struct error *error)
 {
     drain->now = identity_now(&drain->machine->identity);
-    crew_run(drain->crew, drain->cpu_count, scan_cpu, drain);
+    thread_pool_run(drain->pool, drain->cpu_count, scan_cpu, drain);
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct queue *queue = &drain->cpus[i].queue;
         struct capture_loss loss;
@@ -249,11 +251,13 @@ static bool finish_event(struct drain *drain, struct record *record, struct erro
     if (!state)
         return true;
     finisher_run(&drain->finisher, enabling, &state->thread, record);
-    if (!enabling->find_twin)
+    if (!enabling->find_process_probe)
         return true;
     uint32_t number = 0;
-    const struct enabling *twin = enabling->find_twin(enabling, state->thread.pid);
-    bool ok = drain->twins.call(drain->twins.context, twin, &number, error);
+    const struct enabling *process_probe =
+        enabling->find_process_probe(enabling, state->thread.pid);
+    bool ok =
+        drain->process_probes.call(drain->process_probes.context, process_probe, &number, error);
     record->probe = (int32_t)number;
     return ok;
 }
@@ -310,27 +314,27 @@ static bool finish_events(struct drain *drain, uint64_t until, struct error *err
     return !drain->finisher.scratch.failed || error_no_memory(error);
 }
 
-struct shared_step {
+struct shared_span {
     struct feeder *cpus;
-    struct step step;
+    struct feed_span span;
 };
 
 static void feed_cpu(void *context, size_t index)
 {
-    const struct shared_step *shared = context;
-    feeder_run(&shared->cpus[index], &shared->step);
+    const struct shared_span *shared = context;
+    feeder_run(&shared->cpus[index], &shared->span);
 }
 
 static void seal_cpu(void *context, size_t index)
 {
     const struct drain *drain = context;
-    capture_lane_seal(drain->cpus[index].lane);
+    capture_stream_seal(drain->cpus[index].stream);
 }
 
 static bool end_round(struct drain *drain, struct error *error)
 {
-    if (drain->crew)
-        crew_run(drain->crew, drain->cpu_count, seal_cpu, drain);
+    if (drain->pool)
+        thread_pool_run(drain->pool, drain->cpu_count, seal_cpu, drain);
     drain->round_start = drain->watermark;
     drain->round_bytes = 0;
     const struct round_hook *hook = &drain->after_round;
@@ -342,14 +346,15 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
 {
     if (!finish_events(drain, until, error))
         return false;
-    struct step step = {drain->writer,
-                        &drain->threads,
-                        &drain->finisher,
-                        drain->numbered.items,
-                        drain->if_plain.items,
-                        drain->watermark,
-                        until};
-    crew_run(drain->crew, drain->cpu_count, feed_cpu, &(struct shared_step){drain->cpus, step});
+    struct feed_span span = {drain->writer,
+                             &drain->threads,
+                             &drain->finisher,
+                             drain->numbered.items,
+                             drain->if_plain.items,
+                             drain->watermark,
+                             until};
+    thread_pool_run(drain->pool, drain->cpu_count, feed_cpu,
+                    &(struct shared_span){drain->cpus, span});
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct feeder *cpu = &drain->cpus[i];
         drain->totals.events += cpu->events;

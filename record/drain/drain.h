@@ -2,7 +2,7 @@
 #ifndef RECORD_DRAIN_DRAIN_H
 #define RECORD_DRAIN_DRAIN_H
 
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 #include "record/probe.h"
 
 struct drain;
@@ -26,14 +26,16 @@ void drain_close(struct drain *drain);
 /* Needed before any event with a fact that `needs_stacks`. */
 void drain_use_stacks(struct drain *drain, struct stacks *stacks);
 
-/* Gives the number of what an enabling's `find_twin` returned, after adding it if it is new. */
-struct twin_hook {
-    bool (*call)(void *context, const struct enabling *twin, uint32_t *number, struct error *error);
+/* Gives the number of what an enabling's `find_process_probe` returned, after adding it if it is
+ * new. */
+struct process_probe_hook {
+    bool (*call)(void *context, const struct enabling *process_probe, uint32_t *number,
+                 struct error *error);
     void *context;
 };
 
-/* Needed before any event of an enabling that has twins. */
-void drain_use_twins(struct drain *drain, struct twin_hook hook);
+/* Needed before any event of an enabling that has per-process probes. */
+void drain_use_process_probes(struct drain *drain, struct process_probe_hook hook);
 
 /* Enablings are numbered from 0 in the order added; so are those that are not hidden, in the
  * capture. */

@@ -12,7 +12,7 @@ struct recent_thread {
 };
 
 struct feeding {
-    const struct step *step;
+    const struct feed_span *span;
     struct feeder *feeder;
     size_t skipped;
     struct recent_thread recent[RECENT_THREADS]; /* each at its serial modulo their number */
@@ -26,8 +26,8 @@ static uint32_t thread_of(struct feeding *feeding, uint32_t serial)
     struct recent_thread *recent = &feeding->recent[serial % RECENT_THREADS];
     if (LIKELY(recent->serial == serial))
         return recent->id;
-    struct thread_state *state = threads_find(feeding->step->threads, serial);
-    uint32_t id = state ? thread_state_define(state, feeding->step->writer) : 0;
+    struct thread_state *state = threads_find(feeding->span->threads, serial);
+    uint32_t id = state ? thread_state_define(state, feeding->span->writer) : 0;
     if (id != 0)
         *recent = (struct recent_thread){serial, id};
     return id;
@@ -36,13 +36,13 @@ static uint32_t thread_of(struct feeding *feeding, uint32_t serial)
 /* Does all that an event may need but appending it. Returns its thread's id, or 0 to skip it. */
 static uint32_t prepare(struct feeding *feeding, struct record *record)
 {
-    const struct numbered *numbered = &feeding->step->numbered[record->probe];
+    const struct numbered *numbered = &feeding->span->numbered[record->probe];
     uint32_t thread = numbered->is_hidden ? 0 : thread_of(feeding, record->state);
     if (thread == 0) {
         feeding->skipped++;
         feeding->feeder->orphans += !numbered->is_hidden;
     } else if (numbered->blob_end > 0) {
-        finisher_ask_blobs(feeding->step->finisher, numbered->enabling, record,
+        finisher_ask_blobs(feeding->span->finisher, numbered->enabling, record,
                            numbered->first_blob, numbered->blob_end, &feeding->blobs);
     }
     return thread;
@@ -50,7 +50,7 @@ static uint32_t prepare(struct feeding *feeding, struct record *record)
 
 struct walk {
     const uint32_t *next, *end;
-    struct capture_pen pen;
+    struct capture_cursor cursor;
 };
 
 /* Appends the events that need nothing else: those with no payload, of a thread just seen. */
@@ -58,20 +58,20 @@ static NEVER_INLINE void feed_plain(struct walk *walk, const struct feeding *fee
 {
     const unsigned char *data = feeding->feeder->queue.ring->data;
     uint32_t mask = feeding->feeder->queue.rings->size - 1;
-    const uint32_t *if_plain = feeding->step->if_plain;
+    const uint32_t *if_plain = feeding->span->if_plain;
     const uint32_t *next = walk->next, *end = walk->end;
-    struct capture_pen pen = walk->pen;
+    struct capture_cursor cursor = walk->cursor;
     for (; next < end; next++) {
         const struct record *record = (const void *)(data + (*next & mask));
         __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
         struct recent_thread recent = feeding->recent[record->state % RECENT_THREADS];
         if (recent.serial != record->state ||
-            !capture_pen_add(&pen, if_plain[record->probe], record->time, recent.id,
-                             record->fields))
+            !capture_cursor_add(&cursor, if_plain[record->probe], record->time, recent.id,
+                                record->fields))
             break;
     }
     walk->next = next;
-    walk->pen = pen;
+    walk->cursor = cursor;
 }
 
 static void feed_one(struct walk *walk, struct feeding *feeding)
@@ -80,39 +80,39 @@ static void feed_one(struct walk *walk, struct feeding *feeding)
     __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
     __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 128);
     uint32_t thread = prepare(feeding, record);
-    uint32_t probe = feeding->step->numbered[record->probe].in_capture;
+    uint32_t probe = feeding->span->numbered[record->probe].in_capture;
     /* Only a clock that ran backwards puts an event behind the watermark. */
-    uint64_t time = MAX_OF(record->time, feeding->step->after + 1);
-    if (thread == 0 || capture_pen_add(&walk->pen, probe, time, thread, record->fields))
+    uint64_t time = MAX_OF(record->time, feeding->span->after + 1);
+    if (thread == 0 || capture_cursor_add(&walk->cursor, probe, time, thread, record->fields))
         return;
     blobs_settle(&feeding->blobs);
-    walk->pen =
-        capture_intake_add(&feeding->intake, walk->pen, probe, time, thread, record->fields);
+    walk->cursor =
+        capture_intake_add(&feeding->intake, walk->cursor, probe, time, thread, record->fields);
 }
 
-void feeder_run(struct feeder *feeder, const struct step *step)
+void feeder_run(struct feeder *feeder, const struct feed_span *span)
 {
     struct queued_list *list = &feeder->queue.events;
-    size_t count = queue_count_until(&feeder->queue, step->until);
+    size_t count = queue_count_until(&feeder->queue, span->until);
     feeder->events = feeder->bytes = feeder->orphans = 0;
     if (count == 0)
         return;
     struct feeding feeding;
-    feeding.step = step;
+    feeding.span = span;
     feeding.feeder = feeder;
     feeding.skipped = 0;
     /* A serial that is out of its place matches none. */
     for (uint32_t i = 0; i < RECENT_THREADS; i++)
         feeding.recent[i] = (struct recent_thread){i + 1, 0};
-    blobs_begin(&feeding.blobs, step->writer);
+    blobs_begin(&feeding.blobs, span->writer);
     struct walk walk = {list->items + list->first, list->items + list->first + count,
-                        capture_intake_begin(&feeding.intake, feeder->lane, count)};
+                        capture_intake_begin(&feeding.intake, feeder->stream, count)};
     while (walk.next < walk.end) {
         feed_one(&walk, &feeding);
         feed_plain(&walk, &feeding);
     }
     blobs_settle(&feeding.blobs);
-    capture_intake_end(&feeding.intake, walk.pen);
+    capture_intake_end(&feeding.intake, walk.cursor);
     feeder->events = count - feeding.skipped;
     feeder->bytes = queue_pass(&feeder->queue, count);
 }

@@ -1,4 +1,4 @@
-/* Moves one CPU's events from its queue to its lane. Different CPUs' feeders may run at once. */
+/* Moves one CPU's events from its queue to its stream. Different CPUs' feeders may run at once. */
 #ifndef RECORD_DRAIN_FEEDER_H
 #define RECORD_DRAIN_FEEDER_H
 
@@ -17,7 +17,7 @@ struct numbered {
 };
 
 /* What all feeders read during one step. */
-struct step {
+struct feed_span {
     struct capture_writer *writer;
     const struct threads *threads;
     const struct finisher *finisher;
@@ -28,7 +28,7 @@ struct step {
 
 struct feeder {
     struct queue queue;
-    struct capture_lane *lane;
+    struct capture_stream *stream;
 
     /* Of the last step. */
     uint64_t events, bytes;
@@ -36,6 +36,6 @@ struct feeder {
 };
 
 /* Those of the step's events that are finished in turn must have been. */
-void feeder_run(struct feeder *feeder, const struct step *step);
+void feeder_run(struct feeder *feeder, const struct feed_span *span);
 
 #endif

@@ -73,8 +73,8 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                   const struct capture_thread *thread, struct record *record)
 {
     struct payloads payloads = payloads_of(record, enabling->fact_count);
-    struct moment moment = {finisher->writer, finisher->stacks, thread,
-                            record->time,     record->fields,   &finisher->scratch};
+    struct finishing event = {finisher->writer, finisher->stacks, thread,
+                              record->time,     record->fields,   &finisher->scratch};
     for (uint32_t i = 0; i < enabling->fact_count; i++) {
         const struct fact *fact = &enabling->facts[i];
         uint64_t *word = &record->fields[i];
@@ -83,7 +83,7 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
         if (has_payload && !take_payload(finisher, fact, record, word, &payloads, &taken))
             continue;
         if (fact->finish) {
-            *word = fact->finish(fact, &taken, &moment);
+            *word = fact->finish(fact, &taken, &event);
         } else if (has_payload) {
             struct capture_blob blob = blob_of_payload(fact, &taken);
             *word = capture_define_blob(finisher->writer, &blob);

@@ -4,7 +4,7 @@
 
 #include "base/map.h"
 #include "record/drain/blobs.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 
 struct finisher {
     struct capture_writer *writer;

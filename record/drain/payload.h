@@ -3,7 +3,7 @@
 #define RECORD_DRAIN_PAYLOAD_H
 
 #include "record/probe.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 
 struct payloads {
     const unsigned char *next, *end;

@@ -4,7 +4,7 @@
 
 #include "base/vector.h"
 #include "format/model.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 
 /* Records, each as the low half of its position, which is enough since a ring is smaller. */
 struct queued_list {

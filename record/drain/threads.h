@@ -9,7 +9,7 @@
 
 #include "base/map.h"
 #include "record/probe.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 
 struct thread_state {
     struct capture_thread thread;

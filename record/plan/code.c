@@ -65,8 +65,8 @@ bool code_can_read(const struct probe *probe, const struct term *term)
         return is_final(&probe->facts[field]);
     if (term->kind != TERM_FACT)
         return true;
-    field = find_named(probe->spare_facts, probe->spare_fact_count, term->text);
-    return field != CAPTURE_NO_FIELD && is_final(&probe->spare_facts[field]);
+    field = find_named(probe->optional_fields, probe->optional_field_count, term->text);
+    return field != CAPTURE_NO_FIELD && is_final(&probe->optional_fields[field]);
 }
 
 static bool can_read_all(const struct probe *probe, const struct term *term)
@@ -112,7 +112,7 @@ void code_release(struct code *c, int to)
 
 static void field_value(struct code *c, const struct term *term)
 {
-    const struct enabling *enabling = &c->treatment->enabling;
+    const struct enabling *enabling = &c->probe_plan->enabling;
     uint32_t field = term->kind == TERM_FACT
                          ? find_named(enabling->facts, enabling->fact_count, term->text)
                          : code_field_of(enabling->probe, term);
@@ -267,10 +267,10 @@ static void choice_value(struct code *c, const struct term *test, const struct t
 
 static bool staged_value(struct code *c, const struct term *term)
 {
-    const struct treatment *treatment = c->treatment;
-    for (uint32_t i = 0; i < treatment->staged_count; i++) {
-        if (treatment->staged[i].term == term && treatment->staged[i].field < c->fields) {
-            emit_earlier_field(c->e, treatment->staged[i].field);
+    const struct probe_plan *probe_plan = c->probe_plan;
+    for (uint32_t i = 0; i < probe_plan->staged_count; i++) {
+        if (probe_plan->staged[i].term == term && probe_plan->staged[i].field < c->fields) {
+            emit_earlier_field(c->e, probe_plan->staged[i].field);
             return true;
         }
     }
@@ -370,7 +370,7 @@ static void jump_on_name(struct code *c, const char *name, bool wanted, struct l
 static void jump_on_mark(struct code *c, const struct term *mark, bool wanted, struct label target)
 {
     struct emitter *e = c->e;
-    uint32_t number = slicer_mark_number(c->treatment->plan->slicer, mark->variable);
+    uint32_t number = slicer_mark_number(c->probe_plan->plan->slicer, mark->variable);
     emit_load(e, 8, R0, REG_THREAD, IN_THREAD(marks));
     emit_alu_constant(e, BPF_RSH, R0, (int32_t)number);
     emit_alu_constant(e, BPF_AND, R0, 1);

@@ -6,7 +6,7 @@
 
 struct code {
     struct emitter *e;
-    const struct treatment *treatment;
+    const struct probe_plan *probe_plan;
     uint32_t fields; /* how many of the record's fields are filled in */
     bool has_record;
     uint32_t held; /* values that wait for an operator's other operand */

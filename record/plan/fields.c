@@ -13,7 +13,7 @@ enum {
 
 /* The `data` of the facts made here. */
 struct computed {
-    const struct treatment *treatment;
+    const struct probe_plan *probe_plan;
     uint32_t field;
     const struct term *value, *guard;
     struct fact inner;
@@ -62,7 +62,7 @@ struct fact *fields_add(struct fields *fields, uint32_t count)
 
 static void add_computed(struct fields *fields, struct fact fact, struct computed computed)
 {
-    computed.treatment = fields->treatment;
+    computed.probe_plan = fields->probe_plan;
     computed.field = fields->count;
     fact.data = arena_copy(&fields->plan->arena, &computed, sizeof computed);
     if (!fact.data)
@@ -74,7 +74,7 @@ static void add_computed(struct fields *fields, struct fact fact, struct compute
 
 static struct code code_for(struct emitter *e, const struct computed *computed)
 {
-    return (struct code){e, computed->treatment, .fields = computed->field, .has_record = true};
+    return (struct code){e, computed->probe_plan, .fields = computed->field, .has_record = true};
 }
 
 static void emit_integer(struct emitter *e, const struct fact *fact)

@@ -7,7 +7,7 @@
 struct fields {
     struct plan *plan;
     const struct probe *probe;
-    struct treatment *treatment;
+    struct probe_plan *probe_plan;
     struct fact facts[CAPTURE_MAX_FIELDS];
     uint32_t count;
     struct staged staged[CAPTURE_MAX_FIELDS];

@@ -119,9 +119,9 @@ bool gather_named_fact(struct fields *fields, const struct slice_need *need)
         if (strcmp(fields->facts[i].field.name, need->name) == 0)
             return true;
     struct fact wanted = {0};
-    for (uint32_t i = 0; i < probe->spare_fact_count; i++)
-        if (strcmp(probe->spare_facts[i].field.name, need->name) == 0)
-            wanted = probe->spare_facts[i];
+    for (uint32_t i = 0; i < probe->optional_field_count; i++)
+        if (strcmp(probe->optional_fields[i].field.name, need->name) == 0)
+            wanted = probe->optional_fields[i];
     if (!wanted.emit && !traced_current_fact(&fields->plan->arena, need->name, &wanted))
         return d_error_at(fields->error, need->node->where, "%s:%s:%s:%s cannot give %s on Linux",
                           probe->provider, probe->module, probe->function, probe->name, need->name);

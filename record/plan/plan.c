@@ -62,13 +62,13 @@ static bool start(struct plan *plan, const struct plan_options *options, struct 
     return plan->slicer && check_harmless(plan->program, error);
 }
 
-static bool treat_matches(struct plan *plan, struct error *error)
+static bool plan_matches(struct plan *plan, struct error *error)
 {
     const struct probe_list *probes = &plan->selection->probes;
     bool ok = resolve_demands(plan, probes, error);
     for (size_t i = 0; ok && i < probes->count; i++)
-        ok = plan_treat(plan, probes->items[i], error);
-    return ok && plan_treat_samples(plan, error);
+        ok = plan_probe(plan, probes->items[i], error);
+    return ok && plan_samples(plan, error);
 }
 
 struct plan *plan_open(const struct d_program *program, struct registry *registry,
@@ -86,7 +86,7 @@ struct plan *plan_open(const struct d_program *program, struct registry *registr
                           .notes = options->notes,
                           .shadows_fd = -1,
                           .run_times_fd = -1};
-    if (start(plan, options, error) && treat_matches(plan, error))
+    if (start(plan, options, error) && plan_matches(plan, error))
         return plan;
     plan_close(plan);
     return NULL;
@@ -114,7 +114,7 @@ struct enabling *const *plan_enablings(const struct plan *plan, size_t *count)
 /* It may be the first to need one of the maps. */
 bool plan_add_probe(struct plan *plan, const struct probe *probe, struct error *error)
 {
-    return plan_treat(plan, probe, error) &&
+    return plan_probe(plan, probe, error) &&
            (!plan->machine || plan_prepare(plan, plan->machine, error));
 }
 

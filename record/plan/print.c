@@ -41,21 +41,21 @@ static void describe_own_facts(const struct probe *probe, struct buffer *lines)
     }
 }
 
-static void describe(const struct treatment *treatment, struct buffer *text)
+static void describe(const struct probe_plan *probe_plan, struct buffer *text)
 {
-    const struct enabling *enabling = &treatment->enabling;
-    if (term_is(treatment->keep, 0))
+    const struct enabling *enabling = &probe_plan->enabling;
+    if (term_is(probe_plan->keep, 0))
         print_lines("keeps", "no events", text);
     else if (*enabling->filter)
         buffer_printf(text, "  %-8sevents where %s\n", "keeps", enabling->filter);
     else
         print_lines("keeps", "every event", text);
     print_lines("marks", enabling->marks, text);
-    if (term_is(treatment->keep, 0))
+    if (term_is(probe_plan->keep, 0))
         return;
     struct buffer lines = {0};
     describe_own_facts(enabling->probe, &lines);
-    buffer_add_string(&lines, treatment->extras);
+    buffer_add_string(&lines, probe_plan->extras);
     print_lines("takes", buffer_text(&lines), text);
     text->failed |= lines.failed;
     buffer_free(&lines);

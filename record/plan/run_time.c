@@ -8,7 +8,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 struct run_time {
     uint64_t total; /* until it last left a CPU; 0 before its first event */

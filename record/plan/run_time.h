@@ -2,7 +2,7 @@
 #ifndef RECORD_PLAN_RUN_TIME_H
 #define RECORD_PLAN_RUN_TIME_H
 
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 #include "record/probe.h"
 
 /* Starts to follow context switches. It must come before any probe is attached. */

@@ -2,7 +2,7 @@
 
 #include "base/glob.h"
 #include "dlang/hints.h"
-#include "record/language.h"
+#include "record/plan/language.h"
 
 struct selector {
     struct selection *selection;

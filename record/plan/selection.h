@@ -3,7 +3,7 @@
 #define RECORD_PLAN_SELECTION_H
 
 #include "dlang/slice/slice.h"
-#include "record/registry.h"
+#include "record/providers/registry.h"
 
 struct selected_own {
     struct slice_probe names;

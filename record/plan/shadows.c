@@ -89,7 +89,7 @@ static void emit_key(struct code *c, const struct term *place)
         emit_mix_with(c, &(struct term){.kind = TERM_BUILTIN, .value = D_VAR_CURTHREAD});
     emit_mix_with(c, place->children[0]);
     emit_store(e, 8, FP, KEY, R0);
-    emit_map(e, R1, c->treatment->plan->shadows_fd);
+    emit_map(e, R1, c->probe_plan->plan->shadows_fd);
     emit_address(e, R2, FP, KEY);
 }
 
@@ -101,7 +101,7 @@ static int32_t thread_slot(const struct shadow *shadow)
 static void emit_shadow(struct code *c, const struct term *place)
 {
     struct emitter *e = c->e;
-    const struct plan *plan = c->treatment->plan;
+    const struct plan *plan = c->probe_plan->plan;
     const struct shadow *shadow = plan_shadow(plan, place->variable);
     if (shadow->is_in_thread) {
         emit_load(e, 8, R0, REG_THREAD, thread_slot(shadow));
@@ -136,7 +136,7 @@ void shadows_emit_value(struct code *c, const struct term *term)
 static void emit_saving(struct code *c, const struct saving *saving)
 {
     struct emitter *e = c->e;
-    const struct shadow *shadow = plan_shadow(c->treatment->plan, saving->place->variable);
+    const struct shadow *shadow = plan_shadow(c->probe_plan->plan, saving->place->variable);
     struct label done = emit_new_label(e);
     code_jump_if(c, saving->guard, false, done);
     if (shadow->is_in_thread) {
@@ -161,15 +161,15 @@ static void emit_saving(struct code *c, const struct saving *saving)
 static uint64_t emit_new_marks(struct code *c)
 {
     struct emitter *e = c->e;
-    const struct treatment *treatment = c->treatment;
+    const struct probe_plan *probe_plan = c->probe_plan;
     uint64_t changed = 0;
     emit_constant(e, R0, 0);
     emit_store(e, 8, FP, NEW_MARKS, R0);
-    for (uint32_t i = 0; i < treatment->mark_count; i++) {
-        const struct slice_mark *mark = &treatment->marks[i];
-        uint64_t bit = UINT64_C(1) << slicer_mark_number(treatment->plan->slicer, mark->variable);
+    for (uint32_t i = 0; i < probe_plan->mark_count; i++) {
+        const struct slice_mark *mark = &probe_plan->marks[i];
+        uint64_t bit = UINT64_C(1) << slicer_mark_number(probe_plan->plan->slicer, mark->variable);
         struct label stays_clear = emit_new_label(e);
-        if (mark->value != treatment->keep)
+        if (mark->value != probe_plan->keep)
             code_jump_if(c, mark->value, false, stays_clear);
         emit_load(e, 8, R0, FP, NEW_MARKS);
         emit_constant(e, R1, (int64_t)bit);
@@ -207,11 +207,11 @@ static void emit_marks(struct code *c)
 
 void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
 {
-    const struct treatment *treatment = enabling->data;
-    struct code c = {e, treatment, .fields = enabling->fact_count, .has_record = true};
-    for (uint32_t i = 0; i < treatment->saving_count; i++)
-        emit_saving(&c, &treatment->savings[i]);
-    if (treatment->mark_count > 0)
+    const struct probe_plan *probe_plan = enabling->data;
+    struct code c = {e, probe_plan, .fields = enabling->fact_count, .has_record = true};
+    for (uint32_t i = 0; i < probe_plan->saving_count; i++)
+        emit_saving(&c, &probe_plan->savings[i]);
+    if (probe_plan->mark_count > 0)
         emit_marks(&c);
 }
 

@@ -72,7 +72,7 @@ struct staged {
 };
 
 /* How one probe is recorded. It is the `data` of its enabling. */
-struct treatment {
+struct probe_plan {
     struct enabling enabling;
     const struct plan *plan;
     const struct term *keep;
@@ -100,8 +100,8 @@ static inline struct slice_probe slice_probe_of(const struct probe *probe)
 }
 
 /* treat.c */
-bool plan_treat(struct plan *plan, const struct probe *probe, struct error *error);
+bool plan_probe(struct plan *plan, const struct probe *probe, struct error *error);
 /* Enables dtrace:::sample, if the analyzer's own probes need anything of the kernel. */
-bool plan_treat_samples(struct plan *plan, struct error *error);
+bool plan_samples(struct plan *plan, struct error *error);
 
 #endif

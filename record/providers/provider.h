@@ -4,7 +4,7 @@
 
 #include "base/arena.h"
 #include "base/notes.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 /* Globs; "" matches everything. */
 struct probe_pattern {
@@ -35,8 +35,9 @@ struct provider_context {
 
 /* What has appeared while recording. */
 struct probe_news {
-    VECTOR(const struct probe *) probes;   /* offered, and matched by an earlier pattern */
-    VECTOR(const struct enabling *) twins; /* attached already, by way of a shared enabling */
+    VECTOR(const struct probe *) probes; /* offered, and matched by an earlier pattern */
+    VECTOR(const struct enabling *)
+        process_probes; /* attached already, by way of a shared enabling */
 };
 
 struct provider {

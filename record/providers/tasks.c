@@ -43,7 +43,7 @@ static void emit_itself(struct emitter *e, const struct fact *fact)
     emit_member_source(e, R0, fact);
 }
 
-/* A capture of one process must not name the strangers that it happens to meet. */
+/* A capture of one process must not name the out-of-scope tasks that it happens to meet. */
 static void emit_name(struct emitter *e, const struct fact *fact)
 {
     struct label named = emit_new_label(e);
@@ -96,23 +96,23 @@ static void emit_command_line(struct emitter *e, const struct fact *fact)
 }
 
 static uint64_t finish_command_line(const struct fact *fact, const struct taken *taken,
-                                    struct moment *moment)
+                                    struct finishing *event)
 {
     (void)fact;
-    struct buffer *text = moment->scratch;
+    struct buffer *text = event->scratch;
     text->size = 0;
     if (taken->size == sizeof(struct process_name)) {
         struct process_name process = *(const struct process_name *)taken->bytes;
         process.name[NAME_SIZE - 1] = '\0';
         if (!command_line_look_up(text, process.pid, process.pid, process.name))
             return FACT_NOT_TAKEN;
-    } else if (moment->thread->psargs) {
-        buffer_add_string(text, moment->thread->psargs);
+    } else if (event->thread->psargs) {
+        buffer_add_string(text, event->thread->psargs);
     } else {
         return FACT_NOT_TAKEN;
     }
     return capture_define_blob(
-        moment->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
+        event->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
 }
 
 #define CHAIN(members)    \

@@ -5,7 +5,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
-#include "record/bpf/stranger.h"
+#include "record/bpf/out_of_scope.h"
 #include "record/providers/tasks.h"
 
 enum {
@@ -192,12 +192,12 @@ static bool offer_rows(const struct traced_provider *provider, struct rows rows,
         .argument_count = draft.argument_count,
         .facts = keep_facts(arena, &draft.facts),
         .fact_count = draft.facts.count,
-        .spare_facts = keep_facts(arena, &draft.spare),
-        .spare_fact_count = draft.spare.count,
+        .optional_fields = keep_facts(arena, &draft.spare),
+        .optional_field_count = draft.spare.count,
         .is_elsewhere = rows.first->thread != 0,
         .data = arena_copy(arena, &rows, sizeof rows),
     };
-    if (draft.failed || !probe.arguments || !probe.facts || !probe.spare_facts || !probe.data)
+    if (draft.failed || !probe.arguments || !probe.facts || !probe.optional_fields || !probe.data)
         return error_no_memory(error);
     return provider_offer(context, &probe, error);
 }
@@ -245,8 +245,8 @@ void traced_emit_arguments(struct emitter *e)
     }
     if (row->emit)
         row->emit(e);
-    if (e->site->kind->meets_strangers)
-        emit_hide_stranger(e);
+    if (e->site->kind->meets_out_of_scope)
+        emit_hide_out_of_scope(e);
     emit_constant(e, R0, 0);
 }
 

@@ -10,7 +10,7 @@
 #include "record/stacks/copy.h"
 
 #include "record/bpf/frame.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 enum {
     PAGE = 4096,

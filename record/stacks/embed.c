@@ -10,13 +10,13 @@ static bool add_to_set(struct map *set, uint64_t key)
     return true;
 }
 
-bool embedded_file_is_current(const struct embedded_file *file, const struct moment *moment)
+bool embedded_file_is_current(const struct embedded_file *file, const struct finishing *event)
 {
-    return file->id != 0 && file->segment == capture_writer_segment(moment->writer);
+    return file->id != 0 && file->segment == capture_writer_segment(event->writer);
 }
 
 void embed_file(struct embedded_file *file, const struct capture_file *definition,
-                struct moment *moment)
+                struct finishing *event)
 {
     struct capture_file current = *definition;
     current.edition += file->since;
@@ -24,8 +24,8 @@ void embed_file(struct embedded_file *file, const struct capture_file *definitio
     map_free(&file->symbols);
     map_free(&file->mappings);
     file->named.count = 0;
-    file->segment = capture_writer_segment(moment->writer);
-    file->id = capture_define_file(moment->writer, &current);
+    file->segment = capture_writer_segment(event->writer);
+    file->id = capture_define_file(event->writer, &current);
 }
 
 bool embedded_file_meet(struct embedded_file *file, uint64_t offset)
@@ -34,21 +34,21 @@ bool embedded_file_meet(struct embedded_file *file, uint64_t offset)
 }
 
 static void define_symbol(const struct embedded_file *file, const struct symbol *symbol,
-                          uint64_t offset, struct moment *moment)
+                          uint64_t offset, struct finishing *event)
 {
     struct buffer name = {0};
     symbol_add_name(symbol, &name);
     struct capture_symbol definition = {file->id, offset, symbol->size, buffer_text(&name)};
     if (!name.failed)
-        capture_define_symbol(moment->writer, &definition);
+        capture_define_symbol(event->writer, &definition);
     buffer_free(&name);
 }
 
 void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint64_t offset,
-                  struct moment *moment)
+                  struct finishing *event)
 {
     if (add_to_set(&file->symbols, offset))
-        define_symbol(file, symbol, offset, moment);
+        define_symbol(file, symbol, offset, event);
 }
 
 static bool overlaps_named(const struct embedded_file *file, struct address_range range)
@@ -60,7 +60,7 @@ static bool overlaps_named(const struct embedded_file *file, struct address_rang
 }
 
 void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
-                           const struct symbol *symbol, struct moment *moment)
+                           const struct symbol *symbol, struct finishing *event)
 {
     struct address_range range = {symbol->start, symbol->start + symbol->size};
     uint64_t key =
@@ -68,22 +68,22 @@ void embed_changing_symbol(struct embedded_file *file, const struct capture_file
     if (map_find(&file->symbols, key))
         return;
     if (overlaps_named(file, range)) {
-        file->since = MAX_OF(moment->time, file->since + 1);
-        embed_file(file, definition, moment);
+        file->since = MAX_OF(event->time, file->since + 1);
+        embed_file(file, definition, event);
     }
     /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): embed_file() zeroes what it frees. */
     if (VECTOR_PUSH(&file->named, range) && add_to_set(&file->symbols, key))
-        define_symbol(file, symbol, symbol->start, moment);
+        define_symbol(file, symbol, symbol->start, event);
 }
 
 void embed_mapping(struct embedded_file *file, struct capture_mapping mapping,
-                   struct moment *moment)
+                   struct finishing *event)
 {
     mapping.file = file->id;
-    mapping.since = MIN_OF(MAX_OF(mapping.since, file->since), moment->time);
+    mapping.since = MIN_OF(MAX_OF(mapping.since, file->since), event->time);
     uint64_t key = hash_integer(mapping.space ^ hash_integer(mapping.start + mapping.since));
     if (add_to_set(&file->mappings, key ^ mapping.end))
-        capture_define_mapping(moment->writer, &mapping);
+        capture_define_mapping(event->writer, &mapping);
 }
 
 void embedded_file_free(struct embedded_file *file)

@@ -23,27 +23,27 @@ struct embedded_file {
 };
 
 /* Whether the current segment has the file. If not, embed_file() must come before the rest. */
-bool embedded_file_is_current(const struct embedded_file *file, const struct moment *moment);
+bool embedded_file_is_current(const struct embedded_file *file, const struct finishing *event);
 void embed_file(struct embedded_file *file, const struct capture_file *definition,
-                struct moment *moment);
+                struct finishing *event);
 
 /* True the first time that the segment is asked about this offset. */
 bool embedded_file_meet(struct embedded_file *file, uint64_t offset);
 
 /* `offset` is where the symbol starts in the file. */
 void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint64_t offset,
-                  struct moment *moment);
+                  struct finishing *event);
 
 /*
  * For generated code, whose addresses are used again for other functions. Where the symbol would
  * contradict an earlier one, the file starts a new edition, with an id of its own.
  */
 void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
-                           const struct symbol *symbol, struct moment *moment);
+                           const struct symbol *symbol, struct finishing *event);
 
 /* Sets the mapping's `file`. */
 void embed_mapping(struct embedded_file *file, struct capture_mapping mapping,
-                   struct moment *moment);
+                   struct finishing *event);
 
 void embedded_file_free(struct embedded_file *file);
 

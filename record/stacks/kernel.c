@@ -210,26 +210,26 @@ static struct embedded_file *file_of_module(struct kernel_code *code, const char
 }
 
 struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
-                                  bool is_return_address, struct moment *moment)
+                                  bool is_return_address, struct finishing *event)
 {
     struct kernel_place place;
-    bool is_found = find(code, address - is_return_address, moment->time, &place);
+    bool is_found = find(code, address - is_return_address, event->time, &place);
     struct embedded_file *file = is_found ? file_of_module(code, place.region.module) : NULL;
     if (!file)
         return (struct capture_frame){0, address};
     const struct kernel_region *region = &place.region;
     struct capture_file definition = {.kind = FILE_KERNEL, .path = region->module};
-    if (!embedded_file_is_current(file, moment))
-        embed_file(file, &definition, moment);
+    if (!embedded_file_is_current(file, event))
+        embed_file(file, &definition, event);
     if (place.symbol && region->base == 0)
-        embed_changing_symbol(file, &definition, place.symbol, moment);
+        embed_changing_symbol(file, &definition, place.symbol, event);
     else if (place.symbol)
-        embed_symbol(file, place.symbol, place.symbol->start - region->base, moment);
+        embed_symbol(file, place.symbol, place.symbol->start - region->base, event);
     struct capture_mapping mapping = {.space = CAPTURE_KERNEL_SPACE,
                                       .since = code->loaded_since,
                                       .start = region->start,
                                       .end = region->end,
                                       .offset = region->start - region->base};
-    embed_mapping(file, mapping, moment);
+    embed_mapping(file, mapping, event);
     return (struct capture_frame){file->id, address - region->base};
 }

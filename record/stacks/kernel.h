@@ -24,6 +24,6 @@ void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t
 
 /* Embeds what names the address. For a return address, that is the call before it. */
 struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
-                                  bool is_return_address, struct moment *moment);
+                                  bool is_return_address, struct finishing *event);
 
 #endif

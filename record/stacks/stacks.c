@@ -3,7 +3,7 @@
 #include "base/units.h"
 #include "record/stacks/copy.h"
 #include "record/stacks/recall.h"
-#include "record/stacks/timeline.h"
+#include "record/stacks/updates.h"
 #include "record/stacks/user.h"
 
 #define SWEEP_PERIOD (500 * NS_PER_MS)
@@ -16,35 +16,35 @@ enum side {
 };
 
 struct stacks {
-    struct timeline timeline;
+    struct updates updates;
     struct recall asleep[SIDE_COUNT];
     uint64_t turn, swept_at;
     struct trace trace;
     struct capture_frame frames[CAPTURE_MAX_FRAMES];
 };
 
-static struct user_view view_at(struct moment *moment)
+static struct user_view view_at(struct finishing *event)
 {
-    struct stacks *stacks = moment->stacks;
-    timeline_advance(&stacks->timeline, moment->time);
-    return (struct user_view){spaces_find(&stacks->timeline.spaces, moment->thread->pid), moment,
+    struct stacks *stacks = event->stacks;
+    updates_advance(&stacks->updates, event->time);
+    return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid), event,
                               stacks->turn};
 }
 
 static void take_trace(const struct fact *fact, const struct taken *taken,
                        const struct user_view *view)
 {
-    struct stacks *stacks = view->moment->stacks;
+    struct stacks *stacks = view->event->stacks;
     if (fact->slot == SIDE_USER)
         user_unwind(view, taken, fact->field.limit, &stacks->trace);
     else
-        kernel_unwind(stacks->timeline.kernel, taken, fact->field.limit, view->moment->time,
+        kernel_unwind(stacks->updates.kernel, taken, fact->field.limit, view->event->time,
                       &stacks->trace);
 }
 
 static uint64_t define_trace(const struct fact *fact, const struct user_view *view)
 {
-    struct stacks *stacks = view->moment->stacks;
+    struct stacks *stacks = view->event->stacks;
     const struct trace *trace = &stacks->trace;
     struct capture_stack stack = {stacks->frames, MIN_OF(trace->depth, fact->field.limit),
                                   trace->depth > fact->field.limit ? STACK_TOO_DEEP : trace->end};
@@ -52,34 +52,34 @@ static uint64_t define_trace(const struct fact *fact, const struct user_view *vi
         stacks->frames[i] =
             fact->slot == SIDE_USER
                 ? user_frame(view, trace->addresses[i], i > 0)
-                : kernel_frame(stacks->timeline.kernel, trace->addresses[i], i > 0, view->moment);
-    return capture_define_stack(view->moment->writer, &stack);
+                : kernel_frame(stacks->updates.kernel, trace->addresses[i], i > 0, view->event);
+    return capture_define_stack(view->event->writer, &stack);
 }
 
 static uint64_t finish_stack(const struct fact *fact, const struct taken *taken,
-                             struct moment *moment)
+                             struct finishing *event)
 {
-    struct user_view view = view_at(moment);
+    struct user_view view = view_at(event);
     take_trace(fact, taken, &view);
     return define_trace(fact, &view);
 }
 
 static uint64_t finish_and_remember(const struct fact *fact, const struct taken *taken,
-                                    struct moment *moment)
+                                    struct finishing *event)
 {
-    uint64_t id = finish_stack(fact, taken, moment);
-    recall_store(&moment->stacks->asleep[fact->slot], moment->thread, &moment->stacks->trace);
+    uint64_t id = finish_stack(fact, taken, event);
+    recall_store(&event->stacks->asleep[fact->slot], event->thread, &event->stacks->trace);
     return id;
 }
 
 /* The code that a sleeping thread will return to is still mapped, so its addresses hold. */
 static uint64_t finish_recalled(const struct fact *fact, const struct taken *taken,
-                                struct moment *moment)
+                                struct finishing *event)
 {
     (void)taken;
-    if (!recall_take(&moment->stacks->asleep[fact->slot], moment->thread, &moment->stacks->trace))
+    if (!recall_take(&event->stacks->asleep[fact->slot], event->thread, &event->stacks->trace))
         return FACT_NOT_TAKEN;
-    struct user_view view = view_at(moment);
+    struct user_view view = view_at(event);
     return define_trace(fact, &view);
 }
 
@@ -129,20 +129,20 @@ struct fact stacks_recalling_fact(struct fact stack)
 }
 
 uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct taken *taken,
-                                      struct moment *moment)
+                                      struct finishing *event)
 {
     (void)fact;
-    timeline_advance(&moment->stacks->timeline, moment->time);
+    updates_advance(&event->stacks->updates, event->time);
     if (taken->value != 0)
-        kernel_frame(moment->stacks->timeline.kernel, taken->value, false, moment);
+        kernel_frame(event->stacks->updates.kernel, taken->value, false, event);
     return taken->value;
 }
 
 uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken *taken,
-                                    struct moment *moment)
+                                    struct finishing *event)
 {
     (void)fact;
-    struct user_view view = view_at(moment);
+    struct user_view view = view_at(event);
     if (taken->value != 0)
         user_frame(&view, taken->value, false);
     return taken->value;
@@ -156,7 +156,7 @@ struct stacks *stacks_open(const struct machine *machine, const struct notes *no
         error_begin_no_memory(error);
         return NULL;
     }
-    if (timeline_open(&stacks->timeline, machine, notes, error))
+    if (updates_open(&stacks->updates, machine, notes, error))
         return stacks;
     stacks_close(stacks);
     return NULL;
@@ -166,7 +166,7 @@ void stacks_close(struct stacks *stacks)
 {
     if (!stacks)
         return;
-    timeline_close(&stacks->timeline);
+    updates_close(&stacks->updates);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_free(&stacks->asleep[side]);
     free(stacks);
@@ -175,36 +175,36 @@ void stacks_close(struct stacks *stacks)
 void stacks_expect(struct stacks *stacks, const struct fact *fact)
 {
     if (fact->emit == stacks_emit_kernel_copy || fact->finish == stacks_finish_kernel_address)
-        kernel_code_preload(stacks->timeline.kernel);
+        kernel_code_preload(stacks->updates.kernel);
 }
 
 void stacks_on_mapping(struct stacks *stacks,
                        void (*mapped)(void *context, const struct mapped_code *code), void *context)
 {
-    stacks->timeline.mapped = mapped;
-    stacks->timeline.mapped_context = context;
-    watcher_signal_mappings(stacks->timeline.watcher);
+    stacks->updates.mapped = mapped;
+    stacks->updates.mapped_context = context;
+    watcher_signal_mappings(stacks->updates.watcher);
 }
 
 int stacks_fd(const struct stacks *stacks)
 {
-    return watcher_fd(stacks->timeline.watcher);
+    return watcher_fd(stacks->updates.watcher);
 }
 
 bool stacks_poll(struct stacks *stacks, struct error *error)
 {
     stacks->turn++;
-    return timeline_poll(&stacks->timeline, error);
+    return updates_poll(&stacks->updates, error);
 }
 
 void stacks_retire(struct stacks *stacks, uint64_t time)
 {
-    timeline_advance(&stacks->timeline, time);
+    updates_advance(&stacks->updates, time);
     if (time < stacks->swept_at + SWEEP_PERIOD)
         return;
     stacks->swept_at = time;
-    uint64_t now = identity_now(&stacks->timeline.machine->identity);
-    timeline_sweep(&stacks->timeline, time, now);
+    uint64_t now = identity_now(&stacks->updates.machine->identity);
+    updates_sweep(&stacks->updates, time, now);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_sweep(&stacks->asleep[side], time, now);
 }

@@ -6,7 +6,7 @@
 #define RECORD_STACKS_STACKS_H
 
 #include "base/notes.h"
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 #include "record/probe.h"
 
 struct stacks;
@@ -24,9 +24,9 @@ struct fact stacks_recalling_fact(struct fact stack);
 
 /* Finishers for an integer fact that is a code address or 0: they embed what names it. */
 uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct taken *taken,
-                                      struct moment *moment);
+                                      struct finishing *event);
 uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken *taken,
-                                    struct moment *moment);
+                                    struct finishing *event);
 
 struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
                            struct error *error);

@@ -9,7 +9,7 @@ static bool locate(void *context, uint64_t address, struct code_place *place)
     const struct mapping *mapping = space_mapping_at(view->space, address);
     if (!mapping)
         return false;
-    place->binary = image_binary(mapping->image, view->moment->thread->pid);
+    place->binary = image_binary(mapping->image, view->event->thread->pid);
     place->offset = address - mapping->start + mapping->offset;
     return true;
 }
@@ -62,13 +62,13 @@ static void name_in_file(const struct user_view *view, struct image *image, uint
 {
     if (!embedded_file_meet(&image->embedded, offset))
         return;
-    struct binary *binary = image_binary(image, view->moment->thread->pid);
+    struct binary *binary = image_binary(image, view->event->thread->pid);
     uint64_t address;
     if (!binary || !elf_file_address_of(binary_file(binary), offset, &address))
         return;
     const struct symbol *symbol = binary_function_at(binary, address);
     if (symbol && address - symbol->start <= offset)
-        embed_symbol(&image->embedded, symbol, offset - (address - symbol->start), view->moment);
+        embed_symbol(&image->embedded, symbol, offset - (address - symbol->start), view->event);
 }
 
 static void name_generated(const struct user_view *view, struct image *image, uint64_t address)
@@ -77,17 +77,17 @@ static void name_generated(const struct user_view *view, struct image *image, ui
     if (!symbol)
         return;
     struct capture_file definition = describe(image);
-    embed_changing_symbol(&image->embedded, &definition, symbol, view->moment);
+    embed_changing_symbol(&image->embedded, &definition, symbol, view->event);
 }
 
-static void introduce(const struct mapping *mapping, struct moment *moment)
+static void introduce(const struct mapping *mapping, struct finishing *event)
 {
     struct image *image = mapping->image;
     /* Another program may have had this pid, and so this file name. */
     if (image->jit && image->embedded.since == 0)
-        image->embedded.since = moment->time;
+        image->embedded.since = event->time;
     struct capture_file definition = describe(image);
-    embed_file(&image->embedded, &definition, moment);
+    embed_file(&image->embedded, &definition, event);
 }
 
 struct capture_frame user_frame(const struct user_view *view, uint64_t address,
@@ -97,18 +97,18 @@ struct capture_frame user_frame(const struct user_view *view, uint64_t address,
     if (!mapping)
         return (struct capture_frame){0, address};
     struct image *image = mapping->image;
-    if (!embedded_file_is_current(&image->embedded, view->moment))
-        introduce(mapping, view->moment);
+    if (!embedded_file_is_current(&image->embedded, view->event))
+        introduce(mapping, view->event);
     uint64_t offset = address - mapping->start + mapping->offset;
     if (image->jit)
         name_generated(view, image, address - is_return_address);
     else
         name_in_file(view, image, offset - is_return_address);
-    struct capture_mapping definition = {.space = view->moment->thread->space,
+    struct capture_mapping definition = {.space = view->event->thread->space,
                                          .since = mapping->since,
                                          .start = mapping->start,
                                          .end = mapping->end,
                                          .offset = mapping->offset};
-    embed_mapping(&image->embedded, definition, view->moment);
+    embed_mapping(&image->embedded, definition, view->event);
     return (struct capture_frame){image->embedded.id, offset};
 }

@@ -8,7 +8,7 @@
 /* The process of the event being finished. */
 struct user_view {
     const struct space *space; /* NULL if nothing is known of it */
-    struct moment *moment;
+    struct finishing *event;
     uint64_t turn; /* changes when JIT maps should be read again */
 };
 

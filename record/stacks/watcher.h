@@ -5,7 +5,7 @@
 #ifndef RECORD_STACKS_WATCHER_H
 #define RECORD_STACKS_WATCHER_H
 
-#include "record/machine.h"
+#include "record/bpf/machine.h"
 #include "record/stacks/sideband.h"
 #include "record/stacks/spaces.h"
 

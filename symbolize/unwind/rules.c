@@ -11,7 +11,7 @@
 
 #include "base/interner.h"
 #include "base/map.h"
-#include "symbolize/unwind/screen.h"
+#include "symbolize/unwind/validate.h"
 
 enum {
     MAX_REMEMBERED_ADDRESSES = 1 << 16,

@@ -18,7 +18,7 @@ enum {
     ENTRY_FRAME_SIZE = 64, /* what the code that starts a thread may put on its stack */
 };
 
-enum step {
+enum unwind_result {
     STEP_TAKEN,
     STEP_OUTERMOST,
     STEP_FAILED,
@@ -119,7 +119,7 @@ static bool recover(const struct frame_state *frame, const struct frame_rule *ru
     }
 }
 
-static enum step step_by_rule(struct walk *walk, const struct frame_rule *rule)
+static enum unwind_result step_by_rule(struct walk *walk, const struct frame_rule *rule)
 {
     const struct frame_state *frame = &walk->frame;
     const struct processor *processor = frame->processor;
@@ -209,7 +209,7 @@ static bool step_frameless(struct walk *walk)
     return true;
 }
 
-static enum step step_by_frame_pointer(struct walk *walk)
+static enum unwind_result step_by_frame_pointer(struct walk *walk)
 {
     struct frame_state *frame = &walk->frame;
     const struct processor *processor = frame->processor;
@@ -241,7 +241,7 @@ static bool is_at_stack_top(const struct walk *walk)
            locate(walk, program_counter(&walk->frame), &place);
 }
 
-static enum step step(struct walk *walk)
+static enum unwind_result step(struct walk *walk)
 {
     uint64_t at = program_counter(&walk->frame);
     const struct frame_rule *rule =
@@ -251,7 +251,7 @@ static enum step step(struct walk *walk)
         return step_by_rule(walk, rule);
     if (walk->is_interrupted && step_frameless(walk))
         return STEP_TAKEN;
-    enum step result = step_by_frame_pointer(walk);
+    enum unwind_result result = step_by_frame_pointer(walk);
     return result == STEP_FAILED && is_at_stack_top(walk) ? STEP_OUTERMOST : result;
 }
 
@@ -266,7 +266,7 @@ enum capture_stack_end unwind(const struct unwind_sample *sample, const struct c
     for (uint32_t i = 0; i < processor->register_count; i++)
         set_register(&walk.frame, i, sample->saved_registers[processor->saved_word[i]]);
 
-    enum step result = STEP_TAKEN;
+    enum unwind_result result = STEP_TAKEN;
     for (*depth = 0; result == STEP_TAKEN; ++*depth) {
         if (*depth == limit)
             return STACK_TOO_DEEP;

@@ -3,7 +3,7 @@
 /* options: -max_len=2048 */
 #include <stdlib.h>
 
-#include "dlang/doubts.h"
+#include "dlang/warnings.h"
 #include "tests/support/compiling.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
         if (compiling_find_flaw(compiling.program))
             abort();
-        d_note_doubts(compiling.program, &(struct notes){0});
+        d_note_warnings(compiling.program, &(struct notes){0});
     }
     compiling_free(&compiling);
     return 0;

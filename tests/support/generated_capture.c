@@ -142,9 +142,9 @@ static void add_event(struct scene *scene, struct actor *actor, uint64_t time)
         actor->name = (uint32_t)below(scene, 3);
     if (below(scene, 900) == 0)
         actor->incarnation = scene->next_incarnation++;
-    capture_lane_append(capture_writer_lane(scene->writer, actor->cpu),
-                        (uint32_t)below(scene, PROBE_COUNT), time, define_thread(scene, actor),
-                        values);
+    capture_stream_append(capture_writer_stream(scene->writer, actor->cpu),
+                          (uint32_t)below(scene, PROBE_COUNT), time, define_thread(scene, actor),
+                          values);
 }
 
 /* One round is long enough for a probe's batch to span several vectors, and some are empty. */

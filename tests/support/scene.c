@@ -112,8 +112,8 @@ uint64_t scene_text(struct scene *scene, const char *text)
 void scene_add(struct scene *scene, enum scene_probe probe, const uint64_t *values)
 {
     scene->time += STEP;
-    capture_lane_append(capture_writer_lane(scene->writer, scene->cpu), probe, scene->time,
-                        scene->thread, values);
+    capture_stream_append(capture_writer_stream(scene->writer, scene->cpu), probe, scene->time,
+                          scene->thread, values);
 }
 
 static void end_round(struct scene *scene)

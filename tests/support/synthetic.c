@@ -133,8 +133,8 @@ static void append(struct capture_writer *writer, struct plain_event *event, uin
             event->content = mix(event->content, values[i]);
         }
     }
-    capture_lane_append(capture_writer_lane(writer, event->cpu), event->probe, event->time,
-                        capture_define_thread(writer, &thread), values);
+    capture_stream_append(capture_writer_stream(writer, event->cpu), event->probe, event->time,
+                          capture_define_thread(writer, &thread), values);
 }
 
 bool synthetic_round(const struct synthetic *plan, struct capture_writer *writer, uint32_t round,

@@ -25,7 +25,7 @@ static uint32_t lines_per_event(const struct analysis *analysis, const struct ca
     return count;
 }
 
-/* Chunks say how many events they hold, so none is decoded. The replay reports any trouble. */
+/* Chunks say how many events they hold, so none is decoded. The replay reports any fault. */
 static uint64_t count_lines(const struct settings *settings, const uint32_t *weights,
                             uint32_t probe_count)
 {

@@ -1,8 +1,8 @@
 #include "tools/dtrec/job.h"
 
 #include "analyze/replay/honesty.h"
-#include "dlang/doubts.h"
-#include "record/language.h"
+#include "dlang/warnings.h"
+#include "record/plan/language.h"
 #include "tools/cli/report.h"
 
 static bool add_targets(struct job *job, struct error *error)
@@ -37,7 +37,7 @@ static bool compile(struct job *job, struct error *error)
     if (!job->program->options.values[D_OPTION_QUIET])
         job->progress = job->notes;
     if (!job->settings->program.list)
-        d_note_doubts(job->program, &job->notes);
+        d_note_warnings(job->program, &job->notes);
     return true;
 }
 

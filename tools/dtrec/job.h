@@ -2,9 +2,9 @@
 #ifndef TOOLS_DTREC_JOB_H
 #define TOOLS_DTREC_JOB_H
 
-#include "record/early_rings.h"
 #include "record/plan/plan.h"
-#include "record/targets.h"
+#include "record/rings/early.h"
+#include "record/scope/targets.h"
 #include "tools/dtrec/settings.h"
 
 struct job {

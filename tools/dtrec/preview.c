@@ -3,7 +3,7 @@
 #include "analyze/replay/catalog.h"
 #include "base/escape.h"
 #include "base/units.h"
-#include "record/description.h"
+#include "record/output/description.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
 #include "tools/dtrec/job.h"

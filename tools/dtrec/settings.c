@@ -1,7 +1,7 @@
 #include "tools/dtrec/settings.h"
 
 #include "base/units.h"
-#include "record/ring.h"
+#include "record/rings/ring.h"
 #include "tools/cli/report.h"
 
 static bool take_target(struct target_options *targets, char letter, const char *text,

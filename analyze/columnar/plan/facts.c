@@ -23,13 +23,13 @@ static uint32_t field_or_zero(struct lowering *lowering, uint32_t field)
     return field == CAPTURE_NO_FIELD ? STEP_ZERO : graph_leaf(&lowering->graph, STEP_FIELD, field);
 }
 
-static uint32_t field_or_trouble(struct lowering *lowering, const char *name,
-                                 enum capture_field_kind kind)
+static uint32_t field_or_fault(struct lowering *lowering, const char *name,
+                               enum capture_field_kind kind)
 {
     uint32_t field = find_field(lowering, name, kind);
 
     if (field == CAPTURE_NO_FIELD)
-        lower_trouble(lowering, STEP_ONE);
+        lower_fault(lowering, STEP_ONE);
     return field_or_zero(lowering, field);
 }
 
@@ -52,7 +52,7 @@ static uint64_t string_size(const struct lowering *lowering)
 
 static uint32_t blob_text(struct lowering *lowering, uint32_t id, uint64_t most)
 {
-    lower_trouble(lowering, look_up(lowering, STEP_BLOB_LACKS, most, id));
+    lower_fault(lowering, look_up(lowering, STEP_BLOB_LACKS, most, id));
     return look_up(lowering, STEP_BLOB, most, guarded(lowering, id));
 }
 
@@ -79,7 +79,7 @@ uint32_t lower_argument(struct lowering *lowering, const struct d_node *node)
 uint32_t lower_fact(struct lowering *lowering, const struct d_node *node)
 {
     return recorded_as(lowering, node->type,
-                       field_or_trouble(lowering, node->text, field_kind_for(node->type)));
+                       field_or_fault(lowering, node->text, field_kind_for(node->type)));
 }
 
 static uint32_t find_file_field(struct lowering *lowering, uint32_t file, const char *member,
@@ -111,7 +111,7 @@ uint32_t lower_file_fact(struct lowering *lowering, const struct d_node *node)
         is_found =
             graph_binary(graph, STEP_OR, is_found, graph_binary(graph, STEP_EQUAL, held, wanted));
     }
-    lower_trouble(lowering, graph_not(graph, is_found));
+    lower_fault(lowering, graph_not(graph, is_found));
     return recorded_as(lowering, node->type, word);
 }
 
@@ -124,16 +124,16 @@ static uint32_t thread_variable(struct lowering *lowering, const struct d_node *
 
     uint32_t text = look_up(lowering, STEP_THREAD_TEXT, node->builtin, thread);
     if (node->builtin != D_VAR_EXECNAME)
-        lower_trouble(lowering, graph_not(&lowering->graph, text));
+        lower_fault(lowering, graph_not(&lowering->graph, text));
     return text;
 }
 
 /* The id of one of the event's stacks, of which `most` frames are wanted. */
 static uint32_t stack_id(struct lowering *lowering, bool is_user, uint64_t most)
 {
-    uint32_t id = field_or_trouble(lowering, is_user ? "ustack" : "stack", FIELD_STACK);
+    uint32_t id = field_or_fault(lowering, is_user ? "ustack" : "stack", FIELD_STACK);
 
-    lower_trouble(lowering, look_up(lowering, STEP_STACK_LACKS, most, id));
+    lower_fault(lowering, look_up(lowering, STEP_STACK_LACKS, most, id));
     return id;
 }
 
@@ -160,7 +160,7 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
         return graph_binary(graph, STEP_ADD, graph_leaf(graph, STEP_TIME, 0),
                             graph_leaf(graph, STEP_WALL_OFFSET, 0));
     case D_VAR_VTIMESTAMP:
-        return field_or_trouble(lowering, "vtimestamp", FIELD_INTEGER);
+        return field_or_fault(lowering, "vtimestamp", FIELD_INTEGER);
     case D_VAR_CPU:
         return graph_leaf(graph, STEP_CPU, 0);
     case D_VAR_ERRNO:
@@ -251,7 +251,7 @@ static uint32_t lower_subroutine(struct lowering *lowering, const struct d_node 
         const struct d_node *child = node->children[i];
         operands[i] = lower_value(lowering, child);
         if (child->type->kind == D_TYPE_STRING && child->kind != D_NODE_BUILTIN)
-            lower_trouble(lowering, graph_not(&lowering->graph, operands[i]));
+            lower_fault(lowering, graph_not(&lowering->graph, operands[i]));
     }
     lowering->is_out_of_memory |= !VECTOR_PUSH(&lowering->plan->calls, node);
     return graph_add(&lowering->graph, STEP_SUBROUTINE, lowering->plan->calls.count - 1,

@@ -4,7 +4,7 @@
 /* The step's position among those that are shown. */
 static uint32_t show(struct lowering *lowering, uint32_t step)
 {
-    struct probe_plan *result = lowering->result;
+    struct columnar_probe *result = lowering->result;
 
     VECTOR_EACH(known, &result->shown) {
         if (*known == step)
@@ -20,7 +20,7 @@ static struct printed_operand lower_operand(struct lowering *lowering, const str
     uint32_t step = is_string ? lower_final_value(lowering, node) : lower_key(lowering, node);
 
     if (is_string && node->kind != D_NODE_BUILTIN)
-        lower_trouble(lowering, graph_not(&lowering->graph, step));
+        lower_fault(lowering, graph_not(&lowering->graph, step));
     return (struct printed_operand){node->type, show(lowering, step), is_string,
                                     node->kind == D_NODE_STRING || node->kind == D_NODE_INTEGER};
 }
@@ -57,7 +57,7 @@ uint32_t lower_action(struct lowering *lowering, const struct d_node *node)
 
 void lower_line(struct lowering *lowering, const struct d_clause *clause, uint32_t guard)
 {
-    struct probe_plan *result = lowering->result;
+    struct columnar_probe *result = lowering->result;
     struct line line = {.end_action = (uint32_t)result->printings.count};
 
     if (!clause->records_data || guard == STEP_ZERO)

@@ -9,12 +9,12 @@ uint32_t lower_obstacle(struct lowering *lowering, const struct d_node *node, co
     return STEP_ZERO;
 }
 
-void lower_trouble(struct lowering *lowering, uint32_t truth)
+void lower_fault(struct lowering *lowering, uint32_t truth)
 {
     struct graph *graph = &lowering->graph;
     uint32_t here = graph_binary(graph, STEP_AND, lowering->guard, truth);
 
-    lowering->result->trouble = graph_binary(graph, STEP_OR, lowering->result->trouble, here);
+    lowering->result->fault = graph_binary(graph, STEP_OR, lowering->result->fault, here);
 }
 
 uint32_t lower_literal(struct lowering *lowering, const char *text)
@@ -137,7 +137,7 @@ static uint32_t calculate(struct lowering *lowering, enum d_operator operation,
     struct graph *graph = &lowering->graph;
 
     if (operation == D_OP_DIVIDE || operation == D_OP_REMAINDER)
-        lower_trouble(lowering, graph_not(graph, right));
+        lower_fault(lowering, graph_not(graph, right));
     return lower_wrap(
         lowering, type,
         graph_binary(graph, arithmetic_steps[operation][type->is_signed], left, right));

@@ -14,7 +14,7 @@ struct lowering {
     struct columnar_plan *plan;
     const struct capture_probe *probe;
     const struct capture_info *info;
-    struct probe_plan *result;
+    struct columnar_probe *result;
     struct graph graph;
     uint32_t guard;
     uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
@@ -36,7 +36,7 @@ uint32_t lower_literal(struct lowering *lowering, const char *text);
 /* The value as a scalar of this type holds it. */
 uint32_t lower_wrap(struct lowering *lowering, const struct d_type *type, uint32_t value);
 /* The events at hand are troubled where `truth` is 1. */
-void lower_trouble(struct lowering *lowering, uint32_t truth);
+void lower_fault(struct lowering *lowering, uint32_t truth);
 
 /* lines.c */
 

@@ -18,7 +18,7 @@ struct models {
     size_t count;
 };
 
-static void free_probe_plan(struct probe_plan *probe)
+static void free_probe_plan(struct columnar_probe *probe)
 {
     VECTOR_FREE(&probe->effects);
     VECTOR_FREE(&probe->places);
@@ -55,7 +55,7 @@ static void lower_clauses(struct lowering *lowering)
                program->variable_counts[storage] * sizeof(uint32_t));
     lowering->guard = STEP_ONE;
     if (engine_is_sample_probe(lowering->probe)) {
-        lower_trouble(lowering, STEP_ONE);
+        lower_fault(lowering, STEP_ONE);
         return;
     }
     if (cpu >= 0)
@@ -69,7 +69,7 @@ static void lower_clauses(struct lowering *lowering)
 
 static bool keep_steps(struct lowering *lowering)
 {
-    struct probe_plan *result = lowering->result;
+    struct columnar_probe *result = lowering->result;
 
     result->step_count = lowering->graph.count;
     result->steps = arena_array(&lowering->plan->arena, result->step_count, sizeof(*result->steps));
@@ -80,14 +80,14 @@ static bool keep_steps(struct lowering *lowering)
 
 static void summarize(struct columnar_plan *plan, const struct capture_probe *probe)
 {
-    const struct probe_plan *result = plan->probes[probe->index];
+    const struct columnar_probe *result = plan->probes[probe->index];
     struct columnar_summary *summary = &plan->summary;
 
     plan->most_steps = MAX_OF(plan->most_steps, result->step_count);
     summary->probe_count++;
     summary->keeps_state |= probe_plan_has_transition(result);
     summary->prints |= result->lines.count > 0;
-    summary->may_hand_back |= result->trouble != STEP_ZERO;
+    summary->may_hand_back |= result->fault != STEP_ZERO;
     summary->stored_column_count += 2 + probe->field_count;
     summary->column_count += result->decoded_count;
 }
@@ -97,7 +97,7 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
 {
     struct columnar_plan *plan = lowering->plan;
     struct capture_need *need = &plan->needs[probe->index];
-    struct probe_plan result = {0};
+    struct columnar_probe result = {0};
 
     lowering->probe = probe;
     lowering->result = &result;
@@ -178,7 +178,7 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
                                 .may_print = may_print,
                                 .obstacle = obstacle};
 
-    plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct probe_plan *));
+    plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct columnar_probe *));
     plan->needs = arena_array(&plan->arena, count + 1, sizeof(*plan->needs));
     plan->reads_global = arena_array(&plan->arena, variable_counts[D_GLOBAL] + 1, sizeof(bool));
     if (!plan->probes || !plan->needs || !plan->reads_global)

@@ -57,10 +57,10 @@ struct transition {
 
 #define NO_PLACE UINT32_MAX
 
-struct probe_plan {
+struct columnar_probe {
     struct step *steps;
     uint32_t step_count;
-    uint32_t trouble; /* 1 for an event that the engine must run */
+    uint32_t fault; /* 1 for an event that the engine must run */
     VECTOR(struct effect) effects;
     struct transition transition;
     VECTOR(struct line) lines;
@@ -75,8 +75,8 @@ struct probe_plan {
 
 struct columnar_plan {
     const struct d_program *program;
-    struct probe_plan **probes;           /* by probe index; NULL where events do nothing */
-    VECTOR(struct probe_plan *) distinct; /* several probes may have the same */
+    struct columnar_probe **probes;           /* by probe index; NULL where events do nothing */
+    VECTOR(struct columnar_probe *) distinct; /* several probes may have the same */
     struct capture_need *needs;
     struct capture_selection selection;
     struct columnar_summary summary;
@@ -100,19 +100,19 @@ static inline const char *probe_name_part(const struct capture_probe *probe, uin
     return parts[variable - D_VAR_PROBEPROV];
 }
 
-static inline bool probe_plan_has_transition(const struct probe_plan *probe)
+static inline bool probe_plan_has_transition(const struct columnar_probe *probe)
 {
     return probe->transition.loads.count > 0 || probe->transition.stores.count > 0;
 }
 
 /* Whether the order of its events matters. */
-static inline bool probe_plan_takes_turns(const struct probe_plan *probe)
+static inline bool probe_plan_takes_turns(const struct columnar_probe *probe)
 {
     return probe_plan_has_transition(probe) || probe->lines.count > 0;
 }
 
 /* schedule.c: fills in the rest of a probe's plan. `locals` are the variables' final steps. */
-bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
+bool probe_plan_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
                          const uint32_t *locals, struct capture_need *need);
 
 #endif

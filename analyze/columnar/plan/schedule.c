@@ -2,13 +2,13 @@
 #include "analyze/columnar/plan/plan.h"
 
 /* A self-> variable that no clause of the probe assigns has this for its final step. */
-static bool is_unchanged(const struct probe_plan *probe, uint32_t variable, uint32_t final)
+static bool is_unchanged(const struct columnar_probe *probe, uint32_t variable, uint32_t final)
 {
     return final == NO_PLACE ||
            (probe->steps[final].kind == STEP_LOCAL && probe->steps[final].immediate == variable);
 }
 
-static bool give_place(struct probe_plan *probe, uint32_t step)
+static bool give_place(struct columnar_probe *probe, uint32_t step)
 {
     if (probe->place_of[step] != NO_PLACE)
         return true;
@@ -22,7 +22,7 @@ static bool is_leaf(const struct step *step)
 }
 
 /* Makes the step's word available to the transition. Operands are scheduled before their users. */
-static bool schedule_for_transition(struct probe_plan *probe, uint32_t number)
+static bool schedule_for_transition(struct columnar_probe *probe, uint32_t number)
 {
     const struct step *step = &probe->steps[number];
     struct computation computation = {.step = number};
@@ -44,7 +44,7 @@ static bool schedule_for_transition(struct probe_plan *probe, uint32_t number)
     return VECTOR_PUSH(&probe->transition.computations, computation);
 }
 
-static bool schedule_stores(const struct columnar_plan *plan, struct probe_plan *probe,
+static bool schedule_stores(const struct columnar_plan *plan, struct columnar_probe *probe,
                             const uint32_t *locals, bool *is_needed)
 {
     for (uint32_t i = 0; i < plan->program->variable_counts[D_THREAD]; i++) {
@@ -59,7 +59,7 @@ static bool schedule_stores(const struct columnar_plan *plan, struct probe_plan 
     return true;
 }
 
-static void mark_effects(const struct columnar_plan *plan, const struct probe_plan *probe,
+static void mark_effects(const struct columnar_plan *plan, const struct columnar_probe *probe,
                          bool *is_needed)
 {
     VECTOR_EACH(effect, &probe->effects) {
@@ -69,7 +69,7 @@ static void mark_effects(const struct columnar_plan *plan, const struct probe_pl
     }
 }
 
-static bool need_leaf(struct columnar_plan *plan, struct probe_plan *probe, uint32_t number,
+static bool need_leaf(struct columnar_plan *plan, struct columnar_probe *probe, uint32_t number,
                       struct capture_need *need)
 {
     const struct step *step = &probe->steps[number];
@@ -89,7 +89,7 @@ static bool need_leaf(struct columnar_plan *plan, struct probe_plan *probe, uint
            VECTOR_PUSH(&probe->transition.loads, (struct transfer){index, probe->place_of[number]});
 }
 
-static void count_columns(struct probe_plan *probe, const struct capture_need *need)
+static void count_columns(struct columnar_probe *probe, const struct capture_need *need)
 {
     probe->decoded_count = (uint32_t)need->time + need->thread;
     for (uint32_t field = 0; field < CAPTURE_MAX_FIELDS; field++)
@@ -100,7 +100,7 @@ static void count_columns(struct probe_plan *probe, const struct capture_need *n
         probe->computed_count += !is_leaf(&probe->steps[*step]);
 }
 
-bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
+bool probe_plan_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
                          const uint32_t *locals, struct capture_need *need)
 {
     bool is_needed[GRAPH_MAX_STEPS] = {false};
@@ -109,7 +109,7 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
     if (!probe->place_of)
         return false;
     memset(probe->place_of, 0xff, probe->step_count * sizeof(*probe->place_of));
-    is_needed[probe->trouble] = true;
+    is_needed[probe->fault] = true;
     mark_effects(plan, probe, is_needed);
     VECTOR_EACH(step, &probe->shown)
         is_needed[*step] = true;
@@ -126,6 +126,6 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct probe_plan *probe,
         need->time = need->thread = true;
     count_columns(probe, need);
     need->events =
-        probe_plan_takes_turns(probe) || probe->effects.count > 0 || probe->trouble != STEP_ZERO;
+        probe_plan_takes_turns(probe) || probe->effects.count > 0 || probe->fault != STEP_ZERO;
     return true;
 }

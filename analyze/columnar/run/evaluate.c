@@ -35,7 +35,7 @@ static const uint64_t *spread(struct worker *worker, uint32_t number)
 
 static struct vector read_leaf(const struct worker *worker, uint32_t number)
 {
-    const struct probe_plan *plan = worker->frame->plan;
+    const struct columnar_probe *plan = worker->frame->plan;
 
     if (plan->steps[number].kind == STEP_CONSTANT)
         return (struct vector){.words = &plan->steps[number].immediate, .is_constant = true};

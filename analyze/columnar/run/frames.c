@@ -1,8 +1,8 @@
 /* Decodes a round into frames: a batch of events, with a place for each leaf of its plan. */
 #include "analyze/columnar/run/worker.h"
 
-static const struct probe_plan *plan_of(const struct columnar_plan *plan,
-                                        const struct capture_probe *probe)
+static const struct columnar_probe *plan_of(const struct columnar_plan *plan,
+                                            const struct capture_probe *probe)
 {
     return probe->index < plan->selection.probe_count ? plan->probes[probe->index] : NULL;
 }
@@ -54,7 +54,7 @@ static void bind_place(struct worker *worker, const struct capture_round *round,
 static struct frame bind_frame(struct worker *worker, const struct capture_round *round,
                                const struct capture_batch *batch)
 {
-    const struct probe_plan *plan = plan_of(worker->plan, batch->probe);
+    const struct columnar_probe *plan = plan_of(worker->plan, batch->probe);
     struct frame frame = {.plan = plan,
                           .places = worker->places.items + worker->places.count,
                           .probe = batch->probe,
@@ -121,7 +121,7 @@ static void measure_chunk(const struct columnar_plan *plan, const struct capture
 
     for (uint32_t i = 0; i < chunk->group_count; i++) {
         const struct capture_group *group = &chunk->groups[i];
-        const struct probe_plan *probe = plan_of(plan, group->probe);
+        const struct columnar_probe *probe = plan_of(plan, group->probe);
         if (!probe)
             continue;
         room->events += group->count;
@@ -212,12 +212,12 @@ bool worker_stage(struct worker *worker, const struct capture_round *round, stru
            error_no_memory(error);
 }
 
-bool worker_finds_trouble(struct worker *worker, bool reads_locals)
+bool worker_finds_fault(struct worker *worker, bool reads_locals)
 {
     VECTOR_EACH(frame, &worker->frames) {
-        uint32_t trouble = frame->plan->trouble;
-        if (trouble != STEP_ZERO && frame->plan->steps[trouble].reads_locals == reads_locals &&
-            evaluate_any(worker, frame, trouble))
+        uint32_t fault = frame->plan->fault;
+        if (fault != STEP_ZERO && frame->plan->steps[fault].reads_locals == reads_locals &&
+            evaluate_any(worker, frame, fault))
             return true;
     }
     return false;

@@ -8,7 +8,7 @@ static uint64_t word_at(const struct place *place, size_t event)
 
 static void fill_shown(struct worker *worker, const struct frame *frame)
 {
-    const struct probe_plan *plan = frame->plan;
+    const struct columnar_probe *plan = frame->plan;
 
     for (size_t i = 0; i < plan->shown.count; i++) {
         uint32_t number = plan->shown.items[i];

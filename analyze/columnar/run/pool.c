@@ -139,7 +139,7 @@ static bool take_lines(void *context, const void *bytes, size_t size, struct err
     return !member->held.failed || error_no_memory(error);
 }
 
-/* The engine's variables change only once the round is known to be free of trouble. */
+/* The engine's variables change only once the round is known to be free of fault. */
 static bool advance_locals(struct columnar *pool, struct worker *worker, const struct job *job,
                            bool *is_fit)
 {
@@ -151,7 +151,7 @@ static bool advance_locals(struct columnar *pool, struct worker *worker, const s
         return false;
     if (*is_fit) {
         locals_advance(worker);
-        *is_fit = !worker_finds_trouble(worker, true);
+        *is_fit = !worker_finds_fault(worker, true);
     }
     return !worker->lookups.is_out_of_memory &&
            (!*is_fit || locals_store(worker, &pool->setup, job->round->watermark));
@@ -196,7 +196,7 @@ static bool run_staged(struct member *member, struct error *error)
     bool has_room = worker_can_stage(worker, round);
     bool ok =
         !has_room || (read_globals(pool, worker, error) && worker_stage(worker, round, error));
-    bool is_fit = has_room && ok && !worker_finds_trouble(worker, false);
+    bool is_fit = has_room && ok && !worker_finds_fault(worker, false);
 
     await_turn(member, ENGINE_TURN);
     ok = ok && take_engine_turn(member, &is_fit, error);

@@ -45,7 +45,7 @@ struct exchange {
 
 /* One probe's events on one CPU. */
 struct frame {
-    const struct probe_plan *plan;
+    const struct columnar_probe *plan;
     const struct capture_probe *probe;
     struct place *places, *shown;
     uint32_t cpu, count;
@@ -181,8 +181,8 @@ struct round_load worker_round_load(const struct columnar_plan *plan,
 /* False if the columns that the program computes for the round would take too much memory. */
 bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);
-/* Looks at the troubles that read self-> variables, or at the others. */
-bool worker_finds_trouble(struct worker *worker, bool reads_locals);
+/* Looks at the faults that read self-> variables, or at the others. */
+bool worker_finds_fault(struct worker *worker, bool reads_locals);
 bool worker_aggregate(struct worker *worker, struct error *error);
 
 /* lines.c */

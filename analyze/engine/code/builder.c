@@ -12,7 +12,7 @@ void *builder_allocate(struct builder *builder, size_t count, size_t item_size)
         return NULL;
     void *memory = arena_array(&engine->arena, MAX_OF(count, 1), item_size);
     if (!memory)
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     return memory;
 }
 
@@ -40,7 +40,7 @@ struct operand builder_literal(struct builder *builder, const char *text)
     struct engine *engine = builder->engine;
     uint64_t word = NAMES_EMPTY_TEXT;
     if (engine_make_string(engine, span_of(text), &word) && !map_insert(&engine->literals, word))
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     return builder_constant(builder, word);
 }
 
@@ -61,9 +61,9 @@ void builder_emit(struct builder *builder, struct op op)
                     "matches, it takes more than %d instructions",
                     MAX_OPS);
         error_add_detail(&engine->error, "use fewer clauses, or descriptions that match less");
-        trouble_failure(engine);
+        fault_failure(engine);
     } else if (!VECTOR_PUSH(&builder->ops, op)) {
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     }
 }
 
@@ -163,7 +163,7 @@ void builder_place(struct builder *builder, struct label *label)
 
 static const struct op *run_skip(struct engine *engine, const struct op *op)
 {
-    return op_next_if(trouble_not_taken(engine, op->data), engine, op);
+    return op_next_if(fault_not_taken(engine, op->data), engine, op);
 }
 
 struct operand builder_skip(struct builder *builder, const char *missing_fact)
@@ -173,10 +173,10 @@ struct operand builder_skip(struct builder *builder, const char *missing_fact)
 
 static const struct op *run_fault(struct engine *engine, const struct op *op)
 {
-    return op_fault(engine, op, (enum trouble_kind)op->number, 0);
+    return op_fault(engine, op, (enum fault_kind)op->number, 0);
 }
 
-struct operand builder_fault(struct builder *builder, enum trouble_kind kind)
+struct operand builder_fault(struct builder *builder, enum fault_kind kind)
 {
     return builder_compute(builder, (struct op){.run = run_fault, .number = kind});
 }

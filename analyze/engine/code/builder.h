@@ -5,7 +5,7 @@
 #ifndef ANALYZE_ENGINE_CODE_BUILDER_H
 #define ANALYZE_ENGINE_CODE_BUILDER_H
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 
 struct operand {
     uint64_t *at;
@@ -67,7 +67,7 @@ void builder_place(struct builder *builder, struct label *label);
 
 /* Emits an op that always abandons the clause, and gives a value for the code that never runs. */
 struct operand builder_skip(struct builder *builder, const char *missing_fact);
-struct operand builder_fault(struct builder *builder, enum trouble_kind kind);
+struct operand builder_fault(struct builder *builder, enum fault_kind kind);
 
 /* The probe's field of this name and kind, which is then needed; else CAPTURE_NO_FIELD. */
 uint32_t builder_need_field(struct builder *builder, const char *name,

@@ -10,7 +10,7 @@ static const struct op *run_call(struct engine *engine, const struct op *op)
         if (node->children[i]->type->kind == D_TYPE_STRING && call.operands[i] != 0)
             call.texts[i] = engine_span(engine, call.operands[i]);
     if (!subroutines[node->subroutine].run(&call))
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     *op->result = call.result;
     return op + 1;
 }

@@ -8,7 +8,7 @@
 
 #include "analyze/engine/code/builder.h"
 
-/* clauses.c. Fills in the binding's code and need, or fails as trouble.h says. */
+/* clauses.c. Fills in the binding's code and need, or fails as fault.h says. */
 bool compile_binding(struct engine *engine, struct binding *binding);
 void compile_statement(struct builder *builder, const struct d_node *node);
 

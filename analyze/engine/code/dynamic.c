@@ -12,7 +12,7 @@ static uint64_t thread_number(struct engine *engine, const struct op *op)
 {
     const struct cell *cell = &engine->now.thread->locals->cells[op->number];
     if (UNLIKELY(cell->time < engine->gap_end) && cell->value != 0)
-        trouble_count_stale_read(engine, op);
+        fault_count_stale_read(engine, op);
     return cell->value;
 }
 

@@ -30,7 +30,7 @@ static const struct op *run_optional_thread_fact(struct engine *engine, const st
 {
     uint64_t word = engine->now.thread->facts[*op->left];
     if (word == 0)
-        return op_next_if(trouble_not_taken(engine, op->data), engine, op);
+        return op_next_if(fault_not_taken(engine, op->data), engine, op);
     *op->result = word;
     return op + 1;
 }
@@ -40,7 +40,7 @@ static const struct op *run_imported_parent(struct engine *engine, const struct 
     const struct thread_state *thread = engine->now.thread;
     *op->result = thread->facts[THREAD_PPID];
     if (thread->id != 0 && capture_lacks_parent(&engine->segment->threads[thread->id]))
-        return op_next_if(trouble_not_taken(engine, "ppid"), engine, op);
+        return op_next_if(fault_not_taken(engine, "ppid"), engine, op);
     return op + 1;
 }
 
@@ -124,7 +124,7 @@ static const struct op *run_file_fact(struct engine *engine, const struct op *op
         *op->result = engine->now.values[member];
         return op + 1;
     }
-    return op_next_if(trouble_not_taken(engine, "fds"), engine, op);
+    return op_next_if(fault_not_taken(engine, "fds"), engine, op);
 }
 
 static uint32_t need_file_field(struct builder *builder, uint32_t file, const char *member,

@@ -13,7 +13,7 @@
 struct engine;
 struct op;
 
-/* NULL ends the firing. An op that meets trouble leaves its result as it was. */
+/* NULL ends the firing. An op that meets a fault leaves its result as it was. */
 typedef const struct op *op_function(struct engine *engine, const struct op *op);
 
 /* The statement or predicate that an op belongs to. */

@@ -54,7 +54,7 @@ static const struct op *run_replace_character(struct engine *engine, const struc
     if (*op->right < copy->size)
         copy->data[*op->right] = (char)*(const uint64_t *)op->data;
     struct span changed = span_of(buffer_text(copy));
-    return op_next_if(copy->failed ? trouble_no_memory(engine)
+    return op_next_if(copy->failed ? fault_no_memory(engine)
                                    : engine_make_string(engine, changed, op->result),
                       engine, op);
 }

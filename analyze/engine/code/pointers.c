@@ -21,7 +21,7 @@ static const struct op *run_load_number(struct engine *engine, const struct op *
     const struct bits *bits = op->data;
     const char *bytes = access_read(engine, op, *op->left, bits->size);
     if (!bytes)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     unsigned unused = 64U - bits->width;
     uint64_t value = decode(bytes, bits->size) >> bits->offset << unused;
     *op->result = bits->is_signed ? (uint64_t)((int64_t)value >> unused) : value >> unused;
@@ -33,7 +33,7 @@ static const struct op *run_store_number(struct engine *engine, const struct op 
     const struct bits *bits = op->data;
     char *bytes = access_write(engine, *op->left, bits->size);
     if (!bytes)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     uint64_t mask = UINT64_MAX >> (64 - bits->width) << bits->offset;
     uint64_t value = (decode(bytes, bits->size) & ~mask) | (*op->right << bits->offset & mask);
     for (size_t i = 0; i < bits->size; i++)
@@ -51,7 +51,7 @@ static const struct op *run_store_string(struct engine *engine, const struct op 
 {
     char *bytes = access_write(engine, *op->left, op->number);
     if (!bytes)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     struct span text = engine_span(engine, *op->right != 0 ? *op->right : NAMES_EMPTY_TEXT);
     memset(bytes, 0, op->number);
     memcpy(bytes, text.bytes, MIN_OF(text.size, op->number));
@@ -155,7 +155,7 @@ static const struct op *run_string_address(struct engine *engine, const struct o
     if (!literal)
         return op_next_if(place_string(engine, REGION_STRING, word, op->result), engine, op);
     if (literal->number == 0 && !place_string(engine, REGION_LITERAL, word, &literal->number))
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     *op->result = literal->number;
     return op + 1;
 }

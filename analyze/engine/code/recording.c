@@ -12,7 +12,7 @@ static const struct op *run_record(struct engine *engine, const struct op *op)
 static const struct op *run_speculate(struct engine *engine, const struct op *op)
 {
     if (!speculations_held(&engine->speculations, *op->left))
-        return op_fault(engine, op, TROUBLE_NO_SPECULATION, 0);
+        return op_fault(engine, op, FAULT_NO_SPECULATION, 0);
     engine->speculations.current = *op->left;
     return op + 1;
 }
@@ -30,7 +30,7 @@ static const struct op *run_name_memory(struct engine *engine, const struct op *
     uint64_t size = MIN_OF(*op->right, op->number);
     const char *bytes = access_read(engine, op, *op->left, size);
     return op_next_if(
-        bytes && trouble_check_word(engine, names_add_text(engine->names, bytes, size), op->result),
+        bytes && fault_check_word(engine, names_add_text(engine->names, bytes, size), op->result),
         engine, op);
 }
 
@@ -120,7 +120,7 @@ void compile_clause_end(struct builder *builder)
     struct engine *engine = builder->engine;
     bool records_data = builder->clause->records_data;
     if (!VECTOR_RESERVE(&engine->recorded, builder->action_count))
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
     if (builder->action_count > 0 || records_data)
         builder_emit(builder, (struct op){.run = actions_perform, .number = records_data});
 }
@@ -131,7 +131,7 @@ static const struct op *run_aggregate(struct engine *engine, const struct op *op
     if (UNLIKELY(engine->is_muted) ||
         LIKELY(aggregation_add(op->object, op->left, (int64_t)op->right[0], (int64_t)op->right[1])))
         return op + 1;
-    return op_next_if(trouble_no_memory(engine), engine, op);
+    return op_next_if(fault_no_memory(engine), engine, op);
 }
 
 void compile_aggregate(struct builder *builder, const struct d_node *node)

@@ -4,16 +4,16 @@
 #include "analyze/engine/share.h"
 #include "base/hash.h"
 
-/* In these ops `number` is the stack's field. NULL after trouble. */
+/* In these ops `number` is the stack's field. NULL after fault. */
 static const struct capture_stack *stack_of(struct engine *engine, const struct op *op)
 {
     uint64_t id = engine->now.values[op->number];
     if (id >= FACT_FIRST_ID)
         return &engine->segment->stacks[id];
     if (id == FACT_UNREADABLE)
-        trouble_fault(engine, FAULT_BAD_STACK, 0);
+        fault_raise(engine, FAULT_BAD_STACK, 0);
     else
-        trouble_not_taken(engine, op_probe(op)->fields[op->number].name);
+        fault_not_taken(engine, op_probe(op)->fields[op->number].name);
     return NULL;
 }
 
@@ -22,22 +22,22 @@ static const struct op *run_stack(struct engine *engine, const struct op *op)
 {
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     uint32_t most = (uint32_t)*op->left;
     if (stack->end == STACK_TOO_DEEP && stack->depth < most)
-        trouble_count_cut_stack(engine, op);
+        fault_count_cut_stack(engine, op);
     uint64_t word =
         names_add_stack(engine->names, engine->segment, engine->now.values[op->number], most);
-    return op_next_if(trouble_check_word(engine, word, op->result), engine, op);
+    return op_next_if(fault_check_word(engine, word, op->result), engine, op);
 }
 
 static const struct op *run_stack_depth(struct engine *engine, const struct op *op)
 {
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     if (stack->end != STACK_WHOLE)
-        trouble_count_cut_stack(engine, op);
+        fault_count_cut_stack(engine, op);
     *op->result = stack->depth;
     return op + 1;
 }
@@ -69,13 +69,13 @@ static bool frame_address(struct engine *engine, uint64_t space, const struct ca
     uint64_t key = hash_integer(hash_integer(space) ^ frame->file) ^ frame->offset;
     struct map_entry *guess = map_insert(&engine->callers, key);
     if (!guess)
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     const struct capture_mapping *mapping =
         capture_find_mapping(engine->segment, space, guess->number, engine->now.time);
     if (!mapping || !holds_frame(mapping, space, frame))
         mapping = search_mappings(engine, space, frame);
     if (!mapping)
-        return trouble_not_taken(engine, "caller");
+        return fault_not_taken(engine, "caller");
     *address = guess->number = mapping->start + (frame->offset - mapping->offset);
     return true;
 }
@@ -85,9 +85,9 @@ static const struct op *run_caller(struct engine *engine, const struct op *op)
 {
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
-        return trouble_abandon(engine, op);
+        return fault_abandon(engine, op);
     if (stack->depth < 2 && stack->end != STACK_WHOLE)
-        return op_next_if(trouble_not_taken(engine, "caller"), engine, op);
+        return op_next_if(fault_not_taken(engine, "caller"), engine, op);
     if (stack->depth < 2 || stack->frames[1].file == 0) {
         *op->result = stack->depth < 2 ? 0 : stack->frames[1].offset;
         return op + 1;
@@ -146,7 +146,7 @@ static const struct op *run_symbol(struct engine *engine, const struct op *op)
 {
     struct names_address address = {engine->segment, *op->right, engine->now.time, *op->left};
     uint64_t word = names_add_address(engine->names, &address, (enum names_detail)op->number);
-    return op_next_if(trouble_check_word(engine, word, op->result), engine, op);
+    return op_next_if(fault_check_word(engine, word, op->result), engine, op);
 }
 
 static const struct {

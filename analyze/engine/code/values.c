@@ -100,10 +100,10 @@ struct operand compile_value_before(struct builder *builder, const struct d_node
 static const struct op *run_name_bytes(struct engine *engine, const struct op *op)
 {
     const char *bytes = access_read(engine, op, *op->left, op->number);
-    return op_next_if(bytes && trouble_check_word(engine,
-                                                  names_add_text(engine->names, bytes, op->number),
-                                                  op->result),
-                      engine, op);
+    return op_next_if(
+        bytes &&
+            fault_check_word(engine, names_add_text(engine->names, bytes, op->number), op->result),
+        engine, op);
 }
 
 struct operand compile_word(struct builder *builder, const struct d_node *node)

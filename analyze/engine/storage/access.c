@@ -7,9 +7,9 @@ static char *own_bytes(struct engine *engine, uint64_t address, uint64_t size)
     size_t room;
     char *bytes = memory_find(&engine->memory, address, &room);
     if (!bytes)
-        trouble_fault(engine, FAULT_BAD_ADDRESS, address);
+        fault_raise(engine, FAULT_BAD_ADDRESS, address);
     else if (size > room)
-        trouble_fault(engine, FAULT_BAD_SIZE, size);
+        fault_raise(engine, FAULT_BAD_SIZE, size);
     else
         return bytes;
     return NULL;
@@ -28,7 +28,7 @@ char *access_write(struct engine *engine, uint64_t address, uint64_t size)
 {
     if (memory_region_of(address) < REGION_STRING)
         return own_bytes(engine, address, size);
-    trouble_fault(engine, FAULT_BAD_ADDRESS, address);
+    fault_raise(engine, FAULT_BAD_ADDRESS, address);
     return NULL;
 }
 
@@ -53,7 +53,7 @@ bool access_string(struct engine *engine, const struct op *op, uint64_t address,
     size_t room;
     const char *bytes = memory_find(&engine->memory, address, &room);
     if (!bytes)
-        return trouble_fault(engine, FAULT_BAD_ADDRESS, address);
+        return fault_raise(engine, FAULT_BAD_ADDRESS, address);
     return engine_make_string(engine, (struct span){bytes, strnlen(bytes, MIN_OF(most, room))},
                               result);
 }
@@ -62,9 +62,9 @@ bool access_allocate(struct engine *engine, enum region region, uint64_t size, u
 {
     uint64_t address = memory_allocate(&engine->memory, region, size);
     if (engine->memory.regions[region].failed)
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     if (address == 0)
-        return trouble_fault(engine, FAULT_NO_SCRATCH, 0);
+        return fault_raise(engine, FAULT_NO_SCRATCH, 0);
     *result = address;
     return true;
 }

@@ -1,11 +1,11 @@
 /*
- * Reads and writes through D pointers, on behalf of an op. On trouble these give NULL or false,
- * as trouble.h says. The bytes that they give last until the next allocation.
+ * Reads and writes through D pointers, on behalf of an op. On fault these give NULL or false,
+ * as fault.h says. The bytes that they give last until the next allocation.
  */
 #ifndef ANALYZE_ENGINE_STORAGE_ACCESS_H
 #define ANALYZE_ENGINE_STORAGE_ACCESS_H
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 
 /* D's own memory, or what the event holds of the kernel's. */
 const char *access_read(struct engine *engine, const struct op *op, uint64_t address,

@@ -77,8 +77,8 @@ static bool explain_absence(struct engine *engine, const struct op *op,
                             enum capture_field_kind kind, uint64_t address)
 {
     if (is_impossible(engine, kind, address) || was_unreadable(engine, op, kind, address))
-        return trouble_fault(engine, FAULT_BAD_ADDRESS, address);
-    return trouble_not_taken(engine, kind == FIELD_USER_MEMORY ? "user memory" : "kernel memory");
+        return fault_raise(engine, FAULT_BAD_ADDRESS, address);
+    return fault_not_taken(engine, kind == FIELD_USER_MEMORY ? "user memory" : "kernel memory");
 }
 
 const char *recorded_kernel_bytes(struct engine *engine, const struct op *op, uint64_t address,
@@ -101,14 +101,14 @@ bool recorded_copy_user(struct engine *engine, const struct op *op, uint64_t add
     memcpy(to, snippet.bytes, held);
     memset(to + held, 0, size - held);
     if (held < size)
-        trouble_count_truncation(engine, op);
+        fault_count_truncation(engine, op);
     return true;
 }
 
 static bool blob_string(struct engine *engine, uint64_t id, uint64_t most, uint64_t *result)
 {
-    return trouble_check_word(engine, names_add_blob(engine->names, engine->segment, id, most),
-                              result);
+    return fault_check_word(engine, names_add_blob(engine->names, engine->segment, id, most),
+                            result);
 }
 
 /* NO_SPAN unless the entry of this system call had a path at the address. */
@@ -135,7 +135,7 @@ bool recorded_string(struct engine *engine, const struct op *op, enum capture_fi
     }
     if (snippet.size < most && snippet.bytes[snippet.size - 1] != '\0' &&
         !memchr(snippet.bytes, '\0', snippet.size))
-        trouble_count_truncation(engine, op);
+        fault_count_truncation(engine, op);
     if (snippet.id != 0)
         return blob_string(engine, snippet.id, most, result);
     size_t size = strnlen(snippet.bytes, MIN_OF(most, snippet.size));
@@ -147,12 +147,12 @@ bool recorded_field_string(struct engine *engine, const struct op *op, uint32_t 
 {
     uint64_t id = engine->now.values[field];
     if (id == FACT_NOT_TAKEN)
-        return trouble_not_taken(engine, op_probe(op)->fields[field].name);
+        return fault_not_taken(engine, op_probe(op)->fields[field].name);
     if (id == FACT_UNREADABLE)
-        return trouble_fault(engine, FAULT_BAD_ADDRESS, 0);
+        return fault_raise(engine, FAULT_BAD_ADDRESS, 0);
     const struct capture_blob *blob = &engine->segment->blobs[id];
     if (blob->truncated && blob->size < engine->string_size)
-        trouble_count_truncation(engine, op);
+        fault_count_truncation(engine, op);
     return blob_string(engine, id, engine->string_size, result);
 }
 
@@ -172,7 +172,7 @@ const struct op *recorded_keep_sample(struct engine *engine, const struct op *op
         *blob = engine->segment->blobs[value];
         blob->bytes = arena_copy(&sample->bytes, blob->bytes, blob->size);
         if (!blob->bytes) {
-            trouble_no_memory(engine);
+            fault_no_memory(engine);
             return NULL;
         }
         sample->values[i] = FACT_FIRST_ID + i;

@@ -5,7 +5,7 @@
 #ifndef ANALYZE_ENGINE_STORAGE_RECORDED_H
 #define ANALYZE_ENGINE_STORAGE_RECORDED_H
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 
 const char *recorded_kernel_bytes(struct engine *engine, const struct op *op, uint64_t address,
                                   uint64_t size);

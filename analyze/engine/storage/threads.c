@@ -2,8 +2,8 @@
 
 #include <unistd.h>
 
+#include "analyze/engine/fault.h"
 #include "analyze/engine/subroutines/container.h"
-#include "analyze/engine/trouble.h"
 
 const enum thread_fact thread_facts[D_VAR_COUNT] = {
     [D_VAR_PID] = THREAD_PID,
@@ -116,7 +116,7 @@ bool thread_states_open(struct engine *engine)
     threads->cell_count = engine->program->variable_counts[D_THREAD];
     threads->own.locals = new_locals(threads);
     if (!threads->own.locals)
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     const struct capture_info *info = engine->setup.info;
     return engine_make_string(engine, span_of(info ? info->host : ""), &threads->host) &&
            set_facts(engine, threads->own.facts, &analyzer);
@@ -154,7 +154,7 @@ struct thread_state *thread_states_meet(struct engine *engine, uint32_t id)
     if (state)
         state->locals = thread_locals_use(threads, thread->incarnation);
     if (!state || !state->locals) {
-        trouble_no_memory(engine);
+        fault_no_memory(engine);
         return NULL;
     }
     state->id = id;

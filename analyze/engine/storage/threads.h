@@ -85,7 +85,7 @@ struct span thread_text(const struct capture_thread *thread, enum thread_fact fa
 struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation);
 void thread_locals_release(struct threads *threads, struct thread_locals *locals);
 
-/* These two report trouble as trouble.h says. */
+/* These two report fault as fault.h says. */
 bool thread_states_open(struct engine *engine);
 struct thread_state *thread_states_meet(struct engine *engine, uint32_t id);
 

@@ -11,7 +11,7 @@ static bool refuse_size(struct engine *engine, const struct d_variable *definiti
     d_error_begin(&engine->error, definition->where, NULL,
                   "'%s' does not fit: structs and arrays may take %s in all", definition->name,
                   units_size_text(engine->memory.limits[REGION_STATIC]).text);
-    return trouble_failure(engine);
+    return fault_failure(engine);
 }
 
 /* A string counts its NUL here, and its characters as it comes and goes. */
@@ -38,7 +38,7 @@ static bool place(struct engine *engine, struct variable *variable)
     if (definition->type->size > engine->memory.limits[REGION_STATIC])
         return refuse_size(engine, definition);
     if (variable_is_dynamic(definition))
-        return prepare_dynamic(variable) || trouble_no_memory(engine);
+        return prepare_dynamic(variable) || fault_no_memory(engine);
     variable->word = variable_first_word(definition);
     if (!type_is_addressed(definition->type) ||
         access_allocate(engine, REGION_STATIC, definition->type->size, &variable->word))
@@ -55,7 +55,7 @@ bool variables_open(struct engine *engine)
         uint32_t count = program->variable_counts[storage];
         variables->all[storage] = arena_array(&engine->arena, count + 1, sizeof(struct variable));
         if (!variables->all[storage])
-            return trouble_no_memory(engine);
+            return fault_no_memory(engine);
         variables->counts[storage] = count;
         for (uint32_t i = 0; i < count; i++) {
             variables->all[storage][i].definition = program->variables[storage][i];
@@ -150,7 +150,7 @@ uint64_t variable_load(struct engine *engine, const struct op *op, struct variab
     const struct cell *cell = find_cell(engine, variable, key);
     if (UNLIKELY(cell->time < engine->gap_end) && cell->value != 0 &&
         variable->definition->storage == D_THREAD)
-        trouble_count_stale_read(engine, op);
+        fault_count_stale_read(engine, op);
     return cell->value;
 }
 
@@ -179,7 +179,7 @@ static inline bool put(struct engine *engine, struct variable *variable, const u
     else if (word == 0)
         table_remove_found(&variable->table);
     else if (!table_fill_found(&variable->table, key, word, engine->now.time))
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     return true;
 }
 
@@ -192,7 +192,7 @@ bool variable_store(struct engine *engine, const struct op *op, struct variable 
         return true;
     if (old != 0 && type_is_addressed(variable->definition->type) &&
         !VECTOR_PUSH(&variable->free_blocks, old))
-        return trouble_no_memory(engine);
+        return fault_no_memory(engine);
     return put(engine, variable, key, cell, word);
 }
 

@@ -52,7 +52,7 @@ static inline uint64_t variable_first_word(const struct d_variable *definition)
     return definition->type->kind == D_TYPE_STRING ? NAMES_EMPTY_TEXT : 0;
 }
 
-/* Functions that take an engine report trouble as trouble.h says. */
+/* Functions that take an engine report fault as fault.h says. */
 bool variables_open(struct engine *engine);
 void variables_close(struct variables *variables);
 void variables_mark(const struct variables *variables, struct names *names);
@@ -66,7 +66,7 @@ uint64_t variable_cost(const struct engine *engine, const struct d_variable *def
 uint64_t variable_load(struct engine *engine, const struct op *op, struct variable *variable,
                        const uint64_t *key);
 
-/* A store that dynvarsize has no room for is counted and dropped, and is no trouble. */
+/* A store that dynvarsize has no room for is counted and dropped, and is no fault. */
 bool variable_store(struct engine *engine, const struct op *op, struct variable *variable,
                     const uint64_t *key, uint64_t word);
 

@@ -31,13 +31,13 @@ static int64_t optional(const struct call *call, uint32_t index, int64_t otherwi
     return index < call->node->child_count ? (int64_t)call->operands[index] : otherwise;
 }
 
-/* NULL after trouble. */
+/* NULL after fault. */
 static char *text_room(struct call *call, size_t size)
 {
     call->engine->text.size = 0;
     char *room = buffer_reserve(&call->engine->text, size);
     if (!room)
-        trouble_no_memory(call->engine);
+        fault_no_memory(call->engine);
     return room;
 }
 
@@ -114,7 +114,7 @@ static bool call_strtok(struct call *call)
         engine->tokens.offset = 0;
     }
     if (engine->tokens.word == 0)
-        return trouble_fault(engine, FAULT_BAD_ADDRESS, 0);
+        return fault_raise(engine, FAULT_BAD_ADDRESS, 0);
     struct span whole = engine_span(engine, engine->tokens.word);
     struct span rest = span_from(whole, engine->tokens.offset);
     struct span token = search_token(&rest, call->texts[1]);
@@ -155,7 +155,7 @@ static bool call_lltostr(struct call *call)
     char room[NUMBER_TEXT_SIZE];
     int64_t base = optional(call, 1, 10);
     if (!number_is_base(base))
-        return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+        return fault_raise(call->engine, FAULT_ILLEGAL_OPERATION, 0);
     return give_text(call, number_to_text((int64_t)call->operands[0], (unsigned)base, room));
 }
 
@@ -163,7 +163,7 @@ static bool call_strtoll(struct call *call)
 {
     int64_t base = optional(call, 1, 10);
     if (!number_is_base(base))
-        return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+        return fault_raise(call->engine, FAULT_ILLEGAL_OPERATION, 0);
     return give(call, number_from_text(call->texts[0], (unsigned)base));
 }
 
@@ -220,7 +220,7 @@ static bool call_inet_ntop(struct call *call)
         return give_ipv4(call, call->operands[1]);
     if (call->operands[0] == ADDRESS_FAMILY_IPV6)
         return give_ipv6(call, call->operands[1], true);
-    return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+    return fault_raise(call->engine, FAULT_ILLEGAL_OPERATION, 0);
 }
 
 static bool call_link_ntop(struct call *call)
@@ -228,7 +228,7 @@ static bool call_link_ntop(struct call *call)
     char room[ADDRESS_TEXT_SIZE];
     size_t size = address_link_size((int64_t)call->operands[0]);
     if (size == 0)
-        return trouble_fault(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+        return fault_raise(call->engine, FAULT_ILLEGAL_OPERATION, 0);
     const uint8_t *bytes = bytes_at(call, call->operands[1], size);
     return bytes && give_text(call, address_link_text(bytes, size, room));
 }
@@ -293,7 +293,7 @@ static bool call_progenyof(struct call *call)
             return give(call, 1);
     if (capture_lacks(call->engine->setup.info, LACKS_THREAD_STATE) &&
         capture_lacks_ancestors(thread))
-        return trouble_not_taken(call->engine, "ancestry");
+        return fault_not_taken(call->engine, "ancestry");
     return give(call, 0);
 }
 
@@ -306,7 +306,7 @@ static bool call_rand(struct call *call)
 static bool call_speculation(struct call *call)
 {
     return speculations_start(&call->engine->speculations, &call->result) ||
-           trouble_no_memory(call->engine);
+           fault_no_memory(call->engine);
 }
 
 const struct subroutine subroutines[D_SUB_COUNT] = {

@@ -2,7 +2,7 @@
 #ifndef ANALYZE_ENGINE_SUBROUTINES_SUBROUTINES_H
 #define ANALYZE_ENGINE_SUBROUTINES_SUBROUTINES_H
 
-#include "analyze/engine/trouble.h"
+#include "analyze/engine/fault.h"
 
 enum {
     CALL_MAX_OPERANDS = 4
@@ -18,7 +18,7 @@ struct call {
 };
 
 struct subroutine {
-    bool (*run)(struct call *call); /* false after trouble */
+    bool (*run)(struct call *call); /* false after fault */
     bool allocates;                 /* it takes scratch memory */
     bool reads_pointer;             /* which may point into the kernel */
     bool takes_null;                /* the first operand may be written as NULL */

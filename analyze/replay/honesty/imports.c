@@ -76,7 +76,7 @@ static bool report(const struct catalog *catalog, const struct d_node *node, str
     return catalog_advise(catalog, "it", error);
 }
 
-static void note_doubts(struct honesty *honesty, uint32_t read, struct buffer *text)
+static void note_warnings(struct honesty *honesty, uint32_t read, struct buffer *text)
 {
     if (read & LACKS_CPU && honesty->catalog->info->cpu_count > 1) {
         buffer_add_string(text, "this import does not say whether perf recorded CPU numbers: "
@@ -108,7 +108,7 @@ bool honesty_check_import(struct honesty *honesty, struct error *error)
     shows_cpus &= !program->options.values[D_OPTION_QUIET];
     struct buffer text = {0};
     if (capture_hides_lacks(search.info))
-        note_doubts(honesty, search.read | (shows_cpus ? LACKS_CPU : 0), &text);
+        note_warnings(honesty, search.read | (shows_cpus ? LACKS_CPU : 0), &text);
     else if (shows_cpus && capture_lacks(search.info, LACKS_CPU))
         note(honesty->notes, "perf did not record CPU numbers, so a CPU column means nothing");
     buffer_free(&text);

@@ -271,8 +271,8 @@ static bool attach_chain(struct site *site, struct machine *machine, struct erro
 
 static const struct site_kind own_kind = {KIND};
 static const struct site_kind woken_kind = {KIND, .emit_task = traced_emit_task};
-static const struct site_kind bio_kind = {KIND, .meets_strangers = true};
-static const struct site_kind request_kind = {KIND, .meets_strangers = true,
+static const struct site_kind bio_kind = {KIND, .meets_out_of_scope = true};
+static const struct site_kind request_kind = {KIND, .meets_out_of_scope = true,
                                               .emit_ending = emit_go_on, .attach = attach_chain};
 
 #define TRANSFER                                 \

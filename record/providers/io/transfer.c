@@ -155,30 +155,31 @@ static void emit_device_name(struct emitter *e, const struct fact *fact)
 }
 
 /* The kernel's name has a '!' where the one under /dev has a slash. */
-static uint64_t define_name(const struct taken *taken, struct moment *moment, const char *directory)
+static uint64_t define_name(const struct taken *taken, struct finishing *event,
+                            const char *directory)
 {
-    struct buffer *text = moment->scratch;
+    struct buffer *text = event->scratch;
     const char *name = taken->bytes;
     text->size = 0;
     buffer_add_string(text, taken->size > 0 ? directory : "<none>");
     for (size_t i = 0; i < taken->size && name[i]; i++)
         buffer_add_char(text, (char)(name[i] == '!' ? '/' : name[i]));
     return capture_define_blob(
-        moment->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
+        event->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
 }
 
 static uint64_t finish_name(const struct fact *fact, const struct taken *taken,
-                            struct moment *moment)
+                            struct finishing *event)
 {
     (void)fact;
-    return define_name(taken, moment, "");
+    return define_name(taken, event, "");
 }
 
 static uint64_t finish_pathname(const struct fact *fact, const struct taken *taken,
-                                struct moment *moment)
+                                struct finishing *event)
 {
     (void)fact;
-    return define_name(taken, moment, "/dev/");
+    return define_name(taken, event, "/dev/");
 }
 
 /* The facts that name a file read only its f_path, so a "file" is placed around the transfer's. */

@@ -83,7 +83,7 @@ static void emit_protocol(struct emitter *e, const struct fact *fact)
 }
 
 static uint64_t finish_protocol(const struct fact *fact, const struct taken *taken,
-                                struct moment *moment)
+                                struct finishing *event)
 {
     static const char *const names[UINT8_MAX + 1] = {
         [IPPROTO_ICMP] = "ICMP", [IPPROTO_IGMP] = "IGMP",     [IPPROTO_TCP] = "TCP",
@@ -98,7 +98,7 @@ static uint64_t finish_protocol(const struct fact *fact, const struct taken *tak
         snprintf(number, sizeof number, "%d", protocol);
         name = number;
     }
-    return capture_define_blob(moment->writer,
+    return capture_define_blob(event->writer,
                                &(struct capture_blob){name, (uint32_t)strlen(name), false});
 }
 

@@ -70,7 +70,7 @@ static size_t write_ipv4(char *text, const unsigned char *bytes)
     return (size_t)(end - text) - 1;
 }
 
-uint64_t finish_address(const struct fact *fact, const struct taken *taken, struct moment *moment)
+uint64_t finish_address(const struct fact *fact, const struct taken *taken, struct finishing *event)
 {
     (void)fact;
     struct in6_addr address;
@@ -79,7 +79,7 @@ uint64_t finish_address(const struct fact *fact, const struct taken *taken, stru
     size_t size = IN6_IS_ADDR_V4MAPPED(&address)
                       ? write_ipv4(text, address.s6_addr + 12)
                       : strlen(inet_ntop(AF_INET6, &address, text, sizeof text));
-    return capture_define_blob(moment->writer, &(struct capture_blob){text, (uint32_t)size, false});
+    return capture_define_blob(event->writer, &(struct capture_blob){text, (uint32_t)size, false});
 }
 
 static const struct member pktinfo_members[] = {{"pkt_addr", POINTER(packet), false}};

@@ -26,7 +26,8 @@ void emit_traffic_bytes(struct emitter *e, const struct fact *fact);
 void emit_header_bits(struct emitter *e, const struct fact *fact);
 /* R0 = whether both ends are on this machine. */
 void emit_is_local(struct emitter *e, const struct fact *fact);
-uint64_t finish_address(const struct fact *fact, const struct taken *taken, struct moment *moment);
+uint64_t finish_address(const struct fact *fact, const struct taken *taken,
+                        struct finishing *event);
 
 #define PART(out, in)                                                     \
     &(const struct traffic_part)                                          \

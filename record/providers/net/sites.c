@@ -185,7 +185,7 @@ const struct site_kind network_site_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
     .emit_arguments = traced_emit_arguments,
-    .meets_strangers = true,
+    .meets_out_of_scope = true,
     .prepare = prepare,
 };
 

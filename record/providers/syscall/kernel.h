@@ -3,8 +3,8 @@
 #define RECORD_PROVIDERS_SYSCALL_KERNEL_H
 
 #include "base/arena.h"
+#include "record/bpf/site.h"
 #include "record/providers/syscall/calls.h"
-#include "record/site.h"
 
 /* The key of a call from a 32-bit process is its number plus CALL_NUMBERS. */
 enum {

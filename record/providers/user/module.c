@@ -24,7 +24,7 @@ void module_close(struct module *module)
     VECTOR_FREE(&module->notes);
     VECTOR_FREE(&module->marks);
     VECTOR_FREE(&module->functions);
-    VECTOR_FREE(&module->stations);
+    VECTOR_FREE(&module->uprobe_groups);
     free(module);
 }
 

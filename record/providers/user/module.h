@@ -34,7 +34,7 @@ struct module {
     bool has_marks, has_functions;
 
     bool is_offered, has_noted_refusal;
-    VECTOR(struct station *) stations; /* the shared ones, as they were attached */
+    VECTOR(struct uprobe_group *) uprobe_groups; /* the shared ones, as they were attached */
 };
 
 /* Takes over `file`. NULL when memory runs out. A file for another processor has no notes. */

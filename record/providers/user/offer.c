@@ -175,8 +175,8 @@ static bool offer_marks(struct user_state *state, const struct request *request,
                         const struct process *process, struct use *use)
 {
     struct module *module = use->module;
-    bool gets_twins = state->machine && !state->is_particular && module->is_offered;
-    if (use->has_marks || gets_twins || !may_match(state, request, process, module) ||
+    bool gets_process_probes = state->machine && !state->is_particular && module->is_offered;
+    if (use->has_marks || gets_process_probes || !may_match(state, request, process, module) ||
         !user_has_room(state))
         return true;
     use->has_marks = module->is_offered = true;

@@ -2,7 +2,7 @@
 
 #include "base/interner.h"
 #include "record/bpf/frame.h"
-#include "record/site.h"
+#include "record/bpf/site.h"
 
 enum {
     KEY_BITS = 20,

@@ -6,10 +6,10 @@
  * mapped, maps later, or, if it is a held command, is about to map.
  *
  * While no request tells processes apart, a USDT probe is treated alike in all of them. Its first
- * enabling is then shared: one program serves them all, and each event is stored under the twin of
- * that enabling for its process. Such a program can be attached to the file as a whole, so that
- * later processes miss nothing. That also makes processes outside the scope trap, so under --tree
- * and --cgroup it is attached process by process, unless the user asks otherwise.
+ * enabling is then shared: one program serves them all, and each event is stored under the
+ * per-process probe of that enabling for its process. Such a program can be attached to the file as
+ * a whole, so that later processes miss nothing. That also makes processes outside the scope trap,
+ * so under --tree and --cgroup it is attached process by process, unless the user asks otherwise.
  */
 #ifndef RECORD_PROVIDERS_USER_STATE_H
 #define RECORD_PROVIDERS_USER_STATE_H
@@ -33,10 +33,10 @@ struct request {
 
 struct use {
     struct module *module;
-    bool is_mapped;  /* false after an exec, until the file is mapped again */
-    bool has_marks;  /* they have been offered */
-    size_t requests; /* how many of them have been applied */
-    size_t stations; /* how many of the module's have been linked */
+    bool is_mapped;       /* false after an exec, until the file is mapped again */
+    bool has_marks;       /* they have been offered */
+    size_t requests;      /* how many of them have been applied */
+    size_t uprobe_groups; /* how many of the module's have been linked */
 };
 
 struct process {
@@ -63,7 +63,7 @@ struct user_state {
     struct interner offered; /* the pid provider's probes */
     struct fact facts[USDT_MAX_ARGUMENTS];
 
-    struct map twins; /* by the shared enabling's id and the pid */
+    struct map process_probes; /* by the shared enabling's id and the pid */
     struct uprobe_closer *closer;
 
     const struct machine *machine; /* set while watching */
@@ -98,17 +98,17 @@ bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t
 /* False, with one note, once there are as many late probes as a capture should hold. */
 bool user_has_room(struct user_state *state);
 
-/* stations.c */
+/* uprobe groups.c */
 bool user_place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                 struct sites *sites, struct error *error);
 /* Links the process to the shared programs of its files. */
 bool user_link_process(struct user_state *state, struct process *process, struct error *error);
 bool user_attaches_by_file(const struct user_state *state);
 
-/* twins.c */
-bool twins_share(struct user_state *state, struct enabling *enabling);
-/* Makes the twin part of the news if it is new. */
-bool twins_announce(struct user_state *state, const struct enabling *shared, uint32_t pid);
+/* per-process probes.c */
+bool process_probes_share(struct user_state *state, struct enabling *enabling);
+/* Makes the per-process probe part of the news if it is new. */
+bool process_probes_announce(struct user_state *state, const struct enabling *shared, uint32_t pid);
 
 /* watch.c */
 /* What cannot be attached late is only noted, so that it does not cost the whole recording. */

@@ -8,9 +8,9 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/crew.h"
 #include "base/file.h"
 #include "base/thread.h"
+#include "base/thread_pool.h"
 #include "record/kernel/privilege.h"
 
 enum {
@@ -173,15 +173,15 @@ static void close_one(void *fds, size_t index)
 static void *run_closer(void *context)
 {
     const struct uprobe_closer *closer = context;
-    struct crew *crew = NULL;
+    struct thread_pool *pool = NULL;
     int fds[256];
     for (ssize_t size; (size = read(closer->pipe[0], fds, sizeof fds)) > 0;) {
         size_t count = (size_t)size / sizeof *fds;
-        if (!crew && count > 1)
-            crew = crew_open(CLOSERS);
-        crew_run(crew, count, close_one, fds);
+        if (!pool && count > 1)
+            pool = thread_pool_open(CLOSERS);
+        thread_pool_run(pool, count, close_one, fds);
     }
-    crew_close(crew);
+    thread_pool_close(pool);
     return NULL;
 }
 

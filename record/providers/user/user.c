@@ -10,10 +10,10 @@ static void close_provider(struct provider_context *context)
     uprobes_finish(state->closer);
     report_batch_free(&state->batch);
     interner_free(&state->offered);
-    map_free(&state->twins);
+    map_free(&state->process_probes);
     VECTOR_FREE(&state->requests);
     VECTOR_FREE(&state->news.probes);
-    VECTOR_FREE(&state->news.twins);
+    VECTOR_FREE(&state->news.process_probes);
 }
 
 const struct provider user_provider = {

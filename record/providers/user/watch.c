@@ -161,8 +161,8 @@ bool user_look(struct provider_context *context, struct probe_news *news, struct
         ok = ok && (!state->needs_scan || scan_again(state)) && sweep(state);
     VECTOR_EACH(probe, &state->news.probes)
         ok = ok && VECTOR_PUSH(&news->probes, *probe);
-    VECTOR_EACH(twin, &state->news.twins)
-        ok = ok && VECTOR_PUSH(&news->twins, *twin);
-    state->news.probes.count = state->news.twins.count = 0;
+    VECTOR_EACH(process_probe, &state->news.process_probes)
+        ok = ok && VECTOR_PUSH(&news->process_probes, *process_probe);
+    state->news.probes.count = state->news.process_probes.count = 0;
     return ok || error_no_memory(error);
 }

@@ -86,13 +86,14 @@ static void define(struct host *host)
 static bool write_events(struct host *host, struct error *error)
 {
     struct capture_writer *writer = host->writer;
-    struct capture_lane *lane = capture_writer_lane(writer, 0);
+    struct capture_stream *stream = capture_writer_stream(writer, 0);
     uint64_t time = host->info.start_time, count = 2 * host->calls;
     for (uint64_t i = 0; i < count; i++) {
         uint64_t call = i / 2, values[] = {call % 100 - 20, host->stacks[call % 3]};
         time = host->info.start_time + (call + 1) * NS_PER_MS +
                (i % 2 ? 1000 + 10 * host->number + call % 7 : 0);
-        capture_lane_append(lane, (uint32_t)((i + host->number) % 2), time, host->thread, values);
+        capture_stream_append(stream, (uint32_t)((i + host->number) % 2), time, host->thread,
+                              values);
         bool rotates = host->number % 10 == 0 && i == host->calls / 2 * 2;
         if (!rotates && (i + 1) % EVENTS_A_ROUND != 0)
             continue;

@@ -40,17 +40,17 @@ static bool add_probe(struct capture_writer *writer, uint32_t id, const char *na
     return capture_writer_add_probe(writer, &probe, error);
 }
 
-static void fill_lane(struct capture_writer *writer, uint32_t cpu, uint64_t time)
+static void fill_stream(struct capture_writer *writer, uint32_t cpu, uint64_t time)
 {
     struct capture_thread definition = {
         .incarnation = cpu + 1, .space = 1, .pid = 1000, .tid = 1000 + cpu, .execname = "server"};
     uint32_t thread = capture_define_thread(writer, &definition);
-    struct capture_lane *lane = capture_writer_lane(writer, cpu);
+    struct capture_stream *stream = capture_writer_stream(writer, cpu);
     for (int call = 0; call < CALLS_A_ROUND; call++, time += CALL_PERIOD) {
         uint64_t noise = hash_integer(time + cpu);
         uint64_t values[FIELDS] = {noise >> 60, 0x7f0000000000 + cpu * MIB, 4096};
-        capture_lane_append(lane, 0, time + 1 + noise % 1000, thread, values);
-        capture_lane_append(lane, 1, time + 1001 + (noise >> 16) % 2000, thread, values);
+        capture_stream_append(stream, 0, time + 1 + noise % 1000, thread, values);
+        capture_stream_append(stream, 1, time + 1001 + (noise >> 16) % 2000, thread, values);
     }
 }
 
@@ -61,7 +61,7 @@ static bool generate(struct capture_writer *writer, uint64_t time, long events, 
     for (; events > 0; events -= 2L * CALLS_A_ROUND * BUSY_CPUS) {
         for (uint32_t cpu = 0; cpu < CPUS; cpu++)
             if (cpu % 4 != 3)
-                fill_lane(writer, cpu, time);
+                fill_stream(writer, cpu, time);
         time += (uint64_t)CALLS_A_ROUND * CALL_PERIOD;
         if (!capture_writer_end_round(writer, time, 0, error))
             return false;

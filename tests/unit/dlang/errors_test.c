@@ -1,4 +1,4 @@
-#include "dlang/doubts.h"
+#include "dlang/warnings.h"
 #include "tests/support/compiling.h"
 #include "tests/support/unit.h"
 
@@ -238,7 +238,7 @@ UNIT(doubtful_programs_get_a_note)
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct compiling compiling = {0};
         assert_true(compiling_run(&compiling, rows[i].text, 0));
-        d_note_doubts(compiling.program, &(struct notes){keep_note, &compiling.notes});
+        d_note_warnings(compiling.program, &(struct notes){keep_note, &compiling.notes});
         assert_string_equal(buffer_text(&compiling.notes), rows[i].expected);
         compiling_free(&compiling);
     }

@@ -109,14 +109,15 @@ static struct capture_writer *open_writer(const struct trial *trial, struct buff
     return writer;
 }
 
-static void take_in(struct capture_lane *lane, const struct event *first, size_t count)
+static void take_in(struct capture_stream *stream, const struct event *first, size_t count)
 {
     static struct capture_intake intake;
-    struct capture_pen pen = capture_intake_begin(&intake, lane, count);
+    struct capture_cursor cursor = capture_intake_begin(&intake, stream, count);
     for (const struct event *at = first; at < first + count; at++)
-        if (!capture_pen_add(&pen, at->probe, at->time, at->thread, at->values))
-            pen = capture_intake_add(&intake, pen, at->probe, at->time, at->thread, at->values);
-    capture_intake_end(&intake, pen);
+        if (!capture_cursor_add(&cursor, at->probe, at->time, at->thread, at->values))
+            cursor =
+                capture_intake_add(&intake, cursor, at->probe, at->time, at->thread, at->values);
+    capture_intake_end(&intake, cursor);
 }
 
 /* Returns how many rounds were written. Their intakes are of uneven lengths. */
@@ -126,7 +127,7 @@ static uint32_t write_rounds(const struct trial *trial, struct capture_writer *w
     for (uint32_t round = 0; round < ROUNDS; round++) {
         for (size_t at = 0, count; at < trial->event_count; at += count) {
             count = MIN_OF(1 + 4 * at, trial->event_count - at);
-            take_in(capture_writer_lane(writer, 0), events[round] + at, count);
+            take_in(capture_writer_stream(writer, 0), events[round] + at, count);
         }
         uint64_t watermark = events[round][trial->event_count - 1].time;
         if (!capture_writer_end_round(writer, watermark, 0, &error)) {
@@ -203,12 +204,12 @@ UNIT(awkward_events_come_back)
     static const struct trial trials[] = {
         {1, 1, 0, MOST_EVENTS},
         {2, 2, CAPTURE_MAX_FIELDS, MOST_EVENTS},
-        {3, CAPTURE_TRAYS, 9, 3000},
-        {4, CAPTURE_TRAYS + 1, 9, 3000},
+        {3, CAPTURE_INTAKE_BATCHES, 9, 3000},
+        {4, CAPTURE_INTAKE_BATCHES + 1, 9, 3000},
         {5, 256, 9, MOST_EVENTS},
         {6, 600, 9, MOST_EVENTS},
         {7, 1, CAPTURE_MAX_FIELDS, 1},
-        {8, 1, 9, CAPTURE_TRAY_SIZE + 1},
+        {8, 1, 9, CAPTURE_INTAKE_BATCH_SIZE + 1},
         {9, 1, 9, 511},
         {10, 1, 9, 1025},
     };

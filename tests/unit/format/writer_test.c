@@ -27,20 +27,21 @@ struct row {
     uint64_t time, values[3];
 };
 
-static void append_rows(struct capture_lane *lane, const struct row *rows, size_t count,
+static void append_rows(struct capture_stream *stream, const struct row *rows, size_t count,
                         bool is_by_intake)
 {
     static struct capture_intake intake;
     if (!is_by_intake) {
         for (const struct row *row = rows; row < rows + count; row++)
-            capture_lane_append(lane, row->probe, row->time, row->thread, row->values);
+            capture_stream_append(stream, row->probe, row->time, row->thread, row->values);
         return;
     }
-    struct capture_pen pen = capture_intake_begin(&intake, lane, count);
+    struct capture_cursor cursor = capture_intake_begin(&intake, stream, count);
     for (const struct row *row = rows; row < rows + count; row++)
-        if (!capture_pen_add(&pen, row->probe, row->time, row->thread, row->values))
-            pen = capture_intake_add(&intake, pen, row->probe, row->time, row->thread, row->values);
-    capture_intake_end(&intake, pen);
+        if (!capture_cursor_add(&cursor, row->probe, row->time, row->thread, row->values))
+            cursor = capture_intake_add(&intake, cursor, row->probe, row->time, row->thread,
+                                        row->values);
+    capture_intake_end(&intake, cursor);
 }
 
 UNIT(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable)
@@ -64,14 +65,14 @@ UNIT(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable)
         struct transcript read = {0};
         struct error error;
         struct capture_writer *writer = after_one_round(&bytes);
-        struct capture_lane *lane = capture_writer_lane(writer, 0);
+        struct capture_stream *stream = capture_writer_stream(writer, 0);
         struct row rows[2];
         rows[0] = rows[1] = (struct row){breaches[i].probe,
                                          breaches[i].thread,
                                          breaches[i].first_time,
                                          {0, 0, breaches[i].blob}};
         rows[1].time = breaches[i].second_time;
-        append_rows(lane, rows, 2, turn % 2);
+        append_rows(stream, rows, 2, turn % 2);
         assert_false(capture_writer_end_round(writer, WATERMARK, 0, &error));
         assert_non_null(strstr(error.message, breaches[i].message));
         assert_true(capture_writer_finish(writer, "failed", &error));
@@ -89,21 +90,21 @@ struct filler {
     uint32_t cpu;
 };
 
-static void *fill_lane(void *context)
+static void *fill_stream(void *context)
 {
     const struct filler *filler = context;
-    struct capture_lane *lane = capture_writer_lane(filler->writer, filler->cpu);
+    struct capture_stream *stream = capture_writer_stream(filler->writer, filler->cpu);
     for (uint32_t i = 0; i < 3000; i++) {
         const char text[] = {(char)('a' + i % 26), (char)('a' + i / 26 % 26)};
         const uint64_t values[] = {
             i, 0, capture_define_blob(filler->writer, &(struct capture_blob){text, 2, false})};
-        capture_lane_append(lane, PATH_PROBE, SECOND_ROUND + 1 + i, 1, values);
+        capture_stream_append(stream, PATH_PROBE, SECOND_ROUND + 1 + i, 1, values);
     }
-    capture_lane_seal(lane);
+    capture_stream_seal(stream);
     return NULL;
 }
 
-UNIT(threads_fill_their_lanes_at_once_and_share_definitions)
+UNIT(threads_fill_their_streams_at_once_and_share_definitions)
 {
     struct buffer bytes = {0};
     struct transcript read = {0};
@@ -113,7 +114,7 @@ UNIT(threads_fill_their_lanes_at_once_and_share_definitions)
     pthread_t threads[4];
     for (uint32_t cpu = 0; cpu < 4; cpu++) {
         fillers[cpu] = (struct filler){writer, cpu};
-        assert_int_equal(pthread_create(&threads[cpu], NULL, fill_lane, &fillers[cpu]), 0);
+        assert_int_equal(pthread_create(&threads[cpu], NULL, fill_stream, &fillers[cpu]), 0);
     }
     for (uint32_t cpu = 0; cpu < 4; cpu++)
         pthread_join(threads[cpu], NULL);
@@ -140,8 +141,8 @@ UNIT(many_probes_fire_on_one_cpu)
         assert_true(
             capture_writer_add_probe(writer, &(struct capture_probe){.id = 1000 + i}, &error));
     for (uint32_t i = 0; i < 5000; i++)
-        capture_lane_append(capture_writer_lane(writer, 3), 4 + i * i % 700, SECOND_ROUND + 1 + i,
-                            1, NULL);
+        capture_stream_append(capture_writer_stream(writer, 3), 4 + i * i % 700,
+                              SECOND_ROUND + 1 + i, 1, NULL);
     assert_true(capture_writer_end_round(writer, WATERMARK, 0, &error));
     capture_writer_close(writer);
     assert_true(transcript_of_bytes(&read, bytes.data, bytes.size, &error));
@@ -210,7 +211,7 @@ UNIT(events_come_back_however_they_were_appended)
 {
     static struct row rows[MIXED_ROWS];
     static const struct capture_field fields[3] = {{.name = "a"}, {.name = "b"}, {.name = "c"}};
-    static const uint32_t probe_counts[] = {3, CAPTURE_TRAYS + 1, 700};
+    static const uint32_t probe_counts[] = {3, CAPTURE_INTAKE_BATCHES + 1, 700};
     for (size_t turn = 0; turn < 2 * COUNT_OF(probe_counts); turn++) {
         struct buffer bytes = {0};
         struct error error;
@@ -222,7 +223,7 @@ UNIT(events_come_back_however_they_were_appended)
         for (uint64_t round = 0; round < MIXED_ROUNDS; round++) {
             mix_rows(rows, round, probe_counts[turn / 2]);
             for (size_t at = 0; at < MIXED_ROWS; at += MIXED_ROWS / 4)
-                append_rows(capture_writer_lane(writer, 1), rows + at, MIXED_ROWS / 4, turn % 2);
+                append_rows(capture_writer_stream(writer, 1), rows + at, MIXED_ROWS / 4, turn % 2);
             assert_true(capture_writer_end_round(writer, rows[MIXED_ROWS - 1].time, 0, &error));
         }
         capture_writer_close(writer);
@@ -314,7 +315,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_round_that_breaks_a_rule_is_refused_and_the_rest_stays_readable),
-        cmocka_unit_test(threads_fill_their_lanes_at_once_and_share_definitions),
+        cmocka_unit_test(threads_fill_their_streams_at_once_and_share_definitions),
         cmocka_unit_test(many_probes_fire_on_one_cpu),
         cmocka_unit_test(events_come_back_however_they_were_appended),
         cmocka_unit_test(heavy_definitions_end_the_segment_even_if_they_compress_to_nothing),

@@ -54,8 +54,8 @@ static void add_sample(struct capture_writer *writer, const struct sample *sampl
 
     const uint64_t values[] = {
         base + 0x20, capture_define_stack(writer, &(struct capture_stack){frames, 4, sample->end})};
-    capture_lane_append(capture_writer_lane(writer, 0), sample->probe, time,
-                        capture_define_thread(writer, &thread), values);
+    capture_stream_append(capture_writer_stream(writer, 0), sample->probe, time,
+                          capture_define_thread(writer, &thread), values);
 }
 
 /* Each sample gets a segment to itself, so no id means the same twice. */

@@ -54,8 +54,8 @@ static void add_round(struct capture_writer *writer, const struct scene *scene, 
             continue;
         uint64_t job = (time - 150 * probe) / 100;
         struct capture_thread thread = {.incarnation = 1 + job % 2, .space = 1, .execname = "job"};
-        capture_lane_append(capture_writer_lane(writer, probe), probe, AT(time),
-                            capture_define_thread(writer, &thread), &job);
+        capture_stream_append(capture_writer_stream(writer, probe), probe, AT(time),
+                              capture_define_thread(writer, &thread), &job);
     }
     if (scene->loss.count > 0 && (scene->loss.from - START) / NS_PER_SECOND == second)
         capture_writer_add_loss(writer, &scene->loss);

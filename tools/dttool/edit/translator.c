@@ -136,8 +136,8 @@ void translator_append(struct translator *translator, const struct capture_event
     }
     uint32_t thread = is_anonymous ? capture_define_thread(translator->writer, &nobody)
                                    : copy_thread(translator, event->thread);
-    capture_lane_append(capture_writer_lane(translator->writer, event->cpu), probe, event->time,
-                        thread, values);
+    capture_stream_append(capture_writer_stream(translator->writer, event->cpu), probe, event->time,
+                          thread, values);
 }
 
 static bool cover(struct id_map *map, uint32_t count)

@@ -231,8 +231,8 @@ static bool take_sample(struct converter *converter, const struct perf_record *s
     uint64_t values[IMPORT_MAX_FIELDS];
     for (uint32_t i = 0; i < probe->probe.field_count; i++)
         values[i] = value_of(converter, task, sample, &probe->slots[i]);
-    capture_lane_append(capture_writer_lane(converter->writer, sample->cpu), probe->probe.index,
-                        converter->now, import_task_define(task, converter->writer), values);
+    capture_stream_append(capture_writer_stream(converter->writer, sample->cpu), probe->probe.index,
+                          converter->now, import_task_define(task, converter->writer), values);
     converter->weight += 16 + 8 * (size_t)probe->probe.field_count;
     converter->sample_count++;
     return true;

@@ -1,0 +1,180 @@
+#include "record/bpf/attachment.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+
+#include "record/bpf/bundles.h"
+#include "record/bpf/load.h"
+#include "record/bpf/program.h"
+
+enum {
+    MOST_NAMED_IN_NOTE = 5
+};
+
+/* The optional sites of one provider that could not be attached. */
+struct refusals {
+    const struct provider *provider;
+    size_t count, tried;
+    struct buffer names;
+    struct error first;
+};
+
+static bool number(struct attachment *attachment, const struct enabling *enabling)
+{
+    if (!enabling || map_find(&attachment->numbers, (uintptr_t)enabling))
+        return true;
+    struct map_entry *entry = map_insert(&attachment->numbers, (uintptr_t)enabling);
+    if (entry)
+        entry->number = attachment->enablings.count;
+    return entry && VECTOR_PUSH(&attachment->enablings, enabling);
+}
+
+bool attachment_number(struct attachment *attachment, const struct enabling *enabling,
+                       uint32_t *result, struct error *error)
+{
+    if (!enabling || !number(attachment, enabling))
+        return error_no_memory(error);
+    *result = (uint32_t)map_find(&attachment->numbers, (uintptr_t)enabling)->number;
+    return true;
+}
+
+bool attachment_place(struct attachment *attachment, struct error *error)
+{
+    size_t count;
+    struct enabling *const *planned = plan_enablings(attachment->plan, &count);
+    size_t first = attachment->planned;
+    size_t first_site = attachment->sites.list.count;
+    if (first < count && !registry_place(attachment->registry, planned + first, count - first,
+                                         &attachment->sites, error))
+        return false;
+    attachment->planned = count;
+    bool ok = true;
+    for (size_t i = first; i < count; i++)
+        ok = ok && number(attachment, planned[i]);
+    for (size_t i = first_site; i < attachment->sites.list.count; i++)
+        VECTOR_EACH(route, &attachment->sites.list.items[i]->routes)
+            ok = ok && number(attachment, route->enabling);
+    return ok || error_no_memory(error);
+}
+
+static bool try_kind(struct attachment *attachment, struct site *site, struct error *error)
+{
+    struct machine *machine = attachment->machine;
+    return (!site->kind->prepare || site->kind->prepare(site, machine, error)) &&
+           (site->is_bundled || program_load(site, machine, &attachment->numbers, error)) &&
+           (site->kind->attach
+                ? site->kind->attach(site, machine, error)
+                : machine_keep(machine, load_tracing_link(site->program_fd, error), error));
+}
+
+static bool give_storage(struct attachment *attachment, const struct site *site,
+                         struct error *error)
+{
+    if (!site->is_fragile || attachment->has_given_storage)
+        return true;
+    attachment->has_given_storage = true;
+    return storage_give_in_advance(attachment->machine, error);
+}
+
+static bool attach(struct attachment *attachment, struct site *site, struct error *error)
+{
+    if (site->is_bundled && site->program_fd < 0)
+        return true;
+    while (!try_kind(attachment, site, error)) {
+        if (!site->kind->fallback || site->is_past_fallback) {
+            if (site->kind->explain)
+                site->kind->explain(site, error);
+            return error_wrap(error, "%s", site->name);
+        }
+        site->kind = site->kind->fallback;
+    }
+    return true;
+}
+
+static void refuse(struct refusals *refusals, struct site *site, const struct error *error)
+{
+    if (refusals->count++ == 0)
+        refusals->first = *error;
+    VECTOR_EACH(route, &site->routes) {
+        /* The plan's enablings are the recorder's to change; sites only read them. */
+        ((struct enabling *)route->enabling)->is_hidden = true;
+        const struct probe *probe = route->enabling->probe;
+        if (refusals->count <= MOST_NAMED_IN_NOTE)
+            buffer_printf(&refusals->names, " %s:%s", probe->function, probe->name);
+    }
+}
+
+/* If the kernel took none of them, the provider is not to be had. */
+static bool settle(struct refusals *refusals, const struct notes *notes, struct error *error)
+{
+    bool ok = refusals->count == 0 || refusals->count < refusals->tried;
+    if (!ok)
+        *error = refusals->first;
+    else if (refusals->count > 0)
+        note(notes, "left out %zu probes that the kernel will not attach:%s%s", refusals->count,
+             buffer_text(&refusals->names), refusals->count > MOST_NAMED_IN_NOTE ? " ..." : "");
+    buffer_free(&refusals->names);
+    refusals->count = refusals->tried = 0;
+    return ok;
+}
+
+static bool attach_optional(struct attachment *attachment, struct site *site,
+                            struct refusals *refusals, struct error *error)
+{
+    const struct provider *provider = site->routes.items[0].enabling->probe->owner;
+    if (provider != refusals->provider && !settle(refusals, attachment->notes, error))
+        return false;
+    refusals->provider = provider;
+    refusals->tried++;
+    if (attach(attachment, site, error))
+        return true;
+    if (error->system_code == EPERM || error->system_code == ENOMEM || error->system_code == EMFILE)
+        return false;
+    refuse(refusals, site, error);
+    return true;
+}
+
+bool attachment_attach(struct attachment *attachment, struct error *error)
+{
+    size_t first = attachment->attached, count = attachment->sites.list.count - first;
+    if (count == 0)
+        return true;
+    attachment->attached += count;
+    struct refusals refusals = {0};
+    bool ok = true;
+    struct site **sites = attachment->sites.list.items + first;
+    for (size_t i = 0; ok && i < count; i++)
+        ok = give_storage(attachment, sites[i], error);
+    ok = ok && bundles_load(sites, count, attachment->machine, &attachment->numbers, error);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = sites[i]->is_optional ? attach_optional(attachment, sites[i], &refusals, error)
+                                   : attach(attachment, sites[i], error);
+    ok = ok && settle(&refusals, attachment->notes, error);
+    buffer_free(&refusals.names);
+    return ok;
+}
+
+/* The kernel will not run a program on a CPU where it is running already, and counts such cases. */
+uint64_t attachment_maintain(struct attachment *attachment)
+{
+    uint64_t skipped = 0;
+    VECTOR_EACH(each, &attachment->sites.list) {
+        struct site *site = *each;
+        struct bpf_prog_info info = {0};
+        uint32_t size = sizeof info;
+        if (site->program_fd >= 0 && bpf_obj_get_info_by_fd(site->program_fd, &info, &size) == 0)
+            skipped += info.recursion_misses;
+        if (site->kind->maintain)
+            site->kind->maintain(site, attachment->machine);
+    }
+    uint64_t before = attachment->skipped_runs;
+    attachment->skipped_runs = MAX_OF(skipped, before);
+    return attachment->skipped_runs - before;
+}
+
+void attachment_close(struct attachment *attachment)
+{
+    sites_free(&attachment->sites);
+    VECTOR_FREE(&attachment->enablings);
+    map_free(&attachment->numbers);
+}

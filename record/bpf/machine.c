@@ -1,0 +1,42 @@
+#include "record/bpf/machine.h"
+
+#include <unistd.h>
+
+#include "record/bpf/load.h"
+
+bool machine_keep(struct machine *machine, int fd, struct error *error)
+{
+    if (fd < 0)
+        return false;
+    if (VECTOR_PUSH(&machine->owned, fd))
+        return true;
+    close(fd);
+    return error_no_memory(error);
+}
+
+bool machine_open(struct machine *machine, struct kernel_types *kernel,
+                  const struct scope_options *scope, uint64_t ring_size, struct error *error)
+{
+    machine->kernel = kernel;
+    if (!identity_find(&machine->identity, kernel, error))
+        return false;
+    machine->cast = cast_find(kernel);
+    machine->shared_fd =
+        load_array("dtrec_shared", sizeof *machine->shared, 1, (void **)&machine->shared, error);
+    if (machine->shared_fd < 0)
+        return false;
+    return (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
+           storage_open(machine, error) && scope_open(machine, scope, error);
+}
+
+void machine_close(struct machine *machine)
+{
+    while (machine->owned.count > 0)
+        close(machine->owned.items[--machine->owned.count]);
+    VECTOR_FREE(&machine->owned);
+    scope_close(&machine->scope);
+    storage_close(&machine->storage);
+    rings_close(&machine->rings);
+    unload_array(machine->shared_fd, machine->shared, sizeof *machine->shared, 1);
+    *machine = (struct machine){0};
+}

@@ -1,0 +1,43 @@
+/* What all of a recording's BPF programs share: maps, and facts about where the recorder runs. */
+#ifndef RECORD_BPF_MACHINE_H
+#define RECORD_BPF_MACHINE_H
+
+#include "base/vector.h"
+#include "record/bpf/cast.h"
+#include "record/bpf/storage.h"
+#include "record/kernel/identity.h"
+#include "record/rings/ring.h"
+#include "record/scope/scope.h"
+
+/* One word each, in memory that the recorder and the programs both map. */
+struct shared_words {
+    uint32_t epoch;      /* 0 while stopped; a change makes every thread restate itself */
+    uint32_t last_state; /* the serial of the latest thread record */
+    uint32_t marks_lost; /* a mark could not be stored, so every mark counts as set */
+};
+
+#define IN_SHARED(member) ((uint32_t)offsetof(struct shared_words, member))
+
+struct machine {
+    struct kernel_types *kernel;
+    struct identity identity;
+    struct cast cast;
+    struct rings rings;
+    struct scope scope;
+    struct storage storage;
+    int shared_fd;
+    struct shared_words *shared;
+    VECTOR(int) owned;
+};
+
+/* The machine is zeroed, but for `rings` if they are open already. */
+bool machine_open(struct machine *machine, struct kernel_types *kernel,
+                  const struct scope_options *scope, uint64_t ring_size, struct error *error);
+
+/* Keeps a descriptor open until the machine closes. Given -1, it leaves the error as it is. */
+bool machine_keep(struct machine *machine, int fd, struct error *error);
+
+/* Detaches everything. A zeroed machine may be closed. */
+void machine_close(struct machine *machine);
+
+#endif

@@ -1,0 +1,94 @@
+/*
+ * A site is BPF code and the place where it is attached. It serves one or more probes,
+ * told apart by a key such as the syscall number. The provider emits how the program starts;
+ * the scope, filters, thread records and events follow in the same way for every site.
+ */
+#ifndef RECORD_BPF_SITE_H
+#define RECORD_BPF_SITE_H
+
+#include "record/bpf/machine.h"
+#include "record/probe.h"
+
+struct site_kind {
+    enum bpf_prog_type program_type;
+    enum bpf_attach_type attach_type;
+    bool may_sleep; /* and so wait for a page of user memory */
+
+    /* Sets REG_TASK, with the context in R1. NULL means the current thread. */
+    void (*emit_task)(struct emitter *e);
+    /* With the context in R1: fills the slots, and leaves the key in R0. It may end the program. */
+    void (*emit_arguments)(struct emitter *e);
+    /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
+    void (*emit_prelude)(struct emitter *e);
+
+    /* Optional. Runs last, however the rest ended, with only the context in the frame for certain.
+     */
+    void (*emit_ending)(struct emitter *e);
+    /*
+     * It fires on behalf of a request or a socket, in whatever thread is running. `emit_arguments`
+     * decides what is in scope, and calls emit_hide_out_of_scope().
+     */
+    bool meets_out_of_scope;
+
+    /* Optional. Makes the maps that the program uses, before it is emitted. */
+    bool (*prepare)(struct site *site, struct machine *machine, struct error *error);
+    /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
+    bool (*attach)(struct site *site, struct machine *machine, struct error *error);
+    /*
+     * Both or neither. The recorder runs such a program itself, whatever the scope, and calls these
+     * before the first event of any other site and after the last.
+     */
+    bool (*start)(struct site *site, struct machine *machine, uint64_t time, struct error *error);
+    void (*stop)(struct site *site);
+    /* Optional. What to try instead if the program cannot be loaded or attached. */
+    const struct site_kind *fallback;
+    /* Optional. Adds to the error of a site that could not be attached at all. */
+    void (*explain)(const struct site *site, struct error *error);
+    /* Optional. Runs a few times a second while recording. */
+    void (*maintain)(struct site *site, struct machine *machine);
+    /* Optional. Frees `state`, however far `attach` got. It runs after the capture is closed. */
+    void (*detach)(struct site *site);
+};
+
+struct site_route {
+    uint32_t key;
+    const struct enabling *enabling; /* NULL runs only the prelude */
+    uint16_t flags;
+};
+
+struct site {
+    const struct site_kind *kind;
+    const char *name; /* for --plan and errors: "tracepoint sys_enter" */
+    uint32_t btf_id;  /* what a tracing program attaches to */
+    int btf_fd;       /* the module's BTF that `btf_id` is in, or 0 */
+    VECTOR(struct site_route) routes;
+    const void *data; /* for the provider */
+    void *state;
+    /* It may fire under the scheduler's or the allocator's locks, where allocating could deadlock.
+     */
+    bool is_fragile;
+    /* A wildcard swept it up, so it is passed over if the kernel will not attach it. */
+    bool is_optional;
+    bool is_past_fallback; /* `attach` failed for a reason that no other kind would escape */
+    bool is_bundled;       /* see bundles.h */
+    int program_fd;        /* set before `attach` */
+};
+
+struct sites {
+    struct arena *arena;
+    struct kernel_types *kernel;
+    VECTOR(struct site *) list; /* attached in this order */
+};
+
+/* These return NULL or false with the error set. `name` must outlive the site. */
+struct site *sites_add(struct sites *sites, const struct site_kind *kind, const char *name,
+                       struct error *error);
+struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *kind,
+                                  const char *tracepoint, struct error *error);
+/* Keys should be small: they index a table. */
+bool site_add_route(struct site *site, struct site_route route, struct error *error);
+
+/* Detaches and frees them. */
+void sites_free(struct sites *sites);
+
+#endif

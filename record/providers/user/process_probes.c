@@ -1,0 +1,71 @@
+/* A shared enabling's per-process probes: the same in all but the process that their probe is named
+ * for. */
+#include "record/providers/user/state.h"
+
+struct process_probe {
+    struct enabling enabling;
+    struct probe probe;
+};
+
+static uint64_t key_of(const struct enabling *shared, uint32_t pid)
+{
+    return (uint64_t)shared->probe->id << 32 | pid;
+}
+
+static bool remember(struct user_state *state, const struct enabling *shared,
+                     struct enabling *process_probe)
+{
+    struct map_entry *entry =
+        map_insert(&state->process_probes, key_of(shared, (uint32_t)process_probe->probe->key));
+    if (entry)
+        entry->pointer = process_probe;
+    return entry != NULL;
+}
+
+static void imitate(struct enabling *process_probe, const struct enabling *shared,
+                    const struct probe *probe)
+{
+    *process_probe = *shared;
+    process_probe->probe = probe;
+    process_probe->find_process_probe = NULL;
+}
+
+static const struct enabling *find_process_probe(const struct enabling *shared, uint32_t pid)
+{
+    struct user_state *state = shared->process_probes;
+    const struct map_entry *entry = map_find(&state->process_probes, key_of(shared, pid));
+    if (!entry && !user_has_room(state))
+        entry = map_find(&state->process_probes, key_of(shared, pid = 0));
+    if (entry)
+        return entry->pointer;
+    struct process_probe *process_probe = ARENA_NEW(state->context->arena, struct process_probe);
+    if (!process_probe || !user_name_probe(state, shared->probe->data, pid, &process_probe->probe))
+        return NULL;
+    process_probe->probe.owner = shared->probe->owner;
+    process_probe->probe.id += USER_FIRST_ID;
+    imitate(&process_probe->enabling, shared, &process_probe->probe);
+    return remember(state, shared, &process_probe->enabling) ? &process_probe->enabling : NULL;
+}
+
+bool process_probes_share(struct user_state *state, struct enabling *enabling)
+{
+    /* The spots are the provider's own; only the probe's view of them is constant. */
+    struct spot *spot = (struct spot *)enabling->probe->data;
+    if (!spot->shared)
+        spot->shared = enabling;
+    if (spot->shared == enabling) {
+        enabling->find_process_probe = find_process_probe;
+        enabling->process_probes = state;
+    } else {
+        imitate(enabling, spot->shared, enabling->probe);
+    }
+    return remember(state, spot->shared, enabling);
+}
+
+bool process_probes_announce(struct user_state *state, const struct enabling *shared, uint32_t pid)
+{
+    size_t known = state->process_probes.count;
+    const struct enabling *process_probe = find_process_probe(shared, pid);
+    return process_probe && (state->process_probes.count == known ||
+                             VECTOR_PUSH(&state->news.process_probes, process_probe));
+}

@@ -1,0 +1,42 @@
+#include "record/rings/early.h"
+
+#include "base/thread.h"
+
+static void *create(void *argument)
+{
+    struct early_rings *early = argument;
+    struct error ignored;
+    early->is_open = rings_open(&early->rings, early->size, &ignored);
+    return NULL;
+}
+
+void early_rings_start(struct early_rings *early, uint64_t size)
+{
+    early->size = size;
+    struct error ignored;
+    early->is_running = thread_start_apart(&early->thread, create, early, &ignored);
+}
+
+static void await(struct early_rings *early)
+{
+    if (early->is_running)
+        pthread_join(early->thread, NULL);
+    early->is_running = false;
+}
+
+void early_rings_take(struct early_rings *early, uint64_t size, struct rings *rings)
+{
+    await(early);
+    if (early->is_open && early->size == size) {
+        *rings = early->rings;
+        early->rings = (struct rings){0};
+    }
+    early_rings_close(early);
+}
+
+void early_rings_close(struct early_rings *early)
+{
+    await(early);
+    rings_close(&early->rings);
+    early->is_open = false;
+}

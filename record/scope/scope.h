@@ -1,0 +1,53 @@
+/*
+ * Which processes are recorded.
+ *
+ * A bitmap has a bit for each pid of the recorder's namespace. Under --tree a set bit takes a
+ * process in, and a hook on fork passes it on; otherwise a set bit keeps a process out. A command
+ * that waits to be started is still the recorder's own code, so its bit flips when it calls exec.
+ */
+#ifndef RECORD_SCOPE_SCOPE_H
+#define RECORD_SCOPE_SCOPE_H
+
+#include <sys/types.h>
+
+#include "record/scope/cgroup.h"
+
+struct machine;
+
+struct scope_options {
+    bool is_tree;
+    const char *cgroup;            /* --cgroup, or NULL */
+    const pid_t *held;             /* commands that have yet to exec */
+    const char *const *held_paths; /* the program that each will run */
+    size_t held_count;
+    const pid_t *running; /* processes named by -p */
+    size_t running_count;
+    bool is_by_file; /* USDT probes may make processes outside the scope trap too */
+};
+
+struct scope {
+    bool is_tree;
+    int fd;
+    struct scope_bitmaps *bitmaps;
+    struct cgroup_scope cgroup;
+};
+
+bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error);
+void scope_close(struct scope *scope);
+
+/* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
+bool scope_includes(const struct scope *scope, pid_t pid);
+
+/* The same by what /proc says now, which needs neither privilege nor an open scope. */
+bool scope_options_include(const struct scope_options *options, pid_t pid);
+
+/* Whether it leaves out more than the recorder. */
+bool scope_is_narrow(const struct scope *scope);
+
+/* For the typed task in R1. */
+void emit_jump_unless_in_scope(struct emitter *e, struct label outside);
+
+/* Ends the program unless REG_TASK is recorded. */
+void emit_scope_check(struct emitter *e);
+
+#endif
