@@ -19,8 +19,11 @@ sources = $(sort $(shell find $(1) -name '*.c' 2>/dev/null))
 objects = $(patsubst %.c,$(OUT)/obj/%.o,$(call sources,$(1)))
 libraries = $(patsubst %,$(OUT)/lib/lib%.a,$(1))
 
-FOLDERS := record analyze symbolize format dlang base
-ANALYZER_FOLDERS := $(filter-out record,$(FOLDERS))
+# In the order of linking: each comes before those that it uses. check-layers.sh has the rules.
+FOLDERS := record analyze edit import symbolize format dlang base
+RECORDER_FOLDERS := $(filter-out edit import,$(FOLDERS))
+ANALYZER_FOLDERS := $(filter-out record edit import,$(FOLDERS))
+DTTOOL_FOLDERS := $(filter-out record,$(FOLDERS))
 # ELFUTILS=no builds dtanalyze and dttool with no library but zstd, and so without --debug-dir.
 ifeq ($(ELFUTILS),no)
 OMITTED := $(filter-out $(call objects,symbolize/absent),$(call objects,symbolize))
@@ -72,11 +75,11 @@ $(foreach folder,$(FOLDERS),$(eval $(call library,$(folder),$(call objects,$(fol
 $(eval $(call library,cli,$(call objects,tools/cli)))
 $(eval $(call library,support,$(call objects,tests/support)))
 
-$(OUT)/dtrec: $(call objects,tools/dtrec) $(call libraries,cli $(FOLDERS))
+$(OUT)/dtrec: $(call objects,tools/dtrec) $(call libraries,cli $(RECORDER_FOLDERS))
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtrace: $(call objects,tools/dtrace) $(filter-out %/main.o,$(call objects,tools/dtrec)) \
-		$(call libraries,cli $(FOLDERS))
+		$(call libraries,cli $(RECORDER_FOLDERS))
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
@@ -87,7 +90,7 @@ $(OUT)/shared/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(
 	@mkdir -p $(@D)
 	$(LINK) $(LINE_LIBS) $(ANALYZER_LIBS)
 
-$(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(ANALYZER_FOLDERS))
+$(OUT)/dttool: $(call objects,tools/dttool) $(call libraries,cli $(DTTOOL_FOLDERS))
 	$(LINK) $(ANALYZER_LIBS)
 
 # The programs find the samples by name beside themselves.

@@ -16,3 +16,9 @@ void note(const struct notes *notes, const char *format, ...)
     va_end(arguments);
     notes->write(notes->context, text);
 }
+
+void progress_show(const struct progress *progress, uint64_t done, uint64_t total)
+{
+    if (progress->show)
+        progress->show(progress->context, done, total);
+}

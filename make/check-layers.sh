@@ -3,7 +3,7 @@
 # Usage: check-layers.sh BUILD_DIRECTORY
 set -eu
 
-folders='base|dlang|format|symbolize|record|analyze|tools|tests'
+folders='base|dlang|format|symbolize|record|analyze|edit|import|web|tools|tests'
 include='^\s*#\s*include\s*["<]'
 status=0
 
@@ -27,10 +27,14 @@ format    base|format
 symbolize base|format|symbolize
 record    base|dlang|format|symbolize|record
 analyze   base|dlang|format|symbolize|analyze
-tools     base|dlang|format|symbolize|record|analyze|tools
+edit      base|dlang|format|edit
+import    base|format|symbolize|import
+web       base|dlang|format|symbolize|analyze|edit|import|web
+tools     base|dlang|format|symbolize|record|analyze|edit|import|web|tools
 RULES
 
-for folder in base dlang format symbolize analyze tools/cli tools/dtanalyze tools/dttool; do
+for folder in base dlang format symbolize analyze edit import web \
+    tools/cli tools/dtanalyze tools/dttool; do
     refuse "$folder/ must build without libbpf and the recorder" \
         "$(includes "$folder" 'bpf/|record/')"
 done

@@ -13,7 +13,8 @@ STATIC_LINK = mkdir -p $(@D) && $(LINK) -static -s -Wl,--wrap=dlopen,--wrap=dler
 
 static: $(addprefix $(OUT)/static/,dtrec dtanalyze dttool)
 
-$(OUT)/static/dtrec: $(call objects,tools/dtrec tools/static) $(call libraries,cli $(FOLDERS))
+$(OUT)/static/dtrec: $(call objects,tools/dtrec tools/static) \
+		$(call libraries,cli $(RECORDER_FOLDERS))
 	$(STATIC_LINK) $(RECORDER_LIBS) $(INDIRECT_LIBS)
 
 $(OUT)/static/dtanalyze: $(call objects,tools/dtanalyze tools/static) \
@@ -21,7 +22,7 @@ $(OUT)/static/dtanalyze: $(call objects,tools/dtanalyze tools/static) \
 	$(STATIC_LINK) $(LINE_LIBS) $(ANALYZER_LIBS) $(INDIRECT_LIBS)
 
 $(OUT)/static/dttool: $(call objects,tools/dttool tools/static) \
-		$(call libraries,cli $(ANALYZER_FOLDERS))
+		$(call libraries,cli $(DTTOOL_FOLDERS))
 	$(STATIC_LINK) $(ANALYZER_LIBS) $(INDIRECT_LIBS)
 
 # Debian's cross gcc conflicts with gcc-multilib, which the tests need.

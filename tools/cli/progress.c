@@ -30,6 +30,16 @@ void cli_progress_show(struct cli_progress *progress, uint64_t done, uint64_t to
     *progress = (struct cli_progress){now() + later_wait, true};
 }
 
+static void show(void *context, uint64_t done, uint64_t total)
+{
+    cli_progress_show(context, done, total);
+}
+
+struct progress cli_progress_hook(struct cli_progress *progress)
+{
+    return (struct progress){show, progress};
+}
+
 void cli_progress_end(struct cli_progress *progress)
 {
     if (progress->is_drawn)

@@ -1,4 +1,4 @@
-#include "tools/dttool/import/header.h"
+#include "import/perf/header.h"
 
 #include <stdlib.h>
 

@@ -1,5 +1,4 @@
-#include "tools/dttool/import/convert.h"
-
+/* Writes the samples of a perf.data as a capture. */
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
@@ -8,10 +7,10 @@
 #include "base/units.h"
 #include "base/version.h"
 #include "format/lacks.h"
-#include "tools/cli/progress.h"
-#include "tools/dttool/import/order.h"
-#include "tools/dttool/import/probes.h"
-#include "tools/dttool/import/tasks.h"
+#include "import/perf/order.h"
+#include "import/perf/perf.h"
+#include "import/perf/probes.h"
+#include "import/perf/tasks.h"
 
 /* In a call chain, these say whose the next addresses are. */
 static const uint64_t first_marker = (uint64_t)-4095, kernel_marker = (uint64_t)-128,
@@ -24,7 +23,6 @@ struct converter {
     struct perf_input *input;
     const struct import_settings *settings;
     struct capture_sink sink;
-    struct cli_progress progress;
     struct import_tasks tasks;
     struct import_code code;
     struct arena arena;
@@ -133,7 +131,8 @@ static bool end_round(struct converter *converter, uint64_t watermark, struct er
         add_loss(converter, LOSS_THROTTLED, converter->pending_throttles, watermark);
     converter->pending_lost = converter->pending_throttles = converter->weight = 0;
     converter->watermark = converter->now = watermark;
-    cli_progress_show(&converter->progress, converter->input->position, converter->input->size);
+    progress_show(&converter->settings->progress, converter->input->position,
+                  converter->input->size);
     return capture_writer_end_round(converter->writer, watermark, converter->info.wall_offset,
                                     error);
 }
@@ -330,18 +329,17 @@ static bool finish(struct converter *converter, struct error *error)
     return true;
 }
 
-bool import_convert(struct perf_input *input, const struct import_settings *settings,
-                    struct capture_sink sink, struct error *error)
+static bool convert(void *context, const struct import_settings *settings, struct capture_sink sink,
+                    struct error *error)
 {
+    struct perf_input *input = context;
     struct converter converter = {
         .input = input,
         .settings = settings,
         .sink = sink,
-        .progress = cli_progress_start(),
         .code = {.header = &input->header, .root = settings->root, .kallsyms = settings->kallsyms},
     };
     bool ok = perf_each_record(input, take_record, &converter, error) && finish(&converter, error);
-    cli_progress_end(&converter.progress);
     if (converter.writer)
         capture_writer_close(converter.writer);
     import_code_free(&converter.code);
@@ -349,3 +347,30 @@ bool import_convert(struct perf_input *input, const struct import_settings *sett
     arena_free(&converter.arena);
     return ok;
 }
+
+static void close_input(void *input)
+{
+    perf_input_close(input);
+    free(input);
+}
+
+static void *open_input(const struct import_stream *stream, struct error *error)
+{
+    struct perf_input *input = malloc(sizeof *input);
+    if (!input) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    if (perf_input_open(input, stream, error))
+        return input;
+    close_input(input);
+    return NULL;
+}
+
+const struct importer perf_importer = {
+    .noun = "a perf.data file",
+    .recognizes = perf_input_recognizes,
+    .open = open_input,
+    .convert = convert,
+    .close = close_input,
+};

@@ -1,11 +1,9 @@
-#include <errno.h>
-#include <unistd.h>
-
+#include "import/import.h"
 #include "tools/cli/output.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/report.h"
 #include "tools/dttool/commands.h"
 #include "tools/dttool/edit/copy.h"
-#include "tools/dttool/import/convert.h"
 
 static const struct cli_option options[] = {
     {0, "root", "DIRECTORY", "look for the recorded programs and libraries under this directory",
@@ -14,25 +12,22 @@ static const struct cli_option options[] = {
      CLI_TEXT(struct import_settings, kallsyms)},
 };
 
-static bool check_readable(const char *path, struct error *error)
-{
-    return !path || access(path, R_OK) == 0 || error_system(error, errno, "cannot read %s", path);
-}
-
-static bool import(const char *path, const struct import_settings *settings,
+static bool import(const char *path, struct import_settings settings,
                    const struct destination *destination, struct error *error)
 {
-    if (!check_readable(settings->root, error) || !check_readable(settings->kallsyms, error))
+    if (!import_check_settings(&settings, error))
         return false;
-    struct perf_input input;
+    struct cli_progress progress = cli_progress_start();
+    settings.progress = cli_progress_hook(&progress);
     struct cli_output output = {0};
     unsigned flags = CLI_OUTPUT_ATOMIC | (destination->force ? CLI_OUTPUT_FORCE : 0);
-    bool ok = perf_input_open(&input, path, error) &&
-              cli_output_open(&output, destination->path, flags, error) &&
-              import_convert(&input, settings, capture_sink_for_fd(&output.fd), error) &&
+    struct import *input = import_open(path, &settings, error);
+    bool ok = input && cli_output_open(&output, destination->path, flags, error) &&
+              import_convert(input, capture_sink_for_fd(&output.fd), error) &&
               cli_output_commit(&output, error);
+    cli_progress_end(&progress);
     cli_output_close(&output);
-    perf_input_close(&input);
+    import_close(input);
     return ok || error_wrap(error, "cannot import %s", strcmp(path, "-") ? path : "standard input");
 }
 
@@ -44,7 +39,7 @@ static int run(const struct cli_command *command, const struct cli_list *paths,
         error_begin(&error, 0, "import takes one perf.data at a time");
         return cli_usage_error(command->name, &error);
     }
-    return import(paths->values.items[0], settings, destination, &error)
+    return import(paths->values.items[0], *settings, destination, &error)
                ? CLI_SUCCESS
                : cli_fail(PROGRAM_NAME, &error);
 }

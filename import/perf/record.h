@@ -1,8 +1,8 @@
 /* One record of a perf.data. */
-#ifndef TOOLS_DTTOOL_IMPORT_RECORD_H
-#define TOOLS_DTTOOL_IMPORT_RECORD_H
+#ifndef IMPORT_PERF_RECORD_H
+#define IMPORT_PERF_RECORD_H
 
-#include "tools/dttool/import/header.h"
+#include "import/perf/header.h"
 
 enum perf_record_kind {
     PERF_MAPPING = 1,

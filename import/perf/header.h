@@ -4,13 +4,13 @@
  *
  * The numbers are spelled out here because the importer also builds where Linux's headers are not.
  */
-#ifndef TOOLS_DTTOOL_IMPORT_HEADER_H
-#define TOOLS_DTTOOL_IMPORT_HEADER_H
+#ifndef IMPORT_PERF_HEADER_H
+#define IMPORT_PERF_HEADER_H
 
 #include "base/error.h"
 #include "base/interner.h"
 #include "base/map.h"
-#include "tools/dttool/import/cursor.h"
+#include "import/perf/cursor.h"
 
 enum perf_event_type {
     PERF_HARDWARE = 0,

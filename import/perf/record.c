@@ -2,7 +2,7 @@
  * A record's layout depends on its event, which only an id inside the record tells. perf sees to
  * it that the id lies at the same place for all events, so the first one's layout finds it.
  */
-#include "tools/dttool/import/record.h"
+#include "import/perf/record.h"
 
 enum counter_format {
     COUNTERS_HAVE_TIMES = 1 << 0 | 1 << 1,

@@ -1,8 +1,8 @@
 /* Puts the records of a perf.data, which come one CPU's buffer at a time, in order of time. */
-#ifndef TOOLS_DTTOOL_IMPORT_ORDER_H
-#define TOOLS_DTTOOL_IMPORT_ORDER_H
+#ifndef IMPORT_PERF_ORDER_H
+#define IMPORT_PERF_ORDER_H
 
-#include "tools/dttool/import/input.h"
+#include "import/perf/input.h"
 
 /* `record` is NULL in place of one that is damaged. */
 typedef bool perf_visitor(void *context, const struct perf_record *record, struct error *error);

@@ -1,4 +1,4 @@
-#include "tools/dttool/import/code.h"
+#include "import/perf/code.h"
 
 #include <sys/utsname.h>
 

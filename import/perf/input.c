@@ -1,19 +1,19 @@
-#include "tools/dttool/import/input.h"
+#include "import/perf/input.h"
 
+#include <assert.h>
 #include <errno.h>
-#include <sys/stat.h>
-#include <time.h>
 #include <zstd.h>
 
-#include "base/units.h"
-
 enum {
+    MAGIC_SIZE = 8,
     PIPE_HEADER_SIZE = 16,
     FILE_HEADER_SIZE = 104,
     SECTION_SIZE = 16,
     MAX_SECTION = 64 << 20,
     UNPACKING_STEP = 128 << 10,
 };
+
+static const char little_endian_magic[] = "PERFILE2", big_endian_magic[] = "2ELIFREP";
 
 /* Appends to the buffer, and gives all that it holds. The cursor has failed if bytes are short. */
 static struct perf_cursor read_more(struct perf_input *input, struct buffer *out, uint64_t size)
@@ -94,7 +94,6 @@ static bool read_file_header(struct perf_input *input, struct error *error)
     }
     struct perf_cursor header =
         read_more(input, &input->bytes, FILE_HEADER_SIZE - PIPE_HEADER_SIZE);
-    perf_take(&header, PIPE_HEADER_SIZE);
     if (!read_events(input, &header, error))
         return false;
     uint64_t start = perf_u64(&header), size = perf_u64(&header);
@@ -112,30 +111,32 @@ static bool read_file_header(struct perf_input *input, struct error *error)
            error_set(error, "it ends before its first record");
 }
 
-static bool open_file(struct perf_input *input, const char *path, struct error *error)
+static bool starts_with(const struct import_stream *stream, const char *magic)
 {
-    struct stat status;
-    input->file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-    if (!input->file || fstat(fileno(input->file), &status) != 0)
-        return error_system(error, errno, "cannot open it");
-    bool is_file = S_ISREG(status.st_mode);
-    input->size = is_file ? (uint64_t)status.st_size : 0;
-    input->modified = (uint64_t)(is_file ? status.st_mtime : time(NULL)) * NS_PER_SECOND;
-    return !S_ISDIR(status.st_mode) || refuse_directory(error);
+    return stream->start_size >= PIPE_HEADER_SIZE && memcmp(stream->start, magic, MAGIC_SIZE) == 0;
 }
 
-bool perf_input_open(struct perf_input *input, const char *path, struct error *error)
+bool perf_input_recognizes(const struct import_stream *stream)
 {
-    *input = (struct perf_input){.end = UINT64_MAX};
-    if (!open_file(input, path, error))
-        return false;
-    struct perf_cursor start = read_more(input, &input->bytes, PIPE_HEADER_SIZE);
-    const char *magic = perf_take(&start, 8).at;
-    if (strncmp(magic, "2ELIFREP", 8) == 0)
+    return stream->is_directory || starts_with(stream, little_endian_magic) ||
+           starts_with(stream, big_endian_magic);
+}
+
+bool perf_input_open(struct perf_input *input, const struct import_stream *stream,
+                     struct error *error)
+{
+    static_assert(sizeof stream->start == PIPE_HEADER_SIZE, "records follow a pipe's header");
+    *input = (struct perf_input){.position = stream->start_size,
+                                 .size = stream->size,
+                                 .modified = stream->modified,
+                                 .file = stream->file,
+                                 .end = UINT64_MAX};
+    if (stream->is_directory)
+        return refuse_directory(error);
+    if (starts_with(stream, big_endian_magic))
         return error_set(error, "it is from a big-endian machine, and those are not read");
-    if (strncmp(magic, "PERFILE2", 8) != 0)
-        return error_set(error, "it is not a perf.data file");
-    return perf_u64(&start) == PIPE_HEADER_SIZE || read_file_header(input, error);
+    struct perf_cursor header_size = {stream->start + MAGIC_SIZE, sizeof(uint64_t), false};
+    return perf_u64(&header_size) == PIPE_HEADER_SIZE || read_file_header(input, error);
 }
 
 static size_t record_size(const char *header)
@@ -256,8 +257,6 @@ bool perf_input_next(struct perf_input *input, struct perf_cursor *record, struc
 
 void perf_input_close(struct perf_input *input)
 {
-    if (input->file && input->file != stdin)
-        fclose(input->file);
     ZSTD_freeDCtx(input->unpacker);
     buffer_free(&input->bytes);
     buffer_free(&input->unpacked);

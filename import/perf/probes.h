@@ -1,10 +1,10 @@
 /* perf's events as D's probes. docs/import.md has the names and the arguments. */
-#ifndef TOOLS_DTTOOL_IMPORT_PROBES_H
-#define TOOLS_DTTOOL_IMPORT_PROBES_H
+#ifndef IMPORT_PERF_PROBES_H
+#define IMPORT_PERF_PROBES_H
 
 #include "base/notes.h"
 #include "format/writer.h"
-#include "tools/dttool/import/record.h"
+#include "import/perf/record.h"
 
 enum slot_kind {
     SLOT_KERNEL_IP,

@@ -1,11 +1,11 @@
 /* The files of code that a perf.data maps, and the names of the frames in them. */
-#ifndef TOOLS_DTTOOL_IMPORT_CODE_H
-#define TOOLS_DTTOOL_IMPORT_CODE_H
+#ifndef IMPORT_PERF_CODE_H
+#define IMPORT_PERF_CODE_H
 
 #include "base/notes.h"
 #include "format/writer.h"
+#include "import/perf/record.h"
 #include "symbolize/local.h"
-#include "tools/dttool/import/record.h"
 
 /* An address space. Its list of mappings only grows at the head, so a fork shares the parent's. */
 struct import_space {

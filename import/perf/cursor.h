@@ -1,6 +1,6 @@
 /* Reads little-endian bytes that may lie. Running off the end is sticky, and gives zeros. */
-#ifndef TOOLS_DTTOOL_IMPORT_CURSOR_H
-#define TOOLS_DTTOOL_IMPORT_CURSOR_H
+#ifndef IMPORT_PERF_CURSOR_H
+#define IMPORT_PERF_CURSOR_H
 
 #include <stdbool.h>
 #include <stdint.h>

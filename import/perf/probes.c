@@ -1,4 +1,4 @@
-#include "tools/dttool/import/probes.h"
+#include "import/perf/probes.h"
 
 #include <ctype.h>
 #include <inttypes.h>

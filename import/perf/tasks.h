@@ -1,8 +1,8 @@
 /* Who each thread of a perf.data is, as its records go by. */
-#ifndef TOOLS_DTTOOL_IMPORT_TASKS_H
-#define TOOLS_DTTOOL_IMPORT_TASKS_H
+#ifndef IMPORT_PERF_TASKS_H
+#define IMPORT_PERF_TASKS_H
 
-#include "tools/dttool/import/code.h"
+#include "import/perf/code.h"
 
 struct import_task {
     struct capture_thread thread;

@@ -1,11 +1,10 @@
 /* A perf.data as a stream of records, unpacked but in the order of the file. */
-#ifndef TOOLS_DTTOOL_IMPORT_INPUT_H
-#define TOOLS_DTTOOL_IMPORT_INPUT_H
-
-#include <stdio.h>
+#ifndef IMPORT_PERF_INPUT_H
+#define IMPORT_PERF_INPUT_H
 
 #include "base/buffer.h"
-#include "tools/dttool/import/record.h"
+#include "import/importer.h"
+#include "import/perf/record.h"
 
 struct perf_input {
     struct perf_header header; /* of a pipe, it is whole by the first sample */
@@ -24,8 +23,11 @@ struct perf_input {
     size_t unpacked_start;
 };
 
-/* "-" is standard input. Close the input either way. */
-bool perf_input_open(struct perf_input *input, const char *path, struct error *error);
+bool perf_input_recognizes(const struct import_stream *stream);
+
+/* The stream must be one that is recognized, and stays the caller's. Close the input either way. */
+bool perf_input_open(struct perf_input *input, const struct import_stream *stream,
+                     struct error *error);
 
 /* The next of the kernel's records or PERF_ROUND, until the next call. It is empty at the end. */
 bool perf_input_next(struct perf_input *input, struct perf_cursor *record, struct error *error);

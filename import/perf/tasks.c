@@ -1,4 +1,4 @@
-#include "tools/dttool/import/tasks.h"
+#include "import/perf/tasks.h"
 
 #include <stdio.h>
 

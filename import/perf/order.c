@@ -2,7 +2,7 @@
  * perf marks each pass over the CPUs' buffers. Nothing after a mark is older than what came before
  * the previous mark, so only two passes wait in memory.
  */
-#include "tools/dttool/import/order.h"
+#include "import/perf/order.h"
 
 enum {
     MOST_WAITING_BYTES = 256 << 20 /* for a file without marks */
