@@ -9,9 +9,10 @@
 
 #include "base/probe_names.h"
 #include "base/units.h"
-#include "record/bpf/attachment.h"
+#include "record/attachment.h"
 #include "record/bpf/records.h"
 #include "record/output/description.h"
+#include "record/stacks/procfs.h"
 #include "record/stacks/stacks.h"
 
 static const uint64_t upkeep_period = 200 * NS_PER_MS;
@@ -175,7 +176,8 @@ static bool set_up(struct recorder *recorder, struct error *error)
     struct machine *machine = &recorder->machine;
     early_rings_take(options->early_rings, ring_size(recorder), &machine->rings);
     struct kernel_types *kernel = registry_kernel(options->registry, error);
-    if (!kernel || !machine_open(machine, kernel, options->scope, ring_size(recorder), error))
+    if (!kernel || !machine_open(machine, kernel, options->scope, ring_size(recorder), error) ||
+        !scope_add_running(&machine->scope, options->scope, procfs_walk, error))
         return false;
     recorder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

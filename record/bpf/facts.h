@@ -2,7 +2,7 @@
 #ifndef RECORD_BPF_FACTS_H
 #define RECORD_BPF_FACTS_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 enum {
     PATH_LIMIT = 4096,

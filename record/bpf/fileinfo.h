@@ -3,7 +3,7 @@
 #define RECORD_BPF_FILEINFO_H
 
 #include "base/arena.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 enum {
     FILEINFO_FACT_COUNT = 7

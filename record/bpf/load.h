@@ -1,8 +1,9 @@
-/* Hands programs and maps to the kernel. Nothing is pinned: closing a descriptor undoes all. */
+/* Hands programs to the kernel. Nothing is pinned: closing a descriptor undoes all. */
 #ifndef RECORD_BPF_LOAD_H
 #define RECORD_BPF_LOAD_H
 
 #include "record/bpf/routines.h"
+#include "record/kernel/maps.h"
 
 struct program_target {
     enum bpf_prog_type type;
@@ -31,18 +32,6 @@ int load_tracing_link(int program_fd, struct error *error);
 /* Runs a BPF_TRACE_ITER program to its end and closes it. Given -1, it leaves the error as it is.
  */
 bool load_run_iterator(int program_fd, struct error *error);
-
-/* A hash table or the like, with all its memory set aside now. */
-int load_table(enum bpf_map_type type, const char *name, uint32_t key_size, uint32_t value_size,
-               uint32_t count, struct error *error);
-
-/* A zeroed array. With `memory` it is mapped too; release that with unload_array(). */
-int load_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
-               struct error *error);
-void unload_array(int fd, void *memory, uint32_t value_size, uint32_t count);
-
-/* `size` bytes for each thread, zero at first and freed with the thread. */
-int load_task_storage(uint32_t size, struct error *error);
 
 /* The id of a tracepoint, for a program of attach type BPF_TRACE_RAW_TP; 0 if there is none. */
 uint32_t load_find_tracepoint(struct kernel_types *kernel, const char *name, struct error *error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "record/bpf/load.h"
+#include "record/bpf/scope_check.h"
 
 bool machine_keep(struct machine *machine, int fd, struct error *error)
 {
@@ -26,7 +27,8 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
     if (machine->shared_fd < 0)
         return false;
     return (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
-           storage_open(machine, error) && scope_open(machine, scope, error);
+           storage_open(machine, error) && scope_open(&machine->scope, scope, error) &&
+           scope_check_open(machine, scope, error);
 }
 
 void machine_close(struct machine *machine)

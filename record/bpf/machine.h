@@ -4,8 +4,8 @@
 
 #include "base/vector.h"
 #include "record/bpf/cast.h"
+#include "record/bpf/identity.h"
 #include "record/bpf/storage.h"
-#include "record/kernel/identity.h"
 #include "record/rings/ring.h"
 #include "record/scope/scope.h"
 
@@ -24,6 +24,7 @@ struct machine {
     struct cast cast;
     struct rings rings;
     struct scope scope;
+    int cgroup_verdicts_fd; /* a cache of whether each cgroup is in scope */
     struct storage storage;
     int shared_fd;
     struct shared_words *shared;

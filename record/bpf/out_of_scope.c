@@ -11,6 +11,7 @@
 #include "record/bpf/load.h"
 #include "record/bpf/machine.h"
 #include "record/bpf/records.h"
+#include "record/bpf/scope_check.h"
 
 enum {
     MOST_GENERATIONS = 48

@@ -11,6 +11,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
 #include "record/bpf/routes.h"
+#include "record/bpf/scope_check.h"
 #include "record/bpf/storage.h"
 #include "record/bpf/thread.h"
 

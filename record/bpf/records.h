@@ -2,7 +2,7 @@
 #ifndef RECORD_BPF_RECORDS_H
 #define RECORD_BPF_RECORDS_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 /* The most bytes that a record with these facts can take. */
 uint32_t record_room(const struct fact *facts, uint32_t count);

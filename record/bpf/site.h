@@ -7,7 +7,7 @@
 #define RECORD_BPF_SITE_H
 
 #include "record/bpf/machine.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 struct site_kind {
     enum bpf_prog_type program_type;

@@ -3,6 +3,7 @@
 
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
+#include "record/bpf/scope_check.h"
 #include "record/bpf/site.h"
 
 enum {

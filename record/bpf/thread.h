@@ -6,7 +6,7 @@
 #ifndef RECORD_BPF_THREAD_H
 #define RECORD_BPF_THREAD_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 enum thread_field {
     THREAD_EPOCH,

@@ -5,7 +5,7 @@
 #ifndef RECORD_DRAIN_BLOBS_H
 #define RECORD_DRAIN_BLOBS_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 enum {
     BLOBS_PUT_OFF = 128,

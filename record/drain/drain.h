@@ -3,7 +3,7 @@
 #define RECORD_DRAIN_DRAIN_H
 
 #include "record/bpf/machine.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 struct drain;
 

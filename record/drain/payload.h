@@ -2,7 +2,7 @@
 #ifndef RECORD_DRAIN_PAYLOAD_H
 #define RECORD_DRAIN_PAYLOAD_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 #include "record/rings/ring.h"
 
 struct payloads {

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 /* Two CPUs may disagree a little about the time, and so may the kernel's fast clock and ours. */
 static const uint64_t clock_slack = 200 * NS_PER_US;

@@ -8,7 +8,7 @@
 #define RECORD_DRAIN_THREADS_H
 
 #include "base/map.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 #include "record/rings/ring.h"
 
 struct thread_state {

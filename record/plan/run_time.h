@@ -3,7 +3,7 @@
 #define RECORD_PLAN_RUN_TIME_H
 
 #include "record/bpf/machine.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 /* Starts to follow context switches. It must come before any probe is attached. */
 bool run_time_prepare(struct machine *machine, int *storage_fd, struct error *error);

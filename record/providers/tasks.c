@@ -2,6 +2,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/scope_check.h"
 #include "record/kernel/command_line.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/units.h"
-#include "record/bpf/load.h"
+#include "record/kernel/maps.h"
 
 /* A busy CPU writes about 200 MB a second, so the usual ring rides out a pause of some 60 ms. */
 static const uint64_t usual_size = 16 * MIB;

@@ -7,24 +7,15 @@
 
 #include <sys/types.h>
 
-#include "record/bpf/emit.h"
+#include "base/error.h"
 
-struct machine;
-
-struct cgroup_scope {
-    char *path; /* as /proc/PID/cgroup would give it; NULL if there is no such scope. Free it. */
-    int verdicts_fd;
-};
-
-/* `path` is in that form too, or leads through the mounted cgroup filesystem. */
-bool cgroup_scope_open(struct cgroup_scope *scope, const char *path, struct machine *machine,
-                       struct error *error);
+/*
+ * Sets `resolved` to the path as /proc/PID/cgroup would give it. `path` is in that form too, or
+ * leads through the mounted cgroup filesystem. Free the result, after a failure too.
+ */
+bool cgroup_resolve(const char *path, char **resolved, struct error *error);
 
 /* Whether /proc shows the process in or below the cgroup at such a path. */
 bool cgroup_holds(const char *path, pid_t pid);
-
-/* For the typed task in R1, which is kept. */
-void emit_jump_unless_in_cgroup(struct emitter *e, const struct cgroup_scope *scope,
-                                struct label outside);
 
 #endif

@@ -5,25 +5,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "record/bpf/facts.h"
-#include "record/bpf/frame.h"
-#include "record/bpf/hooks.h"
-#include "record/bpf/load.h"
-#include "record/bpf/machine.h"
-#include "record/stacks/procfs.h"
-
-enum {
-    PID_LIMIT = 1 << 22,
-    PID_WORDS = PID_LIMIT / 64
-};
-
-struct scope_bitmaps {
-    uint64_t marked[PID_WORDS];
-    uint64_t held[PID_WORDS];
-};
-
-#define MARKED ((uint32_t)offsetof(struct scope_bitmaps, marked))
-#define HELD ((uint32_t)offsetof(struct scope_bitmaps, held))
+#include "record/kernel/maps.h"
+#include "record/scope/cgroup.h"
 
 static bool has_bit(const uint64_t *bitmap, pid_t pid)
 {
@@ -43,87 +26,9 @@ bool scope_includes(const struct scope *scope, pid_t pid)
            has_bit(scope->bitmaps->marked, pid) == scope->is_tree;
 }
 
-/* For the pid in R0, which is kept: R1 = the address of its word, R2 = its bit's mask. */
-static void emit_locate_bit(struct emitter *e, uint32_t bitmap)
-{
-    emit_move(e, R2, R0);
-    emit_alu_constant(e, BPF_RSH, R2, 3);
-    emit_alu_constant(e, BPF_AND, R2, 8 * (PID_WORDS - 1));
-    emit_map_value(e, R1, e->machine->scope.fd, bitmap);
-    emit_alu(e, BPF_ADD, R1, R2);
-    emit_move(e, R3, R0);
-    emit_alu_constant(e, BPF_AND, R3, 63);
-    emit_constant(e, R2, 1);
-    emit_alu(e, BPF_LSH, R2, R3);
-}
-
-/* Also leaves R3 zero if the bit is clear. */
-static void emit_test_bit(struct emitter *e, uint32_t bitmap)
-{
-    emit_locate_bit(e, bitmap);
-    emit_load(e, 8, R3, R1, 0);
-    emit_alu(e, BPF_AND, R3, R2);
-}
-
 bool scope_is_narrow(const struct scope *scope)
 {
-    return scope->is_tree || scope->cgroup.path;
-}
-
-void emit_jump_unless_in_scope(struct emitter *e, struct label outside)
-{
-    const struct scope *scope = &e->machine->scope;
-    if (scope->cgroup.path)
-        emit_jump_unless_in_cgroup(e, &scope->cgroup, outside);
-    emit_pid(e);
-    emit_test_bit(e, MARKED);
-    emit_jump_if_constant(e, scope->is_tree ? BPF_JEQ : BPF_JNE, R3, 0, outside);
-}
-
-void emit_scope_check(struct emitter *e)
-{
-    struct label outside = emit_new_label(e);
-    emit_move(e, R1, REG_TASK);
-    emit_jump_unless_in_scope(e, outside);
-    emit_aside(e, outside);
-    emit_exit(e);
-    emit_aside_end(e);
-}
-
-/* A new process takes its parent's bit, which also wipes that of the pid's last owner. */
-static void emit_fork_hook(struct emitter *e)
-{
-    struct label inherit = emit_new_label(e);
-    emit_load(e, 8, R6, R1, 8);
-    emit_load(e, 8, R1, R1, 0);
-    emit_pid(e);
-    emit_test_bit(e, MARKED);
-    emit_move(e, R7, R3);
-    emit_move(e, R1, R6);
-    emit_pid(e);
-    emit_locate_bit(e, MARKED);
-    emit_jump_if_constant(e, BPF_JNE, R7, 0, inherit);
-    /* A new thread must not undo the marking of its process, which may be under way. */
-    emit_member(e, R3, R6, "task_struct", "exit_signal");
-    emit_exit_if_constant(e, BPF_JSLT, R3, 0);
-    emit_alu_constant(e, BPF_XOR, R2, -1);
-    emit_atomic(e, BPF_AND, 8, R1, 0, R2);
-    emit_exit(e);
-    emit_label(e, inherit);
-    emit_atomic(e, BPF_OR, 8, R1, 0, R2);
-}
-
-static void emit_exec_hook(struct emitter *e)
-{
-    emit_load(e, 8, R1, R1, 0);
-    emit_pid(e);
-    emit_test_bit(e, HELD);
-    emit_exit_if_constant(e, BPF_JEQ, R3, 0);
-    emit_move(e, R6, R0);
-    emit_atomic(e, BPF_XOR, 8, R1, 0, R2);
-    emit_move(e, R0, R6);
-    emit_locate_bit(e, MARKED);
-    emit_atomic(e, BPF_XOR, 8, R1, 0, R2);
+    return scope->is_tree || scope->cgroup;
 }
 
 /* 0 if the process is gone. Its name, which comes earlier in the line, may hold anything. */
@@ -177,7 +82,7 @@ static bool mark_if_child(void *context, uint32_t number)
 }
 
 /* The fork hook is in place, so once a pass over /proc finds nobody new, nobody is missing. */
-static bool mark_descendants(struct scope *scope, struct error *error)
+static bool mark_descendants(struct scope *scope, process_walk *walk, struct error *error)
 {
     DIR *processes = opendir("/proc");
     if (!processes)
@@ -186,46 +91,46 @@ static bool mark_descendants(struct scope *scope, struct error *error)
     bool ok = true;
     while (ok && descent.has_grown) {
         descent.has_grown = false;
-        ok = procfs_walk(processes, mark_if_child, &descent);
+        ok = walk(processes, mark_if_child, &descent);
     }
     buffer_free(&descent.text);
     closedir(processes);
     return ok || error_no_memory(error);
 }
 
-bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error)
+bool scope_open(struct scope *scope, const struct scope_options *options, struct error *error)
 {
-    struct scope *scope = &machine->scope;
     scope->is_tree = options->is_tree;
     scope->fd =
         load_array("dtrec_scope", sizeof *scope->bitmaps, 1, (void **)&scope->bitmaps, error);
     if (scope->fd < 0)
         return false;
-    if (options->cgroup && !cgroup_scope_open(&scope->cgroup, options->cgroup, machine, error))
+    if (options->cgroup && !cgroup_resolve(options->cgroup, &scope->cgroup, error))
         return false;
     for (size_t i = 0; i < options->held_count; i++) {
         set_bit(scope->bitmaps->held, options->held[i]);
         if (!scope->is_tree)
             set_bit(scope->bitmaps->marked, options->held[i]);
     }
-    if (options->held_count > 0 &&
-        !hook_add(machine, "sched_process_exec", emit_exec_hook, NULL, error))
-        return false;
-    if (!scope->is_tree) {
+    if (!scope->is_tree)
         set_bit(scope->bitmaps->marked, getpid());
+    return true;
+}
+
+bool scope_add_running(struct scope *scope, const struct scope_options *options, process_walk *walk,
+                       struct error *error)
+{
+    if (!scope->is_tree || options->running_count == 0)
         return true;
-    }
-    if (!hook_add(machine, "sched_process_fork", emit_fork_hook, NULL, error))
-        return false;
     for (size_t i = 0; i < options->running_count; i++)
         if (options->running[i] != getpid())
             set_bit(scope->bitmaps->marked, options->running[i]);
-    return options->running_count == 0 || mark_descendants(scope, error);
+    return mark_descendants(scope, walk, error);
 }
 
 void scope_close(struct scope *scope)
 {
-    free(scope->cgroup.path);
+    free(scope->cgroup);
     unload_array(scope->fd, scope->bitmaps, sizeof *scope->bitmaps, 1);
     *scope = (struct scope){0};
 }

@@ -8,11 +8,21 @@
 #ifndef RECORD_SCOPE_SCOPE_H
 #define RECORD_SCOPE_SCOPE_H
 
+#include <dirent.h>
+#include <stdint.h>
 #include <sys/types.h>
 
-#include "record/scope/cgroup.h"
+#include "base/error.h"
 
-struct machine;
+enum {
+    PID_LIMIT = 1 << 22,
+    PID_WORDS = PID_LIMIT / 64
+};
+
+struct scope_bitmaps {
+    uint64_t marked[PID_WORDS];
+    uint64_t held[PID_WORDS];
+};
 
 struct scope_options {
     bool is_tree;
@@ -29,11 +39,21 @@ struct scope {
     bool is_tree;
     int fd;
     struct scope_bitmaps *bitmaps;
-    struct cgroup_scope cgroup;
+    char *cgroup; /* as /proc/PID/cgroup would give it; NULL without --cgroup */
 };
 
-bool scope_open(struct machine *machine, const struct scope_options *options, struct error *error);
+bool scope_open(struct scope *scope, const struct scope_options *options, struct error *error);
 void scope_close(struct scope *scope);
+
+/* Visits each process in the open /proc, until `visit` returns false. */
+typedef bool process_walk(DIR *proc, bool (*visit)(void *context, uint32_t pid), void *context);
+
+/*
+ * Under --tree, takes in the processes named by -p and their descendants. Call it once the hook on
+ * fork is attached, or a child that is born meanwhile would be missed.
+ */
+bool scope_add_running(struct scope *scope, const struct scope_options *options, process_walk *walk,
+                       struct error *error);
 
 /* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
 bool scope_includes(const struct scope *scope, pid_t pid);
@@ -43,11 +63,5 @@ bool scope_options_include(const struct scope_options *options, pid_t pid);
 
 /* Whether it leaves out more than the recorder. */
 bool scope_is_narrow(const struct scope *scope);
-
-/* For the typed task in R1. */
-void emit_jump_unless_in_scope(struct emitter *e, struct label outside);
-
-/* Ends the program unless REG_TASK is recorded. */
-void emit_scope_check(struct emitter *e);
 
 #endif

@@ -2,7 +2,7 @@
 #ifndef RECORD_STACKS_COPY_H
 #define RECORD_STACKS_COPY_H
 
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 #include "symbolize/unwind/processor.h"
 
 /* Both take the most frames wanted from the fact's `field.limit`. */

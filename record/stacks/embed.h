@@ -6,7 +6,7 @@
 #define RECORD_STACKS_EMBED_H
 
 #include "base/map.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 #include "symbolize/symbol_table.h"
 
 struct address_range {

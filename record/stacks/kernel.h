@@ -3,7 +3,7 @@
 #define RECORD_STACKS_KERNEL_H
 
 #include "base/notes.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 #include "record/stacks/trace.h"
 
 struct kernel_code;

@@ -7,7 +7,7 @@
 
 #include "base/notes.h"
 #include "record/bpf/machine.h"
-#include "record/probe.h"
+#include "record/bpf/probe.h"
 
 struct stacks;
 

@@ -4,6 +4,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/load.h"
+#include "record/bpf/scope_check.h"
 #include "record/bpf/tables.h"
 #include "record/providers/syscall/kernel.h"
 

@@ -3,6 +3,7 @@
 #include <netinet/in.h>
 
 #include "record/bpf/hooks.h"
+#include "record/bpf/scope_check.h"
 #include "record/bpf/tables.h"
 #include "record/providers/net/owners.h"
 #include "record/providers/syscall/kernel.h"

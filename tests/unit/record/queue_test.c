@@ -1,6 +1,6 @@
 /* The reading end of a ring, with this test in the kernel's place. */
+#include "record/bpf/probe.h"
 #include "record/drain/queue.h"
-#include "record/probe.h"
 #include "tests/support/synthetic.h"
 #include "tests/support/unit.h"
 

@@ -1,4 +1,4 @@
-#include "record/bpf/attachment.h"
+#include "record/attachment.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -4,8 +4,8 @@
  * A fact is one field of the probe's events together with the way to take it: BPF that runs in
  * the kernel, and perhaps a step in the recorder that turns raw bytes into a definition.
  */
-#ifndef RECORD_PROBE_H
-#define RECORD_PROBE_H
+#ifndef RECORD_BPF_PROBE_H
+#define RECORD_BPF_PROBE_H
 
 #include "base/buffer.h"
 #include "format/writer.h"

@@ -1,6 +1,6 @@
 /* Where the recorder stands in the kernel's eyes, which namespaces hide from it. */
-#ifndef RECORD_KERNEL_IDENTITY_H
-#define RECORD_KERNEL_IDENTITY_H
+#ifndef RECORD_BPF_IDENTITY_H
+#define RECORD_BPF_IDENTITY_H
 
 #include "record/kernel/types.h"
 

@@ -1,4 +1,4 @@
-#include "record/kernel/identity.h"
+#include "record/bpf/identity.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The plan's enablings, loaded into the kernel and attached. */
-#ifndef RECORD_BPF_ATTACHMENT_H
-#define RECORD_BPF_ATTACHMENT_H
+#ifndef RECORD_ATTACHMENT_H
+#define RECORD_ATTACHMENT_H
 
 #include "base/map.h"
 #include "record/plan/plan.h"
