@@ -182,6 +182,37 @@ void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
     append(e, encode(e, BPF_JMP | test, left, 0, 0, right), target.index);
 }
 
+struct switching {
+    case_emitter *emit_case;
+    const void *cases;
+    size_t count;
+    struct label done;
+};
+
+static void emit_cases(struct emitter *e, const struct switching *s, size_t low, size_t high)
+{
+    if (high - low == 1) {
+        s->emit_case(e, s->cases, low);
+        if (high < s->count)
+            emit_jump(e, s->done);
+        return;
+    }
+    size_t middle = (low + high) / 2;
+    struct label upper = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JGE, R0, (int32_t)middle, upper);
+    emit_cases(e, s, low, middle);
+    emit_label(e, upper);
+    emit_cases(e, s, middle, high);
+}
+
+void emit_switch(struct emitter *e, case_emitter *emit_case, const void *cases, size_t count)
+{
+    struct switching s = {emit_case, cases, count, emit_new_label(e)};
+    if (count > 0)
+        emit_cases(e, &s, 0, count);
+    emit_label(e, s.done);
+}
+
 void emit_aside(struct emitter *e, struct label entry)
 {
     e->depth++;

@@ -89,6 +89,13 @@ void emit_jump_if_constant(struct emitter *e, int test, int left, int32_t right,
                            struct label target);
 
 /*
+ * Runs the one of `count` cases whose number is in R0, found by binary search. A number that is too
+ * large runs the last. With a single case R0 is not read, and with none nothing is emitted.
+ */
+typedef void case_emitter(struct emitter *e, const void *cases, size_t number);
+void emit_switch(struct emitter *e, case_emitter *emit_case, const void *cases, size_t count);
+
+/*
  * Code that seldom runs goes aside, to the program's end. Probes mostly fire with the caches and
  * the branch predictor cold, where each taken jump and each line of code costs a miss.
  * An aside is entered by jumps to `entry`, and falls back into the code that follows it.

@@ -157,41 +157,22 @@ void emit_from_route(struct emitter *e, const struct routes *routes, int to, siz
     emit_load(e, (uint32_t)size, to, to, (int32_t)offset);
 }
 
-/* A binary search for the piece whose number is in R0. */
-static void emit_choice(struct emitter *e, const struct pieces *pieces, size_t low, size_t high,
-                        struct label done)
+static void emit_piece(struct emitter *e, const void *cases, size_t number)
 {
-    if (high - low == 1) {
-        pieces->emit(e, pieces->examples.items[low]);
-        if (high < pieces->examples.count)
-            emit_jump(e, done);
-        return;
-    }
-    size_t middle = (low + high) / 2;
-    struct label upper = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JGE, R0, (int32_t)middle, upper);
-    emit_choice(e, pieces, low, middle, done);
-    emit_label(e, upper);
-    emit_choice(e, pieces, middle, high, done);
-}
-
-static void emit_chosen(struct emitter *e, const struct pieces *pieces)
-{
-    struct label done = emit_new_label(e);
-    emit_choice(e, pieces, 0, pieces->examples.count, done);
-    emit_label(e, done);
+    const struct pieces *pieces = cases;
+    pieces->emit(e, pieces->examples.items[number]);
 }
 
 void emit_routed_filter(struct emitter *e, const struct routes *routes)
 {
     if (routes->filters.examples.count > 1)
         EMIT_FROM_ROUTE(e, routes, R0, filter);
-    emit_chosen(e, &routes->filters);
+    emit_switch(e, emit_piece, &routes->filters, routes->filters.examples.count);
 }
 
 void emit_routed_facts(struct emitter *e, const struct routes *routes)
 {
     if (routes->facts.examples.count > 1)
         EMIT_FROM_ROUTE(e, routes, R0, facts);
-    emit_chosen(e, &routes->facts);
+    emit_switch(e, emit_piece, &routes->facts, routes->facts.examples.count);
 }

@@ -10,6 +10,7 @@
 
 #include "base/arena.h"
 #include "base/notes.h"
+#include "base/vector.h"
 #include "record/scope/scope.h"
 
 struct target {

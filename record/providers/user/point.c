@@ -119,26 +119,14 @@ static void emit_recipe(struct emitter *e, const struct recipe *recipe)
     }
 }
 
-/* A binary search for the recipe whose number is in R0. */
-static void emit_choice(struct emitter *e, const struct interner *recipes, size_t low, size_t high,
-                        struct label done)
+static void emit_numbered_recipe(struct emitter *e, const void *cases, size_t number)
 {
-    if (high - low == 1) {
-        emit_recipe(e, (const struct recipe *)recipes->entries.items[low].bytes);
-        emit_jump(e, done);
-        return;
-    }
-    size_t middle = (low + high) / 2;
-    struct label upper = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JGE, R0, (int32_t)middle, upper);
-    emit_choice(e, recipes, low, middle, done);
-    emit_label(e, upper);
-    emit_choice(e, recipes, middle, high, done);
+    const struct interner *recipes = cases;
+    emit_recipe(e, (const struct recipe *)recipes->entries.items[number].bytes);
 }
 
 void emit_recipes(struct emitter *e, const struct interner *recipes)
 {
-    struct label done = emit_new_label(e);
     emit_load(e, 8, REG_REGISTERS, FP, FRAME_CONTEXT);
     emit_move(e, R1, REG_REGISTERS);
     emit_call(e, BPF_FUNC_get_attach_cookie);
@@ -150,9 +138,7 @@ void emit_recipes(struct emitter *e, const struct interner *recipes)
     emit_move(e, R0, REG_COOKIE);
     emit_alu_constant(e, BPF_RSH, R0, KEY_BITS);
     emit_alu_constant(e, BPF_AND, R0, (1 << RECIPE_BITS) - 1);
-    if (recipes->entries.count > 0)
-        emit_choice(e, recipes, 0, recipes->entries.count, done);
-    emit_label(e, done);
+    emit_switch(e, emit_numbered_recipe, recipes, recipes->entries.count);
     emit_move(e, R0, REG_COOKIE);
     emit_alu_constant(e, BPF_AND, R0, COOKIE_MOST_KEYS);
 }
