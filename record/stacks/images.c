@@ -155,6 +155,11 @@ void images_end_generated(struct images *images, uint32_t pid)
     map_remove(&images->by_key, key_of_generated(pid));
 }
 
+void image_mark(void *image)
+{
+    ((struct image *)image)->is_marked = true;
+}
+
 void images_sweep(struct images *images, uint64_t time)
 {
     size_t kept = 0;

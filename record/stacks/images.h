@@ -48,6 +48,8 @@ struct image *images_find(struct images *images, const struct region *region,
 /* Whatever generates code under this pid from now on is another program. */
 void images_end_generated(struct images *images, uint32_t pid);
 
+/* Keeps a struct image from being freed by the next images_sweep(). */
+void image_mark(void *image);
 /* Frees the images that are neither marked nor found since `time`, and clears all marks. */
 void images_sweep(struct images *images, uint64_t time);
 void images_free(struct images *images);

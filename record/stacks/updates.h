@@ -1,10 +1,12 @@
 /*
- * Plays the watcher's changes in step with the events. Events are finished in time order, so the
- * address spaces need no history: they are brought up to each event's time as it comes.
+ * Keeps the address spaces and the kernel's code up to date with the event being finished. The
+ * watcher runs ahead of the events, so its changes wait here until an event's time has reached
+ * theirs. Events are finished in time order, so the address spaces need no history.
  */
 #ifndef RECORD_STACKS_UPDATES_H
 #define RECORD_STACKS_UPDATES_H
 
+#include "record/stacks/exits.h"
 #include "record/stacks/kernel.h"
 #include "record/stacks/stacks.h"
 #include "record/stacks/watcher.h"
@@ -14,9 +16,10 @@ struct updates {
     struct notes notes;
     struct watcher *watcher;
     struct kernel_code *kernel;
-    struct spaces spaces;
-    struct changes pending; /* by time; those before `played` are over */
-    size_t played;
+    struct spaces spaces; /* each mapping's backing is a struct image */
+    struct exits exits;
+    struct changes pending; /* in time order */
+    size_t applied;         /* how many of the pending changes have been applied */
     void (*mapped)(void *context, const struct mapped_code *code); /* may be NULL */
     void *mapped_context;
     bool is_out_of_memory, noted_gap, noted_descriptors;
@@ -26,8 +29,9 @@ bool updates_open(struct updates *updates, const struct machine *machine, const 
                   struct error *error);
 void updates_close(struct updates *updates);
 
-/* Takes in the changes up to now. */
+/* Fetches the watcher's changes up to now, and tells `mapped` of each new mapping at once. */
 bool updates_poll(struct updates *updates, struct error *error);
+/* Applies the changes up to this time. If memory runs out, the next poll fails. */
 void updates_advance(struct updates *updates, uint64_t time);
 /* Frees the processes and files that no event after `finished` can need. */
 void updates_sweep(struct updates *updates, uint64_t finished, uint64_t now);

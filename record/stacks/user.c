@@ -3,13 +3,19 @@
 #include "record/stacks/copy.h"
 #include "symbolize/unwind/unwind.h"
 
+static const struct mapping *mapping_at(const struct user_view *view, uint64_t address)
+{
+    const struct mapping *mapping = space_mapping_at(view->space, address);
+    return mapping ? mapping : space_mapping_before_exec(view->space, address);
+}
+
 static bool locate(void *context, uint64_t address, struct code_place *place)
 {
     const struct user_view *view = context;
-    const struct mapping *mapping = space_mapping_at(view->space, address);
+    const struct mapping *mapping = mapping_at(view, address);
     if (!mapping)
         return false;
-    place->binary = image_binary(mapping->image, view->event->thread->pid);
+    place->binary = image_binary(mapping->backing, view->event->thread->pid);
     place->offset = address - mapping->start + mapping->offset;
     return true;
 }
@@ -82,7 +88,7 @@ static void name_generated(const struct user_view *view, struct image *image, ui
 
 static void introduce(const struct mapping *mapping, struct finishing *event)
 {
-    struct image *image = mapping->image;
+    struct image *image = mapping->backing;
     /* Another program may have had this pid, and so this file name. */
     if (image->jit && image->embedded.since == 0)
         image->embedded.since = event->time;
@@ -93,10 +99,10 @@ static void introduce(const struct mapping *mapping, struct finishing *event)
 struct capture_frame user_frame(const struct user_view *view, uint64_t address,
                                 bool is_return_address)
 {
-    const struct mapping *mapping = space_mapping_at(view->space, address - is_return_address);
+    const struct mapping *mapping = mapping_at(view, address - is_return_address);
     if (!mapping)
         return (struct capture_frame){0, address};
-    struct image *image = mapping->image;
+    struct image *image = mapping->backing;
     if (!embedded_file_is_current(&image->embedded, view->event))
         introduce(mapping, view->event);
     uint64_t offset = address - mapping->start + mapping->offset;

@@ -2,8 +2,9 @@
 #ifndef RECORD_STACKS_USER_H
 #define RECORD_STACKS_USER_H
 
-#include "record/stacks/spaces.h"
+#include "record/stacks/images.h"
 #include "record/stacks/trace.h"
+#include "symbolize/spaces.h"
 
 /* The process of the event being finished. */
 struct user_view {

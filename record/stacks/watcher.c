@@ -66,7 +66,7 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
     struct mapping mapping = {.start = region->start,
                               .end = region->end,
                               .offset = image->jit ? region->start : region->offset,
-                              .image = image};
+                              .backing = image};
     return add_change(
         watcher, (struct change){.kind = REPORT_MAP, .pid = pid, .time = time, .mapping = mapping});
 }
@@ -275,9 +275,7 @@ bool watcher_take(struct watcher *watcher, struct changes *changes, struct error
 void watcher_sweep(struct watcher *watcher)
 {
     pthread_mutex_lock(&watcher->lock);
-    VECTOR_EACH(change, &watcher->changes.list)
-        if (change->mapping.image)
-            change->mapping.image->is_marked = true;
+    changes_mark_images(&watcher->changes);
     bool is_crowded = watcher->images.open_count > watcher->images.open_limit / 2;
     images_sweep(&watcher->images, watcher->now - (is_crowded ? 0 : MIN_OF(watcher->now, LINGER)));
     pthread_mutex_unlock(&watcher->lock);
@@ -289,6 +287,13 @@ bool watcher_ran_out(struct watcher *watcher)
     bool ran_out = watcher->ran_out;
     pthread_mutex_unlock(&watcher->lock);
     return ran_out;
+}
+
+void changes_mark_images(const struct changes *changes)
+{
+    VECTOR_EACH(change, &changes->list)
+        if (change->mapping.backing)
+            image_mark(change->mapping.backing);
 }
 
 void changes_free(struct changes *changes)

@@ -6,17 +6,18 @@
 #define RECORD_STACKS_WATCHER_H
 
 #include "record/bpf/machine.h"
+#include "record/stacks/images.h"
 #include "record/stacks/sideband.h"
-#include "record/stacks/spaces.h"
+#include "symbolize/spaces.h"
 
-/* A report whose file has been opened. */
+/* A report from the kernel, with the file that it maps, if any, already opened. */
 struct change {
     enum report_kind kind;
     uint32_t pid, parent;
     uint64_t time;
-    uint64_t sequence; /* orders changes of equal time */
-    struct mapping mapping;
-    char *name; /* of a BPF program; whoever holds the change frees it */
+    uint64_t sequence;      /* orders changes of equal time */
+    struct mapping mapping; /* its backing is a struct image, or NULL if nothing was mapped */
+    char *name;             /* of a BPF program; whoever holds the change frees it */
 };
 
 struct changes {
@@ -42,6 +43,8 @@ void watcher_sweep(struct watcher *watcher);
 /* Whether files went unopened for lack of descriptors. */
 bool watcher_ran_out(struct watcher *watcher);
 
+/* Keeps the images that these changes map from being closed by the next sweep. */
+void changes_mark_images(const struct changes *changes);
 void changes_free(struct changes *changes);
 
 #endif
