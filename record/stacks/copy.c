@@ -61,7 +61,7 @@ static int32_t copy_limit(uint32_t frames)
                            (uint32_t)MIN_COPY);
 }
 
-/* The verifier sees only that a page is copied to some place below the limit. */
+/* The verifier assumes that a whole page may be copied just below the limit, so one is added. */
 uint32_t stacks_user_room(uint32_t frames)
 {
     return (uint32_t)(IN_COPY(bytes) + copy_limit(frames) + PAGE);
@@ -85,7 +85,11 @@ static void emit_copy_registers(struct emitter *e)
     emit_call(e, BPF_FUNC_probe_read_kernel);
 }
 
-/* `top` holds the first thread's. A top below the stack pointer is, unsigned, far above it. */
+/*
+ * Works out where the copy starts and how long it is. On entry, `top` holds the top of the first
+ * thread's stack. Of that and the thread pointer, the nearer one above the stack pointer is the
+ * top. Distances are unsigned, so a candidate below the stack pointer counts as very far away.
+ */
 static void emit_bounds(struct emitter *e, int32_t limit)
 {
     struct label no_top = emit_new_label(e);

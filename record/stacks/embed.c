@@ -28,7 +28,7 @@ void embed_file(struct embedded_file *file, const struct capture_file *definitio
     file->id = capture_define_file(event->writer, &current);
 }
 
-bool embedded_file_meet(struct embedded_file *file, uint64_t offset)
+bool embedded_file_add_offset(struct embedded_file *file, uint64_t offset)
 {
     return add_to_set(&file->offsets, offset);
 }

@@ -1,6 +1,7 @@
 /*
- * Puts into the current segment what its frames need and no more: the file, the one function and
- * the one mapping of each. Memory that runs out here costs a repeated definition, nothing else.
+ * Defines in the current segment only what its frames need: for each frame, its file, the function
+ * that it lies in, and its mapping. What has been defined is remembered, so that it is not
+ * repeated. If memory for that runs out, the only cost is a repeated definition.
  */
 #ifndef RECORD_STACKS_EMBED_H
 #define RECORD_STACKS_EMBED_H
@@ -13,7 +14,7 @@ struct address_range {
     uint64_t start, end;
 };
 
-/* What a segment has of one file. A zeroed one has nothing. */
+/* What has been defined of one file in one segment. In a zeroed one, nothing has. */
 struct embedded_file {
     uint64_t segment;
     uint32_t id;
@@ -27,8 +28,8 @@ bool embedded_file_is_current(const struct embedded_file *file, const struct fin
 void embed_file(struct embedded_file *file, const struct capture_file *definition,
                 struct finishing *event);
 
-/* True the first time that the segment is asked about this offset. */
-bool embedded_file_meet(struct embedded_file *file, uint64_t offset);
+/* True if the offset is new to this segment, so that its symbol has yet to be looked up. */
+bool embedded_file_add_offset(struct embedded_file *file, uint64_t offset);
 
 /* `offset` is where the symbol starts in the file. */
 void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint64_t offset,
@@ -41,7 +42,7 @@ void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint6
 void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
                            const struct symbol *symbol, struct finishing *event);
 
-/* Sets the mapping's `file`. */
+/* Defines a mapping of the file, once for each segment. The caller need not set its `file`. */
 void embed_mapping(struct embedded_file *file, struct capture_mapping mapping,
                    struct finishing *event);
 

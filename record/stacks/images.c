@@ -7,6 +7,7 @@
 #include "base/hash.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/reach.h"
+#include "record/stacks/runtimes/runtime.h"
 
 #define DELETED " (deleted)"
 
@@ -28,7 +29,7 @@ static bool is_anonymous(const char *path)
     return path[0] == '\0';
 }
 
-static size_t length_without_mark(const char *path)
+static size_t length_without_deleted(const char *path)
 {
     size_t length = strlen(path), mark = strlen(DELETED);
     return length > mark && strcmp(path + length - mark, DELETED) == 0 ? length - mark : length;
@@ -36,12 +37,12 @@ static size_t length_without_mark(const char *path)
 
 static uint64_t key_of_file(const struct region *region)
 {
-    /* The vDSO comes in two sizes of word under one name. */
+    /* The 32-bit and the 64-bit vDSO have one name, so their addresses must tell them apart. */
     bool is_low = region->path[0] == '[' && region->start <= UINT32_MAX;
     uint64_t numbers[] = {region->device, region->inode, region->generation, is_low};
     uint64_t key = hash_bytes(region->build_id.bytes, region->build_id.size, 0);
     key = hash_bytes(numbers, sizeof numbers, key);
-    return hash_bytes(region->path, length_without_mark(region->path), key);
+    return hash_bytes(region->path, length_without_deleted(region->path), key);
 }
 
 static uint64_t key_of_generated(uint32_t pid)
@@ -59,30 +60,31 @@ static uint64_t stamp_of(const struct binary *binary)
 
 static bool holds_descriptors(const struct image *image)
 {
-    return image->binary || image->jit;
+    return image->binary || image->is_generated;
 }
 
 static void image_free(struct image *image)
 {
+    runtimes_detach(image);
     binary_close(image->binary);
-    jit_source_close(image->jit);
     embedded_file_free(&image->embedded);
     free(image->path);
     free(image);
 }
 
 /* Takes over what `fresh` points to, also on failure. */
-static struct image *add(struct images *images, struct image fresh)
+static struct image *add(struct images *images, struct image fresh, uint32_t pid)
 {
     struct image *image = malloc(sizeof *image);
     if (!image) {
         binary_close(fresh.binary);
-        jit_source_close(fresh.jit);
         free(fresh.path);
         return NULL;
     }
     *image = fresh;
-    if (!image->path || !VECTOR_PUSH(&images->all, image)) {
+    bool may_open = images->open_count < images->open_limit;
+    if (!image->path || !runtimes_attach(image, may_open ? pid : 0) ||
+        !VECTOR_PUSH(&images->all, image)) {
         image_free(image);
         return NULL;
     }
@@ -104,15 +106,14 @@ static struct image *find_generated(struct images *images, uint32_t pid)
         return known;
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%u.map", pid);
-    bool may_open = images->open_count < images->open_limit;
-    struct jit_source *jit = jit_source_open(may_open ? pid : 0);
-    if (!jit)
-        return NULL;
-    return add(images,
-               (struct image){.key = key_of_generated(pid), .path = strdup(path), .jit = jit});
+    struct image fresh = {.key = key_of_generated(pid), .path = strdup(path), .is_generated = true};
+    return add(images, fresh, pid);
 }
 
-/* A file that was out of reach, or has been written to, may be there for this process. */
+/*
+ * A known file is opened again if it has been written to since, or if it was out of reach before:
+ * this process may offer a way to it.
+ */
 static struct image *find_file(struct images *images, const struct region *region,
                                struct image_owner owner)
 {
@@ -120,7 +121,7 @@ static struct image *find_file(struct images *images, const struct region *regio
     struct image *known = find_known(images, fresh.key);
     if (known && known->binary && known->stamp == stamp_of(known->binary))
         return known;
-    fresh.path = strndup(region->path, length_without_mark(region->path));
+    fresh.path = strndup(region->path, length_without_deleted(region->path));
     if (fresh.path && images->open_count < images->open_limit)
         fresh.binary = binary_open(reach_mapped_file(region, fresh.path, owner.pid, owner.parent));
     if (fresh.binary) {
@@ -130,7 +131,7 @@ static struct image *find_file(struct images *images, const struct region *regio
         free(fresh.path);
         return known;
     }
-    return add(images, fresh);
+    return add(images, fresh, owner.pid);
 }
 
 struct image *images_find(struct images *images, const struct region *region,
@@ -186,8 +187,8 @@ void images_free(struct images *images)
     map_free(&images->by_key);
 }
 
-/* Everything is read at the first use, after which the file may change as it likes. */
-static void check(struct image *image, uint32_t pid)
+/* Reads all that is needed of the file at its first use, so that later writes do no harm. */
+static void load(struct image *image, uint32_t pid)
 {
     int root = procfs_open_root(pid);
     binary_attach_debug_file(image->binary, root < 0 ? OWN_ROOT : root, image->path);
@@ -195,12 +196,46 @@ static void check(struct image *image, uint32_t pid)
         close(root);
     binary_load(image->binary);
     image->is_overwritten = image->stamp != stamp_of(image->binary);
-    image->is_checked = true;
+    image->is_loaded = true;
 }
 
 struct binary *image_binary(struct image *image, uint32_t pid)
 {
-    if (image->binary && !image->is_checked)
-        check(image, pid);
+    if (image->binary && !image->is_loaded)
+        load(image, pid);
     return image->is_overwritten ? NULL : image->binary;
+}
+
+static void add_code_segments(const struct elf_file *file, struct capture_file *definition)
+{
+    size_t count;
+    const struct elf_segment *segments = elf_file_segments(file, &count);
+    for (size_t i = 0; i < count && definition->code_count < CAPTURE_MAX_CODE; i++)
+        if (segments[i].executable)
+            definition->code[definition->code_count++] = (struct capture_code){
+                segments[i].offset, segments[i].file_size, segments[i].address};
+}
+
+struct capture_file image_describe(const struct image *image)
+{
+    struct capture_file definition = {.kind = image->is_generated ? FILE_JIT : FILE_USER,
+                                      .path = image->path,
+                                      .build_id_size = image->build_id.size};
+    memcpy(definition.build_id, image->build_id.bytes, image->build_id.size);
+    if (image->build_id.size == 0)
+        definition.edition = image->stamp;
+    if (image->binary)
+        add_code_segments(binary_file(image->binary), &definition);
+    return definition;
+}
+
+void image_embed(struct image *image, struct finishing *event)
+{
+    if (embedded_file_is_current(&image->embedded, event))
+        return;
+    /* An earlier program may have had this pid and so this path; the time tells the two apart. */
+    if (image->is_generated && image->embedded.since == 0)
+        image->embedded.since = event->time;
+    struct capture_file definition = image_describe(image);
+    embed_file(&image->embedded, &definition, event);
 }

@@ -8,24 +8,30 @@
 
 #include "base/map.h"
 #include "record/stacks/embed.h"
-#include "record/stacks/jit.h"
 #include "record/stacks/region.h"
 #include "symbolize/binary.h"
+
+/* A runtime that has frames in an image (see runtimes/runtime.h), and what it keeps for it. */
+struct attached_runtime {
+    const struct runtime *runtime;
+    void *state;
+};
 
 struct image {
     /* These do not change once images_find() has returned the image. */
     char *path;
     struct build_id build_id;
-    struct binary *binary;  /* NULL if the file was out of reach, or for generated code */
-    struct jit_source *jit; /* only for generated code */
-    uint64_t stamp;         /* of the file's size and time of change, when it was opened */
+    struct binary *binary; /* NULL if the file was out of reach, or for generated code */
+    uint64_t stamp;        /* of the file's size and time of change, when it was opened */
+    bool is_generated;
+    VECTOR(struct attached_runtime) runtimes;
 
     /* These belong to the table. */
     uint64_t key, found_at;
     bool is_marked;
 
     /* These belong to the thread that finishes events. */
-    bool is_checked, is_overwritten;
+    bool is_loaded, is_overwritten;
     struct embedded_file embedded;
 };
 
@@ -45,7 +51,7 @@ struct images {
 struct image *images_find(struct images *images, const struct region *region,
                           struct image_owner owner, uint64_t now);
 
-/* Whatever generates code under this pid from now on is another program. */
+/* After a fork or an exec the pid runs another program, whose generated code needs a new image. */
 void images_end_generated(struct images *images, uint32_t pid);
 
 /* Keeps a struct image from being freed by the next images_sweep(). */
@@ -59,5 +65,9 @@ void images_free(struct images *images);
  * before its first use. `pid` maps it, and may have gone.
  */
 struct binary *image_binary(struct image *image, uint32_t pid);
+
+struct capture_file image_describe(const struct image *image);
+/* Defines the image as a file of the current segment, unless it is one already. */
+void image_embed(struct image *image, struct finishing *event);
 
 #endif

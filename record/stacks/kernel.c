@@ -36,7 +36,7 @@ struct snapshot {
 
 struct kernel_code {
     struct notes notes;
-    struct snapshot snapshot; /* the loader's until it is joined */
+    struct snapshot snapshot; /* only the loader may touch it while `is_loading` */
     pthread_t loader;
     bool is_loading, is_loaded;
     uint64_t loaded_since, checked_at;
@@ -196,7 +196,9 @@ void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t
     trace->end = is_cut ? STACK_TOO_DEEP : STACK_WHOLE;
     trace->depth = (uint32_t)MIN_OF(count - first, limit);
     for (uint32_t i = 0; i < trace->depth; i++)
-        trace->addresses[i] = copy->addresses[first + i];
+        trace->frames[i] = (struct trace_frame){.kind = FRAME_KERNEL,
+                                                .is_return_address = i > 0,
+                                                .address = copy->addresses[first + i]};
 }
 
 static struct embedded_file *file_of_module(struct kernel_code *code, const char *name)
@@ -209,14 +211,14 @@ static struct embedded_file *file_of_module(struct kernel_code *code, const char
     return number == INTERNER_NONE ? NULL : &code->modules.items[number];
 }
 
-struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
-                                  bool is_return_address, struct finishing *event)
+struct capture_frame kernel_frame(struct kernel_code *code, const struct trace_frame *frame,
+                                  struct finishing *event)
 {
     struct kernel_place place;
-    bool is_found = find(code, address - is_return_address, event->time, &place);
+    bool is_found = find(code, trace_frame_instruction(frame), event->time, &place);
     struct embedded_file *file = is_found ? file_of_module(code, place.region.module) : NULL;
     if (!file)
-        return (struct capture_frame){0, address};
+        return (struct capture_frame){0, frame->address};
     const struct kernel_region *region = &place.region;
     struct capture_file definition = {.kind = FILE_KERNEL, .path = region->module};
     if (!embedded_file_is_current(file, event))
@@ -231,5 +233,5 @@ struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
                                       .end = region->end,
                                       .offset = region->start - region->base};
     embed_mapping(file, mapping, event);
-    return (struct capture_frame){file->id, address - region->base};
+    return (struct capture_frame){file->id, frame->address - region->base};
 }

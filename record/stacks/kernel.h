@@ -15,15 +15,16 @@ void kernel_code_close(struct kernel_code *code);
 /* Starts to read the kernel's symbols on another thread. */
 void kernel_code_preload(struct kernel_code *code);
 
-/* A BPF program was loaded there, or with the name "" unloaded. */
+/* Notes that a BPF program was loaded at these addresses. The name "" means that it was unloaded.
+ */
 void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
                              const char *name);
 
 void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t limit,
                    uint64_t time, struct trace *trace);
 
-/* Embeds what names the address. For a return address, that is the call before it. */
-struct capture_frame kernel_frame(struct kernel_code *code, uint64_t address,
-                                  bool is_return_address, struct finishing *event);
+/* Embeds what names a frame of the kind FRAME_KERNEL. */
+struct capture_frame kernel_frame(struct kernel_code *code, const struct trace_frame *frame,
+                                  struct finishing *event);
 
 #endif

@@ -6,8 +6,9 @@
 #include "symbolize/elf/file.h"
 
 /*
- * NULL if no way leads to an ELF file with the region's build ID or inode. `path` is the region's,
- * without the mark of a deleted file. The processes may have gone.
+ * Tries /proc's links, then the path under the roots of the process, of its parent and of the
+ * recorder. NULL if none is an ELF file with the region's build ID or inode. `path` is the
+ * region's, without " (deleted)". Either process may have exited.
  */
 struct elf_file *reach_mapped_file(const struct region *region, const char *path, uint32_t pid,
                                    uint32_t parent);

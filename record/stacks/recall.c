@@ -8,10 +8,10 @@
 
 struct kept_trace {
     uint32_t pid, tid;
-    uint64_t gone_at; /* 0 until the thread is seen to be */
+    uint64_t gone_at; /* when the thread was first found missing, or 0 */
     uint32_t depth;
     enum capture_stack_end end;
-    uint64_t addresses[];
+    struct trace_frame frames[];
 };
 
 static void forget(struct recall *recall, uint64_t incarnation)
@@ -27,7 +27,7 @@ void recall_store(struct recall *recall, const struct capture_thread *thread,
                   const struct trace *trace)
 {
     forget(recall, thread->incarnation);
-    size_t size = trace->depth * sizeof *trace->addresses;
+    size_t size = trace->depth * sizeof *trace->frames;
     struct kept_trace *kept = malloc(sizeof *kept + size);
     struct map_entry *entry =
         kept ? map_insert(&recall->by_incarnation, thread->incarnation) : NULL;
@@ -36,7 +36,7 @@ void recall_store(struct recall *recall, const struct capture_thread *thread,
         return;
     }
     *kept = (struct kept_trace){thread->pid, thread->tid, 0, trace->depth, trace->end};
-    memcpy(kept->addresses, trace->addresses, size);
+    memcpy(kept->frames, trace->frames, size);
     entry->pointer = kept;
 }
 
@@ -48,7 +48,7 @@ bool recall_take(struct recall *recall, const struct capture_thread *thread, str
     const struct kept_trace *kept = entry->pointer;
     trace->depth = kept->depth;
     trace->end = kept->end;
-    memcpy(trace->addresses, kept->addresses, kept->depth * sizeof *trace->addresses);
+    memcpy(trace->frames, kept->frames, kept->depth * sizeof *trace->frames);
     forget(recall, thread->incarnation);
     return true;
 }

@@ -9,7 +9,7 @@ struct recall {
     struct map by_incarnation;
 };
 
-/* If memory runs out, there is nothing to recall. */
+/* Replaces the thread's stack. If memory runs out, the thread is left with none. */
 void recall_store(struct recall *recall, const struct capture_thread *thread,
                   const struct trace *trace);
 /* Gives the stack and forgets it. False if there is none. */

@@ -245,7 +245,7 @@ static void copy_out(const struct listener *listener, uint64_t position, void *b
     memcpy((char *)bytes + first, data, size - first);
 }
 
-/* The kernel admits a loss only once it next has something to say, so a full ring is one too. */
+/* The kernel reports a loss only with its next record, so a full ring also counts as a loss. */
 static bool read_ring(struct listener *listener, struct report_batch *batch)
 {
     uint64_t head = __atomic_load_n(&listener->page->data_head, __ATOMIC_ACQUIRE);
@@ -264,7 +264,8 @@ static bool read_ring(struct listener *listener, struct report_batch *batch)
 
 static bool follow_hotplug(struct sideband *sideband, uint64_t now, struct report_batch *batch)
 {
-    /* An event may have died before the last check, which did not yet show it. */
+    /* A CPU's event may have stopped shortly before the last check without that check showing it.
+     */
     uint64_t since = sideband->checked_at - MIN_OF(sideband->checked_at, 2 * HOTPLUG_CHECK_PERIOD);
     sideband->checked_at = now;
     for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {

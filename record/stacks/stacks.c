@@ -8,7 +8,7 @@
 
 #define SWEEP_PERIOD (500 * NS_PER_MS)
 
-/* A stack fact's `slot`. */
+/* Which stack a fact takes. It is kept in the fact's `slot`. */
 enum side {
     SIDE_KERNEL,
     SIDE_USER,
@@ -18,7 +18,7 @@ enum side {
 struct stacks {
     struct updates updates;
     struct recall asleep[SIDE_COUNT];
-    uint64_t turn, swept_at;
+    uint64_t poll_count, swept_at;
     struct trace trace;
     struct capture_frame frames[CAPTURE_MAX_FRAMES];
 };
@@ -28,7 +28,7 @@ static struct user_view view_at(struct finishing *event)
     struct stacks *stacks = event->stacks;
     updates_advance(&stacks->updates, event->time);
     return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid), event,
-                              stacks->turn};
+                              stacks->poll_count};
 }
 
 static void take_trace(const struct fact *fact, const struct taken *taken,
@@ -42,6 +42,14 @@ static void take_trace(const struct fact *fact, const struct taken *taken,
                       &stacks->trace);
 }
 
+static struct capture_frame define_frame(const struct user_view *view,
+                                         const struct trace_frame *frame)
+{
+    if (frame->kind == FRAME_KERNEL)
+        return kernel_frame(view->event->stacks->updates.kernel, frame, view->event);
+    return user_frame(view, frame);
+}
+
 static uint64_t define_trace(const struct fact *fact, const struct user_view *view)
 {
     struct stacks *stacks = view->event->stacks;
@@ -49,10 +57,7 @@ static uint64_t define_trace(const struct fact *fact, const struct user_view *vi
     struct capture_stack stack = {stacks->frames, MIN_OF(trace->depth, fact->field.limit),
                                   trace->depth > fact->field.limit ? STACK_TOO_DEEP : trace->end};
     for (uint32_t i = 0; i < stack.depth; i++)
-        stacks->frames[i] =
-            fact->slot == SIDE_USER
-                ? user_frame(view, trace->addresses[i], i > 0)
-                : kernel_frame(stacks->updates.kernel, trace->addresses[i], i > 0, view->event);
+        stacks->frames[i] = define_frame(view, &trace->frames[i]);
     return capture_define_stack(view->event->writer, &stack);
 }
 
@@ -72,7 +77,8 @@ static uint64_t finish_and_remember(const struct fact *fact, const struct taken 
     return id;
 }
 
-/* The code that a sleeping thread will return to is still mapped, so its addresses hold. */
+/* The code that a sleeping thread will return to is still mapped, so its frames can be named now.
+ */
 static uint64_t finish_recalled(const struct fact *fact, const struct taken *taken,
                                 struct finishing *event)
 {
@@ -133,8 +139,9 @@ uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct take
 {
     (void)fact;
     updates_advance(&event->stacks->updates, event->time);
+    struct trace_frame frame = {.kind = FRAME_KERNEL, .address = taken->value};
     if (taken->value != 0)
-        kernel_frame(event->stacks->updates.kernel, taken->value, false, event);
+        kernel_frame(event->stacks->updates.kernel, &frame, event);
     return taken->value;
 }
 
@@ -143,8 +150,12 @@ uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken 
 {
     (void)fact;
     struct user_view view = view_at(event);
+    struct trace *trace = &event->stacks->trace;
+    trace->depth = 0;
     if (taken->value != 0)
-        user_frame(&view, taken->value, false);
+        user_add_frames(&view, taken->value, false, trace);
+    for (uint32_t i = 0; i < trace->depth; i++)
+        user_frame(&view, &trace->frames[i]);
     return taken->value;
 }
 
@@ -193,7 +204,7 @@ int stacks_fd(const struct stacks *stacks)
 
 bool stacks_poll(struct stacks *stacks, struct error *error)
 {
-    stacks->turn++;
+    stacks->poll_count++;
     return updates_poll(&stacks->updates, error);
 }
 

@@ -16,8 +16,9 @@ struct fact stacks_kernel_fact(uint32_t frames);
 struct fact stacks_user_fact(uint32_t frames);
 
 /*
- * For a probe that fires elsewhere. A remembering fact is one of the above that also keeps each
- * thread's latest stack. The matching recalling fact takes nothing, and gives that stack once.
+ * Some probes are about a sleeping thread but fire in another, where its stack cannot be taken. A
+ * remembering fact is one of the above that also keeps each thread's latest stack. The matching
+ * recalling fact takes nothing in the kernel, and gives the kept stack once.
  */
 struct fact stacks_remembering_fact(struct fact stack);
 struct fact stacks_recalling_fact(struct fact stack);
@@ -55,7 +56,7 @@ int stacks_fd(const struct stacks *stacks);
 /* Takes in what processes have mapped. It runs after the rings are read and before any finisher. */
 bool stacks_poll(struct stacks *stacks, struct error *error);
 
-/* Every event up to this time has been finished, so what only those needed may go. */
+/* Every event up to this time has been finished, so what only they needed can be freed. */
 void stacks_retire(struct stacks *stacks, uint64_t time);
 
 #endif

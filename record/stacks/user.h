@@ -10,14 +10,22 @@
 struct user_view {
     const struct space *space; /* NULL if nothing is known of it */
     struct finishing *event;
-    uint64_t turn; /* changes when JIT maps should be read again */
+    uint64_t poll; /* counts calls of stacks_poll(); files that grow are read once for each */
 };
 
+/* Unwinds at most `limit` machine frames. Runtimes may make the trace deeper than that. */
 void user_unwind(const struct user_view *view, const struct taken *taken, uint32_t limit,
                  struct trace *trace);
 
-/* Embeds what names the address. For a return address, that is the call before it. */
-struct capture_frame user_frame(const struct user_view *view, uint64_t address,
-                                bool is_return_address);
+/* Adds the tagged frames that one machine frame stands for. */
+void user_add_frames(const struct user_view *view, uint64_t address, bool is_return_address,
+                     struct trace *trace);
+
+/* Embeds what names a frame of any kind but the kernel's. */
+struct capture_frame user_frame(const struct user_view *view, const struct trace_frame *frame);
+
+/* For runtimes: embeds the mapping of an image that is embedded, and gives an address's frame. */
+struct capture_frame user_mapped_frame(const struct user_view *view, const struct mapping *mapping,
+                                       uint64_t address);
 
 #endif

@@ -65,7 +65,7 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
         return false;
     struct mapping mapping = {.start = region->start,
                               .end = region->end,
-                              .offset = image->jit ? region->start : region->offset,
+                              .offset = image->is_generated ? region->start : region->offset,
                               .backing = image};
     return add_change(
         watcher, (struct change){.kind = REPORT_MAP, .pid = pid, .time = time, .mapping = mapping});
@@ -78,8 +78,9 @@ struct seeding {
 };
 
 /*
- * What /proc shows is the best guess for the whole gap. It is stated again at the end of the gap,
- * because a fork or exec that was reported in between wipes out the guess.
+ * When reports were lost, the mappings that /proc shows now are the best guess for the whole gap,
+ * so they are dated to its start. They are added again at its end, because a fork or exec that was
+ * reported in between would discard them.
  */
 static bool seed_region(void *context, const struct region *region)
 {
@@ -115,7 +116,7 @@ static bool add_bpf_program(struct watcher *watcher, const struct report *report
     return false;
 }
 
-/* A fork is reported just before the child joins its parent's scope. */
+/* A fork is reported just before the child joins the scope, so the parent's scope counts too. */
 static bool add_report(struct watcher *watcher, const struct report *report)
 {
     if (report->kind == REPORT_BPF_PROGRAM)
@@ -165,7 +166,10 @@ static void *run(void *context)
     struct watcher *watcher = context;
     struct pollfd waits[] = {{.fd = watcher->stop_fd, .events = POLLIN},
                              {.fd = sideband_fd(watcher->sideband), .events = POLLIN}};
-    /* On a busy machine a short program would be gone before our turn. Allowed or not, go on. */
+    /*
+     * On a busy machine, a short program could exit before this thread got to open its files. A
+     * higher priority helps, but it is no error if we may not have one.
+     */
     setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
     while (poll(waits, 1, PAUSE_MS) <= 0) {
         poll(waits, COUNT_OF(waits), -1);

@@ -1,0 +1,42 @@
+/*
+ * A runtime finds and names the frames that ELF symbols cannot: those of a JIT compiler or of an
+ * interpreter. Each is one file in this folder, and one row in table.c.
+ *
+ * When an image is first mapped, every runtime may attach to it. The unwinder finds a stack's
+ * machine frames, and each is offered to the runtimes that are attached to the image that it lies
+ * in. The first to accept it adds the frames that it stands for, and is later asked to define them.
+ * A machine frame that no runtime accepts is native.
+ */
+#ifndef RECORD_STACKS_RUNTIMES_RUNTIME_H
+#define RECORD_STACKS_RUNTIMES_RUNTIME_H
+
+#include "record/stacks/user.h"
+
+struct runtime {
+    /*
+     * Leaves `*state` NULL if the image is of no interest. `pid` is the first process to map it, or
+     * 0 if descriptors are too scarce to open anything. False when memory runs out. This runs on
+     * the watcher's thread; the rest run on the thread that finishes events.
+     */
+    bool (*attach)(const struct image *image, uint32_t pid, void **state);
+    void (*detach)(void *state);
+
+    /*
+     * Adds, with trace_add() and innermost first, the frames that a machine frame stands for. To
+     * decline, it adds nothing and returns false. `frame` comes tagged as native, and an
+     * interpreter adds it unchanged after its own. The frames of a stack come innermost first.
+     */
+    bool (*add_frames)(void *state, const struct user_view *view, struct trace_frame frame,
+                       struct trace *trace);
+
+    /* Embeds what names one of its own frames. `mapping` holds the frame's address. */
+    struct capture_frame (*define_frame)(void *state, const struct user_view *view,
+                                         const struct mapping *mapping,
+                                         const struct trace_frame *frame);
+};
+
+/* Offers a new image to every runtime, as attach() describes. False when memory runs out. */
+bool runtimes_attach(struct image *image, uint32_t pid);
+void runtimes_detach(struct image *image);
+
+#endif
