@@ -26,7 +26,7 @@ ANALYZER_FOLDERS := $(filter-out record edit import,$(FOLDERS))
 DTTOOL_FOLDERS := $(filter-out record,$(FOLDERS))
 # ELFUTILS=no builds dtanalyze and dttool with no library but zstd, and so without --debug-dir.
 ifeq ($(ELFUTILS),no)
-OMITTED := $(filter-out $(call objects,symbolize/absent),$(call objects,symbolize))
+OMITTED := $(filter-out $(call objects,symbolize/absent symbolize/spaces.c),$(call objects,symbolize))
 else
 OMITTED := $(call objects,symbolize/absent)
 ELF_LIBS := -ldw -lelf -llzma -liberty

@@ -9,9 +9,6 @@
 enum {
     MAPPING_IS_DATA = 1 << 13,
     MAPPING_HAS_BUILD_ID = 1 << 14,
-    PAGE_BITS = 12,
-    MOST_MAPPINGS = 65536, /* Linux's own limit for a process */
-    MOST_CACHED = 1 << 20,
     MOST_FILES_NAMED = 3,
 };
 
@@ -23,10 +20,13 @@ struct import_file {
     uint32_t id; /* in that segment, or 0 */
 };
 
+/*
+ * A mapping as perf reported it, which is how the capture states it. It is the backing of whatever
+ * pieces later mappings leave of it in an address space.
+ */
 struct import_mapping {
     uint64_t since, start, end, offset;
     struct import_file *file; /* NULL for memory with no file behind it */
-    const struct import_mapping *previous;
 };
 
 static struct import_file *find_file(struct import_code *code, struct capture_file definition,
@@ -82,7 +82,7 @@ static void find_build_id(const struct import_code *code, const struct perf_reco
     }
 }
 
-void import_code_map(struct import_code *code, struct import_space *space,
+void import_code_map(struct import_code *code, struct spaces *spaces, uint32_t pid,
                      const struct perf_record *record)
 {
     struct perf_cursor body = record->body;
@@ -96,40 +96,18 @@ void import_code_map(struct import_code *code, struct import_space *space,
     if (body.failed || mapping.end <= mapping.start || (record->flags & MAPPING_IS_DATA))
         return;
     find_build_id(code, record, identity, &file);
-    if ((record->flags & PERF_MODE_MASK) == PERF_IN_KERNEL) {
-        space = &code->kernel;
+    bool is_kernel = (record->flags & PERF_MODE_MASK) == PERF_IN_KERNEL;
+    if (is_kernel) {
         mapping.file = kernel_file(code, file, mapping.offset);
         mapping.offset = 0;
     } else if (strncmp(file.path, "//", 2) != 0) {
         mapping.file = find_file(code, file, strlen(file.path));
     }
-    mapping.previous = space->latest;
-    space->latest = arena_copy(&code->arena, &mapping, sizeof mapping);
-    space->revision = ++code->revisions;
-    code->out_of_memory |= !space->latest;
-}
-
-static bool covers(const struct import_mapping *mapping, uint64_t address)
-{
-    return mapping->start <= address && address < mapping->end;
-}
-
-static const struct import_mapping *mapping_at(struct import_code *code,
-                                               const struct import_space *space, uint64_t address)
-{
-    if (code->cache.count == MOST_CACHED)
-        map_free(&code->cache);
-    uint64_t key = hash_integer(space->revision) ^ address >> PAGE_BITS;
-    const struct map_entry *known = map_find(&code->cache, key);
-    if (known && (!known->pointer || covers(known->pointer, address)))
-        return known->pointer;
-    const struct import_mapping *mapping = space->latest;
-    for (int step = 0; mapping && !covers(mapping, address); step++)
-        mapping = step < MOST_MAPPINGS ? mapping->previous : NULL;
-    struct map_entry *entry = map_insert(&code->cache, key);
-    if (entry)
-        entry->pointer = (void *)mapping;
-    return mapping;
+    struct mapping placed = {mapping.start, mapping.end, mapping.offset, mapping.since,
+                             arena_copy(&code->arena, &mapping, sizeof mapping)};
+    bool is_added = placed.backing && (is_kernel ? space_map(&code->kernel, &placed)
+                                                 : spaces_map(spaces, pid, &placed));
+    code->out_of_memory |= !is_added;
 }
 
 static void open_names(struct import_code *code, struct import_file *file)
@@ -173,10 +151,10 @@ static void define_symbol(struct import_code *code, struct capture_writer *write
 }
 
 struct capture_frame import_code_frame(struct import_code *code, struct capture_writer *writer,
-                                       const struct import_space *space, uint64_t address,
-                                       bool is_return)
+                                       struct import_space space, uint64_t address, bool is_return)
 {
-    const struct import_mapping *mapping = mapping_at(code, space, address - is_return);
+    const struct mapping *piece = space_mapping_at(space.mappings, address - is_return);
+    const struct import_mapping *mapping = piece ? piece->backing : NULL;
     struct import_file *file = mapping ? mapping->file : NULL;
     if (!file)
         return (struct capture_frame){0, address};
@@ -189,9 +167,9 @@ struct capture_frame import_code_frame(struct import_code *code, struct capture_
         file->id = capture_define_file(writer, &file->definition);
     file->segment = code->segment;
 
-    if (is_new(code, mapping, space->id))
+    if (is_new(code, mapping, space.id))
         capture_define_mapping(writer,
-                               &(struct capture_mapping){space->id, mapping->since, mapping->start,
+                               &(struct capture_mapping){space.id, mapping->since, mapping->start,
                                                          mapping->end, mapping->offset, file->id});
     uint64_t offset = address - mapping->start + mapping->offset;
     if (is_new(code, file, offset - is_return))
@@ -228,7 +206,7 @@ void import_code_free(struct import_code *code)
     local_names_close(code->kernel_names);
     VECTOR_FREE(&code->files);
     interner_free(&code->keys);
-    map_free(&code->cache);
+    space_free(&code->kernel);
     map_free(&code->defined);
     arena_free(&code->arena);
 }

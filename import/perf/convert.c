@@ -158,7 +158,7 @@ static bool move_to(struct converter *converter, uint64_t time, struct error *er
     return true;
 }
 
-static uint64_t define_stack(struct converter *converter, const struct import_space *space,
+static uint64_t define_stack(struct converter *converter, struct import_space space,
                              struct perf_cursor chain, uint64_t wanted_marker)
 {
     struct capture_stack stack = {.frames = converter->frames};
@@ -177,7 +177,7 @@ static uint64_t define_stack(struct converter *converter, const struct import_sp
     return capture_define_stack(converter->writer, &stack);
 }
 
-static uint64_t define_ip(struct converter *converter, const struct import_space *space,
+static uint64_t define_ip(struct converter *converter, struct import_space space,
                           const struct perf_record *sample, uint32_t mode)
 {
     if ((sample->flags & PERF_MODE_MASK) != mode)
@@ -189,19 +189,22 @@ static uint64_t define_ip(struct converter *converter, const struct import_space
 static uint64_t value_of(struct converter *converter, const struct import_task *task,
                          const struct perf_record *sample, const struct slot *slot)
 {
+    struct import_space kernel = {CAPTURE_KERNEL_SPACE, &converter->code.kernel};
     switch (slot->kind) {
     case SLOT_KERNEL_IP:
-        return define_ip(converter, &converter->code.kernel, sample, PERF_IN_KERNEL);
+        return define_ip(converter, kernel, sample, PERF_IN_KERNEL);
     case SLOT_USER_IP:
-        return define_ip(converter, task->space, sample, PERF_IN_USER);
+        return define_ip(converter, import_task_space(&converter->tasks, task), sample,
+                         PERF_IN_USER);
     case SLOT_PERIOD:
         return sample->period;
     case SLOT_ADDRESS:
         return sample->address;
     case SLOT_STACK:
-        return define_stack(converter, &converter->code.kernel, sample->chain, kernel_marker);
+        return define_stack(converter, kernel, sample->chain, kernel_marker);
     case SLOT_USER_STACK:
-        return define_stack(converter, task->space, sample->chain, user_marker);
+        return define_stack(converter, import_task_space(&converter->tasks, task), sample->chain,
+                            user_marker);
     default:
         return import_raw_value(slot, sample->raw, converter->writer);
     }
@@ -243,7 +246,7 @@ static bool take_mapping(struct converter *converter, const struct perf_record *
     uint32_t pid = perf_u32(&body);
     struct import_task *task = import_task_of(&converter->tasks, pid, perf_u32(&body));
     if (task)
-        import_code_map(&converter->code, task->space, record);
+        import_code_map(&converter->code, &converter->tasks.spaces, pid, record);
     return task != NULL;
 }
 

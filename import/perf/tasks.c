@@ -13,21 +13,15 @@ enum {
 /* perf does not record it, and 0 would say root. */
 static const uint32_t unknown_user = UINT32_MAX;
 
-static struct import_space *new_space(struct import_tasks *tasks, const struct import_space *parent)
-{
-    struct import_space space = parent ? *parent : (struct import_space){0};
-    space.id = ++tasks->serial;
-    return arena_copy(&tasks->arena, &space, sizeof space);
-}
-
 static struct import_task *new_task(struct import_tasks *tasks, uint32_t pid, uint32_t tid,
-                                    struct import_space *space)
+                                    uint64_t space)
 {
-    struct import_task *task = space ? ARENA_NEW(&tasks->arena, struct import_task) : NULL;
+    struct import_task *task = ARENA_NEW(&tasks->arena, struct import_task);
     struct map_entry *entry = task ? map_insert(&tasks->by_tid, tid) : NULL;
     if (!entry)
         return NULL;
     task->thread = (struct capture_thread){.incarnation = ++tasks->serial,
+                                           .space = space,
                                            .pid = pid,
                                            .tid = tid,
                                            .uid = unknown_user,
@@ -35,7 +29,6 @@ static struct import_task *new_task(struct import_tasks *tasks, uint32_t pid, ui
                                            .euid = unknown_user,
                                            .egid = unknown_user,
                                            .execname = task->name};
-    task->space = space;
     snprintf(task->name, sizeof task->name, tid == 0 ? "swapper" : ":%d", (int)tid);
     entry->pointer = task;
     return task;
@@ -54,9 +47,11 @@ struct import_task *import_task_of(struct import_tasks *tasks, uint32_t pid, uin
     if (task)
         return task;
     struct import_task *leader = known_task(tasks, pid, pid);
-    if (!leader)
-        leader = new_task(tasks, pid, pid, new_space(tasks, NULL));
-    return !leader || pid == tid ? leader : new_task(tasks, pid, tid, leader->space);
+    if (!leader) {
+        spaces_remove(&tasks->spaces, pid);
+        leader = new_task(tasks, pid, pid, ++tasks->serial);
+    }
+    return !leader || pid == tid ? leader : new_task(tasks, pid, tid, leader->thread.space);
 }
 
 /* Past the limit the eldest are left out, as if perf had not seen them. */
@@ -90,10 +85,12 @@ bool import_tasks_fork(struct import_tasks *tasks, const struct perf_record *rec
     if (!parent)
         return false;
     bool is_thread = pid == parent_pid;
+    if (!is_thread && (record->flags & IS_EXEC))
+        spaces_remove(&tasks->spaces, pid);
+    else if (!is_thread && !spaces_fork(&tasks->spaces, pid, parent_pid))
+        return false;
     struct import_task *task =
-        new_task(tasks, pid, tid,
-                 is_thread ? parent->space
-                           : new_space(tasks, record->flags & IS_EXEC ? NULL : parent->space));
+        new_task(tasks, pid, tid, is_thread ? parent->thread.space : ++tasks->serial);
     if (!task || !inherit_ancestors(tasks, &task->thread, &parent->thread))
         return false;
     task->thread.start_time = record->time;
@@ -107,21 +104,26 @@ bool import_tasks_rename(struct import_tasks *tasks, const struct perf_record *r
     struct perf_cursor body = record->body;
     uint32_t pid = perf_u32(&body);
     struct import_task *task = import_task_of(tasks, pid, perf_u32(&body));
-    struct import_space *space = task && (record->flags & IS_EXEC) ? new_space(tasks, NULL)
-                                 : task                            ? task->space
-                                                                   : NULL;
-    if (!space)
+    if (!task)
         return false;
-    task->space = space;
+    if (record->flags & IS_EXEC) {
+        spaces_exec(&tasks->spaces, pid);
+        task->thread.space = ++tasks->serial;
+    }
     task->id = 0;
     snprintf(task->name, sizeof task->name, "%s", perf_text(&body));
     return true;
 }
 
+struct import_space import_task_space(const struct import_tasks *tasks,
+                                      const struct import_task *task)
+{
+    return (struct import_space){task->thread.space, spaces_find(&tasks->spaces, task->thread.pid)};
+}
+
 uint32_t import_task_define(struct import_task *task, struct capture_writer *writer)
 {
     if (task->id == 0 || task->segment != capture_writer_segment(writer)) {
-        task->thread.space = task->space->id;
         task->segment = capture_writer_segment(writer);
         task->id = capture_define_thread(writer, &task->thread);
     }
@@ -131,5 +133,6 @@ uint32_t import_task_define(struct import_task *task, struct capture_writer *wri
 void import_tasks_free(struct import_tasks *tasks)
 {
     map_free(&tasks->by_tid);
+    spaces_free(&tasks->spaces);
     arena_free(&tasks->arena);
 }

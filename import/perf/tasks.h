@@ -7,7 +7,6 @@
 struct import_task {
     struct capture_thread thread;
     char name[32];
-    struct import_space *space;
     uint64_t segment;
     uint32_t id; /* in that segment, or 0 */
 };
@@ -15,7 +14,8 @@ struct import_task {
 /* Zeroed, it is empty. */
 struct import_tasks {
     struct map by_tid;
-    uint64_t serial;
+    struct spaces spaces;
+    uint64_t serial; /* the latest id given to a thread or an address space */
     struct arena arena;
 };
 
@@ -24,6 +24,8 @@ struct import_task *import_task_of(struct import_tasks *tasks, uint32_t pid, uin
 bool import_tasks_fork(struct import_tasks *tasks, const struct perf_record *record);
 bool import_tasks_rename(struct import_tasks *tasks, const struct perf_record *record);
 
+struct import_space import_task_space(const struct import_tasks *tasks,
+                                      const struct import_task *task);
 uint32_t import_task_define(struct import_task *task, struct capture_writer *writer);
 
 void import_tasks_free(struct import_tasks *tasks);

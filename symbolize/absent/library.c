@@ -1,4 +1,6 @@
-/* All of symbolize/ in an analyzer built with ELFUTILS=no. A capture's own names need none of it.
+/*
+ * With ELFUTILS=no, this folder stands in for all of symbolize/ but the address spaces. The names
+ * that a capture holds need none of it.
  */
 #include "symbolize/debug/library.h"
 
