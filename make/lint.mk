@@ -1,11 +1,11 @@
 # Checks of the source. FILES="a.c b.c" narrows `tidy` and `format` to those files.
 
-CODE_FOLDERS := $(wildcard $(FOLDERS) tools tests samples make)
+CODE_FOLDERS := $(wildcard $(FOLDERS) tools web tests samples make)
 code = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
 FILES ?= $(call code,*.[ch]) $(call code,*.cc)
 
 .PHONY: lint format check-format check-scripts \
-	check-flake8 check-mypy check-shell check-layers tidy
+	check-flake8 check-mypy check-shell check-eslint check-tsc check-layers tidy
 
 lint: packages-lint
 	@$(MAKE) $(PARALLEL) --keep-going check-format check-scripts check-layers tidy
@@ -16,7 +16,7 @@ format:
 check-format:
 	@clang-format --dry-run -Werror $(FILES)
 
-check-scripts: check-flake8 check-mypy check-shell
+check-scripts: check-flake8 check-mypy check-shell check-eslint check-tsc
 
 check-flake8:
 	@$(PYTHON) -m flake8 $(CODE_FOLDERS)
@@ -26,6 +26,16 @@ check-mypy:
 
 check-shell:
 	@shellcheck .ci/run $(call code,*.sh)
+
+# Only Debian's own build of Node looks for Debian's modules without being told.
+check-eslint:
+	@NODE_PATH=/usr/share/nodejs eslint --no-eslintrc --config make/eslint.json --format unix \
+		$(call code,*.js)
+
+# The files are checked together, as scripts of one page, with their types in JSDoc comments.
+check-tsc:
+	@tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022 \
+		--lib es2022,dom,dom.iterable $(call code,*.js)
 
 check-layers: all
 	@make/check-layers.sh $(OUT)

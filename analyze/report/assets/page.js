@@ -1,12 +1,15 @@
-// A page opened from a file may be refused the clipboard; the text is then left selected.
+/**
+ * A page opened from a file may be refused the clipboard; the text is then left selected.
+ * @param {Element} code
+ */
 function addCopyButton(code) {
-    const text = code.querySelector("pre");
+    const text = /** @type {HTMLPreElement} */ (code.querySelector("pre"));
     const button = code.appendChild(document.createElement("button"));
     button.textContent = "Copy";
     button.addEventListener("click", async () => {
-        getSelection().selectAllChildren(text);
+        getSelection()?.selectAllChildren(text);
         try {
-            await navigator.clipboard.writeText(text.textContent);
+            await navigator.clipboard.writeText(text.textContent ?? "");
             button.textContent = "Copied";
         } catch {
             button.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl-C";
