@@ -5,11 +5,16 @@ FUZZERS := $(patsubst %.c,$(OUT)/%,$(wildcard tests/fuzz/*_fuzz.c))
 WORKLOAD_PROGRAMS := $(patsubst tests/%,build/%,$(basename $(wildcard tests/workloads/*.c tests/workloads/*.cc)))
 TESTED_LIBRARIES := $(call libraries,support cli $(FOLDERS))
 
+# VARIANT=threads has ThreadSanitizer. Its drain has a helper thread for every CPU but one, so that
+# two CPUs are enough to run helpers in parallel.
+CFLAGS_threads := -O1 -fsanitize=thread -w -DCPUS_PER_HELPER=1
+
 .PHONY: test units fuzzers workloads
 
 test: packages-test
 	@$(MAKE) $(PARALLEL) all workloads
 	@$(MAKE) $(PARALLEL) VARIANT=sanitize all units
+	@$(MAKE) $(PARALLEL) VARIANT=threads build/threads/dtrec build/threads/dtanalyze
 	@$(MAKE) $(PARALLEL) VARIANT=fuzz fuzzers
 	@DT_BUILD=build/sanitize $(PYTHON) -m pytest -n $(JOBS) --dist loadfile $(TESTS)
 

@@ -18,9 +18,13 @@ static const uint64_t retry_period = 5 * NS_PER_MS;
 static const uint64_t epoch_period = 20 * NS_PER_SECOND;
 static const uint64_t shortest_epoch = 1 * NS_PER_SECOND;
 
+/* The build with ThreadSanitizer lowers this, to have helper threads on a small machine. */
+#ifndef CPUS_PER_HELPER
+#define CPUS_PER_HELPER 4
+#endif
+
 enum {
     STEP_BYTES = CAPTURE_ROUND_WEIGHT / 2,
-    CPUS_PER_HELPER = 4,
     MOST_HELPERS = 31,
     PREFETCH_EVENTS = 8,
     MANY_THREAD_STATES = 1 << 16,

@@ -11,7 +11,7 @@ from typing import Iterator
 ROOT = Path(__file__).resolve().parents[2]
 RELEASE = ROOT / "build"
 UNDER_TEST = ROOT / os.environ.get("DT_BUILD", "build")
-VARIANTS = ("sanitize", "fuzz", "arm64")
+VARIANTS = ("sanitize", "threads", "fuzz", "arm64")
 PROGRAMS = ("dtrec", "dtanalyze", "dttool")
 
 

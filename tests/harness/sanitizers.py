@@ -9,7 +9,9 @@ import re
 from pathlib import Path
 
 STATUS = 86
-REPORT = re.compile(r"^==\d+==\s*ERROR: \w+Sanitizer|^\S+:\d+:\d+: runtime error: ", re.MULTILINE)
+RACE = "WARNING: ThreadSanitizer"
+REPORT = re.compile(rf"^==\d+==\s*ERROR: \w+Sanitizer|^\S+:\d+:\d+: runtime error: |^{RACE}",
+                    re.MULTILINE)
 
 
 def collect_in(directory: Path) -> None:
@@ -19,6 +21,7 @@ def collect_in(directory: Path) -> None:
     os.environ["DT_SANITIZER_REPORTS"] = str(directory)
     os.environ["ASAN_OPTIONS"] = f"{common}:allocator_may_return_null=1:handle_abort=1"
     os.environ["UBSAN_OPTIONS"] = f"{common}:print_stacktrace=1"
+    os.environ["TSAN_OPTIONS"] = f"{common}:atexit_sleep_ms=0"
 
 
 def check(stderr: str = "") -> None:
@@ -28,7 +31,7 @@ def check(stderr: str = "") -> None:
     for path in sorted(Path(directory).iterdir()) if directory else []:
         text = path.read_text(errors="replace")
         path.unlink()
-        if "Sanitizer" in text and "ERROR" in text or "runtime error" in text:
+        if "Sanitizer" in text and "ERROR" in text or "runtime error" in text or RACE in text:
             reports.append(text)
     if reports:
         raise AssertionError("a sanitizer reported:\n" + "\n".join(reports))
