@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "analyze/replay/moment.h"
+#include "format/moment.h"
 
 enum {
     MOST_DAMAGE_LINES = 20

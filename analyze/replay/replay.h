@@ -14,8 +14,8 @@
 #include "analyze/print/printer.h"
 #include "analyze/replay/catalog.h"
 #include "analyze/replay/feed.h"
-#include "analyze/replay/moment.h"
 #include "analyze/replay/traits.h"
+#include "format/moment.h"
 
 /* What the program may ask of the world outside. Any may be NULL. Output is flushed before each. */
 struct replay_hooks {

@@ -1,9 +1,8 @@
 #include "import/import.h"
-#include "tools/cli/output.h"
 #include "tools/cli/progress.h"
 #include "tools/cli/report.h"
 #include "tools/dttool/commands.h"
-#include "tools/dttool/edit/copy.h"
+#include "tools/dttool/destination.h"
 
 static const struct cli_option options[] = {
     {0, "root", "DIRECTORY", "look for the recorded programs and libraries under this directory",
@@ -13,26 +12,24 @@ static const struct cli_option options[] = {
 };
 
 static bool import(const char *path, struct import_settings settings,
-                   const struct destination *destination, struct error *error)
+                   struct destination *destination, struct error *error)
 {
     if (!import_check_settings(&settings, error))
         return false;
     struct cli_progress progress = cli_progress_start();
     settings.progress = cli_progress_hook(&progress);
-    struct cli_output output = {0};
-    unsigned flags = CLI_OUTPUT_ATOMIC | (destination->force ? CLI_OUTPUT_FORCE : 0);
+    struct capture_sink sink;
     struct import *input = import_open(path, &settings, error);
-    bool ok = input && cli_output_open(&output, destination->path, flags, error) &&
-              import_convert(input, capture_sink_for_fd(&output.fd), error) &&
-              cli_output_commit(&output, error);
+    bool ok = input && destination_open(destination, &sink, error) &&
+              import_convert(input, sink, error) && cli_output_commit(&destination->output, error);
     cli_progress_end(&progress);
-    cli_output_close(&output);
+    cli_output_close(&destination->output);
     import_close(input);
     return ok || error_wrap(error, "cannot import %s", strcmp(path, "-") ? path : "standard input");
 }
 
 static int run(const struct cli_command *command, const struct cli_list *paths,
-               const struct import_settings *settings, const struct destination *destination)
+               const struct import_settings *settings, struct destination *destination)
 {
     struct error error;
     if (paths->values.count > 1) {
