@@ -152,6 +152,19 @@ struct capture_argument {
     uint32_t field;   /* the integer field that holds argN, or CAPTURE_NO_FIELD for 0 */
 };
 
+/* What kind of probe it is. These are not stored: format/probes.h works them out from its names. */
+enum capture_probe_flag {
+    PROBE_IS_ENTRY = 1 << 0,
+    PROBE_IS_RETURN = 1 << 1,
+    PROBE_IS_SYSTEM_CALL = 1 << 2,
+    PROBE_IS_IN_FUNCTION = 1 << 3,   /* of the fbt or pid provider */
+    PROBE_IS_TIMED = 1 << 4,         /* profile-N or tick-N */
+    PROBE_IS_ON_CPU = 1 << 5,        /* its thread has just been given a CPU */
+    PROBE_IS_OF_TRACER = 1 << 6,     /* of the dtrace provider, such as BEGIN */
+    PROBE_IS_MEMORY_SAMPLE = 1 << 7, /* holds the kernel memory that BEGIN, END and ticks read */
+    PROBE_IS_ANALYZERS = 1 << 8,     /* made and fired by the analyzer, so in no capture */
+};
+
 struct capture_probe {
     uint32_t index; /* set by the reader: its number in the writer, so dense from 0 */
     uint32_t id;    /* what D's `id` gives; 1 to 3 belong to BEGIN, END and ERROR */
@@ -163,6 +176,7 @@ struct capture_probe {
     uint64_t attach_time; /* later than the recording's start if it was attached late */
     const char *filter;   /* the D predicate that events had to pass, or "" */
     const char *marks;    /* how this probe set and cleared the state that filters test, or "" */
+    uint32_t flags;       /* set by the reader: a set of enum capture_probe_flag */
 };
 
 /* One thread at one moment. A change of any member makes a new definition. */

@@ -84,9 +84,9 @@ bool engine_bind(struct engine *engine, const struct capture_probe *probe,
                 engine_wants(engine->program, probe) ? capture_need_all : (struct capture_need){0};
         return engine_check(engine, error);
     }
-    const struct binding *binding = engine_binding_of(engine, probe);
-    if (binding && need)
-        *need = binding->need;
+    const struct compiled_probe *compiled = engine_compiled_probe(engine, probe);
+    if (compiled && need)
+        *need = compiled->need;
     return engine_check(engine, error);
 }
 
@@ -158,25 +158,27 @@ static bool end_firing(struct engine *engine)
     return !engine->is_stopped;
 }
 
-static const struct binding *find_binding(struct engine *engine, const struct capture_probe *probe)
+static const struct compiled_probe *find_compiled(struct engine *engine,
+                                                  const struct capture_probe *probe)
 {
-    if (LIKELY(probe->index < engine->bindings.count && engine->bindings.items[probe->index]))
-        return engine->bindings.items[probe->index];
-    return engine_binding_of(engine, probe);
+    if (LIKELY(probe->index < engine->compiled_probes.count &&
+               engine->compiled_probes.items[probe->index]))
+        return engine->compiled_probes.items[probe->index];
+    return engine_compiled_probe(engine, probe);
 }
 
 bool engine_fire(struct engine *engine, const struct capture_event *event)
 {
     if (UNLIKELY(engine->is_stopped))
         return false;
-    const struct binding *binding = find_binding(engine, event->probe);
+    const struct compiled_probe *compiled = find_compiled(engine, event->probe);
     struct thread_state *thread = engine->threads.by_id.items[event->thread];
     if (UNLIKELY(!thread))
         thread = thread_states_meet(engine, event->thread);
-    if (UNLIKELY(!binding || !thread))
+    if (UNLIKELY(!compiled || !thread))
         return false;
     engine->now = (struct firing){event->time, event->cpu, event->values, thread};
-    op_run_all(engine, binding->code);
+    op_run_all(engine, compiled->code);
     return end_firing(engine);
 }
 

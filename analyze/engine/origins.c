@@ -13,7 +13,7 @@ struct engine_origin {
     const struct capture_segment *segment;
     int64_t wall_offset;
     uint64_t clock_shift, gap_end;
-    __typeof__(((struct engine *)0)->bindings) bindings;
+    __typeof__(((struct engine *)0)->compiled_probes) compiled_probes;
     struct threads threads;
     struct map callers;
     struct translations translations;
@@ -34,7 +34,7 @@ static void exchange(struct engine *engine, struct engine_origin *origin)
     EXCHANGE(engine->wall_offset, origin->wall_offset);
     EXCHANGE(engine->clock_shift, origin->clock_shift);
     EXCHANGE(engine->gap_end, origin->gap_end);
-    EXCHANGE(engine->bindings, origin->bindings);
+    EXCHANGE(engine->compiled_probes, origin->compiled_probes);
     EXCHANGE(engine->threads, origin->threads);
     EXCHANGE(engine->callers, origin->callers);
     EXCHANGE(engine->names->translations, origin->translations);
@@ -81,7 +81,7 @@ void engine_origins_mark(const struct engine *engine)
 void engine_origins_close(struct engine *engine)
 {
     VECTOR_EACH(origin, &engine->origins) {
-        VECTOR_FREE(&(*origin)->bindings);
+        VECTOR_FREE(&(*origin)->compiled_probes);
         thread_states_close(&(*origin)->threads);
         map_free(&(*origin)->callers);
         VECTOR_FREE(&(*origin)->translations.blobs);

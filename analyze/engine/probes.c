@@ -11,7 +11,7 @@ static const struct capture_argument error_arguments[ERROR_ARGUMENT_COUNT] = {
 
 bool engine_is_sample_probe(const struct capture_probe *probe)
 {
-    return strcmp(probe->provider, "dtrace") == 0 && strcmp(probe->name, "sample") == 0;
+    return capture_probe_is(probe, PROBE_IS_MEMORY_SAMPLE);
 }
 
 struct slice_probe engine_slice_probe(const struct capture_probe *probe)
@@ -37,6 +37,7 @@ static struct capture_probe own_probe(const char *provider, const char *name, ui
         .name = name,
         .filter = "",
         .marks = "",
+        .flags = capture_probe_flags(provider, name) | PROBE_IS_ANALYZERS,
     };
 }
 
@@ -89,34 +90,35 @@ bool engine_probes_open(struct engine *engine)
 void engine_probes_close(struct engine *engine)
 {
     VECTOR_FREE(&engine->own_probes);
-    VECTOR_FREE(&engine->bindings);
+    VECTOR_FREE(&engine->compiled_probes);
 }
 
-const struct binding *engine_binding_of(struct engine *engine, const struct capture_probe *probe)
+const struct compiled_probe *engine_compiled_probe(struct engine *engine,
+                                                   const struct capture_probe *probe)
 {
-    while (engine->bindings.count <= probe->index) {
-        if (!VECTOR_PUSH(&engine->bindings, NULL)) {
+    while (engine->compiled_probes.count <= probe->index) {
+        if (!VECTOR_PUSH(&engine->compiled_probes, NULL)) {
             fault_no_memory(engine);
             return NULL;
         }
     }
-    if (engine->bindings.items[probe->index])
-        return engine->bindings.items[probe->index];
+    if (engine->compiled_probes.items[probe->index])
+        return engine->compiled_probes.items[probe->index];
 
-    struct binding *binding = ARENA_NEW(&engine->arena, struct binding);
-    if (!binding) {
+    struct compiled_probe *compiled = ARENA_NEW(&engine->arena, struct compiled_probe);
+    if (!compiled) {
         fault_no_memory(engine);
         return NULL;
     }
-    binding->probe = probe;
-    if (!compile_binding(engine, binding))
+    compiled->probe = probe;
+    if (!compile_probe(engine, compiled))
         return NULL;
-    return engine->bindings.items[probe->index] = binding;
+    return engine->compiled_probes.items[probe->index] = compiled;
 }
 
 void engine_run_own_probe(struct engine *engine, size_t index)
 {
-    struct binding *binding = &engine->own_probes.items[index]->binding;
-    if (binding->code || compile_binding(engine, binding))
-        op_run_all(engine, binding->code);
+    struct compiled_probe *compiled = &engine->own_probes.items[index]->compiled;
+    if (compiled->code || compile_probe(engine, compiled))
+        op_run_all(engine, compiled->code);
 }

@@ -20,7 +20,7 @@
 #include "base/map.h"
 
 /* A probe, with the code of all its clauses. */
-struct binding {
+struct compiled_probe {
     const struct capture_probe *probe;
     struct op *code; /* NULL until it is compiled */
     struct capture_need need;
@@ -28,7 +28,7 @@ struct binding {
 
 struct own_probe {
     struct capture_probe probe;
-    struct binding binding;
+    struct compiled_probe compiled;
     uint64_t period; /* of a tick */
 };
 
@@ -86,7 +86,7 @@ struct engine {
     uint64_t gap_end; /* what was stored before this time may have missed lost events */
     const struct capture_segment *segment;
     int64_t wall_offset;
-    VECTOR(struct binding *) bindings; /* by probe index; NULL where unbound */
+    VECTOR(struct compiled_probe *) compiled_probes; /* by probe index; NULL until compiled */
     struct threads threads;
     struct variables variables;
 
@@ -98,7 +98,7 @@ struct engine {
     VECTOR(struct own_probe *) own_probes;
     struct arena arena;  /* registers, and what code points to */
     struct map literals; /* the words that code holds -> their address in memory, or 0 */
-    size_t op_count;     /* in all bindings */
+    size_t op_count;     /* in all compiled_probes */
     struct memory memory;
     struct buffer text; /* where a string is put together */
 

@@ -2,12 +2,13 @@
 
 #include "analyze/formats/values.h"
 #include "base/units.h"
+#include "format/probes.h"
 
 /* A probe's name, without the rate of a sampling one. */
 static void add_identity(const struct capture_probe *probe, struct buffer *out)
 {
     out->size = 0;
-    if (strcmp(probe->provider, "profile") == 0)
+    if (capture_probe_is(probe, PROBE_IS_TIMED))
         buffer_add_string(out, "profile");
     else
         value_probe(probe, out);

@@ -7,6 +7,7 @@
 #include "analyze/print/text.h"
 #include "analyze/replay/traits.h"
 #include "base/escape.h"
+#include "format/probes.h"
 
 struct csv_state {
     bool has_heading;
@@ -174,7 +175,8 @@ static void add_event_row(const struct print_context *context)
 static void end_clause(struct print_context *context)
 {
     struct csv_state *state = context->state;
-    bool is_caption = !state->has_data && strcmp(context->event->probe->provider, "dtrace") == 0;
+    bool is_caption =
+        !state->has_data && capture_probe_is(context->event->probe, PROBE_IS_OF_TRACER);
 
     if (state->holds_events && !is_caption)
         add_event_row(context);

@@ -12,6 +12,7 @@
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/units.h"
+#include "format/probes.h"
 
 enum {
     MOST_OPEN_SLICES = 512
@@ -149,7 +150,7 @@ static bool is_same_place(const struct capture_probe *a, const struct capture_pr
 static bool excludes(const struct capture_probe *a, const struct capture_probe *b)
 {
     return strcmp(a->provider, b->provider) == 0 &&
-           (strcmp(a->provider, "syscall") == 0 || pairing_of(a)->name);
+           (capture_probe_is(a, PROBE_IS_SYSTEM_CALL) || pairing_of(a)->name);
 }
 
 static void open_slice(struct print_context *context, struct track *track, const struct mark *mark)

@@ -2,6 +2,7 @@
 #include "analyze/print/text.h"
 
 #include "base/map.h"
+#include "format/probes.h"
 
 enum {
     PROBE_COLUMNS = 32,
@@ -92,7 +93,7 @@ static void add_flow_label(struct print_context *context, enum flow flow, size_t
 
     size_t start = out->size;
     buffer_fill(out, ' ', MIN_OF(indent, MAX_FLOW_INDENT));
-    buffer_add_string(out, marks[flow][strcmp(probe->provider, "syscall") == 0]);
+    buffer_add_string(out, marks[flow][capture_probe_is(probe, PROBE_IS_SYSTEM_CALL)]);
     add_name(context, probe->function);
     if (flow == FLOW_NONE) {
         buffer_add_char(out, ':');

@@ -6,6 +6,7 @@
 #include "base/interner.h"
 #include "base/probe_names.h"
 #include "dlang/hints.h"
+#include "format/probes.h"
 
 #define BUILTIN_PROBE(number, text)                                                        \
     {                                                                                      \
@@ -47,6 +48,7 @@ static bool add_passed_over(struct catalog *catalog, const char *name)
     char *function = cut_at(strchr(module, ':'), module);
     struct capture_probe probe = {.provider = provider, .module = module, .function = function};
     probe.name = cut_at(strrchr(function, ':'), function);
+    probe.flags = capture_probe_flags(probe.provider, probe.name);
     if (*provider != PROBE_REQUEST_MARK)
         return VECTOR_PUSH(&catalog->passed_over, probe);
     probe.provider++;

@@ -1,3 +1,4 @@
+#include "format/probes.h"
 #include "format/read/state.h"
 
 /* The next record, which must be of this kind once ignorable ones are passed. */
@@ -51,6 +52,7 @@ static enum parse_result add_probe(struct capture_reader *reader, const struct r
         return PARSE_MALFORMED;
     parsed.index = (uint32_t)reader->probes.count;
     parsed.id += parsed.index;
+    parsed.flags = capture_probe_flags(parsed.provider, parsed.name);
     const struct capture_probe *probe = arena_copy(&reader->arena, &parsed, sizeof parsed);
     return probe && VECTOR_PUSH(&reader->probes, probe) ? PARSE_OK : PARSE_NO_MEMORY;
 }

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/version.h"
+#include "format/probes.h"
 
 /* Not getpwuid(), which may wait on the network and does not work in a static binary. */
 static const char *user_name(struct arena *arena)
@@ -98,6 +99,7 @@ struct capture_probe describe_names(const struct probe *probe)
         .module = probe->module,
         .function = probe->function,
         .name = probe->name,
+        .flags = capture_probe_flags(probe->provider, probe->name),
         .arguments = probe->arguments,
         .argument_count = probe->argument_count,
     };

@@ -1,6 +1,7 @@
 #include "record/plan/gather.h"
 
 #include "base/units.h"
+#include "format/probes.h"
 #include "record/bpf/fileinfo.h"
 #include "record/plan/resolve.h"
 #include "record/plan/run_time.h"
@@ -179,9 +180,11 @@ static void add_file(struct gathering *g, const struct want *want)
     struct plan *plan = fields->plan;
     const struct term *descriptor = term_choice(plan->terms, want->guard, want->address,
                                                 term_constant(plan->terms, UINT64_MAX));
-    const char *name = arena_printf(&plan->arena, "fds[%u]", g->file_count);
-    struct file_source source = {.prefix = arena_printf(&plan->arena, "fds[%u].", g->file_count++),
-                                 .emit_file = emit_file_of_descriptor};
+    uint32_t file = g->file_count++;
+    const char *name = arena_string(&plan->arena, capture_file_field_name(file, NULL).text);
+    struct file_source source = {
+        .prefix = arena_string(&plan->arena, capture_file_field_name(file, "").text),
+        .emit_file = emit_file_of_descriptor};
     if (!name || !source.prefix)
         fields_fail_no_memory(fields);
     source.slot = fields_add_value(fields, descriptor, name);

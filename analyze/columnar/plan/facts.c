@@ -1,36 +1,38 @@
 /* Lowers what an event says, and the subroutines that depend on their operands alone. */
 #include "analyze/columnar/plan/lower.h"
 
-#include <stdio.h>
-
+#include "analyze/binding.h"
 #include "analyze/engine/share.h"
 #include "format/lacks.h"
 
-static uint32_t find_field(struct lowering *lowering, const char *name,
-                           enum capture_field_kind kind)
+static uint32_t field_step(struct lowering *lowering, uint32_t field)
 {
-    lowering->is_particular = true;
-    for (uint32_t i = 0; i < lowering->probe->field_count; i++) {
-        const struct capture_field *field = &lowering->probe->fields[i];
-        if (field->kind == kind && strcmp(field->name, name) == 0)
-            return i;
-    }
-    return CAPTURE_NO_FIELD;
+    return graph_leaf(&lowering->graph, STEP_FIELD, field);
 }
 
-static uint32_t field_or_zero(struct lowering *lowering, uint32_t field)
+/* Derived facts depend on the order of events, which only the ordered engine keeps. */
+static uint32_t lower_derived(struct lowering *lowering, const struct d_node *node)
 {
-    return field == CAPTURE_NO_FIELD ? STEP_ZERO : graph_leaf(&lowering->graph, STEP_FIELD, field);
+    return lower_obstacle(lowering, node, "a fact that is derived from other events");
 }
 
-static uint32_t field_or_fault(struct lowering *lowering, const char *name,
-                               enum capture_field_kind kind)
+/* A constant, or a field's value as it was recorded. Events that lack the fact are handed back. */
+static uint32_t lower_binding(struct lowering *lowering, const struct d_node *node,
+                              struct binding binding)
 {
-    uint32_t field = find_field(lowering, name, kind);
-
-    if (field == CAPTURE_NO_FIELD)
+    lowering->is_particular |= node->kind != D_NODE_ARGUMENT;
+    switch (binding.kind) {
+    case BINDING_CONSTANT:
+        return binding.text ? lower_literal(lowering, binding.text)
+                            : graph_constant(&lowering->graph, binding.number);
+    case BINDING_FIELD:
+        return field_step(lowering, binding.field);
+    case BINDING_DERIVED:
+        return lower_derived(lowering, node);
+    default:
         lower_fault(lowering, STEP_ONE);
-    return field_or_zero(lowering, field);
+        return STEP_ZERO;
+    }
 }
 
 static uint32_t look_up(struct lowering *lowering, enum step_kind kind, uint64_t immediate,
@@ -56,11 +58,6 @@ static uint32_t blob_text(struct lowering *lowering, uint32_t id, uint64_t most)
     return look_up(lowering, STEP_BLOB, most, guarded(lowering, id));
 }
 
-static enum capture_field_kind field_kind_for(const struct d_type *type)
-{
-    return d_type_is_scalar(type) ? FIELD_INTEGER : FIELD_STRING;
-}
-
 static uint32_t recorded_as(struct lowering *lowering, const struct d_type *type, uint32_t word)
 {
     return d_type_is_scalar(type) ? lower_wrap(lowering, type, word)
@@ -69,26 +66,13 @@ static uint32_t recorded_as(struct lowering *lowering, const struct d_type *type
 
 uint32_t lower_argument(struct lowering *lowering, const struct d_node *node)
 {
-    const struct capture_probe *probe = lowering->probe;
-
-    if (node->integer >= probe->argument_count)
-        return STEP_ZERO;
-    return field_or_zero(lowering, probe->arguments[node->integer].field);
+    return lower_binding(lowering, node, binding_of(lowering->probe, node));
 }
 
 uint32_t lower_fact(struct lowering *lowering, const struct d_node *node)
 {
     return recorded_as(lowering, node->type,
-                       field_or_fault(lowering, node->text, field_kind_for(node->type)));
-}
-
-static uint32_t find_file_field(struct lowering *lowering, uint32_t file, const char *member,
-                                enum capture_field_kind kind)
-{
-    char name[128];
-
-    (void)snprintf(name, sizeof(name), "fds[%u]%s%s", file, member[0] ? "." : "", member);
-    return find_field(lowering, name, kind);
+                       lower_binding(lowering, node, binding_of(lowering->probe, node)));
 }
 
 /* The member of the first of the event's files that has the descriptor. */
@@ -98,16 +82,17 @@ uint32_t lower_file_fact(struct lowering *lowering, const struct d_node *node)
     struct graph *graph = &lowering->graph;
     uint32_t wanted =
         lower_wrap(lowering, &descriptor_type, lower_value(lowering, node->children[0]));
-    uint32_t word = STEP_ZERO, is_found = STEP_ZERO, number;
+    uint32_t word = STEP_ZERO, is_found = STEP_ZERO;
+    struct file_binding files[BINDING_MAX_FILES];
+    uint32_t count = binding_files(lowering->probe, node, files);
 
-    for (uint32_t file = 0;
-         (number = find_file_field(lowering, file, "", FIELD_INTEGER)) != CAPTURE_NO_FIELD;
-         file++) {
-        uint32_t member = find_file_field(lowering, file, node->text, field_kind_for(node->type));
-        if (member == CAPTURE_NO_FIELD)
-            continue;
-        uint32_t held = lower_wrap(lowering, &descriptor_type, field_or_zero(lowering, number));
-        word = graph_choose(graph, is_found, word, field_or_zero(lowering, member));
+    lowering->is_particular = true;
+    if (binding_of(lowering->probe, node).derivation != DERIVATION_NONE)
+        return lower_derived(lowering, node);
+    for (uint32_t i = 0; i < count; i++) {
+        uint32_t held =
+            lower_wrap(lowering, &descriptor_type, field_step(lowering, files[i].descriptor));
+        word = graph_choose(graph, is_found, word, field_step(lowering, files[i].member));
         is_found =
             graph_binary(graph, STEP_OR, is_found, graph_binary(graph, STEP_EQUAL, held, wanted));
     }
@@ -129,9 +114,12 @@ static uint32_t thread_variable(struct lowering *lowering, const struct d_node *
 }
 
 /* The id of one of the event's stacks, of which `most` frames are wanted. */
-static uint32_t stack_id(struct lowering *lowering, bool is_user, uint64_t most)
+static uint32_t stack_id(struct lowering *lowering, const struct d_node *node, bool is_user,
+                         uint64_t most)
 {
-    uint32_t id = field_or_fault(lowering, is_user ? "ustack" : "stack", FIELD_STACK);
+    uint32_t id = lower_binding(
+        lowering, node,
+        binding_of_need(lowering->probe, is_user ? NEED_USER_STACK : NEED_STACK, node));
 
     lower_fault(lowering, look_up(lowering, STEP_STACK_LACKS, most, id));
     return id;
@@ -148,7 +136,10 @@ uint32_t lower_final_value(struct lowering *lowering, const struct d_node *node)
 uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
 {
     struct graph *graph = &lowering->graph;
+    struct binding binding = binding_of(lowering->probe, node);
 
+    if (binding.kind != BINDING_CONTEXT)
+        return lower_binding(lowering, node, binding);
     if (node->builtin == D_VAR_PPID && capture_lacks(lowering->info, LACKS_THREAD_STATE))
         return lower_obstacle(lowering, node, "a parent that the import may lack");
     if (engine_is_thread_variable(node->builtin))
@@ -159,27 +150,14 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
     case D_VAR_WALLTIMESTAMP:
         return graph_binary(graph, STEP_ADD, graph_leaf(graph, STEP_TIME, 0),
                             graph_leaf(graph, STEP_WALL_OFFSET, 0));
-    case D_VAR_VTIMESTAMP:
-        return field_or_fault(lowering, "vtimestamp", FIELD_INTEGER);
     case D_VAR_CPU:
         return graph_leaf(graph, STEP_CPU, 0);
-    case D_VAR_ERRNO:
-        return field_or_zero(lowering, find_field(lowering, "errno", FIELD_INTEGER));
-    case D_VAR_ID:
-        lowering->is_particular = true;
-        return graph_constant(graph, lowering->probe->id);
     case D_VAR_HOSTNAME:
         return lower_literal(lowering, lowering->info->host);
-    case D_VAR_PROBEPROV:
-    case D_VAR_PROBEMOD:
-    case D_VAR_PROBEFUNC:
-    case D_VAR_PROBENAME:
-        lowering->is_particular = true;
-        return lower_literal(lowering, probe_name_part(lowering->probe, node->builtin));
     case D_VAR_STACKDEPTH:
     case D_VAR_USTACKDEPTH:
         return look_up(lowering, STEP_STACK_DEPTH, 0,
-                       stack_id(lowering, node->builtin == D_VAR_USTACKDEPTH, UINT64_MAX));
+                       stack_id(lowering, node, node->builtin == D_VAR_USTACKDEPTH, UINT64_MAX));
     default:
         return lower_obstacle(lowering, node, "a variable that only the ordered engine knows");
     }
@@ -188,7 +166,7 @@ uint32_t lower_builtin(struct lowering *lowering, const struct d_node *node)
 static uint32_t lower_stack(struct lowering *lowering, const struct d_node *node)
 {
     uint64_t most = engine_most_frames(lowering->plan->program, node);
-    uint32_t id = stack_id(lowering, node->type->kind == D_TYPE_USER_STACK, most);
+    uint32_t id = stack_id(lowering, node, node->type->kind == D_TYPE_USER_STACK, most);
 
     return look_up(lowering, STEP_STACK, most, guarded(lowering, id));
 }
@@ -208,26 +186,24 @@ static uint32_t lower_symbol(struct lowering *lowering, const struct d_node *nod
                      graph_leaf(graph, STEP_TIME, 0));
 }
 
-/* Only text that was recorded at this very argument. A system call's return sees its entry's too.
- */
+/* Only text that was recorded at this very address, and that no earlier event could supply. */
 static uint32_t lower_copyinstr(struct lowering *lowering, const struct d_node *node)
 {
     const struct capture_probe *probe = lowering->probe;
     const struct step *address =
         graph_step(&lowering->graph, lower_value(lowering, node->children[0]));
-    bool is_return = strcmp(probe->provider, "syscall") == 0 && strcmp(probe->name, "return") == 0;
+    bool is_derived = binding_of_need(probe, NEED_USER_MEMORY, node).derivation != DERIVATION_NONE;
+    uint32_t field = address->kind == STEP_FIELD
+                         ? binding_text_at(probe, (uint32_t)address->immediate)
+                         : CAPTURE_NO_FIELD;
     uint64_t most = string_size(lowering);
 
     lowering->is_particular = true;
     if (node->child_count > 1)
         most = node->children[1]->kind == D_NODE_INTEGER ? MIN_OF(most, node->children[1]->integer)
                                                          : 0;
-    for (uint32_t i = 0; i < probe->field_count && most > 0 && !is_return; i++) {
-        const struct capture_field *field = &probe->fields[i];
-        if (field->kind == FIELD_USER_MEMORY && (field->flags & FIELD_IS_TEXT) &&
-            address->kind == STEP_FIELD && address->immediate == field->address_field)
-            return blob_text(lowering, field_or_zero(lowering, i), most);
-    }
+    if (field != CAPTURE_NO_FIELD && most > 0 && !is_derived)
+        return blob_text(lowering, field_step(lowering, field), most);
     return lower_obstacle(lowering, node, "a string that must be looked for by its address");
 }
 

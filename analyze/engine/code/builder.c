@@ -181,18 +181,6 @@ struct operand builder_fault(struct builder *builder, enum fault_kind kind)
     return builder_compute(builder, (struct op){.run = run_fault, .number = kind});
 }
 
-uint32_t builder_need_field(struct builder *builder, const char *name, enum capture_field_kind kind)
-{
-    for (uint32_t i = 0; i < builder->probe->field_count; i++) {
-        const struct capture_field *field = &builder->probe->fields[i];
-        if (field->kind == kind && strcmp(field->name, name) == 0) {
-            capture_need_field(builder->need, i);
-            return i;
-        }
-    }
-    return CAPTURE_NO_FIELD;
-}
-
 void builder_need_memory(struct builder *builder, enum capture_field_kind kind)
 {
     for (uint32_t i = 0; i < builder->probe->field_count; i++) {

@@ -5,6 +5,7 @@
 #ifndef ANALYZE_ENGINE_CODE_BUILDER_H
 #define ANALYZE_ENGINE_CODE_BUILDER_H
 
+#include "analyze/binding.h"
 #include "analyze/engine/fault.h"
 
 struct operand {
@@ -27,7 +28,7 @@ struct builder {
     struct capture_need *need;
     const struct d_clause *clause;
     const struct site *site;
-    bool has_kept_paths;
+    uint32_t derivations; /* a bit for each enum derivation that this probe reads */
 
     VECTOR(struct op) ops;
     size_t last_label;   /* the number of ops when a label was last placed */
@@ -69,9 +70,7 @@ void builder_place(struct builder *builder, struct label *label);
 struct operand builder_skip(struct builder *builder, const char *missing_fact);
 struct operand builder_fault(struct builder *builder, enum fault_kind kind);
 
-/* The probe's field of this name and kind, which is then needed; else CAPTURE_NO_FIELD. */
-uint32_t builder_need_field(struct builder *builder, const char *name,
-                            enum capture_field_kind kind);
+/* Has the reader decode all the probe's memory of this kind, and its addresses. */
 void builder_need_memory(struct builder *builder, enum capture_field_kind kind);
 
 #endif

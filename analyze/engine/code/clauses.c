@@ -32,7 +32,7 @@ static void begin_site(struct builder *builder, struct d_location where, uint32_
     struct site *site = BUILDER_NEW(builder, struct site);
     uint32_t clause = builder->clause ? builder->clause->index : 0;
     if (site)
-        *site = (struct site){builder->probe, where, clause, action, builder->has_kept_paths};
+        *site = (struct site){builder->probe, where, clause, action, builder->derivations};
     builder->site = site;
 }
 
@@ -130,32 +130,13 @@ static void reset_locals(struct builder *builder)
     }
 }
 
-/* Whether the probe is a system call's `name`, and a clause reads user memory at its return. */
-static bool carries_paths(const struct builder *builder, const char *name)
-{
-    const struct d_program *program = builder->engine->program;
-    struct capture_probe other = *builder->probe;
-    if (strcmp(other.provider, "syscall") != 0 || strcmp(other.name, name) != 0)
-        return false;
-    other.name = "return";
-    for (uint32_t i = 0; i < program->clause_count; i++)
-        if ((program->clauses[i].needs & D_NEEDS_USER_MEMORY) &&
-            engine_clause_matches(&program->clauses[i], &other))
-            return true;
-    return false;
-}
-
 static void compile_prologue(struct builder *builder)
 {
     int64_t cpu = builder->engine->program->options.values[D_OPTION_CPU];
     if (cpu >= 0 && !engine_probe_is_own(builder->probe))
         builder_emit(builder, (struct op){.run = run_select_cpu, .number = (uint64_t)cpu});
     reset_locals(builder);
-    if (carries_paths(builder, "entry")) {
-        builder_need_memory(builder, FIELD_USER_MEMORY);
-        builder_emit(builder, (struct op){.run = recorded_keep_paths});
-    }
-    builder->has_kept_paths = carries_paths(builder, "return");
+    compile_derived_prologue(builder);
 }
 
 static void compile_clauses(struct builder *builder)
@@ -169,8 +150,7 @@ static void compile_clauses(struct builder *builder)
         builder->need->events = true;
         compile_clause(builder, &program->clauses[i]);
     }
-    if (builder->has_kept_paths)
-        builder_emit(builder, (struct op){.run = recorded_forget_paths});
+    compile_derived_epilogue(builder);
 }
 
 static void compile_sampling(struct builder *builder)
@@ -180,20 +160,20 @@ static void compile_sampling(struct builder *builder)
     builder_emit(builder, (struct op){.run = recorded_keep_sample});
 }
 
-bool compile_binding(struct engine *engine, struct binding *binding)
+bool compile_probe(struct engine *engine, struct compiled_probe *compiled)
 {
-    struct builder builder = {.engine = engine, .probe = binding->probe, .need = &binding->need};
-    binding->need.time = binding->need.thread = true;
+    struct builder builder = {.engine = engine, .probe = compiled->probe, .need = &compiled->need};
+    compiled->need.time = compiled->need.thread = true;
     begin_site(&builder, (struct d_location){0}, 0);
-    if (engine_is_sample_probe(binding->probe))
+    if (engine_is_sample_probe(compiled->probe))
         compile_sampling(&builder);
     else
         compile_clauses(&builder);
     builder_emit(&builder, (struct op){.run = run_finish});
 
-    binding->code = builder_allocate(&builder, builder.ops.count, sizeof(struct op));
-    if (binding->code)
-        memcpy(binding->code, builder.ops.items, builder.ops.count * sizeof(struct op));
+    compiled->code = builder_allocate(&builder, builder.ops.count, sizeof(struct op));
+    if (compiled->code)
+        memcpy(compiled->code, builder.ops.items, builder.ops.count * sizeof(struct op));
     VECTOR_FREE(&builder.ops);
-    return binding->code != NULL;
+    return compiled->code != NULL;
 }

@@ -8,8 +8,8 @@
 
 #include "analyze/engine/code/builder.h"
 
-/* clauses.c. Fills in the binding's code and need, or fails as fault.h says. */
-bool compile_binding(struct engine *engine, struct binding *binding);
+/* clauses.c. Fills in the probe's code and need, or fails as fault.h says. */
+bool compile_probe(struct engine *engine, struct compiled_probe *compiled);
 void compile_statement(struct builder *builder, const struct d_node *node);
 
 /* values.c */
@@ -73,6 +73,10 @@ struct operand compile_thread_fact(struct builder *builder, enum thread_fact fac
 struct operand compile_argument(struct builder *builder, const struct d_node *node);
 struct operand compile_fact(struct builder *builder, const struct d_node *node);
 struct operand compile_file_fact(struct builder *builder, const struct d_node *node);
+
+/* derived.c. These go before and after all the clauses of a probe. */
+void compile_derived_prologue(struct builder *builder);
+void compile_derived_epilogue(struct builder *builder);
 
 /* stacks.c */
 struct operand compile_stack(struct builder *builder, const struct d_node *node);

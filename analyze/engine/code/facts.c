@@ -1,8 +1,5 @@
 /* What an event says: built-in variables, arguments and named fields. */
-#include <stdio.h>
-
 #include "analyze/engine/code/compile.h"
-#include "analyze/engine/probes.h"
 #include "analyze/engine/storage/access.h"
 #include "analyze/engine/storage/recorded.h"
 #include "format/lacks.h"
@@ -61,25 +58,23 @@ struct operand compile_thread_fact(struct builder *builder, enum thread_fact fac
     return builder_compute(builder, (struct op){.run = run_thread_fact, .number = fact});
 }
 
-static struct operand compile_field(struct builder *builder, uint32_t field)
+/* A constant, or a field's value as it was recorded. Anything else skips the clause. */
+static struct operand compile_binding(struct builder *builder, struct binding binding)
 {
-    if (field == CAPTURE_NO_FIELD)
-        return builder_constant(builder, 0);
-    capture_need_field(builder->need, field);
-    return builder_compute(builder, (struct op){.run = run_field, .number = field});
+    if (binding.kind == BINDING_CONSTANT)
+        return binding.text ? builder_literal(builder, binding.text)
+                            : builder_constant(builder, binding.number);
+    if (binding.kind != BINDING_FIELD)
+        return builder_skip(builder, binding.name);
+    capture_need_field(builder->need, binding.field);
+    struct op op = {.run = binding.holds == FIELD_INTEGER ? run_field : run_string_field,
+                    .number = binding.field};
+    return builder_compute(builder, op);
 }
 
 struct operand compile_argument(struct builder *builder, const struct d_node *node)
 {
-    const struct capture_probe *probe = builder->probe;
-    bool exists = node->integer < probe->argument_count;
-    return compile_field(builder,
-                         exists ? probe->arguments[node->integer].field : CAPTURE_NO_FIELD);
-}
-
-static enum capture_field_kind field_kind_for(const struct d_type *type)
-{
-    return d_type_is_scalar(type) ? FIELD_INTEGER : FIELD_STRING;
+    return compile_binding(builder, binding_of(builder->probe, node));
 }
 
 /* A recorded value as the type that the program expects; a char array is recorded as its text. */
@@ -95,21 +90,16 @@ static struct operand compile_as(struct builder *builder, const struct d_type *t
 
 struct operand compile_fact(struct builder *builder, const struct d_node *node)
 {
-    enum capture_field_kind kind = field_kind_for(node->type);
-    uint32_t field = builder_need_field(builder, node->text, kind);
-    if (field == CAPTURE_NO_FIELD)
-        return builder_skip(builder, node->text);
-    struct op op = {.run = kind == FIELD_INTEGER ? run_field : run_string_field, .number = field};
-    return compile_as(builder, node->type, builder_compute(builder, op));
+    struct binding binding = binding_of(builder->probe, node);
+    struct operand value = compile_binding(builder, binding);
+    return binding.kind == BINDING_ABSENT ? value : compile_as(builder, node->type, value);
 }
 
 /* The fields that hold one member of fds[], for each descriptor that the event describes. */
 struct file_fields {
     enum capture_field_kind kind;
     uint32_t count;
-    struct {
-        uint32_t descriptor, member;
-    } files[];
+    struct file_binding files[];
 };
 
 static const struct op *run_file_fact(struct engine *engine, const struct op *op)
@@ -127,29 +117,21 @@ static const struct op *run_file_fact(struct engine *engine, const struct op *op
     return op_next_if(fault_not_taken(engine, "fds"), engine, op);
 }
 
-static uint32_t need_file_field(struct builder *builder, uint32_t file, const char *member,
-                                enum capture_field_kind kind)
-{
-    char name[128];
-    (void)snprintf(name, sizeof(name), "fds[%u]%s%s", file, member[0] ? "." : "", member);
-    return builder_need_field(builder, name, kind);
-}
-
 struct operand compile_file_fact(struct builder *builder, const struct d_node *node)
 {
     struct operand descriptor = compile_value(builder, node->children[0]);
-    uint32_t files = 0;
-    while (need_file_field(builder, files, "", FIELD_INTEGER) != CAPTURE_NO_FIELD)
-        files++;
+    struct file_binding files[BINDING_MAX_FILES];
+    uint32_t count = binding_files(builder->probe, node, files);
     struct file_fields *fields =
-        builder_allocate(builder, 1, sizeof(*fields) + files * sizeof(fields->files[0]));
+        builder_allocate(builder, 1, sizeof(*fields) + count * sizeof(files[0]));
     if (!fields)
         return builder_temporary(builder);
-    fields->kind = field_kind_for(node->type);
-    for (uint32_t i = 0; i < files; i++) {
-        fields->files[fields->count].descriptor = need_file_field(builder, i, "", FIELD_INTEGER);
-        fields->files[fields->count].member = need_file_field(builder, i, node->text, fields->kind);
-        fields->count += fields->files[fields->count].member != CAPTURE_NO_FIELD;
+    fields->kind = binding_of(builder->probe, node).holds;
+    fields->count = count;
+    for (uint32_t i = 0; i < count; i++) {
+        fields->files[i] = files[i];
+        capture_need_field(builder->need, files[i].descriptor);
+        capture_need_field(builder->need, files[i].member);
     }
     struct op op = {.run = run_file_fact, .left = descriptor.at, .data = fields};
     return compile_as(builder, node->type, builder_compute(builder, op));
@@ -168,14 +150,6 @@ static struct operand compile_thread_variable(struct builder *builder, const str
     return compile_thread_fact(builder, fact);
 }
 
-static struct operand compile_virtual_time(struct builder *builder)
-{
-    uint32_t field = builder_need_field(builder, "vtimestamp", FIELD_INTEGER);
-    if (field == CAPTURE_NO_FIELD && !engine_probe_is_own(builder->probe))
-        return builder_skip(builder, "vtimestamp");
-    return compile_field(builder, field);
-}
-
 /* The probe's id above the clause's number, from 1. */
 static struct operand compile_enabling_id(struct builder *builder, const struct d_type *type)
 {
@@ -185,7 +159,9 @@ static struct operand compile_enabling_id(struct builder *builder, const struct 
 
 struct operand compile_builtin(struct builder *builder, const struct d_node *node)
 {
-    const struct capture_probe *probe = builder->probe;
+    struct binding binding = binding_of(builder->probe, node);
+    if (binding.kind != BINDING_CONTEXT)
+        return compile_binding(builder, binding);
     if (thread_facts[node->builtin] != THREAD_INCARNATION)
         return compile_thread_variable(builder, node);
     switch (node->builtin) {
@@ -199,22 +175,8 @@ struct operand compile_builtin(struct builder *builder, const struct d_node *nod
         return (struct operand){&builder->engine->now.cpu, OPERAND_TEMPORARY};
     case D_VAR_WALLTIMESTAMP:
         return builder_compute(builder, (struct op){.run = run_wall_time});
-    case D_VAR_VTIMESTAMP:
-        return compile_virtual_time(builder);
-    case D_VAR_ERRNO:
-        return compile_field(builder, builder_need_field(builder, "errno", FIELD_INTEGER));
-    case D_VAR_ID:
-        return builder_constant(builder, probe->id);
     case D_VAR_EPID:
         return compile_enabling_id(builder, node->type);
-    case D_VAR_PROBEPROV:
-        return builder_literal(builder, probe->provider);
-    case D_VAR_PROBEMOD:
-        return builder_literal(builder, probe->module);
-    case D_VAR_PROBEFUNC:
-        return builder_literal(builder, probe->function);
-    case D_VAR_PROBENAME:
-        return builder_literal(builder, probe->name);
     case D_VAR_CALLER:
     case D_VAR_UCALLER:
         return compile_caller(builder, node->builtin == D_VAR_UCALLER);

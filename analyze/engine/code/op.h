@@ -21,8 +21,8 @@ struct site {
     const struct capture_probe *probe;
     struct d_location where;
     uint32_t clause;
-    uint32_t action;     /* from 1; 0 in the predicate */
-    bool has_kept_paths; /* see recorded_keep_paths() */
+    uint32_t action;      /* from 1; 0 in the predicate */
+    uint32_t derivations; /* a bit for each enum derivation that its probe reads */
 };
 
 struct op {

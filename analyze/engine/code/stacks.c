@@ -1,6 +1,5 @@
 /* Stacks and symbols. BEGIN, END, ERROR and ticks have empty stacks. */
 #include "analyze/engine/code/compile.h"
-#include "analyze/engine/probes.h"
 #include "analyze/engine/share.h"
 #include "base/hash.h"
 
@@ -98,12 +97,15 @@ static const struct op *run_caller(struct engine *engine, const struct op *op)
 static struct operand compile_with_stack(struct builder *builder, bool is_user, struct op op,
                                          uint64_t if_empty)
 {
-    if (engine_probe_is_own(builder->probe))
+    struct binding binding =
+        binding_of_need(builder->probe, is_user ? NEED_USER_STACK : NEED_STACK, NULL);
+    if (binding.kind == BINDING_CONSTANT)
         return builder_constant(builder, if_empty);
-    const char *name = is_user ? "ustack" : "stack";
-    op.number = builder_need_field(builder, name, FIELD_STACK);
-    return op.number == CAPTURE_NO_FIELD ? builder_skip(builder, name)
-                                         : builder_compute(builder, op);
+    if (binding.kind != BINDING_FIELD)
+        return builder_skip(builder, binding.name);
+    capture_need_field(builder->need, binding.field);
+    op.number = binding.field;
+    return builder_compute(builder, op);
 }
 
 uint64_t engine_most_frames(const struct d_program *program, const struct d_node *node)

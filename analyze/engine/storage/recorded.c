@@ -1,5 +1,6 @@
 #include "analyze/engine/storage/recorded.h"
 
+#include "analyze/binding.h"
 #include "analyze/engine/probes.h"
 
 /* Nothing is ever mapped below this, so reading there needs no recording to fail. */
@@ -114,7 +115,7 @@ static bool blob_string(struct engine *engine, uint64_t id, uint64_t most, uint6
 /* NO_SPAN unless the entry of this system call had a path at the address. */
 static struct span kept_path(const struct engine *engine, const struct op *op, uint64_t address)
 {
-    if (!op->site->has_kept_paths)
+    if (!(op->site->derivations & 1U << DERIVATION_ENTRY_PATHS))
         return NO_SPAN;
     const struct thread_path *paths = engine->now.thread->locals->paths;
     for (size_t i = 0; i < THREAD_PATH_COUNT; i++)

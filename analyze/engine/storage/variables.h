@@ -20,7 +20,7 @@ struct variable {
     uint64_t fixed_cost; /* of one element, against dynvarsize */
     bool has_string_key;
     VECTOR(uint64_t) free_blocks; /* addresses in REGION_DYNAMIC */
-    const void *reset_by;         /* the last binding that gave a this-> variable its first value */
+    const void *reset_by;         /* the last probe that gave a this-> variable its first value */
 };
 
 struct variables {

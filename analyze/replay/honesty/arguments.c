@@ -3,6 +3,7 @@
 
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/traits.h"
+#include "format/probes.h"
 
 static bool find_last_argument(void *context, const struct d_node *node)
 {
@@ -44,7 +45,7 @@ void honesty_note_absent_arguments(struct honesty *honesty)
         d_location_describe(last->where, &text);
         buffer_printf(&text, ": " PROBE_NAME_FORMAT " has no arg%" PRIu64 ", so it reads as 0",
                       PROBE_NAME(probe), last->integer);
-        if (strcmp(probe->name, "return") == 0)
+        if (capture_probe_is(probe, PROBE_IS_RETURN))
             buffer_add_string(&text, "; save it in self-> at the entry");
         honesty_note(honesty, &text, false);
     }

@@ -5,6 +5,7 @@
 #include "analyze/replay/moment.h"
 #include "base/glob.h"
 #include "base/probe_names.h"
+#include "format/probes.h"
 
 #define EACH_DESCRIPTION(description, program)                                      \
     for (const struct d_clause *clause = (program)->clauses;                        \
@@ -161,8 +162,8 @@ static bool reaches_past_requests(const struct catalog *catalog,
 {
     for (uint32_t i = 0; description->id == 0 && i < catalog_probe_count(catalog); i++) {
         const struct capture_probe *probe = catalog_probe(catalog, i);
-        if ((probe_is_of_pid_provider(probe->provider) || strcmp(probe->provider, "fbt") == 0) &&
-            catalog_matches(description, probe) && !was_requested(catalog, description, probe))
+        if (capture_probe_is(probe, PROBE_IS_IN_FUNCTION) && catalog_matches(description, probe) &&
+            !was_requested(catalog, description, probe))
             return true;
     }
     return false;

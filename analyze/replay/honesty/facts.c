@@ -8,6 +8,7 @@
  */
 #include <inttypes.h>
 
+#include "analyze/binding.h"
 #include "analyze/replay/honesty.h"
 #include "base/glob.h"
 #include "base/map.h"
@@ -35,92 +36,29 @@ struct survey {
 
 static const struct fact_kind {
     const char *noun, *pronoun;
-    const char *field; /* NULL if the need names it, or any field of the kind will do */
-    enum capture_field_kind kind;
     bool is_found_by_value;
 } fact_kinds[NEED_THREAD + 1] = {
-    [NEED_STACK] = {"kernel stacks", "them", "stack", FIELD_STACK, false},
-    [NEED_USER_STACK] = {"user stacks", "them", "ustack", FIELD_STACK, false},
-    [NEED_VTIMESTAMP] = {"vtimestamp", "it", "vtimestamp", FIELD_INTEGER, false},
-    [NEED_FACT] = {"", "it", NULL, FIELD_INTEGER, false},
-    [NEED_FILE] = {"fds[]", "it", "fds[0]", FIELD_INTEGER, true},
-    [NEED_USER_MEMORY] = {"strings or other user memory", "it", NULL, FIELD_USER_MEMORY, true},
-    [NEED_KERNEL_MEMORY] = {"kernel memory", "it", NULL, FIELD_KERNEL_MEMORY, true},
+    [NEED_STACK] = {"kernel stacks", "them", false},
+    [NEED_USER_STACK] = {"user stacks", "them", false},
+    [NEED_VTIMESTAMP] = {"vtimestamp", "it", false},
+    [NEED_FACT] = {"", "it", false},
+    [NEED_FILE] = {"fds[]", "it", true},
+    [NEED_USER_MEMORY] = {"strings or other user memory", "it", true},
+    [NEED_KERNEL_MEMORY] = {"kernel memory", "it", true},
 };
-
-/* The N of an address that is plainly argN, or UINT64_MAX. */
-static uint64_t argument_addressed(const struct slice_need *need)
-{
-    if (need->kind != NEED_USER_MEMORY || need->node->child_count == 0)
-        return UINT64_MAX;
-    const struct d_node *address = need->node->children[0];
-    while (address->kind == D_NODE_CONVERT)
-        address = address->children[0];
-    return address->kind == D_NODE_ARGUMENT ? address->integer : UINT64_MAX;
-}
-
-/* Memory that was copied from one argument is no answer for another. */
-static bool may_hold_address(const struct capture_probe *probe, const struct capture_field *field,
-                             uint64_t argument)
-{
-    bool is_of_another = false;
-    for (uint32_t i = 0; argument != UINT64_MAX && i < probe->argument_count; i++) {
-        if (probe->arguments[i].field == field->address_field && i == argument)
-            return true;
-        is_of_another |= probe->arguments[i].field == field->address_field;
-    }
-    return !is_of_another;
-}
-
-static const struct capture_field *find_field(const struct capture_probe *probe,
-                                              const struct slice_need *need)
-{
-    const struct fact_kind *kind = &fact_kinds[need->kind];
-    const char *name = need->kind == NEED_FACT ? need->name : kind->field;
-    for (uint32_t i = 0; i < probe->field_count; i++) {
-        const struct capture_field *field = &probe->fields[i];
-        if (name ? strcmp(field->name, name) == 0
-                 : field->kind == kind->kind &&
-                       may_hold_address(probe, field, argument_addressed(need)))
-            return field;
-    }
-    return NULL;
-}
-
-static bool is_system_call(const struct capture_probe *probe, const char *name)
-{
-    return strcmp(probe->name, name) == 0 && strcmp(probe->provider, "syscall") == 0;
-}
-
-/* The entry that goes with a system call's return, if it was recorded. */
-static const struct capture_probe *entry_of(const struct catalog *catalog,
-                                            const struct capture_probe *probe)
-{
-    for (uint32_t i = 0; is_system_call(probe, "return") && i < catalog_probe_count(catalog); i++) {
-        const struct capture_probe *entry = catalog_probe(catalog, i);
-        if (strcmp(entry->function, probe->function) == 0 && is_system_call(entry, "entry"))
-            return entry;
-    }
-    return NULL;
-}
 
 static bool has_file_at_entry(const struct catalog *catalog, const struct capture_probe *probe)
 {
-    const struct capture_probe *entry = entry_of(catalog, probe);
-    return entry && find_field(entry, &(struct slice_need){.kind = NEED_FILE});
+    const struct capture_probe *entry = binding_entry_of(catalog->reader, probe);
+    return entry && binding_of_need(entry, NEED_FILE, NULL).kind != BINDING_ABSENT;
 }
 
-/* At a system call's return, the engine still has the paths that were recorded at its entry. */
-static bool has_path_from_entry(const struct catalog *catalog, const struct capture_probe *probe,
-                                const struct slice_need *need)
+static bool can_answer(const struct catalog *catalog, const struct capture_probe *probe,
+                       const struct binding *binding)
 {
-    if (need->kind != NEED_USER_MEMORY || argument_addressed(need) != UINT64_MAX)
-        return false;
-    const struct capture_probe *entry = entry_of(catalog, probe);
-    for (uint32_t field = 0; entry && field < entry->field_count; field++)
-        if (entry->fields[field].flags & FIELD_IS_PATH)
-            return true;
-    return false;
+    if (binding->kind == BINDING_DERIVED)
+        return derivation_is_recorded(binding->derivation, catalog->reader, probe);
+    return binding->kind != BINDING_ABSENT;
 }
 
 static bool report_lack(const struct honesty *honesty, const struct lack *lack, struct error *error)
@@ -128,8 +66,9 @@ static bool report_lack(const struct honesty *honesty, const struct lack *lack, 
     const struct slice_need *need = &lack->need;
     const struct fact_kind *kind = &fact_kinds[need->kind];
     struct buffer what = {0};
-    if (argument_addressed(need) != UINT64_MAX)
-        buffer_printf(&what, "memory at arg%" PRIu64, argument_addressed(need));
+    uint64_t argument = binding_addressed_argument(need->kind, need->node);
+    if (argument != BINDING_NO_ARGUMENT)
+        buffer_printf(&what, "memory at arg%" PRIu64, argument);
     else
         buffer_add_string(&what, need->kind == NEED_FACT ? need->name : kind->noun);
     error_begin(error, 0, "this capture has no %s for " PROBE_NAME_FORMAT, buffer_text(&what),
@@ -161,12 +100,13 @@ static void note_depth(struct survey *survey, const struct slice_need *need,
 static bool survey_need(struct survey *survey, const struct slice_need *need,
                         const struct capture_probe *probe, struct error *error)
 {
-    const struct capture_field *field = find_field(probe, need);
+    const struct catalog *catalog = survey->honesty->catalog;
+    struct binding binding = binding_of_need(probe, need->kind, need->node);
     struct lack lack = {*need, probe, false};
-    if (field)
-        note_depth(survey, need, probe, field);
+    if (binding.kind == BINDING_FIELD)
+        note_depth(survey, need, probe, &probe->fields[binding.field]);
     if (!fact_kinds[need->kind].is_found_by_value)
-        return field || report_lack(survey->honesty, &lack, error);
+        return can_answer(catalog, probe, &binding) || report_lack(survey->honesty, &lack, error);
 
     struct map_entry *entry = map_insert(&survey->by_node, (uintptr_t)need->node);
     if (!entry || (entry->number == 0 && !VECTOR_PUSH(&survey->lacks, lack)))
@@ -174,7 +114,7 @@ static bool survey_need(struct survey *survey, const struct slice_need *need,
     if (entry->number == 0)
         entry->number = survey->lacks.count;
     bool *is_met = &survey->lacks.items[entry->number - 1].is_met_elsewhere;
-    *is_met = *is_met || field || has_path_from_entry(survey->honesty->catalog, probe, need);
+    *is_met = *is_met || can_answer(catalog, probe, &binding);
     return true;
 }
 
@@ -299,7 +239,7 @@ static const char *lasting_cause(const struct honesty *honesty, const struct eng
         return NULL;
     if (strcmp(fact, "ppid") == 0 || strcmp(fact, "ancestry") == 0)
         return "perf knows a parent only if it saw the fork, or ran with -a";
-    if (strcmp(counts->missing_probe->name, "on-cpu") == 0 && glob_matches("*stack", fact))
+    if (capture_probe_is(counts->missing_probe, PROBE_IS_ON_CPU) && glob_matches("*stack", fact))
         return "a thread has no stack there until an off-cpu has recorded one";
     if (honesty->catalog->info->scope[0] &&
         (glob_matches("*->pr_fname", fact) || glob_matches("*->pr_psargs", fact)))

@@ -3,6 +3,7 @@
  * reads redacted data, or a variable that any clause sets from such an expression. A literal may
  * get there through a variable too, or meet the data as a key of an associative array.
  */
+#include "analyze/binding.h"
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/traits.h"
 #include "base/map.h"
@@ -14,6 +15,7 @@ struct tracker {
     struct map variables;                        /* by address: those that may be redacted */
     struct map literals;                         /* the same: those that are given a lost string */
     struct map literal_keys;                     /* the same: a bit for each key that is one */
+    bool sees_entry_paths; /* the clause matches a probe that has DERIVATION_ENTRY_PATHS */
     bool has_grown, out_of_memory;
     const struct d_node *offence;
 };
@@ -31,35 +33,46 @@ static bool is_call(const struct d_node *node, enum d_subroutine subroutine)
     return node->kind == D_NODE_CALL && node->subroutine == subroutine;
 }
 
-static bool is_file_member(const char *field, const char *member)
+static bool is_redacted_field(const struct capture_probe *probe, uint32_t field)
 {
-    const char *dot = strchr(field, '.');
-    return strncmp(field, "fds[", 4) == 0 && dot && strcmp(dot + 1, member) == 0;
+    return probe->fields[field].flags & FIELD_IS_REDACTED;
 }
 
-static bool reads_field(const struct d_node *node, const struct capture_probe *probe,
-                        uint32_t index)
+static bool has_redacted_memory(const struct capture_probe *probe, enum capture_field_kind kind)
 {
-    const struct capture_field *field = &probe->fields[index];
-    if (node->kind == D_NODE_ARGUMENT)
-        return node->integer < probe->argument_count &&
-               probe->arguments[node->integer].field == index;
-    if (node->kind == D_NODE_FACT)
-        return strcmp(field->name, node->text) == 0;
-    if (node->kind == D_NODE_FILE_FACT)
-        return is_file_member(field->name, node->text);
+    for (uint32_t i = 0; i < probe->field_count; i++)
+        if (probe->fields[i].kind == kind && is_redacted_field(probe, i))
+            return true;
+    return false;
+}
+
+static bool has_redacted_member(const struct capture_probe *probe, const struct d_node *node)
+{
+    struct file_binding files[BINDING_MAX_FILES];
+    uint32_t count = binding_files(probe, node, files);
+    for (uint32_t i = 0; i < count; i++)
+        if (is_redacted_field(probe, files[i].member))
+            return true;
+    return false;
+}
+
+static bool is_redacted_at(const struct capture_probe *probe, const struct d_node *node)
+{
     if (node->kind == D_NODE_LOAD)
-        return field->kind == FIELD_KERNEL_MEMORY;
-    return field->kind == FIELD_USER_MEMORY &&
-           (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN));
+        return has_redacted_memory(probe, FIELD_KERNEL_MEMORY);
+    if (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN))
+        return has_redacted_memory(probe, FIELD_USER_MEMORY);
+    struct binding binding = binding_of(probe, node);
+    if (binding.kind == BINDING_BY_DESCRIPTOR)
+        return has_redacted_member(probe, node);
+    return binding.kind == BINDING_FIELD && is_redacted_field(probe, binding.field);
 }
 
 static bool reads_redacted_field(const struct tracker *tracker, const struct d_node *node)
 {
     VECTOR_EACH(probe, &tracker->probes)
-        for (uint32_t i = 0; i < (*probe)->field_count; i++)
-            if ((*probe)->fields[i].flags & FIELD_IS_REDACTED && reads_field(node, *probe, i))
-                return true;
+        if (is_redacted_at(*probe, node))
+            return true;
     return false;
 }
 
@@ -78,10 +91,9 @@ static bool is_redacted(const struct tracker *tracker, const struct d_node *node
         return map_find(&tracker->variables, (uintptr_t)node->variable) != NULL;
     if (reads_redacted_field(tracker, node))
         return true;
-    /* At a system call's return, the path comes from the entry's event. */
     if (is_call(node, D_SUB_COPYINSTR))
         return redacted & REDACTED_PATHS && node->children[0]->kind != D_NODE_ARGUMENT &&
-               tracker->probes.count == 0;
+               tracker->sees_entry_paths;
     if (is_comparison(node) || node->kind == D_NODE_LOGICAL || node->kind == D_NODE_FILE_FACT)
         return false;
     for (uint32_t i = node->kind == D_NODE_CHOICE; i < node->child_count; i++)
@@ -177,21 +189,31 @@ static bool inspect(void *context, const struct d_node *node)
 static bool has_redacted_field(const struct capture_probe *probe)
 {
     for (uint32_t i = 0; i < probe->field_count; i++)
-        if (probe->fields[i].flags & FIELD_IS_REDACTED)
+        if (is_redacted_field(probe, i))
             return true;
     return false;
+}
+
+static void find_probes(struct tracker *tracker, const struct d_clause *clause)
+{
+    tracker->probes.count = 0;
+    tracker->sees_entry_paths = false;
+    for (uint32_t i = 0; i < catalog_probe_count(tracker->catalog); i++) {
+        const struct capture_probe *probe = catalog_probe(tracker->catalog, i);
+        if (!catalog_clause_matches(clause, probe))
+            continue;
+        if (has_redacted_field(probe))
+            tracker->out_of_memory |= !VECTOR_PUSH(&tracker->probes, probe);
+        tracker->sees_entry_paths |=
+            binding_of_need(probe, NEED_USER_MEMORY, NULL).derivation == DERIVATION_ENTRY_PATHS;
+    }
 }
 
 static bool walk_program(struct tracker *tracker, const struct d_program *program,
                          bool (*visit)(void *context, const struct d_node *node))
 {
     for (uint32_t c = 0; c < program->clause_count; c++) {
-        tracker->probes.count = 0;
-        for (uint32_t i = 0; i < catalog_probe_count(tracker->catalog); i++) {
-            const struct capture_probe *probe = catalog_probe(tracker->catalog, i);
-            if (has_redacted_field(probe) && catalog_clause_matches(&program->clauses[c], probe))
-                tracker->out_of_memory |= !VECTOR_PUSH(&tracker->probes, probe);
-        }
+        find_probes(tracker, &program->clauses[c]);
         if (tracker->out_of_memory || !replay_walk_clause(&program->clauses[c], visit, tracker))
             return false;
     }
