@@ -1,6 +1,7 @@
 #include "base/glob.h"
 #include "base/probe_names.h"
 #include "edit/copy.h"
+#include "format/probes.h"
 
 struct pattern {
     const char *text;
@@ -17,7 +18,7 @@ struct cut {
 /* BEGIN, END and ticks read kernel memory from its events, whatever else is kept. */
 static bool is_sample_probe(const struct capture_probe *probe)
 {
-    return strcmp(probe->provider, "dtrace") == 0 && strcmp(probe->name, "sample") == 0;
+    return capture_probe_is(probe, PROBE_IS_MEMORY_SAMPLE);
 }
 
 static bool pattern_matches(const struct pattern *pattern, const struct capture_probe *probe)

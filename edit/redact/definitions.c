@@ -3,6 +3,7 @@
  * moves to a base that the key decides. So sym() and func() still work, and the layout is hidden.
  */
 #include "edit/redact/redactor.h"
+#include "format/probes.h"
 
 enum {
     LAST_ERRNO = 4095
@@ -120,7 +121,7 @@ uint64_t redact_integer(struct redactor *redactor, const struct capture_segment 
     const struct capture_mapping *code =
         capture_find_mapping(segment, CAPTURE_KERNEL_SPACE, value, event->time);
     /* A system call's arguments come from user space, where a negative number is only that. */
-    bool may_be_code = strcmp(event->probe->provider, "syscall") != 0;
+    bool may_be_code = !capture_probe_is(event->probe, PROBE_IS_SYSTEM_CALL);
     bool is_address = is_kernel_data_address(value) || redact_field_is_address(event->probe, field);
     if (code && (is_address || may_be_code))
         return moved_start(redactor, segment, code) + (value - code->start);

@@ -5,6 +5,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "format/probes.h"
+
 enum {
     FIRST_PROBE_ID = 4,
     HARDWARE_CYCLES = 0,
@@ -198,10 +200,11 @@ static void describe_counter(struct builder *builder, const struct perf_event *e
 
 static void add_stacks(struct import_probe *out, const struct perf_event *event)
 {
-    struct capture_field field = {"stack", FIELD_STACK, 0, CAPTURE_NO_FIELD, CAPTURE_MAX_FRAMES};
+    struct capture_field field = {FIELD_NAME_STACK, FIELD_STACK, 0, CAPTURE_NO_FIELD,
+                                  CAPTURE_MAX_FRAMES};
     if (!(event->flags & PERF_NO_KERNEL_CHAIN))
         add_field(out, field, (struct slot){.kind = SLOT_STACK});
-    field.name = "ustack";
+    field.name = FIELD_NAME_USER_STACK;
     if (!(event->flags & PERF_NO_USER_CHAIN))
         add_field(out, field, (struct slot){.kind = SLOT_USER_STACK});
 }

@@ -5,6 +5,7 @@
  */
 #include "record/plan/run_time.h"
 
+#include "format/probes.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
@@ -101,5 +102,5 @@ static void emit_run_time(struct emitter *e, const struct fact *fact)
 struct fact run_time_fact(const int *storage_fd)
 {
     return (struct fact){
-        .field = {.name = "vtimestamp"}, .emit = emit_run_time, .data = storage_fd};
+        .field = {.name = FIELD_NAME_VTIMESTAMP}, .emit = emit_run_time, .data = storage_fd};
 }

@@ -1,6 +1,7 @@
 #include "record/stacks/stacks.h"
 
 #include "base/units.h"
+#include "format/probes.h"
 #include "record/stacks/copy.h"
 #include "record/stacks/recall.h"
 #include "record/stacks/updates.h"
@@ -100,7 +101,7 @@ static struct fact stack_fact(enum side side, const char *name, uint32_t frames)
 
 struct fact stacks_kernel_fact(uint32_t frames)
 {
-    struct fact fact = stack_fact(SIDE_KERNEL, "stack", frames);
+    struct fact fact = stack_fact(SIDE_KERNEL, FIELD_NAME_STACK, frames);
     fact.emit = stacks_emit_kernel_copy;
     fact.room = stacks_kernel_room(fact.field.limit);
     return fact;
@@ -108,7 +109,7 @@ struct fact stacks_kernel_fact(uint32_t frames)
 
 struct fact stacks_user_fact(uint32_t frames)
 {
-    struct fact fact = stack_fact(SIDE_USER, "ustack", frames);
+    struct fact fact = stack_fact(SIDE_USER, FIELD_NAME_USER_STACK, frames);
     fact.emit = stacks_emit_user_copy;
     fact.room = stacks_user_room(fact.field.limit);
     return fact;

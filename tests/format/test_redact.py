@@ -92,6 +92,18 @@ def test_a_literal_in_a_variable_is_an_error_too(setting, test, redacted, dtanal
     assert "redacted" in dtanalyze("-qn", program, redacted, status=1).stderr
 
 
+def test_a_path_from_the_entry_is_redacted_at_a_return_with_tokens_of_its_own(
+        record, workload, home, dttool, dtanalyze):
+    path = record("syscall::openat:entry {} syscall::openat:return { trace(fds[arg0].fi_name); }",
+                  [workload("keeps_secret")], cwd=home)
+    copy = path.with_name("redacted.dtr")
+    dttool("redact", path, "-o", copy)
+    program = """syscall::openat:entry { self->path = arg1; }
+        syscall::openat:return /copyinstr(self->path) == "/etc/ld.so.cache"/ { @ = count(); }"""
+    assert int(dtanalyze("-qn", program, path).stdout) > 0
+    assert "is redacted" in dtanalyze("-qn", program, copy, status=1).stderr
+
+
 def test_a_default_for_redacted_data_is_no_error(redacted, dtanalyze):
     program = """BEGIN { last = "none"; }
         syscall::openat:entry /execname != last/ { last = execname; @ = count(); }"""

@@ -2,6 +2,7 @@
  * The syscall provider: an entry and a return probe for each call. A 32-bit process fires the same
  * probe where the call has the same name, and one of its own (mmap2, stat64) where it does not.
  */
+#include "format/probes.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/providers/provider.h"
@@ -99,7 +100,7 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     if (context->probes.count > 0)
         return true;
     const struct fact results[] = {fact_of_slot("arg0", SLOT_RESULT),
-                                   fact_of_slot("errno", SLOT_ERRNO)};
+                                   fact_of_slot(FIELD_NAME_ERRNO, SLOT_ERRNO)};
     const struct fact *return_facts = arena_copy(context->arena, results, sizeof results);
     if (!return_facts)
         return error_no_memory(error);
