@@ -1,14 +1,17 @@
 /*
- * The fast way to append many events to a stream. An event is only noted in its probe's batch, and
- * a batch goes into the columns when it is full, by loops in which no branch depends on the probe.
+ * The fast way to append many events to a CPU's stream. An event is at first only noted in its
+ * probe's batch. A full batch goes into the columns by loops in which no branch depends on the
+ * probe.
  *
  *     cursor = capture_intake_begin(&intake, stream, count);
- *     for each event: if (!capture_cursor_add(&cursor, ...)) cursor = capture_intake_add(&intake,
- * cursor, ...); capture_intake_end(&intake, cursor);
+ *     for each event:
+ *         if (!capture_cursor_add(&cursor, ...))
+ *             cursor = capture_intake_add(&intake, cursor, ...);
+ *     capture_intake_end(&intake, cursor);
  *
- * The rules are those of capture_stream_append(). An event's values must stay in place until the
- * end. They are read only by capture_intake_add() and capture_intake_end(), so must be final by the
- * next of those.
+ * The rules are those of capture_stream_append(). An event's values are not copied, so they must
+ * stay in place until capture_intake_end(). The caller may still change them until its next call of
+ * capture_intake_add() or capture_intake_end(), since only those two read them.
  */
 #ifndef FORMAT_INTAKE_H
 #define FORMAT_INTAKE_H

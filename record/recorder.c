@@ -115,7 +115,10 @@ static bool attach_news(struct recorder *recorder, const struct probe_news *news
     return news->probes.count == 0 || attach_enablings(recorder, error);
 }
 
-/* Attaching new probes may bring per-process probes to light, so it takes another look. */
+/*
+ * Attaches the probes that have appeared since the last call. Attaching may itself create
+ * per-process probes, so the providers are then asked a second time.
+ */
 static bool take_news(struct recorder *recorder, struct error *error)
 {
     struct probe_news news = {0};
@@ -153,8 +156,11 @@ static bool attach_late(struct recorder *recorder, struct error *error)
     return declare_enablings(recorder, now(recorder), error);
 }
 
-/* A per-process probe that is first heard of through its own event was served from its process's
- * start. */
+/*
+ * The drain calls this with the per-process probe of each event of a shared enabling. Such a probe
+ * may be new here, since a program that is attached to a file also serves processes that start
+ * later. It missed nothing, so it is declared as enabled since the start of the recording.
+ */
 static bool number_process_probe(void *context, const struct enabling *process_probe,
                                  uint32_t *number, struct error *error)
 {

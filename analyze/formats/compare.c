@@ -38,8 +38,8 @@ static bool fill_roster(struct roster *roster, const struct compared *side)
     return ok;
 }
 
-static const struct capture_probe *twin_of(const struct roster *roster, size_t index,
-                                           const struct roster *other)
+static const struct capture_probe *counterpart_of(const struct roster *roster, size_t index,
+                                                  const struct roster *other)
 {
     const struct interned *name = &roster->names.entries.items[index];
     uint32_t number = interner_find(&other->names, name->bytes, name->size);
@@ -54,7 +54,7 @@ static bool note_missing(const struct roster *roster, const struct roster *other
     size_t count = 0;
 
     for (size_t i = 0; i < roster->probes.count; i++)
-        if (!twin_of(roster, i, other) && count++ == 0)
+        if (!counterpart_of(roster, i, other) && count++ == 0)
             first = roster->probes.items[i];
     if (first)
         note(notes, "the probes differ: only %s has %zu of them, such as " PROBE_NAME_FORMAT, name,
@@ -66,7 +66,8 @@ static bool note_filters(const struct roster *before, const struct roster *after
                          const struct notes *notes)
 {
     for (size_t i = 0; i < before->probes.count; i++) {
-        const struct capture_probe *a = before->probes.items[i], *b = twin_of(before, i, after);
+        const struct capture_probe *a = before->probes.items[i],
+                                   *b = counterpart_of(before, i, after);
         if (!b || strcmp(a->filter, b->filter) == 0)
             continue;
         note(notes,
@@ -138,10 +139,10 @@ static double sample_rate(const struct compared *side, const struct d_aggregatio
 static void scale_table(struct result_table *table, const struct compared *before,
                         const struct compared *after, const struct notes *notes)
 {
-    const struct result_table *twin = results_counterpart(after->results, table);
+    const struct result_table *counterpart = results_counterpart(after->results, table);
     uint64_t from = before->results->duration, to = after->results->duration;
     double old_rate = sample_rate(before, table->definition);
-    double new_rate = sample_rate(after, twin->definition);
+    double new_rate = sample_rate(after, counterpart->definition);
     struct buffer rates = {0};
 
     if (from > 0 && to > 0)

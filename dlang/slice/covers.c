@@ -14,8 +14,8 @@ enum {
     MOST_STEPS = 100000000,
 };
 
-/* Each distinct way in which probes are treated is looked at once. */
-struct treatment {
+/* A probe's filter and the marks that it sets. Probes that agree in both are compared only once. */
+struct filtering {
     const struct formula *keep;
     const struct formula *marks[SLICE_MAX_MARKS]; /* NULL where a mark stays as it is */
 };
@@ -26,7 +26,7 @@ struct side {
 };
 
 struct comparison {
-    struct treatment own, stored;
+    struct filtering own, stored;
     bool is_covered;
 };
 
@@ -60,7 +60,7 @@ static bool mark_implies(void *context, const struct formula *mark, const struct
 }
 
 static bool read_marks(struct proof *proof, struct side *side, const char *text,
-                       struct treatment *treatment)
+                       struct filtering *filtering)
 {
     for (size_t left = strlen(text); left > 0;) {
         size_t end = formula_span(text, left, ";"), equals = formula_span(text, end, " = ");
@@ -68,10 +68,10 @@ static bool read_marks(struct proof *proof, struct side *side, const char *text,
         if (end == left || equals == end || mark->kind != FORMULA_MARK)
             return false;
         uint32_t number = number_mark(side, mark->text, mark->size);
-        if (number >= SLICE_MAX_MARKS || treatment->marks[number])
+        if (number >= SLICE_MAX_MARKS || filtering->marks[number])
             return false;
         size_t start = equals + strlen(" = ");
-        treatment->marks[number] = formula_parse(&proof->arena, text + start, end - start);
+        filtering->marks[number] = formula_parse(&proof->arena, text + start, end - start);
         end += text[end + 1] == ' ' ? 2 : 1;
         text += end;
         left -= end;
@@ -80,12 +80,12 @@ static bool read_marks(struct proof *proof, struct side *side, const char *text,
 }
 
 /* Returns the text after the two that it read. */
-static const char *read_treatment(struct proof *proof, struct side *side, const char *text,
-                                  struct treatment *treatment)
+static const char *read_filtering(struct proof *proof, struct side *side, const char *text,
+                                  struct filtering *filtering)
 {
     const char *keep = *text ? text : "1", *marks = text + strlen(text) + 1;
-    treatment->keep = formula_parse(&proof->arena, keep, strlen(keep));
-    if (!read_marks(proof, side, marks, treatment))
+    filtering->keep = formula_parse(&proof->arena, keep, strlen(keep));
+    if (!read_marks(proof, side, marks, filtering))
         memset(proof->implied, 0, sizeof proof->implied);
     return marks + strlen(marks) + 1;
 }
@@ -117,8 +117,8 @@ static bool add_comparison(struct proof *proof, const struct buffer *text, uint3
         return true;
     struct comparison comparison = {0};
     const char *texts = proof->texts.entries.items[*number].bytes;
-    texts = read_treatment(proof, &proof->own, texts, &comparison.own);
-    read_treatment(proof, &proof->stored, texts, &comparison.stored);
+    texts = read_filtering(proof, &proof->own, texts, &comparison.own);
+    read_filtering(proof, &proof->stored, texts, &comparison.stored);
     return VECTOR_PUSH(&proof->comparisons, comparison) || error_no_memory(error);
 }
 

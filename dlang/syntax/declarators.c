@@ -5,32 +5,33 @@
 #include "dlang/typing/build.h"
 
 enum {
-    MAX_STEPS = 16
+    MAX_DERIVATIONS = 16
 };
 
-enum step_kind {
-    STEP_POINTER,
-    STEP_ARRAY,
-    STEP_FUNCTION,
+enum derivation_kind {
+    DERIVE_POINTER,
+    DERIVE_ARRAY,
+    DERIVE_FUNCTION,
 };
 
-/* The steps from the name outwards, which build the type when taken in reverse. */
-struct steps {
+/* The derivations from the name outwards, which build the type when taken in reverse. */
+struct derivations {
     struct {
-        enum step_kind kind;
+        enum derivation_kind kind;
         uint64_t count;
-    } items[MAX_STEPS];
+    } items[MAX_DERIVATIONS];
     uint32_t count;
 };
 
-static bool add_step(struct d_parser *parser, struct steps *steps, enum step_kind kind,
-                     uint64_t count)
+static bool add_derivation(struct d_parser *parser, struct derivations *derivations,
+                           enum derivation_kind kind, uint64_t count)
 {
-    if (steps->count == MAX_STEPS)
+    if (derivations->count == MAX_DERIVATIONS)
         return d_refuse(parser->compiler, d_peek(parser)->where, "D_NESTING",
-                        "a declarator may have at most %d pointers and dimensions", MAX_STEPS);
-    steps->items[steps->count].kind = kind;
-    steps->items[steps->count++].count = count;
+                        "a declarator may have at most %d pointers and dimensions",
+                        MAX_DERIVATIONS);
+    derivations->items[derivations->count].kind = kind;
+    derivations->items[derivations->count++].count = count;
     return true;
 }
 
@@ -101,11 +102,11 @@ static bool parse_key(struct d_parser *parser, struct d_parameter *key)
 }
 
 /* keys: parameter (, parameter)* */
-static bool parse_keys(struct d_parser *parser, const struct steps *steps,
+static bool parse_keys(struct d_parser *parser, const struct derivations *derivations,
                        struct d_declarator *declarator)
 {
     struct d_location where = d_peek(parser)->where;
-    if (steps->count > 0 || declarator->key_count > 0)
+    if (derivations->count > 0 || declarator->key_count > 0)
         return d_refuse(parser->compiler, where, "D_DECL_DYNOBJ",
                         "an associative array cannot be part of another type");
     VECTOR(struct d_parameter) keys = {0};
@@ -129,15 +130,15 @@ static bool has_keys_ahead(struct d_parser *parser)
 }
 
 /* dimension: [ (keys | constant)? ] */
-static bool parse_dimension(struct d_parser *parser, struct steps *steps,
+static bool parse_dimension(struct d_parser *parser, struct derivations *derivations,
                             struct d_declarator *declarator)
 {
     if (d_accept(parser, ']')) {
         declarator->lacks_size = true;
-        return add_step(parser, steps, STEP_ARRAY, 0);
+        return add_derivation(parser, derivations, DERIVE_ARRAY, 0);
     }
     if (has_keys_ahead(parser))
-        return parse_keys(parser, steps, declarator) && d_expect(parser, ']');
+        return parse_keys(parser, derivations, declarator) && d_expect(parser, ']');
     const struct d_syntax *size = d_parse_assignment(parser);
     int64_t count;
     if (!size)
@@ -145,7 +146,8 @@ static bool parse_dimension(struct d_parser *parser, struct steps *steps,
     if (!d_check_constant(parser->compiler, size, &count) || count <= 0)
         return d_refuse(parser->compiler, size->where, "D_DECL_ARRSUB",
                         "an array's size must be a positive integer constant");
-    return add_step(parser, steps, STEP_ARRAY, (uint64_t)count) && d_expect(parser, ']');
+    return add_derivation(parser, derivations, DERIVE_ARRAY, (uint64_t)count) &&
+           d_expect(parser, ']');
 }
 
 static bool has_nested_declarator(struct d_parser *parser)
@@ -158,39 +160,39 @@ static bool has_nested_declarator(struct d_parser *parser)
            (token.kind == TOKEN_NAME && !token.name->type);
 }
 
-static bool parse_steps(struct d_parser *parser, struct steps *steps,
-                        struct d_declarator *declarator);
+static bool parse_derivations(struct d_parser *parser, struct derivations *derivations,
+                              struct d_declarator *declarator);
 
-static bool parse_core(struct d_parser *parser, struct steps *steps,
+static bool parse_core(struct d_parser *parser, struct derivations *derivations,
                        struct d_declarator *declarator)
 {
     if (d_peek(parser)->kind == TOKEN_NAME) {
         declarator->where = d_peek(parser)->where;
         declarator->name = d_take(parser).name;
     } else if (has_nested_declarator(parser)) {
-        return d_accept(parser, '(') && parse_steps(parser, steps, declarator) &&
+        return d_accept(parser, '(') && parse_derivations(parser, derivations, declarator) &&
                d_expect(parser, ')');
     }
     return true;
 }
 
 /* declarator: (* | qualifier)* (NAME | ( declarator ))? (dimension | function)* */
-static bool parse_steps(struct d_parser *parser, struct steps *steps,
-                        struct d_declarator *declarator)
+static bool parse_derivations(struct d_parser *parser, struct derivations *derivations,
+                              struct d_declarator *declarator)
 {
     if (!d_enter(parser->compiler, d_peek(parser)->where))
         return false;
     uint32_t pointers = 0;
     while (d_peek(parser)->kind == '*' || d_peek(parser)->kind == TOKEN_QUALIFIER)
         pointers += d_take(parser).kind == '*';
-    for (bool ok = parse_core(parser, steps, declarator); ok;) {
+    for (bool ok = parse_core(parser, derivations, declarator); ok;) {
         if (d_accept(parser, '['))
-            ok = parse_dimension(parser, steps, declarator);
+            ok = parse_dimension(parser, derivations, declarator);
         else
             ok = d_accept(parser, '(') && parse_function(parser) &&
-                 add_step(parser, steps, STEP_FUNCTION, 0);
+                 add_derivation(parser, derivations, DERIVE_FUNCTION, 0);
     }
-    while (pointers-- > 0 && add_step(parser, steps, STEP_POINTER, 0))
+    while (pointers-- > 0 && add_derivation(parser, derivations, DERIVE_POINTER, 0))
         continue;
     d_leave(parser->compiler);
     return !parser->compiler->failed;
@@ -199,16 +201,16 @@ static bool parse_steps(struct d_parser *parser, struct steps *steps,
 bool d_parse_declarator(struct d_parser *parser, const struct d_type *base,
                         struct d_declarator *declarator)
 {
-    struct steps steps = {.count = 0};
+    struct derivations derivations = {.count = 0};
     *declarator = (struct d_declarator){.where = d_peek(parser)->where, .type = base};
-    if (!parse_steps(parser, &steps, declarator))
+    if (!parse_derivations(parser, &derivations, declarator))
         return false;
-    for (uint32_t i = steps.count; i-- > 0 && declarator->type;) {
-        if (steps.items[i].kind == STEP_POINTER)
+    for (uint32_t i = derivations.count; i-- > 0 && declarator->type;) {
+        if (derivations.items[i].kind == DERIVE_POINTER)
             declarator->type = d_pointer_to(parser->compiler, declarator->type);
-        else if (steps.items[i].kind == STEP_ARRAY)
-            declarator->type = d_array_of(parser->compiler, declarator->type, steps.items[i].count,
-                                          declarator->where);
+        else if (derivations.items[i].kind == DERIVE_ARRAY)
+            declarator->type = d_array_of(parser->compiler, declarator->type,
+                                          derivations.items[i].count, declarator->where);
         else
             declarator->type = d_basic(parser->compiler, D_FUNCTION);
     }

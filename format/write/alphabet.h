@@ -44,7 +44,7 @@ static inline bool alphabet_spell(struct alphabet *alphabet, uint64_t value, uin
     return true;
 }
 
-/* The other way. */
+/* Turns symbols back into their values. */
 void alphabet_read(const struct alphabet *alphabet, const uint8_t *symbols, size_t count,
                    uint64_t *values);
 

@@ -132,7 +132,10 @@ static void count_cells(struct fit *fit, const uint64_t *values, size_t count)
     fit->total_bits = rough_log2(count);
 }
 
-/* One value from each stretch, at a place that no period in the column can follow. */
+/*
+ * Counts one value from each stretch of the column. Its place in the stretch varies, so that a
+ * periodic column cannot bias the sample.
+ */
 static void count_sample(struct fit *fit, const uint64_t *values, size_t count)
 {
     uint64_t sample[SAMPLE_SIZE], stretch = ((uint64_t)count << 16) / SAMPLE_SIZE;
@@ -238,9 +241,9 @@ static size_t code_values_here(const struct coder *coder, const uint64_t *values
 }
 
 static void put_values(struct packer *packer, const struct coder *coder, const uint64_t *values,
-                       size_t count, enum stream_kind kind)
+                       size_t count, enum byte_stream_kind kind)
 {
-    struct buffer *bits = &packer->shared[STREAM_BITS];
+    struct buffer *bits = &packer->shared[BYTES_BITS];
     uint8_t *symbols = (uint8_t *)buffer_reserve(&packer->symbols, count);
     uint8_t *start = (uint8_t *)buffer_reserve(bits, (count + 2) * sizeof(uint64_t));
     if (!symbols || !start) {
@@ -250,19 +253,22 @@ static void put_values(struct packer *packer, const struct coder *coder, const u
     size_t size = code_values_here(coder, values, count, symbols, start);
     bits->size += size;
     put_starts(packer, coder->table.starts, coder->table.count);
-    /* Without bits no bin may have a width, not even the last, which then went unused. */
+    /*
+     * If no raw bits were written, the format requires every width to be 0. Only the last bin,
+     * which catches what the sample missed, can have a width then, and it went unused.
+     */
     if (size > 0)
         buffer_add(&packer->directory, coder->table.widths, coder->table.count);
     else
         buffer_fill(&packer->directory, 0, coder->table.count);
-    packer_add_stream(packer, kind, symbols, count, NULL);
+    packer_add_bytes(packer, kind, symbols, count, NULL);
     put_varint(&packer->directory, size);
     if (size > 0)
-        put_varint(&packer->directory, STREAM_BITS);
+        put_varint(&packer->directory, BYTES_BITS);
 }
 
 void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count, uint64_t low,
-                     uint64_t high, enum stream_kind kind)
+                     uint64_t high, enum byte_stream_kind kind)
 {
     struct fit fit;
     struct coder coder;
@@ -271,7 +277,10 @@ void bins_put_fitted(struct packer *packer, const uint64_t *values, size_t count
         count_sample(&fit, values, count);
     else
         count_cells(&fit, values, count);
-    /* A bin of a sample is paid for by more values, but may be there by chance. */
+    /*
+     * When the column is much longer than the sample, more values share a bin's cost. The cost is
+     * only halved, since the sample may show a cluster by chance.
+     */
     fit.bin_cost = count > 2 * SAMPLE_SIZE ? BIN_COST / 2 : BIN_COST;
     choose_bins(&fit);
     make_coder(&coder, &fit);
@@ -287,6 +296,6 @@ void bins_put_symbols(struct packer *packer, const uint8_t *symbols, size_t coun
 {
     put_starts(packer, values, value_count);
     buffer_fill(&packer->directory, 0, value_count);
-    packer_add_stream(packer, STREAM_PATTERNS, symbols, count, habit);
+    packer_add_bytes(packer, BYTES_PATTERNS, symbols, count, habit);
     put_varint(&packer->directory, 0);
 }

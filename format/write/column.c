@@ -20,7 +20,7 @@ enum {
 struct column {
     uint64_t *values;
     size_t count;
-    unsigned used; /* a bit for each coding that made this column */
+    unsigned used; /* a bit for each coding that was applied on the way to this column */
 
     uint64_t high; /* set by the coding that takes it, or by measuring */
 
@@ -168,7 +168,7 @@ static bool try_exact_bins(struct packer *packer, struct column *column)
     return true;
 }
 
-/* Aligned addresses and sizes. */
+/* Shifts out the low bits that all values share, as aligned addresses and sizes do. */
 static bool try_common_low_bits(struct packer *packer, struct column *column)
 {
     measure(column);
@@ -280,7 +280,7 @@ static void put(struct packer *packer, struct column *column)
     }
     measure(column);
     bins_put_fitted(packer, column->values, column->count, column->low, column->high,
-                    STREAM_PATTERNS);
+                    BYTES_PATTERNS);
 }
 
 uint64_t column_put(struct packer *packer, uint64_t *values, size_t count)
@@ -334,5 +334,5 @@ void column_put_gaps(struct packer *packer, uint64_t *values, size_t count, uint
     struct column column = {.count = count};
     column.values = values;
     if (!try_constant(packer, &column) && !try_list(packer, &column))
-        bins_put_fitted(packer, values, count, 0, bound, STREAM_NOISE);
+        bins_put_fitted(packer, values, count, 0, bound, BYTES_NOISE);
 }

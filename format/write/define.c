@@ -58,7 +58,10 @@ static struct capture_blob within_limit(struct capture_blob blob)
                                         : blob;
 }
 
-/* Most blobs are known already, so their key is cheaper than a record: the bytes, then the flag. */
+/*
+ * Makes the keys by which blobs are looked up. Most blobs are known already, so the key is cheaper
+ * to make than the blob's record: it is just the bytes, then the flag.
+ */
 static bool make_keys(struct buffer *scratch, const struct capture_blob_request *requests,
                       size_t count, struct interned *keys)
 {

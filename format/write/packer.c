@@ -9,10 +9,10 @@ enum {
 static const struct {
     enum block_method method;
     size_t own_block_from;
-} streams[STREAM_KINDS] = {
-    [STREAM_PATTERNS] = {BLOCK_PATTERNS, 4096},
-    [STREAM_NOISE] = {BLOCK_NOISE, 1024},
-    [STREAM_BITS] = {BLOCK_RAW, SIZE_MAX},
+} streams[BYTE_STREAM_KINDS] = {
+    [BYTES_PATTERNS] = {BLOCK_PATTERNS, 4096},
+    [BYTES_NOISE] = {BLOCK_NOISE, 1024},
+    [BYTES_BITS] = {BLOCK_RAW, SIZE_MAX},
 };
 
 bool packer_init(struct packer *packer)
@@ -33,7 +33,10 @@ static void put_by_habit(struct packer *packer, const struct buffer *bytes,
     if (habit->chunks_left == 0) {
         block_put(out, packer->zstd, BLOCK_PATTERNS, bytes, NULL);
         size_t searched = out->size - start;
-        /* No symbol takes less than a bit unless it is part of a repeat. */
+        /*
+         * Entropy coding alone takes at least a bit for each symbol. So if the block is smaller
+         * than that, the search found repeats, and there is no need to try without it.
+         */
         *habit = (struct packer_habit){CHUNKS_PER_TRIAL, searched > bytes->size / 8};
         if (!habit->is_plain)
             return;
@@ -46,10 +49,10 @@ static void put_by_habit(struct packer *packer, const struct buffer *bytes,
     habit->chunks_left--;
 }
 
-void packer_add_stream(struct packer *packer, enum stream_kind kind, const uint8_t *stream,
-                       size_t size, struct packer_habit *habit)
+void packer_add_bytes(struct packer *packer, enum byte_stream_kind kind, const uint8_t *stream,
+                      size_t size, struct packer_habit *habit)
 {
-    uint32_t next_block = STREAM_KINDS + packer->own_block_count;
+    uint32_t next_block = BYTE_STREAM_KINDS + packer->own_block_count;
     if (size < streams[kind].own_block_from || next_block == CODING_MAX_BLOCKS) {
         put_varint(&packer->directory, kind);
         buffer_add(&packer->shared[kind], stream, size);
@@ -81,8 +84,8 @@ void packer_put_differences(struct packer *packer, const uint64_t *values, size_
 void packer_finish(struct packer *packer, struct buffer *body)
 {
     block_put(body, packer->zstd, BLOCK_PATTERNS, &packer->directory, NULL);
-    put_varint(body, STREAM_KINDS + packer->own_block_count);
-    for (int kind = 0; kind < STREAM_KINDS; kind++) {
+    put_varint(body, BYTE_STREAM_KINDS + packer->own_block_count);
+    for (int kind = 0; kind < BYTE_STREAM_KINDS; kind++) {
         block_put(body, packer->zstd, streams[kind].method, &packer->shared[kind], NULL);
         packer->shared[kind].size = 0;
     }
@@ -103,7 +106,7 @@ void packer_free(struct packer *packer)
 {
     ZSTD_freeCCtx(packer->zstd);
     buffer_free(&packer->directory);
-    for (int kind = 0; kind < STREAM_KINDS; kind++)
+    for (int kind = 0; kind < BYTE_STREAM_KINDS; kind++)
         buffer_free(&packer->shared[kind]);
     buffer_free(&packer->own_blocks);
     buffer_free(&packer->symbols);

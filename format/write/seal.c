@@ -1,4 +1,4 @@
-/* Turns a stream's columns into the summary and the body of an event chunk. */
+/* Turns the columns of a CPU's stream into the summary and the body of an event chunk. */
 #include "format/write/bins.h"
 #include "format/write/column.h"
 #include "format/write/stream.h"
@@ -53,7 +53,7 @@ static void put_summary(struct capture_stream *stream, size_t group_count)
     }
 }
 
-/* In sixteens, which compilers turn into vector instructions. */
+/* Narrows numbers to bytes, sixteen at a time, which compilers turn into vector instructions. */
 static void narrow(uint8_t *restrict bytes, const uint32_t *restrict words, size_t count)
 {
     for (; count >= 16; count -= 16, bytes += 16, words += 16)
@@ -82,7 +82,10 @@ static void put_ranks(struct packer *packer, const struct capture_stream *stream
     free(memory);
 }
 
-/* Events name their groups by the numbers that those had before they were sorted. */
+/*
+ * Writes which group each event belongs to. `order` still holds the numbers that the groups had
+ * before they were sorted.
+ */
 static void put_order(struct packer *packer, const struct capture_stream *stream,
                       size_t group_count)
 {

@@ -5,7 +5,7 @@
 #include "format/write/column.h"
 
 enum {
-    WORTH_AN_ALPHABET = 128 /* of capacity */
+    WORTH_AN_ALPHABET = 128 /* the least capacity at which an alphabet pays */
 };
 
 static bool resize_values(struct series *series, uint32_t capacity)
@@ -54,7 +54,7 @@ static bool begin_to_vary(struct series *series, struct series_extent extent)
 }
 
 /* Values come from a field of rows, or from ids. Inlining leaves each caller its own loops. */
-struct source {
+struct value_source {
     bool has_rows;
     const uint64_t *const *rows;
     size_t field;
@@ -62,12 +62,12 @@ struct source {
     size_t count;
 };
 
-static ALWAYS_INLINE uint64_t value_at(struct source source, size_t at)
+static ALWAYS_INLINE uint64_t value_at(struct value_source source, size_t at)
 {
     return source.has_rows ? source.rows[at][source.field] : source.ids[at];
 }
 
-static ALWAYS_INLINE bool all_equal(struct source source, uint64_t value)
+static ALWAYS_INLINE bool all_equal(struct value_source source, uint64_t value)
 {
     if (!source.has_rows)
         return source.ids[0] == value &&
@@ -79,7 +79,8 @@ static ALWAYS_INLINE bool all_equal(struct source source, uint64_t value)
     return true;
 }
 
-static ALWAYS_INLINE bool spell(struct source source, struct alphabet *alphabet, uint8_t *symbols)
+static ALWAYS_INLINE bool spell(struct value_source source, struct alphabet *alphabet,
+                                uint8_t *symbols)
 {
 #pragma GCC unroll 4
     for (size_t i = 0; i < source.count; i++)
@@ -89,7 +90,7 @@ static ALWAYS_INLINE bool spell(struct source source, struct alphabet *alphabet,
 }
 
 static ALWAYS_INLINE bool add(struct series *series, struct series_extent extent,
-                              struct source source)
+                              struct value_source source)
 {
     if (extent.count == 0)
         series->first = value_at(source, 0);
@@ -112,14 +113,15 @@ static ALWAYS_INLINE bool add(struct series *series, struct series_extent extent
 bool series_add_field(struct series *series, struct series_extent extent,
                       const uint64_t *const *rows, size_t field, size_t count)
 {
-    return add(series, extent,
-               (struct source){.has_rows = true, .rows = rows, .field = field, .count = count});
+    return add(
+        series, extent,
+        (struct value_source){.has_rows = true, .rows = rows, .field = field, .count = count});
 }
 
 bool series_add_ids(struct series *series, struct series_extent extent, const uint32_t *ids,
                     size_t count)
 {
-    return add(series, extent, (struct source){.ids = ids, .count = count});
+    return add(series, extent, (struct value_source){.ids = ids, .count = count});
 }
 
 bool series_has_zero(const struct series *series, size_t count)

@@ -1,7 +1,7 @@
 /*
- * One column of a stream while it fills, in the cheapest form that holds its values so far. Most
- * never vary within a round and take no memory, and most of the rest have few values and take a
- * byte each.
+ * One column of a CPU's stream while it fills, in the cheapest form that holds its values so far.
+ * Most columns never vary within a round, and take no memory. Most of the rest have few distinct
+ * values, and take a byte for each event.
  */
 #ifndef FORMAT_WRITE_SERIES_H
 #define FORMAT_WRITE_SERIES_H
@@ -53,7 +53,7 @@ static inline bool series_try_add(struct series *series, uint32_t count, uint64_
 /* Whether one of its `count` values is 0. */
 bool series_has_zero(const struct series *series, size_t count);
 
-/* Writes its `count` values as a column, which spoils them. Returns the greatest. */
+/* Writes its `count` values as a column, overwriting them as it works. Returns the greatest. */
 uint64_t series_put(struct series *series, size_t count, struct packer *packer);
 
 /* Keeps the memory that the next round is likely to use. */

@@ -21,11 +21,11 @@ struct definitions {
 };
 
 /* The probes as records. */
-struct catalog {
+struct probe_records {
     struct buffer records;
     uint64_t weight;
-    uint32_t written_count; /* the segment has this many */
-    size_t written_size;    /* which take this much of `records` */
+    uint32_t written_count; /* how many of them the open segment has */
+    size_t written_size;    /* how many bytes of `records` those take */
     uint64_t written_weight;
     struct buffer whole; /* the body of a chunk with the first `whole_count` probes */
     uint32_t whole_count;
@@ -40,7 +40,7 @@ struct capture_writer {
     struct capture_sink sink;
     uint64_t marker;
     struct buffer info_body;
-    struct catalog catalog;
+    struct probe_records catalog;
     struct arena arena;
     struct definitions definitions;
     struct buffer history;

@@ -83,7 +83,7 @@ void stream_add_rows(struct capture_stream *stream, struct stream_group *group,
     group->count += count;
 }
 
-/* What it stores before it gives up is overwritten by the slow way. */
+/* The fast path of appending. If it gives up, the slow path overwrites what it has stored. */
 static bool try_add_row(struct stream_group *group, uint64_t gap, uint32_t thread,
                         const uint64_t *values)
 {
@@ -128,7 +128,10 @@ static void free_group(struct stream_group *group)
     free(group);
 }
 
-/* Else a busy thread that visits every CPU would leave a round's memory on each. */
+/*
+ * Whether memory is so little used that it should be freed. If it were kept, one busy thread that
+ * visits every CPU would leave a whole round's memory on each.
+ */
 static bool is_roomy(size_t capacity, size_t used)
 {
     return used == 0 || capacity > FIRST_CAPACITY + 4 * used;

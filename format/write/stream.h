@@ -1,4 +1,4 @@
-/* One CPU's events of the current round, and how they become a chunk. */
+/* A CPU's stream: its events of the current round, and how they become a chunk. */
 #ifndef FORMAT_WRITE_STREAM_H
 #define FORMAT_WRITE_STREAM_H
 
@@ -14,7 +14,7 @@ struct probe_shape {
     const uint8_t *kinds; /* an enum capture_field_kind for each field */
 };
 
-/* What a writer's streams share. There are as many packers as streams were ever sealed at once. */
+/* What a writer's streams share. A stream borrows a packer while it is being sealed. */
 struct stream_commons {
     VECTOR(struct probe_shape) probes;
     pthread_mutex_t lock;

@@ -83,7 +83,7 @@ void capture_writer_start_at(struct capture_writer *writer, uint64_t time)
 bool capture_writer_add_probe(struct capture_writer *writer, const struct capture_probe *probe,
                               struct error *error)
 {
-    struct catalog *catalog = &writer->catalog;
+    struct probe_records *catalog = &writer->catalog;
     size_t number = writer->commons.probes.count, size = catalog->records.size;
     if (!probe_is_valid(probe))
         return error_set(error, "probe %u has too many fields or arguments, or names a wrong field",
@@ -94,7 +94,9 @@ bool capture_writer_add_probe(struct capture_writer *writer, const struct captur
     for (uint32_t i = 0; i < probe->field_count; i++)
         kinds[i] = (uint8_t)probe->fields[i].kind;
 
-    /* Ids mostly rise with numbers, and then this difference compresses to nothing. */
+    /*
+     * The id is stored less the probe's number. Both mostly rise together, so this compresses well.
+     */
     struct capture_probe stored = *probe;
     stored.id -= (uint32_t)number;
     uint64_t weight = catalog->weight + record_put(&catalog->records, RECORD_PROBE, &stored);
@@ -128,7 +130,7 @@ static struct chunk_header next_header(struct capture_writer *writer, enum chunk
                                  .sequence = writer->sequence++};
 }
 
-/* With the summary that was built in `writer->summary`. */
+/* Adds a chunk to the output, with the summary that was built in `writer->summary`. */
 static void add_chunk(struct capture_writer *writer, enum chunk_kind kind,
                       const struct buffer *body)
 {
@@ -136,10 +138,10 @@ static void add_chunk(struct capture_writer *writer, enum chunk_kind kind,
     writer->summary.size = 0;
 }
 
-/* The probes that the segment does not have yet. */
+/* Adds a chunk with the probes that the segment does not have yet. */
 static void add_probes(struct capture_writer *writer)
 {
-    struct catalog *catalog = &writer->catalog;
+    struct probe_records *catalog = &writer->catalog;
     uint32_t count = (uint32_t)writer->commons.probes.count;
     const struct buffer *body = &catalog->whole;
     if (catalog->written_count > 0) {
@@ -170,7 +172,9 @@ static void begin_segment(struct capture_writer *writer)
         writer->offset + MAX_OF((size_t)SEGMENT_BYTES, RESTATING_SHARE * writer->out.size);
 }
 
-/* The index need not be whole, so a full one is thinned, and one that cannot grow stays as it is.
+/*
+ * The index need not list every segment. So a full index is thinned, and if memory runs out the
+ * segment is left out.
  */
 static void index_segment(struct capture_writer *writer)
 {

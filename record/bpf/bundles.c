@@ -19,7 +19,9 @@ struct bundles {
     size_t count, capacity;
 };
 
-/* It needs nothing done before or after it is attached, and cannot be passed over. */
+/*
+ * Whether the site can share a program: it is a required tracepoint with no callbacks of its own.
+ */
 static bool is_plain(const struct site *site)
 {
     const struct site_kind *kind = site->kind;
@@ -33,7 +35,10 @@ static bool is_beside(const struct site *site, const struct site *other)
     return site->btf_id == other->btf_id && site->btf_fd == other->btf_fd;
 }
 
-/* The sites of a tracepoint fire in their order, so one that is not plain closes the bundle. */
+/*
+ * The bundle that sites[at] can join, or NULL. The sites of a tracepoint must fire in their order,
+ * so it can only be the bundle that ends with the previous site of the same tracepoint.
+ */
 static struct bundle *find_open(const struct bundles *bundles, struct site *const *sites, size_t at)
 {
     size_t after = at;

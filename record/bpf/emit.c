@@ -109,7 +109,10 @@ void emit_extend(struct emitter *e, int reg, uint32_t size, bool is_signed)
     }
 }
 
-/* A change to the processor's own byte order costs no machine instruction. */
+/*
+ * The verifier gives up tracking a register across a byte swap. A swap to the processor's own byte
+ * order changes nothing, and compiles to no machine instruction.
+ */
 void emit_forget(struct emitter *e)
 {
     put(e, BPF_ALU | BPF_END | BPF_TO_LE, R0, 0, 0, 64);

@@ -22,7 +22,10 @@ enum {
 
 static const char no_file[] = "<none>";
 
-/* In place of a path, which never starts with a NUL. For no file, it ends after `zero`. */
+/*
+ * The payload for a file that has no path, such as a socket. It starts with a NUL, which no path
+ * does. If there is no file at all, the payload ends after `zero`.
+ */
 struct pathless {
     uint64_t zero, inode, filesystem;
     char name[];
@@ -59,8 +62,9 @@ void emit_file_of_descriptor(struct emitter *e, const struct file_source *source
 }
 
 /*
- * R0 = the file. The first member finds it and parks its address in the last one's field, which
- * saves work and makes all describe the same file.
+ * R0 = the file. The first of a file's facts looks it up, and keeps its address in the record's
+ * field for the last fact. That saves work, and makes sure that all the facts describe the same
+ * file.
  */
 static void emit_file(struct emitter *e, const struct fact *fact, bool is_first)
 {
@@ -146,7 +150,10 @@ static void emit_mount(struct emitter *e, const struct fact *fact)
     emit_path(e, fact, true);
 }
 
-/* It is cut from the path in the recorder, so it is taken exactly when that is. */
+/*
+ * For the file's name and directory, which the recorder cuts from the path. Nothing is copied here:
+ * the fact is present if the path is, and otherwise absent for the same reason.
+ */
 static void emit_part_of_path(struct emitter *e, const struct fact *fact)
 {
     const struct file_source *source = fact->data;
@@ -167,7 +174,7 @@ static void emit_filesystem(struct emitter *e, const struct fact *fact)
     emit_label(e, done);
 }
 
-/* A read through no file gives 0. */
+/* If there is no file, the read faults and gives 0. */
 static void emit_offset_in_file(struct emitter *e, const struct fact *fact)
 {
     emit_file(e, fact, false);
@@ -209,7 +216,7 @@ static uint64_t define_text(struct finishing *event, const char *text, size_t si
                                &(struct capture_blob){text, (uint32_t)size, truncated});
 }
 
-/* It leaves the text in the moment's scratch buffer, for the two finishers that come next. */
+/* Also leaves the path in the event's scratch buffer, for finish_name() and finish_directory(). */
 static uint64_t finish_path(const struct fact *fact, const struct taken *taken,
                             struct finishing *event)
 {

@@ -6,7 +6,7 @@
 
 struct placed_instruction {
     struct bpf_insn instruction;
-    size_t target; /* of a jump, as an index among the steps */
+    size_t target; /* of a jump, as an index into the same array */
     size_t new_index;
     bool is_reached;
 };
@@ -24,7 +24,10 @@ static bool falls_through(const struct bpf_insn *instruction)
     return instruction->code != (BPF_JMP | BPF_JA) && instruction->code != (BPF_JMP | BPF_EXIT);
 }
 
-/* What stands at a label may be an aside, which the label's own line of code runs past. */
+/*
+ * The index of the instruction that a label stands for. An aside may have been emitted right after
+ * the label, so this skips to the next instruction at the label's own depth.
+ */
 static size_t find_label(struct emitter *e, struct placing label)
 {
     if (label.index > e->code.count) {
@@ -38,62 +41,62 @@ static size_t find_label(struct emitter *e, struct placing label)
 }
 
 /* Orders the code by depth. `new_index` serves meanwhile to say where each instruction went. */
-static void arrange(struct emitter *e, struct placed_instruction *steps)
+static void arrange(struct emitter *e, struct placed_instruction *list)
 {
     size_t count = e->code.count;
     for (size_t placed = 0, depth = 0; placed < count; depth++)
         for (size_t i = 0; i < count; i++)
             if (e->placings.items[i].depth == depth)
-                steps[i].new_index = placed++;
-    steps[count].new_index = count;
+                list[i].new_index = placed++;
+    list[count].new_index = count;
     for (size_t i = 0; i < count; i++) {
-        struct placed_instruction *step = &steps[steps[i].new_index];
+        struct placed_instruction *placed = &list[list[i].new_index];
         uint32_t label = e->placings.items[i].index;
-        step->instruction = e->code.items[i];
+        placed->instruction = e->code.items[i];
         if (label < e->labels.count)
-            step->target = steps[find_label(e, e->labels.items[label])].new_index;
+            placed->target = list[find_label(e, e->labels.items[label])].new_index;
     }
 }
 
 /* Sweeps forward, and once more whenever a backward jump opens up new code. */
-static void mark_reached(const struct emitter *e, struct placed_instruction *steps)
+static void mark_reached(const struct emitter *e, struct placed_instruction *list)
 {
-    steps[0].is_reached = true;
+    list[0].is_reached = true;
     for (bool again = true; again;) {
         again = false;
         for (size_t i = 0; i < e->code.count; i++) {
-            if (!steps[i].is_reached)
+            if (!list[i].is_reached)
                 continue;
-            if (falls_through(&steps[i].instruction))
-                steps[i + 1].is_reached = true;
-            if (is_jump(&steps[i].instruction) && !steps[steps[i].target].is_reached) {
-                steps[steps[i].target].is_reached = true;
-                again |= steps[i].target < i;
+            if (falls_through(&list[i].instruction))
+                list[i + 1].is_reached = true;
+            if (is_jump(&list[i].instruction) && !list[list[i].target].is_reached) {
+                list[list[i].target].is_reached = true;
+                again |= list[i].target < i;
             }
         }
     }
 }
 
-static void compact(struct emitter *e, struct placed_instruction *steps)
+static void compact(struct emitter *e, struct placed_instruction *list)
 {
     size_t count = 0;
     for (size_t i = 0; i <= e->code.count; i++) {
-        steps[i].new_index = count;
-        count += i < e->code.count && steps[i].is_reached;
+        list[i].new_index = count;
+        count += i < e->code.count && list[i].is_reached;
     }
     for (size_t i = 0; i < e->code.count; i++) {
-        if (!steps[i].is_reached)
+        if (!list[i].is_reached)
             continue;
-        struct bpf_insn instruction = steps[i].instruction;
+        struct bpf_insn instruction = list[i].instruction;
         if (is_jump(&instruction)) {
             int64_t distance =
-                (int64_t)steps[steps[i].target].new_index - (int64_t)steps[i].new_index - 1;
+                (int64_t)list[list[i].target].new_index - (int64_t)list[i].new_index - 1;
             if (distance < INT16_MIN || distance > INT16_MAX)
                 emitter_fail(e, "the BPF program is too large; trace fewer kinds of probe at "
                                 "once, or turn the filter off with -x nofilter");
             instruction.off = (int16_t)distance;
         }
-        e->code.items[steps[i].new_index] = instruction;
+        e->code.items[list[i].new_index] = instruction;
     }
     e->code.count = e->placings.count = count;
 }
@@ -102,16 +105,16 @@ bool emitter_finish(struct emitter *e)
 {
     if (e->failed)
         return false;
-    struct placed_instruction *steps = calloc(e->code.count + 1, sizeof *steps);
-    if (!steps) {
+    struct placed_instruction *list = calloc(e->code.count + 1, sizeof *list);
+    if (!list) {
         emitter_fail_no_memory(e);
         return false;
     }
-    arrange(e, steps);
+    arrange(e, list);
     if (!e->failed) {
-        mark_reached(e, steps);
-        compact(e, steps);
+        mark_reached(e, list);
+        compact(e, list);
     }
-    free(steps);
+    free(list);
     return !e->failed;
 }

@@ -97,7 +97,7 @@ uint64_t identity_now(const struct identity *identity)
     return (uint64_t)(read_clock(CLOCK_MONOTONIC) + identity->clock_offset);
 }
 
-/* Of a few tries, the one that was least interrupted. */
+/* The two clocks cannot be read at once, so this takes the quickest of a few tries. */
 int64_t identity_wall_offset(const struct identity *identity)
 {
     int64_t best = 0;

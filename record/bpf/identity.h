@@ -1,4 +1,7 @@
-/* Where the recorder stands in the kernel's eyes, which namespaces hide from it. */
+/*
+ * The recorder's pid, cgroup and time namespaces as the kernel sees them. BPF programs see the
+ * kernel's own numbers, and need these to turn them into the recorder's.
+ */
 #ifndef RECORD_BPF_IDENTITY_H
 #define RECORD_BPF_IDENTITY_H
 

@@ -18,7 +18,7 @@ struct program_target {
 /* Finishes and frees the emitter; errors go to its `error`. */
 int load_program(struct emitter *e, const struct program_target *target);
 
-/* The same in two steps. Threads may take the second for different programs at once. */
+/* load_program() in two steps. Several threads may run load_prepared() at once. */
 struct prepared_program {
     struct emitter e;
     struct routine_table routines;
@@ -29,7 +29,9 @@ int load_prepared(struct prepared_program *program, const struct program_target 
 /* Attaches a BPF_PROG_TYPE_TRACING program to what it was loaded for. */
 int load_tracing_link(int program_fd, struct error *error);
 
-/* Runs a BPF_TRACE_ITER program to its end and closes it. Given -1, it leaves the error as it is.
+/*
+ * Runs a BPF_TRACE_ITER program to its end and closes it. Given -1, the result of a failed load, it
+ * returns false and leaves the error as it is.
  */
 bool load_run_iterator(int program_fd, struct error *error);
 

@@ -35,7 +35,10 @@ struct machine {
 bool machine_open(struct machine *machine, struct kernel_types *kernel,
                   const struct scope_options *scope, uint64_t ring_size, struct error *error);
 
-/* Keeps a descriptor open until the machine closes. Given -1, it leaves the error as it is. */
+/*
+ * Keeps a descriptor open until the machine closes. Given -1, the result of a failed call, it
+ * returns false and leaves the error as it is.
+ */
 bool machine_keep(struct machine *machine, int fd, struct error *error);
 
 /* Detaches everything. A zeroed machine may be closed. */

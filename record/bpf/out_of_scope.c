@@ -61,13 +61,13 @@ static void emit_through_parents(struct emitter *e, struct label done)
 
 void emit_hide_out_of_scope(struct emitter *e)
 {
-    struct label stranger = emit_new_label(e);
+    struct label outside = emit_new_label(e);
     struct label done = emit_new_label(e);
     emit_jump_if_idle(e, done);
     emit_move(e, R1, REG_TASK);
-    emit_jump_unless_in_scope(e, stranger);
+    emit_jump_unless_in_scope(e, outside);
     emit_jump(e, done);
-    emit_label(e, stranger);
+    emit_label(e, outside);
     if (may_use_run_queue(e))
         emit_through_run_queue(e);
     else

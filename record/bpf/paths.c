@@ -25,7 +25,7 @@ enum {
     MOST_TURNS = PATH_LIMIT / 2 + 256
 };
 
-/* The ways in which a turn ends. */
+/* The labels at which one turn of the walk's loop can end. */
 struct turn {
     struct label next, whole, cut;
 };

@@ -65,7 +65,10 @@ static void emit_event(struct emitter *e, const struct routes *routes)
     emit_aside_end(e);
 }
 
-/* Shortens the jumps so far: their asides go here, and those to `done` take a second one. */
+/*
+ * Keeps jumps within their 16-bit reach in a long program. The asides so far are placed here, and
+ * the jumps to `done` so far land here and jump again.
+ */
 static void emit_relay(struct emitter *e, struct label *done)
 {
     emit_aside(e, *done);
@@ -91,7 +94,10 @@ static void emit_routed(struct emitter *e, const struct routes *routes, struct l
     emit_event(e, routes);
 }
 
-/* `end` is NULL unless the sites that follow get their keys as this one does. */
+/*
+ * `end` is the end of the program if the sites that follow get their keys as this one does, so that
+ * a key which none of them wants can skip them all. Otherwise it is NULL.
+ */
 static void emit_site(struct emitter *e, const struct routes *routes, const struct label *end)
 {
     struct label done = emit_new_label(e);

@@ -3,7 +3,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/site.h"
 
-/* A try fails only when another program reserves in between, on the same CPU. */
+/* An attempt to reserve fails only if another program on the same CPU reserves in between. */
 enum {
     RESERVE_TRIES = 4
 };
@@ -42,7 +42,10 @@ static void emit_stamp(struct emitter *e)
     emit_store(e, 8, REG_RECORD, IN_RECORD(time), R0);
 }
 
-/* With the ring in R1. It has reserved if R0, the position, then equals REG_RECORD. */
+/*
+ * One attempt to reserve, with the ring in R1. It succeeded if R0 then equals REG_RECORD, and both
+ * are the record's position.
+ */
 static void emit_try(struct emitter *e, struct label full)
 {
     /* The tail is read first, so that it is never ahead of the head. */
@@ -83,8 +86,8 @@ void emit_reserve(struct emitter *e, struct label full)
 }
 
 /*
- * The size so far is kept in the record. The verifier cannot follow it there, so the ways that
- * one payload may end do not multiply those of the next.
+ * The record's size so far is kept in the record, not in a register. The verifier does not track
+ * map memory, so it need not check each payload once for every way that the earlier ones may end.
  */
 static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t field)
 {
@@ -92,7 +95,10 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
     struct label done = emit_new_label(e);
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
     if (fact->field.kind == FIELD_USER_MEMORY && e->site->kind->meets_out_of_scope) {
-        /* The memory at hand is that of the thread which was hidden. */
+        /*
+         * If REG_TASK is the idle thread, it may stand for an out-of-scope task, whose memory must
+         * not be copied.
+         */
         emit_member(e, R1, REG_TASK, "task_struct", "pid");
         emit_jump_if_constant(e, BPF_JEQ, R1, 0, taken);
     }

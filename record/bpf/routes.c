@@ -22,8 +22,11 @@ static void emit_facts_piece(struct emitter *e, const struct enabling *enabling)
         enabling->emit_last(e, enabling);
 }
 
-/* The code is emitted here only to be compared. Its end must not look like one of its exits. */
-static bool add_piece(struct emitter e, struct pieces *pieces, const struct enabling *enabling,
+/*
+ * Gives the enabling's piece of code a number, which equal pieces share. The code is emitted here
+ * only to be compared. It is ended like a routine, so that running to its end differs from an exit.
+ */
+static bool add_piece(struct emitter e, struct code_pieces *pieces, const struct enabling *enabling,
                       uint16_t *number)
 {
     pieces->emit(&e, enabling);
@@ -91,7 +94,7 @@ bool routes_build(struct routes *routes, struct site *const *sites, size_t site_
     return routes->count == 1 || load_routes(routes, machine, error);
 }
 
-static void free_pieces(struct pieces *pieces)
+static void free_pieces(struct code_pieces *pieces)
 {
     interner_free(&pieces->distinct);
     VECTOR_FREE(&pieces->examples);
@@ -115,7 +118,7 @@ bool routes_filter_by_state(const struct routes *routes)
     return false;
 }
 
-static size_t count_instructions(const struct pieces *pieces)
+static size_t count_instructions(const struct code_pieces *pieces)
 {
     size_t size = 0;
     VECTOR_EACH(piece, &pieces->distinct.entries)
@@ -159,7 +162,7 @@ void emit_from_route(struct emitter *e, const struct routes *routes, int to, siz
 
 static void emit_piece(struct emitter *e, const void *cases, size_t number)
 {
-    const struct pieces *pieces = cases;
+    const struct code_pieces *pieces = cases;
     pieces->emit(e, pieces->examples.items[number]);
 }
 

@@ -17,7 +17,7 @@ struct route {
     uint16_t goes_on; /* a later site of the program has this key too */
 };
 
-struct pieces {
+struct code_pieces {
     void (*emit)(struct emitter *e, const struct enabling *enabling);
     struct interner distinct;
     VECTOR(const struct enabling *) examples; /* one for each */
@@ -27,7 +27,7 @@ struct routes {
     struct route *table;
     uint32_t count;
     int fd;
-    struct pieces filters, facts;
+    struct code_pieces filters, facts;
 };
 
 /*

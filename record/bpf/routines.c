@@ -10,7 +10,10 @@
 
 _Static_assert(-FRAME_SCRATCH + ROUTINE_FRAME_SIZE <= 512, "the frames are too large");
 
-/* Until it is linked, the instruction holds the address of the C function, so it can be copied. */
+/*
+ * Until routines_link() runs, the instruction that refers to the routine holds the address of the C
+ * function that emits it. So the code can be copied and compared before then.
+ */
 void emit_loop(struct emitter *e, routine *turn, int32_t turns, int reg)
 {
     uint64_t address = (uintptr_t)turn;

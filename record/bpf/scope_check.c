@@ -7,7 +7,10 @@
 #include "record/bpf/hooks.h"
 #include "record/bpf/load.h"
 
-/* A cgroup never changes its name, so the verdict on it is kept, as its id and one more bit. */
+/*
+ * Comparing a cgroup's path is slow, but a cgroup is never renamed, so the verdict is cached. An
+ * entry holds the cgroup's id, and in its lowest bit whether the cgroup is in scope.
+ */
 enum {
     VERDICT_COUNT = 4096
 };
@@ -126,7 +129,7 @@ static void emit_locate_bit(struct emitter *e, uint32_t bitmap)
     emit_alu(e, BPF_LSH, R2, R3);
 }
 
-/* Also leaves R3 zero if the bit is clear. */
+/* The same as emit_locate_bit(), and R3 = 0 if the bit is clear. */
 static void emit_test_bit(struct emitter *e, uint32_t bitmap)
 {
     emit_locate_bit(e, bitmap);
@@ -154,7 +157,7 @@ void emit_scope_check(struct emitter *e)
     emit_aside_end(e);
 }
 
-/* A new process takes its parent's bit, which also wipes that of the pid's last owner. */
+/* A new process takes its parent's bit. That also overwrites what the pid's last owner left. */
 static void emit_fork_hook(struct emitter *e)
 {
     struct label inherit = emit_new_label(e);
@@ -167,7 +170,10 @@ static void emit_fork_hook(struct emitter *e)
     emit_pid(e);
     emit_locate_bit(e, MARKED);
     emit_jump_if_constant(e, BPF_JNE, R7, 0, inherit);
-    /* A new thread must not undo the marking of its process, which may be under way. */
+    /*
+     * A new thread (exit_signal < 0) must not clear its process's bit, which the recorder may be
+     * setting at this moment.
+     */
     emit_member(e, R3, R6, "task_struct", "exit_signal");
     emit_exit_if_constant(e, BPF_JSLT, R3, 0);
     emit_alu_constant(e, BPF_XOR, R2, -1);

@@ -21,7 +21,9 @@ struct site_kind {
     /* Optional. Runs for every routed key, with the route's flags in R0, before the filter. */
     void (*emit_prelude)(struct emitter *e);
 
-    /* Optional. Runs last, however the rest ended, with only the context in the frame for certain.
+    /*
+     * Optional. Runs last, however the rest ended. Of the frame, only FRAME_CONTEXT is sure to be
+     * set.
      */
     void (*emit_ending)(struct emitter *e);
     /*
@@ -64,14 +66,14 @@ struct site {
     VECTOR(struct site_route) routes;
     const void *data; /* for the provider */
     void *state;
-    /* It may fire under the scheduler's or the allocator's locks, where allocating could deadlock.
-     */
+    /* It may fire under the scheduler's or allocator's locks, where allocating could deadlock. */
     bool is_fragile;
-    /* A wildcard swept it up, so it is passed over if the kernel will not attach it. */
+    /* Only a wildcard asked for it, so it is skipped if the kernel will not attach it. */
     bool is_optional;
-    bool is_past_fallback; /* `attach` failed for a reason that no other kind would escape */
-    bool is_bundled;       /* see bundles.h */
-    int program_fd;        /* set before `attach` */
+    /* `attach` failed, and the fallback would fail too */
+    bool is_past_fallback;
+    bool is_bundled; /* see bundles.h */
+    int program_fd;  /* set before `attach` */
 };
 
 struct sites {

@@ -1,6 +1,7 @@
 /*
- * Turns payloads into blob ids for one thread, within one segment. Most are put off, to be defined
- * together. Short ones that keep coming, such as the names of processes, are answered at once.
+ * Turns payloads into blob ids, for one feeder and within one segment. Most requests are put off,
+ * so that many blobs are defined in one call to the writer. Short payloads that recur, such as the
+ * names of processes, are answered at once from a small cache.
  */
 #ifndef RECORD_DRAIN_BLOBS_H
 #define RECORD_DRAIN_BLOBS_H

@@ -1,9 +1,12 @@
 /*
- * One pass scans every ring, and then advances the watermark in steps, each small enough that a
- * round stays near its intended weight however large the backlog is. A step has two halves.
- * Events with facts to work out are finished first, in time order over all CPUs, since a stack
- * depends on the mappings before it. Then each CPU's events go to its own stream. Scanning, feeding
- * and compressing are per CPU, so a thread pool shares them out on a large machine.
+ * The watermark is the time up to which all events have gone to the writer. One pass scans every
+ * ring, and then advances the watermark in steps, each small enough that a round stays near its
+ * intended weight however large the backlog is.
+ *
+ * A step has two halves. Events with facts to work out are finished first, in time order over all
+ * CPUs, since a stack depends on the mappings before it. Then each CPU's events are fed to that
+ * CPU's stream in the writer. Scanning, feeding and compressing are per CPU, so a thread pool
+ * shares them out on a large machine.
  */
 #include "record/drain/drain.h"
 
@@ -122,8 +125,11 @@ void drain_use_process_probes(struct drain *drain, struct process_probe_hook hoo
     drain->process_probes = hook;
 }
 
-/* An event reaches a per-process probe only once it is finished, so its payloads must not be taken
- * again. */
+/*
+ * An event of a shared enabling is finished first, and then renumbered to its per-process probe.
+ * Both enablings count as finished in turn, so that the feeder does not read the payloads a second
+ * time.
+ */
 static struct queue_traits traits_of(const struct enabling *enabling)
 {
     struct queue_traits traits = {.is_in_turn =
@@ -213,7 +219,10 @@ static uint64_t complete_until(const struct drain *drain)
     return time;
 }
 
-/* A path that is still to come holds the watermark back, but never at the cost of other events. */
+/*
+ * The latest watermark that leaves out every event which still waits for a patch record to bring
+ * its path. The wait ends early when a ring is half full, since other events would be lost.
+ */
 static uint64_t before_awaited_patches(const struct drain *drain)
 {
     uint64_t time = UINT64_MAX;
@@ -363,7 +372,10 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
         struct feeder *cpu = &drain->cpus[i];
         drain->totals.events += cpu->events;
         drain->round_bytes += cpu->bytes;
-        /* A program that slept through a whole epoch names a thread record that is gone. */
+        /*
+         * These events were dropped: their BPF program slept through a whole epoch, and the thread
+         * record that they refer to has been forgotten since.
+         */
         if (cpu->orphans > 0)
             drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, i, cpu->orphans,
                                                          drain->watermark, until});
@@ -378,7 +390,10 @@ static void release(struct drain *drain)
         queue_release(&drain->cpus[i].queue, drain->watermark);
 }
 
-/* Room goes back to the kernel before the slow work of compressing and writing. */
+/*
+ * Moves the watermark to `goal`. Ring space goes back to the kernel before a round ends, since
+ * compressing and writing are slow.
+ */
 static bool advance(struct drain *drain, uint64_t goal, struct error *error)
 {
     while (drain->watermark < goal) {
@@ -405,7 +420,7 @@ static bool renew_epoch(struct drain *drain)
         return true;
     uint32_t *epoch = &drain->machine->shared->epoch;
     uint32_t current = __atomic_load_n(epoch, __ATOMIC_RELAXED);
-    /* Another thread may stop the recording at any moment, and that must stand. */
+    /* Another thread may stop the recording by setting the epoch to 0, which must not be undone. */
     if (current == 0 || !__atomic_compare_exchange_n(epoch, &current, current + 1, false,
                                                      __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
         return true;
@@ -413,7 +428,10 @@ static bool renew_epoch(struct drain *drain)
     return threads_keep_epoch(&drain->threads, current);
 }
 
-/* A round has one offset, so a step of the wall clock ends it. Slewing moves both clocks alike. */
+/*
+ * A round stores one offset between the wall clock and the clock of events, so the round ends when
+ * the wall clock is set. NTP's slewing moves both clocks alike, and leaves the offset as it is.
+ */
 static bool follow_wall_clock(struct drain *drain, struct error *error)
 {
     int64_t offset = identity_wall_offset(&drain->machine->identity);

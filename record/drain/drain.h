@@ -26,8 +26,10 @@ void drain_close(struct drain *drain);
 /* Needed before any event with a fact that `needs_stacks`. */
 void drain_use_stacks(struct drain *drain, struct stacks *stacks);
 
-/* Gives the number of what an enabling's `find_process_probe` returned, after adding it if it is
- * new. */
+/*
+ * `call` gives the number of an enabling that `find_process_probe` returned. If the enabling is
+ * new, it first adds it with drain_add_enabling().
+ */
 struct process_probe_hook {
     bool (*call)(void *context, const struct enabling *process_probe, uint32_t *number,
                  struct error *error);
@@ -37,8 +39,10 @@ struct process_probe_hook {
 /* Needed before any event of an enabling that has per-process probes. */
 void drain_use_process_probes(struct drain *drain, struct process_probe_hook hook);
 
-/* Enablings are numbered from 0 in the order added; so are those that are not hidden, in the
- * capture. */
+/*
+ * Enablings are numbered from 0 in the order added, and records carry that number. The capture
+ * numbers its probes in the same order, but skips hidden enablings.
+ */
 bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error);
 
 /* Empties the rings as far as order allows. A round ends whenever it is large or old enough. */

@@ -15,7 +15,7 @@ struct feeding {
     const struct feed_span *span;
     struct feeder *feeder;
     size_t skipped;
-    struct recent_thread recent[RECENT_THREADS]; /* each at its serial modulo their number */
+    struct recent_thread recent[RECENT_THREADS]; /* a cache, by serial % RECENT_THREADS */
     struct blobs blobs;
     struct capture_intake intake;
 };
@@ -33,7 +33,7 @@ static uint32_t thread_of(struct feeding *feeding, uint32_t serial)
     return id;
 }
 
-/* Does all that an event may need but appending it. Returns its thread's id, or 0 to skip it. */
+/* Defines the event's thread and asks for its blobs. Returns the thread's id, or 0 to skip it. */
 static uint32_t prepare(struct feeding *feeding, struct record *record)
 {
     const struct numbered *numbered = &feeding->span->numbered[record->probe];
@@ -48,13 +48,13 @@ static uint32_t prepare(struct feeding *feeding, struct record *record)
     return thread;
 }
 
-struct walk {
+struct feed_walk {
     const uint32_t *next, *end;
     struct capture_cursor cursor;
 };
 
-/* Appends the events that need nothing else: those with no payload, of a thread just seen. */
-static NEVER_INLINE void feed_plain(struct walk *walk, const struct feeding *feeding)
+/* The fast path: appends events for as long as they have no payload and their thread is cached. */
+static NEVER_INLINE void feed_plain(struct feed_walk *walk, const struct feeding *feeding)
 {
     const unsigned char *data = feeding->feeder->queue.ring->data;
     uint32_t mask = feeding->feeder->queue.rings->size - 1;
@@ -74,7 +74,7 @@ static NEVER_INLINE void feed_plain(struct walk *walk, const struct feeding *fee
     walk->cursor = cursor;
 }
 
-static void feed_one(struct walk *walk, struct feeding *feeding)
+static void feed_one(struct feed_walk *walk, struct feeding *feeding)
 {
     struct record *record = queue_record(&feeding->feeder->queue, *walk->next++);
     __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
@@ -101,12 +101,15 @@ void feeder_run(struct feeder *feeder, const struct feed_span *span)
     feeding.span = span;
     feeding.feeder = feeder;
     feeding.skipped = 0;
-    /* A serial that is out of its place matches none. */
+    /*
+     * Empties the cache. Entry i gets the serial i + 1, which belongs in another entry, so that no
+     * lookup can match it.
+     */
     for (uint32_t i = 0; i < RECENT_THREADS; i++)
         feeding.recent[i] = (struct recent_thread){i + 1, 0};
     blobs_begin(&feeding.blobs, span->writer);
-    struct walk walk = {list->items + list->first, list->items + list->first + count,
-                        capture_intake_begin(&feeding.intake, feeder->stream, count)};
+    struct feed_walk walk = {list->items + list->first, list->items + list->first + count,
+                             capture_intake_begin(&feeding.intake, feeder->stream, count)};
     while (walk.next < walk.end) {
         feed_one(&walk, &feeding);
         feed_plain(&walk, &feeding);

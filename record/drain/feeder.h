@@ -1,4 +1,7 @@
-/* Moves one CPU's events from its queue to its stream. Different CPUs' feeders may run at once. */
+/*
+ * Moves one CPU's events from its queue to its stream in the writer. The feeders of different CPUs
+ * may run at once.
+ */
 #ifndef RECORD_DRAIN_FEEDER_H
 #define RECORD_DRAIN_FEEDER_H
 
@@ -13,16 +16,19 @@ struct numbered {
     const struct enabling *enabling;
     uint32_t in_capture;
     bool is_hidden;
-    uint8_t first_blob, blob_end; /* the fields between these may still have payloads */
+    uint8_t first_blob, blob_end; /* the range of fields whose payloads are not yet blobs */
 };
 
-/* What all feeders read during one step. */
+/* The span of time that one step of the drain feeds, and what every CPU's feeder reads for it. */
 struct feed_span {
     struct capture_writer *writer;
     const struct threads *threads;
     const struct finisher *finisher;
     const struct numbered *numbered;
-    const uint32_t *if_plain; /* `in_capture`, or NOT_PLAIN if hidden or with payloads left */
+    /*
+     * By number: the enabling's `in_capture`, or NOT_PLAIN if it is hidden or has blobs to define.
+     */
+    const uint32_t *if_plain;
     uint64_t after, until;
 };
 
@@ -30,12 +36,12 @@ struct feeder {
     struct queue queue;
     struct capture_stream *stream;
 
-    /* Of the last step. */
+    /* Counts for the last call of feeder_run(). */
     uint64_t events, bytes;
     uint64_t orphans; /* events whose thread record is unknown, and which were dropped */
 };
 
-/* Those of the step's events that are finished in turn must have been. */
+/* Feeds the span's events. Those that need finisher_run() must have been through it already. */
 void feeder_run(struct feeder *feeder, const struct feed_span *span);
 
 #endif

@@ -27,8 +27,9 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                   const struct capture_thread *thread, struct record *record);
 
 /*
- * For the events of other enablings, whose payloads are plain blobs, from any thread. The fields
- * from `first` to `end` have their ids once `blobs` is settled.
+ * For an event that does not need finisher_run(), since its payloads are plain blobs. Any thread
+ * may call it. The fields from `first` to `end` hold their blobs' ids after the next
+ * blobs_settle().
  */
 void finisher_ask_blobs(const struct finisher *finisher, const struct enabling *enabling,
                         struct record *record, uint32_t first, uint32_t end, struct blobs *blobs);

@@ -21,7 +21,10 @@ enum {
     PREFETCH_DISTANCE = 2048
 };
 
-/* A record is out of order only if it interrupted its neighbour, so this rarely moves anything. */
+/*
+ * Inserts a record in time order. Ring order differs from that only where one BPF program
+ * interrupted another, so this rarely moves anything.
+ */
 static bool insert(const struct queue *queue, struct queued_list *list, uint32_t position)
 {
     if (!VECTOR_RESERVE(list, list->count + 1))
@@ -52,8 +55,9 @@ enum wait {
 };
 
 /*
- * The writer is either a moment from done, or preempted, perhaps by this very thread. The head
- * that was seen may also have included room that a record has since handed back.
+ * Waits for a reserved record to be committed. Its BPF program is either about to finish, or has
+ * been preempted, perhaps by this very thread: so this spins first, and then sleeps. There may also
+ * be no record at all, if the one before has since handed back space that it reserved.
  */
 static enum wait await_commit(const struct queue *queue, uint64_t position)
 {
@@ -89,8 +93,9 @@ static bool enlist(struct queue *queue, uint32_t position, const struct queue_tr
 }
 
 /*
- * Takes in the usual records: committed events that come in order and go on one list only. This is
- * their first reading, and its speed is that of memory.
+ * The fast path of a scan. It stops at the first record that is not a committed event, is out of
+ * time order, or belongs on a second list. The records are not in the cache yet, so memory sets its
+ * speed.
  */
 static void scan_usual(struct queue *queue, uint64_t head, const struct queue_traits *traits)
 {
@@ -125,7 +130,9 @@ static void scan_usual(struct queue *queue, uint64_t head, const struct queue_tr
     queue->latest = latest;
 }
 
-/* One call maps the first lap's pages for a quarter of what their faults would cost. */
+/*
+ * On the first lap, maps the ring's pages with one call, at a quarter of the cost of page faults.
+ */
 static void map_ahead(struct queue *queue, uint64_t head)
 {
     size_t wanted = queue->scanned % queue->rings->size + (head - queue->scanned);

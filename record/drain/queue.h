@@ -6,10 +6,10 @@
 #include "format/model.h"
 #include "record/rings/ring.h"
 
-/* Records, each as the low half of its position, which is enough since a ring is smaller. */
+/* A list of records. Each is given by the low 32 bits of its position, which cover any ring. */
 struct queued_list {
     uint32_t *items;
-    size_t first, count, capacity; /* those before `first` are done with */
+    size_t first, count, capacity; /* those before `first` have been consumed */
 };
 
 struct queue {
@@ -17,11 +17,11 @@ struct queue {
     struct ring *ring;
     uint32_t cpu;
     uint64_t scanned;        /* the position up to which records are in the lists */
-    uint64_t complete_until; /* every record up to this time is in them */
+    uint64_t complete_until; /* every record up to this time is in the lists */
     size_t mapped;           /* how much of the ring's data has been mapped in advance */
-    uint64_t latest;         /* no record in them is later */
+    uint64_t latest;         /* the time of the latest event in the lists */
     struct queued_list events;
-    struct queued_list in_turn; /* those of `events` that are finished in turn with other CPUs' */
+    struct queued_list in_turn; /* the events to finish in time order over all CPUs */
     struct queued_list retried; /* those of `events` that may await a patch */
     struct queued_list others;  /* thread records and patches, in ring order */
     uint64_t lost;              /* how many losses have been reported */
@@ -30,7 +30,7 @@ struct queue {
 
 /* What a scan needs to know of an enabling. */
 struct queue_traits {
-    bool is_special; /* any of the rest is set */
+    bool is_special; /* it is finished in turn, or has payloads */
     bool is_in_turn;
     uint8_t first_payload, payload_end; /* its fields with payloads lie between these */
 };
@@ -40,7 +40,7 @@ static inline struct record *queue_record(const struct queue *queue, uint32_t po
     return (struct record *)(queue->ring->data + (position & (queue->rings->size - 1)));
 }
 
-/* The first record that is not done with, or NULL. */
+/* The first record of the list that has not been consumed, or NULL. */
 static inline struct record *queue_first(const struct queue *queue, const struct queued_list *list)
 {
     return list->first < list->count ? queue_record(queue, list->items[list->first]) : NULL;
@@ -52,19 +52,21 @@ static inline struct record *queue_first(const struct queue *queue, const struct
  */
 void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *traits);
 
-/* How much of the ring lies from the first event that is not done with to the last one scanned. */
+/* The bytes of ring from the first unconsumed event to the end of what has been scanned. */
 uint32_t queue_waiting(const struct queue *queue);
 
-/* How many of the events that are not done with are no later than `time`. */
+/* How many unconsumed events are no later than `time`. */
 size_t queue_count_until(const struct queue *queue, uint64_t time);
 
-/* Is done with the next `count` events. Returns the size of the stretch of ring that they took. */
+/* Consumes the next `count` events. Returns how many bytes of the ring they spanned. */
 uint64_t queue_pass(struct queue *queue, size_t count);
 
 /* The latest time such that the events up to it take about `bytes` of the ring, at most. */
 uint64_t queue_time_within(const struct queue *queue, uint64_t bytes);
 
-/* Gives the kernel back the room of the events up to `watermark`, which are done with. */
+/*
+ * Gives the kernel back the space of the events up to `watermark`, which must have been consumed.
+ */
 void queue_release(struct queue *queue, uint64_t watermark);
 
 /* False if nothing more has been lost. `since` is when the last call was made. */

@@ -87,20 +87,21 @@ static const struct btf_type *bare_type(const struct btf *btf, uint32_t id)
     return type;
 }
 
-struct place {
+struct member_place {
     uint32_t type, bit_offset, bit_count;
 };
 
 /* Moves into the named member, looking through anonymous structs and unions. */
-static bool enter_member(const struct btf *btf, struct place *place, const char *name,
+static bool enter_member(const struct btf *btf, struct member_place *place, const char *name,
                          size_t length)
 {
     const struct btf_type *type = bare_type(btf, place->type);
     for (uint32_t i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
         const struct btf_member *member = &btf_members(type)[i];
         const char *candidate = btf__name_by_offset(btf, member->name_off);
-        struct place inner = {member->type, place->bit_offset + btf_member_bit_offset(type, i),
-                              btf_member_bitfield_size(type, i)};
+        struct member_place inner = {member->type,
+                                     place->bit_offset + btf_member_bit_offset(type, i),
+                                     btf_member_bitfield_size(type, i)};
         if (candidate[0] ? strncmp(candidate, name, length) == 0 && candidate[length] == '\0'
                          : enter_member(btf, &inner, name, length)) {
             *place = inner;
@@ -110,7 +111,7 @@ static bool enter_member(const struct btf *btf, struct place *place, const char 
     return false;
 }
 
-static bool enter_element(const struct btf *btf, struct place *place, const char **path)
+static bool enter_element(const struct btf *btf, struct member_place *place, const char **path)
 {
     char *end;
     uint32_t index = (uint32_t)strtoul(*path + 1, &end, 10);
@@ -123,7 +124,7 @@ static bool enter_element(const struct btf *btf, struct place *place, const char
     return true;
 }
 
-static void describe(const struct btf *btf, struct place place, struct kernel_member *member)
+static void describe(const struct btf *btf, struct member_place place, struct kernel_member *member)
 {
     const struct btf_type *type = bare_type(btf, place.type);
     *member = (struct kernel_member){
@@ -143,7 +144,7 @@ static void describe(const struct btf *btf, struct place place, struct kernel_me
 bool kernel_types_member(struct kernel_types *types, const char *structure, const char *path,
                          struct kernel_member *member)
 {
-    struct place place = {.type = kernel_types_find(types, structure, BTF_KIND_STRUCT)};
+    struct member_place place = {.type = kernel_types_find(types, structure, BTF_KIND_STRUCT)};
     while (*path) {
         size_t length = strcspn(path, ".[");
         if (!enter_member(types->btf, &place, path, length))

@@ -5,7 +5,10 @@
 #include "record/plan/code.h"
 #include "record/plan/resolve.h"
 
-/* Terms share parts. With a field for each long part, the code grows no faster than the term. */
+/*
+ * Terms share subterms, so emitting one as a tree could take exponential code. Each long subterm is
+ * therefore computed once, into a field of its own, and read from there.
+ */
 enum {
     LONG_PART = 16,
     LONG_NAME = 64,
@@ -109,7 +112,7 @@ static uint32_t add_staged(struct fields *fields, const struct term *term, uint3
         term_print(term, &name);
     else
         buffer_printf(&name, "(step %u)", fields->count);
-    /* Nothing tells what a shadow or a word of the kernel's memory holds. */
+    /* A shadow or a word of kernel memory may hold a kernel address, so it is flagged as one. */
     if (!term_has_only(term, TERMS_STATELESS) && !(term->contains & TERM_BIT(TERM_COPY)))
         flags |= FIELD_IS_KERNEL_ADDRESS;
     uint32_t field = add_integer(fields, term, fields_keep_text(fields, &name), flags);
@@ -120,7 +123,7 @@ static uint32_t add_staged(struct fields *fields, const struct term *term, uint3
 
 static uint32_t stage_if_needed(struct fields *fields, const struct term *term);
 
-/* Returns how many operations the term still takes. */
+/* Gives fields to the children that need them. Returns how many operations the term then takes. */
 static uint32_t stage_children(struct fields *fields, const struct term *term)
 {
     if (!code_can_read(fields->probe, term))
@@ -193,7 +196,7 @@ void fields_add_guarded(struct fields *fields, struct fact fact, const struct te
     add_computed(fields, fact, computed);
 }
 
-/* Copies user text of at most R0 bytes. If it has that many, it counts as going on. */
+/* Copies user text of at most R0 bytes. Text that fills them all is marked as truncated. */
 static void emit_bounded_text(struct emitter *e, const struct capture_field *field)
 {
     struct label fits = emit_new_label(e), fault = emit_new_label(e), done = emit_new_label(e);
@@ -215,7 +218,10 @@ static void emit_bounded_text(struct emitter *e, const struct capture_field *fie
     emit_label(e, done);
 }
 
-/* The analyzer faults on a negative size, such as the result of a failed read, so it is skipped. */
+/*
+ * A negative size, such as the result of a failed read(), copies nothing, since the analyzer faults
+ * on it anyway.
+ */
 static void emit_memory(struct emitter *e, const struct fact *fact)
 {
     const struct computed *computed = fact->data;

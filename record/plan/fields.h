@@ -1,4 +1,4 @@
-/* The fields of one probe as they are being gathered. Failure is sticky. */
+/* The fields of one probe as they are being gathered. After a failure, `failed` stays set. */
 #ifndef RECORD_PLAN_FIELDS_H
 #define RECORD_PLAN_FIELDS_H
 

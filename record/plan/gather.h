@@ -4,7 +4,7 @@
 
 #include "record/plan/fields.h"
 
-/* One fact, for all the needs that it serves. */
+/* A fact to record. Several of the program's needs may be merged into one. */
 struct want {
     enum slice_need_kind kind;
     const struct d_node *node; /* the first that needs it; NULL for --with */
@@ -18,7 +18,7 @@ struct wants {
     VECTOR(struct want) list;
 };
 
-/* `guard` is the weakened path of the need. */
+/* `guard` is a test that the kernel can make, and that holds wherever the need arises. */
 bool gather_need(struct plan *plan, struct wants *wants, const struct slice_need *need,
                  const struct term *guard, struct error *error);
 
@@ -29,7 +29,7 @@ bool gather_extras(struct plan *plan, struct wants *wants, const struct probe *p
 /* Adds the fields, and to `summary` a line for each want that the probe did not meet already. */
 void gather_fields(struct fields *fields, const struct wants *wants, struct buffer *summary);
 
-/* Makes sure of the field that a NEED_FACT names. */
+/* Adds the field that a NEED_FACT names, unless the probe has it already. */
 bool gather_named_fact(struct fields *fields, const struct slice_need *need);
 
 #endif

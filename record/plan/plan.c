@@ -111,7 +111,7 @@ struct enabling *const *plan_enablings(const struct plan *plan, size_t *count)
     return plan->enablings.items;
 }
 
-/* It may be the first to need one of the maps. */
+/* A late probe may be the first to need one of the plan's maps, so those are prepared again. */
 bool plan_add_probe(struct plan *plan, const struct probe *probe, struct error *error)
 {
     return plan_probe(plan, probe, error) &&
@@ -154,7 +154,7 @@ static bool describe_types(struct plan *plan, struct capture_info *info, struct 
         names = arena_array(&plan->arena, types.entries.count + 1, sizeof *names);
     for (size_t i = 0; names && i < types.entries.count; i++)
         names[i] = types.entries.items[i].bytes;
-    /* Exporting only adds to the compiler's own tables of types. */
+    /* The cast is safe: exporting only adds to the compiler's own tables of types. */
     bool ok = (names || error_no_memory(error)) &&
               d_program_export_types((struct d_program *)plan->program,
                                      (struct d_strings){names, types.entries.count}, &btf, error);

@@ -23,7 +23,10 @@ static void print_lines(const char *label, const char *lines, struct buffer *tex
     }
 }
 
-/* Which arguments are paths differs from probe to probe, and would split the groups for nothing. */
+/*
+ * This does not say which arguments are paths. That differs from probe to probe, and would keep
+ * probes that are otherwise alike from being listed together.
+ */
 static void describe_own_facts(const struct probe *probe, struct buffer *lines)
 {
     if (probe->argument_count == 0)

@@ -12,7 +12,7 @@ enum {
     TOTAL_COST = 3000,
     FILTER_COST = 1200,
     GUARD_COST = 64,
-    SPARING_COST = 12, /* once half of the total is spent */
+    SPARING_COST = 12, /* the limit for a test once half of TOTAL_COST is spent */
 };
 
 static uint32_t cost_allowed(const struct plan *plan, uint32_t usual)
@@ -59,7 +59,10 @@ static void find_filter(struct plan *plan, const struct probe *probe, struct sli
         count_cost(plan, filter->marks[i].value);
 }
 
-/* True where the filter has made the same test already. */
+/*
+ * A test that the kernel can afford, and that holds wherever `path` does. It is the constant 1 if
+ * the probe's filter has made the same test already.
+ */
 static const struct term *guard_for(struct fields *fields, const struct term *path)
 {
     struct plan *plan = fields->plan;
@@ -187,7 +190,10 @@ static bool start_probe_plan(struct fields *fields)
     return own != NULL;
 }
 
-/* `slice` has the stores to carry out. */
+/*
+ * Adds the wanted fields, and the updates of shadows for the stores in `slice`. Then it adds the
+ * enabling to the plan.
+ */
 static bool finish_probe_plan(struct fields *fields, const struct wants *wants,
                               const struct slice *slice)
 {

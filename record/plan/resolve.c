@@ -1,10 +1,12 @@
 /*
- * The analyzer finds memory by its address, so copying too much is harmless. Where the kernel side
- * cannot tell which of several addresses the program will use, it copies from all of them.
+ * Works out, in terms that the kernel side can compute, the addresses that the program will read.
+ * The analyzer looks recorded memory up by its address, so copying too much is harmless. Where the
+ * kernel side cannot tell which of several addresses the program will use, it copies from all.
  *
- * A variable has only one shadow, so there it must choose. It takes each assignment that may
- * happen to have happened, except that it keeps an address rather than forget it on a guess. If
- * that goes wrong, the analyzer finds nothing at the true address and counts it as not taken.
+ * A variable has only one shadow, its copy in the kernel, so there the kernel side must choose. It
+ * carries out each assignment that may happen, except that it does not clear a variable unless it
+ * is sure. If it chose wrongly, the analyzer finds nothing at the true address, and counts the
+ * memory as not taken.
  */
 #include "record/plan/resolve.h"
 
@@ -76,7 +78,10 @@ static bool add_value(struct resolver *r, struct values *values, const struct te
     return true;
 }
 
-/* Whether a test turns on more than computable terms, marks and not having faulted. */
+/*
+ * Whether the kernel side cannot decide a test: it depends on more than computable terms, marks,
+ * and the clause not having faulted.
+ */
 static bool is_opaque(const struct term *test)
 {
     while (test->kind == TERM_AND && term_is_survival(test->children[1]))
@@ -198,7 +203,7 @@ static bool list_values(struct resolver *r, const struct term *term, struct term
     return list->items != NULL;
 }
 
-/* The frames of a stack have their names already. */
+/* Notes that a code address will print as a number. A stack's frames have their names anyway. */
 static void note_nameless(struct resolver *r, const struct d_node *node)
 {
     const struct d_node *cause = r->culprit ? r->culprit->node : NULL;
@@ -235,7 +240,10 @@ bool resolve_need(struct plan *plan, const struct slice_need *need, struct term_
     return ok;
 }
 
-/* Whether an earlier store gives the place another value, so that guessing would lose that one. */
+/*
+ * Whether an earlier store at this probe gives the same place another value. If the kernel side
+ * cannot tell which of the two happens, the shadow may end up with the wrong one.
+ */
 static bool has_rival(const struct slice *slice, const struct slice_store *store)
 {
     for (const struct slice_store *other = slice->stores; other < store; other++) {
@@ -309,7 +317,11 @@ static bool is_fixed(const struct term *term)
                                    TERM_BIT(TERM_STRING) | TERM_BIT(TERM_KEYS));
 }
 
-/* The kernel side never sees the analyzer's probes, but it can start with BEGIN's constants. */
+/*
+ * BEGIN, END, ERROR and tick run only in the analyzer, so their stores cannot update a shadow.
+ * Constants that BEGIN assigns become the shadows' first values; other stores that matter are
+ * refused.
+ */
 static bool check_own_store(struct plan *plan, const struct slice_probe *probe,
                             const struct slice *slice, const struct slice_store *store,
                             struct error *error)

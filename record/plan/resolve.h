@@ -5,8 +5,8 @@
 #include "record/plan/state.h"
 
 /*
- * Finds the variables that need shadows, over all probes, and refuses what cannot be planned.
- * Every probe must know of a shadow before any is treated, since it may be the one that fills it.
+ * Finds the variables that need shadows, over all probes, and refuses what cannot be planned. This
+ * comes before any probe is planned, since any probe may be the one that must fill a shadow.
  */
 bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct error *error);
 
@@ -14,7 +14,10 @@ bool resolve_demands(struct plan *plan, const struct probe_list *probes, struct 
 bool resolve_need(struct plan *plan, const struct slice_need *need, struct term_list *addresses,
                   struct term_list *sizes, struct error *error);
 
-/* `saving->place` is NULL if the store changes no shadow. Its guard is not yet weakened. */
+/*
+ * `saving->place` is NULL if the store changes no shadow. `saving->guard` is the store's exact
+ * condition, which the kernel side may not be able to test.
+ */
 bool resolve_store(struct plan *plan, const struct slice *slice, const struct slice_store *store,
                    struct saving *saving, struct error *error);
 

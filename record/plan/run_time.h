@@ -8,7 +8,7 @@
 /* Starts to follow context switches. It must come before any probe is attached. */
 bool run_time_prepare(struct machine *machine, int *storage_fd, struct error *error);
 
-/* The descriptor is read when the fact is emitted. */
+/* `*storage_fd` is read only when the fact is emitted, so it may be set after this call. */
 struct fact run_time_fact(const int *storage_fd);
 
 #endif

@@ -1,9 +1,10 @@
 /*
- * Marks and shadows change only once an event is in the ring. An event that is lost changes no
- * variable in the analyzer either, so the two stay in step.
+ * A mark is a bit that says whether a variable may be nonzero, and a shadow is a copy of a
+ * variable's value. Both change only once an event is in the ring. An event that is lost changes no
+ * variable in the analyzer either, so the two sides stay in step.
  *
- * The first few self-> shadows live with the thread. All others share one map, under a hash of
- * the variable, the thread and the keys; when it is full, the oldest make way.
+ * The first few self-> shadows live in the thread's storage. All others share one map, under a hash
+ * of the variable, the thread and the keys; when it is full, the oldest make way.
  */
 #include "record/plan/shadows.h"
 
@@ -132,7 +133,10 @@ void shadows_emit_value(struct code *c, const struct term *term)
     }
 }
 
-/* Every shadow that these terms read is in a field, so one saving cannot disturb the next. */
+/*
+ * Updates one shadow. The shadows that its terms read were copied to the event's fields beforehand,
+ * so one update cannot change what the next one sees.
+ */
 static void emit_saving(struct code *c, const struct saving *saving)
 {
     struct emitter *e = c->e;
@@ -182,7 +186,7 @@ static uint64_t emit_new_marks(struct code *c)
     return changed;
 }
 
-/* Atomically, since a program that interrupts this one may change the thread's other marks. */
+/* Updates the marks atomically, since a program that interrupts this one may change others. */
 static void emit_marks(struct code *c)
 {
     struct emitter *e = c->e;

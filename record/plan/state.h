@@ -17,7 +17,7 @@ enum extra {
 /* How much a variable's value matters to the kernel side. */
 enum demand {
     DEMAND_NONE,
-    DEMAND_WISHED, /* for the name of a code address: without it, the number is printed */
+    DEMAND_WISHED, /* only to name a code address, which else prints as a number */
     DEMAND_NEEDED,
 };
 
@@ -99,7 +99,7 @@ static inline struct slice_probe slice_probe_of(const struct probe *probe)
                                 .name = probe->name};
 }
 
-/* treat.c */
+/* probe_plan.c */
 bool plan_probe(struct plan *plan, const struct probe *probe, struct error *error);
 /* Enables dtrace:::sample, if the analyzer's own probes need anything of the kernel. */
 bool plan_samples(struct plan *plan, struct error *error);

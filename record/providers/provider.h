@@ -37,7 +37,8 @@ struct provider_context {
 struct probe_news {
     VECTOR(const struct probe *) probes; /* offered, and matched by an earlier pattern */
     VECTOR(const struct enabling *)
-        process_probes; /* attached already, by way of a shared enabling */
+    /* These need no attaching: a shared enabling's program serves them already. */
+    process_probes;
 };
 
 struct provider {

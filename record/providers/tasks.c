@@ -44,17 +44,17 @@ static void emit_itself(struct emitter *e, const struct fact *fact)
     emit_member_source(e, R0, fact);
 }
 
-/* A capture of one process must not name the out-of-scope tasks that it happens to meet. */
+/* A capture must not name a task outside the scope, even one that a recorded event refers to. */
 static void emit_name(struct emitter *e, const struct fact *fact)
 {
     struct label named = emit_new_label(e);
-    struct label stranger = emit_new_label(e);
+    struct label outside = emit_new_label(e);
     struct label done = emit_new_label(e);
     emit_member_source(e, R1, fact);
     emit_member(e, R0, R1, "task_struct", "flags");
     emit_jump_if_constant(e, BPF_JSET, R0, IS_KERNEL_THREAD, named);
     if (scope_is_narrow(&e->machine->scope))
-        emit_jump_unless_in_scope(e, stranger);
+        emit_jump_unless_in_scope(e, outside);
     emit_label(e, named);
     emit_member_source(e, R1, fact);
     emit_member(e, R1, R1, "task_struct", "group_leader");
@@ -64,7 +64,7 @@ static void emit_name(struct emitter *e, const struct fact *fact)
     }
     emit_constant(e, R0, NAME_SIZE);
     emit_jump(e, done);
-    emit_label(e, stranger);
+    emit_label(e, outside);
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
     emit_label(e, done);
 }

@@ -30,7 +30,7 @@ struct draft {
     struct arena *arena;
     struct capture_argument arguments[TRACED_MAX_ARGUMENTS];
     uint32_t argument_count;
-    struct fact_list facts, spare;
+    struct fact_list facts, optional;
     bool failed;
 };
 
@@ -152,7 +152,7 @@ static void add_translation(struct draft *draft, const struct traced_probe *row,
     }
     for (size_t i = 0; translator && i < translator->member_count; i++) {
         const struct member *member = &translator->members[i];
-        add_fact(draft, member->is_costly && row->is_hot ? &draft->spare : &draft->facts,
+        add_fact(draft, member->is_costly && row->is_hot ? &draft->optional : &draft->facts,
                  member_fact(draft, translator, member, owner, index));
     }
 }
@@ -192,8 +192,8 @@ static bool offer_rows(const struct traced_provider *provider, struct rows rows,
         .argument_count = draft.argument_count,
         .facts = keep_facts(arena, &draft.facts),
         .fact_count = draft.facts.count,
-        .optional_fields = keep_facts(arena, &draft.spare),
-        .optional_field_count = draft.spare.count,
+        .optional_fields = keep_facts(arena, &draft.optional),
+        .optional_field_count = draft.optional.count,
         .is_elsewhere = rows.first->thread != 0,
         .data = arena_copy(arena, &rows, sizeof rows),
     };

@@ -11,7 +11,7 @@ enum {
     MOST_LEVELS = 16
 };
 
-/* If the path leads into a mounted cgroup2 filesystem, appends what it is called there. */
+/* If the path is under a cgroup2 mount point, appends the cgroup's path within the hierarchy. */
 static bool add_mounted_path(const char *path, struct buffer *full)
 {
     FILE *mounts = fopen("/proc/self/mountinfo", "re");

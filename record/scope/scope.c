@@ -33,7 +33,10 @@ bool scope_is_narrow(const struct scope *scope)
     return scope->is_tree || scope->cgroup;
 }
 
-/* 0 if the process is gone. Its name, which comes earlier in the line, may hold anything. */
+/*
+ * The parent's pid, or 0 if the process is gone. The process's name comes earlier in the line and
+ * may hold any character, so the search is for the last parenthesis.
+ */
 static pid_t parent_of(pid_t pid, struct buffer *text)
 {
     char path[32];
@@ -83,7 +86,10 @@ static bool mark_if_child(void *context, uint32_t number)
     return !descent->text.failed;
 }
 
-/* The fork hook is in place, so once a pass over /proc finds nobody new, nobody is missing. */
+/*
+ * Repeats passes over /proc until one marks no process. Children that are born meanwhile are marked
+ * by the hook on fork, so none is missed.
+ */
 static bool mark_descendants(struct scope *scope, process_walk *walk, struct error *error)
 {
     DIR *processes = opendir("/proc");

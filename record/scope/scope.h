@@ -2,8 +2,10 @@
  * Which processes are recorded.
  *
  * A bitmap has a bit for each pid of the recorder's namespace. Under --tree a set bit takes a
- * process in, and a hook on fork passes it on; otherwise a set bit keeps a process out. A command
- * that waits to be started is still the recorder's own code, so its bit flips when it calls exec.
+ * process in, and a hook on fork copies it to the child; otherwise a set bit keeps a process out. A
+ * held command, which is forked but not yet started, still runs the recorder's own code. It is
+ * marked in a second bitmap, and its bit flips when it calls exec. The hooks and the test in the
+ * kernel are in record/bpf/scope_check.h.
  */
 #ifndef RECORD_SCOPE_SCOPE_H
 #define RECORD_SCOPE_SCOPE_H
@@ -55,13 +57,18 @@ typedef bool process_walk(DIR *proc, bool (*visit)(void *context, uint32_t pid),
 bool scope_add_running(struct scope *scope, const struct scope_options *options, process_walk *walk,
                        struct error *error);
 
-/* Whether the process is recorded, or will be once it starts. Bits outlast their processes. */
+/*
+ * Whether the process is recorded, or is a held command that will be. The answer outlasts the
+ * process, until its pid is used again.
+ */
 bool scope_includes(const struct scope *scope, pid_t pid);
 
-/* The same by what /proc says now, which needs neither privilege nor an open scope. */
+/*
+ * Whether the process is in scope by what /proc says now. It needs no privilege and no open scope.
+ */
 bool scope_options_include(const struct scope_options *options, pid_t pid);
 
-/* Whether it leaves out more than the recorder. */
+/* Whether the scope leaves out any process besides the recorder itself. */
 bool scope_is_narrow(const struct scope *scope);
 
 #endif

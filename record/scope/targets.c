@@ -54,7 +54,10 @@ static const char *find_program(struct arena *arena, const char *name, struct er
     return NULL;
 }
 
-/* Reports a failed exec through the gate, which a successful one closes. */
+/*
+ * Runs in the child. If exec fails, it reports that through the gate, the socket on which it
+ * waited. A successful exec closes the socket.
+ */
 _Noreturn static void run_when_released(const struct targets *targets, int gate, const char *path,
                                         char **words)
 {
@@ -93,7 +96,7 @@ bool targets_add_command(struct targets *targets, const char *text, struct error
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) != 0)
         return error_system(error, errno, "cannot start %s", path);
 
-    /* Whoever started us may have ignored it, and then the command could not be waited for. */
+    /* If SIGCHLD was inherited as ignored, the command could not be waited for. */
     signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
     if (pid == 0) {

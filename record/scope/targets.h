@@ -16,11 +16,11 @@
 struct target {
     pid_t pid;
     int pidfd;        /* readable once it has exited; -1 after that has been seen */
-    int gate;         /* -1 unless it is being held */
+    int gate;         /* the socket on which a held command waits, or -1 */
     const char *path; /* NULL for -p */
 };
 
-/* Zeroed, it has none. The first is $target. */
+/* A zeroed list is empty. The first target is D's $target. */
 struct targets {
     VECTOR(struct target) list;
     bool keep_off_stdout; /* commands write to stderr instead, as stdout carries the capture */
@@ -38,7 +38,7 @@ bool targets_scope(struct targets *targets, bool is_tree, struct scope_options *
 /* Lets the commands run. */
 bool targets_release(struct targets *targets, struct error *error);
 
-/* Notes each target that has exited since the last call. True once there were some and all have. */
+/* Notes each target that has exited since the last call. True if there are targets and all have. */
 bool targets_have_exited(struct targets *targets, const struct notes *notes);
 
 /* Ends the commands that still run, as dtrace(8) does. Processes of -p are left alone. */

@@ -49,27 +49,27 @@ static const char *const operands_of[DW_CFA_GNU_negative_offset_extended + 1] = 
     [DW_CFA_GNU_negative_offset_extended] = "rn",
 };
 
-struct cursor {
+struct cfi_cursor {
     const uint8_t *at, *end;
 };
 
-struct table {
+struct cfi_table {
     const struct elf_file *file;
     Elf_Data frames; /* .eh_frame */
     uint64_t address;
-    struct cursor index; /* .eh_frame_hdr; empty without one */
+    struct cfi_cursor index; /* .eh_frame_hdr; empty without one */
     uint64_t index_address;
     struct map commons; /* from a CIE's offset to its address size * 2 + whether FDEs have extras */
 };
 
-static bool skip(struct cursor *cursor, uint64_t size)
+static bool skip(struct cfi_cursor *cursor, uint64_t size)
 {
     bool fits = size <= (size_t)(cursor->end - cursor->at);
     cursor->at += fits ? size : 0;
     return fits;
 }
 
-static bool read_number(struct cursor *cursor, uint64_t *number)
+static bool read_number(struct cfi_cursor *cursor, uint64_t *number)
 {
     *number = 0;
     for (unsigned shift = 0; shift < 64 && cursor->at < cursor->end; shift += 7) {
@@ -80,7 +80,7 @@ static bool read_number(struct cursor *cursor, uint64_t *number)
     return false;
 }
 
-static bool skip_operand(struct cursor *cursor, char kind, size_t address_size)
+static bool skip_operand(struct cfi_cursor *cursor, char kind, size_t address_size)
 {
     uint64_t number;
     if (kind == 'a' || (kind >= '1' && kind <= '8'))
@@ -90,7 +90,7 @@ static bool skip_operand(struct cursor *cursor, char kind, size_t address_size)
     return kind == 'b' ? skip(cursor, number) : kind == 'n' || number <= MAX_REGISTER;
 }
 
-static bool is_safe_program(struct cursor program, size_t address_size)
+static bool is_safe_program(struct cfi_cursor program, size_t address_size)
 {
     for (int remembered = 0; program.at < program.end;) {
         uint8_t code = *program.at++;
@@ -109,7 +109,7 @@ static bool is_safe_program(struct cursor program, size_t address_size)
 }
 
 /* 0 for an encoding of no fixed size, which no linker writes. */
-static size_t encoded_size(const struct table *table, uint8_t encoding)
+static size_t encoded_size(const struct cfi_table *table, uint8_t encoding)
 {
     static const size_t sizes[8] = {
         [DW_EH_PE_udata2] = 2, [DW_EH_PE_udata4] = 4, [DW_EH_PE_udata8] = 8};
@@ -121,13 +121,13 @@ static size_t encoded_size(const struct table *table, uint8_t encoding)
 }
 
 /* Each letter after "z" announces a piece of data, and that of "R" is the encoding of addresses. */
-static size_t address_size_of(const struct table *table, const Dwarf_CIE *common)
+static size_t address_size_of(const struct cfi_table *table, const Dwarf_CIE *common)
 {
     uint8_t addresses = DW_EH_PE_absptr;
     if (common->augmentation[0] != 'z')
         return common->augmentation[0] ? 0 : encoded_size(table, addresses);
-    struct cursor data = {common->augmentation_data,
-                          common->augmentation_data + common->augmentation_data_size};
+    struct cfi_cursor data = {common->augmentation_data,
+                              common->augmentation_data + common->augmentation_data_size};
     for (const char *letter = common->augmentation + 1; *letter; letter++) {
         if (*letter == 'S')
             continue;
@@ -143,27 +143,27 @@ static size_t address_size_of(const struct table *table, const Dwarf_CIE *common
     return encoded_size(table, addresses);
 }
 
-static bool is_safe_common(struct table *table, Dwarf_Off offset, const Dwarf_CIE *common)
+static bool is_safe_common(struct cfi_table *table, Dwarf_Off offset, const Dwarf_CIE *common)
 {
     size_t size = address_size_of(table, common);
-    struct cursor program = {common->initial_instructions, common->initial_instructions_end};
+    struct cfi_cursor program = {common->initial_instructions, common->initial_instructions_end};
     struct map_entry *known = map_insert(&table->commons, offset);
     if (known)
         known->number = size * 2 + (common->augmentation[0] == 'z');
     return known && size > 0 && is_safe_program(program, size);
 }
 
-static bool is_safe_function(const struct table *table, const Dwarf_FDE *function)
+static bool is_safe_function(const struct cfi_table *table, const Dwarf_FDE *function)
 {
     const struct map_entry *common = map_find(&table->commons, function->CIE_pointer);
-    struct cursor program = {function->start, function->end};
+    struct cfi_cursor program = {function->start, function->end};
     return common && skip(&program, 2 * (common->number / 2)) &&
            (common->number % 2 == 0 || skip_operand(&program, 'b', 0)) &&
            is_safe_program(program, common->number / 2);
 }
 
 /* Sets a bit in `starts` for the offset of each entry. */
-static bool are_safe_entries(struct table *table, uint8_t *starts)
+static bool are_safe_entries(struct cfi_table *table, uint8_t *starts)
 {
     const unsigned char *identity =
         (const unsigned char *)elf_getident(elf_file_handle(table->file), NULL);
@@ -187,7 +187,7 @@ static uint64_t signed_word_at(const uint8_t *bytes)
     return (uint64_t)word;
 }
 
-static bool has_usual_index(const struct table *table)
+static bool has_usual_index(const struct cfi_table *table)
 {
     static const uint8_t usual[] = {1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4,
                                     DW_EH_PE_datarel | DW_EH_PE_sdata4};
@@ -196,9 +196,9 @@ static bool has_usual_index(const struct table *table)
 }
 
 /* The index is a count, then pairs of a function's address and its entry's. */
-static bool is_safe_index(const struct table *table, const uint8_t *starts)
+static bool is_safe_index(const struct cfi_table *table, const uint8_t *starts)
 {
-    struct cursor index = table->index;
+    struct cfi_cursor index = table->index;
     if (!has_usual_index(table))
         return index.end - index.at < INDEX_HEADER_SIZE || index.at[2] == DW_EH_PE_omit;
     skip(&index, INDEX_HEADER_SIZE);
@@ -212,13 +212,13 @@ static bool is_safe_index(const struct table *table, const uint8_t *starts)
     return true;
 }
 
-static bool find_by_sections(struct table *table)
+static bool find_by_sections(struct cfi_table *table)
 {
     struct elf_section section;
     size_t size = 0;
     const uint8_t *index = elf_file_section_bytes(table->file, ".eh_frame_hdr", &size);
     if (index && elf_file_find_section(table->file, ".eh_frame_hdr", &section)) {
-        table->index = (struct cursor){index, index + size};
+        table->index = (struct cfi_cursor){index, index + size};
         table->index_address = section.address;
     }
     table->frames.d_buf =
@@ -230,7 +230,7 @@ static bool find_by_sections(struct table *table)
 }
 
 /* With no section headers, the index says where the entries start, and they end by themselves. */
-static bool find_by_segments(struct table *table)
+static bool find_by_segments(struct cfi_table *table)
 {
     Elf *elf = elf_file_handle(table->file);
     GElf_Phdr header = {0};
@@ -241,7 +241,7 @@ static bool find_by_segments(struct table *table)
         elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_BYTE);
     if (!data || !data->d_buf)
         return false;
-    table->index = (struct cursor){data->d_buf, (const uint8_t *)data->d_buf + data->d_size};
+    table->index = (struct cfi_cursor){data->d_buf, (const uint8_t *)data->d_buf + data->d_size};
     if (!has_usual_index(table))
         return false;
     uint64_t distance = 4 + signed_word_at(table->index.at + 4),
@@ -257,7 +257,7 @@ static bool find_by_segments(struct table *table)
 
 bool unwind_table_is_safe(const struct elf_file *file)
 {
-    struct table table = {.file = file};
+    struct cfi_table table = {.file = file};
     bool has_sections = elf_nextscn(elf_file_handle(file), NULL) != NULL;
     if (!(has_sections ? find_by_sections(&table) : find_by_segments(&table)))
         return false;

@@ -257,8 +257,8 @@ def test_an_import_that_does_not_list_its_lacks(dtanalyze):
     assert dtanalyze("-q", capture).rows == [[":7", "1"]]
     assert "no user ids" in dtanalyze("-n", "profile::: /uid/ {}", capture, status=1).stderr
     assert "ppid was not recorded" in dtanalyze("-n", "profile::: /ppid/ {}", capture).stderr
-    doubts = dtanalyze("-qn", "profile::: { @[cpu] = max(walltimestamp); }", capture).stderr
-    assert "cpu is always 0" in doubts and "walltimestamp is a guess" in doubts
+    warnings = dtanalyze("-qn", "profile::: { @[cpu] = max(walltimestamp); }", capture).stderr
+    assert "cpu is always 0" in warnings and "walltimestamp is a guess" in warnings
 
 
 def test_a_profile_takes_in_every_kind_of_core(dttool, dtanalyze, tmp_path):

@@ -19,10 +19,10 @@ def test_known_answers(dtanalyze, capture, check):
     check(lambda program: dtanalyze("-qn", program, capture).rows)
 
 
-def test_a_stranger_is_not_named(record, dtanalyze):
-    with Process(["sleep", "100"]) as stranger:
-        capture = record("proc:::signal-send", ["sh", "-c", f"kill {stranger.pid}"])
-    select = f"proc:::signal-send /args[1]->pr_pid == {stranger.pid}/"
+def test_a_task_out_of_scope_is_not_named(record, dtanalyze):
+    with Process(["sleep", "100"]) as bystander:
+        capture = record("proc:::signal-send", ["sh", "-c", f"kill {bystander.pid}"])
+    select = f"proc:::signal-send /args[1]->pr_pid == {bystander.pid}/"
     assert dtanalyze("-qn", select + " { trace(args[2]); }", capture).rows == [["15"]]
     for member in ("pr_fname", "pr_psargs"):
         result = dtanalyze("-qn", f"{select} {{ trace(args[1]->{member}); }}", capture)

@@ -85,7 +85,7 @@ static void summarize(struct columnar_plan *plan, const struct capture_probe *pr
 
     plan->most_steps = MAX_OF(plan->most_steps, result->step_count);
     summary->probe_count++;
-    summary->keeps_state |= probe_plan_has_transition(result);
+    summary->keeps_state |= columnar_probe_has_transition(result);
     summary->prints |= result->lines.count > 0;
     summary->may_hand_back |= result->fault != STEP_ZERO;
     summary->stored_column_count += 2 + probe->field_count;
@@ -107,7 +107,7 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
 
     bool ok = !lowering->is_out_of_memory &&
               VECTOR_RESERVE(&plan->distinct, plan->distinct.count + 1) && keep_steps(lowering) &&
-              probe_plan_schedule(plan, &result, lowering->variables[D_THREAD], need);
+              columnar_probe_schedule(plan, &result, lowering->variables[D_THREAD], need);
     lowering->result = NULL;
     if (ok && need->events)
         plan->probes[probe->index] = arena_copy(&plan->arena, &result, sizeof(result));

@@ -100,19 +100,19 @@ static inline const char *probe_name_part(const struct capture_probe *probe, uin
     return parts[variable - D_VAR_PROBEPROV];
 }
 
-static inline bool probe_plan_has_transition(const struct columnar_probe *probe)
+static inline bool columnar_probe_has_transition(const struct columnar_probe *probe)
 {
     return probe->transition.loads.count > 0 || probe->transition.stores.count > 0;
 }
 
 /* Whether the order of its events matters. */
-static inline bool probe_plan_takes_turns(const struct columnar_probe *probe)
+static inline bool columnar_probe_takes_turns(const struct columnar_probe *probe)
 {
-    return probe_plan_has_transition(probe) || probe->lines.count > 0;
+    return columnar_probe_has_transition(probe) || probe->lines.count > 0;
 }
 
 /* schedule.c: fills in the rest of a probe's plan. `locals` are the variables' final steps. */
-bool probe_plan_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
-                         const uint32_t *locals, struct capture_need *need);
+bool columnar_probe_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
+                             const uint32_t *locals, struct capture_need *need);
 
 #endif

@@ -100,8 +100,8 @@ static void count_columns(struct columnar_probe *probe, const struct capture_nee
         probe->computed_count += !is_leaf(&probe->steps[*step]);
 }
 
-bool probe_plan_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
-                         const uint32_t *locals, struct capture_need *need)
+bool columnar_probe_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
+                             const uint32_t *locals, struct capture_need *need)
 {
     bool is_needed[GRAPH_MAX_STEPS] = {false};
 
@@ -122,10 +122,10 @@ bool probe_plan_schedule(struct columnar_plan *plan, struct columnar_probe *prob
         if (is_needed[number] && is_leaf(step) && !need_leaf(plan, probe, number, need))
             return false;
     }
-    if (probe_plan_takes_turns(probe))
+    if (columnar_probe_takes_turns(probe))
         need->time = need->thread = true;
     count_columns(probe, need);
     need->events =
-        probe_plan_takes_turns(probe) || probe->effects.count > 0 || probe->fault != STEP_ZERO;
+        columnar_probe_takes_turns(probe) || probe->effects.count > 0 || probe->fault != STEP_ZERO;
     return true;
 }

@@ -65,7 +65,7 @@ static struct frame bind_frame(struct worker *worker, const struct capture_round
     worker->places.count += plan->places.count + plan->shown.count;
     for (size_t i = 0; i < plan->places.count; i++)
         bind_place(worker, round, batch, &plan->steps[plan->places.items[i]], &frame.places[i]);
-    if (probe_plan_takes_turns(plan)) {
+    if (columnar_probe_takes_turns(plan)) {
         frame.times = batch->times;
         frame.threads = batch->threads.values;
         frame.thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX;

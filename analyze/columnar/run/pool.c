@@ -139,7 +139,7 @@ static bool take_lines(void *context, const void *bytes, size_t size, struct err
     return !member->held.failed || error_no_memory(error);
 }
 
-/* The engine's variables change only once the round is known to be free of fault. */
+/* The engine's variables change only once it is known that no event of the round faults. */
 static bool advance_locals(struct columnar *pool, struct worker *worker, const struct job *job,
                            bool *is_fit)
 {

@@ -181,7 +181,7 @@ struct round_load worker_round_load(const struct columnar_plan *plan,
 /* False if the columns that the program computes for the round would take too much memory. */
 bool worker_can_stage(const struct worker *worker, const struct capture_round *round);
 bool worker_stage(struct worker *worker, const struct capture_round *round, struct error *error);
-/* Looks at the faults that read self-> variables, or at the others. */
+/* Whether any event faults, going by the tests that read self-> variables or by the others. */
 bool worker_finds_fault(struct worker *worker, bool reads_locals);
 bool worker_aggregate(struct worker *worker, struct error *error);
 

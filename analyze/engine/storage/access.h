@@ -1,5 +1,5 @@
 /*
- * Reads and writes through D pointers, on behalf of an op. On fault these give NULL or false,
+ * Reads and writes through D pointers, on behalf of an op. After a fault these give NULL or false,
  * as fault.h says. The bytes that they give last until the next allocation.
  */
 #ifndef ANALYZE_ENGINE_STORAGE_ACCESS_H

@@ -31,7 +31,7 @@ static int64_t optional(const struct call *call, uint32_t index, int64_t otherwi
     return index < call->node->child_count ? (int64_t)call->operands[index] : otherwise;
 }
 
-/* NULL after fault. */
+/* NULL after a fault. */
 static char *text_room(struct call *call, size_t size)
 {
     call->engine->text.size = 0;

@@ -18,7 +18,7 @@ struct call {
 };
 
 struct subroutine {
-    bool (*run)(struct call *call); /* false after fault */
+    bool (*run)(struct call *call); /* false after a fault */
     bool allocates;                 /* it takes scratch memory */
     bool reads_pointer;             /* which may point into the kernel */
     bool takes_null;                /* the first operand may be written as NULL */

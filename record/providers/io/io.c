@@ -43,11 +43,11 @@ enum {
     PREVIOUS_STATE
 };
 
-struct cursor {
+struct bio_cursor {
     uint64_t bio, bytes_left;
 };
 
-#define IN_CURSOR(member) (CURSOR + (int32_t)offsetof(struct cursor, member))
+#define IN_CURSOR(member) (CURSOR + (int32_t)offsetof(struct bio_cursor, member))
 
 struct tables {
     int transfers; /* by bio; and by thread, for the one that it waits for */
@@ -180,7 +180,7 @@ static void emit_request_done(struct emitter *e)
 {
     struct label first = emit_new_label(e), placed = emit_new_label(e);
     emit_find_cursor(e, first);
-    emit_copy_words(e, FP, CURSOR, R0, 0, sizeof(struct cursor));
+    emit_copy_words(e, FP, CURSOR, R0, 0, sizeof(struct bio_cursor));
     emit_table_remove(e, tables_of(e)->cursors, KEY);
     emit_jump(e, placed);
     emit_label(e, first);
@@ -247,7 +247,7 @@ static bool prepare(struct site *site, struct machine *machine, struct error *er
     return !tables || tables->transfers >= 0 ||
            (make_table(&tables->transfers, BPF_MAP_TYPE_HASH, sizeof(struct transfer),
                        MOST_IN_FLIGHT, machine, error) &&
-            make_table(&tables->cursors, BPF_MAP_TYPE_HASH, sizeof(struct cursor), MOST_CURSORS,
+            make_table(&tables->cursors, BPF_MAP_TYPE_HASH, sizeof(struct bio_cursor), MOST_CURSORS,
                        machine, error) &&
             make_table(&tables->chain, BPF_MAP_TYPE_PROG_ARRAY, sizeof(int), 1, machine, error));
 }

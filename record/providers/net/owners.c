@@ -14,7 +14,7 @@ enum {
 };
 
 /* The port shows whether the socket is still the one that was entered: closing clears it. */
-struct binding {
+struct port_binding {
     uint64_t socket, port;
 };
 
@@ -43,7 +43,7 @@ bool network_make_tables(struct network *network, struct machine *machine, struc
 {
     uint32_t flow = sizeof(struct flow), owner = sizeof(struct owner);
     return make_table(&network->owners, sizeof(uint64_t), owner, MOST_SOCKETS, machine, error) &&
-           make_table(&network->flows, flow, sizeof(struct binding), MOST_SOCKETS, machine,
+           make_table(&network->flows, flow, sizeof(struct port_binding), MOST_SOCKETS, machine,
                       error) &&
            make_table(&network->ghosts, flow, owner, MOST_GHOSTS, machine, error);
 }
@@ -167,11 +167,11 @@ static void emit_enter(struct emitter *e, int32_t key)
     struct label enter = emit_new_label(e), done = emit_new_label(e);
     emit_from_socket(e, "sock_common", "skc_num");
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
-    emit_store(e, 8, FP, VALUE + (int32_t)offsetof(struct binding, port), R0);
+    emit_store(e, 8, FP, VALUE + (int32_t)offsetof(struct port_binding, port), R0);
     emit_copy_words(e, FP, VALUE, FP, IN_TRAFFIC(socket), 8);
     emit_table_find(e, network_of(e)->flows, key);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, enter);
-    for (int32_t at = 0; at < (int32_t)sizeof(struct binding); at += 8) {
+    for (int32_t at = 0; at < (int32_t)sizeof(struct port_binding); at += 8) {
         emit_load(e, 8, R1, R0, at);
         emit_load(e, 8, R2, FP, VALUE + at);
         emit_jump_if(e, BPF_JNE, R1, R2, enter);
@@ -253,7 +253,7 @@ void emit_retire_connection(struct emitter *e)
     struct label done = emit_new_label(e);
     emit_table_find(e, network_of(e)->flows, IN_TRAFFIC(flow));
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
-    emit_load(e, 8, R0, R0, offsetof(struct binding, socket));
+    emit_load(e, 8, R0, R0, offsetof(struct port_binding, socket));
     emit_load(e, 8, R1, FP, IN_TRAFFIC(socket));
     emit_jump_if(e, BPF_JNE, R0, R1, done);
     emit_table_remove(e, network_of(e)->flows, IN_TRAFFIC(flow));
@@ -266,10 +266,10 @@ static void emit_find_socket(struct emitter *e, int32_t key, struct label none)
 {
     emit_table_find(e, network_of(e)->flows, key);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, none);
-    emit_copy_words(e, FP, VALUE, R0, 0, sizeof(struct binding));
-    emit_load(e, 8, R0, FP, VALUE + (int32_t)offsetof(struct binding, socket));
+    emit_copy_words(e, FP, VALUE, R0, 0, sizeof(struct port_binding));
+    emit_load(e, 8, R0, FP, VALUE + (int32_t)offsetof(struct port_binding, socket));
     emit_read_member(e, R0, R0, "sock_common", "skc_num");
-    emit_load(e, 8, R1, FP, VALUE + (int32_t)offsetof(struct binding, port));
+    emit_load(e, 8, R1, FP, VALUE + (int32_t)offsetof(struct port_binding, port));
     emit_jump_if(e, BPF_JNE, R0, R1, none);
     emit_copy_words(e, FP, IN_TRAFFIC(socket), FP, VALUE, 8);
 }

@@ -22,8 +22,11 @@ static const struct capture_argument arguments[ENTRY_ARGUMENTS] = {
     {"int64_t", 5}, {"int64_t", 6}, {"int64_t", 7}, {"int64_t", 8}, {"int64_t", 9},
 };
 
-/* Static functions may share a name, and so may the versions of one: they make one spot. */
-struct gathering {
+/*
+ * The points of one spot, as they are collected. Several static functions, or several versions of
+ * one symbol, may share a name, and then they make one spot together.
+ */
+struct spot_draft {
     VECTOR(struct point) points;
     bool is_refused;
 };
@@ -33,7 +36,7 @@ struct finder {
     struct function_search *search;
     struct body body;
     bool has_go, wants_entry, wants_return, wants_offsets;
-    struct gathering entries, returns, offset;
+    struct spot_draft entries, returns, offset;
 };
 
 static bool add_function(void *context, const struct elf_symbol *symbol)
@@ -100,7 +103,10 @@ static struct recipe entry_recipe(const struct finder *finder)
     return recipe_of(finder, finder->body.is_go ? GO_ARGUMENTS : C_ARGUMENTS);
 }
 
-/* At a tail call there is no result yet. arg3 is then the first argument that is passed on. */
+/*
+ * The recipe for a return probe. At a tail call there is no result yet, and arg3 is the first
+ * argument that is passed on.
+ */
 static struct recipe exit_recipe(const struct finder *finder, const struct body_exit *exit)
 {
     const struct instruction *instruction = &exit->instruction;
@@ -122,17 +128,17 @@ static struct recipe exit_recipe(const struct finder *finder, const struct body_
     return recipe;
 }
 
-static bool gather(struct finder *finder, struct gathering *gathering,
+static bool gather(struct finder *finder, struct spot_draft *draft,
                    const struct instruction *instruction, struct recipe recipe, uint64_t function)
 {
     struct point point = {.recipe = module_recipe(finder->module, &recipe)};
     if (!instruction || !instruction->takes_probe ||
         !module_code_offset(finder->module, instruction->address, &point.offset)) {
-        gathering->is_refused = true;
+        draft->is_refused = true;
         return true;
     }
     point.label = (int32_t)(instruction->address - function);
-    return point.recipe && VECTOR_PUSH(&gathering->points, point);
+    return point.recipe && VECTOR_PUSH(&draft->points, point);
 }
 
 static int by_offset(const void *left, const void *right)
@@ -140,27 +146,27 @@ static int by_offset(const void *left, const void *right)
     return COMPARE(((const struct point *)left)->offset, ((const struct point *)right)->offset);
 }
 
-static uint32_t drop_repeats(struct gathering *gathering)
+static uint32_t drop_repeats(struct spot_draft *draft)
 {
-    struct point *points = gathering->points.items;
+    struct point *points = draft->points.items;
     uint32_t kept = 0;
-    VECTOR_SORT(&gathering->points, by_offset);
-    for (size_t i = 0; i < gathering->points.count; i++)
+    VECTOR_SORT(&draft->points, by_offset);
+    for (size_t i = 0; i < draft->points.count; i++)
         if (kept == 0 || points[kept - 1].offset != points[i].offset)
             points[kept++] = points[i];
-    gathering->points.count = 0;
+    draft->points.count = 0;
     return kept;
 }
 
-/* Leaves the gathering empty. */
-static bool deliver(struct finder *finder, struct gathering *gathering, const char *function,
+/* Hands the collected points to the search as one spot, or as a refusal, and empties the list. */
+static bool deliver(struct finder *finder, struct spot_draft *draft, const char *function,
                     const char *name, uint32_t argument_count)
 {
     struct function_search *search = finder->search;
     struct arena *arena = finder->module->arena;
-    uint32_t count = drop_repeats(gathering);
-    if (gathering->is_refused) {
-        gathering->is_refused = false;
+    uint32_t count = drop_repeats(draft);
+    if (draft->is_refused) {
+        draft->is_refused = false;
         return search->refuse(search->context, function, name);
     }
     struct spot *spot = ARENA_NEW(arena, struct spot);
@@ -172,7 +178,7 @@ static bool deliver(struct finder *finder, struct gathering *gathering, const ch
         .function = function,
         .name = name,
         .points =
-            count ? arena_copy(arena, gathering->points.items, count * sizeof(struct point)) : NULL,
+            count ? arena_copy(arena, draft->points.items, count * sizeof(struct point)) : NULL,
         .point_count = count,
         .arguments = arguments,
         .argument_count = argument_count,
@@ -223,7 +229,7 @@ static bool gather_function(struct finder *finder, const struct function *functi
     return ok;
 }
 
-/* An offset means nothing where one name stands for several pieces of code. */
+/* A name that stands for several pieces of code gets no offset probes: they would be ambiguous. */
 static bool visit_name(struct finder *finder, const struct function *same, size_t count)
 {
     bool ok = true;
@@ -261,7 +267,11 @@ static bool visit_matches(struct finder *finder)
     return ok;
 }
 
-/* Every instruction of every function is more than anyone means by leaving two fields out. */
+/*
+ * Whether the pattern asks for probes at instruction offsets. A wildcard in the name does so only
+ * if the function is spelt out: nobody who leaves both open means every instruction of every
+ * function.
+ */
 static bool asks_for_offsets(const struct probe_pattern *pattern)
 {
     if (glob_is_literal(pattern->name))

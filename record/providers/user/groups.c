@@ -1,4 +1,6 @@
-/* A uprobe group is a site with its uprobes: those of one file, for one process or shared by all.
+/*
+ * A uprobe group is the uprobes that run one BPF program. They are all in one file, and serve
+ * either one process or every process.
  */
 #include "record/providers/user/state.h"
 
@@ -26,7 +28,10 @@ bool user_attaches_by_file(const struct user_state *state)
     return !state->is_particular && (scope->is_by_file || (!scope->is_tree && !scope->cgroup));
 }
 
-/* A child of vfork() runs in its parent's memory, which is all that older kernels go by. */
+/*
+ * The program checks the pid itself. Older kernels filter uprobes by address space, and a child of
+ * vfork() runs in its parent's.
+ */
 static void emit_arguments(struct emitter *e)
 {
     const struct uprobe_group *group = e->site->state;
@@ -43,8 +48,8 @@ static bool is_bulk(const struct site *site)
     return site->kind->attach_type == UPROBES_IN_BULK;
 }
 
-static bool link_uprobe_group(struct uprobe_group *group, uint32_t pid, struct uprobe_links *links,
-                              struct error *error)
+static bool link_group(struct uprobe_group *group, uint32_t pid, struct uprobe_links *links,
+                       struct error *error)
 {
     struct uprobe_request request = {group->site->program_fd,
                                      elf_file_fd(binary_file(group->module->binary)), pid,
@@ -55,12 +60,12 @@ static bool link_uprobe_group(struct uprobe_group *group, uint32_t pid, struct u
 bool user_link_process(struct user_state *state, struct process *process, struct error *error)
 {
     VECTOR_EACH(use, &process->uses) {
-        while (process->is_in_scope && use->uprobe_groups < use->module->uprobe_groups.count) {
-            struct uprobe_group *group = use->module->uprobe_groups.items[use->uprobe_groups++];
+        while (process->is_in_scope && use->linked_groups < use->module->shared_groups.count) {
+            struct uprobe_group *group = use->module->shared_groups.items[use->linked_groups++];
             VECTOR_EACH(route, &group->site->routes)
                 if (!process_probes_announce(state, route->enabling, process->pid))
                     return error_no_memory(error);
-            if (!link_uprobe_group(group, process->pid, &process->links, error))
+            if (!link_group(group, process->pid, &process->links, error))
                 return false;
         }
     }
@@ -71,8 +76,8 @@ static bool link_shared(struct uprobe_group *group, struct error *error)
 {
     struct user_state *state = group->state;
     if (user_attaches_by_file(state))
-        return link_uprobe_group(group, 0, &group->links, error);
-    if (!VECTOR_PUSH(&group->module->uprobe_groups, group))
+        return link_group(group, 0, &group->links, error);
+    if (!VECTOR_PUSH(&group->module->shared_groups, group))
         return error_no_memory(error);
     for (struct map_entry *at = NULL; (at = map_next(&state->processes, at));)
         if (!user_link_process(state, at->pointer, error))
@@ -80,7 +85,10 @@ static bool link_shared(struct uprobe_group *group, struct error *error)
     return true;
 }
 
-/* A probe that lacks one of its points would undercount, so it goes altogether. */
+/*
+ * Hides each probe for which the kernel refused a uprobe. With only some of its points, the probe
+ * would undercount.
+ */
 static bool drop_refused(struct uprobe_group *group, struct error *error)
 {
     const struct probe *first = NULL;
@@ -112,9 +120,8 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
     if (is_bulk(site) && !uprobes_bulk_is_sound(site->program_fd))
         return error_set(error, "this kernel cannot attach uprobes in bulk");
     struct process *process = process_find(group->state, group->pid);
-    bool ok = group->pid == 0
-                  ? link_shared(group, error)
-                  : !process || link_uprobe_group(group, group->pid, &process->links, error);
+    bool ok = group->pid == 0 ? link_shared(group, error)
+                              : !process || link_group(group, group->pid, &process->links, error);
     if ((ok && drop_refused(group, error)) || user_excuse(group->state, error))
         return true;
     /* The kernel has taken this kind of program, so another kind would fare no better. */
@@ -153,9 +160,8 @@ static const struct spot *spot_of(const struct enabling *enabling)
     return enabling->probe->data;
 }
 
-static struct uprobe_group *open_uprobe_group(struct user_state *state,
-                                              const struct enabling *enabling, struct sites *sites,
-                                              struct error *error)
+static struct uprobe_group *open_group(struct user_state *state, const struct enabling *enabling,
+                                       struct sites *sites, struct error *error)
 {
     int64_t value;
     bool has_bulk =
@@ -223,7 +229,10 @@ static bool fits(const struct uprobe_group *group, const struct enabling *enabli
            group->pid == owner_of(enabling) && group->weight < RECIPES_MOST_WEIGHT;
 }
 
-/* `*current` is the uprobe group that was filled last. A probe may run on into the next. */
+/*
+ * `*current` is the group being filled. When it is full, the probe's remaining points go into a new
+ * one.
+ */
 static bool add_enabling(struct user_state *state, struct uprobe_group **current,
                          const struct enabling *enabling, struct sites *sites, struct error *error)
 {
@@ -234,7 +243,7 @@ static bool add_enabling(struct user_state *state, struct uprobe_group **current
              enabling->probe->provider, spot->name, spot->unreadable);
     for (uint32_t i = 0; i < spot->point_count; i++) {
         bool is_full = !fits(*current, enabling);
-        if (is_full && !(*current = open_uprobe_group(state, enabling, sites, error)))
+        if (is_full && !(*current = open_group(state, enabling, sites, error)))
             return false;
         if ((is_full || i == 0) && !add_route(*current, enabling, error))
             return false;
@@ -265,7 +274,7 @@ static bool name_site(struct site *site, struct arena *arena)
     return site->name != NULL;
 }
 
-static int by_uprobe_group(const void *left, const void *right)
+static int by_group(const void *left, const void *right)
 {
     const struct enabling *a = *(struct enabling *const *)left;
     const struct enabling *b = *(struct enabling *const *)right;
@@ -291,7 +300,7 @@ bool user_place(struct provider_context *context, struct enabling *const *enabli
             placed.items[placed.count++] = enablings[i];
     }
     ok = ok || error_no_memory(error);
-    VECTOR_SORT(&placed, by_uprobe_group);
+    VECTOR_SORT(&placed, by_group);
     size_t first_site = sites->list.count;
     struct uprobe_group *group = NULL;
     VECTOR_EACH(enabling, &placed)

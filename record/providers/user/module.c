@@ -22,9 +22,9 @@ void module_close(struct module *module)
     binary_close(module->binary);
     interner_free(&module->recipes);
     VECTOR_FREE(&module->notes);
-    VECTOR_FREE(&module->marks);
+    VECTOR_FREE(&module->usdt_spots);
     VECTOR_FREE(&module->functions);
-    VECTOR_FREE(&module->uprobe_groups);
+    VECTOR_FREE(&module->shared_groups);
     free(module);
 }
 

@@ -6,7 +6,10 @@
 #include "record/providers/provider.h"
 #include "record/providers/user/point.h"
 
-/* What a probe is without its process. It is the probe's `data`, and the pid is its `key`. */
+/*
+ * A spot is the part of a probe that is the same in every process: its names, its arguments and the
+ * instructions at which it fires. A probe's `data` is its spot, and its `key` is its pid.
+ */
 struct spot {
     struct module *module;
     const char *provider; /* without the pid */
@@ -17,9 +20,14 @@ struct spot {
     uint32_t argument_count;
     bool is_static; /* USDT */
 
-    const struct point *anchor; /* or NULL: it only keeps another semaphore raised */
-    const char *unreadable;     /* or NULL: the note's arguments, if some make no sense to us */
-    struct enabling *shared;    /* or NULL: the enabling whose program serves every process */
+    /*
+     * An extra uprobe that records nothing, but raises a semaphore that this probe needs; or NULL.
+     */
+    const struct point *anchor;
+    /* The argument text of the USDT note, if some arguments cannot be located; or NULL. */
+    const char *unreadable;
+    /* The enabling whose program serves every process; or NULL. */
+    struct enabling *shared;
 };
 
 struct module {
@@ -29,12 +37,13 @@ struct module {
     struct interner recipes;
 
     VECTOR(struct usdt_note) notes; /* with "-" for "__" in their names */
-    VECTOR(struct spot) marks;      /* the same as spots, once module_load_marks() has run */
+    VECTOR(struct spot) usdt_spots; /* the notes as spots, once they are loaded */
     VECTOR(struct function) functions;
-    bool has_marks, has_functions;
+    bool has_usdt, has_functions;
 
     bool is_offered, has_noted_refusal;
-    VECTOR(struct uprobe_group *) uprobe_groups; /* the shared ones, as they were attached */
+    /* The groups that serve every process, in the order in which they were attached. */
+    VECTOR(struct uprobe_group *) shared_groups;
 };
 
 /* Takes over `file`. NULL when memory runs out. A file for another processor has no notes. */
@@ -49,9 +58,9 @@ bool module_code_offset(const struct module *module, uint64_t address, uint64_t 
 /* The module's own copy of a recipe. NULL when memory runs out. */
 const struct recipe *module_recipe(struct module *module, const struct recipe *recipe);
 
-/* marks.c: these return false when memory runs out. */
+/* usdt_spots.c: these return false when memory runs out. */
 bool module_read_notes(struct module *module);
-bool module_load_marks(struct module *module);
+bool module_load_usdt(struct module *module);
 
 /* functions.c */
 struct function {
@@ -65,7 +74,7 @@ struct function_search {
     const struct probe_pattern *pattern;
     /* The spot lasts as long as the module. */
     bool (*visit)(void *context, const struct spot *spot);
-    /* For a probe that cannot be placed safely. Its names last as long, too. */
+    /* Called for a probe that cannot be placed safely. The names last as long as the module. */
     bool (*refuse)(void *context, const char *function, const char *name);
     void *context;
 };

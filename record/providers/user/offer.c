@@ -14,7 +14,7 @@
 enum {
     PROVIDER_SIZE = 256,
     MOST_PID_DIGITS = 7,
-    MOST_DIGITS_IN_NAME = 2, /* as in sqlite3 */
+    MOST_DIGITS_IN_NAME = 2, /* that may end a provider's own name, as in sqlite3 */
 };
 
 struct offering {
@@ -22,7 +22,7 @@ struct offering {
     const struct process *process;
     const struct module *module;
     size_t refused;
-    const char *refused_function, *refused_name; /* of the first */
+    const char *refused_function, *refused_name; /* of the first refused probe */
 };
 
 bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t pid,
@@ -98,7 +98,10 @@ static bool offer_spot(struct user_state *state, const struct spot *spot, uint32
     return !state->machine || !is_requested(state, kept) || VECTOR_PUSH(&state->news.probes, kept);
 }
 
-/* Several requests may match one probe. False when memory runs out. */
+/*
+ * Sets `is_new` unless this probe was seen before, since several requests may match it. False when
+ * memory runs out.
+ */
 static bool meet(const struct offering *offering, const char *function, const char *name,
                  bool *is_new)
 {
@@ -148,7 +151,10 @@ static bool offer_functions(struct user_state *state, const struct request *requ
     if (!covers(state, request, process, "pid") || !user_has_room(state))
         return true;
     bool ok = module_search_functions(module, &search);
-    /* The search for a spelling hint asks again, more widely. */
+    /*
+     * Refusals are noted once for each module unless the request is exact, because the search for a
+     * spelling hint repeats the request with a wider pattern.
+     */
     bool is_exact = glob_is_literal(request->pattern.function) && *request->pattern.name;
     if (offering.refused > 0 && (is_exact || !module->has_noted_refusal))
         note(state->context->notes,
@@ -159,7 +165,9 @@ static bool offer_functions(struct user_state *state, const struct request *requ
     return ok;
 }
 
-/* Tells without reading the module's symbols. */
+/*
+ * Whether the request may match a USDT probe of the module. It needs none of the module's symbols.
+ */
 static bool may_match(const struct user_state *state, const struct request *request,
                       const struct process *process, const struct module *module)
 {
@@ -170,18 +178,21 @@ static bool may_match(const struct user_state *state, const struct request *requ
     return false;
 }
 
-/* All of them, so that the capture can name those that it leaves out. */
-static bool offer_marks(struct user_state *state, const struct request *request,
-                        const struct process *process, struct use *use)
+/*
+ * If the request matches any USDT probe of the module, offers them all, so that the capture can
+ * also name those that were not recorded.
+ */
+static bool offer_usdt(struct user_state *state, const struct request *request,
+                       const struct process *process, struct use *use)
 {
     struct module *module = use->module;
     bool gets_process_probes = state->machine && !state->is_particular && module->is_offered;
-    if (use->has_marks || gets_process_probes || !may_match(state, request, process, module) ||
+    if (use->has_usdt || gets_process_probes || !may_match(state, request, process, module) ||
         !user_has_room(state))
         return true;
-    use->has_marks = module->is_offered = true;
-    bool ok = module_load_marks(module);
-    VECTOR_EACH(spot, &module->marks)
+    use->has_usdt = module->is_offered = true;
+    bool ok = module_load_usdt(module);
+    VECTOR_EACH(spot, &module->usdt_spots)
         ok = ok && offer_spot(state, spot, process->pid);
     return ok;
 }
@@ -192,7 +203,7 @@ bool user_apply_requests(struct user_state *state, struct process *process)
         for (; use->requests < state->requests.count; use->requests++) {
             const struct request *request = &state->requests.items[use->requests];
             if (probe_module_matches(request->pattern.module, "pid0", use->module->name) &&
-                !(request->is_static ? offer_marks(state, request, process, use)
+                !(request->is_static ? offer_usdt(state, request, process, use)
                                      : offer_functions(state, request, process, use->module)))
                 return false;
         }
@@ -236,7 +247,10 @@ static bool check_process(const char *digits, struct error *error)
     return error_hint(error, "that takes its owner, root, or CAP_SYS_PTRACE");
 }
 
-/* A USDT provider's own name may end in digits, so the pid may start a little later. */
+/*
+ * Applies a request whose provider ends in a pid. A USDT provider's own name may end in digits too,
+ * so the first few digits are also tried as part of the name.
+ */
 static bool apply_to_named(struct user_state *state, const struct request *request,
                            struct error *error)
 {
@@ -293,7 +307,7 @@ static bool add_request(struct user_state *state, const struct probe_pattern *pa
         .is_named = probe_is_in_process(provider),
     };
     if (!request.is_named)
-        *(request.is_static ? &state->has_open_marks : &state->has_open_functions) = true;
+        *(request.is_static ? &state->has_open_usdt : &state->has_open_functions) = true;
     state->is_particular |=
         request.is_static && strpbrk(provider, DIGITS "?[") && strcmp(provider, "*[0-9]") != 0;
     return request.pattern.provider && request.pattern.module && request.pattern.function &&

@@ -7,7 +7,7 @@
 enum {
     KEY_BITS = 20,
     RECIPE_BITS = 12,
-    /* Both are free until there is a record. */
+    /* These two registers are free to use until the event's record is reserved. */
     REG_REGISTERS = REG_RECORD,
     REG_COOKIE = REG_PAYLOAD,
 };
@@ -21,7 +21,10 @@ enum flag {
     LESS = 1 << 30, /* stands for SIGN != OVERFLOW */
 };
 
-/* An even condition holds if any of these is set, and the next one if none is. */
+/*
+ * The flags that each pair of x86 condition codes tests. The even code of a pair holds if any of
+ * them is set, and the odd code if none is.
+ */
 static const int32_t conditions[] = {OVERFLOW, CARRY,  ZERO, CARRY | ZERO,
                                      SIGN,     PARITY, LESS, LESS | ZERO};
 
@@ -45,7 +48,7 @@ static void emit_register(struct emitter *e, int to, uint8_t number)
     emit_load(e, 8, to, REG_REGISTERS, emit_offset(e, "pt_regs", register_members[number]));
 }
 
-/* From the address in R0. A program that may sleep waits for a page that is not resident. */
+/* R0 = the user memory at the address in R0. A program that may sleep waits for the page. */
 static void emit_read_user(struct emitter *e, uint32_t size)
 {
     emit_move(e, R3, R0);
@@ -98,7 +101,10 @@ static void emit_leaving_guard(struct emitter *e, const struct recipe *recipe)
     emit_exit_if_constant(e, BPF_JLT, R0, (int32_t)recipe->size);
 }
 
-/* The verifier is kept from knowing the slots, so that it checks what follows only once. */
+/*
+ * Fills the slots with the arguments. Their values are hidden from the verifier, so that it checks
+ * the rest of the program once, and not once for each recipe.
+ */
 static void emit_recipe(struct emitter *e, const struct recipe *recipe)
 {
     if (recipe->guard == GUARD_FLAGS)

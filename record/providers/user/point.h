@@ -8,10 +8,13 @@
 enum guard {
     GUARD_NONE,
     GUARD_FLAGS,  /* it fires if the flags meet `condition` */
-    GUARD_LEAVES, /* it fires unless `target` is within `size` bytes from `before` bytes back */
+    GUARD_LEAVES, /* fires unless `target` lies in the function's code */
 };
 
-/* Many points share one. It has no padding, so equal recipes have equal bytes. */
+/*
+ * How to decide whether a point fires, and where to find its arguments. Many points share one
+ * recipe. The struct has no padding, so equal recipes have equal bytes.
+ */
 struct recipe {
     struct operand operands[USDT_MAX_ARGUMENTS];
     struct operand target;
@@ -30,13 +33,13 @@ struct point {
 };
 
 enum {
-    COOKIE_MOST_KEYS = (1 << 20) - 1, /* and that key leads nowhere */
+    COOKIE_MOST_KEYS = (1 << 20) - 1, /* also the key of a uprobe that has no route */
 };
 
-/* What tells the program which point it runs for: a route's key, and a recipe's number. */
+/* The attach cookie of a uprobe, which tells the BPF program its route's key and its recipe. */
 uint64_t point_cookie(uint32_t key, uint32_t recipe, int32_t label);
 
-/* How much of a program a recipe takes, and how much all of its recipes may. */
+/* A rough measure of a recipe's BPF code. One program takes RECIPES_MOST_WEIGHT in all. */
 uint32_t recipe_weight(const struct recipe *recipe);
 enum {
     RECIPES_MOST_WEIGHT = 600

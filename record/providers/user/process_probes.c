@@ -1,5 +1,7 @@
-/* A shared enabling's per-process probes: the same in all but the process that their probe is named
- * for. */
+/*
+ * One enabling of a USDT probe may serve all processes (see state.h). D still expects a probe for
+ * each process, so these are made on demand, as copies that differ only in the probe's name and id.
+ */
 #include "record/providers/user/state.h"
 
 struct process_probe {
@@ -49,7 +51,9 @@ static const struct enabling *find_process_probe(const struct enabling *shared, 
 
 bool process_probes_share(struct user_state *state, struct enabling *enabling)
 {
-    /* The spots are the provider's own; only the probe's view of them is constant. */
+    /*
+     * The cast is safe: this provider owns the spot, and only the probe's pointer to it is const.
+     */
     struct spot *spot = (struct spot *)enabling->probe->data;
     if (!spot->shared)
         spot->shared = enabling;

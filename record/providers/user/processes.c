@@ -1,4 +1,4 @@
-/* The processes that requests cover, and the files that each maps. */
+/* The processes that the program's descriptions match, and the files that each of them maps. */
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -12,7 +12,7 @@
 
 #define DELETED " (deleted)"
 
-struct scan {
+struct process_scan {
     struct user_state *state;
     struct process *process;
 };
@@ -146,13 +146,13 @@ bool process_add_region(struct user_state *state, struct process *process,
 
 static bool scan_region(void *context, const struct region *region)
 {
-    const struct scan *scan = context;
+    const struct process_scan *scan = context;
     return process_add_region(scan->state, scan->process, region);
 }
 
 static bool scan_path(void *context, const char *path)
 {
-    const struct scan *scan = context;
+    const struct process_scan *scan = context;
     struct error ignored;
     int fd = root_open_file(OWN_ROOT, path);
     struct elf_file *file = fd < 0 ? NULL : elf_file_open(fd, &ignored);
@@ -168,7 +168,7 @@ bool process_scan(struct user_state *state, struct process *process)
     if (process->is_scanned)
         return true;
     process->is_scanned = true;
-    struct scan scan = {state, process};
+    struct process_scan scan = {state, process};
     return process->held_path ? loader_each_file(process->held_path, scan_path, &scan)
                               : procfs_each_region(process->pid, scan_region, &scan);
 }
@@ -191,7 +191,7 @@ bool processes_scan_scope(struct user_state *state)
     for (size_t i = 0; ok && i < scope->running_count; i++)
         ok = scan_if_in_scope(state, (uint32_t)scope->running[i]);
     bool has_others = scope->is_tree ? scope->running_count > 0 || state->machine
-                                     : scope->cgroup || state->has_open_marks;
+                                     : scope->cgroup || state->has_open_usdt;
     return ok && (!has_others || !procfs_is_ours() || procfs_each_process(scan_if_in_scope, state));
 }
 

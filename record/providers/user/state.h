@@ -2,14 +2,16 @@
  * The pid and USDT providers. As in DTrace, a probe belongs to one process, whose id ends the name
  * of its provider. The kernel's uprobes belong to a file, and may be narrowed to a process.
  *
- * A description is kept as a request, and applied to each file that a process it covers has
- * mapped, maps later, or, if it is a held command, is about to map.
+ * Each probe description of the program is kept as a request. It is applied to every file that a
+ * matching process has mapped or maps later. For a held command, which is forked but has not yet
+ * called exec, it is applied to the files that the loader is going to map.
  *
- * While no request tells processes apart, a USDT probe is treated alike in all of them. Its first
- * enabling is then shared: one program serves them all, and each event is stored under the
- * per-process probe of that enabling for its process. Such a program can be attached to the file as
- * a whole, so that later processes miss nothing. That also makes processes outside the scope trap,
- * so under --tree and --cgroup it is attached process by process, unless the user asks otherwise.
+ * As long as no request tells processes apart, a USDT probe has the same plan in all of them. Its
+ * first enabling is then shared: one BPF program serves every process, and the drain stores each
+ * event under a per-process probe, which is a copy of that enabling named for the event's process.
+ * Such a program can be attached to the file as a whole, so that later processes miss nothing. That
+ * also makes processes outside the scope trap, so under --tree and --cgroup it is attached process
+ * by process, unless the user asks otherwise.
  */
 #ifndef RECORD_PROVIDERS_USER_STATE_H
 #define RECORD_PROVIDERS_USER_STATE_H
@@ -21,7 +23,7 @@
 
 enum {
     USER_FIRST_ID = 1000000,
-    /* Every segment of the capture restates them. */
+    /* Probes that appear while recording are limited, since every segment lists them all again. */
     MOST_LATE_PROBES = 20000,
 };
 
@@ -34,17 +36,17 @@ struct request {
 struct use {
     struct module *module;
     bool is_mapped;       /* false after an exec, until the file is mapped again */
-    bool has_marks;       /* they have been offered */
-    size_t requests;      /* how many of them have been applied */
-    size_t uprobe_groups; /* how many of the module's have been linked */
+    bool has_usdt;        /* the module's USDT probes have been offered for this process */
+    size_t requests;      /* how many of the state's requests have been applied to it */
+    size_t linked_groups; /* how many of the module's groups are linked to this process */
 };
 
 struct process {
     uint32_t pid;
-    uint32_t serial; /* pids come round again */
+    uint32_t serial; /* tells apart processes that had the same pid */
     VECTOR(struct use) uses;
     struct uprobe_links links;
-    const char *held_path; /* until it has started */
+    const char *held_path; /* the program of a held command, until it calls exec */
     bool is_in_scope, is_target;
     bool wants_functions;
     bool is_scanned, has_exited;
@@ -53,11 +55,11 @@ struct process {
 struct user_state {
     struct provider_context *context;
     VECTOR(struct request) requests;
-    bool has_open_marks, has_open_functions; /* some request names no process */
-    bool is_particular;                      /* some USDT request tells processes apart */
+    bool has_open_usdt, has_open_functions; /* some request names no process */
+    bool is_particular;                     /* some USDT request tells processes apart */
 
     struct map modules;   /* by device and inode */
-    struct map dull;      /* the set of mapped files that have no notes */
+    struct map dull;      /* the set of mapped files that have no USDT notes */
     struct map processes; /* by pid */
     uint32_t last_serial, probe_count, late_count;
     struct interner offered; /* the pid provider's probes */
@@ -74,13 +76,13 @@ struct user_state {
     bool needs_scan, has_noted_limit, has_noted_failure;
 };
 
-/* Unless they take an error, those that return false or NULL have run out of memory. */
+/* A function below that takes no error fails only when memory runs out. */
 
 /* processes.c */
 struct process *process_find(const struct user_state *state, uint32_t pid);
 struct process *process_add(struct user_state *state, uint32_t pid, bool is_in_scope);
 void process_remove(struct user_state *state, struct process *process);
-/* Adds the files that it has mapped, or will map if it is held. */
+/* Adds the files that the process has mapped, or is going to map if it is a held command. */
 bool process_scan(struct user_state *state, struct process *process);
 bool process_add_region(struct user_state *state, struct process *process,
                         const struct region *region);
@@ -95,23 +97,28 @@ bool user_apply_requests(struct user_state *state, struct process *process);
 bool user_wants_functions(const struct user_state *state, const struct process *process);
 bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t pid,
                      struct probe *probe);
-/* False, with one note, once there are as many late probes as a capture should hold. */
+/* False once MOST_LATE_PROBES have appeared while recording. The first refusal is noted. */
 bool user_has_room(struct user_state *state);
 
-/* uprobe groups.c */
+/* groups.c */
 bool user_place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                 struct sites *sites, struct error *error);
 /* Links the process to the shared programs of its files. */
 bool user_link_process(struct user_state *state, struct process *process, struct error *error);
 bool user_attaches_by_file(const struct user_state *state);
 
-/* per-process probes.c */
+/* process_probes.c */
 bool process_probes_share(struct user_state *state, struct enabling *enabling);
-/* Makes the per-process probe part of the news if it is new. */
+/*
+ * Creates the per-process probe for this pid if there is none, and then adds it to `state->news`.
+ */
 bool process_probes_announce(struct user_state *state, const struct enabling *shared, uint32_t pid);
 
 /* watch.c */
-/* What cannot be attached late is only noted, so that it does not cost the whole recording. */
+/*
+ * Whether to carry on after a failure to attach. Once recording has begun, the failure is only
+ * noted, so that it does not cost the whole recording.
+ */
 bool user_excuse(struct user_state *state, const struct error *error);
 bool user_watch(struct provider_context *context, const struct machine *machine, int *fd,
                 struct error *error);

@@ -44,7 +44,10 @@ static int create_link(const void *attributes, size_t size)
     return (int)syscall(SYS_bpf, BPF_LINK_CREATE, attributes, size);
 }
 
-/* The change that made the filter follow a whole process also began to refuse a negative pid. */
+/*
+ * The kernel change that made a bulk link's pid filter cover all threads also began to refuse a
+ * negative pid, so that refusal shows whether the kernel has it.
+ */
 bool uprobes_bulk_is_sound(int program_fd)
 {
     uint64_t offset = 0;

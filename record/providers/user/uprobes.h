@@ -15,7 +15,7 @@ struct uprobe {
     bool is_refused; /* by the kernel, which is then not asked again */
 };
 
-/* Closing one takes its breakpoints away, and lowers their semaphores. */
+/* Closing a link removes its breakpoints, and lowers their semaphores. */
 struct uprobe_links {
     VECTOR(int) fds;
 };
@@ -29,7 +29,7 @@ struct uprobe_request {
 /* Whether the kernel's bulk links follow all threads of a process, as the first ones did not. */
 bool uprobes_bulk_is_sound(int program_fd);
 
-/* A process that has gone is no error, and nor is a refusal. */
+/* It is no error if the process has gone, nor if the kernel refuses a uprobe: see `is_refused`. */
 bool uprobes_attach(const struct uprobe_request *request, struct uprobe *uprobes, size_t count,
                     struct uprobe_links *links, struct error *error);
 

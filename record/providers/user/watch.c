@@ -12,7 +12,10 @@ static uint64_t now(const struct user_state *state)
     return identity_now(&state->machine->identity);
 }
 
-/* Whatever happened since the requests were first applied is found by scanning once more. */
+/*
+ * Processes may have started, or mapped files, between planning and now. The sideband did not see
+ * that, so one more scan of /proc is due.
+ */
 bool user_watch(struct provider_context *context, const struct machine *machine, int *fd,
                 struct error *error)
 {
@@ -36,7 +39,7 @@ static bool is_in_scope(const struct user_state *state, uint32_t pid)
 
 static bool is_open(const struct user_state *state)
 {
-    return state->has_open_marks || state->has_open_functions;
+    return state->has_open_usdt || state->has_open_functions;
 }
 
 bool user_excuse(struct user_state *state, const struct error *error)
@@ -82,7 +85,10 @@ static bool take_fork(struct user_state *state, const struct report *report)
     return ok && catch_up(state, child);
 }
 
-/* Its links stay, in case it maps the same files again. It may have moved to another cgroup. */
+/*
+ * After an exec the process keeps its uprobe links, in case it maps the same files again. It may
+ * have moved to another cgroup before the exec, so its place in the scope is checked again.
+ */
 static void take_exec(struct user_state *state, struct process *process)
 {
     process->held_path = NULL;
@@ -132,7 +138,10 @@ static bool scan_again(struct user_state *state)
     return ok;
 }
 
-/* Only a process's first thread is reported to exit, and the others may run on. */
+/*
+ * Forgets the processes that are gone. The sideband reports the exit of the first thread, and other
+ * threads may outlive it, so kill() with no signal confirms it.
+ */
 static bool sweep(struct user_state *state)
 {
     VECTOR(struct process *) gone = {0};

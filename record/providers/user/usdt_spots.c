@@ -123,7 +123,11 @@ static const struct usdt_note *note_needed_by(const struct spot *spot)
     return NULL;
 }
 
-/* Only a uprobe can raise a semaphore safely. One in .fini does so and runs just once, at exit. */
+/*
+ * If the probe depends on another probe's semaphore, adds a uprobe whose only job is to raise it.
+ * The recorder never writes into a process, but the kernel does so for a uprobe. This one is placed
+ * in .fini, where it costs one trap, at exit.
+ */
 static bool add_anchor(struct spot *spot)
 {
     const struct usdt_note *needed = note_needed_by(spot);
@@ -137,7 +141,7 @@ static bool add_anchor(struct spot *spot)
     return spot->anchor != NULL;
 }
 
-static bool add_mark(struct module *module, const struct placed_note *notes, size_t count)
+static bool add_spot(struct module *module, const struct placed_note *notes, size_t count)
 {
     struct point *points = arena_array(module->arena, count, sizeof *points);
     struct capture_argument *arguments =
@@ -155,7 +159,7 @@ static bool add_mark(struct module *module, const struct placed_note *notes, siz
         if ((i == 0 || notes[i].note->address != notes[i - 1].note->address) &&
             !make_point(&spot, notes[i].note, &points[spot.point_count++], arguments))
             return false;
-    return add_anchor(&spot) && VECTOR_PUSH(&module->marks, spot);
+    return add_anchor(&spot) && VECTOR_PUSH(&module->usdt_spots, spot);
 }
 
 static const char *function_at(struct module *module, uint64_t address)
@@ -164,11 +168,11 @@ static const char *function_at(struct module *module, uint64_t address)
     return symbol ? arena_copy(module->arena, symbol->name, symbol->name_length) : "";
 }
 
-bool module_load_marks(struct module *module)
+bool module_load_usdt(struct module *module)
 {
-    if (module->has_marks)
+    if (module->has_usdt)
         return true;
-    module->has_marks = true;
+    module->has_usdt = true;
     VECTOR(struct placed_note) placed = {0};
     bool ok = true;
     VECTOR_EACH(note, &module->notes) {
@@ -179,7 +183,7 @@ bool module_load_marks(struct module *module)
     for (size_t first = 0, end = 0; ok && first < placed.count; first = end) {
         while (end < placed.count && compare_names(&placed.items[first], &placed.items[end]) == 0)
             end++;
-        ok = add_mark(module, &placed.items[first], end - first);
+        ok = add_spot(module, &placed.items[first], end - first);
     }
     VECTOR_FREE(&placed);
     return ok;
