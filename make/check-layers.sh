@@ -33,6 +33,16 @@ web       base|dlang|format|symbolize|analyze|edit|import|web
 tools     base|dlang|format|symbolize|record|analyze|edit|import|web|tools
 RULES
 
+# A subfolder of record/ may include itself and those before it, but not the files at record/'s top.
+allowed=
+for part in kernel scope rings bpf stacks providers plan drain output; do
+    allowed=${allowed:+$allowed|}$part
+    refuse "of record/, record/$part/ may include only $allowed" \
+        "$(includes "record/$part" record/ | grep -vE "[\"<]record/($allowed)/" || true)"
+done
+refuse "$0 must give each subfolder of record/ a place in its order" \
+    "$(printf '%s\n' record/*/ | grep -vE "^record/($allowed)/" || true)"
+
 for folder in base dlang format symbolize analyze edit import web \
     tools/cli tools/dtanalyze tools/dttool; do
     refuse "$folder/ must build without libbpf and the recorder" \
