@@ -58,10 +58,10 @@ static bool check_timeline(const struct d_program *program, const struct notes *
     return error_hint(error, "name the probes to show, as in -n 'syscall:::'");
 }
 
-const struct output_format format_text = {"text", .check = check_aggregations,
-                                          .draw = format_draw_difference, .compares = true};
+const struct analyze_format format_text = {"text", .check = check_aggregations,
+                                           .draw = format_draw_difference, .compares = true};
 
-static const struct output_format formats[] = {
+static const struct analyze_format formats[] = {
     {"json", .style = &format_json_style},
     {"csv", .style = &format_csv_style, .check = check_csv},
     {"folded", .check = check_totals, .draw = format_draw_folded, .compares = true},
@@ -70,7 +70,7 @@ static const struct output_format formats[] = {
     {"perfetto", .style = &format_timeline_style, .check = check_timeline},
 };
 
-const struct output_format *format_find(const char *name, struct error *error)
+const struct analyze_format *analyze_format_find(const char *name, struct error *error)
 {
     if (strcmp(name, format_text.name) == 0)
         return &format_text;
@@ -84,4 +84,11 @@ const struct output_format *format_find(const char *name, struct error *error)
     error_begin(error, 0, "'%s' is not %s%s", name, format_text.name, buffer_text(&names));
     buffer_free(&names);
     return NULL;
+}
+
+struct analyze_format_traits analyze_format_traits(const struct analyze_format *format)
+{
+    format = format ? format : &format_text;
+    return (struct analyze_format_traits){format->name, format == &format_text, format->compares,
+                                          format->is_binary};
 }

@@ -5,6 +5,7 @@
 #ifndef ANALYZE_FORMATS_FORMATS_H
 #define ANALYZE_FORMATS_FORMATS_H
 
+#include "analyze/analyze.h"
 #include "analyze/formats/results.h"
 #include "base/notes.h"
 
@@ -16,7 +17,7 @@ struct format_input {
     const struct notes *notes;
 };
 
-struct output_format {
+struct analyze_format {
     const char *name;
     const struct print_style *style; /* if it streams; its owner must be the program */
     /* Refuses a program of which the format would show nothing, and notes what it leaves out. */
@@ -27,10 +28,7 @@ struct output_format {
 };
 
 /* DTrace's text, and the table of --diff. */
-extern const struct output_format format_text;
-
-/* The error lists the names. */
-const struct output_format *format_find(const char *name, struct error *error);
+extern const struct analyze_format format_text;
 
 /* For the files that implement the above. */
 

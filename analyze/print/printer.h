@@ -10,6 +10,7 @@
 #define ANALYZE_PRINT_PRINTER_H
 
 #include "analyze/aggregate/aggregate.h"
+#include "analyze/print/sink.h"
 
 /* A typed value that an action records. */
 struct print_value {
@@ -33,15 +34,6 @@ struct print_event {
     const struct capture_info *origin;
     uint64_t salt;
 };
-
-struct print_sink {
-    bool (*write)(void *context, const void *bytes, size_t size, struct error *error);
-    void *context;
-    bool is_terminal; /* so control bytes in traced text are escaped */
-};
-
-/* A sink that writes to `*fd`. */
-struct print_sink print_sink_for_fd(int *fd);
 
 struct printer_setup {
     struct print_sink sink;

@@ -14,7 +14,7 @@ enum {
     MOST_THREADS_BY_DEFAULT = 16
 };
 
-static size_t thread_count(const struct replay_tuning *tuning)
+static size_t thread_count(const struct analyze_tuning *tuning)
 {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
 
@@ -37,20 +37,20 @@ static const char *reason_for_order(const struct replay *replay)
 {
     const struct replay_setup *setup = &replay->setup;
 
-    if (setup->tuning.path == REPLAY_PATH_ORDERED)
+    if (setup->tuning.path == ANALYZE_PATH_ORDERED)
         return "--path asks for it";
     if (!setup->feed)
         return "there is no capture";
     if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
         return "the capture comes through a pipe";
-    if (setup->tuning.path != REPLAY_PATH_COLUMNAR && has_fast_tick(replay))
+    if (setup->tuning.path != ANALYZE_PATH_COLUMNAR && has_fast_tick(replay))
         return "a tick fires more than four times a second, and splits nearly every round";
     return NULL;
 }
 
 static bool stay_in_order(const struct replay *replay, const char *reason, struct error *error)
 {
-    if (replay->setup.tuning.path == REPLAY_PATH_COLUMNAR)
+    if (replay->setup.tuning.path == ANALYZE_PATH_COLUMNAR)
         return error_set(error, "cannot take the columnar path: %s", reason);
     if (replay->setup.tuning.explains)
         note(&replay->notes, "path: ordered, an event at a time, since %s", reason);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "analyze/analyze.h"
 #include "base/thread.h"
 
 enum {
@@ -151,11 +152,20 @@ static struct feed *attach(struct feed *feed, struct capture_reader *reader)
     return NULL;
 }
 
-struct feed *feed_open(const char *const *paths, size_t path_count, struct error *error)
+struct feed *feed_open_source(const struct analyze_source *source, struct error *error)
 {
+    if (source->kind == ANALYZE_PIPE) {
+        bool is_stdin = strcmp(source->name, "-") == 0;
+        return feed_open_fd(source->fd, is_stdin ? "standard input" : source->name, error);
+    }
     struct capture_reader_options options;
     struct feed *feed = create(&options, error);
-    return feed ? attach(feed, capture_reader_open(paths, path_count, &options, error)) : NULL;
+    if (!feed)
+        return NULL;
+    return attach(
+        feed, source->kind == ANALYZE_MEMORY
+                  ? capture_reader_open_memory(source->bytes, source->size, &options, error)
+                  : capture_reader_open(source->paths.items, source->paths.count, &options, error));
 }
 
 struct feed *feed_open_fd(int fd, const char *name, struct error *error)

@@ -16,10 +16,12 @@ struct feed_round {
     VECTOR(struct capture_damage) damage;
 };
 
+struct analyze_source;
 struct feed;
 
-/* As capture_reader_open() and capture_reader_open_fd(). */
-struct feed *feed_open(const char *const *paths, size_t path_count, struct error *error);
+/* The source must be a capture. What it points to must outlive the feed. */
+struct feed *feed_open_source(const struct analyze_source *source, struct error *error);
+/* As capture_reader_open_fd(). */
 struct feed *feed_open_fd(int fd, const char *name, struct error *error);
 
 /* After the first feed_next(), only a pipe's reader may be asked for more than its probes. */

@@ -15,7 +15,7 @@ static void write_note(void *context, const char *text)
 static bool run_command(void *context, const char *command, struct error *error)
 {
     const struct replay *replay = context;
-    const struct replay_hooks *hooks = &replay->setup.hooks;
+    const struct analyze_hooks *hooks = &replay->setup.hooks;
     return printer_flush(replay->printer, error) &&
            hooks->run_command(hooks->context, command, error);
 }
@@ -23,7 +23,7 @@ static bool run_command(void *context, const char *command, struct error *error)
 static bool reopen_output(void *context, const char *path, struct error *error)
 {
     const struct replay *replay = context;
-    const struct replay_hooks *hooks = &replay->setup.hooks;
+    const struct analyze_hooks *hooks = &replay->setup.hooks;
     struct print_sink sink;
     return printer_flush(replay->printer, error) &&
            hooks->reopen_output(hooks->context, path, &sink, error) &&
@@ -33,13 +33,13 @@ static bool reopen_output(void *context, const char *path, struct error *error)
 static bool truncate_output(void *context, struct error *error)
 {
     const struct replay *replay = context;
-    const struct replay_hooks *hooks = &replay->setup.hooks;
+    const struct analyze_hooks *hooks = &replay->setup.hooks;
     return printer_flush(replay->printer, error) && hooks->truncate_output(hooks->context, error);
 }
 
 static void snapshot(void *context, uint64_t time)
 {
-    const struct replay_observer *observer = &((const struct replay *)context)->setup.observer;
+    const struct analyze_observer *observer = &((const struct replay *)context)->setup.observer;
     observer->snapshot(observer->context, time);
 }
 
@@ -251,7 +251,7 @@ static bool finish(struct replay *replay, struct error *error)
 
 static bool conclude(struct replay *replay, struct error *error)
 {
-    const struct replay_observer *observer = &replay->setup.observer;
+    const struct analyze_observer *observer = &replay->setup.observer;
     int status;
     if (observer->exit && engine_has_exited(replay->engine, &status))
         observer->exit(observer->context);
@@ -274,9 +274,9 @@ static bool play(struct replay *replay, struct error *error)
                               : timeline_play_virtual(replay, error);
 }
 
-bool replay_run(struct replay *replay, struct replay_result *result, struct error *error)
+bool replay_run(struct replay *replay, struct analyze_result *result, struct error *error)
 {
-    *result = (struct replay_result){0};
+    *result = (struct analyze_result){0};
     bool ok = introduce(replay, error) && play(replay, error) && conclude(replay, error);
     if (!ok) {
         struct error ignored;

@@ -8,8 +8,7 @@
 #ifndef ANALYZE_REPLAY_REPLAY_H
 #define ANALYZE_REPLAY_REPLAY_H
 
-#include <stdatomic.h>
-
+#include "analyze/analyze.h"
 #include "analyze/engine/engine.h"
 #include "analyze/print/printer.h"
 #include "analyze/replay/catalog.h"
@@ -17,45 +16,11 @@
 #include "analyze/replay/traits.h"
 #include "format/moment.h"
 
-/* What the program may ask of the world outside. Any may be NULL. Output is flushed before each. */
-struct replay_hooks {
-    bool (*run_command)(void *context, const char *command, struct error *error);
-    /* Gives the sink for freopen(). "" and "." mean the original one. */
-    bool (*reopen_output)(void *context, const char *path, struct print_sink *sink,
-                          struct error *error);
-    bool (*truncate_output)(void *context, struct error *error);
-    void *context;
-};
-
-/* What a recorder wants to know of the program. Any may be NULL. */
-struct replay_observer {
-    /* The program has run over everything up to `time`. */
-    void (*progress)(void *context, uint64_t time);
-    void (*snapshot)(void *context, uint64_t time);
-    /* exit() has been called, and END is next. */
-    void (*exit)(void *context);
-    void *context;
-};
-
 enum replay_purpose {
     REPLAY_ANSWER,
     REPLAY_LIVE,      /* the recorder has said what matched */
     REPLAY_DECISIONS, /* only exit() and snapshot() matter, so nothing is printed or aggregated */
     REPLAY_SHARE, /* one of many: BEGIN only sets variables, and neither END nor printing follows */
-};
-
-enum replay_path {
-    REPLAY_PATH_AUTO,
-    REPLAY_PATH_ORDERED,
-    REPLAY_PATH_COLUMNAR, /* it is an error if the program cannot take it */
-};
-
-/* How the work is done, which never changes the results. Zeroed, it leaves all to the replay. */
-struct replay_tuning {
-    enum replay_path path;
-    uint32_t thread_count;
-    bool avoids_vectors;
-    bool explains; /* the choice of path is noted */
 };
 
 struct replay;
@@ -84,25 +49,18 @@ struct replay_setup {
     struct print_sink sink;
     const struct print_style *style;   /* NULL for DTrace's text */
     struct debug_library *debug_files; /* may be NULL */
-    struct replay_tuning tuning;
+    struct analyze_tuning tuning;
     struct notes notes;
-    struct replay_hooks hooks;
-    struct replay_observer observer;
+    struct analyze_hooks hooks;
+    struct analyze_observer observer;
     const atomic_bool *interrupted; /* once it is set, END fires; may be NULL */
-};
-
-struct replay_result {
-    bool has_exited;
-    int exit_status;      /* what was given to exit(), or 0 */
-    bool is_incomplete;   /* damage, loss or a possible undercount was reported */
-    uint64_t from, until; /* the part of the capture that was counted */
 };
 
 /* Fails if the capture lacks a probe or a fact that the program needs. Prints no results. */
 struct replay *replay_open(const struct replay_setup *setup, struct error *error);
 
 /* From BEGIN to the last aggregation. Call it once. */
-bool replay_run(struct replay *replay, struct replay_result *result, struct error *error);
+bool replay_run(struct replay *replay, struct analyze_result *result, struct error *error);
 
 /* After a share has run: what it aggregated. */
 struct aggregates *replay_aggregates(const struct replay *replay);

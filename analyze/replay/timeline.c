@@ -131,7 +131,7 @@ static bool publish(struct replay *replay, struct error *error)
         gaps_report(&replay->gaps);
     if (!replay->batches.is_busy && !printer_flush(replay->printer, error))
         return false;
-    const struct replay_observer *observer = &replay->setup.observer;
+    const struct analyze_observer *observer = &replay->setup.observer;
     if (observer->progress)
         observer->progress(observer->context, replay->now);
     return true;

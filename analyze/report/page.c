@@ -14,11 +14,12 @@ enum {
 
 static void write_title(const struct report *report, struct buffer *out)
 {
-    const char *path = report->setup.paths[0], *slash = strrchr(path, '/');
+    const struct analyze_source *source = report->setup.source;
+    const char *path = source->name, *slash = strrchr(path, '/');
 
     chart_text(slash && slash[1] ? slash + 1 : path, out);
-    if (report->setup.path_count > 1)
-        buffer_printf(out, " and %zu more", report->setup.path_count - 1);
+    if (source->paths.count > 1)
+        buffer_printf(out, " and %zu more", source->paths.count - 1);
 }
 
 static void write_style(const struct report *report, struct buffer *out)
@@ -117,9 +118,10 @@ static void write_replay_command(const struct report *report, const struct panel
     buffer_printf(&command, "dtanalyze -s %s.d", panel->name);
     add_window("--from", &setup->from, report->from - report->start_time, &command);
     add_window("--to", &setup->to, report->until - report->start_time, &command);
-    for (size_t i = 0; i < setup->path_count; i++) {
+    const struct analyze_source *source = setup->source;
+    for (size_t i = 0; i < MAX_OF(source->paths.count, (size_t)1); i++) {
         buffer_add_char(&command, ' ');
-        escape_shell(&command, setup->paths[i]);
+        escape_shell(&command, source->paths.count > 0 ? source->paths.items[i] : source->name);
     }
     if (command.failed)
         out->failed = true;

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "analyze/query/advice.h"
 #include "base/units.h"
 
 /* What one panel's replay needs only while it runs. */
@@ -76,7 +77,7 @@ static bool compile(struct trial *trial, struct error *error)
     snprintf(name, sizeof name, "%s.d", section->panel->name);
     struct d_source source = {'s', name, buffer_text(&section->program), 0};
     struct d_request request = {.sources = &source, .source_count = 1};
-    trial->setup->advise(&request, trial->catalog.info, &section->record_command);
+    advice_record_command(&request, trial->catalog.info, &section->record_command);
     if (section->program.failed || section->record_command.failed)
         return error_no_memory(error);
     return (section->compiled = catalog_compile(&trial->catalog, &request, error)) != NULL;
@@ -125,7 +126,7 @@ static const char *without_place(const char *message, const struct panel *panel)
 static bool answer(struct trial *trial, struct interner *labels, struct error *error)
 {
     struct report_section *section = trial->section;
-    struct replay_result result;
+    struct analyze_result result;
 
     if (!open_replay(trial, labels, error)) {
         if (section->panel == report_panels || error->system_code == ENOMEM)
@@ -145,7 +146,7 @@ static bool make_section(struct report *report, struct report_section *section, 
     struct trial trial = {.setup = setup, .section = section};
 
     panel_write_program(section->panel, setup->catalog, report->step, &section->program);
-    bool ok = (trial.feed = feed_open(setup->paths, setup->path_count, error)) &&
+    bool ok = (trial.feed = feed_open_source(setup->source, error)) &&
               catalog_open(&trial.catalog, feed_reader(trial.feed), error) &&
               answer(&trial, &report->labels, error);
     replay_close(trial.replay);

@@ -19,16 +19,12 @@ enum {
 
 /* All that this points to must outlive the report. */
 struct report_setup {
-    const char *const *paths; /* they are opened again for each panel */
-    size_t path_count;
-    const struct catalog *catalog; /* of the same capture */
+    const struct analyze_source *source; /* it is opened again for each panel */
+    const struct catalog *catalog;       /* of the same capture */
     struct moment from, to;
-    struct replay_tuning tuning;
+    struct analyze_tuning tuning;
     struct debug_library *debug_files; /* may be NULL */
     const atomic_bool *interrupted;    /* likewise */
-    /* Appends the dtrec command that records what a request needs. */
-    void (*advise)(const struct d_request *request, const struct capture_info *info,
-                   struct buffer *out);
 };
 
 struct report_section {

@@ -8,14 +8,14 @@ struct run_request {
     int fd;
     const char *program;
     const char *from, *to; /* may be NULL */
-    struct replay_tuning tuning;
+    struct analyze_tuning tuning;
 };
 
 struct run_outcome {
     bool ok;
     struct error error;
     struct buffer out, notes;
-    struct replay_result result;
+    struct analyze_result result;
 };
 
 void run_over_capture(const struct run_request *request, struct run_outcome *outcome);

@@ -119,12 +119,12 @@ static bool run_command(void *context, const char *command, struct error *error)
 }
 
 bool cli_console_permit(const struct d_program *program, bool is_untrusted,
-                        const struct notes *notes, struct replay_hooks *hooks, struct error *error)
+                        const struct notes *notes, struct analyze_hooks *hooks, struct error *error)
 {
     if (!is_untrusted)
         hooks->truncate_output = truncate_output;
-    const struct d_node *action = replay_find_action(program, D_ACTION_SYSTEM);
-    if (!action && !(action = replay_find_action(program, D_ACTION_FREOPEN)))
+    const struct d_node *action = analyze_find_action(program, D_ACTION_SYSTEM);
+    if (!action && !(action = analyze_find_action(program, D_ACTION_FREOPEN)))
         return true;
     const char *name = d_node_builtin(action)->name;
     if (is_untrusted) {

@@ -2,7 +2,7 @@
 #ifndef TOOLS_CLI_CONSOLE_H
 #define TOOLS_CLI_CONSOLE_H
 
-#include "analyze/replay/replay.h"
+#include "analyze/analyze.h"
 
 struct cli_console {
     int first;   /* stdout, or the file of -o */
@@ -22,6 +22,7 @@ void cli_console_close(struct cli_console *console);
  * The hooks take a console as their context.
  */
 bool cli_console_permit(const struct d_program *program, bool is_untrusted,
-                        const struct notes *notes, struct replay_hooks *hooks, struct error *error);
+                        const struct notes *notes, struct analyze_hooks *hooks,
+                        struct error *error);
 
 #endif

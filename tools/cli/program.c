@@ -1,8 +1,6 @@
 #include "tools/cli/program.h"
 
-#include "base/escape.h"
 #include "base/file.h"
-#include "base/glob.h"
 #include "tools/cli/samples.h"
 
 static bool add_source(struct cli_program *program, char flag, const char *value,
@@ -122,35 +120,6 @@ struct d_request cli_program_request(const struct cli_program *program)
         .preprocessor_arguments = strings_of(&program->preprocessor_arguments, 0),
         .library_directories = strings_of(&program->library_directories, 0),
     };
-}
-
-static void quote_each(struct d_strings values, const char *prefix, struct buffer *out)
-{
-    for (size_t i = 0; i < values.count; i++) {
-        buffer_add_string(out, prefix);
-        escape_shell(out, values.items[i]);
-    }
-}
-
-/* A script that came through a pipe cannot be read again, so its text stands in for its name. */
-static bool is_lasting_file(const struct d_source *source)
-{
-    return source->flag == 's' && strcmp(source->name, "-") != 0 &&
-           strcmp(source->name, "/dev/stdin") != 0 && !glob_matches("/dev/fd/*", source->name) &&
-           !glob_matches("/proc/self/fd/*", source->name);
-}
-
-void cli_program_quote(const struct d_request *request, struct buffer *out)
-{
-    quote_each(request->options, " -x ", out);
-    quote_each(request->preprocessor_arguments, " ", out);
-    quote_each(request->library_directories, " -L ", out);
-    for (size_t i = 0; i < request->source_count; i++) {
-        const struct d_source *source = &request->sources[i];
-        bool is_file = is_lasting_file(source);
-        buffer_printf(out, " -%c ", source->flag == 's' && !is_file ? 'n' : source->flag);
-        escape_shell(out, is_file ? source->name : source->text);
-    }
 }
 
 void cli_program_free(struct cli_program *program)

@@ -31,9 +31,6 @@ bool cli_program_load(struct cli_program *program, const struct cli_arguments *a
 /* The caller adds the target, the catalog and the notes. */
 struct d_request cli_program_request(const struct cli_program *program);
 
-/* Appends the options that give this program, quoted for a shell, each after a space. */
-void cli_program_quote(const struct d_request *request, struct buffer *out);
-
 void cli_program_free(struct cli_program *program);
 
 #endif

@@ -39,7 +39,12 @@ static void on_signal(int number)
     errno = saved;
 }
 
-const atomic_bool *interrupt_watch(int pipe_fd)
+const atomic_bool *interrupt_flag(void)
+{
+    return &interrupted;
+}
+
+void interrupt_watch(int pipe_fd)
 {
     watched_fd = pipe_fd;
     struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
@@ -48,5 +53,4 @@ const atomic_bool *interrupt_watch(int pipe_fd)
     sigaction(SIGTERM, &action, NULL);
     if (pipe_fd >= 0)
         sigaction(SIGALRM, &action, NULL);
-    return &interrupted;
 }

@@ -1,77 +1,104 @@
-#include "analyze/replay/honesty.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
-#include "tools/dtanalyze/fleet/fleet.h"
-#include "tools/dtanalyze/flood.h"
-#include "tools/dtanalyze/formatted.h"
+#include "tools/dtanalyze/fleet.h"
 #include "tools/dtanalyze/heap.h"
-#include "tools/dtanalyze/overview.h"
+#include "tools/dtanalyze/interrupt.h"
 #include "tools/dtanalyze/prompt/prompt.h"
+#include "tools/dtanalyze/session.h"
 
-static void list_probe(const struct analysis *analysis, const struct capture_probe *probe,
-                       struct buffer *text)
+struct listing {
+    struct buffer text;
+    bool verbose;
+};
+
+static void list_probe(void *context, const struct capture_probe *probe)
 {
-    if (analysis->program ? catalog_program_matches(analysis->program, probe)
-                          : !engine_is_sample_probe(probe))
-        cli_listing_row(text, probe, analysis->settings->program.verbose);
+    struct listing *listing = context;
+    cli_listing_row(&listing->text, probe, listing->verbose);
 }
 
-static bool list(struct analysis *analysis, struct error *error)
+static bool list(struct session *session, const struct analyze_capture *capture,
+                 const struct analyze_query *query, struct error *error)
 {
-    if (analysis->settings->program.sources.count > 0) {
-        if (!analysis_compile(analysis, error))
-            return false;
-        struct honesty honesty = {.program = analysis->program, .catalog = &analysis->catalog};
-        if (!honesty_check_descriptions(&honesty, error))
-            return false;
-    }
-    if (!cli_console_open(&analysis->console, analysis->settings->output, error))
-        return false;
-    struct buffer text = {0};
-    cli_listing_header(&text);
-    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
-        list_probe(analysis, &catalog_builtin_probes[i], &text);
-    for (uint32_t i = 0; i < catalog_probe_count(&analysis->catalog); i++)
-        list_probe(analysis, catalog_probe(&analysis->catalog, i), &text);
-    struct print_sink sink = cli_console_sink(&analysis->console);
-    bool ok = text.failed ? error_no_memory(error)
-                          : sink.write(sink.context, text.data, text.size, error);
-    buffer_free(&text);
+    struct listing listing = {.verbose = session->settings->program.verbose};
+    cli_listing_header(&listing.text);
+    bool ok = analyze_list(capture, query, list_probe, &listing, error) &&
+              session_print(session, &listing.text, error);
+    buffer_free(&listing.text);
     return ok;
 }
 
-static bool run(struct analysis *analysis, int *status, struct error *error)
+static bool show_overview(struct session *session, struct analyze_capture *capture,
+                          struct analyze_result *result, struct error *error)
 {
-    const struct settings *settings = analysis->settings;
-    if (settings->report || settings->summary)
-        return overview_run(analysis, status, error);
-    if (!analysis_compile(analysis, error))
-        return false;
-    /* With no capture to check them against, -e takes the descriptions on trust. */
+    const struct settings *settings = session->settings;
+    if (!analyze_is_repeatable(capture)) {
+        error_begin(error, 0, "%s reads the capture once for each panel, so not from a pipe",
+                    settings->report ? "--report" : "--summary");
+        return error_hint(error, "save it to a file, and name that");
+    }
+    interrupt_watch(-1);
+    struct cli_output output = {0};
+    struct buffer page = {0}, summary = {0};
+    bool ok = (!settings->report || cli_output_open(&output, settings->report,
+                                                    CLI_OUTPUT_FORCE | CLI_OUTPUT_ATOMIC, error)) &&
+              analyze_overview(capture, &session->options, settings->report ? &page : NULL,
+                               settings->summary ? &summary : NULL, result, error) &&
+              (!settings->report || session_save(&output, &page, error)) &&
+              (!settings->summary || session_print(session, &summary, error));
+    buffer_free(&page);
+    buffer_free(&summary);
+    cli_output_close(&output);
+    return ok;
+}
+
+static bool run(struct session *session, struct analyze_query *query, struct analyze_result *result,
+                struct error *error)
+{
+    const struct settings *settings = session->settings;
     if (settings->program.compile_only)
-        return !analysis->feed || analysis_prepare(analysis, NULL, error);
-    if (settings->before || settings->format != &format_text)
-        return formatted_run(analysis, status, error);
-    if (!analysis_prepare(analysis, NULL, error))
-        return false;
-    flood_warn(analysis);
-    struct replay_result result;
-    bool ok = replay_run(analysis->replay, &result, error);
-    *status = analysis_status(analysis, &result);
+        return analyze_check(query, error);
+    if (!settings->before)
+        return analyze_run(query, result, error);
+    struct analyze_capture *before = session_open_capture(session, &settings->before, 1, error);
+    bool ok = before && analyze_compare(query, before, !settings->is_unscaled, result, error);
+    analyze_close(before);
+    return ok;
+}
+
+static bool answer(struct session *session, struct analyze_capture *capture,
+                   struct analyze_result *result, struct error *error)
+{
+    const struct settings *settings = session->settings;
+    const struct cli_program *program = &settings->program;
+    if (settings->report || settings->summary)
+        return show_overview(session, capture, result, error);
+    if (program->list && program->sources.count == 0)
+        return list(session, capture, NULL, error);
+    struct d_request request = cli_program_request(program);
+    struct analyze_query *query = analyze_compile(capture, &request, &session->options, error);
+    bool ok = query && (program->list ? list(session, capture, query, error)
+                                      : run(session, query, result, error));
+    analyze_query_close(query);
     return ok;
 }
 
 static int analyze(const struct settings *settings)
 {
-    struct analysis analysis;
-    struct error error;
-    int status = CLI_SUCCESS;
+    int status;
     if (fleet_takes_over(settings, &status))
         return status;
-    if (!analysis_open(&analysis, settings, cli_notes(PROGRAM_NAME), &error) ||
-        !(settings->program.list ? list(&analysis, &error) : run(&analysis, &status, &error)))
-        status = cli_fail(PROGRAM_NAME, &error);
-    analysis_close(&analysis);
+    struct session session;
+    struct analyze_result result = {0};
+    struct error error;
+    session_open(&session, settings);
+    struct analyze_capture *capture =
+        session_open_capture(&session, settings->captures, settings->capture_count, &error);
+    status = capture && answer(&session, capture, &result, &error)
+                 ? session_status(&session, &result)
+                 : cli_fail(PROGRAM_NAME, &error);
+    session_close(&session);
+    analyze_close(capture);
     return status;
 }
 

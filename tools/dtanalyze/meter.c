@@ -27,18 +27,16 @@ static bool write_results(void *context, const void *bytes, size_t size, struct 
     return ok;
 }
 
-void meter_attach(struct meter *meter, struct replay_setup *setup)
+void meter_attach(struct meter *meter, const struct capture_status *status,
+                  struct analyze_output *output)
 {
-    if (!setup->feed || !isatty(STDERR_FILENO))
+    if (!status || !status->is_seekable || !isatty(STDERR_FILENO))
         return;
-    const struct capture_status *status = capture_reader_status(setup->catalog->reader);
-    if (!status->is_seekable)
-        return;
-    *meter =
-        (struct meter){status, setup->sink, PTHREAD_MUTEX_INITIALIZER, cli_progress_start(), false};
-    setup->observer = (struct replay_observer){.progress = show, .context = meter};
-    setup->sink.write = write_results;
-    setup->sink.context = meter;
+    *meter = (struct meter){status, output->sink, PTHREAD_MUTEX_INITIALIZER, cli_progress_start(),
+                            false};
+    output->observer = (struct analyze_observer){.progress = show, .context = meter};
+    output->sink.write = write_results;
+    output->sink.context = meter;
 }
 
 void meter_close(struct meter *meter)

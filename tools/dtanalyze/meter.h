@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "analyze/replay/replay.h"
+#include "analyze/analyze.h"
 #include "tools/cli/progress.h"
 
 /* Zeroed, it does nothing. */
@@ -16,8 +16,10 @@ struct meter {
     bool is_line_open;
 };
 
-/* Takes the setup's progress hook, and stands before its sink. The meter must not move. */
-void meter_attach(struct meter *meter, struct replay_setup *setup);
+/* Takes the output's progress hook, and stands before its sink. The meter must not move. `status`
+ * may be NULL. */
+void meter_attach(struct meter *meter, const struct capture_status *status,
+                  struct analyze_output *output);
 void meter_close(struct meter *meter);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "tools/cli/output.h"
 #include "tools/cli/report.h"
-#include "tools/dtanalyze/fleet/fleet.h"
+#include "tools/dtanalyze/fleet.h"
 
 static bool take_moment(void *target, const char *value, struct error *error)
 {
@@ -14,12 +14,12 @@ static bool take_moment(void *target, const char *value, struct error *error)
 
 static bool take_path(void *target, const char *value, struct error *error)
 {
-    static const char *const names[] = {[REPLAY_PATH_AUTO] = "auto",
-                                        [REPLAY_PATH_ORDERED] = "ordered",
-                                        [REPLAY_PATH_COLUMNAR] = "columnar"};
+    static const char *const names[] = {[ANALYZE_PATH_AUTO] = "auto",
+                                        [ANALYZE_PATH_ORDERED] = "ordered",
+                                        [ANALYZE_PATH_COLUMNAR] = "columnar"};
     for (size_t path = 0; path < COUNT_OF(names); path++) {
         if (strcmp(value, names[path]) == 0) {
-            *(enum replay_path *)target = (enum replay_path)path;
+            *(enum analyze_path *)target = (enum analyze_path)path;
             return true;
         }
     }
@@ -41,7 +41,7 @@ static bool take_thread_count(void *target, const char *value, struct error *err
 
 static bool take_format(void *target, const char *value, struct error *error)
 {
-    return (*(const struct output_format **)target = format_find(value, error)) != NULL;
+    return (*(const struct analyze_format **)target = analyze_format_find(value, error)) != NULL;
 }
 
 static const struct cli_option view_options[] = {
@@ -68,13 +68,13 @@ static const struct cli_option fleet_options[] = {
 
 static const struct cli_option tuning_options[] = {
     {0, "explain", NULL, "say which path the program takes, and why; with -e, only that",
-     CLI_FLAG(struct replay_tuning, explains)},
+     CLI_FLAG(struct analyze_tuning, explains)},
     {0, "path", "NAME", "auto, ordered or columnar; the output is the same", take_path,
-     offsetof(struct replay_tuning, path)},
+     offsetof(struct analyze_tuning, path)},
     {0, "threads", "N", "analyze on N threads, in place of one for each core", take_thread_count,
-     offsetof(struct replay_tuning, thread_count)},
+     offsetof(struct analyze_tuning, thread_count)},
     {0, "no-vector", NULL, "use portable code in place of vector instructions",
-     CLI_FLAG(struct replay_tuning, avoids_vectors)},
+     CLI_FLAG(struct analyze_tuning, avoids_vectors)},
 };
 
 static const struct cli_option options[] = {
@@ -138,7 +138,7 @@ static bool check_overview(const struct settings *settings, struct error *error)
     if (settings->capture_count == 0)
         return error_set(error, "%s needs a capture", flag);
     if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
-        settings->format != &format_text)
+        !settings_is_text(settings))
         return error_set(error,
                          "%s runs programs of its own, so it takes no other, and none of -e, -l, "
                          "--format and --diff",
@@ -152,18 +152,18 @@ static bool check_overview(const struct settings *settings, struct error *error)
 
 static bool check_views(const struct settings *settings, struct error *error)
 {
-    const struct output_format *format = settings->format;
+    struct analyze_format_traits format = analyze_format_traits(settings->format);
     bool uses_stdout = !settings->output || strcmp(settings->output, "-") == 0;
-    if (settings->program.list && (settings->before || format != &format_text))
+    if (settings->program.list && (settings->before || !format.is_text))
         return error_set(error, "-l lists probes as text, and takes neither --format nor --diff");
     if (settings->before && settings->capture_count == 0)
         return error_set(error, "--diff takes two captures, as in --diff old.dtr new.dtr");
-    if (settings->before && !format->compares)
-        return error_set(error, "--diff gives text, folded or flamegraph, not %s", format->name);
+    if (settings->before && !format.compares)
+        return error_set(error, "--diff gives text, folded or flamegraph, not %s", format.name);
     if (settings->is_unscaled && !settings->before)
         return error_set(error, "--no-scale goes with --diff");
-    if (format->is_binary && uses_stdout && isatty(STDOUT_FILENO))
-        return error_set(error, "--format %s is binary: name a file with -o", format->name);
+    if (format.is_binary && uses_stdout && isatty(STDOUT_FILENO))
+        return error_set(error, "--format %s is binary: name a file with -o", format.name);
     return true;
 }
 
@@ -186,7 +186,7 @@ static bool check(const struct settings *settings, struct error *error)
 
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
 {
-    *settings = (struct settings){.format = &format_text};
+    *settings = (struct settings){0};
     const struct cli_group groups[] = {
         cli_program_group(&settings->program),
         {"Replay", options, COUNT_OF(options), settings},

@@ -2,8 +2,7 @@
 #ifndef TOOLS_DTANALYZE_SETTINGS_H
 #define TOOLS_DTANALYZE_SETTINGS_H
 
-#include "analyze/formats/formats.h"
-#include "analyze/replay/replay.h"
+#include "analyze/analyze.h"
 #include "tools/cli/program.h"
 
 #define PROGRAM_NAME "dtanalyze"
@@ -15,19 +14,24 @@ struct settings {
     size_t capture_count;
     const char *output;
     struct moment from, to;
-    struct replay_tuning tuning;
+    struct analyze_tuning tuning;
     bool strict;
     bool prompts;
     struct cli_list debug_directories;
     const char *debug_servers;
-    const struct output_format *format;
-    const char *before; /* the capture of --diff */
+    const struct analyze_format *format; /* NULL for text */
+    const char *before;                  /* the capture of --diff */
     bool is_unscaled;
     const char *report; /* the page to write */
     bool summary;
     const char *partial;
     bool merges, lists_recordings;
 };
+
+static inline bool settings_is_text(const struct settings *settings)
+{
+    return analyze_format_traits(settings->format).is_text;
+}
 
 /* As cli_parse(). Free the settings either way. */
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status);

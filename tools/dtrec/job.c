@@ -1,6 +1,6 @@
 #include "tools/dtrec/job.h"
 
-#include "analyze/replay/honesty.h"
+#include "analyze/analyze.h"
 #include "dlang/warnings.h"
 #include "record/plan/language.h"
 #include "tools/cli/report.h"
@@ -79,7 +79,7 @@ void job_note_matches(const struct job *job)
 {
     for (uint32_t i = 0; i < job->program->source_count; i++) {
         struct buffer text = {0};
-        honesty_describe_matches(&job->program->sources[i], job->selection.match_counts[i], &text);
+        analyze_describe_matches(&job->program->sources[i], job->selection.match_counts[i], &text);
         note(&job->progress, "%s", buffer_text(&text));
         buffer_free(&text);
     }

@@ -1,6 +1,5 @@
 /* -l and --plan: what dtrec can say without attaching anything. */
-#include "analyze/engine/engine.h"
-#include "analyze/replay/catalog.h"
+#include "analyze/analyze.h"
 #include "base/escape.h"
 #include "base/units.h"
 #include "record/output/description.h"
@@ -20,12 +19,18 @@ static void flush(struct listing *listing)
     listing->text.size = 0;
 }
 
+static void add_row(void *context, const struct capture_probe *probe)
+{
+    struct listing *listing = context;
+    cli_listing_row(&listing->text, probe, listing->verbose);
+}
+
 static void list_probe(void *context, const struct probe *probe)
 {
     struct listing *listing = context;
     struct capture_probe names = describe_names(probe);
-    if (!engine_is_sample_probe(&names))
-        cli_listing_row(&listing->text, &names, listing->verbose);
+    if (!analyze_is_hidden(&names))
+        add_row(listing, &names);
     if (listing->text.size > 64 * KIB)
         flush(listing);
 }
@@ -34,9 +39,7 @@ bool job_print_probes(const struct job *job, struct error *error)
 {
     struct listing listing = {.verbose = job->settings->program.verbose, .error = error};
     cli_listing_header(&listing.text);
-    for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
-        if (!job->program || catalog_program_matches(job->program, &catalog_builtin_probes[i]))
-            cli_listing_row(&listing.text, &catalog_builtin_probes[i], listing.verbose);
+    analyze_list_builtin(job->program, add_row, &listing);
     struct probe_lister lister = {list_probe, &listing, listing.verbose};
     VECTOR_EACH(probe, &job->selection.probes)
         list_probe(&listing, *probe);

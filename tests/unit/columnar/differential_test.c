@@ -10,10 +10,10 @@ enum {
     PROGRAMS_PER_CAPTURE = 12,
 };
 
-static const struct replay_tuning columnar_tunings[] = {
-    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 1},
-    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 1, .avoids_vectors = true},
-    {.path = REPLAY_PATH_COLUMNAR, .thread_count = 3},
+static const struct analyze_tuning columnar_tunings[] = {
+    {.path = ANALYZE_PATH_COLUMNAR, .thread_count = 1},
+    {.path = ANALYZE_PATH_COLUMNAR, .thread_count = 1, .avoids_vectors = true},
+    {.path = ANALYZE_PATH_COLUMNAR, .thread_count = 3},
 };
 
 static void assert_same(struct run_request request, struct buffer *expected, struct buffer *actual)
@@ -41,7 +41,7 @@ static void compare_paths(struct run_request request)
 {
     struct run_outcome ordered, other;
 
-    request.tuning = (struct replay_tuning){.path = REPLAY_PATH_ORDERED};
+    request.tuning = (struct analyze_tuning){.path = ANALYZE_PATH_ORDERED};
     run_or_fail(&request, &ordered);
     for (size_t i = 0; i < COUNT_OF(columnar_tunings); i++) {
         request.tuning = columnar_tunings[i];
@@ -61,7 +61,7 @@ static void count_rounds(struct run_request request, unsigned long totals[3])
     static const char *const before[] = {"rounds, ", "by columns; ", "a gap, and "};
     struct run_outcome outcome;
 
-    request.tuning = (struct replay_tuning){.path = REPLAY_PATH_COLUMNAR, .explains = true};
+    request.tuning = (struct analyze_tuning){.path = ANALYZE_PATH_COLUMNAR, .explains = true};
     run_or_fail(&request, &outcome);
     for (size_t i = 0; i < COUNT_OF(before); i++) {
         const char *found = strstr(buffer_text(&outcome.notes), before[i]);

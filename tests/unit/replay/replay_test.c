@@ -22,7 +22,7 @@ struct scene {
 
 struct outcome {
     struct buffer out, notes;
-    struct replay_result result;
+    struct analyze_result result;
     struct error error;
     bool ok;
 };

@@ -16,7 +16,7 @@ enum {
 };
 
 struct editor {
-    const struct capture_reader *reader;
+    const struct analyze_capture *capture;
     EditLine *line; /* NULL without a terminal */
     History *history;
     struct buffer history_path;
@@ -37,7 +37,7 @@ static const char *give_prompt(EditLine *line)
     return editor_of(line)->prompt;
 }
 
-static void show_choices(const struct completion *completion)
+static void show_choices(const struct analyze_completion *completion)
 {
     struct winsize size;
     bool is_known = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
@@ -55,7 +55,7 @@ static unsigned char on_tab(EditLine *line, int key)
     struct buffer typed = {0}, addition = {0};
     buffer_add(&typed, editor->earlier_lines->data, editor->earlier_lines->size);
     buffer_add(&typed, info->buffer, (size_t)(info->cursor - info->buffer));
-    struct completion completion = completion_find(editor->reader, buffer_text(&typed));
+    struct analyze_completion completion = completion_find(editor->capture, buffer_text(&typed));
     completion_common_rest(&completion, &addition);
     unsigned char result = CC_REFRESH_BEEP;
     if (addition.size > 0 && el_insertstr(line, buffer_text(&addition)) == 0) {
@@ -64,7 +64,7 @@ static unsigned char on_tab(EditLine *line, int key)
         show_choices(&completion);
         result = CC_REDISPLAY;
     }
-    completion_free(&completion);
+    analyze_completion_close(&completion);
     buffer_free(&typed);
     buffer_free(&addition);
     return result;
@@ -105,13 +105,13 @@ static void load_history(struct editor *editor)
     el_set(editor->line, EL_HIST, history, editor->history);
 }
 
-struct editor *editor_open(const struct capture_reader *reader)
+struct editor *editor_open(const struct analyze_capture *capture)
 {
     struct editor *editor = calloc(1, sizeof *editor);
     if (!editor || !isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
         return editor;
     setlocale(LC_CTYPE, "");
-    editor->reader = reader;
+    editor->capture = capture;
     editor->line = el_init("dtanalyze", stdin, stdout, stderr);
     editor->history = history_init();
     if (!editor->line || !editor->history) {

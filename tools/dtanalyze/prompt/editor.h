@@ -6,8 +6,8 @@
 
 struct editor;
 
-/* NULL when memory runs out. `reader` gives the completions. */
-struct editor *editor_open(const struct capture_reader *reader);
+/* NULL when memory runs out. `capture` gives the completions. */
+struct editor *editor_open(const struct analyze_capture *capture);
 void editor_close(struct editor *editor);
 
 enum editor_event {

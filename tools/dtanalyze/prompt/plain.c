@@ -30,9 +30,9 @@ struct editor {
     char unused;
 };
 
-struct editor *editor_open(const struct capture_reader *reader)
+struct editor *editor_open(const struct analyze_capture *capture)
 {
-    (void)reader;
+    (void)capture;
     return calloc(1, sizeof(struct editor));
 }
 

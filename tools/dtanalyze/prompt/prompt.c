@@ -15,12 +15,11 @@
 
 #include "tools/cli/report.h"
 #include "tools/dtanalyze/prompt/editor.h"
-#include "tools/dtanalyze/prompt/scan.h"
 
 struct prompt {
     struct settings settings; /* a copy that owns nothing, with the present window */
     int (*analyze)(const struct settings *settings);
-    struct capture_reader *reader;
+    const struct capture_reader *reader;
     struct notes notes;
     bool is_over;
     int status; /* the last that was not 0 */
@@ -197,8 +196,7 @@ static bool goes_on(struct buffer *text)
     trim_end(text);
     bool is_continued = text->size > 0 && text->data[text->size - 1] == '\\';
     text->size -= is_continued;
-    struct scan scan = scan_text(buffer_text(text));
-    bool is_open = buffer_text(text)[0] != '.' && (scan.depth > 0 || scan.in_comment);
+    bool is_open = buffer_text(text)[0] != '.' && analyze_is_unfinished(buffer_text(text));
     if (!(is_continued || is_open) || text->size > D_MAX_SOURCE_SIZE)
         return false;
     buffer_add_char(text, '\n');
@@ -262,9 +260,12 @@ int prompt_run(const struct settings *settings, int (*analyze)(const struct sett
     struct error error;
     if (!check(settings, &error))
         return cli_usage_error(PROGRAM_NAME, &error);
-    prompt.reader = capture_reader_open(settings->captures, settings->capture_count, NULL, &error);
-    if (!prompt.reader)
+    const struct analyze_source source = {.kind = ANALYZE_FILES,
+                                          .paths = {settings->captures, settings->capture_count}};
+    struct analyze_capture *capture = analyze_open(&source, &error);
+    if (!capture)
         return cli_fail(PROGRAM_NAME, &error);
+    prompt.reader = analyze_reader(capture);
     const struct capture_status *status = capture_reader_status(prompt.reader);
     bool is_terminal = isatty(STDIN_FILENO);
     if (is_terminal)
@@ -274,13 +275,13 @@ int prompt_run(const struct settings *settings, int (*analyze)(const struct sett
 
     /* Without SA_RESTART, so that Ctrl-C breaks the wait for a key. */
     sigaction(SIGINT, &(struct sigaction){.sa_handler = on_interrupt}, NULL);
-    struct editor *editor = editor_open(prompt.reader);
+    struct editor *editor = editor_open(capture);
     if (editor)
         converse(&prompt, editor);
     else
         error_begin_no_memory(&error);
     int result = !editor ? cli_fail(PROGRAM_NAME, &error) : is_terminal ? 0 : prompt.status;
     editor_close(editor);
-    capture_reader_close(prompt.reader);
+    analyze_close(capture);
     return result;
 }

@@ -20,14 +20,14 @@ struct live {
     _Atomic uint64_t progress;
     const char *_Atomic stop_reason;
     bool ok;
-    struct replay_result result;
+    struct analyze_result result;
     struct error error;
 };
 
 bool live_is_needed(const struct live_setup *setup)
 {
-    return setup->settings->live || replay_find_action(setup->program, D_ACTION_EXIT) ||
-           (setup->store.snapshot && replay_find_action(setup->program, D_ACTION_SNAPSHOT));
+    return setup->settings->live || analyze_find_action(setup->program, D_ACTION_EXIT) ||
+           (setup->store.snapshot && analyze_find_action(setup->program, D_ACTION_SNAPSHOT));
 }
 
 static void take_progress(void *context, uint64_t time)
@@ -47,44 +47,29 @@ static void take_exit(void *context)
     ((struct live *)context)->stop_reason = "the program called exit()";
 }
 
-static bool discard(void *context, const void *bytes, size_t size, struct error *error)
-{
-    (void)context;
-    (void)bytes;
-    (void)size;
-    (void)error;
-    return true;
-}
-
-static bool replay_stream(struct live *live, struct feed *feed, const struct catalog *catalog)
+static bool follow(struct live *live, struct analyze_capture *capture)
 {
     bool is_shown = live->setup.settings->live;
-    struct replay_setup setup = {
-        .program = live->setup.program,
-        .catalog = catalog,
-        .feed = feed,
-        .is_own = true,
-        .purpose = is_shown ? REPLAY_LIVE : REPLAY_DECISIONS,
-        .sink = is_shown ? cli_console_sink(&live->console) : (struct print_sink){.write = discard},
+    const struct analyze_options options = {
+        .output = {.sink = is_shown ? cli_console_sink(&live->console) : (struct print_sink){0},
+                   .hooks = live->setup.hooks,
+                   .observer = {take_progress, take_snapshot, take_exit, live}},
         .notes = is_shown ? live->setup.notes : (struct notes){0},
-        .hooks = live->setup.hooks,
-        .observer = {take_progress, take_snapshot, take_exit, live},
     };
-    struct replay *replay = replay_open(&setup, &live->error);
-    bool ok = replay && replay_run(replay, &live->result, &live->error);
-    replay_close(replay);
+    struct analyze_query *query =
+        analyze_follow(capture, live->setup.program, is_shown, &options, &live->error);
+    bool ok = query && analyze_run(query, &live->result, &live->error);
+    analyze_query_close(query);
     return ok;
 }
 
 static void *run(void *context)
 {
     struct live *live = context;
-    struct catalog catalog = {0};
-    struct feed *feed = feed_open_fd(live->fd, "the live output", &live->error);
-    live->ok = feed && catalog_open(&catalog, feed_reader(feed), &live->error) &&
-               replay_stream(live, feed, &catalog);
-    catalog_close(&catalog);
-    feed_close(feed);
+    const struct analyze_source source = {ANALYZE_PIPE, "the live output", .fd = live->fd};
+    struct analyze_capture *capture = analyze_open(&source, &live->error);
+    live->ok = capture && follow(live, capture);
+    analyze_close(capture);
     close(live->fd);
     if (!live->ok)
         live->stop_reason = live->error.system_code == EPIPE ? "the output was closed"

@@ -5,15 +5,15 @@
 #ifndef TOOLS_DTREC_OUTPUT_LIVE_H
 #define TOOLS_DTREC_OUTPUT_LIVE_H
 
-#include "analyze/replay/replay.h"
+#include "analyze/analyze.h"
 #include "tools/dtrec/output/store.h"
 
 struct live_setup {
     const struct d_program *program;
     const struct output_settings *settings;
     struct notes notes;
-    struct replay_hooks hooks; /* from cli_console_permit() */
-    struct store store;        /* for its snapshot() */
+    struct analyze_hooks hooks; /* from cli_console_permit() */
+    struct store store;         /* for its snapshot() */
 };
 
 struct live;

@@ -121,7 +121,7 @@ static bool open_parts(struct output *output, const struct d_program *program, s
         !open_store(output, error))
         return false;
     setup.store = output->store;
-    output->has_snapshots = replay_find_action(program, D_ACTION_SNAPSHOT) != NULL;
+    output->has_snapshots = analyze_find_action(program, D_ACTION_SNAPSHOT) != NULL;
     return !live_is_needed(&setup) || (output->live = live_open(&setup, error)) != NULL;
 }
 

@@ -1,13 +1,8 @@
-#include "tools/dtanalyze/fleet/total.h"
-
-#include <errno.h>
+#include "analyze/fleet/total.h"
 
 #include "analyze/fleet/order.h"
 #include "base/file.h"
 #include "base/hash.h"
-#include "tools/cli/output.h"
-#include "tools/cli/report.h"
-#include "tools/dtanalyze/formatted.h"
 
 #define MOST_PARTIAL_BYTES ((size_t)INT32_MAX)
 
@@ -15,38 +10,61 @@ enum {
     MOST_NOTES_A_RECORDING = 200
 };
 
-bool share_open(struct share *share, const struct settings *settings,
-                const struct survey_recording *recording, struct error *error)
+static bool share_compile(struct share *share, const struct analyze_source *source,
+                          const struct d_request *request, const struct analyze_options *options,
+                          struct error *error)
 {
-    *share = (struct share){.settings = *settings};
-    share->settings.captures = recording->paths;
-    share->settings.capture_count = recording->path_count;
-    return analysis_open(&share->analysis, &share->settings, (struct notes){0}, error) &&
-           analysis_compile(&share->analysis, error);
+    return (share->capture = analyze_open(source, error)) &&
+           (share->query = analyze_compile(share->capture, request, options, error));
 }
 
-static bool share_open_outline(struct share *share, const struct total *total, struct notes notes,
-                               struct error *error)
+/* A recording's own run prints nothing, and tells the caller nothing. */
+static struct analyze_options silent(const struct analyze_options *options)
 {
-    *share = (struct share){.settings = *total->settings};
-    share->settings.capture_count = 0;
-    if (!analysis_open(&share->analysis, &share->settings, notes, error))
+    return (struct analyze_options){.from = options->from,
+                                    .to = options->to,
+                                    .tuning = options->tuning,
+                                    .interrupted = options->interrupted};
+}
+
+bool share_open(struct share *share, const struct analyze_fleet_setup *setup,
+                const struct survey_recording *recording, struct error *error)
+{
+    const struct analyze_source source = {.kind = ANALYZE_FILES,
+                                          .paths = {recording->paths, recording->path_count},
+                                          .debug_directories = setup->source.debug_directories,
+                                          .debug_servers = setup->source.debug_servers};
+    const struct analyze_options options = silent(&setup->options);
+    *share = (struct share){0};
+    if (!share_compile(share, &source, &setup->request, &options, error))
         return false;
-    struct buffer *outline = &share->outline;
-    buffer_add(outline, total->partial.outline.data, total->partial.outline.size);
-    if (outline->failed)
+    share->query->purpose = REPLAY_SHARE;
+    return true;
+}
+
+/* The outline is copied, since an earlier recording's may yet replace it. */
+static bool share_open_outline(struct share *share, const struct total *total,
+                               const struct analyze_options *options, struct error *error)
+{
+    const struct analyze_fleet_setup *setup = total->setup;
+    *share = (struct share){0};
+    buffer_add(&share->outline, total->partial.outline.data, total->partial.outline.size);
+    if (share->outline.failed)
         return error_no_memory(error);
-    share->outline_reader = capture_reader_open_memory(outline->data, outline->size, NULL, error);
-    return share->outline_reader &&
-           catalog_open(&share->analysis.catalog, share->outline_reader, error) &&
-           analysis_compile(&share->analysis, error) &&
-           (fleet_shape_of(share->analysis.program) == total->partial.shape ||
+    const struct analyze_source source = {.kind = ANALYZE_MEMORY,
+                                          .bytes = share->outline.data,
+                                          .size = share->outline.size,
+                                          .debug_directories = setup->source.debug_directories,
+                                          .debug_servers = setup->source.debug_servers,
+                                          .notes = options->notes};
+    return share_compile(share, &source, &setup->request, options, error) &&
+           (fleet_shape_of(share->query->program) == total->partial.shape ||
             error_set(error, "the partials' aggregations are not those of this program"));
 }
 
 struct partial_piece share_piece(const struct share *share, const char *name)
 {
-    const struct catalog *catalog = &share->analysis.catalog;
+    const struct catalog *catalog = &share->query->catalog;
     const struct capture_status *span = capture_reader_status(catalog->reader);
     struct partial_piece piece = {.name = name,
                                   .start_time = span->start_time,
@@ -59,10 +77,8 @@ struct partial_piece share_piece(const struct share *share, const char *name)
 
 void share_close(struct share *share)
 {
-    if (share->analysis.settings)
-        analysis_close(&share->analysis);
-    if (share->outline_reader)
-        capture_reader_close(share->outline_reader);
+    analyze_query_close(share->query);
+    analyze_close(share->capture);
     buffer_free(&share->outline);
 }
 
@@ -91,9 +107,9 @@ static uint64_t hash_moment(const struct moment *moment, uint64_t hash)
                        hash_number((uint64_t)moment->utc_offset, hash));
 }
 
-static uint64_t question_of(const struct settings *settings)
+static uint64_t question_of(const struct analyze_fleet_setup *setup)
 {
-    struct d_request request = cli_program_request(&settings->program);
+    const struct d_request request = setup->request;
     uint64_t hash = 0;
     for (size_t i = 0; i < request.source_count; i++) {
         const struct d_source *source = &request.sources[i];
@@ -103,12 +119,12 @@ static uint64_t question_of(const struct settings *settings)
     hash = hash_strings(request.options, true, hash);
     hash = hash_strings(request.preprocessor_arguments, true, hash);
     hash = hash_strings(request.macro_arguments, false, hash);
-    return hash_moment(&settings->to, hash_moment(&settings->from, hash));
+    return hash_moment(&setup->options.to, hash_moment(&setup->options.from, hash));
 }
 
-void total_open(struct total *total, const struct settings *settings)
+void total_open(struct total *total, const struct analyze_fleet_setup *setup)
 {
-    *total = (struct total){.settings = settings, .partial.question = question_of(settings)};
+    *total = (struct total){.setup = setup, .partial.question = question_of(setup)};
 }
 
 void total_close(struct total *total)
@@ -131,11 +147,11 @@ bool total_leave_out(struct total *total, const char *problem, struct error *err
 
 static bool open_rows(struct total *total, struct error *error)
 {
-    const struct analysis *lead = &total->lead.analysis;
+    struct share *lead = &total->lead;
     return total->rows ||
-           (share_open_outline(&total->lead, total, (struct notes){0}, error) &&
-            fleet_is_mergeable(lead->program, error) && (total->names = names_open(error)) &&
-            (total->rows = aggregates_open(lead->program, total->names, error)));
+           (share_open_outline(lead, total, &(struct analyze_options){0}, error) &&
+            fleet_is_mergeable(lead->query->program, error) && (total->names = names_open(error)) &&
+            (total->rows = aggregates_open(lead->query->program, total->names, error)));
 }
 
 struct note_taker {
@@ -159,27 +175,26 @@ static bool run_share(struct total *total, struct share *share, struct note_take
                       struct error *error)
 {
     struct partial *partial = &total->partial;
-    struct analysis *analysis = &share->analysis;
+    struct analyze_query *query = share->query;
     struct partial_piece piece = share_piece(share, taker->name);
-    struct replay_result result;
+    struct analyze_result result;
     if (partial->pieces.count == 0)
-        partial->shape = fleet_shape_of(analysis->program);
-    if (partial->shape != fleet_shape_of(analysis->program))
+        partial->shape = fleet_shape_of(query->program);
+    if (partial->shape != fleet_shape_of(query->program))
         return error_set(error, "its types or macro arguments give the aggregations other keys "
                                 "or buckets than the captures before it");
-    analysis->notes = (struct notes){take_note, taker};
-    analysis->purpose = REPLAY_SHARE;
-    if (!fleet_is_mergeable(analysis->program, error) || !analysis_prepare(analysis, NULL, error) ||
-        !replay_run(analysis->replay, &result, error))
+    query->options.notes = (struct notes){take_note, taker};
+    if (!fleet_is_mergeable(query->program, error) || !query_prepare(query, NULL, error) ||
+        !replay_run(query->replay, &result, error))
         return false;
     piece.from = result.from;
     piece.until = result.until;
     partial->is_incomplete |= result.is_incomplete;
     if (taker->lacks_memory || !partial_add_piece(partial, &piece))
         return error_no_memory(error);
-    return partial_offer_outline(partial, &piece, &analysis->catalog, analysis->program, error) &&
+    return partial_offer_outline(partial, &piece, &query->catalog, query->program, error) &&
            open_rows(total, error) &&
-           aggregates_merge(total->rows, replay_aggregates(analysis->replay), error);
+           aggregates_merge(total->rows, replay_aggregates(query->replay), error);
 }
 
 bool total_add_recording(struct total *total, const struct survey_recording *recording,
@@ -187,7 +202,7 @@ bool total_add_recording(struct total *total, const struct survey_recording *rec
 {
     struct note_taker taker = {.partial = &total->partial, .name = recording->name};
     struct share share;
-    bool ok = share_open(&share, total->settings, recording, error) &&
+    bool ok = share_open(&share, total->setup, recording, error) &&
               run_share(total, &share, &taker, error);
     share_close(&share);
     return ok || error_wrap(error, "%s", recording->name);
@@ -212,62 +227,30 @@ bool total_add_partial(struct total *total, const char *path, struct error *erro
     return ok;
 }
 
-static bool check_pieces(struct total *total, struct error *error)
+bool total_check(struct total *total, struct error *error)
 {
-    bool keeps_state = total->rows && fleet_keeps_state(total->lead.analysis.program);
+    bool keeps_state = total->rows && fleet_keeps_state(total->lead.query->program);
     return partial_check_pieces(&total->partial, keeps_state, error);
-}
-
-bool total_write(struct total *total, int *status, struct error *error)
-{
-    const char *path = total->settings->partial;
-    if (!check_pieces(total, error))
-        return false;
-    struct buffer file = {0};
-    struct cli_output output = {0};
-    partial_write(&total->partial, total->rows, &file);
-    bool ok = (!file.failed || error_no_memory(error)) &&
-              cli_output_open(&output, path, CLI_OUTPUT_ATOMIC | CLI_OUTPUT_FORCE, error) &&
-              (file_write_all(output.fd, file.data, file.size) ||
-               error_system(error, errno, "cannot write %s", path)) &&
-              cli_output_commit(&output, error);
-    cli_output_close(&output);
-    buffer_free(&file);
-    if (ok && total->settings->strict && total->partial.is_incomplete) {
-        struct notes notes = cli_notes(PROGRAM_NAME);
-        partial_report(&total->partial, &notes);
-        *status = CLI_INCOMPLETE;
-    }
-    return ok;
-}
-
-static bool run_to_end(struct analysis *analysis, int *status, struct error *error)
-{
-    if (analysis->settings->format != &format_text)
-        return formatted_run(analysis, status, error);
-    struct replay_result result;
-    if (!analysis_prepare(analysis, NULL, error) || !replay_run(analysis->replay, &result, error))
-        return false;
-    *status = analysis_status(analysis, &result);
-    return true;
 }
 
 /* The program is compiled anew, so that END does not depend on which partial came first. */
 bool total_answer(struct total *total, const struct fleet_member *members, size_t member_count,
-                  int *status, struct error *error)
+                  struct analyze_result *result, struct error *error)
 {
-    struct notes notes = cli_notes(PROGRAM_NAME);
-    if (!check_pieces(total, error))
+    const struct analyze_options *options = &total->setup->options;
+    if (!total_check(total, error))
         return false;
-    partial_report(&total->partial, &notes);
+    partial_report(&total->partial, &options->notes);
     if (total->partial.pieces.count == 0)
         return error_set(error, "no capture could be read");
     struct fleet_input input = {&total->partial, total->rows, members, member_count};
     struct replay_player player = fleet_player(&input);
     struct share share;
-    bool ok = share_open_outline(&share, total, notes, error);
-    share.analysis.player = &player;
-    ok = ok && run_to_end(&share.analysis, status, error);
+    bool ok = share_open_outline(&share, total, options, error);
+    if (ok) {
+        share.query->player = &player;
+        ok = analyze_run(share.query, result, error);
+    }
     share_close(&share);
     return ok;
 }

@@ -1,7 +1,7 @@
 /* One program over the captures of many hosts: --partial, --merge, --recordings, or none of them.
  */
-#ifndef TOOLS_DTANALYZE_FLEET_FLEET_H
-#define TOOLS_DTANALYZE_FLEET_FLEET_H
+#ifndef TOOLS_DTANALYZE_FLEET_H
+#define TOOLS_DTANALYZE_FLEET_H
 
 #include "tools/dtanalyze/settings.h"
 

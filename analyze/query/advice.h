@@ -1,5 +1,5 @@
-#ifndef TOOLS_DTANALYZE_ADVICE_H
-#define TOOLS_DTANALYZE_ADVICE_H
+#ifndef ANALYZE_QUERY_ADVICE_H
+#define ANALYZE_QUERY_ADVICE_H
 
 #include "dlang/compile.h"
 #include "format/model.h"
