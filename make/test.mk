@@ -25,6 +25,7 @@ $(OUT)/tests/unit/%: $(OUT)/obj/tests/unit/%.o $(TESTED_LIBRARIES)
 	$(LINK) $(UNIT_FLAGS) -lcmocka $(RECORDER_LIBS)
 
 $(OUT)/tests/unit/format/intake_test: UNIT_FLAGS := -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+$(OUT)/tests/unit/symbolize/spaces_test: UNIT_FLAGS := -Wl,--wrap=malloc
 $(OUT)/tests/unit/replay/analyze_test: UNIT_FLAGS := -Wl,--wrap=pthread_create
 
 # A workload is traced, not tested, so every variant shares one plain build of it. A line
