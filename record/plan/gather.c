@@ -16,7 +16,10 @@ enum {
 
 static bool add_want(struct plan *plan, struct wants *wants, struct want want, struct error *error)
 {
-    /* Those beyond what a probe can hold are only there to be refused. */
+    /*
+     * Merges equal wants. A list that is longer than a probe can hold will be refused, so the
+     * search stops there.
+     */
     for (size_t i = 0; i < MIN_OF(wants->list.count, CAPTURE_MAX_FIELDS); i++) {
         struct want *other = &wants->list.items[i];
         if (other->kind == want.kind && other->address == want.address &&
@@ -57,7 +60,10 @@ bool gather_need(struct plan *plan, struct wants *wants, const struct slice_need
     return true;
 }
 
-/* For a question not yet asked, the default of 20 frames would often be too few. */
+/*
+ * The frames that --with takes. They serve programs that are not written yet, for which the default
+ * of 20 would often be too few.
+ */
 static uint32_t extra_frames(const struct plan *plan, enum d_option option, uint32_t all)
 {
     const struct d_options *options = &plan->program->options;
@@ -112,7 +118,7 @@ static bool has_field(const struct probe *probe, const char *name)
     return false;
 }
 
-/* A probe's own facts are always there, and its spare ones when the program names them. */
+/* A probe's own facts are always recorded, and its optional fields when the program names them. */
 bool gather_named_fact(struct fields *fields, const struct slice_need *need)
 {
     const struct probe *probe = fields->probe;
@@ -154,7 +160,10 @@ static void add_stack(struct gathering *g, const struct want *want)
     struct fact fact = is_user ? stacks_user_fact(want->frames) : stacks_kernel_fact(want->frames);
     if (has_field(g->fields->probe, fact.field.name))
         return;
-    /* The provider of a probe that fires elsewhere takes the stack at another probe. */
+    /*
+     * If the probe runs in another thread than its own, its provider takes the stack at another
+     * probe, where the guard cannot be tested.
+     */
     const struct term *guard =
         g->fields->probe->is_elsewhere ? term_constant(g->fields->plan->terms, 1) : want->guard;
     fields_add_guarded(g->fields, fact, guard);

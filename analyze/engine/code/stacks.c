@@ -3,7 +3,7 @@
 #include "analyze/engine/share.h"
 #include "base/hash.h"
 
-/* In these ops `number` is the stack's field. NULL after fault. */
+/* In these ops `number` is the stack's field. NULL after a fault. */
 static const struct capture_stack *stack_of(struct engine *engine, const struct op *op)
 {
     uint64_t id = engine->now.values[op->number];

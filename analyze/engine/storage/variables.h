@@ -52,7 +52,7 @@ static inline uint64_t variable_first_word(const struct d_variable *definition)
     return definition->type->kind == D_TYPE_STRING ? NAMES_EMPTY_TEXT : 0;
 }
 
-/* Functions that take an engine report fault as fault.h says. */
+/* Functions that take an engine report faults as fault.h says. */
 bool variables_open(struct engine *engine);
 void variables_close(struct variables *variables);
 void variables_mark(const struct variables *variables, struct names *names);
