@@ -15,7 +15,7 @@ static uint32_t lines_per_event(const struct analyze_query *query,
     return count;
 }
 
-/* Chunks say how many events they hold, so none is decoded. The replay reports any fault. */
+/* Chunks say how many events they hold, so none is decoded. The replay reports any damage. */
 static uint64_t count_lines(const struct analyze_source *source, const uint32_t *weights,
                             uint32_t probe_count, uint64_t most)
 {
