@@ -7,6 +7,7 @@
 #include "analyze/engine/origins.h"
 #include "analyze/fleet/play.h"
 #include "analyze/replay/state.h"
+#include "base/heap.h"
 #include "format/lacks.h"
 
 struct strand {
@@ -154,22 +155,12 @@ static bool advance(const struct kway_merge *merge, struct strand *strand, struc
     return pass_gaps(strand, strand->event->time, error);
 }
 
-static bool comes_first(const struct strand *one, const struct strand *other)
+static bool comes_first(struct strand *const *one, struct strand *const *other)
 {
-    return one->due != other->due ? one->due < other->due : one < other;
+    return (*one)->due != (*other)->due ? (*one)->due < (*other)->due : *one < *other;
 }
 
-static void sink(struct kway_merge *merge, size_t at)
-{
-    struct strand **heap = merge->heap, *strand = heap[at];
-    for (size_t child; (child = 2 * at + 1) < merge->live_count; at = child) {
-        child += child + 1 < merge->live_count && comes_first(heap[child + 1], heap[child]);
-        if (!comes_first(heap[child], strand))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = strand;
-}
+HEAP_DEFINE(strands, struct strand *, comes_first)
 
 /* The replay's window is the least that holds every strand's. */
 static void widen_window(const struct kway_merge *merge, const struct strand *strand)
@@ -201,8 +192,7 @@ static bool open_strands(struct kway_merge *merge, const struct fleet_input *inp
         if (strand->event)
             merge->heap[merge->live_count++] = strand;
     }
-    for (size_t i = merge->live_count / 2; i-- > 0;)
-        sink(merge, i);
+    strands_build(merge->heap, merge->live_count);
     return true;
 }
 
@@ -228,9 +218,10 @@ static bool fire_next(struct kway_merge *merge, struct error *error)
     replay->is_over = !engine_fire(replay->engine, strand->event);
     if (!replay->is_over && !advance(merge, strand, error))
         return error_wrap(error, "%s", strand->member->name);
-    if (!strand->event)
-        merge->heap[0] = merge->heap[--merge->live_count];
-    sink(merge, 0);
+    if (strand->event)
+        strands_sift_down(merge->heap, merge->live_count, 0);
+    else
+        strands_pop(merge->heap, &merge->live_count);
     return true;
 }
 

@@ -4,6 +4,7 @@
  */
 #include "format/merge.h"
 
+#include "base/heap.h"
 #include "base/vector.h"
 #include "format/read/decoder.h"
 
@@ -57,17 +58,7 @@ static inline bool comes_first(const struct head *a, const struct head *b)
     return a->time < b->time || (a->time == b->time && a->cpu < b->cpu);
 }
 
-static inline void sift_down(struct head *heap, size_t count, size_t at)
-{
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && comes_first(&heap[child + 1], &heap[child]);
-        if (!comes_first(&heap[child], &heap[at]))
-            return;
-        struct head moved = heap[at];
-        heap[at] = heap[child];
-        heap[child] = moved;
-    }
-}
+HEAP_DEFINE(heads, struct head, comes_first)
 
 static bool make_room(struct capture_merge *merge, struct capture_batches batches,
                       size_t chunk_count)
@@ -126,8 +117,7 @@ bool capture_merge_load(struct capture_merge *merge, const struct capture_round 
     for (size_t i = 0; i < round->chunk_count; i++)
         if (decoded.sequences[i].count > 0)
             add_head(merge, decoded.batches, decoded.sequences[i]);
-    for (size_t at = merge->heap.count / 2; at-- > 0;)
-        sift_down(merge->heap.items, merge->heap.count, at);
+    heads_build(merge->heap.items, merge->heap.count);
     return true;
 }
 
@@ -147,10 +137,10 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
     if (--head->left > 0) {
         const struct source *next = &merge->sources.items[*head->sequence];
         head->time = next->times[next->row];
+        heads_sift_down(head, merge->heap.count, 0);
     } else {
-        *head = merge->heap.items[--merge->heap.count];
+        heads_pop(head, &merge->heap.count);
     }
-    sift_down(head, merge->heap.count, 0);
     return &merge->event;
 }
 

@@ -6,6 +6,7 @@
  * time only at the events of threads that ran on more than one CPU in the round.
  */
 #include "analyze/columnar/run/worker.h"
+#include "base/heap.h"
 
 static bool begin_round(struct turns *turns, const struct capture_round *round)
 {
@@ -92,27 +93,13 @@ static bool add_runs(struct worker *worker, const struct capture_round *round,
     return true;
 }
 
-/* Runs are numbered by rising CPU, which settles equal times. */
-static bool waits_less(const struct turns *turns, uint32_t left, uint32_t right)
+/* Runs lie in the order of their CPUs, which settles equal times. */
+static bool waits_less(struct turn_run *const *a, struct turn_run *const *b)
 {
-    uint64_t a = turns->runs.items[left].time, b = turns->runs.items[right].time;
-
-    return a != b ? a < b : left < right;
+    return (*a)->time != (*b)->time ? (*a)->time < (*b)->time : *a < *b;
 }
 
-static void sift_down(struct turns *turns, size_t at)
-{
-    uint32_t *heap = turns->heap.items;
-
-    for (size_t child; (child = 2 * at + 1) < turns->heap.count; at = child) {
-        child += child + 1 < turns->heap.count && waits_less(turns, heap[child + 1], heap[child]);
-        if (!waits_less(turns, heap[child], heap[at]))
-            break;
-        uint32_t run = heap[at];
-        heap[at] = heap[child];
-        heap[child] = run;
-    }
-}
+HEAP_DEFINE(runs, struct turn_run *, waits_less)
 
 /*
  * Takes a run's turns, until one of a merged thread comes after that which `rival` waits at.
@@ -156,15 +143,15 @@ static void merge_runs(struct worker *worker)
 {
     struct turns *turns = &worker->turns;
     struct turn_run *runs = turns->runs.items;
-    uint32_t *heap = turns->heap.items;
+    struct turn_run **heap = turns->heap.items;
 
     while (turns->heap.count > 1) {
-        uint32_t rival = heap[1 + (turns->heap.count > 2 && waits_less(turns, heap[2], heap[1]))];
-        if (!take_turns(worker, &runs[heap[0]], &runs[rival]))
-            heap[0] = heap[--turns->heap.count];
-        sift_down(turns, 0);
+        if (take_turns(worker, heap[0], heap[runs_first_child(heap, turns->heap.count, 0)]))
+            runs_sift_down(heap, turns->heap.count, 0);
+        else
+            runs_pop(heap, &turns->heap.count);
     }
-    runs[1] = runs[heap[0]];
+    runs[1] = *heap[0];
     runs[0] = (struct turn_run){turns->merged.items, turns->merged.items + turns->merged.count, 0};
     turns->runs.count = 2;
 }
@@ -180,7 +167,7 @@ static bool needs_merge(const struct worker *worker)
     return is_any_merged && worker->turns.runs.count > 1;
 }
 
-/* All runs start out waiting at time 0, so in the order of their numbers they are a heap. */
+/* All runs start out waiting at time 0, so in their own order they are a heap already. */
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded)
 {
@@ -196,7 +183,7 @@ bool turns_order(struct worker *worker, const struct capture_round *round,
     if (!VECTOR_RENEW(&turns->merged, count) || !VECTOR_RESERVE(&turns->heap, turns->runs.count))
         return false;
     for (turns->heap.count = 0; turns->heap.count < turns->runs.count; turns->heap.count++)
-        turns->heap.items[turns->heap.count] = (uint32_t)turns->heap.count;
+        turns->heap.items[turns->heap.count] = &turns->runs.items[turns->heap.count];
     turns_rewind(worker);
     merge_runs(worker);
     return true;

@@ -87,7 +87,8 @@ struct turns {
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
     VECTOR(struct turn_run) runs; /* to be taken one after another, once they are ordered */
-    VECTOR(uint32_t) merged, heap;
+    VECTOR(uint32_t) merged;
+    VECTOR(struct turn_run *) heap;
 };
 
 /* Among the round's threads. */
