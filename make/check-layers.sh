@@ -43,6 +43,12 @@ done
 refuse "$0 must give each subfolder of record/ a place in its order" \
     "$(printf '%s\n' record/*/ | grep -vE "^record/($allowed)/" || true)"
 
+for folder in tools web; do
+    refuse "$folder/ may include only the public headers of edit/ and import/" \
+        "$(includes "$folder" '(edit|import)/' |
+            grep -vE '["<](edit/edit|edit/inspect|import/import)\.h' || true)"
+done
+
 for folder in base dlang format symbolize analyze edit import web \
     tools/cli tools/dtanalyze tools/dttool; do
     refuse "$folder/ must build without libbpf and the recorder" \

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "analyze/replay/honesty.h"
-#include "analyze/replay/moment.h"
 #include "base/glob.h"
 #include "base/probe_names.h"
+#include "format/moment.h"
 #include "format/probes.h"
 
 #define EACH_DESCRIPTION(description, program)                                      \
