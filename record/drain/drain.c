@@ -10,6 +10,7 @@
  */
 #include "record/drain/drain.h"
 
+#include "base/heap.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
 #include "record/drain/feeder.h"
@@ -275,22 +276,12 @@ static bool finish_event(struct drain *drain, struct record *record, struct erro
     return ok;
 }
 
-static bool is_before(struct due a, struct due b)
+static bool is_before(const struct due *a, const struct due *b)
 {
-    return a.time != b.time ? a.time < b.time : a.queue < b.queue;
+    return a->time != b->time ? a->time < b->time : a->queue < b->queue;
 }
 
-static void sift_down(struct due *heap, size_t count, size_t at)
-{
-    struct due moved = heap[at];
-    for (size_t child; (child = 2 * at + 1) < count; at = child) {
-        child += child + 1 < count && is_before(heap[child + 1], heap[child]);
-        if (!is_before(heap[child], moved))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = moved;
-}
+HEAP_DEFINE(dues, struct due, is_before)
 
 static struct due due_of(struct queue *queue)
 {
@@ -314,15 +305,14 @@ static bool finish_events(struct drain *drain, uint64_t until, struct error *err
     }
     struct due *heap = drain->due.items;
     size_t count = drain->due.count;
-    for (size_t at = count / 2; at-- > 0;)
-        sift_down(heap, count, at);
+    dues_build(heap, count);
     while (count > 0 && heap->time <= until) {
         struct queue *queue = heap->queue;
         if (!finish_event(drain, queue_first(queue, &queue->in_turn), error))
             return false;
         queue->in_turn.first++;
         *heap = due_of(queue);
-        sift_down(heap, count, 0);
+        dues_sift_down(heap, count, 0);
     }
     return !drain->finisher.scratch.failed || error_no_memory(error);
 }
