@@ -16,9 +16,9 @@
 #include <stdatomic.h>
 
 #include "analyze/print/sink.h"
-#include "analyze/replay/moment.h"
 #include "base/interner.h"
 #include "dlang/compile.h"
+#include "format/moment.h"
 #include "format/reader.h"
 
 /* Captures */

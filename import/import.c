@@ -86,7 +86,7 @@ void import_close(struct import *import)
 {
     if (!import)
         return;
-    if (import->input)
+    if (import->importer && import->input)
         import->importer->close(import->input);
     if (import->stream.file && import->stream.file != stdin)
         fclose(import->stream.file);
