@@ -2,7 +2,6 @@
 #include "analyze/query/query.h"
 
 #include "analyze/query/advice.h"
-#include "analyze/replay/honesty.h"
 
 static bool take_feed(struct analyze_query *query, struct error *error)
 {
