@@ -275,7 +275,4 @@ bool analyze_fleet_run(struct analyze_fleet *fleet, struct analyze_result *resul
 void analyze_fleet_write_partial(const struct analyze_fleet *fleet, struct buffer *out);
 void analyze_fleet_note_warnings(struct analyze_fleet *fleet);
 
-/* Whether the file begins as a partial does. */
-bool analyze_is_partial(const char *path);
-
 #endif

@@ -33,6 +33,11 @@ web       base|dlang|format|symbolize|analyze|edit|import|web
 tools     base|dlang|format|symbolize|record|analyze|edit|import|web|tools
 RULES
 
+for folder in tools web; do
+    refuse "of analyze/, $folder/ may include only analyze/analyze.h" \
+        "$(includes "$folder" analyze/ | grep -v '["<]analyze/analyze\.h[">]' || true)"
+done
+
 # A subfolder of record/ may include itself and those before it, but not the files at record/'s top.
 allowed=
 for part in kernel scope rings bpf stacks providers plan drain output; do

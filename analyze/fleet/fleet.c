@@ -7,7 +7,7 @@
 
 struct analyze_fleet {
     struct analyze_fleet_setup setup;
-    struct survey survey;
+    struct capture_set set;
     struct total total;
 };
 
@@ -22,7 +22,7 @@ struct analyze_fleet *analyze_fleet_open(const struct analyze_fleet_setup *setup
     fleet->setup = *setup;
     total_open(&fleet->total, &fleet->setup);
     const struct capture_strings *paths = &setup->source.paths;
-    if (survey_take(&fleet->survey, paths->items, setup->merges ? 0 : paths->count, error))
+    if (capture_set_open(&fleet->set, paths->items, setup->merges ? 0 : paths->count, error))
         return fleet;
     analyze_fleet_close(fleet);
     return NULL;
@@ -33,13 +33,13 @@ void analyze_fleet_close(struct analyze_fleet *fleet)
     if (!fleet)
         return;
     total_close(&fleet->total);
-    survey_free(&fleet->survey);
+    capture_set_close(&fleet->set);
     free(fleet);
 }
 
 size_t analyze_fleet_recording_count(const struct analyze_fleet *fleet)
 {
-    return fleet->survey.recordings.count;
+    return fleet->set.recordings.count;
 }
 
 static void add_field(struct buffer *line, const char *text, char end)
@@ -55,7 +55,7 @@ static void add_field(struct buffer *line, const char *text, char end)
 
 void analyze_fleet_list(const struct analyze_fleet *fleet, struct buffer *out)
 {
-    VECTOR_EACH(file, &fleet->survey.files) {
+    VECTOR_EACH(file, &fleet->set.files) {
         for (size_t i = 0; !file->problem && i < sizeof file->recording; i++)
             buffer_printf(out, "%02x", file->recording[i]);
         add_field(out, file->problem ? "-" : "", '\t');
@@ -92,15 +92,15 @@ static void show_progress(const struct analyze_fleet_setup *setup, size_t done, 
         setup->progress(setup->context, done, count);
 }
 
-static bool run_apart(struct total *total, const struct survey *survey,
+static bool run_apart(struct total *total, const struct capture_set *set,
                       struct analyze_result *result, struct error *error)
 {
     const struct analyze_fleet_setup *setup = total->setup;
-    size_t done = 0, count = survey->recordings.count;
+    size_t done = 0, count = set->recordings.count;
     bool ok = true;
     for (; ok && done < count && !is_interrupted(setup); done++) {
         show_progress(setup, done, count);
-        ok = total_add_recording(total, &survey->recordings.items[done], error);
+        ok = total_add_recording(total, &set->recordings.items[done], error);
     }
     show_progress(setup, count, count);
     if (ok && is_interrupted(setup) && setup->makes_partial)
@@ -114,7 +114,7 @@ static bool run_apart(struct total *total, const struct survey *survey,
 }
 
 static bool enlist(struct total *total, struct share *share, const struct share *first,
-                   const struct survey_recording *recording, struct error *error)
+                   const struct capture_recording *recording, struct error *error)
 {
     if (!share_open(share, total->setup, recording, error))
         return false;
@@ -132,15 +132,15 @@ static bool enlist(struct total *total, struct share *share, const struct share 
            partial_offer_outline(&total->partial, &piece, &query->catalog, query->program, error);
 }
 
-static bool run_together(struct total *total, const struct survey *survey,
+static bool run_together(struct total *total, const struct capture_set *set,
                          struct analyze_result *result, struct error *error)
 {
-    size_t count = survey->recordings.count;
+    size_t count = set->recordings.count;
     struct share *shares = calloc(count, sizeof *shares);
     struct fleet_member *members = calloc(count, sizeof *members);
     bool ok = (shares && members) || error_no_memory(error);
     for (size_t i = 0; ok && i < count; i++) {
-        const struct survey_recording *recording = &survey->recordings.items[i];
+        const struct capture_recording *recording = &set->recordings.items[i];
         ok = enlist(total, &shares[i], shares, recording, error) ||
              error_wrap(error, "%s", recording->name);
         if (ok)
@@ -156,7 +156,7 @@ static bool run_together(struct total *total, const struct survey *survey,
 }
 
 static bool choose_way(const struct analyze_fleet_setup *setup,
-                       const struct survey_recording *recording, bool *is_apart,
+                       const struct capture_recording *recording, bool *is_apart,
                        struct error *error)
 {
     struct notes notes = setup->options.tuning.explains ? setup->options.notes : (struct notes){0};
@@ -176,8 +176,8 @@ static bool choose_way(const struct analyze_fleet_setup *setup,
 
 static bool plan(const struct analyze_fleet *fleet, bool *is_apart, struct error *error)
 {
-    const struct survey_recording *recordings = fleet->survey.recordings.items;
-    size_t count = fleet->survey.recordings.count;
+    const struct capture_recording *recordings = fleet->set.recordings.items;
+    size_t count = fleet->set.recordings.count;
     if (fleet->setup.request.source_count == 0) {
         if (count < 2)
             return error_set(error, "a fleet needs a program");
@@ -195,10 +195,10 @@ bool analyze_fleet_check(struct analyze_fleet *fleet, struct error *error)
     bool is_apart;
     if (!plan(fleet, &is_apart, error))
         return false;
-    VECTOR_EACH(file, &fleet->survey.files)
+    VECTOR_EACH(file, &fleet->set.files)
         if (file->problem)
             return error_set(error, "%s", file->problem);
-    VECTOR_EACH(recording, &fleet->survey.recordings) {
+    VECTOR_EACH(recording, &fleet->set.recordings) {
         struct share share;
         bool ok = share_open(&share, &fleet->setup, recording, error) &&
                   analyze_check(share.query, error);
@@ -219,11 +219,11 @@ bool analyze_fleet_run(struct analyze_fleet *fleet, struct analyze_result *resul
         return merge(total, result, error);
     if (!plan(fleet, &is_apart, error))
         return false;
-    VECTOR_EACH(file, &fleet->survey.files)
+    VECTOR_EACH(file, &fleet->set.files)
         if (file->problem && !total_leave_out(total, file->problem, error))
             return false;
-    return is_apart ? run_apart(total, &fleet->survey, result, error)
-                    : run_together(total, &fleet->survey, result, error);
+    return is_apart ? run_apart(total, &fleet->set, result, error)
+                    : run_together(total, &fleet->set, result, error);
 }
 
 void analyze_fleet_write_partial(const struct analyze_fleet *fleet, struct buffer *out)
@@ -234,9 +234,4 @@ void analyze_fleet_write_partial(const struct analyze_fleet *fleet, struct buffe
 void analyze_fleet_note_warnings(struct analyze_fleet *fleet)
 {
     partial_report(&fleet->total.partial, &fleet->setup.options.notes);
-}
-
-bool analyze_is_partial(const char *path)
-{
-    return partial_is_at(path);
 }

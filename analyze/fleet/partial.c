@@ -1,15 +1,10 @@
 #include "analyze/fleet/partial.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
-#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/units.h"
 #include "format/writer.h"
-
-static const char magic[8] = "\x89"
-                             "DTP\r\n\x1a\n";
 
 enum {
     VERSION = 1,
@@ -119,7 +114,7 @@ static void put_piece(struct buffer *out, const struct partial_piece *piece)
 
 void partial_write(const struct partial *partial, const struct aggregates *rows, struct buffer *out)
 {
-    buffer_add(out, magic, sizeof magic);
+    buffer_add(out, partial_magic, sizeof partial_magic);
     put_varint(out, VERSION);
     put_varint(out, partial->question);
     put_varint(out, partial->shape);
@@ -186,21 +181,10 @@ static bool take_pieces(struct partial *partial, struct cursor *in, const char *
     return !partial->outline.failed;
 }
 
-bool partial_is_at(const char *path)
-{
-    char start[sizeof magic];
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool matches =
-        read(fd, start, sizeof start) == sizeof start && memcmp(start, magic, sizeof start) == 0;
-    close(fd);
-    return matches;
-}
-
 static bool open_file(const struct buffer *file, struct cursor *in, struct error *error)
 {
-    if (file->size < sizeof magic + CHECKSUM_SIZE || memcmp(file->data, magic, sizeof magic) != 0) {
+    if (file->size < sizeof partial_magic + CHECKSUM_SIZE ||
+        memcmp(file->data, partial_magic, sizeof partial_magic) != 0) {
         error_begin(error, 0, "it is not a partial");
         return error_hint(error, "--merge takes the files that --partial writes");
     }
@@ -209,7 +193,7 @@ static bool open_file(const struct buffer *file, struct cursor *in, struct error
         error_begin(error, 0, "it is damaged or cut short: its checksum is wrong");
         return error_hint(error, "make it again with --partial");
     }
-    *in = cursor_over(file->data + sizeof magic, size - sizeof magic);
+    *in = cursor_over(file->data + sizeof partial_magic, size - sizeof partial_magic);
     uint64_t version = take_varint(in);
     return version == VERSION ||
            error_set(error, "it is a partial of version %" PRIu64 ", which needs a newer dtanalyze",

@@ -8,6 +8,7 @@
 
 #include "analyze/fleet/rows.h"
 #include "analyze/replay/catalog.h"
+#include "format/recordings.h"
 
 /* Consecutive files of one recording. Times are on its own clock. */
 struct partial_piece {
@@ -47,9 +48,6 @@ bool partial_offer_outline(struct partial *partial, const struct partial_piece *
 /* `rows` is NULL if there are no pieces. Running out of memory shows in `out`. */
 void partial_write(const struct partial *partial, const struct aggregates *rows,
                    struct buffer *out);
-
-/* Whether the file begins as a partial does. */
-bool partial_is_at(const char *path);
 
 /* Adds an untrusted file of the same question, but for its rows, which `rows` is left over. */
 bool partial_read(struct partial *partial, const struct buffer *file, const char *name,

@@ -28,7 +28,7 @@ static struct analyze_options silent(const struct analyze_options *options)
 }
 
 bool share_open(struct share *share, const struct analyze_fleet_setup *setup,
-                const struct survey_recording *recording, struct error *error)
+                const struct capture_recording *recording, struct error *error)
 {
     const struct analyze_source source = {.kind = ANALYZE_FILES,
                                           .paths = {recording->paths, recording->path_count},
@@ -197,7 +197,7 @@ static bool run_share(struct total *total, struct share *share, struct note_take
            aggregates_merge(total->rows, replay_aggregates(query->replay), error);
 }
 
-bool total_add_recording(struct total *total, const struct survey_recording *recording,
+bool total_add_recording(struct total *total, const struct capture_recording *recording,
                          struct error *error)
 {
     struct note_taker taker = {.partial = &total->partial, .name = recording->name};

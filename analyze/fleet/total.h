@@ -3,8 +3,8 @@
 #define ANALYZE_FLEET_TOTAL_H
 
 #include "analyze/fleet/play.h"
-#include "analyze/fleet/survey.h"
 #include "analyze/query/query.h"
+#include "format/recordings.h"
 
 /* The program, compiled against one recording or against a partial's outline. */
 struct share {
@@ -15,7 +15,7 @@ struct share {
 
 /* Close it either way. */
 bool share_open(struct share *share, const struct analyze_fleet_setup *setup,
-                const struct survey_recording *recording, struct error *error);
+                const struct capture_recording *recording, struct error *error);
 struct partial_piece share_piece(const struct share *share, const char *name);
 /* Takes a zeroed one too. */
 void share_close(struct share *share);
@@ -34,7 +34,7 @@ void total_close(struct total *total);
 /* Notes that a capture is left out. */
 bool total_leave_out(struct total *total, const char *problem, struct error *error);
 
-bool total_add_recording(struct total *total, const struct survey_recording *recording,
+bool total_add_recording(struct total *total, const struct capture_recording *recording,
                          struct error *error);
 bool total_add_partial(struct total *total, const char *path, struct error *error);
 

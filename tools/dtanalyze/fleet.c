@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "format/recordings.h"
 #include "tools/cli/output.h"
 #include "tools/cli/report.h"
 #include "tools/dtanalyze/interrupt.h"
@@ -24,7 +25,7 @@ static bool holds_something(const char *path)
 static bool check_partial(const struct settings *settings, struct error *error)
 {
     const char *path = settings->partial;
-    if (holds_something(path) && (settings->merges || !analyze_is_partial(path)))
+    if (holds_something(path) && (settings->merges || !partial_is_at(path)))
         return error_set(
             error,
             "--partial names the file to write, and %s exists: remove it, or choose another name",
@@ -39,7 +40,7 @@ static bool check_captures(const struct settings *settings, struct error *error)
 {
     for (size_t i = 0;
          !settings->merges && !settings->lists_recordings && i < settings->capture_count; i++)
-        if (holds_something(settings->captures[i]) && analyze_is_partial(settings->captures[i]))
+        if (holds_something(settings->captures[i]) && partial_is_at(settings->captures[i]))
             return error_set(error, "%s is a partial, not a capture: give --merge",
                              settings->captures[i]);
     return true;

@@ -3,7 +3,7 @@
 
 #include <errno.h>
 
-#include "analyze/fleet/survey.h"
+#include "format/recordings.h"
 #include "tools/cli/report.h"
 #include "tools/dttool/commands.h"
 
@@ -62,12 +62,12 @@ static int worse_of(int one, int other)
     return one == CLI_FAILURE || other == CLI_SUCCESS ? one : other;
 }
 
-static int verify_each(const struct survey *survey)
+static int verify_each(const struct capture_set *set)
 {
     int status = CLI_SUCCESS;
-    VECTOR_EACH(each, &survey->recordings)
+    VECTOR_EACH(each, &set->recordings)
         status = worse_of(status, verify_one(each->first->path, each->paths, each->path_count));
-    VECTOR_EACH(file, &survey->files)
+    VECTOR_EACH(file, &set->files)
         if (file->problem)
             status = worse_of(status, verify_one(file->path, &file->path, 1));
     return status;
@@ -75,12 +75,12 @@ static int verify_each(const struct survey *survey)
 
 static int verify(const char *const *paths, size_t count)
 {
-    struct survey survey;
+    struct capture_set set;
     struct error error;
-    int status = !survey_take(&survey, paths, count, &error) ? cli_fail(PROGRAM_NAME, &error)
-                 : survey.recordings.count > 1               ? verify_each(&survey)
-                                                             : verify_one(NULL, paths, count);
-    survey_free(&survey);
+    int status = !capture_set_open(&set, paths, count, &error) ? cli_fail(PROGRAM_NAME, &error)
+                 : set.recordings.count > 1                    ? verify_each(&set)
+                                                               : verify_one(NULL, paths, count);
+    capture_set_close(&set);
     return status;
 }
 
