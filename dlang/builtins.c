@@ -4,25 +4,24 @@
  */
 #include "dlang/builtins.h"
 
-#define ROW(name, signature, needs, traits) \
-    {                                       \
-        name, signature, needs, traits      \
+#include <stddef.h>
+
+#define ROW(name, signature, needs, traits)  \
+    {                                        \
+        name, signature, needs, traits, NULL \
     }
 #define PLAIN(name, signature) ROW(name, signature, 0, 0)
 #define NEEDS(name, signature, needs) ROW(name, signature, needs, 0)
 #define DOES(name, signature, traits) ROW(name, signature, 0, traits)
+#define OF_THREAD(id, c_name, form, d_name, d_type, ...)         \
+    [D_VAR_##id].name = d_name, [D_VAR_##id].signature = d_type, \
+    [D_VAR_##id].member = &thread_members[THREAD_##id],
 
 const struct d_builtin d_builtin_variables[D_VAR_COUNT] = {
     [D_VAR_TIMESTAMP] = PLAIN("timestamp", "uint64_t"),
     [D_VAR_WALLTIMESTAMP] = PLAIN("walltimestamp", "int64_t"),
     [D_VAR_VTIMESTAMP] = NEEDS("vtimestamp", "uint64_t", D_NEEDS_VTIMESTAMP),
     [D_VAR_CPU] = PLAIN("cpu", "processorid_t"),
-    [D_VAR_PID] = PLAIN("pid", "pid_t"),
-    [D_VAR_TID] = PLAIN("tid", "id_t"),
-    [D_VAR_PPID] = PLAIN("ppid", "pid_t"),
-    [D_VAR_UID] = PLAIN("uid", "uid_t"),
-    [D_VAR_GID] = PLAIN("gid", "gid_t"),
-    [D_VAR_EXECNAME] = PLAIN("execname", "string"),
     [D_VAR_ERRNO] = PLAIN("errno", "int"),
     [D_VAR_ID] = PLAIN("id", "uint_t"),
     [D_VAR_EPID] = PLAIN("epid", "uint_t"),
@@ -30,26 +29,20 @@ const struct d_builtin d_builtin_variables[D_VAR_COUNT] = {
     [D_VAR_PROBEMOD] = PLAIN("probemod", "string"),
     [D_VAR_PROBEFUNC] = PLAIN("probefunc", "string"),
     [D_VAR_PROBENAME] = PLAIN("probename", "string"),
-    [D_VAR_CURTHREAD] = PLAIN("curthread", "struct task_struct *"),
     [D_VAR_CALLER] = NEEDS("caller", "uintptr_t", D_NEEDS_STACK),
     [D_VAR_UCALLER] = NEEDS("ucaller", "uint64_t", D_NEEDS_USER_STACK),
     [D_VAR_STACKDEPTH] = NEEDS("stackdepth", "uint32_t", D_NEEDS_STACK),
     [D_VAR_USTACKDEPTH] = NEEDS("ustackdepth", "uint32_t", D_NEEDS_USER_STACK),
     [D_VAR_IPL] = PLAIN("ipl", "uint_t"),
-    [D_VAR_CWD] = NEEDS("cwd", "string", D_NEEDS_CWD),
-    [D_VAR_ROOT] = NEEDS("root", "string", D_NEEDS_ROOT),
-    [D_VAR_CGROUP] = NEEDS("cgroup", "string", D_NEEDS_CGROUP),
-    [D_VAR_CONTAINER] = NEEDS("container", "string", D_NEEDS_CGROUP),
-    [D_VAR_ZONENAME] = NEEDS("zonename", "string", D_NEEDS_CGROUP),
     [D_VAR_HOSTNAME] = PLAIN("hostname", "string"),
-    [D_VAR_PSARGS] = NEEDS("execargs", "string", D_NEEDS_PSARGS),
-    [D_VAR_PGID] = PLAIN("__pgid", "pid_t"),
-    [D_VAR_SID] = PLAIN("__sid", "pid_t"),
-    [D_VAR_EUID] = PLAIN("__euid", "uid_t"),
-    [D_VAR_EGID] = PLAIN("__egid", "gid_t"),
-    [D_VAR_START_TIME] = PLAIN("__start_time", "uint64_t"),
-    [D_VAR_IS_32_BIT] = PLAIN("__is_32_bit", "int"),
-};
+    [D_VAR_CWD].needs = D_NEEDS_CWD,
+    [D_VAR_ROOT].needs = D_NEEDS_ROOT,
+    [D_VAR_CGROUP].needs = D_NEEDS_CGROUP,
+    [D_VAR_CONTAINER].needs = D_NEEDS_CGROUP,
+    [D_VAR_ZONENAME].needs = D_NEEDS_CGROUP,
+    [D_VAR_PSARGS].needs = D_NEEDS_PSARGS,
+    [D_VAR_PSARGS].traits = D_IS_UNLISTED,
+    THREAD_MEMBERS(THREAD_SKIP, OF_THREAD)};
 
 const struct d_builtin d_subroutines[D_SUB_COUNT] = {
     [D_SUB_ALLOCA] = DOES("alloca", "void *(size_t)", D_HAS_EFFECT),

@@ -4,6 +4,8 @@
 
 #include <stdint.h>
 
+#include "base/thread_members.h"
+
 /* What an event must carry, besides its time, CPU, thread and arguments. */
 enum d_need {
     D_NEEDS_STACK = 1 << 0,
@@ -24,27 +26,27 @@ enum d_trait {
     D_ALTERS_SYSTEM = 1 << 1, /* it would change the traced system */
     D_RUNS_OUTSIDE = 1 << 2,  /* system() and freopen() */
     D_HAS_EFFECT = 1 << 3,    /* a subroutine that changes or depends on hidden state */
+    D_IS_UNLISTED = 1 << 4,   /* completion does not offer it */
 };
 
 struct d_builtin {
     const char *name;
-    const char *signature; /* a variable's type, or "result(operand, [optional])" */
-    uint32_t needs;        /* enum d_need */
-    uint32_t traits;       /* enum d_trait */
+    const char *signature;              /* a variable's type, or "result(operand, [optional])" */
+    uint32_t needs;                     /* enum d_need */
+    uint32_t traits;                    /* enum d_trait */
+    const struct thread_member *member; /* if it is a variable of the thread */
 };
 
-/* arg0 to arg9 and args[] are D_NODE_ARGUMENT. */
+/*
+ * arg0 to arg9 and args[] are D_NODE_ARGUMENT. The thread's variables, such as D_VAR_PID, come from
+ * base/thread_members.h.
+ */
+#define D_THREAD_VARIABLE(id, ...) D_VAR_##id,
 enum d_builtin_variable {
     D_VAR_TIMESTAMP,
     D_VAR_WALLTIMESTAMP,
     D_VAR_VTIMESTAMP,
     D_VAR_CPU,
-    D_VAR_PID,
-    D_VAR_TID,
-    D_VAR_PPID,
-    D_VAR_UID,
-    D_VAR_GID,
-    D_VAR_EXECNAME,
     D_VAR_ERRNO,
     D_VAR_ID,
     D_VAR_EPID,
@@ -52,28 +54,15 @@ enum d_builtin_variable {
     D_VAR_PROBEMOD,
     D_VAR_PROBEFUNC,
     D_VAR_PROBENAME,
-    D_VAR_CURTHREAD,
     D_VAR_CALLER,
     D_VAR_UCALLER,
     D_VAR_STACKDEPTH,
     D_VAR_USTACKDEPTH,
     D_VAR_IPL, /* always 0, as in DTrace for Linux */
-    D_VAR_CWD,
-    D_VAR_ROOT,
-    D_VAR_CGROUP,
-    D_VAR_CONTAINER,
-    D_VAR_ZONENAME,
     D_VAR_HOSTNAME,
-    /* Reached through curpsinfo and curlwpsinfo. */
-    D_VAR_PSARGS,
-    D_VAR_PGID,
-    D_VAR_SID,
-    D_VAR_EUID,
-    D_VAR_EGID,
-    D_VAR_START_TIME,
-    D_VAR_IS_32_BIT,
-    D_VAR_COUNT
+    THREAD_MEMBERS(THREAD_SKIP, D_THREAD_VARIABLE) D_VAR_COUNT
 };
+#undef D_THREAD_VARIABLE
 
 /*
  * Operands have the signature's types. Optional ones that were left out are absent. The operands

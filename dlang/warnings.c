@@ -131,8 +131,10 @@ struct inspection {
 
 static bool is_process_name(const struct d_node *node)
 {
-    if (node->kind == D_NODE_BUILTIN)
-        return node->builtin == D_VAR_EXECNAME;
+    if (node->kind == D_NODE_BUILTIN) {
+        const struct thread_member *member = d_node_builtin(node)->member;
+        return member && member->reader == READS_NAME;
+    }
     return node->kind == D_NODE_FACT && glob_matches("*->pr_fname", node->text);
 }
 

@@ -15,6 +15,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/thread_members.h"
+
 enum {
     CAPTURE_MAX_CPUS = 8192,
     CAPTURE_MAX_PROBES = 1 << 18,
@@ -179,20 +181,23 @@ struct capture_probe {
     uint32_t flags;       /* set by the reader: a set of enum capture_probe_flag */
 };
 
-/* One thread at one moment. A change of any member makes a new definition. */
-struct capture_thread {
-    uint64_t incarnation; /* names the thread for life, across exec; unique in the recording */
-    uint64_t space;       /* names its address space in mappings; never CAPTURE_KERNEL_SPACE */
-    uint64_t address;     /* curthread */
-    uint64_t start_time;
-    uint32_t pid, tid, ppid, pgid, sid; /* as the recorder saw them; 0 outside its pid namespace */
-    uint32_t uid, gid, euid, egid;
-    uint32_t pid_namespace, mount_namespace, net_namespace; /* inode numbers */
-    bool is_32_bit;
-    const char *execname;
-    const char *psargs, *cwd, *root, *cgroup; /* NULL when not taken */
-    const uint32_t *ancestors;                /* pids: the parent, its parent, and so on */
+#define DECLARE_U64(name) uint64_t name;
+#define DECLARE_U32(name) uint32_t name;
+#define DECLARE_FLAG(name) bool name;
+#define DECLARE_STRING(name) const char *name;
+#define DECLARE_OPTIONAL(name) const char *name;
+#define DECLARE_DERIVED(name)
+#define DECLARE_ANCESTORS(name) \
+    const uint32_t *name;       \
     uint32_t ancestor_count;
+#define DECLARE_THREAD_MEMBER(id, name, form, ...) DECLARE_##form(name)
+
+/*
+ * One thread at one moment. A change of any member makes a new definition. The members, such as
+ * `pid` and `execname`, are the rows of base/thread_members.h.
+ */
+struct capture_thread {
+    THREAD_MEMBERS(DECLARE_THREAD_MEMBER, DECLARE_THREAD_MEMBER)
 };
 
 struct capture_blob {

@@ -1,6 +1,7 @@
 #include "analyze/engine/share.h"
 
 #include "analyze/engine/subroutines/subroutines.h"
+#include "format/thread.h"
 
 uint64_t engine_global(const struct engine *engine, const struct d_variable *variable)
 {
@@ -65,9 +66,7 @@ bool engine_is_thread_variable(enum d_builtin_variable variable)
 
 uint64_t engine_thread_number(const struct capture_thread *thread, enum d_builtin_variable variable)
 {
-    uint64_t facts[THREAD_FACT_COUNT] = {0};
-    thread_set_numbers(facts, thread);
-    return facts[thread_facts[variable]];
+    return capture_thread_number(thread, thread_facts[variable]);
 }
 
 struct span engine_thread_text(const struct capture_thread *thread,

@@ -171,7 +171,8 @@ static void offer_builtins(struct analyze_completion *completion, const struct d
                            size_t count, const char *ending)
 {
     for (size_t i = 0; i < count; i++)
-        if (rows[i].name && rows[i].name[0] != '_' && !(rows[i].traits & D_ALTERS_SYSTEM))
+        if (rows[i].name && rows[i].name[0] != '_' &&
+            !(rows[i].traits & (D_ALTERS_SYSTEM | D_IS_UNLISTED)))
             analyze_offer(completion, rows[i].name, ending);
 }
 
@@ -195,7 +196,7 @@ static void offer_names(struct analyze_completion *completion, const struct capt
     if (name - typed >= 2 && strncmp(name - 2, "->", 2) == 0)
         return;
     completion->word = name;
-    offer_builtins(completion, d_builtin_variables, D_VAR_PSARGS, "");
+    offer_builtins(completion, d_builtin_variables, D_VAR_COUNT, "");
     offer_builtins(completion, d_subroutines, D_SUB_COUNT, "(");
     offer_builtins(completion, d_actions, D_ACTION_COUNT, "(");
     offer_builtins(completion, d_aggregating_functions, D_AGG_FUNCTION_COUNT, "(");

@@ -7,10 +7,6 @@
  */
 #include "dlang/slice/slicer.h"
 
-enum {
-    EXECNAME_SIZE = 16
-};
-
 void follow_may_fault(struct slicer *s)
 {
     s->may_have_faulted = true;
@@ -113,11 +109,12 @@ static const struct term *strings_equal(struct slicer *s, const struct term *lef
         return NULL;
     if (left->kind == TERM_STRING)
         return term_constant(&s->terms, strncmp(left->text, right->text, strsize) == 0);
-    if (left->kind != TERM_EXECNAME || strsize < EXECNAME_SIZE)
+    if (left->kind != TERM_NAME || strsize < THREAD_NAME_SIZE)
         return NULL;
-    if (strlen(right->text) >= EXECNAME_SIZE)
+    if (strlen(right->text) >= THREAD_NAME_SIZE)
         return term_constant(&s->terms, 0);
-    return term_make(&s->terms, (struct term){.kind = TERM_IS_NAMED, .text = right->text});
+    return term_make(&s->terms,
+                     (struct term){TERM_IS_NAMED, .value = left->value, .text = right->text});
 }
 
 static const struct term *compare_strings(struct slicer *s, const struct d_node *node,

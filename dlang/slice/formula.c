@@ -1,5 +1,7 @@
 #include "dlang/slice/formula.h"
 
+#include "dlang/builtins.h"
+
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -174,12 +176,26 @@ static bool range_implies(const struct formula *premise, const struct formula *c
     return low <= high && high <= outer.high - outer.low;
 }
 
+/* If the test starts with this name variable and then `comparison`, the size of both; else 0. */
+static size_t name_test_size(const struct formula *test, const struct d_builtin *variable,
+                             const char *comparison)
+{
+    if (!variable->member || variable->member->reader != READS_NAME ||
+        !starts_with(test->text, test->size, variable->name))
+        return 0;
+    size_t size = strlen(variable->name);
+    return starts_with(test->text + size, test->size - size, comparison) ? size + strlen(comparison)
+                                                                         : 0;
+}
+
 /* Having one name implies not having another. With an escape, a name has several spellings. */
 static bool name_implies(const struct formula *premise, const struct formula *conclusion)
 {
-    const size_t skip = strlen("execname == \"");
-    if (!starts_with(premise->text, premise->size, "execname == \"") ||
-        !starts_with(conclusion->text, conclusion->size, "execname != \""))
+    size_t skip = 0;
+    for (int i = 0; i < D_VAR_COUNT && skip == 0; i++)
+        if (name_test_size(conclusion, &d_builtin_variables[i], " != \"") > 0)
+            skip = name_test_size(premise, &d_builtin_variables[i], " == \"");
+    if (skip == 0)
         return false;
     const char *name = conclusion->text + skip;
     size_t size = conclusion->size - skip;

@@ -62,25 +62,29 @@ static const char *probe_part(const struct slice_probe *probe, enum d_builtin_va
     return parts[which - D_VAR_PROBEPROV];
 }
 
+static const struct term *follow_thread_variable(struct slicer *s, const struct d_node *node)
+{
+    const struct thread_member *member = d_node_builtin(node)->member;
+    if (!member->is_filterable)
+        return term_unknown(&s->terms, node);
+    if (member->reader == READS_NAME)
+        return term_make(&s->terms, (struct term){TERM_NAME, .value = node->builtin});
+    return typed_leaf(s, (struct term){TERM_BUILTIN, .value = node->builtin}, node->type);
+}
+
 const struct term *follow_builtin(struct slicer *s, const struct d_node *node)
 {
     add_listed_needs(s, node);
+    if (d_node_builtin(node)->member)
+        return follow_thread_variable(s, node);
     /* One program may serve the same probe in many processes, where these two differ. */
     bool varies = node->builtin == D_VAR_ID || node->builtin == D_VAR_PROBEPROV;
     bool is_known =
         s->probe->id != SLICE_ANY_PROBE && !(varies && probe_is_in_process(s->probe->provider));
     switch (node->builtin) {
     case D_VAR_CPU:
-    case D_VAR_PID:
-    case D_VAR_TID:
-    case D_VAR_PPID:
-    case D_VAR_UID:
-    case D_VAR_GID:
     case D_VAR_ERRNO:
-    case D_VAR_CURTHREAD:
         return typed_leaf(s, (struct term){TERM_BUILTIN, .value = node->builtin}, node->type);
-    case D_VAR_EXECNAME:
-        return term_make(&s->terms, (struct term){.kind = TERM_EXECNAME});
     case D_VAR_ID:
         return is_known ? term_constant(&s->terms, s->probe->id) : term_unknown(&s->terms, node);
     case D_VAR_PROBEPROV:

@@ -69,7 +69,7 @@ static void print_junction(const struct term *term, struct buffer *out)
 static void print_not(const struct term *test, struct buffer *out)
 {
     if (test->kind == TERM_IS_NAMED) {
-        buffer_add_string(out, "execname != ");
+        buffer_printf(out, "%s != ", d_builtin_variables[test->value].name);
         print_string(test->text, out);
     } else {
         buffer_add_char(out, '!');
@@ -110,13 +110,14 @@ static void print_leaf(const struct term *term, struct buffer *out)
         buffer_printf(out, "arg%" PRIu64, term->value);
         break;
     case TERM_BUILTIN:
+    case TERM_NAME:
         buffer_add_string(out, d_builtin_variables[term->value].name);
         break;
     case TERM_FACT:
         buffer_add_string(out, term->text);
         break;
     case TERM_IS_NAMED:
-        buffer_add_string(out, "execname == ");
+        buffer_printf(out, "%s == ", d_builtin_variables[term->value].name);
         print_string(term->text, out);
         break;
     case TERM_SYMBOL:
@@ -124,9 +125,6 @@ static void print_leaf(const struct term *term, struct buffer *out)
         break;
     case TERM_STRING:
         print_string(term->text, out);
-        break;
-    case TERM_EXECNAME:
-        buffer_add_string(out, "execname");
         break;
     default:
         buffer_add_string(out, "...");

@@ -16,7 +16,7 @@ enum term_kind {
     TERM_ARGUMENT, /* arg`value` */
     TERM_BUILTIN,  /* the enum d_builtin_variable `value` */
     TERM_FACT,     /* the integer field `text` */
-    TERM_IS_NAMED, /* the test execname == `text` */
+    TERM_IS_NAMED, /* the test that the name `value`, such as execname, is `text` */
     TERM_WRAP,     /* [number], cut to `size` bytes and extended */
     TERM_BINARY,   /* [left, right] */
     TERM_NOT,      /* [test] */
@@ -32,8 +32,8 @@ enum term_kind {
     TERM_COPY,     /* [user address]: a pointer to D's copy of the bytes there */
     TERM_RISKY,    /* [test] whose evaluation may fault or have an effect */
 
-    TERM_STRING, /* `text` */
-    TERM_EXECNAME,
+    TERM_STRING,  /* `text` */
+    TERM_NAME,    /* the enum d_builtin_variable `value`: a name such as execname */
     TERM_BLOCK,   /* [pointer]: the struct or array there */
     TERM_OWN,     /* a pointer into D's own memory, made by `node` */
     TERM_UNSET,   /* a this-> string or struct before any assignment */

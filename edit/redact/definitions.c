@@ -4,6 +4,7 @@
  */
 #include "edit/redact/redactor.h"
 #include "format/probes.h"
+#include "format/thread.h"
 
 enum {
     LAST_ERRNO = 4095
@@ -13,13 +14,17 @@ void redact_thread(struct redactor *redactor, struct capture_thread *thread)
 {
     thread->incarnation = redact_number(redactor, thread->incarnation);
     thread->space = redact_number(redactor, thread->space);
-    if (thread->address)
-        thread->address = redact_kernel_address(redactor, thread->address);
-    thread->execname = redact_text(redactor, thread->execname);
-    thread->psargs = redact_text(redactor, thread->psargs);
-    thread->cwd = redact_text(redactor, thread->cwd);
-    thread->root = redact_text(redactor, thread->root);
-    thread->cgroup = redact_text(redactor, thread->cgroup);
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
+        const struct thread_member *member = &thread_members[fact];
+        if (thread_member_is_stored_text(member)) {
+            const char *text = capture_thread_text(thread, fact);
+            capture_thread_set_text(thread, fact, redact_text(redactor, text));
+        } else if (member->secret == SECRET_KERNEL_ADDRESS) {
+            uint64_t address = capture_thread_number(thread, fact);
+            if (address)
+                capture_thread_set_number(thread, fact, redact_kernel_address(redactor, address));
+        }
+    }
 }
 
 /* A buffer keeps its length, and is filled with letters that depend on all of it. */

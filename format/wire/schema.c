@@ -73,15 +73,15 @@ static const struct member probe_members[] = {
 #undef OWNER
 
 #define OWNER struct capture_thread
-static const struct member thread_members[] = {
-    NUMBER(incarnation), NUMBER(space), NUMBER(address), NUMBER(start_time),
-    NUMBER(pid), NUMBER(tid), NUMBER(ppid), NUMBER(pgid), NUMBER(sid),
-    NUMBER(uid), NUMBER(gid), NUMBER(euid), NUMBER(egid),
-    NUMBER(pid_namespace), NUMBER(mount_namespace), NUMBER(net_namespace),
-    UP_TO(is_32_bit, 1),
-    STRING(execname), OPTIONAL(psargs), OPTIONAL(cwd), OPTIONAL(root), OPTIONAL(cgroup),
-    LIST(ancestors, ancestor_count, pid_item, 0),
-};
+#define STORE_U64(name) NUMBER(name),
+#define STORE_U32(name) NUMBER(name),
+#define STORE_FLAG(name) UP_TO(name, 1),
+#define STORE_STRING(name) STRING(name),
+#define STORE_OPTIONAL(name) OPTIONAL(name),
+#define STORE_DERIVED(name)
+#define STORE_ANCESTORS(name) LIST(name, ancestor_count, pid_item, 0),
+#define STORE(id, name, form, ...) STORE_##form(name)
+static const struct member stored_thread_members[] = {THREAD_MEMBERS(STORE, STORE)};
 #undef OWNER
 
 #define OWNER struct capture_blob
@@ -136,7 +136,8 @@ static const struct member loss_members[] = {
 /* clang-format on */
 
 const struct schema record_schemas[RECORD_KINDS] = {
-    [RECORD_THREAD] = {TABLE(thread_members, struct capture_thread), .weight = 256, .first_id = 1},
+    [RECORD_THREAD] = {TABLE(stored_thread_members, struct capture_thread), .weight = 256,
+                       .first_id = 1},
     [RECORD_BLOB] = {TABLE(blob_members, struct capture_blob), .weight = 48,
                      .first_id = FACT_FIRST_ID},
     [RECORD_STACK] = {TABLE(stack_members, struct capture_stack), .weight = 48,

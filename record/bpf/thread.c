@@ -1,5 +1,7 @@
 #include "record/bpf/thread.h"
 
+#include <stdio.h>
+
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
@@ -7,13 +9,47 @@
 #include "record/kernel/command_line.h"
 
 enum {
-    NAME_SIZE = 16,
     MOST_ANCESTORS = 32,
 };
 
 static bool is_elsewhere(const struct emitter *e)
 {
     return e->site->kind->emit_task != NULL;
+}
+
+/* A chain such as "fs->pwd.dentry", cut at its first arrow. Without one, `pointer` is "". */
+struct chain {
+    char pointer[64];
+    const char *structure, *member;
+};
+
+static struct chain chain_of(struct emitter *e, const char *text)
+{
+    struct chain chain = {.structure = "task_struct", .member = text};
+    const char *arrow = strstr(text, "->");
+    if (!arrow)
+        return chain;
+    snprintf(chain.pointer, sizeof chain.pointer, "%.*s", (int)(arrow - text), text);
+    const char *structure = emit_find_member(e, "task_struct", chain.pointer).points_to;
+    chain.structure = structure ? structure : "";
+    chain.member = arrow + 2;
+    return chain;
+}
+
+/* It takes the chain's pointer to be in R2. */
+static struct task_place place_of(struct emitter *e, const struct chain *chain)
+{
+    struct kernel_member member = emit_find_member(e, chain->structure, chain->member);
+    return (struct task_place){chain->pointer[0] ? R2 : REG_TASK, (int32_t)member.offset,
+                               member.size};
+}
+
+struct task_place emit_thread_name(struct emitter *e, const struct thread_member *member)
+{
+    struct chain chain = chain_of(e, member->source);
+    if (chain.pointer[0])
+        emit_member(e, R2, REG_TASK, "task_struct", chain.pointer);
+    return place_of(e, &chain);
 }
 
 static void emit_task_member(struct emitter *e, const struct fact *fact)
@@ -32,6 +68,7 @@ static void emit_task_address(struct emitter *e, const struct fact *fact)
 {
     (void)fact;
     emit_move(e, R0, REG_TASK);
+    emit_forget(e);
 }
 
 /* A thread that calls exec takes over its leader's start time, and is still the same thread. */
@@ -86,9 +123,8 @@ static void emit_pid_namespace(struct emitter *e, const struct fact *fact)
 /* Every 64-bit process has its arguments above 4 GiB. */
 static void emit_is_32_bit(struct emitter *e, const struct fact *fact)
 {
-    (void)fact;
     struct label done = emit_new_label(e);
-    emit_read_member(e, R1, REG_TASK, "task_struct", "mm->arg_end");
+    emit_read_member(e, R1, REG_TASK, "task_struct", fact->data);
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
     emit_alu_constant(e, BPF_RSH, R1, 32);
@@ -99,12 +135,12 @@ static void emit_is_32_bit(struct emitter *e, const struct fact *fact)
 
 static void emit_name(struct emitter *e, const struct fact *fact)
 {
-    (void)fact;
-    for (int32_t at = 0; at < NAME_SIZE; at += 8) {
-        emit_load(e, 8, R0, REG_TASK, emit_offset(e, "task_struct", "comm") + at);
+    struct task_place name = emit_thread_name(e, &thread_members[fact->slot]);
+    for (int32_t at = 0; at < THREAD_NAME_SIZE; at += 8) {
+        emit_load(e, 8, R0, name.base, name.offset + at);
         emit_store(e, 8, REG_PAYLOAD, at, R0);
     }
-    emit_constant(e, R0, NAME_SIZE);
+    emit_constant(e, R0, THREAD_NAME_SIZE);
 }
 
 /* It stops where the environment begins. */
@@ -132,7 +168,7 @@ static void emit_directory(struct emitter *e, const struct fact *fact)
     emit_read_member(e, R1, REG_TASK, "task_struct", "fs");
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
-    if (fact->slot == THREAD_ROOT) {
+    if (thread_members[fact->slot].reader == READS_ROOT) {
         emit_copy_root_path(e);
     } else {
         emit_member(e, R1, REG_TASK, "task_struct", "fs->pwd.dentry");
@@ -177,127 +213,168 @@ static void emit_ancestors(struct emitter *e, const struct fact *fact)
     emit_move(e, R0, R2);
 }
 
-#define MEMBER(chain)                             \
-    {                                             \
-        .emit = emit_task_member, .data = (chain) \
-    }
+static void emit_nothing(struct emitter *e, const struct fact *fact)
+{
+    (void)fact;
+    emit_constant(e, R0, 0);
+}
+
 #define PAYLOAD(function, size) .field = {.kind = FIELD_STRING}, .emit = (function), .room = (size)
 
-static const struct fact thread_facts[THREAD_FIELD_COUNT] = {
-    [THREAD_EPOCH] = {.emit = emit_epoch},
-    [THREAD_ADDRESS] = {.emit = emit_task_address},
-    [THREAD_FIRST_START_TIME] = {.emit = emit_first_start_time},
-    [THREAD_START_TIME] = MEMBER("start_time"),
-    [THREAD_PROCESS_START_TIME] = MEMBER("group_leader->start_time"),
-    [THREAD_EXEC_COUNT] = MEMBER("self_exec_id"),
-    [THREAD_PID] = {.emit = emit_process_id},
-    [THREAD_TID] = {.emit = emit_thread_id},
-    [THREAD_PPID] = {.emit = emit_process_id, .data = "real_parent"},
-    [THREAD_PGID] = {.emit = emit_group_id, .data = "signal->pids[2]"},
-    [THREAD_SID] = {.emit = emit_group_id, .data = "signal->pids[3]"},
-    [THREAD_UID] = MEMBER("real_cred->uid.val"),
-    [THREAD_GID] = MEMBER("real_cred->gid.val"),
-    [THREAD_EUID] = MEMBER("real_cred->euid.val"),
-    [THREAD_EGID] = MEMBER("real_cred->egid.val"),
-    [THREAD_PID_NAMESPACE] = {.emit = emit_pid_namespace},
-    [THREAD_MOUNT_NAMESPACE] = MEMBER("nsproxy->mnt_ns->ns.inum"),
-    [THREAD_NET_NAMESPACE] = MEMBER("nsproxy->net_ns->ns.inum"),
-    [THREAD_IS_32_BIT] = {.emit = emit_is_32_bit},
-    [THREAD_NAME] = {PAYLOAD(emit_name, NAME_SIZE)},
-    [THREAD_ARGUMENTS] = {PAYLOAD(emit_arguments, COMMAND_LINE_LIMIT)},
-    [THREAD_CWD] = {PAYLOAD(emit_directory, PATH_ROOM), .slot = THREAD_CWD},
-    [THREAD_ROOT] = {PAYLOAD(emit_directory, PATH_ROOM), .slot = THREAD_ROOT},
-    [THREAD_CGROUP] = {PAYLOAD(emit_cgroup, PATH_ROOM)},
-    [THREAD_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * MOST_ANCESTORS)},
+/* Each gets its member's `source` as `data`, and the member's number as `slot`. */
+static const struct fact readers[] = {
+    [READS_NUMBER] = {.emit = emit_task_member},
+    [READS_NAME] = {PAYLOAD(emit_name, THREAD_NAME_SIZE)},
+    [READS_PROCESS_ID] = {.emit = emit_process_id},
+    [READS_PID_NUMBER] = {.emit = emit_group_id},
+    [READS_THREAD_ID] = {.emit = emit_thread_id},
+    [READS_ADDRESS] = {.emit = emit_task_address},
+    [READS_FIRST_START_TIME] = {.emit = emit_first_start_time},
+    [READS_PID_NAMESPACE] = {.emit = emit_pid_namespace},
+    [READS_IS_32_BIT] = {.emit = emit_is_32_bit},
+    [READS_ARGUMENTS] = {PAYLOAD(emit_arguments, COMMAND_LINE_LIMIT)},
+    [READS_CWD] = {PAYLOAD(emit_directory, PATH_ROOM)},
+    [READS_ROOT] = {PAYLOAD(emit_directory, PATH_ROOM)},
+    [READS_CGROUP] = {PAYLOAD(emit_cgroup, PATH_ROOM)},
+    [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * MOST_ANCESTORS)},
 };
 
-/*
- * The words that are compared, after the name. A row with `in` reads from what that member of the
- * task points to, so that neighbours load the pointer once. Addresses get reused, hence the ids
- * beside the credentials' address.
- */
-static const struct watched {
-    const char *in, *structure, *member;
-    bool needs_memory; /* it guards what only the thread itself can read */
-} watched[] = {
-    {.member = "self_exec_id"},
-    {.member = "real_parent"},
-    {.member = "nsproxy"},
-    {.member = "cgroups"},
-    {.member = "real_cred"},
-    {"real_cred", "cred", "uid.val", false},
-    {"real_cred", "cred", "gid.val", false},
-    {"fs", "fs_struct", "pwd.dentry", false},
-    {"fs", "fs_struct", "root.dentry", false},
-    {"signal", "signal_struct", "pids[2]", false},
-    {"mm", "mm_struct", "arg_end", true},
-};
-
-_Static_assert(NAME_SIZE / 8 + COUNT_OF(watched) <= WATCHED_COUNT, "too many watched words");
-
-/* Stores the word in R0, or compares it and jumps to `changed`. */
-static void emit_watch(struct emitter *e, size_t index, const struct label *changed)
+static struct fact fact_of(const struct thread_member *member)
 {
-    int32_t at = IN_THREAD(watched) + 8 * (int32_t)index;
-    if (changed) {
-        emit_load(e, 8, R1, REG_THREAD, at);
-        emit_jump_if(e, BPF_JNE, R0, R1, *changed);
-    } else {
-        emit_store(e, 8, REG_THREAD, at, R0);
-    }
+    if (member->form == THREAD_FORM_DERIVED)
+        return (struct fact){.emit = emit_nothing};
+    struct fact fact = readers[member->reader];
+    fact.data = member->source;
+    fact.slot = (uint32_t)(member - thread_members);
+    return fact;
 }
 
-/* This runs seldom, so it uses the loads that are quick to verify. */
-static void emit_remember(struct emitter *e, const struct watched *row, size_t index)
+void emit_thread_number(struct emitter *e, const struct thread_member *member)
 {
-    if (row->in) {
-        emit_read_member(e, R0, REG_TASK, "task_struct", row->in);
-        emit_read_member(e, R0, R0, row->structure, row->member);
-    } else if (emit_has_member(e, "task_struct", row->member)) {
-        emit_read_member(e, R0, REG_TASK, "task_struct", row->member);
-    } else {
+    /* A filter runs for every event, so it uses the loads that are quick to run. */
+    if (member->reader == READS_NUMBER) {
+        emit_member(e, R0, REG_TASK, "task_struct", member->source);
         return;
     }
-    emit_watch(e, index, NULL);
+    struct fact fact = fact_of(member);
+    fact.emit(e, &fact);
 }
 
+/* The chain whose bytes show that the member has changed, or NULL if there is none to compare. */
+static const char *watch_of(struct emitter *e, const struct thread_member *member)
+{
+    if (member->is_fixed || member->form == THREAD_FORM_DERIVED)
+        return NULL;
+    if (member->reader == READS_CGROUP && !emit_has_member(e, "task_struct", member->watch))
+        return NULL;
+    if (!member->watch && !member->source)
+        emitter_fail(e, "nothing shows a change of member %td of a thread",
+                     member - thread_members);
+    return member->watch ? member->watch : member->source;
+}
+
+/* Lists each watched chain once, in the table's order, and returns their number. */
+static size_t list_watched(struct emitter *e, const char **chains)
+{
+    size_t count = 0;
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
+        const char *chain = watch_of(e, &thread_members[fact]);
+        for (size_t i = 0; chain && i < count; i++)
+            if (strcmp(chains[i], chain) == 0)
+                chain = NULL;
+        if (chain)
+            chains[count++] = chain;
+    }
+    return count;
+}
+
+/*
+ * Only the thread itself can read its memory. A record that another thread writes for it has no
+ * arguments, so the thread's own next event must find a change.
+ */
+static bool is_out_of_reach(const struct emitter *e, const struct chain *chain)
+{
+    return is_elsewhere(e) && strcmp(chain->pointer, "mm") == 0;
+}
+
+/* Copies the bytes to `at` in the thread's storage. It runs seldom: its loads are quick to verify.
+ */
+static void emit_remember(struct emitter *e, const struct chain *chain, struct task_place place,
+                          int32_t at)
+{
+    uint32_t width = MIN_OF(place.size, 8);
+    for (int32_t done = 0; done < (int32_t)place.size; done += 8) {
+        if (is_out_of_reach(e, chain)) {
+            emit_constant(e, R0, 0);
+        } else if (chain->pointer[0]) {
+            emit_read_member(e, R0, REG_TASK, "task_struct", chain->pointer);
+            emit_read_kernel(e, width, R0, R0, place.offset + done);
+        } else {
+            emit_read_kernel(e, width, R0, REG_TASK, place.offset + done);
+        }
+        emit_store(e, width, REG_THREAD, at + done, R0);
+    }
+}
+
+static void emit_compare(struct emitter *e, struct task_place place, int32_t at,
+                         struct label changed)
+{
+    uint32_t width = MIN_OF(place.size, 8);
+    for (int32_t done = 0; done < (int32_t)place.size; done += 8) {
+        emit_load(e, width, R0, place.base, place.offset + done);
+        emit_load(e, width, R1, REG_THREAD, at + done);
+        emit_jump_if(e, BPF_JNE, R0, R1, changed);
+    }
+}
+
+/*
+ * Compares the watched bytes with their copies in the thread's storage, or without `changed` makes
+ * the copies. Neighbours that are behind the same pointer load it once.
+ */
 static void emit_watched(struct emitter *e, const struct label *changed)
 {
-    size_t index = 0;
-    for (int32_t at = 0; at < NAME_SIZE; at += 8) {
-        emit_load(e, 8, R0, REG_TASK, emit_offset(e, "task_struct", "comm") + at);
-        emit_watch(e, index++, changed);
-    }
-    const char *loaded = "";
-    for (const struct watched *row = watched; row < watched + COUNT_OF(watched); row++, index++) {
-        if (row->needs_memory && is_elsewhere(e)) {
-            /* The thread's own next event must not find its record complete. */
-            emit_constant(e, R0, 0);
-            if (!changed)
-                emit_watch(e, index, NULL);
-        } else if (!changed) {
-            emit_remember(e, row, index);
-        } else if (row->in) {
-            if (strcmp(loaded, row->in) != 0)
-                emit_member(e, R2, REG_TASK, "task_struct", loaded = row->in);
-            emit_member(e, R0, R2, row->structure, row->member);
-            emit_watch(e, index, changed);
-        } else if (emit_has_member(e, "task_struct", row->member)) {
-            emit_member(e, R0, REG_TASK, "task_struct", row->member);
-            emit_watch(e, index, changed);
+    const char *chains[THREAD_FACT_COUNT];
+    size_t count = list_watched(e, chains);
+    struct chain loaded = {0};
+    uint32_t used = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct chain chain = chain_of(e, chains[i]);
+        struct task_place place = place_of(e, &chain);
+        used = ROUND_UP(used, MIN_OF(place.size, 8));
+        int32_t at = IN_THREAD(watched) + (int32_t)used;
+        used += place.size;
+        if (!changed) {
+            emit_remember(e, &chain, place, at);
+        } else if (!is_out_of_reach(e, &chain)) {
+            if (chain.pointer[0] && strcmp(chain.pointer, loaded.pointer) != 0) {
+                emit_member(e, R2, REG_TASK, "task_struct", chain.pointer);
+                loaded = chain;
+            }
+            emit_compare(e, place, at, *changed);
         }
     }
+    if (used > 8 * WATCHED_COUNT)
+        emitter_fail(e, "a thread's watched members take %u bytes, more than its storage has",
+                     used);
 }
 
 /* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
  */
 static void emit_thread_record(struct emitter *e, struct label full)
 {
+    struct fact facts[THREAD_FIELD_COUNT] = {
+        [THREAD_FIELD_EPOCH] = {.emit = emit_epoch},
+        [THREAD_FIELD_PROCESS_START_TIME] = {.emit = emit_task_member,
+                                             .data = "group_leader->start_time"},
+    };
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        facts[fact] = fact_of(&thread_members[fact]);
+
     emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
     emit_watched(e, NULL);
-    emit_constant(e, REG_PAYLOAD, record_room(thread_facts, THREAD_FIELD_COUNT));
+    emit_constant(e, REG_PAYLOAD, record_room(facts, THREAD_FIELD_COUNT));
     emit_reserve(e, full);
-    emit_facts(e, thread_facts, THREAD_FIELD_COUNT);
+    emit_facts(e, facts, THREAD_FIELD_COUNT);
 
     emit_map_value(e, R1, e->machine->shared_fd, IN_SHARED(last_state));
     emit_constant(e, R0, 1);
@@ -305,7 +382,7 @@ static void emit_thread_record(struct emitter *e, struct label full)
     emit_store(e, 4, REG_RECORD, IN_RECORD(state), R0);
     emit_store(e, 4, REG_THREAD, IN_THREAD(state), R0);
     emit_store_constant(e, 4, REG_RECORD, IN_RECORD(probe), RECORD_THREAD);
-    emit_load(e, 8, REG_PAYLOAD, REG_RECORD, RECORD_FIELD(THREAD_EPOCH));
+    emit_load(e, 8, REG_PAYLOAD, REG_RECORD, RECORD_FIELD(THREAD_FIELD_EPOCH));
     emit_commit(e);
     emit_store(e, 4, REG_THREAD, IN_THREAD(epoch), REG_PAYLOAD);
 }

@@ -2,40 +2,32 @@
  * Thread records: who a thread is. Before each event a program compares a few words of the task
  * with those in the thread's storage, and on any change writes a thread record with a new serial.
  * The event carries that serial, so it has the identity of its own moment.
+ * base/thread_members.h says what is read and what is compared.
  */
 #ifndef RECORD_BPF_THREAD_H
 #define RECORD_BPF_THREAD_H
 
+#include "base/thread_members.h"
 #include "record/bpf/probe.h"
 
-enum thread_field {
-    THREAD_EPOCH,
-    THREAD_ADDRESS,
-    THREAD_FIRST_START_TIME,
-    THREAD_START_TIME,
-    THREAD_PROCESS_START_TIME,
-    THREAD_EXEC_COUNT,
-    THREAD_PID,
-    THREAD_TID,
-    THREAD_PPID,
-    THREAD_PGID,
-    THREAD_SID,
-    THREAD_UID,
-    THREAD_GID,
-    THREAD_EUID,
-    THREAD_EGID,
-    THREAD_PID_NAMESPACE,
-    THREAD_MOUNT_NAMESPACE,
-    THREAD_NET_NAMESPACE,
-    THREAD_IS_32_BIT,
-    THREAD_NAME, /* from here on, payloads */
-    THREAD_ARGUMENTS,
-    THREAD_CWD,
-    THREAD_ROOT,
-    THREAD_CGROUP,
-    THREAD_ANCESTORS,
+/* A thread record has a field for each enum thread_fact, and then these. */
+enum {
+    THREAD_FIELD_EPOCH = THREAD_FACT_COUNT,
+    THREAD_FIELD_PROCESS_START_TIME,
     THREAD_FIELD_COUNT,
 };
+
+/* Where a member of a kernel struct is: at an offset from the pointer in a register. */
+struct task_place {
+    int base;
+    int32_t offset;
+    uint32_t size;
+};
+
+/* For filters. R0 = a number of REG_TASK, just as a thread record takes it. */
+void emit_thread_number(struct emitter *e, const struct thread_member *member);
+/* For filters. Finds a name of REG_TASK. The base is REG_TASK or R2. */
+struct task_place emit_thread_name(struct emitter *e, const struct thread_member *member);
 
 /* Brings the thread's `state` up to date, or jumps to `full`. It needs the ring and REG_THREAD. */
 void emit_thread_check(struct emitter *e, struct label full);

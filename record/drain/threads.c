@@ -1,14 +1,11 @@
 #include "record/drain/threads.h"
 
 #include "base/hash.h"
+#include "format/thread.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/thread.h"
 #include "record/drain/payload.h"
 #include "record/kernel/command_line.h"
-
-enum {
-    TEXT_COUNT = THREAD_ANCESTORS - THREAD_NAME
-};
 
 #define NO_TEXT SIZE_MAX
 
@@ -20,27 +17,15 @@ static uint64_t name_from(const struct threads *threads, uint64_t a, uint64_t b,
 
 static struct capture_thread numbers_of(const struct threads *threads, const uint64_t *fields)
 {
-    return (struct capture_thread){
-        .incarnation =
-            name_from(threads, fields[THREAD_ADDRESS], fields[THREAD_FIRST_START_TIME], 0),
-        .space = name_from(threads, fields[THREAD_PID], fields[THREAD_PROCESS_START_TIME],
-                           fields[THREAD_EXEC_COUNT]),
-        .address = fields[THREAD_ADDRESS],
-        .start_time = fields[THREAD_START_TIME],
-        .pid = (uint32_t)fields[THREAD_PID],
-        .tid = (uint32_t)fields[THREAD_TID],
-        .ppid = (uint32_t)fields[THREAD_PPID],
-        .pgid = (uint32_t)fields[THREAD_PGID],
-        .sid = (uint32_t)fields[THREAD_SID],
-        .uid = (uint32_t)fields[THREAD_UID],
-        .gid = (uint32_t)fields[THREAD_GID],
-        .euid = (uint32_t)fields[THREAD_EUID],
-        .egid = (uint32_t)fields[THREAD_EGID],
-        .pid_namespace = (uint32_t)fields[THREAD_PID_NAMESPACE],
-        .mount_namespace = (uint32_t)fields[THREAD_MOUNT_NAMESPACE],
-        .net_namespace = (uint32_t)fields[THREAD_NET_NAMESPACE],
-        .is_32_bit = fields[THREAD_IS_32_BIT] != 0,
-    };
+    struct capture_thread thread = {0};
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        if (thread_member_is_number(&thread_members[fact]))
+            capture_thread_set_number(&thread, fact, fields[fact]);
+    /* For these two the kernel gave the thread's first start time and its count of execs. */
+    thread.incarnation = name_from(threads, thread.address, thread.incarnation, 0);
+    thread.space =
+        name_from(threads, thread.pid, fields[THREAD_FIELD_PROCESS_START_TIME], thread.space);
+    return thread;
 }
 
 /* A kernel thread, or a process that has let go of its memory, has no arguments to read. */
@@ -60,40 +45,62 @@ static bool add_command_line(struct threads *threads, const struct capture_threa
     return true;
 }
 
-/* Lays the texts end to end in the scratch buffer, and says where each starts. */
-static void gather_texts(struct threads *threads, const struct record *record,
-                         const struct capture_thread *thread, struct payloads *payloads,
-                         size_t *starts)
+/* What a record's payloads hold. The texts lie end to end in the scratch buffer. */
+struct gathered {
+    size_t starts[THREAD_FACT_COUNT]; /* of the texts, or NO_TEXT */
+    struct taken ancestors;
+    char execname[THREAD_NAME_SIZE + 1];
+};
+
+/* `taken` is NULL if the kernel gave nothing. False if the member has no text. */
+static bool add_text(struct threads *threads, const struct capture_thread *thread,
+                     enum thread_fact fact, const struct taken *taken, struct gathered *gathered)
+{
+    enum thread_reader reader = thread_members[fact].reader;
+    if (reader == READS_ARGUMENTS)
+        return add_command_line(threads, thread, taken, gathered->execname);
+    if (!taken)
+        return false;
+    if (reader != READS_NAME) {
+        path_text(taken, &threads->scratch);
+        return true;
+    }
+    char name[sizeof gathered->execname] = "";
+    memcpy(name, taken->bytes, MIN_OF(taken->size, sizeof name - 1));
+    buffer_add_string(&threads->scratch, name);
+    if (fact == THREAD_EXECNAME)
+        memcpy(gathered->execname, name, sizeof name);
+    return true;
+}
+
+static void gather(struct threads *threads, const struct record *record,
+                   const struct capture_thread *thread, struct gathered *gathered)
 {
     struct buffer *text = &threads->scratch;
-    char name[17] = "";
+    struct payloads payloads = payloads_of(record, THREAD_FIELD_COUNT);
     text->size = 0;
-    for (int field = THREAD_NAME; field < THREAD_ANCESTORS; field++) {
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
+        gathered->starts[fact] = NO_TEXT;
+        if (fact == THREAD_ANCESTORS)
+            payloads_take(&payloads, record->fields[fact], &gathered->ancestors);
+        if (!thread_member_is_stored_text(&thread_members[fact]))
+            continue;
         struct taken taken;
-        bool is_there = payloads_take(payloads, record->fields[field], &taken);
+        bool is_there = payloads_take(&payloads, record->fields[fact], &taken);
         size_t start = text->size;
-        if (field == THREAD_ARGUMENTS) {
-            is_there = add_command_line(threads, thread, is_there ? &taken : NULL, name);
-        } else if (is_there && field == THREAD_NAME) {
-            memcpy(name, taken.bytes, MIN_OF(taken.size, sizeof name - 1));
-            buffer_add_string(text, name);
-        } else if (is_there) {
-            path_text(&taken, text);
-        }
+        if (add_text(threads, thread, fact, is_there ? &taken : NULL, gathered))
+            gathered->starts[fact] = start;
         buffer_add_char(text, '\0');
-        starts[field - THREAD_NAME] = is_there ? start : NO_TEXT;
     }
 }
 
 static struct thread_state *decode(struct threads *threads, const struct record *record)
 {
     struct capture_thread thread = numbers_of(threads, record->fields);
-    struct payloads payloads = payloads_of(record, THREAD_FIELD_COUNT);
-    size_t starts[TEXT_COUNT];
-    gather_texts(threads, record, &thread, &payloads, starts);
-    struct taken ancestors = {.bytes = ""};
-    payloads_take(&payloads, record->fields[THREAD_ANCESTORS], &ancestors);
+    struct gathered gathered = {.ancestors = {.bytes = ""}};
+    gather(threads, record, &thread, &gathered);
 
+    const struct taken ancestors = gathered.ancestors;
     const struct buffer *text = &threads->scratch;
     struct thread_state *state =
         text->failed ? NULL : malloc(sizeof *state + ancestors.size + text->size);
@@ -102,14 +109,13 @@ static struct thread_state *decode(struct threads *threads, const struct record 
     char *texts = (char *)state->storage + ancestors.size;
     memcpy(state->storage, ancestors.bytes, ancestors.size);
     memcpy(texts, text->data, text->size);
-    const char **members[TEXT_COUNT] = {&thread.execname, &thread.psargs, &thread.cwd, &thread.root,
-                                        &thread.cgroup};
-    for (size_t i = 0; i < TEXT_COUNT; i++)
-        *members[i] = starts[i] == NO_TEXT ? NULL : texts + starts[i];
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        if (gathered.starts[fact] != NO_TEXT)
+            capture_thread_set_text(&thread, fact, texts + gathered.starts[fact]);
     thread.ancestors = state->storage;
     thread.ancestor_count = ancestors.size / sizeof *state->storage;
     state->thread = thread;
-    state->epoch = (uint32_t)record->fields[THREAD_EPOCH];
+    state->epoch = (uint32_t)record->fields[THREAD_FIELD_EPOCH];
     state->definition = 0;
     return state;
 }

@@ -2,6 +2,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/thread.h"
 #include "record/plan/shadows.h"
 #include "record/stacks/stacks.h"
 
@@ -10,7 +11,6 @@ enum {
     RECORD_HOLDS = 32,
     PLAIN_COST = 64,
     ORDERED_COST = 2048, /* more than any filter has */
-    NAME_SIZE = 16,
 };
 
 /* The operand that needs more goes first, so the other's one more makes no difference. */
@@ -126,39 +126,20 @@ static void field_value(struct code *c, const struct term *term)
     }
 }
 
-/* These must be what a thread record takes. */
 static void builtin_value(struct code *c, const struct term *term)
 {
-    struct emitter *e = c->e;
-    switch (term->value) {
-    case D_VAR_CPU:
-        emit_call(e, BPF_FUNC_get_smp_processor_id);
-        break;
-    case D_VAR_PID:
-        emit_move(e, R1, REG_TASK);
-        emit_pid(e);
-        break;
-    case D_VAR_TID:
-        emit_move(e, R1, REG_TASK);
-        emit_tid(e);
-        break;
-    case D_VAR_PPID:
-        emit_member(e, R1, REG_TASK, "task_struct", "real_parent");
-        emit_pid(e);
-        break;
-    case D_VAR_UID:
-    case D_VAR_GID:
-        emit_member(e, R0, REG_TASK, "task_struct",
-                    term->value == D_VAR_UID ? "real_cred->uid.val" : "real_cred->gid.val");
-        if (term->is_signed)
-            emit_extend(e, R0, term->size, true);
-        break;
-    case D_VAR_CURTHREAD:
-        emit_move(e, R0, REG_TASK);
-        emit_forget(e);
-        break;
-    default:
+    const struct d_builtin *variable = &d_builtin_variables[term->value];
+    if (variable->member && thread_member_is_number(variable->member)) {
+        emit_thread_number(c->e, variable->member);
+        if (term->is_signed && variable->member->reader == READS_NUMBER)
+            emit_extend(c->e, R0, term->size, true);
+    } else if (term->value == D_VAR_CPU) {
+        emit_call(c->e, BPF_FUNC_get_smp_processor_id);
+    } else if (term->value == D_VAR_ERRNO) {
         field_value(c, term);
+    } else {
+        emitter_fail(c->e, "the kernel's filter cannot read %s: record with -x nofilter",
+                     variable->name);
     }
 }
 
@@ -308,7 +289,7 @@ static void compute_value(struct code *c, const struct term *term)
     case TERM_VARIABLE:
     case TERM_KEYS:
     case TERM_STRING:
-    case TERM_EXECNAME:
+    case TERM_NAME:
         shadows_emit_value(c, term);
         break;
     default:
@@ -346,16 +327,17 @@ static void jump_on_comparison(struct code *c, const struct term *test, bool wan
 }
 
 /* Compares the name and its NUL a word at a time, whatever lies after them. */
-static void jump_on_name(struct code *c, const char *name, bool wanted, struct label target)
+static void jump_on_name(struct code *c, const struct term *test, bool wanted, struct label target)
 {
     struct emitter *e = c->e;
-    uint64_t words[NAME_SIZE / 8] = {0};
-    size_t size = strlen(name) + 1;
-    memcpy(words, name, size);
+    uint64_t words[THREAD_NAME_SIZE / 8] = {0};
+    size_t size = strlen(test->text) + 1;
+    memcpy(words, test->text, size);
+    struct task_place name = emit_thread_name(e, d_builtin_variables[test->value].member);
     struct label differs = wanted ? emit_new_label(e) : target;
     for (size_t at = 0; at < size; at += 8) {
         int32_t spare = size - at < 8 ? 64 - 8 * (int32_t)(size - at) : 0;
-        emit_load(e, 8, R0, REG_TASK, emit_offset(e, "task_struct", "comm") + (int32_t)at);
+        emit_load(e, 8, R0, name.base, name.offset + (int32_t)at);
         if (spare > 0)
             emit_alu_constant(e, BPF_LSH, R0, spare);
         emit_constant(e, R1, (int64_t)(words[at / 8] << spare));
@@ -403,7 +385,7 @@ void code_jump_if(struct code *c, const struct term *test, bool wanted, struct l
     } else if (test->kind == TERM_AND || test->kind == TERM_OR) {
         jump_on_junction(c, test, wanted, target);
     } else if (test->kind == TERM_IS_NAMED) {
-        jump_on_name(c, test->text, wanted, target);
+        jump_on_name(c, test, wanted, target);
     } else if (test->kind == TERM_MARK) {
         jump_on_mark(c, test, wanted, target);
     } else if (term_is_comparison(test)) {

@@ -13,6 +13,7 @@
 
 #include "base/hash.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/thread.h"
 
 enum {
     MOST_SHADOWS = 65536,
@@ -127,8 +128,9 @@ void shadows_emit_value(struct code *c, const struct term *term)
     } else if (term->kind == TERM_STRING) {
         emit_constant(e, R0, (int64_t)hash_text(term->text));
     } else {
-        emit_load(e, 8, R0, REG_TASK, emit_offset(e, "task_struct", "comm"));
-        emit_load(e, 8, R1, REG_TASK, emit_offset(e, "task_struct", "comm") + 8);
+        struct task_place name = emit_thread_name(e, d_builtin_variables[term->value].member);
+        emit_load(e, 8, R0, name.base, name.offset);
+        emit_load(e, 8, R1, name.base, name.offset + 8);
         emit_mix(e);
     }
 }

@@ -82,6 +82,16 @@ def test_each_event_has_the_identity_of_its_moment(bpf, dtrec, dtanalyze, worklo
 
 
 @needs_root
+@pytest.mark.parametrize("step, member", [("user", "pr_euid"), ("group", "pr_egid"),
+                                          ("session", "pr_sid")])
+def test_a_change_that_nothing_else_betrays_is_seen(record, dtanalyze, workload, step, member):
+    capture = record("syscall::getpgid:entry", [workload("quiet_changes"), step])
+    result = dtanalyze("-qn", "syscall::getpgid:entry "
+                       f"{{ @[curpsinfo->{member} == arg0] = count(); }}", capture)
+    assert result.rows == [["1", "2" if step == "session" else "16"]]
+
+
+@needs_root
 def test_a_target_in_its_own_pid_namespace_has_our_numbers(bpf, dtrec, dtanalyze, tmp_path):
     capture = tmp_path / "inner.dtr"
     dtrec("--tree", "-n", "syscall::getpid:", "-o", capture,

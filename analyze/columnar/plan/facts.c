@@ -108,7 +108,7 @@ static uint32_t thread_variable(struct lowering *lowering, const struct d_node *
         return look_up(lowering, STEP_THREAD_NUMBER, node->builtin, thread);
 
     uint32_t text = look_up(lowering, STEP_THREAD_TEXT, node->builtin, thread);
-    if (node->builtin != D_VAR_EXECNAME)
+    if (thread_member_is_optional(d_builtin_variables[node->builtin].member))
         lower_fault(lowering, graph_not(&lowering->graph, text));
     return text;
 }

@@ -142,7 +142,7 @@ static struct operand compile_thread_variable(struct builder *builder, const str
     enum thread_fact fact = thread_facts[node->builtin];
     if (fact == THREAD_PPID && capture_lacks(builder->engine->setup.info, LACKS_THREAD_STATE))
         return builder_compute(builder, (struct op){.run = run_imported_parent});
-    if (fact > THREAD_EXECNAME)
+    if (thread_member_is_optional(&thread_members[fact]))
         return builder_compute(builder,
                                (struct op){.run = run_optional_thread_fact,
                                            .left = builder_constant(builder, fact).at,

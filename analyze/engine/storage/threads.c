@@ -4,28 +4,10 @@
 
 #include "analyze/engine/fault.h"
 #include "analyze/engine/subroutines/container.h"
+#include "format/thread.h"
 
-const enum thread_fact thread_facts[D_VAR_COUNT] = {
-    [D_VAR_PID] = THREAD_PID,
-    [D_VAR_TID] = THREAD_TID,
-    [D_VAR_PPID] = THREAD_PPID,
-    [D_VAR_UID] = THREAD_UID,
-    [D_VAR_GID] = THREAD_GID,
-    [D_VAR_EXECNAME] = THREAD_EXECNAME,
-    [D_VAR_CURTHREAD] = THREAD_ADDRESS,
-    [D_VAR_CWD] = THREAD_CWD,
-    [D_VAR_ROOT] = THREAD_ROOT,
-    [D_VAR_CGROUP] = THREAD_CGROUP,
-    [D_VAR_CONTAINER] = THREAD_CONTAINER,
-    [D_VAR_ZONENAME] = THREAD_ZONENAME,
-    [D_VAR_PSARGS] = THREAD_PSARGS,
-    [D_VAR_PGID] = THREAD_PGID,
-    [D_VAR_SID] = THREAD_SID,
-    [D_VAR_EUID] = THREAD_EUID,
-    [D_VAR_EGID] = THREAD_EGID,
-    [D_VAR_START_TIME] = THREAD_START_TIME,
-    [D_VAR_IS_32_BIT] = THREAD_IS_32_BIT,
-};
+#define FACT_OF_VARIABLE(id, ...) [D_VAR_##id] = THREAD_##id,
+const enum thread_fact thread_facts[D_VAR_COUNT] = {THREAD_MEMBERS(THREAD_SKIP, FACT_OF_VARIABLE)};
 
 static struct thread_locals *new_locals(const struct threads *threads)
 {
@@ -40,53 +22,30 @@ static bool holds_nothing(const struct threads *threads, const struct thread_loc
     return true;
 }
 
-void thread_set_numbers(uint64_t *facts, const struct capture_thread *thread)
-{
-    facts[THREAD_INCARNATION] = thread->incarnation;
-    facts[THREAD_SPACE] = thread->space;
-    facts[THREAD_ADDRESS] = thread->address;
-    facts[THREAD_START_TIME] = thread->start_time;
-    facts[THREAD_PID] = thread->pid;
-    facts[THREAD_TID] = thread->tid;
-    facts[THREAD_PPID] = thread->ppid;
-    facts[THREAD_PGID] = thread->pgid;
-    facts[THREAD_SID] = thread->sid;
-    facts[THREAD_UID] = thread->uid;
-    facts[THREAD_GID] = thread->gid;
-    facts[THREAD_EUID] = thread->euid;
-    facts[THREAD_EGID] = thread->egid;
-    facts[THREAD_IS_32_BIT] = thread->is_32_bit;
-}
-
-static struct span span_if_taken(const char *text)
-{
-    return text ? span_of(text) : NO_SPAN;
-}
-
 struct span thread_text(const struct capture_thread *thread, enum thread_fact fact)
 {
-    struct span cgroup = span_if_taken(thread->cgroup);
-    struct span container =
-        cgroup.bytes && fact >= THREAD_CONTAINER ? container_of_cgroup(cgroup) : NO_SPAN;
-    const struct span texts[THREAD_FACT_COUNT] = {
-        [THREAD_EXECNAME] = span_of(thread->execname),
-        [THREAD_PSARGS] = span_if_taken(thread->psargs),
-        [THREAD_CWD] = span_if_taken(thread->cwd),
-        [THREAD_ROOT] = span_if_taken(thread->root),
-        [THREAD_CGROUP] = cgroup,
-        [THREAD_CONTAINER] = container,
-        [THREAD_ZONENAME] = container.bytes && container.size == 0 ? span_of("global") : container,
-    };
-    return texts[fact];
+    if (thread_members[fact].form != THREAD_FORM_DERIVED) {
+        const char *text = capture_thread_text(thread, fact);
+        return text ? span_of(text) : NO_SPAN;
+    }
+    if (!thread->cgroup)
+        return NO_SPAN;
+    struct span container = container_of_cgroup(span_of(thread->cgroup));
+    bool is_global = fact == THREAD_ZONENAME && container.bytes && container.size == 0;
+    return is_global ? span_of("global") : container;
 }
 
 static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
 {
-    thread_set_numbers(facts, thread);
-    facts[THREAD_INCARNATION] += engine->threads.salt;
-    for (enum thread_fact fact = THREAD_FIRST_TEXT; fact < THREAD_FACT_COUNT; fact++)
-        if (!engine_make_string(engine, thread_text(thread, fact), &facts[fact]))
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
+        const struct thread_member *member = &thread_members[fact];
+        if (thread_member_is_number(member))
+            facts[fact] = capture_thread_number(thread, fact);
+        else if (thread_member_is_text(member) &&
+                 !engine_make_string(engine, thread_text(thread, fact), &facts[fact]))
             return false;
+    }
+    facts[THREAD_INCARNATION] += engine->threads.salt;
     return true;
 }
 
@@ -94,7 +53,7 @@ bool thread_states_open(struct engine *engine)
 {
     /* As $pid: over a capture, a number that no recorded process has. */
     uint32_t pid = engine->setup.info ? INT32_MAX : (uint32_t)getpid();
-    const struct capture_thread analyzer = {
+    struct capture_thread analyzer = {
         .incarnation = UINT64_MAX,
         .space = UINT64_MAX,
         .pid = pid,
@@ -106,12 +65,10 @@ bool thread_states_open(struct engine *engine)
         .gid = getgid(),
         .euid = geteuid(),
         .egid = getegid(),
-        .execname = "dtrace",
-        .psargs = "dtrace",
-        .cwd = "/",
-        .root = "/",
-        .cgroup = "/",
     };
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        if (thread_members[fact].own)
+            capture_thread_set_text(&analyzer, fact, thread_members[fact].own);
     struct threads *threads = &engine->threads;
     threads->cell_count = engine->program->variable_counts[D_THREAD];
     threads->own.locals = new_locals(threads);
@@ -180,8 +137,9 @@ bool thread_states_enter_segment(struct threads *threads, const struct capture_s
 
 static void mark_facts(const struct thread_state *state, struct names *names)
 {
-    for (size_t i = THREAD_FIRST_TEXT; i < THREAD_FACT_COUNT; i++)
-        names_mark(names, state->facts[i]);
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        if (thread_member_is_text(&thread_members[fact]))
+            names_mark(names, state->facts[fact]);
 }
 
 static void mark_locals(const struct threads *threads, const struct thread_locals *locals,

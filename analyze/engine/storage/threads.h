@@ -16,33 +16,6 @@
 
 struct engine;
 
-/* A text is a word from `names`, or 0 if it was not taken. */
-enum thread_fact {
-    THREAD_INCARNATION,
-    THREAD_SPACE,
-    THREAD_ADDRESS,
-    THREAD_START_TIME,
-    THREAD_PID,
-    THREAD_TID,
-    THREAD_PPID,
-    THREAD_PGID,
-    THREAD_SID,
-    THREAD_UID,
-    THREAD_GID,
-    THREAD_EUID,
-    THREAD_EGID,
-    THREAD_IS_32_BIT,
-    THREAD_FIRST_TEXT,
-    THREAD_EXECNAME = THREAD_FIRST_TEXT,
-    THREAD_PSARGS,
-    THREAD_CWD,
-    THREAD_ROOT,
-    THREAD_CGROUP,
-    THREAD_CONTAINER,
-    THREAD_ZONENAME,
-    THREAD_FACT_COUNT
-};
-
 enum {
     THREAD_PATH_COUNT = 2
 };
@@ -60,8 +33,8 @@ struct thread_locals {
 
 struct thread_state {
     struct thread_locals *locals;
-    uint32_t id; /* 0 for the analyzer's own thread */
-    uint64_t facts[THREAD_FACT_COUNT];
+    uint32_t id;                       /* 0 for the analyzer's own thread */
+    uint64_t facts[THREAD_FACT_COUNT]; /* a text is a word from `names`, or 0 if not taken */
 };
 
 struct threads {
@@ -78,7 +51,6 @@ struct threads {
 /* THREAD_INCARNATION, which is 0, stands for the variables that are not the thread's. */
 extern const enum thread_fact thread_facts[D_VAR_COUNT];
 
-void thread_set_numbers(uint64_t *facts, const struct capture_thread *thread);
 struct span thread_text(const struct capture_thread *thread, enum thread_fact fact);
 
 /* Each use, which gives NULL when memory runs out, is ended by a release. */

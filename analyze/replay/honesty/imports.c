@@ -14,24 +14,17 @@ static const struct absence {
     [D_VAR_CPU] = {LACKS_CPU, "CPU numbers", "perf records them with --sample-cpu or -a"},
     [D_VAR_WALLTIMESTAMP] = {LACKS_WALL_CLOCK, "wall-clock times",
                              "perf records them with -k monotonic"},
-    [D_VAR_UID] = {LACKS_THREAD_STATE, "user ids", NULL},
-    [D_VAR_EUID] = {LACKS_THREAD_STATE, "user ids", NULL},
-    [D_VAR_GID] = {LACKS_THREAD_STATE, "group ids", NULL},
-    [D_VAR_EGID] = {LACKS_THREAD_STATE, "group ids", NULL},
-    [D_VAR_PGID] = {LACKS_THREAD_STATE, "process groups", NULL},
-    [D_VAR_SID] = {LACKS_THREAD_STATE, "session ids", NULL},
-    [D_VAR_CURTHREAD] = {LACKS_THREAD_STATE, "addresses of threads", NULL},
-    [D_VAR_START_TIME] = {LACKS_THREAD_STATE, "start times of threads", NULL},
-    [D_VAR_IS_32_BIT] = {LACKS_THREAD_STATE, "data models of processes", NULL},
     [D_VAR_ERRNO] = {LACKS_THREAD_STATE, "errno", NULL},
-    [D_VAR_PSARGS] = {LACKS_THREAD_STATE, "command lines", NULL},
-    [D_VAR_CWD] = {LACKS_THREAD_STATE, "working directories", NULL},
-    [D_VAR_ROOT] = {LACKS_THREAD_STATE, "root directories", NULL},
-    [D_VAR_CGROUP] = {LACKS_THREAD_STATE, "cgroups", NULL},
-    [D_VAR_CONTAINER] = {LACKS_THREAD_STATE, "cgroups", NULL},
-    [D_VAR_ZONENAME] = {LACKS_THREAD_STATE, "cgroups", NULL},
     [D_VAR_HOSTNAME] = {LACKS_HOST, "host name", NULL},
 };
+
+/* Its noun is NULL if every import has the variable. */
+static struct absence absence_of(const struct d_node *node)
+{
+    const struct thread_member *member = d_builtin_variables[node->builtin].member;
+    return member ? (struct absence){LACKS_THREAD_STATE, member->import_lacks, NULL}
+                  : absences[node->builtin];
+}
 
 struct search {
     const struct capture_info *info;
@@ -42,10 +35,10 @@ struct search {
 static bool inspect(void *context, const struct d_node *node)
 {
     struct search *search = context;
-    if (node->kind != D_NODE_BUILTIN || !absences[node->builtin].noun)
+    if (node->kind != D_NODE_BUILTIN || !absence_of(node).noun)
         return true;
-    search->read |= absences[node->builtin].lack;
-    if (capture_lacks(search->info, absences[node->builtin].lack))
+    search->read |= absence_of(node).lack;
+    if (capture_lacks(search->info, absence_of(node).lack))
         search->lacked = node;
     return !search->lacked;
 }
@@ -68,11 +61,11 @@ static bool runs_for_events(const struct catalog *catalog, const struct d_clause
 
 static bool report(const struct catalog *catalog, const struct d_node *node, struct error *error)
 {
-    const struct absence *absence = &absences[node->builtin];
-    error_begin(error, 0, "this capture has no %s: it was imported from perf", absence->noun);
+    const struct absence absence = absence_of(node);
+    error_begin(error, 0, "this capture has no %s: it was imported from perf", absence.noun);
     d_error_add_excerpt(error, node->where);
-    if (absence->remedy)
-        error_add_detail(error, "%s", absence->remedy);
+    if (absence.remedy)
+        error_add_detail(error, "%s", absence.remedy);
     return catalog_advise(catalog, "it", error);
 }
 

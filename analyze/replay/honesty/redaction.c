@@ -20,13 +20,19 @@ struct tracker {
     const struct d_node *offence;
 };
 
-static const uint32_t builtin_redactions[D_VAR_COUNT] = {
-    [D_VAR_EXECNAME] = REDACTED_COMMANDS, [D_VAR_PSARGS] = REDACTED_COMMANDS,
-    [D_VAR_CWD] = REDACTED_PATHS,         [D_VAR_ROOT] = REDACTED_PATHS,
-    [D_VAR_CGROUP] = REDACTED_PATHS,      [D_VAR_CONTAINER] = REDACTED_PATHS,
-    [D_VAR_ZONENAME] = REDACTED_PATHS,    [D_VAR_CURTHREAD] = REDACTED_KERNEL_ADDRESSES,
-    [D_VAR_HOSTNAME] = REDACTED_HOST,
-};
+/* The enum capture_redaction that takes the variable away, or 0. */
+static uint32_t redaction_of(enum d_builtin_variable variable)
+{
+    static const uint32_t by_secret[] = {
+        [SECRET_COMMAND] = REDACTED_COMMANDS,
+        [SECRET_PATH] = REDACTED_PATHS,
+        [SECRET_KERNEL_ADDRESS] = REDACTED_KERNEL_ADDRESSES,
+    };
+    const struct thread_member *member = d_builtin_variables[variable].member;
+    if (member)
+        return by_secret[member->secret];
+    return variable == D_VAR_HOSTNAME ? REDACTED_HOST : 0;
+}
 
 static bool is_call(const struct d_node *node, enum d_subroutine subroutine)
 {
@@ -86,7 +92,7 @@ static bool is_redacted(const struct tracker *tracker, const struct d_node *node
 {
     uint32_t redacted = tracker->catalog->info->edits.redacted;
     if (node->kind == D_NODE_BUILTIN)
-        return (builtin_redactions[node->builtin] & redacted) != 0;
+        return (redaction_of(node->builtin) & redacted) != 0;
     if (node->kind == D_NODE_VARIABLE)
         return map_find(&tracker->variables, (uintptr_t)node->variable) != NULL;
     if (reads_redacted_field(tracker, node))
