@@ -21,7 +21,8 @@ static void every_row_says_what_its_users_need(void **state)
 static bool compiles(enum d_builtin_variable variable, struct error *error)
 {
     struct emitter emitter = {.error = error};
-    struct code code = {.e = &emitter};
+    static const struct probe_plan nothing_staged;
+    struct code code = {.e = &emitter, .probe_plan = &nothing_staged};
     code_value(&code, &(struct term){.kind = TERM_BUILTIN, .value = variable});
     bool ok = !emitter.failed;
     emitter_free(&emitter);
