@@ -5,6 +5,7 @@
 #include "analyze/analyze.h"
 #include "base/glob.h"
 #include "dlang/builtins.h"
+#include "format/probes.h"
 
 enum {
     PART_COUNT = 4,
@@ -148,7 +149,7 @@ static void offer_fields_of(struct analyze_completion *completion,
         analyze_offer(completion, name, "");
     }
     for (uint32_t i = 0; i < probe->field_count; i++)
-        if (probe->fields[i].kind != FIELD_STACK && strncmp(probe->fields[i].name, "fds[", 4) != 0)
+        if (probe->fields[i].kind != FIELD_STACK && !capture_is_file_field(&probe->fields[i]))
             analyze_offer(completion, probe->fields[i].name, "");
 }
 

@@ -1,5 +1,6 @@
 #include "record/plan/code.h"
 
+#include "format/probes.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/thread.h"
@@ -48,7 +49,7 @@ uint32_t code_field_of(const struct probe *probe, const struct term *term)
     if (term->kind == TERM_FACT)
         return find_named(probe->facts, probe->fact_count, term->text);
     if (term->kind == TERM_BUILTIN && term->value == D_VAR_ERRNO)
-        return find_named(probe->facts, probe->fact_count, "errno");
+        return find_named(probe->facts, probe->fact_count, FIELD_NAME_ERRNO);
     return CAPTURE_NO_FIELD;
 }
 
