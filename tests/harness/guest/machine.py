@@ -16,6 +16,10 @@ from harness.guest.kernels import Kernel, kernel
 from harness.process import Process, Result, Word, decode, run
 
 QEMU = "qemu-system-x86_64"
+# With a thread for each CPU, QEMU 7.2 can go on running its translation of code that another CPU
+# has since changed. The kernel patches itself through a passing breakpoint whenever a tracepoint
+# is turned on or off, and dies with "Oops: int3" if it meets that breakpoint afterwards.
+ACCELERATOR = "tcg,thread=single"
 BOOT_TIMEOUT = 180.0
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk")
 KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
@@ -46,8 +50,6 @@ class Guest:
         self._kernel = self.find_kernel()
         self._options: list[Word] = ["-smp", cpus, "-m", memory_mb, "-kernel", self._kernel.image,
                                      "-append", f"{KERNEL_ARGUMENTS} {kernel_arguments}"]
-        # With a thread for each of many CPUs, QEMU crashes a kernel that is patching its own code.
-        self._accelerator = "tcg,thread=single" if cpus > 2 else "tcg"
         self._disk_mb = disk_mb
         self._modules = (*BOOT_MODULES, *modules)
         self._work = Path(tempfile.mkdtemp(prefix="dt-guest-"))
@@ -101,7 +103,7 @@ class Guest:
         self._answers = self._running.enter_context(self._socket.makefile("rb"))
         with theirs:
             self._qemu = self._running.enter_context(Process(
-                [*self.machine, "-accel", self._accelerator, "-nodefaults", "-nic", "none",
+                [*self.machine, "-accel", ACCELERATOR, "-nodefaults", "-nic", "none",
                  "-display", "none", "-no-reboot", "-serial", "stdio", *self._options,
                  "-initrd", self._write_initramfs(), "-device", "virtio-serial-pci",
                  "-chardev", f"socket,id=host,fd={theirs.fileno()}",
