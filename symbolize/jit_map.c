@@ -1,7 +1,6 @@
 /*
- * The file grows while we read it and its ranges overlap, so sorting will not do. Each range is
- * filed instead under the one or two buckets that it touches, at the level whose buckets are just
- * large enough for it. A lookup tries one bucket at each level, and the latest line wins.
+ * The file grows while we read it and its ranges overlap, so sorting will not do. Its lines are
+ * treated as mappings instead: each replaces what it overlaps, however often an address is reused.
  */
 #include "symbolize/jit_map.h"
 
@@ -10,69 +9,34 @@
 #include "base/hash.h"
 
 enum {
-    FIRST_LEVEL_BITS = 10,
-    BITS_PER_LEVEL = 4,
-    LEVEL_COUNT = 7,
+    MAX_SIZE_BITS = 34,
     MAX_MEMORY = 128 << 20, /* past it, older names are dropped */
     BLOCK_SIZE = 64 << 10,  /* also the longest line */
     MAX_BLOCKS_PER_UPDATE = 4096,
     TAIL_SIZE = 64,
 };
 
-struct jit_entry {
-    struct symbol symbol;
-    uint64_t line;
-    const struct jit_entry *older[2]; /* in the bucket of its start, and in the next */
-};
-
-static unsigned bits_of(unsigned level)
-{
-    return FIRST_LEVEL_BITS + level * BITS_PER_LEVEL;
-}
-
-static uint64_t bucket_of(uint64_t address, unsigned level)
-{
-    return (address >> bits_of(level)) * LEVEL_COUNT + level;
-}
-
-static void file_under(struct jit_map *map, struct jit_entry *entry, uint64_t key, size_t side)
-{
-    struct map_entry *bucket = map_insert(&map->buckets, key);
-    if (bucket) {
-        entry->older[side] = bucket->pointer;
-        bucket->pointer = entry;
-    }
-}
-
 static void drop_names(struct jit_map *map)
 {
     arena_free(&map->arena);
-    map_free(&map->buckets);
-    map->levels_in_use = 0;
+    space_free(&map->code);
 }
 
 void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span name)
 {
     if (map->arena.size > MAX_MEMORY)
         drop_names(map);
-    unsigned level = 0;
-    while (level < LEVEL_COUNT && size > UINT64_C(1) << bits_of(level))
-        level++;
-    if (size == 0 || level == LEVEL_COUNT || start + size < start)
+    if (size == 0 || size > UINT64_C(1) << MAX_SIZE_BITS || start + size < start)
         return;
-    struct jit_entry *entry = ARENA_NEW(&map->arena, struct jit_entry);
+    struct symbol *symbol = ARENA_NEW(&map->arena, struct symbol);
     size_t length = MIN_OF(span_size(name), (size_t)BLOCK_SIZE);
     const char *copy = arena_copy(&map->arena, name.at, length);
-    if (!entry || !copy)
+    if (!symbol || !copy)
         return;
-    entry->symbol = (struct symbol){
+    *symbol = (struct symbol){
         .start = start, .size = size, .name = copy, .name_length = (uint32_t)strlen(copy)};
-    entry->line = ++map->line_count;
-    map->levels_in_use |= 1U << level;
-    uint64_t first = bucket_of(start, level), last = bucket_of(start + size - 1, level);
-    file_under(map, entry, first, 0);
-    if (last != first)
-        file_under(map, entry, last, 1);
+    space_map(&map->code,
+              &(struct mapping){.start = start, .end = start + size, .backing = symbol});
 }
 
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size)
@@ -109,27 +73,10 @@ void jit_map_update(struct jit_map *map, int fd)
     map->tail_hash = hash_tail(fd, map->consumed);
 }
 
-static const struct jit_entry *find_at_level(const struct jit_map *map, uint64_t address,
-                                             unsigned level)
-{
-    uint64_t key = bucket_of(address, level);
-    const struct map_entry *bucket = map_find(&map->buckets, key);
-    const struct jit_entry *entry = bucket ? bucket->pointer : NULL;
-    while (entry && address - entry->symbol.start >= entry->symbol.size)
-        entry = entry->older[bucket_of(entry->symbol.start, level) != key];
-    return entry;
-}
-
 const struct symbol *jit_map_find(const struct jit_map *map, uint64_t address)
 {
-    const struct jit_entry *latest = NULL;
-    for (unsigned level = 0; level < LEVEL_COUNT; level++) {
-        const struct jit_entry *entry =
-            map->levels_in_use >> level & 1 ? find_at_level(map, address, level) : NULL;
-        if (entry && (!latest || entry->line > latest->line))
-            latest = entry;
-    }
-    return latest ? &latest->symbol : NULL;
+    const struct mapping *mapping = space_mapping_at(&map->code, address);
+    return mapping ? mapping->backing : NULL;
 }
 
 void jit_map_free(struct jit_map *map)

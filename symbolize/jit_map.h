@@ -7,15 +7,13 @@
 #define SYMBOLIZE_JIT_MAP_H
 
 #include "base/arena.h"
-#include "base/map.h"
+#include "symbolize/spaces.h"
 #include "symbolize/symbol_table.h"
 #include "symbolize/text.h"
 
 struct jit_map {
     struct arena arena;
-    struct map buckets;
-    uint32_t levels_in_use;
-    uint64_t line_count;
+    struct space code;  /* each mapping's backing is its symbol */
     uint64_t consumed;  /* bytes of the file, up to the end of its last whole line */
     uint64_t tail_hash; /* of the last bytes of those */
 };

@@ -23,6 +23,7 @@ struct mapping_tree {
     struct mapping mapping;
     uint32_t height;
     size_t references;
+    uint64_t last_walk; /* of spaces_each_backing(), which visits a shared tree once */
 };
 
 static uint32_t height_of(const struct mapping_tree *tree)
@@ -64,6 +65,7 @@ static struct mapping_tree *new_node(enum side side, struct mapping_tree *near,
     node->mapping = *mapping;
     node->height = 1 + MAX_OF(height_of(near), height_of(far));
     node->references = 1;
+    node->last_walk = 0;
     return node;
 }
 
@@ -164,6 +166,14 @@ const struct mapping *space_mapping_before_exec(const struct space *space, uint6
     return space ? look_up(space->before_exec, address) : NULL;
 }
 
+bool space_overlaps(const struct space *space, uint64_t start, uint64_t end)
+{
+    const struct mapping_tree *tree = space->mappings;
+    while (tree && (end <= tree->mapping.start || start >= tree->mapping.end))
+        tree = tree->child[end <= tree->mapping.start ? BELOW : ABOVE];
+    return tree != NULL;
+}
+
 void space_free(struct space *space)
 {
     release(space->mappings);
@@ -231,20 +241,22 @@ const struct space *spaces_find(const struct spaces *spaces, uint32_t pid)
     return find(spaces, pid);
 }
 
-static void visit_backings(const struct mapping_tree *tree, void (*visit)(void *backing))
+static void visit_backings(struct mapping_tree *tree, uint64_t walk, void (*visit)(void *backing))
 {
-    for (; tree; tree = tree->child[ABOVE]) {
-        visit_backings(tree->child[BELOW], visit);
+    for (; tree && tree->last_walk != walk; tree = tree->child[ABOVE]) {
+        tree->last_walk = walk;
+        visit_backings(tree->child[BELOW], walk, visit);
         visit(tree->mapping.backing);
     }
 }
 
-void spaces_each_backing(const struct spaces *spaces, void (*visit)(void *backing))
+void spaces_each_backing(struct spaces *spaces, void (*visit)(void *backing))
 {
+    spaces->walk_count++;
     for (struct map_entry *entry = NULL; (entry = map_next(&spaces->by_pid, entry));) {
         const struct space *space = entry->pointer;
-        visit_backings(space->mappings, visit);
-        visit_backings(space->before_exec, visit);
+        visit_backings(space->mappings, spaces->walk_count, visit);
+        visit_backings(space->before_exec, spaces->walk_count, visit);
     }
 }
 

@@ -33,11 +33,15 @@ const struct mapping *space_mapping_at(const struct space *space, uint64_t addre
 /* A thread's user registers point into its old program until its exec is complete. */
 const struct mapping *space_mapping_before_exec(const struct space *space, uint64_t address);
 
+/* Whether anything is mapped from `start` up to `end`. */
+bool space_overlaps(const struct space *space, uint64_t start, uint64_t end);
+
 void space_free(struct space *space);
 
 /* The address space of each process. A zeroed table is empty. */
 struct spaces {
     struct map by_pid; /* of struct space */
+    uint64_t walk_count;
 };
 
 /* These add the process if it is new, and return false when memory runs out. */
@@ -52,7 +56,7 @@ void spaces_remove(struct spaces *spaces, uint32_t pid);
 const struct space *spaces_find(const struct spaces *spaces, uint32_t pid);
 
 /* Visits the backing of every mapping that can still be looked up, perhaps more than once. */
-void spaces_each_backing(const struct spaces *spaces, void (*visit)(void *backing));
+void spaces_each_backing(struct spaces *spaces, void (*visit)(void *backing));
 
 void spaces_free(struct spaces *spaces);
 

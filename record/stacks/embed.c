@@ -23,7 +23,7 @@ void embed_file(struct embedded_file *file, const struct capture_file *definitio
     map_free(&file->offsets);
     map_free(&file->symbols);
     map_free(&file->mappings);
-    file->named.count = 0;
+    space_free(&file->named);
     file->segment = capture_writer_segment(event->writer);
     file->id = capture_define_file(event->writer, &current);
 }
@@ -51,28 +51,19 @@ void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint6
         define_symbol(file, symbol, offset, event);
 }
 
-static bool overlaps_named(const struct embedded_file *file, struct address_range range)
-{
-    for (size_t i = 0; i < file->named.count; i++)
-        if (file->named.items[i].start < range.end && range.start < file->named.items[i].end)
-            return true;
-    return false;
-}
-
 void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
                            const struct symbol *symbol, struct finishing *event)
 {
-    struct address_range range = {symbol->start, symbol->start + symbol->size};
+    struct mapping range = {.start = symbol->start, .end = symbol->start + symbol->size};
     uint64_t key =
         hash_bytes(symbol->name, symbol->name_length, hash_bytes(&range, sizeof range, 0));
     if (map_find(&file->symbols, key))
         return;
-    if (overlaps_named(file, range)) {
+    if (space_overlaps(&file->named, range.start, range.end)) {
         file->since = MAX_OF(event->time, file->since + 1);
         embed_file(file, definition, event);
     }
-    /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): embed_file() zeroes what it frees. */
-    if (VECTOR_PUSH(&file->named, range) && add_to_set(&file->symbols, key))
+    if (space_map(&file->named, &range) && add_to_set(&file->symbols, key))
         define_symbol(file, symbol, symbol->start, event);
 }
 
@@ -91,6 +82,6 @@ void embedded_file_free(struct embedded_file *file)
     map_free(&file->offsets);
     map_free(&file->symbols);
     map_free(&file->mappings);
-    VECTOR_FREE(&file->named);
+    space_free(&file->named);
     *file = (struct embedded_file){0};
 }

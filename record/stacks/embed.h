@@ -8,11 +8,8 @@
 
 #include "base/map.h"
 #include "record/bpf/probe.h"
+#include "symbolize/spaces.h"
 #include "symbolize/symbol_table.h"
-
-struct address_range {
-    uint64_t start, end;
-};
 
 /* What has been defined of one file in one segment. In a zeroed one, nothing has. */
 struct embedded_file {
@@ -20,7 +17,7 @@ struct embedded_file {
     uint32_t id;
     uint64_t since;                        /* the time of the file's edition, if it has several */
     struct map offsets, symbols, mappings; /* sets */
-    VECTOR(struct address_range) named;    /* only of generated code */
+    struct space named;                    /* the addresses of generated code that have a symbol */
 };
 
 /* Whether the current segment has the file. If not, embed_file() must come before the rest. */

@@ -38,6 +38,8 @@ static void assert_pages(const struct space *space, const struct mapping pages[P
     for (uint64_t page = 0; page < PAGES; page++) {
         const struct mapping *found = space_mapping_at(space, page);
         assert_ptr_equal(found ? found->backing : NULL, pages[page].backing);
+        bool is_next_mapped = page + 1 < PAGES && pages[page + 1].backing;
+        assert_int_equal(space && space_overlaps(space, page, page + 2), found || is_next_mapped);
         if (found)
             assert_int_equal(found->offset - found->start, pages[page].offset - pages[page].start);
     }
@@ -108,6 +110,19 @@ UNIT(the_old_program_is_kept_until_the_next_exec)
     spaces_free(&spaces);
 }
 
+UNIT(what_children_share_is_visited_once)
+{
+    int visits = 0;
+    struct spaces spaces = {0};
+    map(&spaces, 1, (struct mapping){.start = 10, .end = 20, .backing = &visits});
+    for (uint32_t child = 2; child < 100; child++)
+        assert_true(spaces_fork(&spaces, child, 1));
+    spaces_each_backing(&spaces, count_visit);
+    spaces_each_backing(&spaces, count_visit);
+    assert_int_equal(visits, 2);
+    spaces_free(&spaces);
+}
+
 UNIT(a_mapping_that_is_reported_again_keeps_its_time)
 {
     char code;
@@ -169,6 +184,7 @@ int main(void)
         cmocka_unit_test(mappings_overlay_each_other_as_pages_do_through_forks_and_execs),
         cmocka_unit_test(a_child_starts_as_its_parent_and_goes_its_own_way),
         cmocka_unit_test(the_old_program_is_kept_until_the_next_exec),
+        cmocka_unit_test(what_children_share_is_visited_once),
         cmocka_unit_test(a_mapping_that_is_reported_again_keeps_its_time),
         cmocka_unit_test(a_change_costs_little_in_any_order_and_after_a_fork),
         cmocka_unit_test(a_space_is_unchanged_when_memory_runs_out),
