@@ -26,8 +26,8 @@ def start(bpf, dtrec, workload, tmp_path):
 
 @pytest.fixture
 def marks_in(dtanalyze):
-    def read_marks(path):
-        rows = dtanalyze("--strict", path).rows
+    def read_marks(path, *words):
+        rows = dtanalyze("--strict", *words, path).rows
         assert {row[1] for row in rows} <= {"marks"}
         return [int(row[0]) for row in rows]
     return read_marks
@@ -137,6 +137,61 @@ def test_restart_replaces_nothing_unasked(start, marks_in, tmp_path, words):
         with start(f"mark {mark}", *words, *more) as recorder:
             assert ("--force" in recorder.finish(status).stderr) == (status == 1)
         assert marks_in(tmp_path / words[-1]) == [kept]
+
+
+STORES = pytest.mark.parametrize("store", [["--rotate", "1h"], ["--last", "1m"]],
+                                 ids=["rotate", "last"])
+
+
+def numbers_in(directory):
+    return sorted(int(path.name.split("-")[0]) for path in directory.glob("[0-9]*.dtr"))
+
+
+@STORES
+def test_continued_directory_reads_as_all_its_runs(start, marks_in, tmp_path, store):
+    for mark, more in ((1, []), (2, ["--continue"]), (3, ["--continue", "--force"])):
+        with start(f"mark {mark}", *store, *more, "-o", "set/") as recorder:
+            recorder.finish()
+    assert numbers_in(tmp_path / "set") == marks_in(tmp_path / "set", "-qn", PRINT) == [1, 2, 3]
+
+
+@STORES
+def test_cap_covers_earlier_runs_oldest_first(start, tmp_path, store):
+    directory = tmp_path / "set"
+    directory.mkdir()
+    for number in (9, 10, 999999, 1000000):
+        (directory / f"{number:06}-20260301T031245Z.dtr").write_bytes(bytes(400 << 10))
+    strays = [directory / "incident.dtr", directory / "notes.part-abcdef"]
+    half_written = directory / "1000001-20260301T031245Z.dtr.part-abcdef"
+    for path in (*strays, half_written):
+        path.write_bytes(bytes(2 << 20))
+    with start("mark 1", *store, "--keep", "1M", "--continue", "-o", "set") as recorder:
+        recorder.finish()
+    assert numbers_in(directory) == [999999, 1000000, 1000001]
+    assert all(path.exists() for path in strays) and not half_written.exists()
+
+
+@pytest.mark.parametrize("first, second", [("", "--continue"), ("", "--force"), ("--continue", ""),
+                                           ("--continue", "--continue")])
+def test_directory_is_in_use_until_its_recorder_dies(start, tmp_path, first, second):
+    words = ["--last", "1m", "--live", "-o", "set/"]
+    with start("mark 1", *words, *first.split()) as running:
+        running.wait_for("1 marks")
+        with start("", *words, *second.split()) as refused:
+            assert "another dtrec is still recording to set/" in refused.finish(1).stderr
+        running.signal(signal.SIGKILL)
+        running.popen.wait(30)
+        with start("mark 2", *words, *second.split()) as successor:
+            successor.finish()
+    assert numbers_in(tmp_path / "set") == [1]
+
+
+@pytest.mark.parametrize("words, message", [(["-o", "set/"], "needs --rotate or --last"),
+                                            (["--last", "1s", "-o", "w.dtr"], "needs a directory")])
+def test_only_a_directory_is_continued(start, tmp_path, words, message):
+    with start("", "--continue", *words) as recorder:
+        assert message in recorder.finish(1).stderr
+    assert os.listdir(tmp_path) == []
 
 
 @pytest.mark.parametrize("words, message", [

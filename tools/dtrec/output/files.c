@@ -39,6 +39,8 @@ static void close_files(void *context)
 bool file_store_open(struct store *store, const struct output_settings *settings,
                      struct error *error)
 {
+    if (settings->continues)
+        return error_set(error, "--continue needs --rotate or --last");
     struct files *files = calloc(1, sizeof *files);
     if (!files)
         return error_no_memory(error);

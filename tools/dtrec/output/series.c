@@ -1,42 +1,26 @@
 #include "tools/dtrec/output/series.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <stdio.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
-static const char series_pattern[] = "[0-9]*[0-9]-[0-9]*T[0-9]*Z.dtr";
+#define SERIES_PATTERN "[0-9]*[0-9]-[0-9]*T[0-9]*Z.dtr"
 
-/* Captures of two recordings in one directory could not be read as one. */
-static bool clear_directory(DIR *directory, const struct output_settings *settings,
-                            struct error *error)
+static bool open_directory(struct series *series, struct error *error)
 {
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        if (fnmatch(series_pattern, entry->d_name, 0) != 0)
-            continue;
-        if (!settings->force) {
-            error_begin(error, 0, "%s already holds a recording", settings->path);
-            return error_hint(error, "choose another directory, or add --force to delete it");
-        }
-        if (unlinkat(dirfd(directory), entry->d_name, 0) != 0)
-            return error_system(error, errno, "cannot delete %s/%s", settings->path, entry->d_name);
-    }
-    return true;
-}
-
-static bool prepare_directory(const struct output_settings *settings, struct error *error)
-{
-    const char *path = settings->path;
+    const char *path = series->settings->path;
     bool is_new = mkdir(path, 0700) == 0;
     if (!is_new && errno != EEXIST)
         return error_system(error, errno, "cannot create the directory %s", path);
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | (is_new ? O_NOFOLLOW : 0));
-    DIR *directory = fd < 0 ? NULL : fdopendir(fd);
-    if (!directory) {
+    series->directory = fd < 0 ? NULL : fdopendir(fd);
+    if (!series->directory) {
         error_begin(error, errno, "cannot use %s as a directory of captures", path);
         if (fd >= 0)
             close(fd);
@@ -44,10 +28,77 @@ static bool prepare_directory(const struct output_settings *settings, struct err
     }
     if (is_new)
         cli_give_to_invoker(fd);
-    bool ok = (faccessat(fd, ".", W_OK, AT_EACCESS) == 0 ||
-               error_system(error, errno, "cannot write in %s", path)) &&
-              clear_directory(directory, settings, error);
-    closedir(directory);
+    return faccessat(fd, ".", W_OK, AT_EACCESS) == 0 ||
+           error_system(error, errno, "cannot write in %s", path);
+}
+
+/* A recorder that may delete files which it did not write must have the directory to itself. */
+static bool lock_directory(const struct series *series, struct error *error)
+{
+    const struct output_settings *settings = series->settings;
+    int kind = settings->force || settings->continues ? LOCK_EX : LOCK_SH;
+    if (flock(dirfd(series->directory), kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+        return true;
+    error_begin(error, 0, "another dtrec is still recording to %s", settings->path);
+    return error_hint(error, "stop it first, or choose another directory");
+}
+
+static bool delete_file(const struct series *series, const char *name, struct error *error)
+{
+    return unlinkat(dirfd(series->directory), name, 0) == 0 ||
+           error_system(error, errno, "cannot delete %s/%s", series->settings->path, name);
+}
+
+/* An earlier recording's file counts towards --keep, and the numbers go on from its own. */
+static bool adopt_file(struct series *series, const char *name, struct error *error)
+{
+    struct stat status;
+    if (fstatat(dirfd(series->directory), name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
+        !S_ISREG(status.st_mode))
+        return true;
+    series->number = MAX_OF(series->number, (uint64_t)strtoll(name, NULL, 10));
+    if (series->settings->keep == 0)
+        return true;
+    struct series_file file = {.size = (uint64_t)status.st_size};
+    if (asprintf(&file.path, "%s/%s", series->settings->path, name) < 0)
+        return error_no_memory(error);
+    if (!VECTOR_PUSH(&series->files, file)) {
+        free(file.path);
+        return error_no_memory(error);
+    }
+    series->size += file.size;
+    return true;
+}
+
+static bool handle_earlier_file(struct series *series, const char *name, struct error *error)
+{
+    const struct output_settings *settings = series->settings;
+    /* A recorder that is killed while it writes a snapshot leaves the temporary file behind. */
+    if (fnmatch(SERIES_PATTERN ".part-??????", name, 0) == 0)
+        return !(settings->continues || settings->force) || delete_file(series, name, error);
+    if (fnmatch(SERIES_PATTERN, name, 0) != 0)
+        return true;
+    if (settings->continues)
+        return adopt_file(series, name, error);
+    if (settings->force)
+        return delete_file(series, name, error);
+    error_begin(error, 0, "%s already holds a recording", settings->path);
+    return error_hint(error, "add --continue to keep it and go on, or --force to delete it");
+}
+
+/* Oldest first. versionsort() keeps that order when the numbers outgrow their six digits. */
+static bool handle_earlier_files(struct series *series, struct error *error)
+{
+    struct dirent **entries;
+    int count = scandirat(dirfd(series->directory), ".", &entries, NULL, versionsort);
+    if (count < 0)
+        return error_system(error, errno, "cannot read %s", series->settings->path);
+    bool ok = true;
+    for (int i = 0; i < count; i++) {
+        ok = ok && handle_earlier_file(series, entries[i]->d_name, error);
+        free(entries[i]);
+    }
+    free(entries);
     return ok;
 }
 
@@ -65,7 +116,12 @@ bool series_open(struct series *series, const struct output_settings *settings, 
     series->is_directory = extent_is_set(settings->rotate) || (exists && S_ISDIR(status.st_mode)) ||
                            (path[0] && path[strlen(path) - 1] == '/');
     if (series->is_directory)
-        return prepare_directory(settings, error);
+        return open_directory(series, error) && lock_directory(series, error) &&
+               handle_earlier_files(series, error);
+    if (settings->continues) {
+        error_begin(error, 0, "--continue needs a directory, and %s is not one", path);
+        return error_hint(error, "end the name with / to have one made");
+    }
 
     series->is_stream = strcmp(path, "-") == 0 || (exists && !S_ISREG(status.st_mode));
     if (exists && S_ISFIFO(status.st_mode))
@@ -151,4 +207,6 @@ void series_close(struct series *series)
     VECTOR_EACH(file, &series->files)
         free(file->path);
     VECTOR_FREE(&series->files);
+    if (series->directory)
+        closedir(series->directory);
 }

@@ -1,9 +1,12 @@
 /*
  * The files of one recording. In a directory they are 000001-20260301T031245Z.dtr and so on;
- * otherwise app.dtr, app-2.dtr, app-3.dtr. Only files of this series are ever deleted.
+ * otherwise app.dtr, app-2.dtr, app-3.dtr. With --continue, the files that earlier recordings left
+ * in the directory are the start of the series. Only files of the series are ever deleted.
  */
 #ifndef TOOLS_DTREC_OUTPUT_SERIES_H
 #define TOOLS_DTREC_OUTPUT_SERIES_H
+
+#include <dirent.h>
 
 #include "base/vector.h"
 #include "tools/cli/output.h"
@@ -17,6 +20,7 @@ struct series_file {
 struct series {
     const struct output_settings *settings;
     bool is_directory;
+    DIR *directory; /* kept open for its lock */
     bool is_stream; /* a pipe or a device, which can take one file only */
     uint64_t number;
     VECTOR(struct series_file) files; /* oldest first; the last is the one being written */

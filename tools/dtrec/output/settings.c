@@ -43,6 +43,8 @@ static const struct cli_option options[] = {
      take_extent, SETTING(rotate)},
     {0, "keep", "SIZE", "with --rotate or --last, delete the oldest files beyond this total",
      cli_take_size, SETTING(keep)},
+    {0, "continue", NULL, "add to the recordings in the directory of -o; --keep counts them all",
+     cli_take_flag, SETTING(continues)},
 };
 
 struct cli_group output_settings_group(struct output_settings *settings)

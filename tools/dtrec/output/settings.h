@@ -17,6 +17,7 @@ static inline bool extent_is_set(struct extent extent)
 struct output_settings {
     const char *path; /* of the capture; may be NULL under `live` */
     bool force;
+    bool continues; /* comes before `force` if both are given */
     bool live;
     const char *text_path; /* for what `live` prints; NULL for stdout */
     struct extent last, rotate;
