@@ -72,7 +72,11 @@
              .import_lacks = "cgroups")                                                            \
     VARIABLE(ZONENAME, zonename, DERIVED, "zonename", "string", .secret = SECRET_PATH,             \
              .import_lacks = "cgroups")                                                            \
-    MEMBER(ANCESTORS, ancestors, ANCESTORS, .reader = READS_ANCESTORS, .watch = "real_parent")
+    MEMBER(ANCESTORS, ancestors, ANCESTORS, .reader = READS_ANCESTORS, .watch = "real_parent")     \
+    /* The name of the process's main thread. The reader derives it for older captures. */         \
+    VARIABLE(PROCNAME, procname, OPTIONAL, "procname", "string", .reader = READS_NAME,             \
+             .source = "group_leader->comm", .is_filterable = true, .secret = SECRET_COMMAND,      \
+             .own = "dtrace")
 /* clang-format on */
 
 /* As an argument of THREAD_MEMBERS, it leaves those rows out. */

@@ -80,6 +80,7 @@ static const struct option_row rows[] = {
     FIXED_SWITCH("empty", D_OPTION_EMPTY),
     ONE_OF("encoding", D_OPTION_ENCODING, "ascii|utf8"),
     FIXED_SWITCH("errtags", D_OPTION_ERRTAGS),
+    ONE_OF("execname", D_OPTION_EXECNAME, "thread|process"),
     DYNAMIC_SWITCH("flowindent", D_OPTION_FLOWINDENT),
     FIXED("jstackframes", D_OPTION_JSTACKFRAMES, NUMBER, 100, 0, INT32_MAX),
     FIXED_SWITCH("nofilter", D_OPTION_NOFILTER),

@@ -26,6 +26,7 @@ enum d_option {
     D_OPTION_EMPTY,
     D_OPTION_ENCODING, /* enum d_encoding */
     D_OPTION_ERRTAGS,
+    D_OPTION_EXECNAME, /* enum d_execname */
     D_OPTION_FLOWINDENT,
     D_OPTION_JSTACKFRAMES,
     D_OPTION_NOFILTER,
@@ -51,6 +52,11 @@ enum d_buffer_policy {
     D_BUFFER_SWITCH,
     D_BUFFER_FILL,
     D_BUFFER_RING,
+};
+
+enum d_execname {
+    D_EXECNAME_THREAD,
+    D_EXECNAME_PROCESS,
 };
 
 enum d_encoding {

@@ -6,12 +6,18 @@ static const struct d_syntax *assigned_name(const struct d_syntax *place)
     return place->kind == SYNTAX_INDEX ? place->children[0] : place;
 }
 
+/* Whether assigning to the global name makes it a variable of the program's. */
+static bool is_free(const struct d_name *name)
+{
+    return name->meaning == D_MEANS_NOTHING ||
+           (name->meaning == D_MEANS_BUILTIN && name->is_standard_value);
+}
+
 static bool is_new_variable(const struct d_scope *scope, const struct d_syntax *place)
 {
     const struct d_syntax *name = assigned_name(place);
     return name->kind == SYNTAX_NAME && !name->name->slots[name->storage] &&
-           !d_is_parameter(scope, name) &&
-           (name->storage != D_GLOBAL || name->name->meaning == D_MEANS_NOTHING);
+           !d_is_parameter(scope, name) && (name->storage != D_GLOBAL || is_free(name->name));
 }
 
 /* Integer keys are kept whole, so that a[0] does not make a[arg0] lose half its key. */

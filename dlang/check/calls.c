@@ -74,6 +74,15 @@ bool d_define_builtins(struct d_compiler *compiler)
     }
     for (int i = 0; i < D_VAR_COUNT; i++)
         define_name(compiler, d_builtin_variables[i].name, D_MEANS_BUILTIN, i);
+    /*
+     * A program may have a procname of its own, and an option changes what execname means. So the
+     * standard library has its own names for these two.
+     */
+    define_name(compiler, "__procname", D_MEANS_BUILTIN, D_VAR_PROCNAME);
+    define_name(compiler, "__threadname", D_MEANS_BUILTIN, D_VAR_EXECNAME);
+    struct d_name *procname = d_name_for(compiler, "procname");
+    if (procname)
+        procname->is_standard_value = true;
     for (int i = 0; i < 10; i++)
         define_name(compiler, d_print(compiler, "arg%d", i), D_MEANS_ARGUMENT, i);
     define_name(compiler, "args", D_MEANS_ARGS, 0);

@@ -56,7 +56,7 @@ translator psinfo_t < struct __current *T > {
     pr_egid = __egid;
     pr_addr = (uintptr_t)curthread->group_leader;
     pr_nlwp = curthread->signal->nr_threads;
-    pr_fname = execname;
+    pr_fname = __procname;
     pr_psargs = execargs;
     pr_dmodel = __is_32_bit ? PR_MODEL_ILP32 : PR_MODEL_LP64;
 };
@@ -70,7 +70,7 @@ translator lwpsinfo_t < struct __current *T > {
     pr_sname = ((lwpsinfo_t *)"curlwpsinfo")->pr_sname;
     pr_nice = ((lwpsinfo_t *)"curlwpsinfo")->pr_nice;
     pr_pri = ((lwpsinfo_t *)"curlwpsinfo")->pr_pri;
-    pr_name = execname;
+    pr_name = __threadname;
     pr_onpro = cpu;
 };
 
@@ -92,7 +92,7 @@ translator psinfo_t < struct task_struct *T > {
     pr_gid = T->real_cred->gid.val;
     pr_egid = T->real_cred->egid.val;
     pr_addr = (uintptr_t)T->group_leader;
-    pr_fname = T->comm;
+    pr_fname = T->group_leader->comm;
 };
 
 translator lwpsinfo_t < struct task_struct *T > {

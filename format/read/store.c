@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "base/map.h"
 #include "format/read/ranges.h"
 #include "format/wire/record.h"
 
@@ -24,6 +25,7 @@ struct segment_store {
     struct buffer history;
     pthread_rwlock_t lock;
     struct ranges symbols, mappings;
+    struct map main_threads; /* ids by address space, of those stored without a procname */
 };
 
 static bool append(struct segment_store *store, enum record_kind kind, const void *item)
@@ -146,6 +148,43 @@ static bool index_ranges(struct segment_store *store)
     return ok;
 }
 
+static bool is_unnamed_main_thread(const struct capture_thread *thread)
+{
+    return !thread->procname && thread->tid == thread->pid && thread->pid != 0;
+}
+
+/*
+ * Older captures and imports do not store `procname`. It is the name of the main thread, which may
+ * be defined anywhere in the same round. Threads from `first` on are not yet shared with others.
+ */
+static bool derive_process_names(struct segment_store *store, uint32_t first)
+{
+    const struct table *table = &store->tables[RECORD_THREAD];
+    struct capture_thread *threads = (void *)table->items;
+    for (uint32_t id = first; id < table->count; id++) {
+        if (!is_unnamed_main_thread(&threads[id]))
+            continue;
+        struct map_entry *entry = map_insert(&store->main_threads, threads[id].space);
+        if (!entry)
+            return false;
+        if (entry->number == 0)
+            entry->number = id;
+    }
+    for (uint32_t id = first; id < table->count; id++) {
+        struct capture_thread *thread = &threads[id];
+        if (thread->procname)
+            continue;
+        struct map_entry *entry = map_find(&store->main_threads, thread->space);
+        if (entry && is_unnamed_main_thread(thread))
+            entry->number = id;
+        if (thread->tid == thread->pid)
+            thread->procname = thread->execname;
+        else if (entry)
+            thread->procname = threads[entry->number].execname;
+    }
+    return true;
+}
+
 enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd)
 {
     if (body.left == 0)
@@ -154,12 +193,15 @@ enum parse_result store_load(struct segment_store *store, struct cursor body, ZS
     uint64_t granted = MIN_OF(store->allowance, body_allowance(body.left)), allowance = granted;
     enum parse_result result = records_expand(body, zstd, &store->history, &records);
     struct cursor cursor = cursor_over(records.data, records.size);
+    uint32_t first_thread = store->tables[RECORD_THREAD].count;
     while (result == PARSE_OK && cursor.left > 0)
         result = add_record(store, &cursor, &allowance);
     store->allowance -= granted - allowance;
     history_add(&store->history, records.data, records.size);
     buffer_free(&records);
-    return result == PARSE_OK && !index_ranges(store) ? PARSE_NO_MEMORY : result;
+    if (result == PARSE_OK && !(index_ranges(store) && derive_process_names(store, first_thread)))
+        return PARSE_NO_MEMORY;
+    return result;
 }
 
 struct capture_segment store_snapshot(struct segment_store *store)
@@ -174,6 +216,7 @@ void store_release(struct segment_store *store)
         return;
     arena_free(&store->arena);
     buffer_free(&store->history);
+    map_free(&store->main_threads);
     VECTOR_FREE(&store->symbols.all);
     VECTOR_FREE(&store->mappings.all);
     pthread_rwlock_destroy(&store->lock);

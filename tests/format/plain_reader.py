@@ -99,7 +99,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
     1: ("thread", members(
         "incarnation space address start_time pid tid ppid pgid sid uid gid euid egid "
         "pid_namespace mount_namespace net_namespace is_32_bit execname$ psargs cwd root cgroup "
-        "ancestors", psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
+        "ancestors procname", procname=Cursor.optional,
+        psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
     3: ("stack", members("frames end", frames=list_of(members("file offset")))),
@@ -123,6 +124,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
     9: ("loss", members("cause cpu count from until")),
 }
 DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
+# Members that were added after the golden listings were made.
+UNLISTED = {"edition", "lacks", "procname"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:
@@ -289,13 +292,13 @@ class Capture:
                     "the index points at segments")
 
     def lines(self) -> Iterator[tuple[str, list[Any]]]:
-        """As in a golden NAME.txt: events count from their round's start; no editions or lacks."""
-        yield "info", [self.info[key] for key in self.info if key != "lacks"]
+        """As in a golden NAME.txt: events count from their round's start."""
+        yield "info", [self.info[key] for key in self.info if key not in UNLISTED]
         yield from (("probe", [*probe.values()]) for probe in self.probes.values())
         for part in self.rounds:
             yield "round", [part[name] for name in ("segment", "start", "watermark", "wall_offset")]
             for kind in ["loss", *DEFINITIONS]:
-                yield from ((name, [record[key] for key in record if key != "edition"])
+                yield from ((name, [record[key] for key in record if key not in UNLISTED])
                             for name, record in part["records"] if name == kind)
             yield from (("event", [time - part["start"], *rest]) for time, *rest in part["events"])
         yield "end", [*self.end.values()]

@@ -239,6 +239,9 @@ static const char *lasting_cause(const struct honesty *honesty, const struct eng
         return NULL;
     if (strcmp(fact, "ppid") == 0 || strcmp(fact, "ancestry") == 0)
         return "perf knows a parent only if it saw the fork, or ran with -a";
+    if (strcmp(fact, "procname") == 0)
+        return "this capture has a process's name only from the events of its main thread; "
+               "execname is the thread's";
     if (capture_probe_is(counts->missing_probe, PROBE_IS_ON_CPU) && glob_matches("*stack", fact))
         return "a thread has no stack there until an off-cpu has recorded one";
     if (honesty->catalog->info->scope[0] &&
