@@ -22,6 +22,7 @@ struct recorder {
     struct recorder_output output;
     struct machine machine;
     struct attachment attachment;
+    struct haste haste;
     struct stacks *stacks;
     struct capture_writer *writer;
     struct drain *drain;
@@ -58,12 +59,19 @@ static uint64_t ring_size(const struct recorder *recorder)
     return size;
 }
 
+static bool is_pressed(void *context)
+{
+    const struct recorder *recorder = context;
+    return recorder->drain && drain_is_pressed(recorder->drain);
+}
+
 static bool need_stacks(struct recorder *recorder, struct error *error)
 {
     if (recorder->stacks)
         return true;
-    recorder->stacks = stacks_open(&recorder->machine, recorder->options.notes, error);
-    return recorder->stacks && watch(recorder, stacks_fd(recorder->stacks), error);
+    struct patience patience = {&recorder->haste, recorder->options.notes, is_pressed, recorder};
+    recorder->stacks = stacks_open(&recorder->machine, &patience, error);
+    return recorder->stacks != NULL;
 }
 
 static bool prepare_stacks(struct recorder *recorder, struct error *error)
@@ -231,6 +239,8 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
                     const struct recorder_output *output, struct error *error)
 {
     recorder->output = *output;
+    if (recorder->stacks)
+        stacks_await(recorder->stacks);
     if (!open_writer(recorder, info, error))
         return false;
     recorder->start_time = recorder->last_upkeep = info->start_time;
@@ -295,6 +305,12 @@ void recorder_stop(struct recorder *recorder, const char *reason)
     eventfd_write(recorder->stop_fd, 1);
 }
 
+void recorder_stop_soon(struct recorder *recorder, const char *reason)
+{
+    recorder->haste.is_hurried = true;
+    recorder_stop(recorder, reason);
+}
+
 const char *recorder_stop_reason(const struct recorder *recorder)
 {
     return __atomic_load_n(&recorder->stop_reason, __ATOMIC_SEQ_CST);
@@ -328,15 +344,16 @@ uint64_t recorder_elapsed(const struct recorder *recorder)
     return now(recorder) - recorder->start_time;
 }
 
-void recorder_close(struct recorder *recorder)
+bool recorder_close(struct recorder *recorder)
 {
     if (!recorder)
-        return;
+        return true;
     if (recorder->machine.shared)
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    recorder->haste.is_hurried = true;
+    if (!stacks_close(recorder->stacks))
+        return false;
     drain_close(recorder->drain);
-    if (recorder->stacks)
-        stacks_close(recorder->stacks);
     if (recorder->writer)
         capture_writer_close(recorder->writer);
     attachment_close(&recorder->attachment);
@@ -348,4 +365,5 @@ void recorder_close(struct recorder *recorder)
     if (recorder->stop_fd >= 0)
         close(recorder->stop_fd);
     free(recorder);
+    return true;
 }

@@ -45,6 +45,8 @@ bool recorder_step(struct recorder *recorder, struct error *error);
 
 /* Stops all probes at once. Any thread may call it; the first reason counts, and is not copied. */
 void recorder_stop(struct recorder *recorder, const char *reason);
+/* The same for a guard: recorder_finish() then waits at most half a second for files to load. */
+void recorder_stop_soon(struct recorder *recorder, const char *reason);
 /* NULL until then. */
 const char *recorder_stop_reason(const struct recorder *recorder);
 
@@ -54,7 +56,10 @@ bool recorder_finish(struct recorder *recorder, struct error *error);
 struct drain_totals recorder_totals(const struct recorder *recorder);
 uint64_t recorder_elapsed(const struct recorder *recorder);
 
-/* Detaches everything. */
-void recorder_close(struct recorder *recorder);
+/*
+ * Detaches everything. False if one of its threads is stuck, as on a hung mount. That thread still
+ * uses what the options point to, so the process should exit without freeing it.
+ */
+bool recorder_close(struct recorder *recorder);
 
 #endif

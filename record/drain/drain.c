@@ -445,6 +445,14 @@ bool drain_run(struct drain *drain, struct error *error)
            end_round(drain, error);
 }
 
+bool drain_is_pressed(const struct drain *drain)
+{
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        if (queue_is_pressed(&drain->cpus[i].queue))
+            return true;
+    return false;
+}
+
 uint64_t drain_deadline(const struct drain *drain)
 {
     return MAX_OF(drain->round_start + round_period, drain->now + retry_period);

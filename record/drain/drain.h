@@ -48,6 +48,9 @@ bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, st
 /* Empties the rings as far as order allows. A round ends whenever it is large or old enough. */
 bool drain_run(struct drain *drain, struct error *error);
 
+/* Whether a ring is so full that events will soon be lost. */
+bool drain_is_pressed(const struct drain *drain);
+
 /* When drain_run() should be called again, even if the doorbell has not rung. */
 uint64_t drain_deadline(const struct drain *drain);
 

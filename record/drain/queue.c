@@ -179,6 +179,11 @@ uint32_t queue_waiting(const struct queue *queue)
     return list->first < list->count ? depth_of(queue, list->items[list->first]) : 0;
 }
 
+bool queue_is_pressed(const struct queue *queue)
+{
+    return head_of(queue) - queue->ring->tail > (uint64_t)queue->rings->size / 4 * 3;
+}
+
 size_t queue_count_until(const struct queue *queue, uint64_t time)
 {
     const struct queued_list *list = &queue->events;

@@ -55,6 +55,9 @@ void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *tr
 /* The bytes of ring from the first unconsumed event to the end of what has been scanned. */
 uint32_t queue_waiting(const struct queue *queue);
 
+/* Whether three quarters of the ring are in use. */
+bool queue_is_pressed(const struct queue *queue);
+
 /* How many unconsumed events are no later than `time`. */
 size_t queue_count_until(const struct queue *queue, uint64_t time);
 

@@ -1,7 +1,9 @@
 #include "record/stacks/images.h"
 
+#include <fcntl.h>
+#include <linux/stat.h>
 #include <stdio.h>
-#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -10,6 +12,22 @@
 #include "record/stacks/runtimes/runtime.h"
 
 #define DELETED " (deleted)"
+
+#ifndef AT_STATX_DONT_SYNC
+#define AT_STATX_DONT_SYNC 0x4000
+#endif
+
+/* The making of one image. It has its own copy of everything, since it may be abandoned. */
+struct opening {
+    struct region region;
+    struct image_owner owner;
+    struct image *image;
+    bool ok;
+};
+
+struct image_list {
+    VECTOR(struct image *) images;
+};
 
 /* How the kernel names memory with no file, or with a file that only serves to share it. */
 static const char *const anonymous_prefixes[] = {
@@ -50,12 +68,14 @@ static uint64_t key_of_generated(uint32_t pid)
     return hash_integer(pid);
 }
 
+/* It takes what the kernel has cached, and so asks no file server. */
 static uint64_t stamp_of(const struct binary *binary)
 {
-    struct stat status;
-    if (fstat(elf_file_fd(binary_file(binary)), &status) != 0)
+    struct statx status;
+    if (syscall(SYS_statx, elf_file_fd(binary_file(binary)), "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                STATX_MTIME | STATX_SIZE, &status) != 0)
         return 0;
-    return hash_bytes(&status.st_mtim, sizeof status.st_mtim, (uint64_t)status.st_size);
+    return hash_bytes(&status.stx_mtime, sizeof status.stx_mtime, status.stx_size);
 }
 
 static bool holds_descriptors(const struct image *image)
@@ -65,6 +85,7 @@ static bool holds_descriptors(const struct image *image)
 
 static void image_free(struct image *image)
 {
+    background_join(image->loading);
     runtimes_detach(image);
     binary_close(image->binary);
     embedded_file_free(&image->embedded);
@@ -72,19 +93,128 @@ static void image_free(struct image *image)
     free(image);
 }
 
-/* Takes over what `fresh` points to, also on failure. */
-static struct image *add(struct images *images, struct image fresh, uint32_t pid)
+static void add_code_segments(const struct elf_file *file, struct capture_file *definition)
 {
+    size_t count;
+    const struct elf_segment *segments = elf_file_segments(file, &count);
+    for (size_t i = 0; i < count && definition->code_count < CAPTURE_MAX_CODE; i++)
+        if (segments[i].executable)
+            definition->code[definition->code_count++] = (struct capture_code){
+                segments[i].offset, segments[i].file_size, segments[i].address};
+}
+
+/* With an owner of 0 this touches no file. */
+static void open_image(void *context)
+{
+    struct opening *opening = context;
+    struct image *image = opening->image;
+    struct image_owner owner = opening->owner;
+    if (!image->is_generated && owner.pid != 0)
+        image->binary =
+            binary_open(reach_mapped_file(&opening->region, image->path, owner.pid, owner.parent));
+    if (image->binary) {
+        image->build_id = *elf_file_build_id(binary_file(image->binary));
+        image->stamp = stamp_of(image->binary);
+        add_code_segments(binary_file(image->binary), &image->code);
+    }
+    opening->ok = runtimes_attach(image, owner.pid);
+}
+
+static void discard_opening(void *context)
+{
+    struct opening *opening = context;
+    image_free(opening->image);
+    free(opening);
+}
+
+static struct opening *new_opening(struct image fresh, const char *path,
+                                   const struct region *region)
+{
+    struct opening *opening = malloc(sizeof *opening);
     struct image *image = malloc(sizeof *image);
-    if (!image) {
-        binary_close(fresh.binary);
+    fresh.path = strndup(path, length_without_deleted(path));
+    if (!opening || !image || !fresh.path) {
+        free(opening);
+        free(image);
         free(fresh.path);
         return NULL;
     }
     *image = fresh;
-    bool may_open = images->open_count < images->open_limit;
-    if (!image->path || !runtimes_attach(image, may_open ? pid : 0) ||
-        !VECTOR_PUSH(&images->all, image)) {
+    *opening = (struct opening){*region, .image = image};
+    opening->region.path = image->path;
+    return opening;
+}
+
+static struct image *finish_opening(struct opening *opening)
+{
+    struct image *image = opening->image;
+    if (!opening->ok) {
+        discard_opening(opening);
+        return NULL;
+    }
+    free(opening);
+    return image;
+}
+
+/* While a file hangs, no other is tried on its device, if the kernel has said which that is. */
+static bool would_hang(struct images *images, uint64_t key, uint64_t device)
+{
+    bool is_found = false;
+    size_t kept = 0;
+    VECTOR_EACH(file, &images->hung) {
+        if (background_is_done(file->opening)) {
+            background_abandon(file->opening, discard_opening);
+            continue;
+        }
+        is_found |= file->key == key || (device != 0 && file->device == device);
+        images->hung.items[kept++] = *file;
+    }
+    images->hung.count = kept;
+    return is_found;
+}
+
+/* False if it did not end in time, and then the opening is no longer the caller's. */
+static bool open_in_background(struct images *images, struct opening *opening, const char *path)
+{
+    struct hung_file file = {NULL, opening->image->key, opening->region.device};
+    struct error ignored;
+    if (!background_start(&file.opening, open_image, opening, &ignored)) {
+        discard_opening(opening);
+        return false;
+    }
+    if (background_await_file(file.opening, &images->patience, path)) {
+        background_join(file.opening);
+        return true;
+    }
+    if (!VECTOR_PUSH(&images->hung, file))
+        background_abandon(file.opening, discard_opening);
+    return false;
+}
+
+/* An image without a file if that cannot be opened in time. NULL when memory runs out. */
+static struct image *create(struct images *images, struct image fresh, const char *path,
+                            const struct region *region, struct image_owner owner)
+{
+    struct opening *opening = new_opening(fresh, path, region);
+    if (opening && images->open_count < images->open_limit &&
+        !would_hang(images, fresh.key, region->device)) {
+        opening->owner = owner;
+        if (open_in_background(images, opening, path))
+            return finish_opening(opening);
+        opening = new_opening(fresh, path, region);
+    }
+    if (!opening)
+        return NULL;
+    open_image(opening);
+    return finish_opening(opening);
+}
+
+/* Takes over the image, also on failure. Takes NULL. */
+static struct image *add(struct images *images, struct image *image)
+{
+    if (!image)
+        return NULL;
+    if (!VECTOR_PUSH(&images->all, image)) {
         image_free(image);
         return NULL;
     }
@@ -106,8 +236,9 @@ static struct image *find_generated(struct images *images, uint32_t pid)
         return known;
     char path[32];
     snprintf(path, sizeof path, "/tmp/perf-%u.map", pid);
-    struct image fresh = {.key = key_of_generated(pid), .path = strdup(path), .is_generated = true};
-    return add(images, fresh, pid);
+    struct image fresh = {.key = key_of_generated(pid), .is_generated = true};
+    return add(images,
+               create(images, fresh, path, &(struct region){0}, (struct image_owner){.pid = pid}));
 }
 
 /*
@@ -121,17 +252,11 @@ static struct image *find_file(struct images *images, const struct region *regio
     struct image *known = find_known(images, fresh.key);
     if (known && known->binary && known->stamp == stamp_of(known->binary))
         return known;
-    fresh.path = strndup(region->path, length_without_deleted(region->path));
-    if (fresh.path && images->open_count < images->open_limit)
-        fresh.binary = binary_open(reach_mapped_file(region, fresh.path, owner.pid, owner.parent));
-    if (fresh.binary) {
-        fresh.build_id = *elf_file_build_id(binary_file(fresh.binary));
-        fresh.stamp = stamp_of(fresh.binary);
-    } else if (known && !known->binary) {
-        free(fresh.path);
-        return known;
-    }
-    return add(images, fresh, owner.pid);
+    struct image *image = create(images, fresh, region->path, region, owner);
+    if (!image || image->binary || !known || known->binary)
+        return add(images, image);
+    image_free(image);
+    return known;
 }
 
 struct image *images_find(struct images *images, const struct region *region,
@@ -161,12 +286,36 @@ void image_mark(void *image)
     ((struct image *)image)->is_marked = true;
 }
 
+static void free_list(void *context)
+{
+    struct image_list *list = context;
+    VECTOR_EACH(image, &list->images)
+        image_free(*image);
+    VECTOR_FREE(&list->images);
+    free(list);
+}
+
+/* Takes over the list. The result may be NULL. */
+static struct background *free_in_background(struct image_list *list)
+{
+    struct background *freeing = NULL;
+    struct error ignored;
+    if (list->images.count == 0 || !background_start(&freeing, free_list, list, &ignored))
+        free_list(list);
+    return freeing;
+}
+
 void images_sweep(struct images *images, uint64_t time)
 {
+    struct image_list *unused = calloc(1, sizeof *unused);
+    if (!unused)
+        return;
     size_t kept = 0;
     VECTOR_EACH(slot, &images->all) {
         struct image *image = *slot;
-        if (image->is_marked || image->found_at >= time) {
+        if (image->is_marked || image->found_at >= time ||
+            (image->loading && !background_is_done(image->loading)) ||
+            !VECTOR_PUSH(&unused->images, image)) {
             image->is_marked = false;
             images->all.items[kept++] = image;
             continue;
@@ -174,58 +323,69 @@ void images_sweep(struct images *images, uint64_t time)
         if (find_known(images, image->key) == image)
             map_remove(&images->by_key, image->key);
         images->open_count -= holds_descriptors(image);
-        image_free(image);
     }
     images->all.count = kept;
+    background_abandon(free_in_background(unused), NULL);
 }
 
 void images_free(struct images *images)
 {
+    struct image_list *unused = calloc(1, sizeof *unused);
     VECTOR_EACH(image, &images->all)
-        image_free(*image);
+        if (!unused || !VECTOR_PUSH(&unused->images, *image))
+            image_free(*image);
+    if (unused)
+        background_end(free_in_background(unused));
+    VECTOR_EACH(file, &images->hung)
+        background_abandon(file->opening, discard_opening);
+    VECTOR_FREE(&images->hung);
     VECTOR_FREE(&images->all);
     map_free(&images->by_key);
 }
 
 /* Reads all that is needed of the file at its first use, so that later writes do no harm. */
-static void load(struct image *image, uint32_t pid)
+static void load(void *context)
 {
-    int root = procfs_open_root(pid);
+    struct image *image = context;
+    int root = procfs_open_root(image->loading_pid);
     binary_attach_debug_file(image->binary, root < 0 ? OWN_ROOT : root, image->path);
     if (root >= 0)
         close(root);
     binary_load(image->binary);
     image->is_overwritten = image->stamp != stamp_of(image->binary);
-    image->is_loaded = true;
 }
 
-struct binary *image_binary(struct image *image, uint32_t pid)
+static bool await_load(struct image *image, uint32_t pid, const struct patience *patience)
+{
+    struct error ignored;
+    if (!image->loading) {
+        image->loading_pid = pid;
+        if (!background_start(&image->loading, load, image, &ignored))
+            return false;
+    }
+    if (!background_await_file(image->loading, patience, image->path))
+        return false;
+    background_join(image->loading);
+    image->loading = NULL;
+    return true;
+}
+
+struct binary *image_binary(struct image *image, uint32_t pid, const struct patience *patience)
 {
     if (image->binary && !image->is_loaded)
-        load(image, pid);
-    return image->is_overwritten ? NULL : image->binary;
-}
-
-static void add_code_segments(const struct elf_file *file, struct capture_file *definition)
-{
-    size_t count;
-    const struct elf_segment *segments = elf_file_segments(file, &count);
-    for (size_t i = 0; i < count && definition->code_count < CAPTURE_MAX_CODE; i++)
-        if (segments[i].executable)
-            definition->code[definition->code_count++] = (struct capture_code){
-                segments[i].offset, segments[i].file_size, segments[i].address};
+        image->is_loaded = await_load(image, pid, patience);
+    return image->is_loaded && !image->is_overwritten ? image->binary : NULL;
 }
 
 struct capture_file image_describe(const struct image *image)
 {
-    struct capture_file definition = {.kind = image->is_generated ? FILE_JIT : FILE_USER,
-                                      .path = image->path,
-                                      .build_id_size = image->build_id.size};
+    struct capture_file definition = image->code;
+    definition.kind = image->is_generated ? FILE_JIT : FILE_USER;
+    definition.path = image->path;
+    definition.build_id_size = image->build_id.size;
     memcpy(definition.build_id, image->build_id.bytes, image->build_id.size);
     if (image->build_id.size == 0)
         definition.edition = image->stamp;
-    if (image->binary)
-        add_code_segments(binary_file(image->binary), &definition);
     return definition;
 }
 

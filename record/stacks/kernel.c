@@ -1,15 +1,12 @@
 /*
- * Reading /proc/kallsyms takes a tenth of a second, so it is read when first needed, and again
+ * Reading /proc/kallsyms takes a tenth of a second, so it is read in the background, and again
  * only if the list of modules has changed. BPF programs come and go too often for that: the kernel
  * reports each one, and those reports take precedence.
  */
 #include "record/stacks/kernel.h"
 
-#include <pthread.h>
-
 #include "base/file.h"
 #include "base/hash.h"
-#include "base/thread.h"
 #include "base/units.h"
 #include "record/stacks/copy.h"
 #include "record/stacks/embed.h"
@@ -31,14 +28,15 @@ struct snapshot {
     struct kallsyms symbols;
     uint64_t modules_hash;
     struct error error;
-    bool ok;
+    bool is_read, ok; /* it is not read if the modules are as they were */
+    bool is_first;
 };
 
 struct kernel_code {
-    struct notes notes;
-    struct snapshot snapshot; /* only the loader may touch it while `is_loading` */
-    pthread_t loader;
-    bool is_loading, is_loaded;
+    struct patience patience;
+    struct snapshot snapshot;
+    struct snapshot *next; /* only the loader may touch it while there is one */
+    struct background *loader;
     uint64_t loaded_since, checked_at;
     uint64_t max_depth; /* the kernel's own limit on a stack */
     struct jit_map programs;
@@ -61,22 +59,28 @@ static uint64_t read_max_depth(void)
     return depth;
 }
 
-struct kernel_code *kernel_code_open(const struct notes *notes)
+struct kernel_code *kernel_code_open(const struct patience *patience)
 {
     struct kernel_code *code = calloc(1, sizeof *code);
     if (code) {
-        code->notes = *notes;
+        code->patience = *patience;
         code->max_depth = read_max_depth();
     }
     return code;
+}
+
+static void free_snapshot(void *context)
+{
+    struct snapshot *snapshot = context;
+    kallsyms_free(&snapshot->symbols);
+    free(snapshot);
 }
 
 void kernel_code_close(struct kernel_code *code)
 {
     if (!code)
         return;
-    if (code->is_loading)
-        pthread_join(code->loader, NULL);
+    background_abandon(code->loader, free_snapshot);
     kallsyms_free(&code->snapshot.symbols);
     jit_map_free(&code->programs);
     VECTOR_EACH(module, &code->modules)
@@ -101,47 +105,71 @@ static uint64_t hash_modules(void)
     return hash;
 }
 
-static void *take_snapshot(void *context)
+static void take_snapshot(void *context)
 {
     struct snapshot *snapshot = context;
-    kallsyms_free(&snapshot->symbols);
-    snapshot->modules_hash = hash_modules();
-    snapshot->ok = kallsyms_load(&snapshot->symbols, &snapshot->error);
-    return NULL;
+    uint64_t hash = hash_modules();
+    snapshot->is_read = snapshot->is_first || hash != snapshot->modules_hash;
+    snapshot->modules_hash = hash;
+    snapshot->ok = snapshot->is_read && kallsyms_load(&snapshot->symbols, &snapshot->error);
+}
+
+static void start_loader(struct kernel_code *code)
+{
+    struct error ignored;
+    if (code->loader || !(code->next = malloc(sizeof *code->next)))
+        return;
+    *code->next = (struct snapshot){.modules_hash = code->snapshot.modules_hash,
+                                    .is_first = !code->snapshot.is_read};
+    if (!background_start(&code->loader, take_snapshot, code->next, &ignored))
+        free(code->next);
 }
 
 void kernel_code_preload(struct kernel_code *code)
 {
-    if (code->is_loading || code->is_loaded)
-        return;
-    struct error ignored;
-    code->is_loading = thread_start(&code->loader, take_snapshot, &code->snapshot, &ignored);
+    if (!code->snapshot.is_read)
+        start_loader(code);
 }
 
-static void finish_loading(struct kernel_code *code)
+static void note_missing_names(const struct kernel_code *code)
 {
-    if (code->is_loading)
-        pthread_join(code->loader, NULL);
-    else
-        take_snapshot(&code->snapshot);
-    code->is_loading = false;
-    code->is_loaded = true;
+    const struct notes *notes = code->patience.notes;
     if (!code->snapshot.ok)
-        note(&code->notes, "kernel frames will have no names: %s", code->snapshot.error.message);
+        note(notes, "kernel frames will have no names: %s", code->snapshot.error.message);
     else if (code->snapshot.symbols.functions.symbols.count == 0)
-        note(&code->notes, "kernel frames will have no names: /proc/kallsyms hides its addresses; "
-                           "record with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+        note(notes, "kernel frames will have no names: /proc/kallsyms hides its addresses; "
+                    "record with CAP_SYSLOG, and with kernel.kptr_restrict below 2");
+}
+
+/* If the loader takes too long, the earlier snapshot stays in use. */
+static void finish_loading(struct kernel_code *code, uint64_t time)
+{
+    if (!code->loader || !background_await_file(code->loader, &code->patience, "/proc/kallsyms"))
+        return;
+    background_join(code->loader);
+    code->loader = NULL;
+    if (code->next->is_read) {
+        kallsyms_free(&code->snapshot.symbols);
+        code->snapshot = *code->next;
+        code->loaded_since = code->snapshot.is_first ? 0 : time;
+    }
+    if (code->next->is_first)
+        note_missing_names(code);
+    free(code->next);
+}
+
+void kernel_code_await(struct kernel_code *code)
+{
+    finish_loading(code, 0);
 }
 
 static void follow_modules(struct kernel_code *code, uint64_t time)
 {
-    if (time < code->checked_at + MODULES_CHECK_PERIOD)
-        return;
-    code->checked_at = time;
-    if (hash_modules() == code->snapshot.modules_hash)
-        return;
-    take_snapshot(&code->snapshot);
-    code->loaded_since = time;
+    if (time >= code->checked_at + MODULES_CHECK_PERIOD) {
+        code->checked_at = time;
+        start_loader(code);
+    }
+    finish_loading(code, time);
 }
 
 void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
@@ -160,8 +188,6 @@ static bool find(struct kernel_code *code, uint64_t address, uint64_t time,
         *place = (struct kernel_place){region, program};
         return true;
     }
-    if (!code->is_loaded)
-        finish_loading(code);
     const struct kallsyms *symbols = &code->snapshot.symbols;
     const struct kernel_region *region = kallsyms_region_at(symbols, address);
     if (!region || strcmp(region->module, KALLSYMS_KERNEL) != 0) {

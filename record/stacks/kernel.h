@@ -2,18 +2,20 @@
 #ifndef RECORD_STACKS_KERNEL_H
 #define RECORD_STACKS_KERNEL_H
 
-#include "base/notes.h"
 #include "record/bpf/probe.h"
+#include "record/stacks/background.h"
 #include "record/stacks/trace.h"
 
 struct kernel_code;
 
 /* Reads nothing yet. NULL when memory runs out. */
-struct kernel_code *kernel_code_open(const struct notes *notes);
+struct kernel_code *kernel_code_open(const struct patience *patience);
 void kernel_code_close(struct kernel_code *code);
 
 /* Starts to read the kernel's symbols on another thread. */
 void kernel_code_preload(struct kernel_code *code);
+/* Waits for that, if it has started. */
+void kernel_code_await(struct kernel_code *code);
 
 /* Notes that a BPF program was loaded at these addresses. The name "" means that it was unloaded.
  */

@@ -29,7 +29,7 @@ static struct user_view view_at(struct finishing *event)
     struct stacks *stacks = event->stacks;
     updates_advance(&stacks->updates, event->time);
     return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid), event,
-                              stacks->poll_count};
+                              stacks->poll_count, &stacks->updates.patience};
 }
 
 static void take_trace(const struct fact *fact, const struct taken *taken,
@@ -160,7 +160,7 @@ uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken 
     return taken->value;
 }
 
-struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
+struct stacks *stacks_open(const struct machine *machine, const struct patience *patience,
                            struct error *error)
 {
     struct stacks *stacks = calloc(1, sizeof *stacks);
@@ -168,20 +168,22 @@ struct stacks *stacks_open(const struct machine *machine, const struct notes *no
         error_begin_no_memory(error);
         return NULL;
     }
-    if (updates_open(&stacks->updates, machine, notes, error))
+    if (updates_open(&stacks->updates, machine, patience, error))
         return stacks;
     stacks_close(stacks);
     return NULL;
 }
 
-void stacks_close(struct stacks *stacks)
+bool stacks_close(struct stacks *stacks)
 {
     if (!stacks)
-        return;
-    updates_close(&stacks->updates);
+        return true;
+    if (!updates_close(&stacks->updates))
+        return false;
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_free(&stacks->asleep[side]);
     free(stacks);
+    return true;
 }
 
 void stacks_expect(struct stacks *stacks, const struct fact *fact)
@@ -190,17 +192,9 @@ void stacks_expect(struct stacks *stacks, const struct fact *fact)
         kernel_code_preload(stacks->updates.kernel);
 }
 
-void stacks_on_mapping(struct stacks *stacks,
-                       void (*mapped)(void *context, const struct mapped_code *code), void *context)
+void stacks_await(struct stacks *stacks)
 {
-    stacks->updates.mapped = mapped;
-    stacks->updates.mapped_context = context;
-    watcher_signal_mappings(stacks->updates.watcher);
-}
-
-int stacks_fd(const struct stacks *stacks)
-{
-    return watcher_fd(stacks->updates.watcher);
+    kernel_code_await(stacks->updates.kernel);
 }
 
 bool stacks_poll(struct stacks *stacks, struct error *error)

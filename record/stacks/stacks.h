@@ -5,9 +5,9 @@
 #ifndef RECORD_STACKS_STACKS_H
 #define RECORD_STACKS_STACKS_H
 
-#include "base/notes.h"
 #include "record/bpf/machine.h"
 #include "record/bpf/probe.h"
+#include "record/stacks/background.h"
 
 struct stacks;
 
@@ -29,29 +29,16 @@ uint64_t stacks_finish_kernel_address(const struct fact *fact, const struct take
 uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken *taken,
                                     struct finishing *event);
 
-struct stacks *stacks_open(const struct machine *machine, const struct notes *notes,
+/* Files are read in the background, and `patience` says how long an event may wait for one. */
+struct stacks *stacks_open(const struct machine *machine, const struct patience *patience,
                            struct error *error);
-void stacks_close(struct stacks *stacks);
+/* False if a thread is stuck that still uses the machine and the patience. Takes NULL. */
+bool stacks_close(struct stacks *stacks);
 
 /* Starts to load, in the background, what finishing this fact will need. Optional. */
 void stacks_expect(struct stacks *stacks, const struct fact *fact);
-
-/* A recorded process has mapped code from an ELF file, or had when recording began (at time 0). */
-struct mapped_code {
-    uint32_t pid;
-    uint64_t time;
-    uint64_t start, end, offset;
-    const char *path;      /* as the process sees it */
-    struct binary *binary; /* see symbolize/binary.h; valid during the call */
-};
-
-/* From now on stacks_poll() calls `mapped`. A child's inherited mappings are not repeated. */
-void stacks_on_mapping(struct stacks *stacks,
-                       void (*mapped)(void *context, const struct mapped_code *code),
-                       void *context);
-
-/* Readable when stacks_poll() has work that should not wait. */
-int stacks_fd(const struct stacks *stacks);
+/* Waits for that, so that the first events need not. */
+void stacks_await(struct stacks *stacks);
 
 /* Takes in what processes have mapped. It runs after the rings are read and before any finisher. */
 bool stacks_poll(struct stacks *stacks, struct error *error);

@@ -1,23 +1,25 @@
 #include "record/stacks/updates.h"
 
-bool updates_open(struct updates *updates, const struct machine *machine, const struct notes *notes,
-                  struct error *error)
+bool updates_open(struct updates *updates, const struct machine *machine,
+                  const struct patience *patience, struct error *error)
 {
-    *updates = (struct updates){.machine = machine, .notes = *notes};
-    updates->kernel = kernel_code_open(notes);
+    *updates = (struct updates){.machine = machine, .patience = *patience};
+    updates->kernel = kernel_code_open(patience);
     if (!updates->kernel)
         return error_no_memory(error);
-    updates->watcher = watcher_open(machine, error);
+    updates->watcher = watcher_open(machine, patience, error);
     return updates->watcher != NULL;
 }
 
-void updates_close(struct updates *updates)
+bool updates_close(struct updates *updates)
 {
-    watcher_close(updates->watcher);
+    if (!watcher_close(updates->watcher))
+        return false;
     kernel_code_close(updates->kernel);
     spaces_free(&updates->spaces);
     exits_free(&updates->exits);
     changes_free(&updates->pending);
+    return true;
 }
 
 static void drop_applied(struct updates *updates)
@@ -28,23 +30,6 @@ static void drop_applied(struct updates *updates)
     updates->pending.list.count -= updates->applied;
     memmove(items, items + updates->applied, updates->pending.list.count * sizeof *items);
     updates->applied = 0;
-}
-
-static void report_mapped_code(const struct updates *updates, const struct change *change)
-{
-    const struct mapping *mapping = &change->mapping;
-    struct image *image = mapping->backing;
-    struct binary *binary = image ? image_binary(image, change->pid) : NULL;
-    if (!binary)
-        return;
-    struct mapped_code code = {.pid = change->pid,
-                               .time = change->time,
-                               .start = mapping->start,
-                               .end = mapping->end,
-                               .offset = mapping->offset,
-                               .path = image->path,
-                               .binary = binary};
-    updates->mapped(updates->mapped_context, &code);
 }
 
 static int by_time(const void *left, const void *right)
@@ -61,8 +46,6 @@ bool updates_poll(struct updates *updates, struct error *error)
     size_t known = updates->pending.list.count;
     if (!watcher_take(updates->watcher, &updates->pending, error))
         return false;
-    for (size_t i = known; updates->mapped && i < updates->pending.list.count; i++)
-        report_mapped_code(updates, &updates->pending.list.items[i]);
     if (updates->pending.list.count > known)
         VECTOR_SORT(&updates->pending.list, by_time);
     return true;
@@ -71,8 +54,9 @@ bool updates_poll(struct updates *updates, struct error *error)
 static bool apply_gap(struct updates *updates)
 {
     if (!updates->noted_gap)
-        note(&updates->notes, "some of the kernel's reports of mapped files were missed: "
-                              "processes that ended meanwhile may have frames without names");
+        note(updates->patience.notes,
+             "some of the kernel's reports of mapped files were missed: "
+             "processes that ended meanwhile may have frames without names");
     updates->noted_gap = true;
     return exits_add_all(&updates->exits, &updates->spaces);
 }
@@ -121,8 +105,9 @@ void updates_sweep(struct updates *updates, uint64_t finished, uint64_t now)
     changes_mark_images(&updates->pending);
     watcher_sweep(updates->watcher);
     if (!updates->noted_descriptors && watcher_ran_out(updates->watcher)) {
-        note(&updates->notes, "too many files are mapped to keep them all open, so some frames "
-                              "will have no names; raise the limit with ulimit -n");
+        note(updates->patience.notes,
+             "too many files are mapped to keep them all open, so some frames "
+             "will have no names; raise the limit with ulimit -n");
         updates->noted_descriptors = true;
     }
 }

@@ -13,23 +13,22 @@
 
 struct updates {
     const struct machine *machine;
-    struct notes notes;
+    struct patience patience;
     struct watcher *watcher;
     struct kernel_code *kernel;
     struct spaces spaces; /* each mapping's backing is a struct image */
     struct exits exits;
     struct changes pending; /* in time order */
     size_t applied;         /* how many of the pending changes have been applied */
-    void (*mapped)(void *context, const struct mapped_code *code); /* may be NULL */
-    void *mapped_context;
     bool is_out_of_memory, noted_gap, noted_descriptors;
 };
 
-bool updates_open(struct updates *updates, const struct machine *machine, const struct notes *notes,
-                  struct error *error);
-void updates_close(struct updates *updates);
+bool updates_open(struct updates *updates, const struct machine *machine,
+                  const struct patience *patience, struct error *error);
+/* As watcher_close(). */
+bool updates_close(struct updates *updates);
 
-/* Fetches the watcher's changes up to now, and tells `mapped` of each new mapping at once. */
+/* Fetches the watcher's changes up to now. */
 bool updates_poll(struct updates *updates, struct error *error);
 /* Applies the changes up to this time. If memory runs out, the next poll fails. */
 void updates_advance(struct updates *updates, uint64_t time);

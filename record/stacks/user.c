@@ -16,7 +16,7 @@ static bool locate(void *context, uint64_t address, struct code_place *place)
     const struct mapping *mapping = mapping_at(view, address);
     if (!mapping)
         return false;
-    place->binary = image_binary(mapping->backing, view->event->thread->pid);
+    place->binary = image_binary(mapping->backing, view->event->thread->pid, view->patience);
     place->offset = address - mapping->start + mapping->offset;
     return true;
 }
@@ -63,11 +63,10 @@ void user_unwind(const struct user_view *view, const struct taken *taken, uint32
 
 static void name_in_file(const struct user_view *view, struct image *image, uint64_t offset)
 {
-    if (!embedded_file_add_offset(&image->embedded, offset))
-        return;
-    struct binary *binary = image_binary(image, view->event->thread->pid);
+    struct binary *binary = image_binary(image, view->event->thread->pid, view->patience);
     uint64_t address;
-    if (!binary || !elf_file_address_of(binary_file(binary), offset, &address))
+    if (!binary || !embedded_file_add_offset(&image->embedded, offset) ||
+        !elf_file_address_of(binary_file(binary), offset, &address))
         return;
     const struct symbol *symbol = binary_function_at(binary, address);
     if (symbol && address - symbol->start <= offset)

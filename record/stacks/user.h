@@ -11,6 +11,7 @@ struct user_view {
     const struct space *space; /* NULL if nothing is known of it */
     struct finishing *event;
     uint64_t poll; /* counts calls of stacks_poll(); files that grow are read once for each */
+    const struct patience *patience; /* for what is read in the background */
 };
 
 /* Unwinds at most `limit` machine frames. Runtimes may make the trace deeper than that. */

@@ -7,7 +7,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "base/thread.h"
 #include "base/units.h"
 #include "record/stacks/procfs.h"
 
@@ -26,11 +25,15 @@ enum {
 
 struct watcher {
     const struct machine *machine;
-    pthread_t thread;
-    bool has_thread;
-    int stop_fd, signal_fd;
+    struct patience patience;
+    struct background *thread;
+    int wake_fd;
+    atomic_bool is_closing, is_out_of_memory, ran_out;
 
-    pthread_mutex_t lock; /* guards the rest */
+    pthread_mutex_t handover; /* guards the next member, and is held only to move changes */
+    struct changes ready;
+
+    pthread_mutex_t lock; /* guards the rest; it may be held for long, so others only try it */
     struct sideband *sideband;
     struct report_batch batch;
     struct images images;
@@ -38,7 +41,6 @@ struct watcher {
     struct image_owner recent_forks[RECENT_FORKS];
     uint64_t now, sequence;
     uint64_t gap_since, seeded_at;
-    bool signals_mappings, is_out_of_memory, ran_out;
 };
 
 static bool is_recorded(const struct watcher *watcher, uint32_t pid)
@@ -59,7 +61,8 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
     struct image_owner owner = watcher->recent_forks[pid % RECENT_FORKS];
     if (owner.pid != pid)
         owner = (struct image_owner){.pid = pid};
-    watcher->ran_out |= watcher->images.open_count >= watcher->images.open_limit;
+    if (watcher->images.open_count >= watcher->images.open_limit)
+        watcher->ran_out = true;
     struct image *image = images_find(&watcher->images, region, owner, watcher->now);
     if (!image)
         return false;
@@ -93,6 +96,8 @@ static bool seed_region(void *context, const struct region *region)
 static bool seed_process(void *context, uint32_t pid)
 {
     struct seeding *seeding = context;
+    if (seeding->watcher->is_closing)
+        return true;
     seeding->pid = pid;
     seeding->time = identity_now(&seeding->watcher->machine->identity);
     return !is_recorded(seeding->watcher, pid) || procfs_each_region(pid, seed_region, seeding);
@@ -152,34 +157,69 @@ static bool close_gap(struct watcher *watcher)
                                                .time = identity_now(&watcher->machine->identity)});
 }
 
-static void catch_up(struct watcher *watcher)
+static bool move_changes(struct watcher *watcher, struct changes *to, struct changes *from)
 {
-    watcher->now = identity_now(&watcher->machine->identity);
-    bool ok = sideband_read(watcher->sideband, watcher->now, &watcher->batch);
-    VECTOR_EACH(report, &watcher->batch.reports)
-        ok = ok && add_report(watcher, report);
-    watcher->is_out_of_memory |= !ok || !close_gap(watcher);
+    pthread_mutex_lock(&watcher->handover);
+    bool ok = VECTOR_RESERVE(&to->list, to->list.count + from->list.count);
+    if (ok) {
+        VECTOR_EACH(change, &from->list)
+            to->list.items[to->list.count++] = *change;
+        from->list.count = 0;
+    }
+    pthread_mutex_unlock(&watcher->handover);
+    return ok;
 }
 
-static void *run(void *context)
+/* This only copies from memory. A batch stays until catch_up() has been through it. */
+static void read_reports(struct watcher *watcher)
+{
+    if (watcher->batch.reports.count > 0)
+        return;
+    watcher->now = identity_now(&watcher->machine->identity);
+    if (!sideband_read(watcher->sideband, watcher->now, &watcher->batch))
+        watcher->is_out_of_memory = true;
+}
+
+static void take_batch(struct watcher *watcher)
+{
+    bool ok = true;
+    VECTOR_EACH(report, &watcher->batch.reports)
+        ok = ok && (watcher->is_closing || add_report(watcher, report));
+    watcher->batch.reports.count = 0;
+    if (!ok || !move_changes(watcher, &watcher->ready, &watcher->changes))
+        watcher->is_out_of_memory = true;
+}
+
+/* The first batch is one that watcher_take() has read. */
+static void catch_up(struct watcher *watcher)
+{
+    take_batch(watcher);
+    read_reports(watcher);
+    take_batch(watcher);
+    if (!close_gap(watcher) || !move_changes(watcher, &watcher->ready, &watcher->changes))
+        watcher->is_out_of_memory = true;
+}
+
+static void run(void *context)
 {
     struct watcher *watcher = context;
-    struct pollfd waits[] = {{.fd = watcher->stop_fd, .events = POLLIN},
+    struct pollfd waits[] = {{.fd = watcher->wake_fd, .events = POLLIN},
                              {.fd = sideband_fd(watcher->sideband), .events = POLLIN}};
     /*
      * On a busy machine, a short program could exit before this thread got to open its files. A
      * higher priority helps, but it is no error if we may not have one.
      */
     setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
-    while (poll(waits, 1, PAUSE_MS) <= 0) {
-        poll(waits, COUNT_OF(waits), -1);
+    while (!watcher->is_closing) {
+        uint64_t request = background_latest_request(watcher->thread);
         pthread_mutex_lock(&watcher->lock);
         catch_up(watcher);
-        if (watcher->signals_mappings && watcher->changes.list.count > 0)
-            eventfd_write(watcher->signal_fd, 1);
         pthread_mutex_unlock(&watcher->lock);
+        background_answer(watcher->thread, request);
+        if (poll(waits, 1, PAUSE_MS) <= 0)
+            poll(waits, COUNT_OF(waits), -1);
+        eventfd_read(watcher->wake_fd, &(eventfd_t){0});
     }
-    return NULL;
 }
 
 /* Half of the descriptors are left to the rest of the recorder. */
@@ -191,26 +231,20 @@ static size_t affordable_images(void)
     return (size_t)MIN_OF(limit.rlim_cur / 2 / DESCRIPTORS_PER_IMAGE, (rlim_t)MAX_OPEN_IMAGES);
 }
 
-static bool start_thread(struct watcher *watcher, struct error *error)
-{
-    watcher->has_thread = thread_start(&watcher->thread, run, watcher, error);
-    return watcher->has_thread;
-}
-
 /* Reports start before /proc is read, so nothing falls between the two. */
 static bool start(struct watcher *watcher, struct error *error)
 {
-    watcher->stop_fd = eventfd(0, EFD_CLOEXEC);
-    watcher->signal_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (watcher->stop_fd < 0 || watcher->signal_fd < 0)
+    watcher->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (watcher->wake_fd < 0)
         return error_system(error, errno, "cannot make an event descriptor");
     watcher->now = identity_now(&watcher->machine->identity);
     watcher->sideband = sideband_open(watcher->machine->rings.cpu_count, watcher->now, error);
     return watcher->sideband && (seed(watcher, 0) || error_no_memory(error)) &&
-           start_thread(watcher, error);
+           background_start(&watcher->thread, run, watcher, error);
 }
 
-struct watcher *watcher_open(const struct machine *machine, struct error *error)
+struct watcher *watcher_open(const struct machine *machine, const struct patience *patience,
+                             struct error *error)
 {
     struct watcher *watcher = malloc(sizeof *watcher);
     if (!watcher) {
@@ -218,8 +252,11 @@ struct watcher *watcher_open(const struct machine *machine, struct error *error)
         return NULL;
     }
     *watcher = (struct watcher){.machine = machine,
+                                .patience = *patience,
+                                .handover = PTHREAD_MUTEX_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .images = {.open_limit = affordable_images()},
+                                .images = {.open_limit = affordable_images(),
+                                           .patience = {patience->haste, patience->notes}},
                                 .gap_since = NO_GAP};
     if (start(watcher, error))
         return watcher;
@@ -227,59 +264,55 @@ struct watcher *watcher_open(const struct machine *machine, struct error *error)
     return NULL;
 }
 
-void watcher_close(struct watcher *watcher)
+bool watcher_close(struct watcher *watcher)
 {
     if (!watcher)
-        return;
-    if (watcher->has_thread) {
-        eventfd_write(watcher->stop_fd, 1);
-        pthread_join(watcher->thread, NULL);
-    }
-    if (watcher->stop_fd >= 0)
-        close(watcher->stop_fd);
-    if (watcher->signal_fd >= 0)
-        close(watcher->signal_fd);
+        return true;
+    watcher->is_closing = true;
+    if (watcher->thread)
+        eventfd_write(watcher->wake_fd, 1);
+    if (!background_end(watcher->thread))
+        return false;
+    if (watcher->wake_fd >= 0)
+        close(watcher->wake_fd);
+    changes_free(&watcher->ready);
     sideband_close(watcher->sideband);
     report_batch_free(&watcher->batch);
     changes_free(&watcher->changes);
     images_free(&watcher->images);
     free(watcher);
+    return true;
 }
 
-int watcher_fd(const struct watcher *watcher)
+/* Mostly nothing has been mapped, and then the watcher's thread need not be woken. */
+static bool is_up_to_date(struct watcher *watcher)
 {
-    return watcher->signal_fd;
-}
-
-void watcher_signal_mappings(struct watcher *watcher)
-{
-    pthread_mutex_lock(&watcher->lock);
-    watcher->signals_mappings = true;
+    if (pthread_mutex_trylock(&watcher->lock) != 0)
+        return false;
+    read_reports(watcher);
+    bool is_idle = watcher->batch.reports.count == 0 && watcher->gap_since == NO_GAP &&
+                   watcher->changes.list.count == 0;
     pthread_mutex_unlock(&watcher->lock);
+    return is_idle;
 }
 
 bool watcher_take(struct watcher *watcher, struct changes *changes, struct error *error)
 {
-    pthread_mutex_lock(&watcher->lock);
-    eventfd_t ignored;
-    if (watcher->signals_mappings)
-        eventfd_read(watcher->signal_fd, &ignored);
-    catch_up(watcher);
-    bool ok = !watcher->is_out_of_memory &&
-              VECTOR_RESERVE(&changes->list, changes->list.count + watcher->changes.list.count);
-    if (ok) {
-        VECTOR_EACH(change, &watcher->changes.list)
-            changes->list.items[changes->list.count++] = *change;
-        watcher->changes.list.count = 0;
+    if (!is_up_to_date(watcher)) {
+        background_request(watcher->thread);
+        eventfd_write(watcher->wake_fd, 1);
+        background_await_file(watcher->thread, &watcher->patience, "what processes have mapped");
     }
-    pthread_mutex_unlock(&watcher->lock);
-    return ok || error_no_memory(error);
+    return (!watcher->is_out_of_memory && move_changes(watcher, changes, &watcher->ready)) ||
+           error_no_memory(error);
 }
 
 void watcher_sweep(struct watcher *watcher)
 {
-    pthread_mutex_lock(&watcher->lock);
+    if (pthread_mutex_trylock(&watcher->lock) != 0)
+        return;
     changes_mark_images(&watcher->changes);
+    changes_mark_images(&watcher->ready);
     bool is_crowded = watcher->images.open_count > watcher->images.open_limit / 2;
     images_sweep(&watcher->images, watcher->now - (is_crowded ? 0 : MIN_OF(watcher->now, LINGER)));
     pthread_mutex_unlock(&watcher->lock);
@@ -287,10 +320,7 @@ void watcher_sweep(struct watcher *watcher)
 
 bool watcher_ran_out(struct watcher *watcher)
 {
-    pthread_mutex_lock(&watcher->lock);
-    bool ran_out = watcher->ran_out;
-    pthread_mutex_unlock(&watcher->lock);
-    return ran_out;
+    return watcher->ran_out;
 }
 
 void changes_mark_images(const struct changes *changes)

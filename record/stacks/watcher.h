@@ -1,6 +1,8 @@
 /*
  * Follows what recorded processes map, on a thread of its own: a file has to be opened while its
  * process lives, which may be for less time than it takes to write one round of events.
+ * The thread that drains the rings takes no lock that this one holds while it reads a file or
+ * /proc.
  */
 #ifndef RECORD_STACKS_WATCHER_H
 #define RECORD_STACKS_WATCHER_H
@@ -27,17 +29,16 @@ struct changes {
 struct watcher;
 
 /* The first changes, at time 0, describe the processes that are running already. */
-struct watcher *watcher_open(const struct machine *machine, struct error *error);
-void watcher_close(struct watcher *watcher);
+struct watcher *watcher_open(const struct machine *machine, const struct patience *patience,
+                             struct error *error);
+/* False if its thread is stuck. Then nothing is freed, and the machine must stay open too. */
+bool watcher_close(struct watcher *watcher);
 
-/* Readable when something was mapped, after watcher_signal_mappings(). */
-int watcher_fd(const struct watcher *watcher);
-void watcher_signal_mappings(struct watcher *watcher);
-
-/* Appends every change up to now. */
+/* Appends every change up to now, unless that takes more than the patience allows. */
 bool watcher_take(struct watcher *watcher, struct changes *changes, struct error *error);
 
-/* Closes the images that are neither marked, nor in a change that has yet to be taken. */
+/* Closes the images that are neither marked, nor in a change that has yet to be taken. While the
+ * watcher is busy it does nothing, and the marks stay. */
 void watcher_sweep(struct watcher *watcher);
 
 /* Whether files went unopened for lack of descriptors. */

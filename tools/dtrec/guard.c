@@ -144,7 +144,8 @@ static void take_signal(struct guard *guard, uint64_t elapsed)
         return;
     if (guard->first_signal == 0) {
         guard->first_signal = elapsed + 1;
-        recorder_stop(guard->recorder, caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
+        recorder_stop_soon(guard->recorder,
+                           caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
     } else if (elapsed > guard->first_signal + patience) {
         sigset_t signals = ending_signals();
         signal((int)caught.ssi_signo, SIG_DFL);
@@ -156,9 +157,9 @@ static void take_signal(struct guard *guard, uint64_t elapsed)
 static void check(struct guard *guard, uint64_t elapsed)
 {
     if (guard->duration && elapsed >= guard->duration) {
-        recorder_stop(guard->recorder, "the duration passed");
+        recorder_stop_soon(guard->recorder, "the duration passed");
     } else if (disk_is_low(guard) || is_over_budget(guard, elapsed)) {
-        recorder_stop(guard->recorder, guard->reason);
+        recorder_stop_soon(guard->recorder, guard->reason);
         note(guard->notes, "stopping: %s", guard->reason);
     }
 }

@@ -1,5 +1,8 @@
 #include "tools/dtrec/job.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "analyze/analyze.h"
 #include "dlang/warnings.h"
 #include "record/plan/language.h"
@@ -139,6 +142,11 @@ int job_run(const struct settings *settings)
     int status = CLI_SUCCESS;
     if (!job_open(&job, settings, &error) || !perform(&job, &status, &error))
         status = cli_fail(settings->name, &error);
+    if (job.is_in_use) {
+        targets_close(&job.targets);
+        fflush(NULL);
+        _exit(status);
+    }
     job_close(&job);
     return status;
 }

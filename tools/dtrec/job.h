@@ -18,6 +18,7 @@ struct job {
     struct d_program *program; /* NULL for -l with no program */
     struct selection selection;
     struct plan *plan; /* NULL for -l */
+    bool is_in_use;    /* by a thread that is stuck, so it must not be freed */
 };
 
 /* Does all that the settings ask, and gives the exit status. */

@@ -165,7 +165,7 @@ bool job_record(struct job *job, int *status, struct error *error)
     if (ok)
         report(&session);
     guard_close(session.guard);
-    recorder_close(session.recorder);
+    job->is_in_use = !recorder_close(session.recorder);
     if (session.signal_fd >= 0)
         close(session.signal_fd);
     free(session.waits);

@@ -21,7 +21,8 @@ struct perf_map {
     int directory; /* -1 if the process was out of reach */
     struct process_status status;
     time_t started;
-    uint64_t read_in_poll; /* the map is read at most once for each poll */
+    uint64_t read_in_poll;      /* the map is read at most once for each poll */
+    struct background *reading; /* while set, it alone uses the map */
     struct jit_map map;
 };
 
@@ -53,6 +54,7 @@ static bool attach(const struct image *image, uint32_t pid, void **state)
 static void detach(void *state)
 {
     struct perf_map *source = state;
+    background_join(source->reading);
     if (source->directory >= 0)
         close(source->directory);
     jit_map_free(&source->map);
@@ -67,8 +69,9 @@ static bool is_its_own(const struct perf_map *source, int fd)
            status.st_mtime + CLOCK_SLACK_SECONDS >= source->started;
 }
 
-static void refresh(struct perf_map *source)
+static void refresh(void *context)
 {
+    struct perf_map *source = context;
     char name[32];
     snprintf(name, sizeof name, "perf-%u.map", source->status.own_pid);
     int fd = root_open_file(source->directory, name);
@@ -79,11 +82,17 @@ static void refresh(struct perf_map *source)
     close(fd);
 }
 
-static const struct symbol *find_symbol(struct perf_map *source, uint64_t address, uint64_t poll)
+static const struct symbol *find_symbol(struct perf_map *source, const struct image *image,
+                                        uint64_t address, const struct user_view *view)
 {
-    if (source->directory >= 0 && source->read_in_poll != poll)
-        refresh(source);
-    source->read_in_poll = poll;
+    struct error ignored;
+    if (source->directory >= 0 && source->read_in_poll != view->poll && !source->reading)
+        background_start(&source->reading, refresh, source, &ignored);
+    source->read_in_poll = view->poll;
+    if (source->reading && !background_await_file(source->reading, view->patience, image->path))
+        return NULL;
+    background_join(source->reading);
+    source->reading = NULL;
     return jit_map_find(&source->map, address);
 }
 
@@ -104,7 +113,7 @@ static struct capture_frame define_frame(void *state, const struct user_view *vi
 {
     struct image *image = mapping->backing;
     image_embed(image, view->event);
-    const struct symbol *symbol = find_symbol(state, trace_frame_instruction(frame), view->poll);
+    const struct symbol *symbol = find_symbol(state, image, trace_frame_instruction(frame), view);
     if (symbol) {
         struct capture_file definition = image_describe(image);
         embed_changing_symbol(&image->embedded, &definition, symbol, view->event);

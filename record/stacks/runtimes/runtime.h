@@ -15,8 +15,9 @@
 struct runtime {
     /*
      * Leaves `*state` NULL if the image is of no interest. `pid` is the first process to map it, or
-     * 0 if descriptors are too scarce to open anything. False when memory runs out. This runs on
-     * the watcher's thread; the rest run on the thread that finishes events.
+     * 0 if descriptors are too scarce to open anything. False when memory runs out. These two run
+     * in the background, and may block. The rest run on the thread that drains the rings, which
+     * must not: they read files and other processes only through record/stacks/background.h.
      */
     bool (*attach)(const struct image *image, uint32_t pid, void **state);
     void (*detach)(void *state);
