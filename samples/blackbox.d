@@ -9,7 +9,7 @@
 #pragma D option quiet
 
 syscall:::,
-sched:::enqueue, sched:::off-cpu, sched:::on-cpu,
+sched:::wakeup, sched:::enqueue, sched:::off-cpu, sched:::on-cpu,
 io:::start, io:::done, fsinfo:::read, fsinfo:::write,
 tcp:::send, tcp:::receive, tcp:::retransmit,
 tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused, tcp:::accept-established,

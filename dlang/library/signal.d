@@ -14,3 +14,6 @@ enum {
     CLD_EXITED = 1, CLD_KILLED = 2, CLD_DUMPED = 3, CLD_TRAPPED = 4, CLD_STOPPED = 5,
     CLD_CONTINUED = 6
 };
+
+/* What caused a wake-up: args[2] of sched:::wakeup. */
+enum { WAKE_THREAD = 1, WAKE_TIMER = 2, WAKE_DISK = 3, WAKE_PACKET = 4, WAKE_INTERRUPT = 5 };

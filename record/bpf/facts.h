@@ -10,6 +10,10 @@ enum {
     PATH_ROOM = PATH_LIMIT + PATH_NAME_ROOM + 48,
 };
 
+enum {
+    IS_KERNEL_THREAD = 0x00200000 /* in a task's flags */
+};
+
 /* The integer in a slot. */
 struct fact fact_of_slot(const char *name, uint32_t slot);
 

@@ -23,6 +23,15 @@ enum {
     SAVED_COUNT = 8,
 };
 
+/* The slots of a site that `has_actor`: see out_of_scope.h. */
+enum {
+    SLOT_NAME_COPY = 9,      /* and the next */
+    SLOT_IS_HIDDEN = 11,     /* the current thread is out of scope */
+    SLOT_OUTSIDER = 12,      /* its tid plus 1 if the event is its own, or else 0 */
+    SLOT_OUTSIDER_PID = 13,  /* the rest are only meaningful for an outsider */
+    SLOT_OUTSIDER_NAME = 14, /* and the next */
+};
+
 /* Zero when a thread is first seen. What every event needs fills the first two cache lines. */
 struct thread_storage {
     _Alignas(64) uint64_t owner; /* its task's address, once it is in use: see storage.h */

@@ -5,15 +5,17 @@
 #include "base/vector.h"
 #include "record/bpf/cast.h"
 #include "record/bpf/identity.h"
+#include "record/bpf/interrupts.h"
 #include "record/bpf/storage.h"
 #include "record/rings/ring.h"
 #include "record/scope/scope.h"
 
 /* One word each, in memory that the recorder and the programs both map. */
 struct shared_words {
-    uint32_t epoch;      /* 0 while stopped; a change makes every thread restate itself */
-    uint32_t last_state; /* the serial of the latest thread record */
-    uint32_t marks_lost; /* a mark could not be stored, so every mark counts as set */
+    uint32_t epoch;            /* 0 while stopped; a change makes every thread restate itself */
+    uint32_t last_state;       /* the serial of the latest thread record */
+    uint32_t marks_lost;       /* a mark could not be stored, so every mark counts as set */
+    uint64_t count_in_hardirq; /* a sample of the kernel's preempt count */
 };
 
 #define IN_SHARED(member) ((uint32_t)offsetof(struct shared_words, member))
@@ -26,6 +28,7 @@ struct machine {
     struct scope scope;
     int cgroup_verdicts_fd; /* a cache of whether each cgroup is in scope */
     struct storage storage;
+    struct interrupts interrupts;
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;

@@ -7,6 +7,8 @@
 
 #include <unistd.h>
 
+#include "base/thread_members.h"
+#include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/bpf/machine.h"
@@ -59,6 +61,14 @@ static void emit_through_parents(struct emitter *e, struct label done)
     emit_loss(e);
 }
 
+static void emit_become_idle(struct emitter *e, struct label done)
+{
+    if (may_use_run_queue(e))
+        emit_through_run_queue(e);
+    else
+        emit_through_parents(e, done);
+}
+
 void emit_hide_out_of_scope(struct emitter *e)
 {
     struct label outside = emit_new_label(e);
@@ -68,9 +78,79 @@ void emit_hide_out_of_scope(struct emitter *e)
     emit_jump_unless_in_scope(e, outside);
     emit_jump(e, done);
     emit_label(e, outside);
-    if (may_use_run_queue(e))
-        emit_through_run_queue(e);
-    else
-        emit_through_parents(e, done);
+    emit_become_idle(e, done);
     emit_label(e, done);
+}
+
+static void emit_unless_subject_in_scope(struct emitter *e, int subject)
+{
+    struct label outside = emit_new_label(e);
+    emit_load(e, 8, R1, FP, FRAME_SLOT(subject));
+    emit_jump_unless_in_scope(e, outside);
+    emit_aside(e, outside);
+    emit_exit(e);
+    emit_aside_end(e);
+}
+
+/* The kernel's own threads are no secret, and keep their names. */
+static void emit_describe_outsider(struct emitter *e)
+{
+    static const union {
+        char text[THREAD_NAME_SIZE];
+        int64_t words[2];
+    } anonymous = {"<outside>"};
+    emit_move(e, R1, REG_TASK);
+    emit_pid(e);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_OUTSIDER_PID), R0);
+    emit_move(e, R1, REG_TASK);
+    emit_tid(e);
+    emit_alu_constant(e, BPF_ADD, R0, 1);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_OUTSIDER), R0);
+    struct label named = emit_new_label(e);
+    emit_load(e, 8, R2, REG_TASK, emit_offset(e, "task_struct", "comm"));
+    emit_load(e, 8, R3, REG_TASK, emit_offset(e, "task_struct", "comm") + 8);
+    emit_member(e, R0, REG_TASK, "task_struct", "flags");
+    emit_jump_if_constant(e, BPF_JSET, R0, IS_KERNEL_THREAD, named);
+    emit_constant(e, R2, anonymous.words[0]);
+    emit_constant(e, R3, anonymous.words[1]);
+    emit_label(e, named);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_OUTSIDER_NAME), R2);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_OUTSIDER_NAME + 1), R3);
+}
+
+/* The scope is tested first, so that events between outsiders cost as little as can be. */
+void emit_choose_actor(struct emitter *e, int subject)
+{
+    enum {
+        REG_CAUSE = REG_PAYLOAD
+    };
+    struct label outside = emit_new_label(e);
+    struct label interrupt = emit_new_label(e);
+    struct label hide = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    for (int slot = SLOT_IS_HIDDEN; slot < SLOT_COUNT; slot++)
+        emit_store_constant(e, 8, FP, FRAME_SLOT(slot), 0);
+    emit_move(e, R1, REG_TASK);
+    emit_jump_unless_in_scope(e, outside);
+    emit_cause(e, subject);
+    emit_move(e, REG_CAUSE, R0);
+    emit_jump_if_constant(e, BPF_JEQ, REG_CAUSE, CAUSE_THREAD, done);
+    emit_unless_subject_in_scope(e, subject);
+    emit_jump(e, interrupt);
+
+    emit_label(e, outside);
+    emit_unless_subject_in_scope(e, subject);
+    emit_cause(e, subject);
+    emit_move(e, REG_CAUSE, R0);
+    emit_jump_if_idle(e, done);
+    emit_store_constant(e, 8, FP, FRAME_SLOT(SLOT_IS_HIDDEN), 1);
+    emit_jump_if_constant(e, BPF_JNE, REG_CAUSE, CAUSE_THREAD, hide);
+    emit_describe_outsider(e);
+
+    emit_label(e, interrupt);
+    emit_jump_if_idle(e, done);
+    emit_label(e, hide);
+    emit_become_idle(e, done);
+    emit_label(e, done);
+    emit_move(e, R0, REG_CAUSE);
 }

@@ -1,4 +1,4 @@
-/* Keeps out of the capture a thread that an interrupt merely happened to land in. */
+/* Keeps out of the capture a thread that is out of scope, or that an interrupt landed in. */
 #ifndef RECORD_BPF_OUT_OF_SCOPE_H
 #define RECORD_BPF_OUT_OF_SCOPE_H
 
@@ -6,5 +6,15 @@
 
 /* Unless REG_TASK is recorded, replaces it with an idle thread, whose pid is 0. */
 void emit_hide_out_of_scope(struct emitter *e);
+
+/*
+ * For an event in which the current thread or an interrupt acts on the typed task in slot
+ * `subject`. It is kept if either thread is recorded, and R0 is left with its enum cause.
+ *
+ * An interrupt's event goes to an idle thread. So does that of an outsider, a thread outside the
+ * scope, so that no fact can describe it; but its thread record has the outsider's pid and tid.
+ * interrupts_open() must have been called.
+ */
+void emit_choose_actor(struct emitter *e, int subject);
 
 #endif

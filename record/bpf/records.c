@@ -102,6 +102,10 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
         emit_member(e, R1, REG_TASK, "task_struct", "pid");
         emit_jump_if_constant(e, BPF_JEQ, R1, 0, taken);
     }
+    if (fact->field.kind == FIELD_STACK && e->site->kind->has_actor) {
+        emit_load(e, 8, R1, FP, FRAME_SLOT(SLOT_IS_HIDDEN));
+        emit_jump_if_constant(e, BPF_JNE, R1, 0, taken);
+    }
     emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
     emit_jump_if_constant(e, BPF_JGT, R1, RING_MAX_RECORD - (int32_t)ROUND_UP(fact->room, 8),
                           taken);

@@ -31,6 +31,8 @@ struct site_kind {
      * decides what is in scope, and calls emit_hide_out_of_scope().
      */
     bool meets_out_of_scope;
+    /* With that: `emit_arguments` calls emit_choose_actor() instead. */
+    bool has_actor;
 
     /* Optional. Makes the maps that the program uses, before it is emitted. */
     bool (*prepare)(struct site *site, struct machine *machine, struct error *error);

@@ -9,6 +9,7 @@
 enum {
     LEAST_SEATS = 1024,
     SEATS_PER_CPU = 64,
+    OUTSIDERS_PER_CPU = 8,
     NOBODY = 1, /* the owner of a stand-in */
 };
 
@@ -67,14 +68,19 @@ static void emit_task_storage(struct emitter *e)
     emit_call(e, BPF_FUNC_task_storage_get);
 }
 
+static void emit_reset_stand_in(struct emitter *e)
+{
+    emit_clear(e);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(is_stand_in), 1);
+}
+
 static void emit_stand_in(struct emitter *e)
 {
     emit_call(e, BPF_FUNC_get_smp_processor_id);
     emit_alu_constant(e, BPF_AND, R0, (int32_t)e->machine->storage.seat_count - 1);
     emit_seat(e);
-    emit_clear(e);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(is_stand_in), 1);
+    emit_reset_stand_in(e);
 }
 
 /* Given its task storage in R0. Another CPU may be seating the same thread. */
@@ -95,11 +101,40 @@ static void emit_sit_or_stand(struct emitter *e, struct label done)
     emit_jump(e, done);
 }
 
+/*
+ * Outsiders have no storage. Each CPU has a few stand-ins for them, after the seats, so that one
+ * which comes again does not need another thread record.
+ */
+static void emit_seat_outsider(struct emitter *e, struct label done)
+{
+    const struct machine *machine = e->machine;
+    struct label inside = emit_new_label(e);
+    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER));
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, inside);
+    emit_call(e, BPF_FUNC_get_smp_processor_id);
+    emit_exit_if_constant(e, BPF_JGE, R0, (int32_t)machine->rings.cpu_count);
+    emit_alu_constant(e, BPF_MUL, R0, OUTSIDERS_PER_CPU);
+    emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_OUTSIDER));
+    emit_move(e, R1, R2);
+    emit_alu_constant(e, BPF_AND, R1, OUTSIDERS_PER_CPU - 1);
+    emit_alu(e, BPF_ADD, R0, R1);
+    emit_alu_constant(e, BPF_ADD, R0, (int32_t)machine->storage.seat_count);
+    emit_seat(e);
+    emit_load(e, 8, R1, REG_THREAD, IN_THREAD(owner));
+    emit_jump_if(e, BPF_JEQ, R1, R2, done);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(owner), R2);
+    emit_reset_stand_in(e);
+    emit_jump(e, done);
+    emit_label(e, inside);
+}
+
 void emit_find_thread(struct emitter *e)
 {
     struct label elsewhere = emit_new_label(e);
     struct label none = emit_new_label(e);
     struct label done = emit_new_label(e);
+    if (e->site->kind->has_actor)
+        emit_seat_outsider(e, done);
     emit_jump_unless_seated(e, elsewhere);
     emit_aside(e, elsewhere);
     emit_task_storage(e);
@@ -125,7 +160,7 @@ static void emit_free_hook(struct emitter *e)
 
 static uint32_t seats_size(const struct storage *storage)
 {
-    return storage->seat_count * (uint32_t)sizeof *storage->seats;
+    return (storage->seat_count + storage->outsider_count) * (uint32_t)sizeof *storage->seats;
 }
 
 bool storage_open(struct machine *machine, struct error *error)
@@ -137,6 +172,7 @@ bool storage_open(struct machine *machine, struct error *error)
     for (storage->seat_count = LEAST_SEATS;
          storage->seat_count < SEATS_PER_CPU * machine->rings.cpu_count;)
         storage->seat_count *= 2;
+    storage->outsider_count = OUTSIDERS_PER_CPU * machine->rings.cpu_count;
     storage->seats_fd =
         load_array("dtrec_seats", seats_size(storage), 1, (void **)&storage->seats, error);
     if (storage->seats_fd < 0)

@@ -12,7 +12,8 @@
 struct storage {
     int tasks_fd;
     int seats_fd;
-    uint32_t seat_count; /* a power of two; the first are the CPUs' stand-ins */
+    uint32_t seat_count;     /* a power of two; the first are the CPUs' stand-ins */
+    uint32_t outsider_count; /* stand-ins for threads out of scope, which follow the seats */
     struct thread_storage *seats;
 };
 

@@ -49,7 +49,20 @@ struct task_place emit_thread_name(struct emitter *e, const struct thread_member
     struct chain chain = chain_of(e, member->source);
     if (chain.pointer[0])
         emit_member(e, R2, REG_TASK, "task_struct", chain.pointer);
-    return place_of(e, &chain);
+    struct task_place place = place_of(e, &chain);
+    if (!e->site->kind->has_actor)
+        return place;
+    struct label chosen = emit_new_label(e);
+    emit_load(e, 8, R0, place.base, place.offset);
+    emit_load(e, 8, R1, place.base, place.offset + 8);
+    emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_OUTSIDER));
+    emit_jump_if_constant(e, BPF_JEQ, R2, 0, chosen);
+    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER_NAME));
+    emit_load(e, 8, R1, FP, FRAME_SLOT(SLOT_OUTSIDER_NAME + 1));
+    emit_label(e, chosen);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_NAME_COPY), R0);
+    emit_store(e, 8, FP, FRAME_SLOT(SLOT_NAME_COPY + 1), R1);
+    return (struct task_place){FP, FRAME_SLOT(SLOT_NAME_COPY), THREAD_NAME_SIZE};
 }
 
 static void emit_task_member(struct emitter *e, const struct fact *fact)
@@ -239,24 +252,58 @@ static const struct fact readers[] = {
     [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * MOST_ANCESTORS)},
 };
 
-static struct fact fact_of(const struct thread_member *member)
+/* R0 = a member of an outsider, of whom only the ids are told. */
+static void emit_outsider_member(struct emitter *e, enum thread_fact fact)
+{
+    const struct thread_member *member = &thread_members[fact];
+    if (fact == THREAD_PID) {
+        emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER_PID));
+    } else if (fact == THREAD_TID || fact == THREAD_INCARNATION) {
+        emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER));
+        emit_alu_constant(e, BPF_SUB, R0, 1);
+    } else if (fact == THREAD_UID || fact == THREAD_GID || fact == THREAD_EUID ||
+               fact == THREAD_EGID) {
+        emit_constant(e, R0, UINT32_MAX); /* 0 would say root */
+    } else {
+        /* Arguments that are not taken would be looked up in /proc; empty ones become the name. */
+        bool is_text = thread_member_is_text(member) && member->reader != READS_ARGUMENTS;
+        emit_constant(e, R0, is_text ? PAYLOAD_NOT_TAKEN : 0);
+    }
+}
+
+static void emit_actor_member(struct emitter *e, const struct fact *fact)
+{
+    struct label outsider = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER));
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, outsider);
+    readers[thread_members[fact->slot].reader].emit(e, fact);
+    emit_jump(e, done);
+    emit_label(e, outsider);
+    emit_outsider_member(e, fact->slot);
+    emit_label(e, done);
+}
+
+static struct fact fact_of(const struct emitter *e, const struct thread_member *member)
 {
     if (member->form == THREAD_FORM_DERIVED)
         return (struct fact){.emit = emit_nothing};
     struct fact fact = readers[member->reader];
     fact.data = member->source;
     fact.slot = (uint32_t)(member - thread_members);
+    if (e->site->kind->has_actor && member->reader != READS_NAME)
+        fact.emit = emit_actor_member;
     return fact;
 }
 
 void emit_thread_number(struct emitter *e, const struct thread_member *member)
 {
     /* A filter runs for every event, so it uses the loads that are quick to run. */
-    if (member->reader == READS_NUMBER) {
+    if (member->reader == READS_NUMBER && !e->site->kind->has_actor) {
         emit_member(e, R0, REG_TASK, "task_struct", member->source);
         return;
     }
-    struct fact fact = fact_of(member);
+    struct fact fact = fact_of(e, member);
     fact.emit(e, &fact);
 }
 
@@ -368,7 +415,7 @@ static void emit_thread_record(struct emitter *e, struct label full)
                                              .data = "group_leader->start_time"},
     };
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
-        facts[fact] = fact_of(&thread_members[fact]);
+        facts[fact] = fact_of(e, &thread_members[fact]);
 
     emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
     emit_watched(e, NULL);

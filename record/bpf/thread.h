@@ -26,7 +26,7 @@ struct task_place {
 
 /* For filters. R0 = a number of REG_TASK, just as a thread record takes it. */
 void emit_thread_number(struct emitter *e, const struct thread_member *member);
-/* For filters. Finds a name of REG_TASK. The base is REG_TASK or R2. */
+/* For filters. Finds a name of REG_TASK. The base is REG_TASK, R2 or FP. */
 struct task_place emit_thread_name(struct emitter *e, const struct thread_member *member);
 
 /* Brings the thread's `state` up to date, or jumps to `full`. It needs the ring and REG_THREAD. */

@@ -71,7 +71,8 @@ static bool index_kind(struct kernel_types *types, uint32_t kind)
 uint32_t kernel_types_find(struct kernel_types *types, const char *name, uint32_t kind)
 {
     if ((types->indexed_kinds >> kind & 1) ||
-        ((kind == BTF_KIND_STRUCT || kind == BTF_KIND_TYPEDEF) && index_kind(types, kind))) {
+        ((kind == BTF_KIND_STRUCT || kind == BTF_KIND_TYPEDEF || kind == BTF_KIND_DATASEC) &&
+         index_kind(types, kind))) {
         const struct map_entry *entry = map_find(&types->ids, hash_bytes(name, strlen(name), kind));
         return entry ? (uint32_t)entry->number : 0;
     }
@@ -159,14 +160,44 @@ bool kernel_types_member(struct kernel_types *types, const char *structure, cons
     return place.type != 0;
 }
 
+static bool find_enumerator(const struct btf *btf, uint32_t id, const char *name, int64_t *value)
+{
+    const struct btf_type *type = btf__type_by_id(btf, id);
+    for (uint32_t i = 0; btf_is_enum(type) && i < btf_vlen(type); i++) {
+        if (strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), name) == 0) {
+            *value = btf_enum(type)[i].val;
+            return true;
+        }
+    }
+    return false;
+}
+
 bool kernel_types_enumerator(struct kernel_types *types, const char *enumeration, const char *name,
                              int64_t *value)
 {
-    uint32_t id = kernel_types_find(types, enumeration, BTF_KIND_ENUM);
-    const struct btf_type *type = btf__type_by_id(types->btf, id);
-    for (uint32_t i = 0; id && i < btf_vlen(type); i++) {
-        if (strcmp(btf__name_by_offset(types->btf, btf_enum(type)[i].name_off), name) == 0) {
-            *value = btf_enum(type)[i].val;
+    return find_enumerator(types->btf, kernel_types_find(types, enumeration, BTF_KIND_ENUM), name,
+                           value);
+}
+
+bool kernel_types_any_enumerator(struct kernel_types *types, const char *name, int64_t *value)
+{
+    for (uint32_t id = 1; id < btf__type_cnt(types->btf); id++)
+        if (find_enumerator(types->btf, id, name, value))
+            return true;
+    return false;
+}
+
+bool kernel_types_per_cpu(struct kernel_types *types, const char *name,
+                          struct kernel_member *variable)
+{
+    const struct btf *btf = types->btf;
+    uint32_t id = kernel_types_find(types, ".data..percpu", BTF_KIND_DATASEC);
+    const struct btf_type *section = btf__type_by_id(btf, id);
+    for (uint32_t i = 0; id && i < btf_vlen(section); i++) {
+        const struct btf_var_secinfo *place = &btf_var_secinfos(section)[i];
+        if (strcmp(btf__name_by_offset(btf, btf__type_by_id(btf, place->type)->name_off), name) ==
+            0) {
+            *variable = (struct kernel_member){.offset = place->offset, .size = place->size};
             return true;
         }
     }

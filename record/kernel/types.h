@@ -31,5 +31,11 @@ bool kernel_types_member(struct kernel_types *types, const char *structure, cons
 /* False if the enum has no such enumerator. */
 bool kernel_types_enumerator(struct kernel_types *types, const char *enumeration, const char *name,
                              int64_t *value);
+/* The same for an enum of any name, or none. It searches all the types. */
+bool kernel_types_any_enumerator(struct kernel_types *types, const char *name, int64_t *value);
+
+/* The size of a per-CPU variable, and its offset among the others. False if there is none. */
+bool kernel_types_per_cpu(struct kernel_types *types, const char *name,
+                          struct kernel_member *variable);
 
 #endif

@@ -85,7 +85,13 @@ static void emit_enqueue_preempted(struct emitter *e)
 #define SCHEDULER .is_hot = true, .is_fragile = true
 
 static const struct traced_probe rows[] = {
-    {"wakeup", "sched_waking", NULL, {TASK(FROM_TRACEPOINT(0))}, SCHEDULER},
+    {"wakeup",
+     "sched_waking",
+     NULL,
+     {TASK(FROM_TRACEPOINT(0)), {.type = "int"}},
+     .kind = &traced_actor_kind,
+     .detail = 2,
+     SCHEDULER},
     {"sleep", "sched_switch", emit_sleep, SCHEDULER},
     {"preempt", "sched_switch", emit_preempt, SCHEDULER},
     {"enqueue", "sched_wakeup", emit_enqueue_woken, QUEUED, FROM_TRACEPOINT(0), SCHEDULER},

@@ -7,7 +7,6 @@
 
 enum {
     NAME_SIZE = 16,
-    IS_KERNEL_THREAD = 0x00200000, /* in a task's flags */
     DEFAULT_PRIORITY = 120,
 };
 

@@ -245,8 +245,13 @@ void traced_emit_arguments(struct emitter *e)
     }
     if (row->emit)
         row->emit(e);
-    if (e->site->kind->meets_out_of_scope)
+    if (e->site->kind->has_actor) {
+        emit_choose_actor(e, 0);
+        if (row->detail)
+            emit_fill_slot(e, (int)row->detail, R0);
+    } else if (e->site->kind->meets_out_of_scope) {
         emit_hide_out_of_scope(e);
+    }
     emit_constant(e, R0, 0);
 }
 
@@ -261,6 +266,21 @@ static const struct site_kind other_thread_kind = {
     .attach_type = BPF_TRACE_RAW_TP,
     .emit_task = traced_emit_task,
     .emit_arguments = traced_emit_arguments,
+};
+
+static bool prepare_actor(struct site *site, struct machine *machine, struct error *error)
+{
+    (void)site;
+    return interrupts_open(machine, error);
+}
+
+const struct site_kind traced_actor_kind = {
+    .program_type = BPF_PROG_TYPE_TRACING,
+    .attach_type = BPF_TRACE_RAW_TP,
+    .emit_arguments = traced_emit_arguments,
+    .meets_out_of_scope = true,
+    .has_actor = true,
+    .prepare = prepare_actor,
 };
 
 const struct traced_probe *traced_first_row(const struct probe *probe)

@@ -61,6 +61,12 @@ struct traced_probe {
 void traced_emit_task(struct emitter *e);
 void traced_emit_arguments(struct emitter *e);
 
+/*
+ * The `kind` of a row in which a thread or an interrupt acts on the task that is argument 0: see
+ * emit_choose_actor(). If `detail` is not 0, the cause becomes the argument of that number.
+ */
+extern const struct site_kind traced_actor_kind;
+
 struct traced_provider {
     const char *name;
     const struct traced_probe *rows;
