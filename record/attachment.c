@@ -19,23 +19,21 @@ struct refusals {
     struct error first;
 };
 
-static bool number(struct attachment *attachment, const struct enabling *enabling)
+uint32_t attachment_spare_number(struct attachment *attachment)
+{
+    return attachment->number_count++;
+}
+
+bool attachment_number(struct attachment *attachment, const struct enabling *enabling)
 {
     if (!enabling || map_find(&attachment->numbers, (uintptr_t)enabling))
         return true;
     struct map_entry *entry = map_insert(&attachment->numbers, (uintptr_t)enabling);
-    if (entry)
-        entry->number = attachment->enablings.count;
-    return entry && VECTOR_PUSH(&attachment->enablings, enabling);
-}
-
-bool attachment_number(struct attachment *attachment, const struct enabling *enabling,
-                       uint32_t *result, struct error *error)
-{
-    if (!enabling || !number(attachment, enabling))
-        return error_no_memory(error);
-    *result = (uint32_t)map_find(&attachment->numbers, (uintptr_t)enabling)->number;
-    return true;
+    if (!entry)
+        return false;
+    struct numbered_enabling numbered = {enabling, attachment_spare_number(attachment)};
+    entry->number = numbered.number;
+    return VECTOR_PUSH(&attachment->enablings, numbered);
 }
 
 bool attachment_place(struct attachment *attachment, struct error *error)
@@ -50,10 +48,10 @@ bool attachment_place(struct attachment *attachment, struct error *error)
     attachment->planned = count;
     bool ok = true;
     for (size_t i = first; i < count; i++)
-        ok = ok && number(attachment, planned[i]);
+        ok = ok && attachment_number(attachment, planned[i]);
     for (size_t i = first_site; i < attachment->sites.list.count; i++)
         VECTOR_EACH(route, &attachment->sites.list.items[i]->routes)
-            ok = ok && number(attachment, route->enabling);
+            ok = ok && attachment_number(attachment, route->enabling);
     return ok || error_no_memory(error);
 }
 
@@ -76,10 +74,8 @@ static bool give_storage(struct attachment *attachment, const struct site *site,
     return storage_give_in_advance(attachment->machine, error);
 }
 
-static bool attach(struct attachment *attachment, struct site *site, struct error *error)
+static bool try_kinds(struct attachment *attachment, struct site *site, struct error *error)
 {
-    if (site->is_bundled && site->program_fd < 0)
-        return true;
     while (!try_kind(attachment, site, error)) {
         if (!site->kind->fallback || site->is_past_fallback) {
             if (site->kind->explain)
@@ -89,6 +85,21 @@ static bool attach(struct attachment *attachment, struct site *site, struct erro
         site->kind = site->kind->fallback;
     }
     return true;
+}
+
+static bool attach(struct attachment *attachment, struct site *site, struct error *error)
+{
+    struct machine *machine = attachment->machine;
+    if ((site->is_bundled && site->program_fd < 0) || machine->is_stopped ||
+        (site->kind->is_obsolete && site->kind->is_obsolete(site)))
+        return true;
+    size_t owned = machine->owned.count;
+    bool ok = try_kinds(attachment, site, error);
+    if (site->is_kept_by_links) {
+        machine_release(machine, owned);
+        site->program_fd = -1;
+    }
+    return ok;
 }
 
 static void refuse(struct refusals *refusals, struct site *site, const struct error *error)
@@ -154,27 +165,32 @@ bool attachment_attach(struct attachment *attachment, struct error *error)
     return ok;
 }
 
-/* The kernel will not run a program on a CPU where it is running already, and counts such cases. */
-uint64_t attachment_maintain(struct attachment *attachment)
+bool attachment_settle(struct attachment *attachment, struct error *error)
 {
-    uint64_t skipped = 0;
-    VECTOR_EACH(each, &attachment->sites.list) {
-        struct site *site = *each;
-        struct bpf_prog_info info = {0};
-        uint32_t size = sizeof info;
-        if (site->program_fd >= 0 && bpf_obj_get_info_by_fd(site->program_fd, &info, &size) == 0)
-            skipped += info.recursion_misses;
-        if (site->kind->maintain)
-            site->kind->maintain(site, attachment->machine);
-    }
-    uint64_t before = attachment->skipped_runs;
-    attachment->skipped_runs = MAX_OF(skipped, before);
-    return attachment->skipped_runs - before;
+    VECTOR_EACH(site, &attachment->sites.list)
+        if (!VECTOR_PUSH(&attachment->first_sites, *site))
+            return error_no_memory(error);
+    return true;
+}
+
+/* The kernel will not run a program on a CPU where it is running already, and counts such cases. */
+uint64_t attachment_maintain(struct attachment *attachment, struct site *site)
+{
+    struct bpf_prog_info info = {0};
+    uint32_t size = sizeof info;
+    if (site->kind->maintain)
+        site->kind->maintain(site, attachment->machine);
+    if (site->program_fd < 0 || bpf_obj_get_info_by_fd(site->program_fd, &info, &size) != 0)
+        return 0;
+    uint64_t before = site->skipped_runs;
+    site->skipped_runs = info.recursion_misses;
+    return site->skipped_runs - before;
 }
 
 void attachment_close(struct attachment *attachment)
 {
     sites_free(&attachment->sites);
+    VECTOR_FREE(&attachment->first_sites);
     VECTOR_FREE(&attachment->enablings);
     map_free(&attachment->numbers);
 }

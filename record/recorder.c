@@ -9,7 +9,7 @@
 
 #include "base/probe_names.h"
 #include "base/units.h"
-#include "record/attachment.h"
+#include "record/attacher.h"
 #include "record/bpf/records.h"
 #include "record/output/description.h"
 #include "record/stacks/procfs.h"
@@ -23,10 +23,12 @@ struct recorder {
     struct machine machine;
     struct attachment attachment;
     struct haste haste;
-    struct stacks *stacks;
+    struct patience patience;
+    struct attacher *attacher;
+    struct stacks *_Atomic stacks; /* the attacher may be the first to need them */
     struct capture_writer *writer;
     struct drain *drain;
-    size_t declared; /* how many of the attached enablings have been */
+    struct map declared; /* by enabling: its number in the drain */
     int poll_fd, stop_fd;
     int clock_fd; /* readable once the wall clock has been set */
     uint64_t start_time, last_upkeep;
@@ -39,9 +41,8 @@ static uint64_t now(const struct recorder *recorder)
     return identity_now(&recorder->machine.identity);
 }
 
-static bool watch(void *context, int fd, struct error *error)
+static bool watch(const struct recorder *recorder, int fd, struct error *error)
 {
-    const struct recorder *recorder = context;
     return (fd >= 0 && epoll_ctl(recorder->poll_fd, EPOLL_CTL_ADD, fd,
                                  &(struct epoll_event){.events = EPOLLIN}) == 0) ||
            error_system(error, errno, "cannot wait for events");
@@ -69,76 +70,27 @@ static bool need_stacks(struct recorder *recorder, struct error *error)
 {
     if (recorder->stacks)
         return true;
-    struct patience patience = {&recorder->haste, recorder->options.notes, is_pressed, recorder};
-    recorder->stacks = stacks_open(&recorder->machine, &patience, error);
+    recorder->stacks = stacks_open(&recorder->machine, &recorder->patience, error);
     return recorder->stacks != NULL;
 }
 
-static bool prepare_stacks(struct recorder *recorder, struct error *error)
+/* At the start, the kernel's symbols load while the programs are verified. */
+static bool prepare_stacks(void *context, const struct numbered_enabling *enablings, size_t count,
+                           struct error *error)
 {
-    const struct attachment *attachment = &recorder->attachment;
-    for (size_t i = recorder->declared; i < attachment->enablings.count; i++) {
-        const struct enabling *enabling = attachment->enablings.items[i];
+    struct recorder *recorder = context;
+    for (size_t i = 0; i < count; i++) {
+        const struct enabling *enabling = enablings[i].enabling;
         for (uint32_t at = 0; at < enabling->fact_count; at++) {
             if (!enabling->facts[at].needs_stacks)
                 continue;
             if (!need_stacks(recorder, error))
                 return false;
-            stacks_expect(recorder->stacks, &enabling->facts[at]);
+            if (!recorder->attacher)
+                stacks_expect(recorder->stacks, &enabling->facts[at]);
         }
     }
     return true;
-}
-
-/* The kernel's symbols load while the programs are verified, not beside the first events. */
-static bool attach_enablings(struct recorder *recorder, struct error *error)
-{
-    return attachment_place(&recorder->attachment, error) && prepare_stacks(recorder, error) &&
-           attachment_attach(&recorder->attachment, error);
-}
-
-/* Tells the capture and the drain of the enablings that have been attached since the last call. */
-static bool declare_enablings(struct recorder *recorder, uint64_t attach_time, struct error *error)
-{
-    drain_use_stacks(recorder->drain, recorder->stacks);
-    for (; recorder->declared < recorder->attachment.enablings.count; recorder->declared++) {
-        const struct enabling *enabling = recorder->attachment.enablings.items[recorder->declared];
-        if (!drain_add_enabling(recorder->drain, enabling, error) ||
-            (!enabling->is_hidden &&
-             !describe_probe(recorder->writer, enabling, attach_time, error)))
-            return false;
-    }
-    return true;
-}
-
-static bool attach_news(struct recorder *recorder, const struct probe_news *news,
-                        struct error *error)
-{
-    VECTOR_EACH(probe, &news->probes)
-        if (!plan_add_probe(recorder->options.plan, *probe, error))
-            return false;
-    VECTOR_EACH(process_probe, &news->process_probes)
-        if (!attachment_number(&recorder->attachment, *process_probe, &(uint32_t){0}, error))
-            return false;
-    return news->probes.count == 0 || attach_enablings(recorder, error);
-}
-
-/*
- * Attaches the probes that have appeared since the last call. Attaching may itself create
- * per-process probes, so the providers are then asked a second time.
- */
-static bool take_news(struct recorder *recorder, struct error *error)
-{
-    struct probe_news news = {0};
-    bool ok = true;
-    for (int looks = 0; ok && looks < 2 && (looks == 0 || news.probes.count > 0); looks++) {
-        news.probes.count = news.process_probes.count = 0;
-        ok = registry_look(recorder->options.registry, &news, error) &&
-             attach_news(recorder, &news, error);
-    }
-    VECTOR_FREE(&news.probes);
-    VECTOR_FREE(&news.process_probes);
-    return ok;
 }
 
 static void note_lateness(struct recorder *recorder, const struct probe *probe)
@@ -154,27 +106,51 @@ static void note_lateness(struct recorder *recorder, const struct probe *probe)
     recorder->has_noted_lateness = true;
 }
 
-static bool attach_late(struct recorder *recorder, struct error *error)
+/* Tells the capture and the drain of an enabling, unless they know of it. */
+static bool declare(struct recorder *recorder, struct numbered_enabling numbered, bool is_late,
+                    struct error *error)
 {
-    if (!take_news(recorder, error))
-        return false;
-    if (recorder->declared == recorder->attachment.enablings.count)
+    const struct enabling *enabling = numbered.enabling;
+    if (map_find(&recorder->declared, (uintptr_t)enabling))
         return true;
-    note_lateness(recorder, recorder->attachment.enablings.items[recorder->declared]->probe);
-    return declare_enablings(recorder, now(recorder), error);
+    struct map_entry *entry = map_insert(&recorder->declared, (uintptr_t)enabling);
+    if (!entry)
+        return error_no_memory(error);
+    entry->number = numbered.number;
+    if (is_late)
+        note_lateness(recorder, enabling->probe);
+    drain_use_stacks(recorder->drain, recorder->stacks);
+    uint64_t attach_time = is_late ? now(recorder) : recorder->start_time;
+    return (enabling->is_hidden ||
+            describe_probe(recorder->writer, enabling, attach_time, error)) &&
+           drain_add_enabling(recorder->drain, enabling, numbered.number, error);
+}
+
+static bool declare_attached(struct recorder *recorder, bool is_late, struct error *error)
+{
+    struct numbered_enablings attached = {0};
+    bool ok = attacher_take(recorder->attacher, &attached, error);
+    VECTOR_EACH(numbered, &attached)
+        ok = ok && declare(recorder, *numbered, is_late, error);
+    VECTOR_FREE(&attached);
+    return ok;
 }
 
 /*
  * The drain calls this with the per-process probe of each event of a shared enabling. Such a probe
  * may be new here, since a program that is attached to a file also serves processes that start
- * later. It missed nothing, so it is declared as enabled since the start of the recording.
+ * later. Then it missed nothing, so it is declared as enabled since the start of the recording.
  */
 static bool number_process_probe(void *context, const struct enabling *process_probe,
                                  uint32_t *number, struct error *error)
 {
     struct recorder *recorder = context;
-    return attachment_number(&recorder->attachment, process_probe, number, error) &&
-           declare_enablings(recorder, recorder->start_time, error);
+    if (!process_probe)
+        return error_no_memory(error);
+    const struct map_entry *known = map_find(&recorder->declared, (uintptr_t)process_probe);
+    *number = known ? (uint32_t)known->number : attachment_spare_number(&recorder->attachment);
+    return known || declare(recorder, (struct numbered_enabling){process_probe, *number},
+                            process_probe->is_late, error);
 }
 
 /* A timer that never expires, and is cancelled by a step. Setting it again also clears that. */
@@ -198,12 +174,14 @@ static bool set_up(struct recorder *recorder, struct error *error)
     recorder->clock_fd = timerfd_create(CLOCK_REALTIME, TFD_CLOEXEC | TFD_NONBLOCK);
     if (recorder->clock_fd >= 0)
         await_clock_step(recorder);
+    struct attacher_hook hook = {prepare_stacks, recorder};
     return watch(recorder, recorder->stop_fd, error) &&
            watch(recorder, recorder->clock_fd, error) &&
            watch(recorder, machine->rings.doorbell_fd, error) &&
-           plan_prepare(options->plan, machine, error) && attach_enablings(recorder, error) &&
-           registry_watch(options->registry, machine, watch, recorder, error) &&
-           take_news(recorder, error);
+           plan_prepare(options->plan, machine, error) &&
+           (recorder->attacher =
+                attacher_open(&recorder->attachment, options->plan, hook, error)) &&
+           watch(recorder, attacher_fd(recorder->attacher), error);
 }
 
 struct recorder *recorder_open(const struct recorder_options *options, struct error *error)
@@ -215,6 +193,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     }
     *recorder =
         (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1, .clock_fd = -1};
+    recorder->patience = (struct patience){&recorder->haste, options->notes, is_pressed, recorder};
     recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
                                                .notes = options->notes};
     if (set_up(recorder, error))
@@ -249,9 +228,9 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     if (recorder->drain)
         drain_use_process_probes(recorder->drain,
                                  (struct process_probe_hook){number_process_probe, recorder});
-    if (!recorder->drain || !declare_enablings(recorder, info->start_time, error))
+    if (!recorder->drain || !declare_attached(recorder, false, error))
         return false;
-    VECTOR_EACH(site, &recorder->attachment.sites.list)
+    VECTOR_EACH(site, &recorder->attachment.first_sites)
         if ((*site)->kind->start &&
             !(*site)->kind->start(*site, &recorder->machine, info->start_time, error))
             return false;
@@ -261,7 +240,7 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
-    return true;
+    return attacher_start(recorder->attacher, error);
 }
 
 int recorder_fd(const struct recorder *recorder)
@@ -279,7 +258,9 @@ int recorder_timeout(const struct recorder *recorder)
 static void keep_up(struct recorder *recorder)
 {
     uint64_t time = now(recorder);
-    uint64_t skipped = attachment_maintain(&recorder->attachment);
+    uint64_t skipped = 0;
+    VECTOR_EACH(site, &recorder->attachment.first_sites)
+        skipped += attachment_maintain(&recorder->attachment, *site);
     if (skipped > 0)
         drain_add_loss(recorder->drain,
                        &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU, skipped,
@@ -293,7 +274,7 @@ bool recorder_step(struct recorder *recorder, struct error *error)
     await_clock_step(recorder);
     if (now(recorder) >= recorder->last_upkeep + upkeep_period)
         keep_up(recorder);
-    return attach_late(recorder, error) && drain_run(recorder->drain, error);
+    return declare_attached(recorder, true, error) && drain_run(recorder->drain, error);
 }
 
 void recorder_stop(struct recorder *recorder, const char *reason)
@@ -302,6 +283,7 @@ void recorder_stop(struct recorder *recorder, const char *reason)
     __atomic_compare_exchange_n(&recorder->stop_reason, &none, reason, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);
     __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    recorder->machine.is_stopped = true;
     eventfd_write(recorder->stop_fd, 1);
 }
 
@@ -320,12 +302,13 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
 {
     /* Programs that had passed their check of the epoch get a moment to finish. */
     nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
-    VECTOR_EACH(site, &recorder->attachment.sites.list)
+    VECTOR_EACH(site, &recorder->attachment.first_sites)
         if ((*site)->kind->stop)
             (*site)->kind->stop(*site);
     keep_up(recorder);
     /* Probes that appeared too late to fire are declared too: the analyzer then warns of them. */
-    if (!attach_late(recorder, error) || !drain_flush(recorder->drain, error))
+    attacher_catch_up(recorder->attacher, &recorder->patience);
+    if (!declare_attached(recorder, true, error) || !drain_flush(recorder->drain, error))
         return false;
     const struct recorder_output *output = &recorder->output;
     const char *reason = recorder_stop_reason(recorder);
@@ -351,11 +334,13 @@ bool recorder_close(struct recorder *recorder)
     if (recorder->machine.shared)
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
     recorder->haste.is_hurried = true;
-    if (!stacks_close(recorder->stacks))
+    recorder->machine.is_stopped = true;
+    if (!attacher_close(recorder->attacher) || !stacks_close(recorder->stacks))
         return false;
     drain_close(recorder->drain);
     if (recorder->writer)
         capture_writer_close(recorder->writer);
+    map_free(&recorder->declared);
     attachment_close(&recorder->attachment);
     machine_close(&recorder->machine);
     if (recorder->poll_fd >= 0)

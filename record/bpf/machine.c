@@ -31,10 +31,15 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
            scope_check_open(machine, scope, error);
 }
 
+void machine_release(struct machine *machine, size_t count)
+{
+    while (machine->owned.count > count)
+        close(machine->owned.items[--machine->owned.count]);
+}
+
 void machine_close(struct machine *machine)
 {
-    while (machine->owned.count > 0)
-        close(machine->owned.items[--machine->owned.count]);
+    machine_release(machine, 0);
     VECTOR_FREE(&machine->owned);
     scope_close(&machine->scope);
     storage_close(&machine->storage);

@@ -2,6 +2,8 @@
 #ifndef RECORD_BPF_MACHINE_H
 #define RECORD_BPF_MACHINE_H
 
+#include <stdatomic.h>
+
 #include "base/vector.h"
 #include "record/bpf/cast.h"
 #include "record/bpf/identity.h"
@@ -32,6 +34,7 @@ struct machine {
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;
+    atomic_bool is_stopped; /* for good, so nothing more is attached */
 };
 
 /* The machine is zeroed, but for `rings` if they are open already. */
@@ -43,6 +46,9 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
  * returns false and leaves the error as it is.
  */
 bool machine_keep(struct machine *machine, int fd, struct error *error);
+
+/* Closes all but the first `count` of the descriptors that it keeps. */
+void machine_release(struct machine *machine, size_t count);
 
 /* Detaches everything. A zeroed machine may be closed. */
 void machine_close(struct machine *machine);

@@ -90,10 +90,12 @@ struct enabling {
 
     /*
      * Optional. It serves many processes, and each event is stored under the enabling that this
-     * gives for its process, which has the same facts. NULL when memory runs out.
+     * gives for its process, which has the same facts. NULL when memory runs out. It runs on the
+     * thread that drains the rings, beside the provider's own work, and must not wait for that.
      */
     const struct enabling *(*find_process_probe)(const struct enabling *enabling, uint32_t pid);
     void *process_probes; /* for `find_process_probe`; the enablings that it gives have this too */
+    bool is_late; /* of one that it gives: its process ran for a while before it was attached */
 
     bool is_hidden; /* its facts are finished for their side effects, and no event is stored */
 };

@@ -34,6 +34,8 @@ struct site_kind {
     /* With that: `emit_arguments` calls emit_choose_actor() instead. */
     bool has_actor;
 
+    /* Optional. Whether it can no longer fire, and so need not be loaded. */
+    bool (*is_obsolete)(const struct site *site);
     /* Optional. Makes the maps that the program uses, before it is emitted. */
     bool (*prepare)(struct site *site, struct machine *machine, struct error *error);
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
@@ -74,8 +76,11 @@ struct site {
     bool is_optional;
     /* `attach` failed, and the fallback would fail too */
     bool is_past_fallback;
+    /* Its links keep its program and maps alive, so their descriptors are closed after `attach`. */
+    bool is_kept_by_links;
     bool is_bundled; /* see bundles.h */
     int program_fd;  /* set before `attach` */
+    uint64_t skipped_runs;
 };
 
 struct sites {

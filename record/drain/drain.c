@@ -61,6 +61,7 @@ struct drain {
     int64_t wall_offset; /* of the open round */
     uint64_t epoch_start, losses_checked;
     struct drain_totals totals;
+    bool is_ending;
 };
 
 struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
@@ -145,8 +146,20 @@ static struct queue_traits traits_of(const struct enabling *enabling)
     return traits;
 }
 
-bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error)
+static bool add_unknown(struct drain *drain)
 {
+    return VECTOR_PUSH(&drain->numbered, (struct numbered){.is_hidden = true}) &&
+           VECTOR_PUSH(&drain->if_plain, NOT_PLAIN) &&
+           VECTOR_PUSH(&drain->traits,
+                       (struct queue_traits){.is_special = true, .is_unknown = true});
+}
+
+bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, uint32_t number,
+                        struct error *error)
+{
+    while (drain->traits.count <= number)
+        if (!add_unknown(drain))
+            return error_no_memory(error);
     struct queue_traits traits = traits_of(enabling);
     struct numbered numbered = {
         .enabling = enabling,
@@ -157,9 +170,10 @@ bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, st
     };
     bool is_plain = !numbered.is_hidden && numbered.blob_end == 0;
     drain->visible_count += !enabling->is_hidden;
-    return (VECTOR_PUSH(&drain->numbered, numbered) && VECTOR_PUSH(&drain->traits, traits) &&
-            VECTOR_PUSH(&drain->if_plain, is_plain ? numbered.in_capture : NOT_PLAIN)) ||
-           error_no_memory(error);
+    drain->numbered.items[number] = numbered;
+    drain->traits.items[number] = traits;
+    drain->if_plain.items[number] = is_plain ? numbered.in_capture : NOT_PLAIN;
+    return true;
 }
 
 void drain_add_loss(struct drain *drain, const struct capture_loss *loss)
@@ -181,7 +195,9 @@ static const struct enabling *enabling_of(const struct drain *drain, const struc
 static void scan_cpu(void *context, size_t index)
 {
     struct drain *drain = context;
-    queue_scan(&drain->cpus[index].queue, drain->now, drain->traits.items);
+    struct queue_scan scan = {drain->now, drain->traits.items, (uint32_t)drain->traits.count,
+                              drain->is_ending};
+    queue_scan(&drain->cpus[index].queue, &scan);
 }
 
 static bool take_others(struct drain *drain, struct queue *queue)
@@ -460,6 +476,7 @@ uint64_t drain_deadline(const struct drain *drain)
 
 bool drain_flush(struct drain *drain, struct error *error)
 {
+    drain->is_ending = drain->machine->is_stopped;
     if (!scan(drain, error))
         return false;
     uint64_t end = MAX_OF(identity_now(&drain->machine->identity), drain->watermark + 1);

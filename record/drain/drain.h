@@ -40,10 +40,11 @@ struct process_probe_hook {
 void drain_use_process_probes(struct drain *drain, struct process_probe_hook hook);
 
 /*
- * Enablings are numbered from 0 in the order added, and records carry that number. The capture
- * numbers its probes in the same order, but skips hidden enablings.
+ * `number` is what its records carry. The capture numbers its probes in the order added, and skips
+ * hidden enablings.
  */
-bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, struct error *error);
+bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, uint32_t number,
+                        struct error *error);
 
 /* Empties the rings as far as order allows. A round ends whenever it is large or old enough. */
 bool drain_run(struct drain *drain, struct error *error);

@@ -10,6 +10,7 @@
 
 /* Two CPUs may disagree a little about the time, and so may the kernel's fast clock and ours. */
 static const uint64_t clock_slack = 200 * NS_PER_US;
+static const uint64_t attach_patience = 500 * NS_PER_MS;
 
 #ifndef MADV_POPULATE_READ
 #define MADV_POPULATE_READ 22
@@ -97,8 +98,10 @@ static bool enlist(struct queue *queue, uint32_t position, const struct queue_tr
  * time order, or belongs on a second list. The records are not in the cache yet, so memory sets its
  * speed.
  */
-static void scan_usual(struct queue *queue, uint64_t head, const struct queue_traits *traits)
+static void scan_usual(struct queue *queue, uint64_t head, const struct queue_scan *scan)
 {
+    const struct queue_traits *traits = scan->traits;
+    const uint32_t trait_count = scan->trait_count;
     const struct rings rings = *queue->rings;
     struct queued_list *list = &queue->events;
     uint64_t position = queue->scanned, latest = queue->latest;
@@ -112,11 +115,12 @@ static void scan_usual(struct queue *queue, uint64_t head, const struct queue_tr
     do {
         __builtin_prefetch((const char *)record + PREFETCH_DISTANCE);
         if (__atomic_load_n(&record->tag, __ATOMIC_ACQUIRE) != rings_tag(&rings, position) ||
-            record->probe < 0 || record->time < latest)
+            (uint32_t)record->probe >= trait_count || record->time < latest)
             break;
         if (UNLIKELY(traits[record->probe].is_special)) {
             __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 64);
-            if (traits[record->probe].is_in_turn || may_await_patch(record, traits[record->probe]))
+            if (traits[record->probe].is_in_turn || traits[record->probe].is_unknown ||
+                may_await_patch(record, traits[record->probe]))
                 break;
         }
         uint32_t size = record->size;
@@ -145,26 +149,43 @@ static void map_ahead(struct queue *queue, uint64_t head)
     queue->mapped = wanted;
 }
 
+static bool is_unknown(const struct queue_scan *scan, const struct record *record)
+{
+    return record->probe >= 0 &&
+           ((uint32_t)record->probe >= scan->trait_count || scan->traits[record->probe].is_unknown);
+}
+
+static bool may_await_attaching(const struct queue *queue, const struct queue_scan *scan,
+                                const struct record *record)
+{
+    return !scan->is_last && scan->now < record->time + attach_patience && !queue_is_pressed(queue);
+}
+
 /* A writer reserves before it reads the clock, so what lies past this head is later than `now`. */
-void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *traits)
+void queue_scan(struct queue *queue, const struct queue_scan *scan)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     uint64_t head = head_of(queue);
-    enum wait outcome = COMMITTED;
     map_ahead(queue, head);
-    for (scan_usual(queue, head, traits); queue->scanned < head; scan_usual(queue, head, traits)) {
+    for (scan_usual(queue, head, scan); queue->scanned < head; scan_usual(queue, head, scan)) {
         uint64_t position = queue->scanned;
-        if (!is_committed(queue, position) &&
-            (outcome = await_commit(queue, position)) != COMMITTED)
+        enum wait outcome =
+            is_committed(queue, position) ? COMMITTED : await_commit(queue, position);
+        if (outcome == STILL_OPEN)
+            return;
+        if (outcome == NO_RECORD)
             break;
-        if (!enlist(queue, (uint32_t)position, traits)) {
+        const struct record *record = queue_record(queue, (uint32_t)position);
+        if (is_unknown(scan, record)) {
+            if (may_await_attaching(queue, scan, record))
+                return;
+        } else if (!enlist(queue, (uint32_t)position, scan->traits)) {
             queue->is_out_of_memory = true;
             return;
         }
-        queue->scanned += queue_record(queue, (uint32_t)position)->size;
+        queue->scanned += record->size;
     }
-    if (outcome != STILL_OPEN)
-        queue->complete_until = now - clock_slack;
+    queue->complete_until = scan->now - clock_slack;
 }
 
 /* How far before the end of the scan a record lies. */

@@ -30,9 +30,17 @@ struct queue {
 
 /* What a scan needs to know of an enabling. */
 struct queue_traits {
-    bool is_special; /* it is finished in turn, or has payloads */
+    bool is_special; /* it is finished in turn, has payloads, or is unknown */
+    bool is_unknown; /* no enabling has this number yet */
     bool is_in_turn;
     uint8_t first_payload, payload_end; /* its fields with payloads lie between these */
+};
+
+struct queue_scan {
+    uint64_t now;                      /* read from the clock before the scan */
+    const struct queue_traits *traits; /* by a record's probe */
+    uint32_t trait_count;
+    bool is_last; /* the programs have stopped, and nothing may be left for later */
 };
 
 static inline struct record *queue_record(const struct queue *queue, uint32_t position)
@@ -47,10 +55,11 @@ static inline struct record *queue_first(const struct queue *queue, const struct
 }
 
 /*
- * Takes in what has been committed. `now` must have been read from the clock before the call.
- * `traits` is indexed by a record's probe.
+ * Takes in what has been committed. It stops at an event of an unknown enabling, which is being
+ * attached just now. If that takes long, such events are dropped: the capture will say that their
+ * probe was attached after them.
  */
-void queue_scan(struct queue *queue, uint64_t now, const struct queue_traits *traits);
+void queue_scan(struct queue *queue, const struct queue_scan *scan);
 
 /* The bytes of ring from the first unconsumed event to the end of what has been scanned. */
 uint32_t queue_waiting(const struct queue *queue);

@@ -51,6 +51,9 @@ static bool is_bulk(const struct site *site)
 static bool link_group(struct uprobe_group *group, uint32_t pid, struct uprobe_links *links,
                        struct error *error)
 {
+    const struct machine *machine = group->state->machine;
+    if ((machine && machine->is_stopped) || (pid != 0 && process_is_gone(pid)))
+        return true;
     struct uprobe_request request = {group->site->program_fd,
                                      elf_file_fd(binary_file(group->module->binary)), pid,
                                      is_bulk(group->site)};
@@ -129,6 +132,12 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
     return false;
 }
 
+static bool is_obsolete(const struct site *site)
+{
+    const struct uprobe_group *group = site->state;
+    return group->pid != 0 && process_is_gone(group->pid);
+}
+
 static void detach(struct site *site)
 {
     struct uprobe_group *group = site->state;
@@ -143,7 +152,7 @@ static void detach(struct site *site)
     {                                                                                      \
         .program_type = BPF_PROG_TYPE_KPROBE, .attach_type = (enum bpf_attach_type)(type), \
         .may_sleep = (sleeps), .emit_arguments = emit_arguments, .attach = attach,         \
-        .fallback = (next), .detach = detach                                               \
+        .is_obsolete = is_obsolete, .fallback = (next), .detach = detach                   \
     }
 
 static const struct site_kind wakeful_kind = UPROBE_KIND(0, false, NULL);
@@ -175,6 +184,7 @@ static struct uprobe_group *open_group(struct user_state *state, const struct en
     *group =
         (struct uprobe_group){state, site, spot_of(enabling)->module, .pid = owner_of(enabling)};
     site->state = group;
+    site->is_kept_by_links = group->pid != 0;
     return group;
 }
 

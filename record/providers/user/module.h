@@ -42,6 +42,7 @@ struct module {
     bool has_usdt, has_functions;
 
     bool is_offered, has_noted_refusal;
+    uint64_t used_at; /* when a sweep last found a process with it; 0 if one has taken it since */
     /* The groups that serve every process, in the order in which they were attached. */
     VECTOR(struct uprobe_group *) shared_groups;
 };

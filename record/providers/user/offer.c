@@ -25,14 +25,15 @@ struct offering {
     const char *refused_function, *refused_name; /* of the first refused probe */
 };
 
+/* The probe may outlive its module, so it has its own copy of the function's name. */
 bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t pid,
-                     struct probe *probe)
+                     struct arena *arena, struct probe *probe)
 {
     *probe = (struct probe){
         .id = state->probe_count++,
-        .provider = arena_printf(state->context->arena, "%s%u", spot->provider, pid),
+        .provider = arena_printf(arena, "%s%u", spot->provider, pid),
         .module = spot->module->name,
-        .function = spot->function,
+        .function = arena_string(arena, spot->function),
         .name = spot->name,
         .arguments = spot->arguments,
         .argument_count = spot->argument_count,
@@ -42,20 +43,19 @@ bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t
         .data = spot,
     };
     state->late_count += state->machine != NULL;
-    return probe->provider != NULL;
+    return probe->provider && probe->function;
 }
 
 bool user_has_room(struct user_state *state)
 {
     if (state->late_count < MOST_LATE_PROBES)
         return true;
-    if (!state->has_noted_limit)
+    if (!atomic_exchange(&state->has_noted_limit, true))
         note(state->context->notes,
              "%d probes have appeared since the start, which is the limit; %s", MOST_LATE_PROBES,
              state->is_particular || state->has_open_functions
                  ? "further processes and libraries are not traced"
                  : "for further processes, the provider's name ends in 0, not in their pid");
-    state->has_noted_limit = true;
     return false;
 }
 
@@ -92,7 +92,8 @@ static bool offer_spot(struct user_state *state, const struct spot *spot, uint32
     struct provider_context *context = state->context;
     struct probe probe;
     struct error ignored;
-    if (!user_name_probe(state, spot, pid, &probe) || !provider_offer(context, &probe, &ignored))
+    if (!user_name_probe(state, spot, pid, context->arena, &probe) ||
+        !provider_offer(context, &probe, &ignored))
         return false;
     const struct probe *kept = context->probes.items[context->probes.count - 1];
     return !state->machine || !is_requested(state, kept) || VECTOR_PUSH(&state->news.probes, kept);
@@ -325,6 +326,7 @@ static struct user_state *open_state(struct provider_context *context)
     if (!state)
         return NULL;
     state->context = context;
+    pthread_mutex_init(&state->process_probes_lock, NULL);
     for (uint32_t i = 0; i < USDT_MAX_ARGUMENTS; i++)
         state->facts[i] = fact_of_slot(names[i], i);
     return state;

@@ -1,16 +1,22 @@
 /* The processes that the program's descriptions match, and the files that each of them maps. */
+#include <errno.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "base/units.h"
 #include "record/providers/user/state.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/reach.h"
 #include "symbolize/probes/loader.h"
 
 #define DELETED " (deleted)"
+
+/* How long an unused file stays ready for the next run of a short program. */
+#define LINGER NS_PER_SECOND
 
 struct process_scan {
     struct user_state *state;
@@ -21,6 +27,11 @@ struct process *process_find(const struct user_state *state, uint32_t pid)
 {
     const struct map_entry *entry = map_find(&state->processes, pid);
     return entry ? entry->pointer : NULL;
+}
+
+bool process_is_gone(uint32_t pid)
+{
+    return kill((pid_t)pid, 0) != 0 && errno == ESRCH;
 }
 
 static void find_among_targets(const struct user_state *state, struct process *process)
@@ -69,6 +80,7 @@ void process_remove(struct user_state *state, struct process *process)
 
 bool process_add_use(struct process *process, struct module *module)
 {
+    module->used_at = 0;
     if (module->notes.count == 0 && !process->wants_functions)
         return true;
     VECTOR_EACH(use, &process->uses) {
@@ -193,6 +205,29 @@ bool processes_scan_scope(struct user_state *state)
     bool has_others = scope->is_tree ? scope->running_count > 0 || state->machine
                                      : scope->cgroup || state->has_open_usdt;
     return ok && (!has_others || !procfs_is_ours() || procfs_each_process(scan_if_in_scope, state));
+}
+
+/* A file whose USDT probes were offered stays, since their programs also serve later processes. */
+bool processes_release_modules(struct user_state *state, uint64_t now)
+{
+    for (struct map_entry *at = NULL; (at = map_next(&state->processes, at));)
+        VECTOR_EACH(use, &((struct process *)at->pointer)->uses)
+            use->module->used_at = now;
+    VECTOR(uint64_t) unused = {0};
+    bool ok = true;
+    for (struct map_entry *at = NULL; ok && (at = map_next(&state->modules, at));) {
+        struct module *module = at->pointer;
+        if (module->used_at == 0)
+            module->used_at = now;
+        if (!module->is_offered && now >= module->used_at + LINGER)
+            ok = VECTOR_PUSH(&unused, at->key);
+    }
+    VECTOR_EACH(key, &unused) {
+        module_close(map_find(&state->modules, *key)->pointer);
+        map_remove(&state->modules, *key);
+    }
+    VECTOR_FREE(&unused);
+    return ok;
 }
 
 void processes_free(struct user_state *state)

@@ -16,6 +16,9 @@
 #ifndef RECORD_PROVIDERS_USER_STATE_H
 #define RECORD_PROVIDERS_USER_STATE_H
 
+#include <pthread.h>
+#include <stdatomic.h>
+
 #include "base/map.h"
 #include "record/providers/user/module.h"
 #include "record/providers/user/uprobes.h"
@@ -61,11 +64,15 @@ struct user_state {
     struct map modules;   /* by device and inode */
     struct map dull;      /* the set of mapped files that have no USDT notes */
     struct map processes; /* by pid */
-    uint32_t last_serial, probe_count, late_count;
+    uint32_t last_serial;
+    _Atomic uint32_t probe_count, late_count;
     struct interner offered; /* the pid provider's probes */
     struct fact facts[USDT_MAX_ARGUMENTS];
 
+    /* The drain makes per-process probes too. The lock guards the next two members. */
+    pthread_mutex_t process_probes_lock;
     struct map process_probes; /* by the shared enabling's id and the pid */
+    struct arena process_probes_arena;
     struct uprobe_closer *closer;
 
     const struct machine *machine; /* set while watching */
@@ -73,7 +80,8 @@ struct user_state {
     struct report_batch batch;
     struct probe_news news;
     uint64_t swept_at;
-    bool needs_scan, has_noted_limit, has_noted_failure;
+    bool needs_scan, has_noted_failure;
+    atomic_bool has_noted_limit;
 };
 
 /* A function below that takes no error fails only when memory runs out. */
@@ -81,6 +89,7 @@ struct user_state {
 /* processes.c */
 struct process *process_find(const struct user_state *state, uint32_t pid);
 struct process *process_add(struct user_state *state, uint32_t pid, bool is_in_scope);
+bool process_is_gone(uint32_t pid);
 void process_remove(struct user_state *state, struct process *process);
 /* Adds the files that the process has mapped, or is going to map if it is a held command. */
 bool process_scan(struct user_state *state, struct process *process);
@@ -88,6 +97,8 @@ bool process_add_region(struct user_state *state, struct process *process,
                         const struct region *region);
 bool process_add_use(struct process *process, struct module *module);
 bool processes_scan_scope(struct user_state *state);
+/* Closes the files that no process has had mapped for a while. */
+bool processes_release_modules(struct user_state *state, uint64_t now);
 void processes_free(struct user_state *state);
 
 /* offer.c */
@@ -96,7 +107,7 @@ bool user_offer(struct provider_context *context, const struct probe_pattern *pa
 bool user_apply_requests(struct user_state *state, struct process *process);
 bool user_wants_functions(const struct user_state *state, const struct process *process);
 bool user_name_probe(struct user_state *state, const struct spot *spot, uint32_t pid,
-                     struct probe *probe);
+                     struct arena *arena, struct probe *probe);
 /* False once MOST_LATE_PROBES have appeared while recording. The first refusal is noted. */
 bool user_has_room(struct user_state *state);
 

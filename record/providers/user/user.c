@@ -11,6 +11,8 @@ static void close_provider(struct provider_context *context)
     report_batch_free(&state->batch);
     interner_free(&state->offered);
     map_free(&state->process_probes);
+    arena_free(&state->process_probes_arena);
+    pthread_mutex_destroy(&state->process_probes_lock);
     VECTOR_FREE(&state->requests);
     VECTOR_FREE(&state->news.probes);
     VECTOR_FREE(&state->news.process_probes);

@@ -1,6 +1,5 @@
 /* Keeps up with the processes that start, and the files that they map, while recording. */
 #include <errno.h>
-#include <signal.h>
 
 #include "base/units.h"
 #include "record/providers/user/state.h"
@@ -105,7 +104,7 @@ static void take_gap(struct user_state *state)
     for (struct map_entry *at = NULL; (at = map_next(&state->processes, at));) {
         struct process *process = at->pointer;
         process->held_path = NULL;
-        process->has_exited |= kill((pid_t)process->pid, 0) != 0 && errno == ESRCH;
+        process->has_exited |= process_is_gone(process->pid);
     }
 }
 
@@ -149,13 +148,15 @@ static bool sweep(struct user_state *state)
     state->swept_at = now(state);
     for (struct map_entry *at = NULL; ok && (at = map_next(&state->processes, at));) {
         struct process *process = at->pointer;
-        if (process->has_exited && kill((pid_t)process->pid, 0) != 0 && errno == ESRCH)
+        if (process->has_exited && process_is_gone(process->pid))
             ok = VECTOR_PUSH(&gone, process);
     }
     VECTOR_EACH(process, &gone)
         process_remove(state, *process);
     VECTOR_FREE(&gone);
-    return ok;
+    /* Until the recording starts, the capture's description may still need their names. */
+    bool is_recording = __atomic_load_n(&state->machine->shared->epoch, __ATOMIC_RELAXED) != 0;
+    return ok && (!is_recording || processes_release_modules(state, state->swept_at));
 }
 
 bool user_look(struct provider_context *context, struct probe_news *news, struct error *error)
