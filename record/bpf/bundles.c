@@ -82,7 +82,7 @@ static void load_all(struct bundles *bundles, struct machine *machine, const str
         program_emit(&e, bundle->sites.items, bundle->sites.count, machine, numbers);
         load_prepare(&bundle->program, &e);
     }
-    size_t hands = MIN_OF(bundles->count, machine->rings.cpu_count);
+    size_t hands = MIN_OF(bundles->count, machine->rings.online_count);
     struct thread_pool *pool =
         hands > 1 ? thread_pool_open(MIN_OF(hands - 1, (size_t)MOST_HELPERS)) : NULL;
     thread_pool_run(pool, bundles->count, verify, bundles->items);

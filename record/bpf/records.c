@@ -17,13 +17,80 @@ uint32_t record_room(const struct fact *facts, uint32_t count)
     return room;
 }
 
+/* R0 = the entry of the array in R1 whose index is at `key` in the frame, or 0. */
+static void emit_look_up(struct emitter *e, int32_t key)
+{
+    emit_address(e, R2, FP, key);
+    emit_call(e, BPF_FUNC_map_lookup_elem);
+}
+
+/* The recorder only wakes up. It does not read the word in the frame that is sent along. */
+static void emit_ring_doorbell(struct emitter *e, int32_t word)
+{
+    emit_map(e, R1, e->machine->rings.doorbell_fd);
+    emit_address(e, R2, FP, word);
+    emit_constant(e, R3, 8);
+    emit_constant(e, R4, BPF_RB_FORCE_WAKEUP);
+    emit_call(e, BPF_FUNC_ringbuf_output);
+}
+
+/* R0 = the index plus 1 of the ring of the CPU in R0, which claims one if it has none. */
+static void emit_claim(struct emitter *e)
+{
+    const struct rings *rings = &e->machine->rings;
+    emit_exit_if_constant(e, BPF_JGE, R0, (int32_t)rings->cpu_count);
+    emit_alu_constant(e, BPF_MUL, R0, sizeof *rings->claims->of_cpu);
+    emit_map_value(e, R1, rings->claims_fd, IN_CLAIMS(of_cpu));
+    emit_alu(e, BPF_ADD, R1, R0);
+    emit_load(e, 4, R0, R1, 0);
+    emit_aside_if_constant(e, BPF_JEQ, R0, 0);
+    emit_map_value(e, R3, rings->claims_fd, IN_CLAIMS(count));
+    emit_constant(e, R2, 1);
+    emit_atomic(e, BPF_ADD | BPF_FETCH, 4, R3, 0, R2);
+    emit_alu_constant(e, BPF_ADD, R2, 1);
+    /* A program that interrupted this one may have claimed a ring meanwhile. That one counts. */
+    emit_atomic(e, BPF_CMPXCHG, 4, R1, 0, R2);
+    emit_load(e, 4, R0, R1, 0);
+    emit_store(e, 8, FP, FRAME_READ, R0);
+    emit_ring_doorbell(e, FRAME_READ);
+    emit_load(e, 8, R0, FP, FRAME_READ);
+    emit_aside_end(e);
+}
+
+/* R1 = the array that holds the ring of the CPU in R0. The index in it goes to FRAME_READ. */
+static void emit_find_array(struct emitter *e)
+{
+    const struct rings *rings = &e->machine->rings;
+    emit_claim(e);
+    emit_address(e, R1, R0, -1);
+    emit_constant(e, R2, 0);
+    emit_aside_if_constant(e, BPF_JGT, R0, (int32_t)rings->first_count);
+    emit_constant(e, R1, 0);
+    emit_address(e, R2, R0, -(int32_t)rings->first_count);
+    emit_aside_end(e);
+    emit_store(e, 4, FP, FRAME_READ, R1);
+    emit_store(e, 4, FP, FRAME_READ + 4, R2);
+    emit_map(e, R1, rings->arrays_fd);
+    emit_look_up(e, FRAME_READ + 4);
+    emit_aside_if_constant(e, BPF_JEQ, R0, 0);
+    emit_map_value(e, R1, rings->claims_fd, IN_CLAIMS(missed));
+    emit_constant(e, R2, 1);
+    emit_atomic(e, BPF_ADD, 8, R1, 0, R2);
+    emit_exit(e);
+    emit_aside_end(e);
+    emit_move(e, R1, R0);
+}
+
 void emit_find_ring(struct emitter *e)
 {
     emit_call(e, BPF_FUNC_get_smp_processor_id);
-    emit_store(e, 4, FP, FRAME_READ, R0);
-    emit_map(e, R1, e->machine->rings.fd);
-    emit_address(e, R2, FP, FRAME_READ);
-    emit_call(e, BPF_FUNC_map_lookup_elem);
+    if (e->machine->rings.claims) {
+        emit_find_array(e);
+    } else {
+        emit_store(e, 4, FP, FRAME_READ, R0);
+        emit_map(e, R1, e->machine->rings.fd);
+    }
+    emit_look_up(e, FRAME_READ);
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
     emit_store(e, 8, FP, FRAME_RING, R0);
 }
@@ -183,11 +250,7 @@ void emit_commit(struct emitter *e)
 
     emit_alu(e, BPF_XOR, R2, R4);
     emit_aside_if_constant(e, BPF_JGE, R2, (int32_t)rings->size / RING_WAKEUPS);
-    emit_map(e, R1, rings->doorbell_fd);
-    emit_address(e, R2, FP, FRAME_POSITION);
-    emit_constant(e, R3, 8);
-    emit_constant(e, R4, BPF_RB_FORCE_WAKEUP);
-    emit_call(e, BPF_FUNC_ringbuf_output);
+    emit_ring_doorbell(e, FRAME_POSITION);
     emit_aside_end(e);
 }
 

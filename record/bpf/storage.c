@@ -169,8 +169,9 @@ bool storage_open(struct machine *machine, struct error *error)
     storage->tasks_fd = load_task_storage(sizeof(struct thread_storage), error);
     if (!machine_keep(machine, storage->tasks_fd, error))
         return false;
-    for (storage->seat_count = LEAST_SEATS;
-         storage->seat_count < SEATS_PER_CPU * machine->rings.cpu_count;)
+    uint32_t wanted =
+        MAX_OF(SEATS_PER_CPU * machine->rings.online_count, 2 * machine->rings.cpu_count);
+    for (storage->seat_count = LEAST_SEATS; storage->seat_count < wanted;)
         storage->seat_count *= 2;
     storage->outsider_count = OUTSIDERS_PER_CPU * machine->rings.cpu_count;
     storage->seats_fd =

@@ -52,8 +52,8 @@ struct drain {
     VECTOR(struct queue_traits) traits;
     VECTOR(uint32_t) if_plain;
     uint32_t visible_count;
-    struct feeder *cpus;
-    uint32_t cpu_count;
+    struct feeder *cpus; /* for those that have a ring, with room for all that are possible */
+    uint32_t cpu_count, helper_count;
     VECTOR(struct due) due; /* a heap */
 
     uint64_t now, watermark;
@@ -76,20 +76,13 @@ struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
         error_begin_no_memory(error);
         return NULL;
     }
-    for (uint32_t i = 0; i < count; i++)
-        cpus[i] = (struct feeder){
-            .queue = {.rings = &machine->rings, .ring = rings_at(&machine->rings, i), .cpu = i},
-            .stream = capture_writer_stream(writer, i),
-        };
     *drain = (struct drain){
         .machine = machine,
         .writer = writer,
         .after_round = after_round,
-        .pool = thread_pool_open(MIN_OF((count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS)),
         .threads.salt = machine->rings.secret ^ start_time,
         .finisher.writer = writer,
         .cpus = cpus,
-        .cpu_count = count,
         .now = start_time,
         .watermark = start_time,
         .round_start = start_time,
@@ -212,9 +205,37 @@ static bool take_others(struct drain *drain, struct queue *queue)
     return true;
 }
 
+/* A CPU that claims its ring after this look has only events that are later than `drain->now`. */
+static bool follow_new_cpus(struct drain *drain, struct error *error)
+{
+    struct rings *rings = &drain->machine->rings;
+    if (!rings_replenish(rings, error))
+        return false;
+    struct ring *ring;
+    for (uint32_t cpu = 0; (ring = rings_take_new(rings, &cpu));)
+        drain->cpus[drain->cpu_count++] = (struct feeder){
+            .queue = {.rings = rings, .ring = ring, .cpu = cpu},
+            .stream = capture_writer_stream(drain->writer, cpu),
+        };
+    uint32_t helpers = MIN_OF((drain->cpu_count - 1) / CPUS_PER_HELPER, (uint32_t)MOST_HELPERS);
+    if (helpers > drain->helper_count) {
+        thread_pool_close(drain->pool);
+        drain->pool = thread_pool_open(helpers);
+        drain->helper_count = helpers;
+    }
+    uint64_t missed = rings_take_missed(rings);
+    if (missed > 0)
+        drain_add_loss(drain, &(struct capture_loss){LOSS_RING_FULL, CAPTURE_ANY_CPU, missed,
+                                                     drain->losses_checked,
+                                                     identity_now(&drain->machine->identity)});
+    return true;
+}
+
 static bool scan(struct drain *drain, struct error *error)
 {
     drain->now = identity_now(&drain->machine->identity);
+    if (!follow_new_cpus(drain, error))
+        return false;
     thread_pool_run(drain->pool, drain->cpu_count, scan_cpu, drain);
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct queue *queue = &drain->cpus[i].queue;
@@ -383,7 +404,7 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
          * record that they refer to has been forgotten since.
          */
         if (cpu->orphans > 0)
-            drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, i, cpu->orphans,
+            drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, cpu->queue.cpu, cpu->orphans,
                                                          drain->watermark, until});
     }
     drain->watermark = until;

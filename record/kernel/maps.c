@@ -35,10 +35,10 @@ static size_t array_size(uint32_t value_size, uint32_t count)
     return ROUND_UP((size_t)value_size, 8) * count;
 }
 
-int load_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
-               struct error *error)
+static int load_flagged_array(const char *name, uint32_t value_size, uint32_t count, uint32_t flags,
+                              void **memory, struct error *error)
 {
-    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = memory ? BPF_F_MMAPABLE : 0);
+    LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = flags | (memory ? BPF_F_MMAPABLE : 0));
     int fd = create_map(BPF_MAP_TYPE_ARRAY, name, value_size, count, &options, error);
     if (fd < 0 || !memory)
         return fd;
@@ -51,6 +51,24 @@ int load_array(const char *name, uint32_t value_size, uint32_t count, void **mem
     }
     *memory = mapped;
     return fd;
+}
+
+int load_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
+               struct error *error)
+{
+    return load_flagged_array(name, value_size, count, 0, memory, error);
+}
+
+int load_inner_array(const char *name, uint32_t value_size, uint32_t count, void **memory,
+                     struct error *error)
+{
+    return load_flagged_array(name, value_size, count, BPF_F_INNER_MAP, memory, error);
+}
+
+int load_array_of_arrays(const char *name, int inner_fd, uint32_t count, struct error *error)
+{
+    LIBBPF_OPTS(bpf_map_create_opts, options, .inner_map_fd = (uint32_t)inner_fd);
+    return create_map(BPF_MAP_TYPE_ARRAY_OF_MAPS, name, sizeof(uint32_t), count, &options, error);
 }
 
 void unload_array(int fd, void *memory, uint32_t value_size, uint32_t count)

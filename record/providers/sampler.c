@@ -9,6 +9,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/kernel/hotplug.h"
+#include "record/kernel/online.h"
 #include "record/kernel/privilege.h"
 #include "record/stacks/stacks.h"
 
@@ -113,9 +114,13 @@ static void maintain(struct site *site, struct machine *machine)
 {
     (void)machine;
     struct counters *counters = site->state;
+    struct online_cpus online;
+    struct error ignored;
+    online_cpus_read(&online, &ignored);
     for (uint32_t cpu = 0; cpu < counters->count; cpu++) {
         struct counter *counter = &counters->each[cpu];
-        if (hotplug_event_is_alive(&counter->watch, counter->fd))
+        if (counter->fd < 0 ? !online_cpus_has(&online, cpu)
+                            : hotplug_event_is_alive(&counter->watch, counter->fd))
             continue;
         if (counter->fd >= 0)
             close(counter->fd);

@@ -8,11 +8,16 @@
 
 #include "base/units.h"
 #include "record/kernel/maps.h"
+#include "record/kernel/online.h"
 
 /* A busy CPU writes about 200 MB a second, so the usual ring rides out a pause of some 60 ms. */
 static const uint64_t usual_size = 16 * MIB;
 static const uint64_t least_usual_size = 1 * MIB;
 static const uint64_t usual_total = 512 * MIB;
+
+enum {
+    SPARE_RINGS = 2
+};
 
 static uint32_t choose_size(uint64_t wanted, uint32_t cpu_count)
 {
@@ -54,25 +59,69 @@ static bool open_doorbell(struct rings *rings, struct error *error)
     return true;
 }
 
+static uint32_t claims_size(const struct rings *rings)
+{
+    return (uint32_t)(sizeof *rings->claims + rings->cpu_count * sizeof *rings->claims->of_cpu);
+}
+
+/* Two programs that race for a CPU's first ring waste a claim, so there is room for more. */
+static uint32_t most_arrays(const struct rings *rings)
+{
+    return 2 * rings->cpu_count;
+}
+
+static bool list_array(const struct rings *rings, uint32_t index, int fd, struct error *error)
+{
+    return bpf_map_update_elem(rings->arrays_fd, &index, &fd, BPF_ANY) == 0 ||
+           error_system(error, errno, "cannot fill a BPF map");
+}
+
+static bool open_claims(struct rings *rings, const struct online_cpus *online, struct error *error)
+{
+    rings->claims_fd =
+        load_array("dtrec_claims", claims_size(rings), 1, (void **)&rings->claims, error);
+    if (rings->claims_fd < 0)
+        return false;
+    for (uint32_t cpu = 0; cpu < rings->cpu_count; cpu++)
+        if (online_cpus_has(online, cpu))
+            rings->claims->of_cpu[cpu] = ++rings->claims->count;
+    rings->arrays_fd = load_array_of_arrays("dtrec_arrays", rings->fd, most_arrays(rings), error);
+    return rings->arrays_fd >= 0 && list_array(rings, 0, rings->fd, error);
+}
+
+static bool open_first_array(struct rings *rings, const struct online_cpus *online,
+                             struct error *error)
+{
+    rings->first_count = MIN_OF(online->count + SPARE_RINGS, rings->cpu_count);
+    bool has_room_for_all = rings->first_count == rings->cpu_count;
+    rings->fd = (has_room_for_all ? load_array : load_inner_array)(
+        "dtrec_rings", entry_size(rings), rings->first_count, (void **)&rings->memory, error);
+    if (rings->fd >= 0)
+        return has_room_for_all || open_claims(rings, online, error);
+    if (error->system_code == ENOMEM || error->system_code == E2BIG)
+        error_add_detail(error, "the rings take %s for each of %u CPUs; choose less with -b",
+                         units_size_text(rings->size).text, rings->first_count);
+    return false;
+}
+
 bool rings_open(struct rings *rings, uint64_t size, struct error *error)
 {
+    struct online_cpus online;
     int cpu_count = libbpf_num_possible_cpus();
     if (cpu_count <= 0)
         return error_system(error, -cpu_count, "cannot count the CPUs in /sys/devices/system/cpu");
+    if (!online_cpus_read(&online, error))
+        return false;
     if (getrandom(&rings->secret, sizeof rings->secret, GRND_INSECURE) < 0)
         return error_system(error, errno, "cannot get random numbers");
     /* Fresh memory is zero, which must not be the tag of any position in the first lap. */
     rings->secret |= UINT32_C(1) << 31;
     rings->cpu_count = (uint32_t)cpu_count;
-    rings->size = choose_size(size, rings->cpu_count);
-    rings->fd = load_array("dtrec_rings", entry_size(rings), rings->cpu_count,
-                           (void **)&rings->memory, error);
-    if (rings->fd >= 0)
-        return open_doorbell(rings, error);
-    if (error->system_code == ENOMEM || error->system_code == E2BIG)
-        error_add_detail(error, "the rings take %s for each of %u CPUs; choose less with -b",
-                         units_size_text(rings->size).text, rings->cpu_count);
-    return false;
+    rings->online_count = online.count;
+    rings->size = choose_size(size, online.count);
+    rings->is_taken = calloc(rings->cpu_count, sizeof *rings->is_taken);
+    return (rings->is_taken || error_no_memory(error)) && open_first_array(rings, &online, error) &&
+           open_doorbell(rings, error);
 }
 
 void rings_close(struct rings *rings)
@@ -81,13 +130,67 @@ void rings_close(struct rings *rings)
         ring_buffer__free(rings->doorbell);
         close(rings->doorbell_fd);
     }
-    unload_array(rings->fd, rings->memory, entry_size(rings), rings->cpu_count);
+    if (rings->claims && rings->arrays_fd >= 0)
+        close(rings->arrays_fd);
+    VECTOR_EACH(added, &rings->added)
+        unload_array(added->fd, added->memory, entry_size(rings), 1);
+    VECTOR_FREE(&rings->added);
+    unload_array(rings->claims_fd, rings->claims, claims_size(rings), 1);
+    unload_array(rings->fd, rings->memory, entry_size(rings), rings->first_count);
+    free(rings->is_taken);
     *rings = (struct rings){0};
 }
 
-struct ring *rings_at(const struct rings *rings, uint32_t cpu)
+static bool add_ring(struct rings *rings, struct error *error)
 {
-    return (struct ring *)(rings->memory + (size_t)cpu * entry_size(rings));
+    struct added_ring added;
+    if (!VECTOR_RESERVE(&rings->added, rings->added.count + 1))
+        return error_no_memory(error);
+    added.fd = load_inner_array("dtrec_rings", entry_size(rings), 1, &added.memory, error);
+    if (added.fd < 0)
+        return error_wrap(error, "cannot add a ring for a CPU that came online");
+    rings->added.items[rings->added.count++] = added;
+    return list_array(rings, (uint32_t)rings->added.count, added.fd, error);
+}
+
+bool rings_replenish(struct rings *rings, struct error *error)
+{
+    if (!rings->claims)
+        return true;
+    uint32_t claimed = __atomic_load_n(&rings->claims->count, __ATOMIC_SEQ_CST);
+    uint32_t wanted = MAX_OF(claimed, MIN_OF(claimed + SPARE_RINGS, rings->cpu_count));
+    while (rings->first_count + rings->added.count < MIN_OF(wanted, most_arrays(rings)))
+        if (!add_ring(rings, error))
+            return false;
+    return true;
+}
+
+/* NULL if the CPU has claimed no ring, or one that has not been added yet. */
+static struct ring *ring_of(const struct rings *rings, uint32_t cpu)
+{
+    uint32_t index =
+        rings->claims ? __atomic_load_n(&rings->claims->of_cpu[cpu], __ATOMIC_SEQ_CST) - 1 : cpu;
+    if (index < rings->first_count)
+        return (struct ring *)(rings->memory + (size_t)index * entry_size(rings));
+    index -= rings->first_count;
+    return index < rings->added.count ? rings->added.items[index].memory : NULL;
+}
+
+struct ring *rings_take_new(struct rings *rings, uint32_t *cpu)
+{
+    for (; *cpu < rings->cpu_count; ++*cpu) {
+        struct ring *ring = rings->is_taken[*cpu] ? NULL : ring_of(rings, *cpu);
+        if (ring) {
+            rings->is_taken[*cpu] = true;
+            return ring;
+        }
+    }
+    return NULL;
+}
+
+uint64_t rings_take_missed(struct rings *rings)
+{
+    return rings->claims ? __atomic_exchange_n(&rings->claims->missed, 0, __ATOMIC_SEQ_CST) : 0;
 }
 
 void rings_answer_doorbell(struct rings *rings)

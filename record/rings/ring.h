@@ -6,6 +6,12 @@
  * last. The tag is the record's position mixed with a secret, which neither an earlier lap nor
  * traced data can imitate, so nothing needs clearing. A record never wraps: it runs on into slack
  * after the ring's end.
+ *
+ * Where about every possible CPU is online, a ring's index is its CPU's number. Elsewhere only the
+ * online CPUs have rings, and a few more are spare. A CPU that comes online claims the next ring at
+ * its first event, so it loses nothing, and the recorder then adds another spare. An array cannot
+ * grow, so each added ring is an array of its own, and the programs go through an array of these
+ * arrays. A CPU that goes offline keeps its ring.
  */
 #ifndef RECORD_RINGS_RING_H
 #define RECORD_RINGS_RING_H
@@ -14,6 +20,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/vector.h"
 
 enum {
     RING_MAX_RECORD = 256 * 1024,
@@ -57,21 +64,52 @@ struct ring {
 #define IN_RECORD(member) ((int32_t)offsetof(struct record, member))
 #define RECORD_FIELD(n) (IN_RECORD(fields) + 8 * (int32_t)(n))
 
-struct rings {
+/* Which CPU has which ring, in memory that the recorder and the programs both map. */
+struct ring_claims {
+    uint64_t missed;   /* events of CPUs whose claimed ring had not been added yet */
+    uint32_t count;    /* of the rings that are claimed */
+    uint32_t of_cpu[]; /* a ring's index plus 1, or 0 */
+};
+
+#define IN_CLAIMS(member) ((int32_t)offsetof(struct ring_claims, member))
+
+struct added_ring {
     int fd;
+    void *memory;
+};
+
+struct rings {
+    int fd; /* of the first array */
     unsigned char *memory;
-    uint32_t cpu_count;
+    uint32_t first_count;       /* of the rings in it */
+    uint32_t cpu_count;         /* of the possible CPUs: every CPU's number is below it */
+    uint32_t online_count;      /* at the start */
+    bool *is_taken;             /* for each CPU, whether rings_take_new() has given its ring */
+    struct ring_claims *claims; /* NULL if the first array has a ring for every possible CPU */
+    int claims_fd, arrays_fd;
+    VECTOR(struct added_ring) added;
     uint32_t size; /* of each one's data; a power of two */
     uint32_t secret;
     int doorbell_fd; /* readable once a ring has filled another part of its lap */
     struct ring_buffer *doorbell;
 };
 
-/* A size of 0 chooses one to suit the number of CPUs. */
+/* A size of 0 chooses one to suit the number of online CPUs. */
 bool rings_open(struct rings *rings, uint64_t size, struct error *error);
 void rings_close(struct rings *rings);
 
-struct ring *rings_at(const struct rings *rings, uint32_t cpu);
+/* Adds rings, so that each claimed one exists and some are spare again. */
+bool rings_replenish(struct rings *rings, struct error *error);
+
+/*
+ * Gives each CPU's ring once. Returns the first new one from `*cpu` on and sets `*cpu` to its CPU,
+ * or returns NULL.
+ */
+struct ring *rings_take_new(struct rings *rings, uint32_t *cpu);
+
+/* How many events have found no ring since the last call. */
+uint64_t rings_take_missed(struct rings *rings);
+
 void rings_answer_doorbell(struct rings *rings);
 
 static inline uint32_t rings_tag(const struct rings *rings, uint64_t position)

@@ -12,6 +12,7 @@
 
 #include "base/units.h"
 #include "record/kernel/hotplug.h"
+#include "record/kernel/online.h"
 
 enum {
     DATA_SIZE = 256 << 10,
@@ -268,9 +269,13 @@ static bool follow_hotplug(struct sideband *sideband, uint64_t now, struct repor
      */
     uint64_t since = sideband->checked_at - MIN_OF(sideband->checked_at, 2 * HOTPLUG_CHECK_PERIOD);
     sideband->checked_at = now;
+    struct online_cpus online;
+    struct error ignored;
+    online_cpus_read(&online, &ignored);
     for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++) {
         struct listener *listener = &sideband->listeners[cpu];
-        if (hotplug_event_is_alive(&listener->watch, listener->fd))
+        if (listener->fd < 0 ? !online_cpus_has(&online, cpu)
+                             : hotplug_event_is_alive(&listener->watch, listener->fd))
             continue;
         stop_listening(sideband, listener);
         if (start_listening(sideband, cpu, now) && !add_gap(batch, since))
