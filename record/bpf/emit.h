@@ -123,10 +123,14 @@ bool emit_has_member(struct emitter *e, const char *structure, const char *path)
 /* Fails the emitter if the member is missing. */
 struct kernel_member emit_find_member(struct emitter *e, const char *structure, const char *path);
 int32_t emit_offset(struct emitter *e, const char *structure, const char *path);
+/* The value of one of the kernel's enumerators. Fails the emitter if there is none so named. */
+int32_t emit_enumerator(struct emitter *e, const char *name);
 
 /*
  * to = from->chain, where the chain is like "fs->pwd.dentry". `from` must be a pointer whose type
  * the verifier knows, and so is the result if it points to a struct. A fault gives 0.
+ * The program ends at an `__rcu` pointer that is NULL. A task's `cred`, `real_parent` and `cgroups`
+ * never are; go through one that may be with emit_read_member().
  * Since Linux 6.4, verifying each pointer loaded from a task takes searches through all of the
  * kernel's types, so code that runs seldom or is emitted often should use emit_read_member().
  */

@@ -39,7 +39,7 @@ enum {
 static int32_t constant_of(struct emitter *e, const char *name)
 {
     int64_t value = 0;
-    if (!kernel_types_any_enumerator(e->kernel, name, &value))
+    if (!kernel_types_enumerator(e->kernel, name, &value))
         emitter_fail(e, "this kernel is not supported: its types have no constant %s", name);
     return (int32_t)value;
 }

@@ -26,6 +26,14 @@ int32_t emit_offset(struct emitter *e, const char *structure, const char *path)
     return (int32_t)emit_find_member(e, structure, path).offset;
 }
 
+int32_t emit_enumerator(struct emitter *e, const char *name)
+{
+    int64_t value = 0;
+    if (!kernel_types_enumerator(e->kernel, name, &value))
+        emitter_fail(e, "this kernel is not supported: its types have no constant %s", name);
+    return (int32_t)value;
+}
+
 /* The helper zeroes its destination when it fails. */
 void emit_read_kernel(struct emitter *e, uint32_t size, int to, int base, int32_t offset)
 {
@@ -53,6 +61,7 @@ static void emit_value(struct emitter *e, int reg, const struct kernel_member *m
     }
 }
 
+/* The verifier lets a program go through an `__rcu` pointer only after a test for NULL. */
 static void emit_chain(struct emitter *e, int to, int from, const char *structure,
                        const char *chain,
                        void (*load)(struct emitter *, uint32_t, int, int, int32_t))
@@ -64,6 +73,8 @@ static void emit_chain(struct emitter *e, int to, int from, const char *structur
                  chain);
         struct kernel_member member = emit_find_member(e, structure, path);
         load(e, member.size, to, from, (int32_t)member.offset);
+        if (member.is_rcu && load == emit_load)
+            emit_exit_if_constant(e, BPF_JEQ, to, 0);
         if (!arrow) {
             emit_value(e, to, &member);
             return;

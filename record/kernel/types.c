@@ -125,6 +125,15 @@ static bool enter_element(const struct btf *btf, struct member_place *place, con
     return true;
 }
 
+static bool has_rcu_tag(const struct btf *btf, const struct btf_type *pointer)
+{
+    for (const struct btf_type *type = btf__type_by_id(btf, pointer->type); btf_is_mod(type);
+         type = btf__type_by_id(btf, type->type))
+        if (btf_is_type_tag(type) && strcmp(btf__name_by_offset(btf, type->name_off), "rcu") == 0)
+            return true;
+    return false;
+}
+
 static void describe(const struct btf *btf, struct member_place place, struct kernel_member *member)
 {
     const struct btf_type *type = bare_type(btf, place.type);
@@ -133,6 +142,7 @@ static void describe(const struct btf *btf, struct member_place place, struct ke
         .size = (uint32_t)btf__resolve_size(btf, place.type),
         .bit_count = place.bit_count,
         .is_signed = btf_is_int(type) && (btf_int_encoding(type) & BTF_INT_SIGNED),
+        .is_rcu = btf_is_ptr(type) && has_rcu_tag(btf, type),
     };
     if (place.bit_count && member->size) {
         member->offset -= member->offset % member->size;
@@ -172,14 +182,7 @@ static bool find_enumerator(const struct btf *btf, uint32_t id, const char *name
     return false;
 }
 
-bool kernel_types_enumerator(struct kernel_types *types, const char *enumeration, const char *name,
-                             int64_t *value)
-{
-    return find_enumerator(types->btf, kernel_types_find(types, enumeration, BTF_KIND_ENUM), name,
-                           value);
-}
-
-bool kernel_types_any_enumerator(struct kernel_types *types, const char *name, int64_t *value)
+bool kernel_types_enumerator(struct kernel_types *types, const char *name, int64_t *value)
 {
     for (uint32_t id = 1; id < btf__type_cnt(types->btf); id++)
         if (find_enumerator(types->btf, id, name, value))

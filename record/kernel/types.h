@@ -13,6 +13,7 @@ struct kernel_member {
     uint32_t offset, size;          /* in bytes */
     uint32_t bit_offset, bit_count; /* within `size` bytes at `offset`; 0 bits if no bit-field */
     bool is_signed;
+    bool is_rcu;           /* a pointer with the tag `__rcu`, which kernels built by clang have */
     const char *points_to; /* the struct's name if it is a pointer to one, else NULL */
 };
 
@@ -28,11 +29,8 @@ uint32_t kernel_types_find(struct kernel_types *types, const char *name, uint32_
 bool kernel_types_member(struct kernel_types *types, const char *structure, const char *path,
                          struct kernel_member *member);
 
-/* False if the enum has no such enumerator. */
-bool kernel_types_enumerator(struct kernel_types *types, const char *enumeration, const char *name,
-                             int64_t *value);
-/* The same for an enum of any name, or none. It searches all the types. */
-bool kernel_types_any_enumerator(struct kernel_types *types, const char *name, int64_t *value);
+/* Finds a constant of any enum, with a name or without. False if the kernel has none so named. */
+bool kernel_types_enumerator(struct kernel_types *types, const char *name, int64_t *value);
 
 /* The size of a per-CPU variable, and its offset among the others. False if there is none. */
 bool kernel_types_per_cpu(struct kernel_types *types, const char *name,

@@ -3,23 +3,18 @@
 #include <unistd.h>
 
 #include "record/bpf/frame.h"
+#include "record/providers/io/transfer.h"
 #include "record/providers/sampler.h"
 #include "record/providers/traced.h"
 
-enum {
-    OPERATION_BITS = 0xff,
-    OPERATION_READ = 0,
-    OPERATION_WRITE = 1
-};
-
 /* R0 = the pages of the bio, which must move data in this direction. */
-static void emit_pages(struct emitter *e, int32_t operation)
+static void emit_pages(struct emitter *e, const char *operation)
 {
     int32_t page_size = (int32_t)sysconf(_SC_PAGESIZE);
     emit_load(e, 8, R1, R1, 0);
     emit_member(e, R0, R1, "bio", "bi_opf");
-    emit_alu_constant(e, BPF_AND, R0, OPERATION_BITS);
-    emit_exit_if_constant(e, BPF_JNE, R0, operation);
+    emit_alu_constant(e, BPF_AND, R0, transfer_operation_mask(e));
+    emit_exit_if_constant(e, BPF_JNE, R0, emit_enumerator(e, operation));
     emit_member(e, R0, R1, "bio", "bi_iter.bi_size");
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
     emit_alu_constant(e, BPF_ADD, R0, page_size - 1);
@@ -29,12 +24,12 @@ static void emit_pages(struct emitter *e, int32_t operation)
 
 static void emit_pages_in(struct emitter *e)
 {
-    emit_pages(e, OPERATION_READ);
+    emit_pages(e, "REQ_OP_READ");
 }
 
 static void emit_pages_out(struct emitter *e)
 {
-    emit_pages(e, OPERATION_WRITE);
+    emit_pages(e, "REQ_OP_WRITE");
 }
 
 static void emit_page_in(struct emitter *e)

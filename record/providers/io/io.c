@@ -22,7 +22,6 @@ enum {
     MOST_IN_FLIGHT = 32768,
     MOST_CURSORS = 2048,
     RELAY_COUNT = 16,
-    OLD_FLUSH_SEQUENCE_BIT = 4, /* of rq_flags, before BTF named it */
 
     KEY = FRAME_SLOT(SLOT_COUNT - 1),
     CURSOR = FRAME_SLOT(SLOT_COUNT - 3),
@@ -143,14 +142,16 @@ static void emit_give_up(struct emitter *e)
     emit_label(e, done);
 }
 
-/* A request with cache flushes around it is completed twice, and the first is not the end. */
+/*
+ * A request with cache flushes around it is completed twice, and the first is not the end. Until
+ * then the flush machinery holds its `end_io`, which no other request of queued bios has. The flag
+ * that says the same has moved between kernels, and is not in the BTF of all.
+ */
 static void emit_first_cursor(struct emitter *e)
 {
-    int64_t bit = OLD_FLUSH_SEQUENCE_BIT;
-    kernel_types_enumerator(e->kernel, "rqf_flags", "__RQF_FLUSH_SEQ", &bit);
     emit_tracepoint_argument(e, R1, REQUEST);
-    emit_member(e, R0, R1, "request", "rq_flags");
-    emit_exit_if_constant(e, BPF_JSET, R0, 1 << bit);
+    emit_member(e, R0, R1, "request", "end_io");
+    emit_exit_if_constant(e, BPF_JNE, R0, 0);
     emit_member(e, R0, R1, "request", "bio");
     emit_forget(e);
     emit_store(e, 8, FP, IN_CURSOR(bio), R0);

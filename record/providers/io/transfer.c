@@ -6,18 +6,19 @@
 #include "record/bpf/tables.h"
 
 enum {
-    OPERATION_MASK = 0xff,
-    OPERATION_WRITE = 1, /* and 0 reads */
     MINOR_BITS = 20,
     DEVICE_NAME_LIMIT = 64,
 };
 
 static int32_t request_flag(struct emitter *e, const char *name)
 {
-    int64_t bit = 0;
-    if (!kernel_types_enumerator(e->kernel, "req_flag_bits", name, &bit))
-        emitter_fail(e, "this kernel is not supported: it has no %s", name);
-    return 1 << bit;
+    return 1 << emit_enumerator(e, name);
+}
+
+/* The operation takes the bits below the first flag. */
+int32_t transfer_operation_mask(struct emitter *e)
+{
+    return request_flag(e, "__REQ_FAILFAST_DEV") - 1;
 }
 
 void emit_add_transfer_flags(struct emitter *e, int32_t flags)
@@ -33,9 +34,9 @@ static void emit_direction(struct emitter *e)
     struct label writes = emit_new_label(e), done = emit_new_label(e);
     emit_member(e, R1, R8, "bio", "bi_opf");
     emit_move(e, R2, R1);
-    emit_alu_constant(e, BPF_AND, R2, OPERATION_MASK);
-    emit_exit_if_constant(e, BPF_JGT, R2, OPERATION_WRITE);
-    emit_jump_if_constant(e, BPF_JEQ, R2, OPERATION_WRITE, writes);
+    emit_alu_constant(e, BPF_AND, R2, transfer_operation_mask(e));
+    emit_jump_if_constant(e, BPF_JEQ, R2, emit_enumerator(e, "REQ_OP_WRITE"), writes);
+    emit_exit_if_constant(e, BPF_JNE, R2, emit_enumerator(e, "REQ_OP_READ"));
     emit_constant(e, R0, B_BUSY | B_READ | B_ASYNC);
     emit_jump_if_constant(e, BPF_JSET, R1, request_flag(e, "__REQ_RAHEAD"), done);
     emit_constant(e, R0, B_BUSY | B_READ);

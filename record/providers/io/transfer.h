@@ -42,4 +42,7 @@ void emit_add_transfer_flags(struct emitter *e, int32_t flags);
 
 extern const struct translator bufinfo_translator, devinfo_translator, transfer_file_translator;
 
+/* The bits of a bio's `bi_opf` that hold a REQ_OP_*. */
+int32_t transfer_operation_mask(struct emitter *e);
+
 #endif

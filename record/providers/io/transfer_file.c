@@ -15,7 +15,6 @@
 
 enum {
     MOST_MOUNTS = 16,
-    KIOCB_IS_DIRECT = 1 << 17,
     MAPPING_TAGS = 3, /* set in the `mapping` of a page that is in no file */
 
     PAGE = FRAME_SLOTS - 8,
@@ -52,7 +51,8 @@ static void emit_direct_offset(struct emitter *e)
     emit_add_to_offset(e);
 }
 
-/* From the kiocb in R9, if that is of direct I/O. */
+/* From the kiocb in R9, if it is one: it must lead to a regular file that is its own cache's host.
+ */
 static void emit_open_file(struct emitter *e, struct label other)
 {
     static const struct {
@@ -65,9 +65,14 @@ static void emit_open_file(struct emitter *e, struct label other)
         {IN_TRANSFER(open_flags), "ki_filp->f_flags"},
         {IN_TRANSFER(offset), "ki_pos"},
     };
-    emit_read_member(e, R0, R9, "kiocb", "ki_flags");
-    emit_alu_constant(e, BPF_AND, R0, KIOCB_IS_DIRECT);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, other);
+    emit_read_member(e, R0, R9, "kiocb", "ki_filp->f_inode");
+    emit_store(e, 8, FP, EXPECTED, R0);
+    emit_read_member(e, R0, R9, "kiocb", "ki_filp->f_mapping->host");
+    emit_load(e, 8, R1, FP, EXPECTED);
+    emit_jump_if(e, BPF_JNE, R0, R1, other);
+    emit_from(e, EXPECTED, "inode", "i_mode");
+    emit_alu_constant(e, BPF_AND, R0, S_IFMT);
+    emit_jump_if_constant(e, BPF_JNE, R0, S_IFREG, other);
     for (size_t i = 0; i < COUNT_OF(copies); i++) {
         emit_read_member(e, R0, R9, "kiocb", copies[i].chain);
         emit_store(e, 8, FP, copies[i].place, R0);
@@ -130,11 +135,7 @@ static void emit_folio(struct emitter *e)
 /* The page cache moves a folio only while it is locked or under writeback. */
 static int32_t busy_flags(struct emitter *e)
 {
-    int64_t locked = 0, writeback = 0;
-    if (!kernel_types_enumerator(e->kernel, "pageflags", "PG_locked", &locked) ||
-        !kernel_types_enumerator(e->kernel, "pageflags", "PG_writeback", &writeback))
-        emitter_fail(e, "this kernel is not supported: it does not name its page flags");
-    return 1 << locked | 1 << writeback;
+    return 1 << emit_enumerator(e, "PG_locked") | 1 << emit_enumerator(e, "PG_writeback");
 }
 
 /* R0 = the inode whose cache holds the folio in R7. */

@@ -173,8 +173,7 @@ static struct uprobe_group *open_group(struct user_state *state, const struct en
                                        struct sites *sites, struct error *error)
 {
     int64_t value;
-    bool has_bulk =
-        kernel_types_enumerator(sites->kernel, "bpf_attach_type", "BPF_TRACE_UPROBE_MULTI", &value);
+    bool has_bulk = kernel_types_enumerator(sites->kernel, "BPF_TRACE_UPROBE_MULTI", &value);
     struct site *site = sites_add(sites, has_bulk ? &bulk_kind : &single_kind, "uprobes", error);
     struct uprobe_group *group = site ? ARENA_NEW(sites->arena, struct uprobe_group) : NULL;
     if (!group) {
