@@ -197,6 +197,19 @@ bool analyze_overview(struct analyze_capture *capture, const struct analyze_opti
                       struct buffer *page, struct buffer *summary, struct analyze_result *result,
                       struct error *error);
 
+struct analyze_why {
+    uint32_t tid;
+    struct moment at; /* may be unset */
+};
+
+/*
+ * The critical path of a thread: over its wait at a time if one is given, else over the options'
+ * window if they have one, else over its longest wait. It is text, or JSON for any other format.
+ */
+bool analyze_why(struct analyze_capture *capture, const struct analyze_options *options,
+                 const struct analyze_why *why, struct buffer *out, struct analyze_result *result,
+                 struct error *error);
+
 /* Probes and programs */
 
 typedef void analyze_probe_visitor(void *context, const struct capture_probe *probe);

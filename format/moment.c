@@ -186,3 +186,14 @@ struct unit_text moment_offset_text(uint64_t time, uint64_t start_time)
              (unsigned)(milliseconds % 1000));
     return result;
 }
+
+struct unit_text moment_clock_text(uint64_t time, int64_t wall_offset,
+                                   const struct capture_info *info)
+{
+    uint64_t local = time + (uint64_t)wall_offset + (uint64_t)info->utc_offset * NS_PER_SECOND;
+    unsigned second = (unsigned)(local / NS_PER_SECOND % (24 * 3600));
+    struct unit_text result;
+    snprintf(result.text, sizeof result.text, "%02u:%02u:%02u.%06u", second / 3600,
+             second / 60 % 60, second % 60, (unsigned)(local % NS_PER_SECOND / NS_PER_US));
+    return result;
+}

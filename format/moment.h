@@ -40,4 +40,8 @@ bool moment_resolve(const struct moment *moment, const struct capture_info *info
 /* A time of the capture as an offset that --from takes: "12.345s". */
 struct unit_text moment_offset_text(uint64_t time, uint64_t start_time);
 
+/* The same as the recorded host's time of day, to the microsecond: "03:12:07.311204". */
+struct unit_text moment_clock_text(uint64_t time, int64_t wall_offset,
+                                   const struct capture_info *info);
+
 #endif

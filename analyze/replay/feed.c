@@ -152,6 +152,15 @@ static struct feed *attach(struct feed *feed, struct capture_reader *reader)
     return NULL;
 }
 
+struct capture_reader *feed_open_reader(const struct analyze_source *source,
+                                        const struct capture_reader_options *options,
+                                        struct error *error)
+{
+    return source->kind == ANALYZE_MEMORY
+               ? capture_reader_open_memory(source->bytes, source->size, options, error)
+               : capture_reader_open(source->paths.items, source->paths.count, options, error);
+}
+
 struct feed *feed_open_source(const struct analyze_source *source, struct error *error)
 {
     if (source->kind == ANALYZE_PIPE) {
@@ -160,12 +169,7 @@ struct feed *feed_open_source(const struct analyze_source *source, struct error 
     }
     struct capture_reader_options options;
     struct feed *feed = create(&options, error);
-    if (!feed)
-        return NULL;
-    return attach(
-        feed, source->kind == ANALYZE_MEMORY
-                  ? capture_reader_open_memory(source->bytes, source->size, &options, error)
-                  : capture_reader_open(source->paths.items, source->paths.count, &options, error));
+    return feed ? attach(feed, feed_open_reader(source, &options, error)) : NULL;
 }
 
 struct feed *feed_open_fd(int fd, const char *name, struct error *error)

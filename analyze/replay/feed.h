@@ -21,6 +21,10 @@ struct feed;
 
 /* The source must be a capture. What it points to must outlive the feed. */
 struct feed *feed_open_source(const struct analyze_source *source, struct error *error);
+/* A reader of the same, with no feed around it. The source must not be a pipe. */
+struct capture_reader *feed_open_reader(const struct analyze_source *source,
+                                        const struct capture_reader_options *options,
+                                        struct error *error);
 /* As capture_reader_open_fd(). */
 struct feed *feed_open_fd(int fd, const char *name, struct error *error);
 

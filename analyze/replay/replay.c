@@ -289,6 +289,15 @@ bool replay_run(struct replay *replay, struct analyze_result *result, struct err
     return ok;
 }
 
+bool replay_check(struct replay *replay, struct analyze_result *result, struct error *error)
+{
+    bool ok = honesty_note_undercounts(&replay->honesty, true, error);
+    *result = (struct analyze_result){.is_incomplete = replay->honesty.is_incomplete,
+                                      .from = MAX_OF(replay->from.time, replay->span.start_time),
+                                      .until = MIN_OF(replay->to.time, replay->span.end_time)};
+    return ok;
+}
+
 struct aggregates *replay_aggregates(const struct replay *replay)
 {
     return replay->aggregates;

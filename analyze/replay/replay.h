@@ -62,6 +62,10 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
 /* From BEGIN to the last aggregation. Call it once. */
 bool replay_run(struct replay *replay, struct analyze_result *result, struct error *error);
 
+/* In place of a run: notes what the program would miss, and gives the window that it would cover.
+ */
+bool replay_check(struct replay *replay, struct analyze_result *result, struct error *error);
+
 /* After a share has run: what it aggregated. */
 struct aggregates *replay_aggregates(const struct replay *replay);
 

@@ -11,7 +11,8 @@
 
 static bool is_for_one_recording(const struct settings *settings)
 {
-    return settings->program.list || settings->before || settings->report || settings->summary;
+    return settings->program.list || settings->before || settings->report || settings->summary ||
+           settings->why.tid;
 }
 
 static bool holds_something(const char *path)
@@ -60,7 +61,8 @@ bool fleet_check_settings(const struct settings *settings, struct error *error)
         return error_set(error, "%s needs %s", option, settings->merges ? "partials" : "captures");
     if (is_for_one_recording(settings) || program->compile_only || settings->prompts)
         return error_set(
-            error, "%s does not go with -l, -e, --diff, --report, --summary or --prompt", option);
+            error, "%s does not go with -l, -e, --diff, --report, --summary, --why or --prompt",
+            option);
     if (settings->lists_recordings)
         return (!settings->partial && !settings->merges && program->sources.count == 0) ||
                error_set(error, "--recordings takes only captures");

@@ -52,6 +52,18 @@ static bool show_overview(struct session *session, struct analyze_capture *captu
     return ok;
 }
 
+static bool show_why(struct session *session, struct analyze_capture *capture,
+                     struct analyze_result *result, struct error *error)
+{
+    struct buffer text = {0};
+    interrupt_watch(-1);
+    bool ok =
+        analyze_why(capture, &session->options, &session->settings->why, &text, result, error) &&
+        session_print(session, &text, error);
+    buffer_free(&text);
+    return ok;
+}
+
 static bool run(struct session *session, struct analyze_query *query, struct analyze_result *result,
                 struct error *error)
 {
@@ -73,6 +85,8 @@ static bool answer(struct session *session, struct analyze_capture *capture,
     const struct cli_program *program = &settings->program;
     if (settings->report || settings->summary)
         return show_overview(session, capture, result, error);
+    if (settings->why.tid)
+        return show_why(session, capture, result, error);
     if (program->list && program->sources.count == 0)
         return list(session, capture, NULL, error);
     struct d_request request = cli_program_request(program);

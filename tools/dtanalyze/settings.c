@@ -39,6 +39,15 @@ static bool take_thread_count(void *target, const char *value, struct error *err
     return true;
 }
 
+bool settings_take_id(void *target, const char *value, struct error *error)
+{
+    uint64_t id;
+    if (!cli_take_number(&id, value, error) || id == 0 || id > INT32_MAX)
+        return error_set(error, "'%s' is not the id of a process or a thread", value);
+    *(uint32_t *)target = (uint32_t)id;
+    return true;
+}
+
 static bool take_format(void *target, const char *value, struct error *error)
 {
     return (*(const struct analyze_format **)target = analyze_format_find(value, error)) != NULL;
@@ -49,6 +58,10 @@ static const struct cli_option view_options[] = {
      CLI_FLAG(struct settings, summary)},
     {0, "report", "FILE.html", "the same with charts and flame graphs, in one page",
      CLI_TEXT(struct settings, report)},
+    {0, "why", "TID", "follow the thread's longest wait, from waker to waker, to its cause",
+     settings_take_id, offsetof(struct settings, why.tid)},
+    {0, "at", "TIME", "with --why, its wait at that time; --from and --to give a whole window",
+     take_moment, offsetof(struct settings, why.at)},
     {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
      offsetof(struct settings, format)},
     {0, "diff", "BEFORE", "show how the aggregations have changed since that capture",
@@ -103,6 +116,7 @@ static const char examples[] =
     "dtanalyze app.dtr\n"
     "dtanalyze --summary app.dtr\n"
     "dtanalyze --report app.html app.dtr\n"
+    "dtanalyze --why 4182 app.dtr\n"
     "dtanalyze -l app.dtr\n"
     "dtanalyze --prompt app.dtr\n"
     "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
@@ -150,6 +164,24 @@ static bool check_overview(const struct settings *settings, struct error *error)
            error_set(error, "--report names its own file, and takes no -o");
 }
 
+static bool check_why(const struct settings *settings, struct error *error)
+{
+    const struct cli_program *program = &settings->program;
+    struct analyze_format_traits format = analyze_format_traits(settings->format);
+    bool has_at = settings->why.at.kind != MOMENT_UNSET;
+    if (!settings->why.tid)
+        return !has_at || error_set(error, "--at goes with --why");
+    if (settings->capture_count == 0)
+        return error_set(error, "--why needs a capture");
+    if (has_at && (settings->from.kind != MOMENT_UNSET || settings->to.kind != MOMENT_UNSET))
+        return error_set(error, "--why takes either --at, for one wait, or --from and --to");
+    if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
+        settings->report || settings->summary)
+        return error_set(error, "--why takes no program and no other view");
+    return format.is_text || strcmp(format.name, "json") == 0 ||
+           error_set(error, "--why gives text or json, not %s", format.name);
+}
+
 static bool check_views(const struct settings *settings, struct error *error)
 {
     struct analyze_format_traits format = analyze_format_traits(settings->format);
@@ -170,7 +202,8 @@ static bool check_views(const struct settings *settings, struct error *error)
 static bool check(const struct settings *settings, struct error *error)
 {
     if (((settings->report || settings->summary) && !check_overview(settings, error)) ||
-        !check_views(settings, error) || !fleet_check_settings(settings, error))
+        !check_why(settings, error) || !check_views(settings, error) ||
+        !fleet_check_settings(settings, error))
         return false;
     if (settings->capture_count == 0) {
         if (settings->program.sources.count == 0 && !settings->program.list)

@@ -24,6 +24,7 @@ struct settings {
     bool is_unscaled;
     const char *report; /* the page to write */
     bool summary;
+    struct analyze_why why; /* its tid is 0 without --why */
     const char *partial;
     bool merges, lists_recordings;
 };
@@ -32,6 +33,9 @@ static inline bool settings_is_text(const struct settings *settings)
 {
     return analyze_format_traits(settings->format).is_text;
 }
+
+/* Parses a pid or a tid into a uint32_t. */
+bool settings_take_id(void *target, const char *value, struct error *error);
 
 /* As cli_parse(). Free the settings either way. */
 bool settings_parse(struct settings *settings, int argc, char **argv, int *status);

@@ -28,6 +28,7 @@ struct prompt {
 struct query {
     struct d_source source; /* it has no text to list every probe */
     bool lists;
+    struct analyze_why why;
     const char *const *macro_arguments;
     size_t macro_argument_count;
 };
@@ -43,6 +44,7 @@ static int run_in_child(const struct prompt *prompt, struct query *query)
     program->sources.items = &query->source;
     program->sources.count = query->source.text != NULL;
     program->list = query->lists;
+    settings.why = query->why;
     program->verbose |= query->lists && query->source.text;
     if (!cli_program_load(program, &(struct cli_arguments){0}, 0, &error))
         return cli_fail(PROGRAM_NAME, &error);
@@ -84,8 +86,19 @@ static bool list_probes(struct prompt *prompt, const char *const *operands, size
 static bool run_script(struct prompt *prompt, const char *const *operands, size_t count,
                        struct error *error)
 {
-    struct query query = {{'s', operands[0], operands[0], 0}, false, operands + 1, count - 1};
+    struct query query = {.source = {'s', operands[0], operands[0], 0},
+                          .macro_arguments = operands + 1,
+                          .macro_argument_count = count - 1};
     return ask(prompt, query, error);
+}
+
+static bool show_why(struct prompt *prompt, const char *const *operands, size_t count,
+                     struct error *error)
+{
+    struct query query = {0};
+    return settings_take_id(&query.why.tid, operands[0], error) &&
+           (count < 2 || moment_parse(operands[1], &query.why.at, error)) &&
+           ask(prompt, query, error);
 }
 
 /* `*time` stays as it is for an edge that is not set. */
@@ -151,6 +164,7 @@ const struct prompt_command prompt_commands[] = {
     {".run", "SCRIPT [ARGUMENT...]", "run a file, or a sample by its name", 1, SIZE_MAX,
      run_script},
     {".window", "[FROM [TO]]", "query only that time; alone, all of it", 0, 2, set_window},
+    {".why", "TID [TIME]", "follow a wait, or the window, to its cause", 1, 2, show_why},
     {".help", "", "print this help", 0, 0, show_help},
     {".quit", "", "leave, as Ctrl-D does", 0, 0, quit},
     {0},
@@ -242,6 +256,8 @@ static bool check(const struct settings *settings, struct error *error)
         return error_set(error, "--prompt asks for programs, so it takes no -n, -s or -l");
     if (settings->report || settings->summary)
         return error_set(error, "--prompt goes with neither --report nor --summary");
+    if (settings->why.tid)
+        return error_set(error, "at the prompt, type .why in place of --why");
     for (size_t i = 0; i < settings->capture_count; i++)
         if (strcmp(settings->captures[i], "-") == 0 ||
             (stat(settings->captures[i], &status) == 0 && S_ISFIFO(status.st_mode)))
