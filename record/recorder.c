@@ -16,6 +16,8 @@
 #include "record/stacks/stacks.h"
 
 static const uint64_t upkeep_period = 200 * NS_PER_MS;
+/* Programs that had passed their check of the epoch when it was cleared get this long to finish. */
+static const uint64_t stop_grace = NS_PER_MS;
 
 struct recorder {
     struct recorder_options options;
@@ -28,6 +30,7 @@ struct recorder {
     struct stacks *_Atomic stacks; /* the attacher may be the first to need them */
     struct capture_writer *writer;
     struct drain *drain;
+    struct census_walker *census;
     struct map declared; /* by enabling: its number in the drain */
     int poll_fd, stop_fd;
     int clock_fd; /* readable once the wall clock has been set */
@@ -39,6 +42,13 @@ struct recorder {
 static uint64_t now(const struct recorder *recorder)
 {
     return identity_now(&recorder->machine.identity);
+}
+
+/* The present, or the end of the capture once the probes have stopped. */
+static uint64_t recorded_time(const struct recorder *recorder)
+{
+    uint64_t stop_time = __atomic_load_n(&recorder->machine.shared->stop_time, __ATOMIC_SEQ_CST);
+    return stop_time ? stop_time : now(recorder);
 }
 
 static bool watch(const struct recorder *recorder, int fd, struct error *error)
@@ -120,7 +130,7 @@ static bool declare(struct recorder *recorder, struct numbered_enabling numbered
     if (is_late)
         note_lateness(recorder, enabling->probe);
     drain_use_stacks(recorder->drain, recorder->stacks);
-    uint64_t attach_time = is_late ? now(recorder) : recorder->start_time;
+    uint64_t attach_time = is_late ? recorded_time(recorder) : recorder->start_time;
     return (enabling->is_hidden ||
             describe_probe(recorder->writer, enabling, attach_time, error)) &&
            drain_add_enabling(recorder->drain, enabling, numbered.number, error);
@@ -196,10 +206,12 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     recorder->patience = (struct patience){&recorder->haste, options->notes, is_pressed, recorder};
     recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
                                                .notes = options->notes};
-    if (set_up(recorder, error))
-        return recorder;
-    recorder_close(recorder);
-    return NULL;
+    if (!set_up(recorder, error)) {
+        recorder_close(recorder);
+        return NULL;
+    }
+    recorder->census = census_find_walker(&recorder->attachment.sites);
+    return recorder;
 }
 
 static bool open_writer(struct recorder *recorder, struct capture_info *info, struct error *error)
@@ -240,7 +252,13 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
+    census_request(recorder->census, CENSUS_OPENING);
     return attacher_start(recorder->attacher, error);
+}
+
+struct census_walker *recorder_census(const struct recorder *recorder)
+{
+    return recorder->census;
 }
 
 int recorder_fd(const struct recorder *recorder)
@@ -257,7 +275,7 @@ int recorder_timeout(const struct recorder *recorder)
 
 static void keep_up(struct recorder *recorder)
 {
-    uint64_t time = now(recorder);
+    uint64_t time = recorded_time(recorder);
     uint64_t skipped = 0;
     VECTOR_EACH(site, &recorder->attachment.first_sites)
         skipped += attachment_maintain(&recorder->attachment, *site);
@@ -280,6 +298,10 @@ bool recorder_step(struct recorder *recorder, struct error *error)
 void recorder_stop(struct recorder *recorder, const char *reason)
 {
     const char *none = NULL;
+    __atomic_compare_exchange_n(&recorder->machine.shared->stop_time, &(uint64_t){0},
+                                now(recorder) + stop_grace, false, __ATOMIC_SEQ_CST,
+                                __ATOMIC_SEQ_CST);
+    census_request(recorder->census, CENSUS_CLOSING);
     __atomic_compare_exchange_n(&recorder->stop_reason, &none, reason, false, __ATOMIC_SEQ_CST,
                                 __ATOMIC_SEQ_CST);
     __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
@@ -298,10 +320,22 @@ const char *recorder_stop_reason(const struct recorder *recorder)
     return __atomic_load_n(&recorder->stop_reason, __ATOMIC_SEQ_CST);
 }
 
+/* The closing census may be larger than the rings, so they are drained while it runs. */
+static bool await_last_events(struct recorder *recorder, struct error *error)
+{
+    for (;;) {
+        nanosleep(&(struct timespec){.tv_nsec = (long)stop_grace}, NULL);
+        if (census_taken_by(recorder->census) != UINT64_MAX)
+            return true;
+        if (!drain_run(recorder->drain, error))
+            return false;
+    }
+}
+
 bool recorder_finish(struct recorder *recorder, struct error *error)
 {
-    /* Programs that had passed their check of the epoch get a moment to finish. */
-    nanosleep(&(struct timespec){.tv_nsec = NS_PER_MS}, NULL);
+    if (!await_last_events(recorder, error))
+        return false;
     VECTOR_EACH(site, &recorder->attachment.first_sites)
         if ((*site)->kind->stop)
             (*site)->kind->stop(*site);
@@ -324,7 +358,7 @@ struct drain_totals recorder_totals(const struct recorder *recorder)
 
 uint64_t recorder_elapsed(const struct recorder *recorder)
 {
-    return now(recorder) - recorder->start_time;
+    return recorded_time(recorder) - recorder->start_time;
 }
 
 bool recorder_close(struct recorder *recorder)

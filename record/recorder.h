@@ -11,6 +11,7 @@
 
 #include "record/drain/drain.h"
 #include "record/plan/plan.h"
+#include "record/providers/census/walker.h"
 #include "record/rings/early.h"
 
 struct recorder;
@@ -43,7 +44,13 @@ int recorder_fd(const struct recorder *recorder);
 int recorder_timeout(const struct recorder *recorder); /* in milliseconds */
 bool recorder_step(struct recorder *recorder, struct error *error);
 
-/* Stops all probes at once. Any thread may call it; the first reason counts, and is not copied. */
+/* What takes the census, or NULL if the program asks for none. */
+struct census_walker *recorder_census(const struct recorder *recorder);
+
+/*
+ * Stops all probes at once, and fixes the time at which the capture ends. Any thread may call it;
+ * the first reason counts, and is not copied.
+ */
 void recorder_stop(struct recorder *recorder, const char *reason);
 /* The same for a guard: recorder_finish() then waits at most half a second for files to load. */
 void recorder_stop_soon(struct recorder *recorder, const char *reason);

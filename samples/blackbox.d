@@ -19,8 +19,11 @@ vminfo:::as_fault, vminfo:::maj_fault, vminfo:::pgpgin, vminfo:::pgpgout
     @events[probeprov] = count();
 }
 
-/* A variable is enough to have the stacks recorded, and keeps them out of this script's output. */
-profile-99
+/*
+ * A hang makes no events, so the census says what every thread is waiting for. A variable is enough
+ * to have the stacks recorded, and keeps them out of this script's output.
+ */
+census:::, profile-99
 /pid != 0/
 {
     @events[probeprov] = count();

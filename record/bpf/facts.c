@@ -2,6 +2,7 @@
 
 #include "record/bpf/frame.h"
 #include "record/bpf/machine.h"
+#include "record/bpf/site.h"
 
 static void emit_slot(struct emitter *e, const struct fact *fact)
 {
@@ -16,6 +17,35 @@ struct fact fact_of_slot(const char *name, uint32_t slot)
 void emit_earlier_field(struct emitter *e, uint32_t field)
 {
     emit_load(e, 8, R0, REG_RECORD, RECORD_FIELD(field));
+}
+
+/*
+ * Reading another task's memory takes the lock of its address space. A process may be hung with
+ * that lock, and the recording would hang with it, so nothing is read while a writer holds it or
+ * anyone waits for it. A read of address 0 fails at once, and clears the destination.
+ */
+void emit_read_user(struct emitter *e)
+{
+    enum {
+        WRITER_OR_WAITERS = 3
+    };
+    if (!e->site->kind->visits_tasks) {
+        emit_call(e, BPF_FUNC_probe_read_user);
+        return;
+    }
+    struct label locked = emit_new_label(e), done = emit_new_label(e);
+    if (emit_has_member(e, "mm_struct", "mmap_lock.count.counter")) {
+        emit_member(e, R0, REG_TASK, "task_struct", "mm->mmap_lock.count.counter");
+        emit_jump_if_constant(e, BPF_JSET, R0, WRITER_OR_WAITERS, locked);
+    }
+    emit_move(e, R4, REG_TASK);
+    emit_constant(e, R5, 0);
+    emit_call(e, BPF_FUNC_copy_from_user_task);
+    emit_jump(e, done);
+    emit_label(e, locked);
+    emit_constant(e, R3, 0);
+    emit_call(e, BPF_FUNC_probe_read_user);
+    emit_label(e, done);
 }
 
 /* One byte past the limit is read, to tell text that just fits from text that goes on. */
@@ -47,7 +77,10 @@ void emit_copy_bytes(struct emitter *e, bool from_user, uint32_t limit)
     emit_constant(e, R2, limit);
     emit_label(e, fits);
     emit_move(e, R1, REG_PAYLOAD);
-    emit_call(e, from_user ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+    if (from_user)
+        emit_read_user(e);
+    else
+        emit_call(e, BPF_FUNC_probe_read_kernel);
     emit_jump_if_constant(e, BPF_JNE, R0, 0, fault);
     emit_load(e, 8, R0, FP, FRAME_READ);
     emit_jump(e, done);

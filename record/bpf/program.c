@@ -18,7 +18,7 @@
 static void emit_opening(struct emitter *e)
 {
     const struct site_kind *kind = e->site->kind;
-    if (!kind->start) {
+    if (!kind->start && !kind->visits_tasks) {
         emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
         emit_load(e, 4, R0, R0, 0);
         emit_exit_if_constant(e, BPF_JEQ, R0, 0);

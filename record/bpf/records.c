@@ -95,11 +95,24 @@ void emit_find_ring(struct emitter *e)
     emit_store(e, 8, FP, FRAME_RING, R0);
 }
 
+/* R0 = the time. Programs that the recorder runs after the end do not make the capture longer. */
+static void emit_clock(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    if (e->site->kind->start || e->site->kind->visits_tasks) {
+        emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(stop_time));
+        emit_load(e, 8, R0, R0, 0);
+        emit_jump_if_constant(e, BPF_JNE, R0, 0, done);
+    }
+    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_label(e, done);
+}
+
 /* Times strictly increase within a thread, even if two CPUs' clocks read the same. */
 static void emit_stamp(struct emitter *e)
 {
     struct label tied = emit_new_label(e);
-    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_clock(e);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(last_time));
     emit_jump_if(e, BPF_JLE, R0, R1, tied);
     emit_aside(e, tied);
@@ -256,7 +269,7 @@ void emit_commit(struct emitter *e)
 
 void emit_loss(struct emitter *e)
 {
-    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_clock(e);
     emit_load(e, 8, R1, FP, FRAME_RING);
     emit_store(e, 8, R1, IN_RING(last_lost_time), R0);
     emit_move(e, R2, R0);

@@ -13,6 +13,11 @@ struct site_kind {
     enum bpf_prog_type program_type;
     enum bpf_attach_type attach_type;
     bool may_sleep; /* and so wait for a page of user memory */
+    /*
+     * It is a task iterator that may sleep, and so can read the stacks and the memory of REG_TASK
+     * from outside. The recorder runs it, even after the other probes have stopped.
+     */
+    bool visits_tasks;
 
     /* Sets REG_TASK, with the context in R1. NULL means the current thread. */
     void (*emit_task)(struct emitter *e);

@@ -14,7 +14,7 @@ enum {
 
 static bool is_elsewhere(const struct emitter *e)
 {
-    return e->site->kind->emit_task != NULL;
+    return e->site->kind->emit_task && !e->site->kind->visits_tasks;
 }
 
 /* A chain such as "fs->pwd.dentry", cut at its first arrow. Without one, `pointer` is "". */

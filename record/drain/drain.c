@@ -57,6 +57,7 @@ struct drain {
     VECTOR(struct due) due; /* a heap */
 
     uint64_t now, watermark;
+    uint64_t stop_time; /* as the last scan found it: see struct shared_words */
     uint64_t round_start, round_bytes;
     int64_t wall_offset; /* of the open round */
     uint64_t epoch_start, losses_checked;
@@ -234,6 +235,7 @@ static bool follow_new_cpus(struct drain *drain, struct error *error)
 static bool scan(struct drain *drain, struct error *error)
 {
     drain->now = identity_now(&drain->machine->identity);
+    drain->stop_time = __atomic_load_n(&drain->machine->shared->stop_time, __ATOMIC_SEQ_CST);
     if (!follow_new_cpus(drain, error))
         return false;
     thread_pool_run(drain->pool, drain->cpu_count, scan_cpu, drain);
@@ -251,7 +253,7 @@ static bool scan(struct drain *drain, struct error *error)
 
 static uint64_t complete_until(const struct drain *drain)
 {
-    uint64_t time = UINT64_MAX;
+    uint64_t time = drain->stop_time ? drain->stop_time - 1 : UINT64_MAX;
     for (uint32_t i = 0; i < drain->cpu_count; i++)
         time = MIN_OF(time, drain->cpus[i].queue.complete_until);
     return time;
@@ -500,6 +502,6 @@ bool drain_flush(struct drain *drain, struct error *error)
     drain->is_ending = drain->machine->is_stopped;
     if (!scan(drain, error))
         return false;
-    uint64_t end = MAX_OF(identity_now(&drain->machine->identity), drain->watermark + 1);
-    return advance(drain, end, error) && end_round(drain, error);
+    uint64_t end = drain->stop_time ? drain->stop_time : identity_now(&drain->machine->identity);
+    return advance(drain, MAX_OF(end, drain->watermark) + 1, error) && end_round(drain, error);
 }

@@ -93,6 +93,7 @@ extern const struct provider cpc_provider, fbt_provider, lockstat_provider, proc
 extern const struct provider fsinfo_provider, io_provider, ip_provider, tcp_provider, udp_provider;
 extern const struct provider *const provider_table[];
 
-extern const struct provider profile_provider, sample_provider, syscall_provider, user_provider;
+extern const struct provider census_provider, profile_provider, sample_provider, syscall_provider,
+    user_provider;
 
 #endif

@@ -176,6 +176,17 @@ static struct ring *ring_of(const struct rings *rings, uint32_t cpu)
     return index < rings->added.count ? rings->added.items[index].memory : NULL;
 }
 
+bool rings_have_room(const struct rings *rings)
+{
+    for (size_t index = 0; index < rings->first_count; index++) {
+        const struct ring *ring = (const void *)(rings->memory + index * entry_size(rings));
+        uint64_t tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE);
+        if (__atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) - tail > rings->size / 2)
+            return false;
+    }
+    return true;
+}
+
 struct ring *rings_take_new(struct rings *rings, uint32_t *cpu)
 {
     for (; *cpu < rings->cpu_count; ++*cpu) {

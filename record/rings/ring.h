@@ -110,6 +110,9 @@ struct ring *rings_take_new(struct rings *rings, uint32_t *cpu);
 /* How many events have found no ring since the last call. */
 uint64_t rings_take_missed(struct rings *rings);
 
+/* Whether no ring of the first array is more than half full. Any thread may ask. */
+bool rings_have_room(const struct rings *rings);
+
 void rings_answer_doorbell(struct rings *rings);
 
 static inline uint32_t rings_tag(const struct rings *rings, uint64_t position)

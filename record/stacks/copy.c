@@ -9,6 +9,7 @@
  */
 #include "record/stacks/copy.h"
 
+#include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/site.h"
 
@@ -36,17 +37,31 @@ uint32_t stacks_kernel_room(uint32_t frames)
     return (uint32_t)(sizeof(struct kernel_copy) + (frames + TRACER_FRAMES + 1) * sizeof(uint64_t));
 }
 
+/* Seen from outside, the stacks of a thread that is on a CPU keep changing, so they stay empty. */
+static void emit_skip_if_running(struct emitter *e, struct label done)
+{
+    if (!e->site->kind->visits_tasks)
+        return;
+    emit_member(e, R1, REG_TASK, "task_struct", "on_cpu");
+    emit_constant(e, R0, 0);
+    emit_jump_if_constant(e, BPF_JNE, R1, 0, done);
+}
+
 void stacks_emit_kernel_copy(struct emitter *e, const struct fact *fact)
 {
     const int32_t header = sizeof(struct kernel_copy);
     struct label taken = emit_new_label(e), done = emit_new_label(e);
-    emit_store_constant(e, 8, REG_PAYLOAD, 0,
-                        e->site->kind->program_type != BPF_PROG_TYPE_PERF_EVENT);
-    emit_load(e, 8, R1, FP, FRAME_CONTEXT);
+    const struct site_kind *kind = e->site->kind;
+    emit_skip_if_running(e, done);
+    emit_store_constant(e, 8, REG_PAYLOAD, 0, kind->program_type != BPF_PROG_TYPE_PERF_EVENT);
+    if (kind->visits_tasks)
+        emit_move(e, R1, REG_TASK);
+    else
+        emit_load(e, 8, R1, FP, FRAME_CONTEXT);
     emit_address(e, R2, REG_PAYLOAD, header);
     emit_constant(e, R3, (int64_t)fact->room - header);
     emit_constant(e, R4, 0);
-    emit_call(e, BPF_FUNC_get_stack);
+    emit_call(e, kind->visits_tasks ? BPF_FUNC_get_task_stack : BPF_FUNC_get_stack);
     emit_jump_if_constant(e, BPF_JSGE, R0, 0, taken);
     emit_constant(e, R0, PAYLOAD_UNREADABLE);
     emit_jump(e, done);
@@ -138,7 +153,7 @@ static void emit_copy_page(struct emitter *e, int32_t limit, struct label finish
     emit_alu(e, BPF_ADD, R1, R4);
     emit_alu(e, BPF_ADD, R4, R2);
     emit_store(e, 8, REG_PAYLOAD, IN_COPY(copied), R4);
-    emit_call(e, BPF_FUNC_probe_read_user);
+    emit_read_user(e);
 }
 
 static void emit_copy_pages(struct emitter *e, int32_t limit)
@@ -159,6 +174,7 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
 {
     int32_t limit = copy_limit(fact->field.limit);
     struct label done = emit_new_label(e);
+    emit_skip_if_running(e, done);
     emit_member(e, R1, REG_TASK, "task_struct", "mm->start_stack");
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);

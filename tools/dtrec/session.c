@@ -71,6 +71,7 @@ static bool start(struct session *session, struct error *error)
         !(session->recorder = recorder_open(&options, error)) ||
         !(session->output = output_open(&settings->output, job->program, job->notes, error)))
         return false;
+    output_use_census(session->output, recorder_census(session->recorder));
     struct arena arena = {0};
     struct capture_info info;
     struct recorder_output output = {

@@ -71,6 +71,7 @@ static bool rotate_if_due(void *context, struct store_round *round, struct error
     if (!capture_writer_finish(round->writer, "the recording goes on in the next file", error))
         return false;
     cli_output_close(&files->output);
+    census_request(round->census, CENSUS_ROTATION);
     files->size = 0;
     files->start_time = round->watermark;
     return true;

@@ -19,11 +19,13 @@
 #define MOST_BYTES (256 * MIB)
 /* What happened just before a signal may still be in the rings. */
 #define AFTER_SIGNAL (200 * NS_PER_MS)
+#define SHORTEST_CENSUS_PERIOD (2 * NS_PER_SECOND)
 
 struct trigger {
     const char *reason;
     uint64_t delay;
-    uint64_t time; /* NEVER unless it is waiting */
+    uint64_t time;   /* NEVER unless it is waiting */
+    bool has_census; /* one has been asked for since that time */
 };
 
 enum {
@@ -37,6 +39,7 @@ struct flight {
     const struct notes *notes;
     struct window window;
     bool has_noted_squeeze;
+    uint64_t census_time; /* when the last one was asked for */
     struct trigger triggers[TRIGGER_COUNT];
 
     /* From the thread that runs the program. */
@@ -137,12 +140,37 @@ static uint64_t take_triggers(struct flight *flight, const struct store_round *r
     return MIN_OF(by_signal->time, by_call->time);
 }
 
-/* The reason of a trigger whose delay has passed, which then waits no longer; or NULL. */
-static const char *take_due(struct flight *flight, uint64_t watermark)
+static void request_census(struct flight *flight, const struct store_round *round)
 {
+    census_request(round->census, CENSUS_WINDOW);
+    flight->census_time = round->watermark;
+}
+
+/* With a census in the older half of every window, a reader can tell what grew during it. */
+static void keep_census_in_window(struct flight *flight, const struct store_round *round)
+{
+    uint64_t period = MAX_OF(window_duration(&flight->window) / 2, SHORTEST_CENSUS_PERIOD);
+    if (flight->census_time == 0)
+        flight->census_time = round->watermark;
+    if (round->watermark - flight->census_time >= period && census_taken_by(round->census) != NEVER)
+        request_census(flight, round);
+}
+
+/*
+ * The reason of a trigger that is due, which then waits no longer; or NULL. It is due once its
+ * delay has passed, and the window holds the census that the trigger asked for.
+ */
+static const char *take_due(struct flight *flight, const struct store_round *round)
+{
+    uint64_t watermark = round->watermark;
     for (struct trigger *trigger = flight->triggers; trigger < flight->triggers + TRIGGER_COUNT;
          trigger++) {
-        if (trigger->time <= watermark && watermark - trigger->time >= trigger->delay) {
+        if (trigger->time != NEVER && !trigger->has_census)
+            request_census(flight, round);
+        trigger->has_census = trigger->time != NEVER;
+        if (trigger->time <= watermark && watermark - trigger->time >= trigger->delay &&
+            census_taken_by(round->census) <= watermark) {
+            trigger->has_census = false;
             trigger->time = NEVER;
             return trigger->reason;
         }
@@ -170,7 +198,8 @@ static bool end_round(void *context, struct store_round *round, struct error *er
     if (!window_end_round(&flight->window, round->writer, round->watermark, horizon, error))
         return false;
     note_squeeze(flight);
-    const char *reason = flight->is_saving ? NULL : take_due(flight, round->watermark);
+    const char *reason = flight->is_saving ? NULL : take_due(flight, round);
+    keep_census_in_window(flight, round);
     if (reason && !flight->series.is_stream)
         return start_saving(flight, round->writer, reason, error);
     round->stop_reason = reason;

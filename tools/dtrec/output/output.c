@@ -16,6 +16,7 @@ struct output {
     bool is_signalled;
     const char *stop_reason;
     uint64_t size;
+    struct census_walker *census;
 };
 
 /* What the store writes between rounds ends one of its files, not the recording. */
@@ -39,7 +40,8 @@ bool output_end_round(void *context, struct capture_writer *writer, uint64_t wat
                       struct error *error)
 {
     struct output *output = context;
-    struct store_round round = {writer, watermark, output->is_signalled, .examined = watermark};
+    struct store_round round = {writer, watermark, output->is_signalled, .examined = watermark,
+                                .census = output->census};
     output->is_signalled = false;
     if (output->live) {
         live_end_round(output->live, writer);
@@ -83,6 +85,11 @@ const char *output_stop_reason(const struct output *output)
 uint64_t output_size(const struct output *output)
 {
     return output->size;
+}
+
+void output_use_census(struct output *output, struct census_walker *census)
+{
+    output->census = census;
 }
 
 void output_signal(struct output *output)

@@ -7,6 +7,7 @@
 #include "format/writer.h"
 #include "tools/dtrec/output/settings.h"
 
+struct census_walker;
 struct output;
 
 /* Fails before anything is attached if the capture cannot be written. The program must outlive it.
@@ -15,6 +16,9 @@ struct output *output_open(const struct output_settings *settings, const struct 
                            struct notes notes, struct error *error);
 
 /* These are for the writer's thread. Their context is the output. */
+/* Lets the output ask for a census with each file or window. */
+void output_use_census(struct output *output, struct census_walker *census);
+
 struct capture_sink output_sink(struct output *output);
 bool output_end_round(void *context, struct capture_writer *writer, uint64_t watermark,
                       struct error *error);

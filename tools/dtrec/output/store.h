@@ -4,6 +4,7 @@
 
 #include "base/notes.h"
 #include "format/writer.h"
+#include "record/providers/census/walker.h"
 #include "tools/dtrec/output/settings.h"
 
 /* What is known after a round. */
@@ -12,6 +13,7 @@ struct store_round {
     uint64_t watermark;
     bool is_signalled; /* SIGUSR1 has come since the last round */
     uint64_t examined; /* snapshot() has been called for all it will be, up to this time */
+    struct census_walker *census;
 
     const char *stop_reason; /* the store sets it if it can take no more */
 };
