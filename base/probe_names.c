@@ -24,12 +24,19 @@ static bool is_library(const char *module)
     return false;
 }
 
+/* What Solaris and macOS call the kernel's own module. */
+static bool names_kernel(const char *pattern)
+{
+    return strcmp(pattern, "genunix") == 0 || strcmp(pattern, "unix") == 0 ||
+           strcmp(pattern, "mach_kernel") == 0;
+}
+
 bool probe_module_matches(const char *pattern, const char *provider, const char *module)
 {
     if (glob_matches(pattern, module))
         return true;
     if (!probe_is_in_process(provider))
-        return false;
+        return names_kernel(pattern) && strcmp(module, "vmlinux") == 0;
     if (strcmp(pattern, "a.out") == 0)
         return !is_library(module);
     size_t length = strlen(pattern);

@@ -8,6 +8,11 @@
 #include "dlang/typing/build.h"
 #include "dlang/typing/kernel.h"
 
+enum {
+    /* Each pass widens variables that were assigned from those that the one before widened. */
+    MOST_PASSES = 16
+};
+
 static const struct d_location nowhere;
 
 static bool take_request(struct d_compiler *compiler, const struct d_request *request)
@@ -60,9 +65,14 @@ static bool parse_sources(struct d_compiler *compiler, const struct d_request *r
     if (!d_library_load_directories(compiler))
         return false;
     for (; program->source_count < request->source_count; program->source_count++) {
+        const struct d_source *source = &request->sources[program->source_count];
+        if (compiler->companion && compiler->companion->companion != source->companion)
+            map_free(&compiler->companion_names);
+        compiler->companion = source->companion ? source : NULL;
         if (!parse_source(compiler, &texts[program->source_count]))
             return false;
     }
+    compiler->companion = NULL;
     return compiler->parsed.count > 0 || d_option(compiler, D_OPTION_EMPTY) ||
            d_refuse(compiler, nowhere, "D_EMPTY", "the program has no clauses");
 }
@@ -83,7 +93,9 @@ static bool compile(struct d_compiler *compiler, const struct d_request *request
     return true;
 }
 
-struct d_program *d_compile(const struct d_request *request, struct error *error)
+/* NULL only when memory runs out. Otherwise the compiler says whether it has `failed`. */
+static struct d_compiler *run_pass(const struct d_request *request, struct map *widths,
+                                   struct error *error)
 {
     struct d_compiler *compiler = calloc(1, sizeof(*compiler));
     if (!compiler) {
@@ -93,15 +105,36 @@ struct d_program *d_compile(const struct d_request *request, struct error *error
     compiler->program.compiler = compiler;
     compiler->request = request;
     compiler->catalog = request->catalog;
+    compiler->widths = widths;
     compiler->error = error;
     compiler->steps_left = D_MAX_EXPANSION;
-    if (!compile(compiler, request)) {
-        d_program_free(&compiler->program);
-        return NULL;
-    }
+    compiler->failed = !compile(compiler, request);
     compiler->request = NULL;
+    compiler->widths = NULL;
     compiler->error = NULL;
-    return &compiler->program;
+    return compiler;
+}
+
+struct d_program *d_compile(const struct d_request *request, struct error *error)
+{
+    struct map widths = {0};
+    struct d_request again = *request;
+    again.notes = (struct notes){0};
+    struct d_compiler *compiler = run_pass(request, &widths, error);
+    for (int pass = 1; compiler && !compiler->failed && compiler->has_widened; pass++) {
+        if (pass == MOST_PASSES) {
+            error_begin(error, 0, "too many variables take their type from later assignments");
+            compiler->failed = !error_hint(error, "declare them, as in \"self uint64_t t;\"");
+            break;
+        }
+        d_program_free(&compiler->program);
+        compiler = run_pass(&again, &widths, error);
+    }
+    map_free(&widths);
+    if (compiler && !compiler->failed)
+        return &compiler->program;
+    d_program_free(compiler ? &compiler->program : NULL);
+    return NULL;
 }
 
 void d_program_free(struct d_program *program)
@@ -120,6 +153,7 @@ void d_program_free(struct d_program *program)
     VECTOR_FREE(&compiler->libraries);
     VECTOR_FREE(&compiler->kernel_symbols);
     map_free(&compiler->translators);
+    map_free(&compiler->companion_names);
     interner_free(&compiler->spellings);
     arena_free(&compiler->arena);
     free(compiler);

@@ -9,17 +9,24 @@ enum {
     D_MAX_SOURCE_SIZE = 16 << 20
 };
 
-/* One -n, -s, -P, -m, -f or -i. The caller reads a script's file. */
+struct d_strings {
+    const char *const *items;
+    size_t count;
+};
+
+/*
+ * One -n, -s, -P, -m, -f or -i. The caller reads a script's file.
+ *
+ * The last sources may make up companion programs, which are recorded for and never run. Each has
+ * its own variables and declarations, so any programs can be recorded for together.
+ */
 struct d_source {
     char flag;        /* that option's letter */
     const char *name; /* the script's path, or "" */
     const char *text;
-    size_t size; /* 0 for "up to the NUL" */
-};
-
-struct d_strings {
-    const char *const *items;
-    size_t count;
+    size_t size;                      /* 0 for "up to the NUL" */
+    uint32_t companion;               /* which of them it belongs to, from 1; or 0 */
+    struct d_strings macro_arguments; /* a companion's, if they are not the request's */
 };
 
 /*

@@ -95,9 +95,26 @@ const char *d_print(struct d_compiler *compiler, const char *format, ...)
     return kept;
 }
 
-struct d_name *d_name_of(struct d_compiler *compiler, const char *text, size_t size)
+/* A companion program's name has none of the other programs' variables, and may be redefined. */
+static struct d_name *companion_name(struct d_compiler *compiler, const struct d_name *shared,
+                                     uint32_t number)
 {
-    uint32_t number = interner_add(&compiler->spellings, text, size);
+    struct map_entry *entry = checked(compiler, map_insert(&compiler->companion_names, number));
+    if (!entry || entry->pointer)
+        return entry ? entry->pointer : NULL;
+    struct d_name *name = entry->pointer = d_keep(compiler, shared, sizeof *shared);
+    if (!name)
+        return NULL;
+    name->companion = compiler->companion->companion;
+    name->aggregation = NULL;
+    memset((void *)name->slots, 0, sizeof name->slots);
+    name->is_standard_value |= name->meaning >= D_MEANS_ENUMERATOR;
+    name->is_standard_type = name->is_standard_tag = true;
+    return name;
+}
+
+static struct d_name *shared_name(struct d_compiler *compiler, uint32_t number)
+{
     if (number < compiler->names.count)
         return compiler->names.items[number];
     if (number != compiler->names.count)
@@ -107,6 +124,13 @@ struct d_name *d_name_of(struct d_compiler *compiler, const char *text, size_t s
         return NULL;
     name->text = compiler->spellings.entries.items[number].bytes;
     return name;
+}
+
+struct d_name *d_name_of(struct d_compiler *compiler, const char *text, size_t size)
+{
+    uint32_t number = interner_add(&compiler->spellings, text, size);
+    struct d_name *name = shared_name(compiler, number);
+    return name && compiler->companion ? companion_name(compiler, name, number) : name;
 }
 
 struct d_name *d_name_for(struct d_compiler *compiler, const char *text)

@@ -96,15 +96,17 @@ struct d_translator {
 struct d_slot {
     struct d_variable variable;
     bool is_assigned;
-    bool has_guessed_type; /* it is an int only because its first value was a small constant */
-    const char *fact;      /* the recorded argument that every assignment so far gave it */
+    bool is_declared_by_use;
+    size_t number;    /* among the slots of every storage class */
+    const char *fact; /* the recorded argument that every assignment so far gave it */
     bool is_fact_used;
 };
 
 /* An identifier, with its meaning in each of D's name spaces. There is one for each spelling. */
 struct d_name {
     const char *text;
-    int keyword; /* enum d_token_kind, or 0 */
+    int keyword;        /* enum d_token_kind, or 0 */
+    uint32_t companion; /* the companion program whose name it is, or 0 */
 
     enum d_meaning meaning;
     int64_t value; /* a builtin's id, an argument's number or an enumerator's value */
@@ -161,8 +163,14 @@ struct d_compiler {
     bool *is_macro_used;
     bool in_standard_library;
 
+    /* While a source of a companion program is parsed: see struct d_source. */
+    const struct d_source *companion;
+    struct map companion_names; /* by the number of their spelling */
+
     VECTOR(struct d_parsed_clause) parsed;
     VECTOR(struct d_slot *) slots;
+    struct map *widths; /* by slot number: twice the size of its widest value, plus 1 if signed */
+    bool has_widened;   /* some variable is too narrow, so this result is to be thrown away */
     VECTOR(const struct d_aggregation *) aggregations;
     VECTOR(const struct d_node *) printa_actions;
     VECTOR(const struct d_text *) libraries;

@@ -19,9 +19,6 @@ struct rename {
 };
 
 static const struct rename renames[] = {
-    {MODULE, "genunix", "vmlinux"},
-    {MODULE, "unix", "vmlinux"},
-    {MODULE, "mach_kernel", "vmlinux"},
     {MODULE, "kernel", "vmlinux"},
     {MODULE, "freebsd", "vmlinux"},
     {MODULE, "libc.so.1", "libc.so.6"},

@@ -149,7 +149,8 @@ static bool adopt_program(struct catalog *catalog, struct d_request *request, st
         const struct capture_source *source = &info->sources[i];
         if (source->flag == '\0' || !strchr("nsPmfiL", source->flag))
             return error_set(error, "the capture's program is of a kind that is not known");
-        sources[i] = (struct d_source){source->flag, source->name, source->text, 0};
+        sources[i] =
+            (struct d_source){.flag = source->flag, .name = source->name, .text = source->text};
     }
     request->sources = sources;
     request->source_count = info->source_count;

@@ -75,7 +75,7 @@ static bool compile(struct trial *trial, struct error *error)
     char name[64];
 
     snprintf(name, sizeof name, "%s.d", section->panel->name);
-    struct d_source source = {'s', name, buffer_text(&section->program), 0};
+    struct d_source source = {.flag = 's', .name = name, .text = buffer_text(&section->program)};
     struct d_request request = {.sources = &source, .source_count = 1};
     advice_record_command(&request, trial->catalog.info, &section->record_command);
     if (section->program.failed || section->record_command.failed)

@@ -171,7 +171,7 @@ static bool check_capture(struct analyze_capture *capture, const struct analyze_
                           struct analyze_result *result, struct error *error)
 {
     static const char *const quiet[] = {"quiet"};
-    const struct d_source source = {'n', NULL, needs, 0};
+    const struct d_source source = {.flag = 'n', .name = NULL, .text = needs};
     const struct d_request request = {.sources = &source, .source_count = 1, .options = {quiet, 1}};
     const struct analyze_options plain = {
         .from = options->from, .to = options->to, .notes = options->notes};

@@ -10,7 +10,7 @@ static const struct d_syntax *assigned_name(const struct d_syntax *place)
 static bool is_free(const struct d_name *name)
 {
     return name->meaning == D_MEANS_NOTHING ||
-           (name->meaning == D_MEANS_BUILTIN && name->is_standard_value);
+           (name->is_standard_value && (name->meaning == D_MEANS_BUILTIN || name->companion));
 }
 
 static bool is_new_variable(const struct d_scope *scope, const struct d_syntax *place)
@@ -18,6 +18,19 @@ static bool is_new_variable(const struct d_scope *scope, const struct d_syntax *
     const struct d_syntax *name = assigned_name(place);
     return name->kind == SYNTAX_NAME && !name->name->slots[name->storage] &&
            !d_is_parameter(scope, name) && (name->storage != D_GLOBAL || is_free(name->name));
+}
+
+/* The type for the next variable, whose first value is of `type`. See widen(). */
+static const struct d_type *widened(struct d_compiler *compiler, const struct d_type *type)
+{
+    static const enum d_basic_type by_width[] = {
+        [2 * 2] = D_UNSIGNED_SHORT, D_SHORT, [2 * 4] = D_UNSIGNED_INT, D_INT,
+        [2 * 8] = D_UNSIGNED_LONG,  D_LONG,
+    };
+    const struct map_entry *entry = map_find(compiler->widths, compiler->slots.count);
+    bool is_wider = entry && type->kind == D_TYPE_INTEGER && entry->number / 2 > type->size &&
+                    entry->number < COUNT_OF(by_width);
+    return is_wider ? d_basic(compiler, by_width[entry->number]) : type;
 }
 
 /* Integer keys are kept whole, so that a[0] does not make a[arg0] lose half its key. */
@@ -43,10 +56,12 @@ static struct d_term *declare_by_use(struct d_compiler *compiler, const struct d
         if (key_types[i]->kind == D_TYPE_INTEGER && key_types[i]->size < 8)
             key_types[i] = d_basic(compiler, D_LONG);
     }
+    variable.type = widened(compiler, type);
     struct d_slot *slot = d_add_variable(compiler, name->name, &variable);
     if (!slot ||
         !d_match_keys(compiler, place, name->name->text, key_types, variable.key_count, keys))
         return NULL;
+    slot->is_declared_by_use = true;
     return d_variable_term(compiler, place, slot, keys);
 }
 
@@ -82,30 +97,30 @@ static struct d_slot *slot_of(const struct d_term *place)
     return place->node.kind == D_NODE_VARIABLE ? (struct d_slot *)place->node.variable : NULL;
 }
 
-static bool is_time(void *context, const struct d_node *node)
+static bool fits(const struct d_term *value, const struct d_type *type)
 {
-    (void)context;
-    return node->kind == D_NODE_BUILTIN && node->builtin <= D_VAR_VTIMESTAMP;
+    return value->node.type->size <= type->size ||
+           (d_is_constant(value) && d_type_wrap(type, value->node.integer) == value->node.integer);
 }
 
-/* `t = 0` before `t = timestamp` makes t an int, in DTrace too, and the times come out as noise. */
-static void warn_of_cut_time(struct d_compiler *compiler, struct d_slot *slot,
-                             const struct d_term *value)
+/*
+ * DTrace gives `t` the type of its first value, so `t = 0` before `t = timestamp` cuts the time to
+ * 32 bits. Here it takes the widest. Earlier uses have the narrow type already, so this only asks
+ * for the program to be compiled again.
+ */
+static void widen(struct d_compiler *compiler, const struct d_slot *slot,
+                  const struct d_term *value)
 {
-    const struct d_node *node = &value->node;
-    bool is_difference = node->kind == D_NODE_BINARY && node->operation == D_OP_SUBTRACT;
-    if (!slot->has_guessed_type || !is_time(NULL, is_difference ? node->children[0] : node))
+    const struct d_type *type = slot->variable.type, *wider = value->node.type;
+    if (!slot->is_declared_by_use || type->kind != D_TYPE_INTEGER ||
+        wider->kind != D_TYPE_INTEGER || fits(value, type))
         return;
-    slot->has_guessed_type = false;
-    struct buffer place = {0};
-    d_location_describe(node->where, &place);
-    const char *const classes[] = {[D_GLOBAL] = "", [D_THREAD] = "self ", [D_CLAUSE] = "this "};
-    note(&compiler->request->notes,
-         "%s: %s%s is an int, like its first value, so this time is cut to 32 bits; declare it as "
-         "%suint64_t",
-         buffer_text(&place), d_storage_prefix(slot->variable.storage), slot->variable.name,
-         classes[slot->variable.storage]);
-    buffer_free(&place);
+    struct map_entry *entry = map_insert(compiler->widths, slot->number);
+    if (!entry)
+        d_report_no_memory(compiler);
+    else if (wider->size > entry->number / 2)
+        entry->number = 2 * (uint64_t)wider->size + wider->is_signed;
+    compiler->has_widened = true;
 }
 
 static bool is_aggregation(const struct d_syntax *place)
@@ -137,7 +152,6 @@ struct d_term *d_check_assign(struct d_compiler *compiler, const struct d_scope 
     if (is_aggregation(syntax->children[0]))
         return d_check_aggregate(compiler, scope, syntax);
     struct d_term *value = check_assigned_value(compiler, scope, syntax);
-    bool is_new = is_new_variable(scope, syntax->children[0]);
     struct d_term *place =
         value ? check_place(compiler, scope, syntax->children[0], value->node.type) : NULL;
     if (!place)
@@ -147,8 +161,7 @@ struct d_term *d_check_assign(struct d_compiler *compiler, const struct d_scope 
         return d_refuse_operands(compiler, syntax->where, place, "=", value);
     struct d_slot *slot = slot_of(place);
     if (slot) {
-        slot->has_guessed_type |= is_new && d_is_constant(value) && type->size == 4;
-        warn_of_cut_time(compiler, slot, value);
+        widen(compiler, slot, value);
         d_remember_fact(compiler, slot, value);
     }
     return D_TERM(compiler, D_NODE_ASSIGN, type, syntax->where, place,
@@ -169,7 +182,8 @@ static struct d_term *update(struct d_compiler *compiler, const struct d_syntax 
         return d_refuse_operands(compiler, syntax->where, place,
                                  d_print(compiler, "%s=", d_operator_text(operation)), value);
     if (slot_of(place)) {
-        warn_of_cut_time(compiler, slot_of(place), value);
+        if (operation < D_OP_SHIFT_LEFT)
+            widen(compiler, slot_of(place), value);
         d_remember_fact(compiler, slot_of(place), value);
     }
     if (type->kind == D_TYPE_POINTER)

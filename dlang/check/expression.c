@@ -134,7 +134,9 @@ struct d_term *d_check_term(struct d_compiler *compiler, const struct d_scope *s
     struct d_location outer_use = compiler->use;
     if (syntax->where.text->flag != 'L')
         compiler->use = syntax->where;
-    struct d_term *term = checkers[syntax->kind](compiler, scope, syntax);
+    const struct d_name *idiom = d_find_idiom(compiler, syntax);
+    struct d_term *term = idiom ? d_expand_inline(compiler, scope, syntax, idiom)
+                                : checkers[syntax->kind](compiler, scope, syntax);
     compiler->use = outer_use;
     d_leave(compiler);
     return compiler->failed ? NULL : term;

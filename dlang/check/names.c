@@ -26,7 +26,10 @@ struct d_slot *d_add_variable(struct d_compiler *compiler, struct d_name *name,
     if (!slot || !D_PUSH(compiler, &compiler->slots, slot))
         return NULL;
     slot->variable = *variable;
-    slot->variable.name = name->text;
+    slot->number = compiler->slots.count - 1;
+    /* A capture's filters tell variables apart by name. */
+    slot->variable.name =
+        name->companion ? d_print(compiler, "%s__%u", name->text, name->companion) : name->text;
     slot->variable.index = compiler->program.variable_counts[variable->storage]++;
     slot->variable.key_types =
         d_keep(compiler, variable->key_types, variable->key_count * sizeof(const struct d_type *));

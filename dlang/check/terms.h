@@ -150,6 +150,8 @@ struct d_term *d_address_of(struct d_compiler *compiler, struct d_term *place,
 /* expansion.c */
 struct d_term *d_expand_parameter(struct d_compiler *compiler, const struct d_scope *scope,
                                   const struct d_syntax *name);
+/* The inline that stands for this expression from another system's kernel, or NULL. */
+const struct d_name *d_find_idiom(struct d_compiler *compiler, const struct d_syntax *syntax);
 struct d_term *d_expand_inline(struct d_compiler *compiler, const struct d_scope *scope,
                                const struct d_syntax *use, const struct d_name *name);
 struct d_term *d_translate_member(struct d_compiler *compiler, const struct d_term *translated,

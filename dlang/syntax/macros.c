@@ -29,11 +29,15 @@ static struct macro scan_macro(const struct d_text *text, uint32_t offset)
 static const char *argument_value(struct d_compiler *compiler, const struct macro *macro)
 {
     const struct d_strings *arguments = &compiler->request->macro_arguments;
+    bool has_own = compiler->companion && compiler->companion->macro_arguments.count > 0;
+    if (has_own)
+        arguments = &compiler->companion->macro_arguments;
     unsigned long number = strtoul(macro->name, NULL, 10);
     if (number == 0)
         return *macro->where.text->name ? macro->where.text->name : "dtrace";
     if (number <= arguments->count) {
-        compiler->is_macro_used[number - 1] = true;
+        if (!has_own)
+            compiler->is_macro_used[number - 1] = true;
         return arguments->items[number - 1];
     }
     if (d_option(compiler, D_OPTION_DEFAULTARGS))

@@ -9,6 +9,7 @@
 
 #include "base/file.h"
 #include "base/glob.h"
+#include "base/probe_names.h"
 #include "record/bpf/frame.h"
 #include "record/providers/typed.h"
 
@@ -74,7 +75,7 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     if (!state)
         return false;
     VECTOR_EACH(module, &state->modules->list) {
-        if (!glob_matches(pattern->module, module->name))
+        if (!probe_module_matches(pattern->module, "fbt", module->name))
             continue;
         for (uint32_t id = module->first_type; id < module->end_type; id++)
             if (!offer_function(context, module, id, pattern, error))

@@ -163,7 +163,7 @@ bool compiling_run(struct compiling *compiling, const char *text, size_t size)
 {
     static const char *const options[] = {"errtags", "argref"}, *const arguments[] = {"7", "word"};
     struct d_request request = {
-        .sources = &(struct d_source){'n', "", text, size},
+        .sources = &(struct d_source){.flag = 'n', .name = "", .text = text, .size = size},
         .source_count = 1,
         .options = {options, COUNT_OF(options)},
         .macro_arguments = {arguments, COUNT_OF(arguments)},

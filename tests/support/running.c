@@ -18,7 +18,7 @@ static bool run_program(const struct run_request *request, struct replay_setup *
                         struct run_outcome *outcome)
 {
     struct error *error = &outcome->error;
-    struct d_source source = {'n', "", request->program, 0};
+    struct d_source source = {.flag = 'n', .name = "", .text = request->program};
     struct d_request compilation = {.sources = &source, .source_count = 1};
 
     if ((request->from && !moment_parse(request->from, &setup->from, error)) ||

@@ -188,7 +188,8 @@ static bool compile(struct theatre *theatre, const char *text)
 {
     struct showing *showing = theatre->showing;
     const char *options[] = {"destructive", showing->option ? showing->option : "quiet"};
-    const struct d_source source = {'n', "", text, showing->program_size};
+    const struct d_source source = {
+        .flag = 'n', .name = "", .text = text, .size = showing->program_size};
     const struct d_request request = {
         .sources = &source,
         .source_count = 1,

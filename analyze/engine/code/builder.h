@@ -33,6 +33,7 @@ struct builder {
     VECTOR(struct op) ops;
     size_t last_label;   /* the number of ops when a label was last placed */
     bool is_unreachable; /* after a jump that is always taken */
+    bool keeps_scratch;  /* some clause leaves it for the later ones */
 
     /* Of the clause so far. */
     size_t action_count;

@@ -21,6 +21,14 @@ static const struct op *run_release_scratch(struct engine *engine, const struct 
     return op + 1;
 }
 
+/* `number` is 1 to keep all that has been allocated, and 0 to give up what was kept. */
+static const struct op *run_keep_scratch(struct engine *engine, const struct op *op)
+{
+    struct memory *memory = &engine->memory;
+    memory->kept_scratch = op->number ? memory->regions[REGION_SCRATCH].size : 0;
+    return run_release_scratch(engine, op);
+}
+
 static const struct op *run_clear_block(struct engine *engine, const struct op *op)
 {
     memset(access_write(engine, *op->left, op->number), 0, op->number);
@@ -67,6 +75,27 @@ void compile_statement(struct builder *builder, const struct d_node *node)
         compile_value(builder, node);
 }
 
+static bool stores_no_local_pointer(void *context, const struct d_node *node)
+{
+    (void)context;
+    const struct d_node *place = node->kind == D_NODE_ASSIGN ? node->children[0] : NULL;
+    return !place || place->kind != D_NODE_VARIABLE || place->variable->storage != D_CLAUSE ||
+           place->type->kind != D_TYPE_POINTER;
+}
+
+/* A this-> pointer from copyin() or alloca() stays good for the probe's later clauses. */
+static void compile_scratch_release(struct builder *builder, const struct d_clause *clause)
+{
+    /* ERROR fires in the middle of another firing, whose scratch it must leave alone. */
+    bool keeps =
+        builder->probe != engine_own_probe(builder->engine, OWN_ERROR) &&
+        !((!clause->predicate || d_node_walk(clause->predicate, stores_no_local_pointer, NULL)) &&
+          d_node_walk(clause->body, stores_no_local_pointer, NULL));
+    builder->keeps_scratch |= keeps;
+    builder_emit(builder,
+                 (struct op){.run = keeps ? run_keep_scratch : run_release_scratch, .number = 1});
+}
+
 static void compile_clause(struct builder *builder, const struct d_clause *clause)
 {
     size_t first = builder->ops.count;
@@ -84,7 +113,7 @@ static void compile_clause(struct builder *builder, const struct d_clause *claus
     compile_clause_end(builder);
     builder_place(builder, &end);
     if (builder->allocates)
-        builder_emit(builder, (struct op){.run = run_release_scratch});
+        compile_scratch_release(builder, clause);
     for (size_t i = first; i < builder->ops.count; i++)
         builder->ops.items[i].to_clause_end = (uint32_t)(builder->ops.count - i);
 }
@@ -150,6 +179,8 @@ static void compile_clauses(struct builder *builder)
         builder->need->events = true;
         compile_clause(builder, &program->clauses[i]);
     }
+    if (builder->keeps_scratch)
+        builder_emit(builder, (struct op){.run = run_keep_scratch, .number = 0});
     compile_derived_epilogue(builder);
 }
 

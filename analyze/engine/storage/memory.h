@@ -12,7 +12,7 @@
 enum region {
     REGION_STATIC,    /* global and this-> structs and arrays */
     REGION_DYNAMIC,   /* those of self-> and of associative arrays */
-    REGION_SCRATCH,   /* alloca() and copyin(), until the clause ends */
+    REGION_SCRATCH,   /* alloca() and copyin(), until the clause ends: but see kept_scratch */
     REGION_TEMPORARY, /* values that needed an address, until the clause ends */
     REGION_STRING,    /* strings that did, likewise; read-only, as are those below */
     REGION_LITERAL,   /* string literals that needed an address */
@@ -23,6 +23,7 @@ enum region {
 struct memory {
     struct buffer regions[REGION_COUNT];
     uint64_t limits[REGION_COUNT];
+    size_t kept_scratch; /* bytes that this-> pointers may reach, until the firing ends */
 };
 
 enum {
@@ -46,7 +47,7 @@ void memory_free(struct memory *memory);
 
 static inline void memory_end_clause(struct memory *memory)
 {
-    memory->regions[REGION_SCRATCH].size = 0;
+    memory->regions[REGION_SCRATCH].size = memory->kept_scratch;
     memory->regions[REGION_TEMPORARY].size = 0;
     memory->regions[REGION_STRING].size = 0;
 }

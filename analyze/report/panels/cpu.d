@@ -2,4 +2,4 @@
 
 #pragma D option quiet
 
-$sampler /pid != 0/ { @samples[execname, $stacks] = count(); }
+$sampler /pid != 0/ { @samples[procname, $stacks] = count(); }

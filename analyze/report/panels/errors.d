@@ -2,4 +2,4 @@
 
 #pragma D option quiet
 
-syscall:::return /errno != 0 && errno < 512/ { @failures[execname, probefunc, errno] = count(); }
+syscall:::return /errno != 0 && errno < 512/ { @failures[procname, probefunc, errno] = count(); }

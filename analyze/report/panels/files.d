@@ -5,6 +5,6 @@
 fsinfo:::read, fsinfo:::write
 /args[0]->fi_fs != "sockfs" && args[0]->fi_fs != "pipefs" && args[0]->fi_fs != "anon_inodefs"/
 {
-    @bytes[execname, probename, args[0]->fi_pathname] = sum(args[1]);
-    @calls[execname, probename, args[0]->fi_pathname] = count();
+    @bytes[procname, probename, args[0]->fi_pathname] = sum(args[1]);
+    @calls[procname, probename, args[0]->fi_pathname] = count();
 }

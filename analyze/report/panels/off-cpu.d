@@ -7,6 +7,6 @@ sched:::off-cpu /pid != 0/ { self->left = timestamp; }
 sched:::on-cpu
 /self->left/
 {
-    @away[execname, $stacks] = sum(timestamp - self->left);
+    @away[procname, $stacks] = sum(timestamp - self->left);
     self->left = 0;
 }

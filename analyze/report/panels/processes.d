@@ -2,4 +2,4 @@
 
 #pragma D option quiet
 
-::: /probeprov != "dtrace" && pid != 0/ { @events[execname, pid] = count(); }
+::: /probeprov != "dtrace" && pid != 0/ { @events[procname, pid] = count(); }

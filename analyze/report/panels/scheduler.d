@@ -9,8 +9,8 @@ sched:::enqueue { self->ready = timestamp; }
 sched:::on-cpu
 /self->ready/
 {
-    @waiting[execname] = sum(timestamp - self->ready);
-    @longest[execname] = max(timestamp - self->ready);
+    @waiting[procname] = sum(timestamp - self->ready);
+    @longest[procname] = max(timestamp - self->ready);
     @columns[(timestamp - start) / $step] = quantize(timestamp - self->ready);
     self->ready = 0;
 }
@@ -20,7 +20,7 @@ sched:::on-cpu /pid != 0/ { self->on = timestamp; }
 sched:::off-cpu
 /self->on/
 {
-    @running[execname] = sum(timestamp - self->on);
-    @switches[execname] = count();
+    @running[procname] = sum(timestamp - self->on);
+    @switches[procname] = count();
     self->on = 0;
 }

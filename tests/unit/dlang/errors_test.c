@@ -202,7 +202,7 @@ UNIT(errors_suggest_what_was_meant)
         {"did you mean 'syscall::write:entry'?", "syscall:write:entry { args[0]; }"},
         {"registers are not recorded", "BEGIN { uregs[0]; }"},
         {"on Linux, exece is execve", "syscall::exece:entry { args[0]; }"},
-        {"on Linux, genunix is vmlinux", "fbt:genunix::entry { args[0]; }"},
+        {"on Linux, freebsd is vmlinux", "fbt:freebsd::entry { args[0]; }"},
         {"an en dash (U+2013); type the plain -", "BEGIN { self\u2013>t = 1; }"},
         {"a curly quote (U+201D); type the plain \"", "BEGIN { trace(\"a\u201d); }"},
         {"trace(\"?[2J\", x)", "BEGIN { trace(\"\033[2J\", x) }"},
@@ -231,9 +231,6 @@ UNIT(doubtful_programs_get_a_note)
          "syscall::openat:return /(int)arg0 == -ENOENT/ {}"},
         {"", "syscall::openat:return /arg0 == -1/ {} fbt:::return /arg1 == -ENOENT/ {}"},
         {"", "syscall::open:entry, syscall::openat:entry {}"},
-        {"line 1: self->t is an int, like its first value, so this time is cut to 32 bits; declare "
-         "it as self uint64_t\n",
-         "BEGIN { self->t = 0; } END { self->t = timestamp; self->t = timestamp; }"},
     };
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         struct compiling compiling = {0};

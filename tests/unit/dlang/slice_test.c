@@ -17,7 +17,7 @@ struct stored {
 static struct d_program *compile(const char *text)
 {
     struct error error;
-    const struct d_source source = {'n', "", text, 0};
+    const struct d_source source = {.flag = 'n', .name = "", .text = text};
     struct d_program *program = d_compile(&(struct d_request){&source, .source_count = 1}, &error);
     if (!program)
         fail_msg("%s: %s", text, error.message);

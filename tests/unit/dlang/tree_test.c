@@ -109,11 +109,11 @@ UNIT(a_program_may_replace_what_the_library_defines)
 UNIT(descriptions_fill_from_the_right_of_their_flag)
 {
     const struct d_source sources[] = {
-        {'n', "", "entry, read:return, pid$target::f?:* {}", 0},
-        {'P', "", "syscall", 0},
-        {'m', "", "fbt:ext4", 0},
-        {'f', "", "open /pid/", 0},
-        {'i', "", "12 { exit(0) }", 0},
+        {.flag = 'n', .name = "", .text = "entry, read:return, pid$target::f?:* {}"},
+        {.flag = 'P', .name = "", .text = "syscall"},
+        {.flag = 'm', .name = "", .text = "fbt:ext4"},
+        {.flag = 'f', .name = "", .text = "open /pid/"},
+        {.flag = 'i', .name = "", .text = "12 { exit(0) }"},
     };
     static const char *const texts[] = {"pid9::f?:*", "syscall:::", "fbt:ext4::", "::open:", "12"};
     struct error error;

@@ -94,7 +94,7 @@ static void close_bench(struct bench *bench)
 static struct analyze_query *compile(struct bench *bench, const char *text)
 {
     static const char *const quiet[] = {"quiet"};
-    bench->program = (struct d_source){'n', "", text, 0};
+    bench->program = (struct d_source){.flag = 'n', .name = "", .text = text};
     const struct d_request request = {&bench->program, 1, .options = {quiet, 1}};
     return analyze_compile(bench->capture, &request, &bench->options, &bench->error);
 }

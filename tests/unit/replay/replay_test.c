@@ -96,7 +96,7 @@ static void run_program(struct replay_setup *setup, const struct scene *scene,
                         struct outcome *outcome)
 {
     static const char *const quiet[] = {"quiet"};
-    struct d_source source = {'n', "", scene->program, 0};
+    struct d_source source = {.flag = 'n', .name = "", .text = scene->program};
     struct d_request request = {.sources = &source, .source_count = 1, .options = {quiet, 1}};
     struct d_program *program = catalog_compile(setup->catalog, &request, &outcome->error);
     assert_non_null(program);

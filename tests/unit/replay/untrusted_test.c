@@ -26,7 +26,7 @@ static bool compiles(const struct capture_source *source, bool is_embedded)
         capture_reader_open_memory(bytes.data, bytes.size, NULL, &error);
     struct catalog catalog;
     assert_true(reader && catalog_open(&catalog, reader, &error));
-    struct d_source given = {source->flag, source->name, source->text, 0};
+    struct d_source given = {.flag = source->flag, .name = source->name, .text = source->text};
     struct d_request request = {
         .sources = &given, .source_count = !is_embedded, .options = {options, 1}};
     bool is_own;

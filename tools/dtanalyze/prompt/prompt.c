@@ -79,14 +79,15 @@ static bool ask(struct prompt *prompt, struct query query, struct error *error)
 static bool list_probes(struct prompt *prompt, const char *const *operands, size_t count,
                         struct error *error)
 {
-    struct query query = {.source = {'n', "", count > 0 ? operands[0] : NULL, 0}, .lists = true};
+    struct query query = {
+        .source = {.flag = 'n', .name = "", .text = count > 0 ? operands[0] : NULL}, .lists = true};
     return ask(prompt, query, error);
 }
 
 static bool run_script(struct prompt *prompt, const char *const *operands, size_t count,
                        struct error *error)
 {
-    struct query query = {.source = {'s', operands[0], operands[0], 0},
+    struct query query = {.source = {.flag = 's', .name = operands[0], .text = operands[0]},
                           .macro_arguments = operands + 1,
                           .macro_argument_count = count - 1};
     return ask(prompt, query, error);
@@ -190,7 +191,8 @@ static bool run_text(struct prompt *prompt, const char *text, struct error *erro
     if (strcmp(text, "quit") == 0 || strcmp(text, "exit") == 0)
         return quit(prompt, NULL, 0, error);
     if (text[0] != '.')
-        return ask(prompt, (struct query){.source = {'n', "", text, 0}}, error);
+        return ask(prompt, (struct query){.source = {.flag = 'n', .name = "", .text = text}},
+                   error);
     struct arena arena = {0};
     struct words words;
     bool ok = words_split(text, &arena, &words, error) && run_words(prompt, &words, error);
