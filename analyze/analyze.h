@@ -65,10 +65,11 @@ enum analyze_path {
     ANALYZE_PATH_COLUMNAR, /* it is an error if the program cannot take it */
 };
 
-/* How the work is done, which never changes the results. */
+/* How the work is done, which never changes the results, though it may refuse them. */
 struct analyze_tuning {
     enum analyze_path path;
     uint32_t thread_count; /* 0 for one on each core */
+    uint64_t memory_limit; /* on the program's state; 0 limits only a capture's own program */
     bool avoids_vectors;
     bool explains; /* the choice of path is noted */
 };

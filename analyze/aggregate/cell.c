@@ -33,6 +33,13 @@ static int64_t normalized(const struct aggregation *aggregation, int64_t value)
                                       : value / aggregation->divisor;
 }
 
+const struct bucket_counts *aggregate_cell_counts(const struct aggregate_cell *cell)
+{
+    static const struct bucket_counts none;
+
+    return cell->state && cell->aggregation->scale.count > 0 ? (const void *)cell->state : &none;
+}
+
 int64_t aggregate_cell_value(const struct aggregate_cell *cell)
 {
     const struct aggregation *aggregation = cell->aggregation;
@@ -43,8 +50,8 @@ int64_t aggregate_cell_value(const struct aggregate_cell *cell)
     if (aggregation->function->value)
         return normalized(aggregation,
                           aggregation->function->value(cell->state, aggregation->definition));
-    for (uint32_t i = 0; i < aggregation->scale.count; i++)
-        total += cell->state[i];
+    COUNTS_EACH(number, aggregate_cell_counts(cell))
+        total += (uint64_t)aggregate_cell_count(cell, number);
     return normalized(aggregation, (int64_t)total);
 }
 

@@ -4,11 +4,12 @@
 
 #include "analyze/aggregate/snapshot.h"
 
-/* The buckets of a distribution. */
+/* What an aggregation's rows share: the buckets of a distribution, and the memory's account. */
 struct scale {
     struct aggregate_bucket *buckets;
     uint32_t count;
     int64_t low, step; /* lquantize() */
+    struct account account;
 };
 
 /* Many updates of one aggregation. */
@@ -24,19 +25,19 @@ enum {
 };
 
 struct aggregate_function {
-    uint32_t words; /* of state; a distribution has one for each bucket instead */
+    uint32_t words; /* of state */
     /* Only distributions have this. The functions that give a bool fail when memory runs out. */
     bool (*make_scale)(struct scale *scale, const struct d_aggregation *definition);
-    bool (*add)(const struct scale *scale, uint64_t *state, int64_t value, int64_t increment);
-    bool (*add_many)(const struct scale *scale, uint64_t *states, size_t words,
+    bool (*add)(struct scale *scale, uint64_t *state, int64_t value, int64_t increment);
+    bool (*add_many)(struct scale *scale, uint64_t *states, size_t words,
                      const struct aggregate_updates *updates);
     /* NULL adds word to word. */
-    bool (*merge)(uint64_t *into, const uint64_t *from);
+    bool (*merge)(struct scale *scale, uint64_t *into, const uint64_t *from);
     /* NULL for a distribution. */
     int64_t (*value)(const uint64_t *state, const struct d_aggregation *definition);
     /* Frees what the state points to. May be NULL. */
-    void (*release)(uint64_t *state);
-    /* Only where the state points to more: all of it as plain words, and how many those are. */
+    void (*release)(struct scale *scale, uint64_t *state);
+    /* Only for percentile(): all of the state as plain words, and how many those are. */
     size_t (*flatten)(const uint64_t *state, uint64_t *words);
     /* Makes a state that points into untrusted `words`. False if flatten() could not give them. */
     bool (*unflatten)(uint64_t *state, uint64_t *words, size_t count);
@@ -47,17 +48,17 @@ extern const struct aggregate_function aggregate_count, aggregate_sum, aggregate
     aggregate_percentile;
 
 /* Defines NAME_many from NAME, with NAME inlined into the loop. */
-#define AGGREGATE_DEFINE_MANY(add)                                                    \
-    static bool add##_many(const struct scale *scale, uint64_t *states, size_t words, \
-                           const struct aggregate_updates *updates)                   \
-    {                                                                                 \
-        const struct aggregate_updates u = *updates;                                  \
-        for (size_t i = 0; i < u.count; i++) {                                        \
-            if (!add(scale, states + u.rows[i] * words, u.values ? u.values[i] : 0,   \
-                     u.increments ? u.increments[i] : 1))                             \
-                return false;                                                         \
-        }                                                                             \
-        return true;                                                                  \
+#define AGGREGATE_DEFINE_MANY(add)                                                  \
+    static bool add##_many(struct scale *scale, uint64_t *states, size_t words,     \
+                           const struct aggregate_updates *updates)                 \
+    {                                                                               \
+        const struct aggregate_updates u = *updates;                                \
+        for (size_t i = 0; i < u.count; i++) {                                      \
+            if (!add(scale, states + u.rows[i] * words, u.values ? u.values[i] : 0, \
+                     u.increments ? u.increments[i] : 1))                           \
+                return false;                                                       \
+        }                                                                           \
+        return true;                                                                \
     }
 
 #endif

@@ -56,7 +56,8 @@ static size_t page_start(const struct sketch *sketch, bool is_negative, uint32_t
     return (size_t)before * PAGE_BUCKETS;
 }
 
-static uint64_t *open_page(struct sketch *sketch, bool is_negative, uint32_t page)
+static uint64_t *open_page(struct scale *scale, struct sketch *sketch, bool is_negative,
+                           uint32_t page)
 {
     size_t start = page_start(sketch, is_negative, page);
 
@@ -64,6 +65,8 @@ static uint64_t *open_page(struct sketch *sketch, bool is_negative, uint32_t pag
         return sketch->counts + start;
 
     size_t end = page_start(sketch, true, 63);
+    if (!account_add(&scale->account, PAGE_BUCKETS * sizeof(uint64_t)))
+        return NULL;
     uint64_t *counts = realloc(sketch->counts, (end + PAGE_BUCKETS) * sizeof(*counts));
     if (!counts)
         return NULL;
@@ -81,14 +84,14 @@ static void widen(struct sketch *sketch, int64_t least, int64_t greatest, uint64
     sketch->samples += samples;
 }
 
-static inline bool add_sample(const struct scale *scale, uint64_t *state, int64_t value,
+static inline bool add_sample(struct scale *scale, uint64_t *state, int64_t value,
                               int64_t increment)
 {
     struct sketch *sketch = (struct sketch *)state;
     uint32_t bucket = bucket_of(value < 0 ? -(uint64_t)value : (uint64_t)value);
-    uint64_t *page = open_page(sketch, value < 0, bucket / PAGE_BUCKETS);
+    uint64_t *page = open_page(scale, sketch, value < 0, bucket / PAGE_BUCKETS);
 
-    (void)scale, (void)increment;
+    (void)increment;
     if (!page)
         return false;
     page[bucket % PAGE_BUCKETS]++;
@@ -98,12 +101,13 @@ static inline bool add_sample(const struct scale *scale, uint64_t *state, int64_
 
 AGGREGATE_DEFINE_MANY(add_sample)
 
-static bool merge_pages(struct sketch *into, const struct sketch *from, bool is_negative)
+static bool merge_pages(struct scale *scale, struct sketch *into, const struct sketch *from,
+                        bool is_negative)
 {
     for (uint64_t mask = from->masks[is_negative]; mask; mask &= mask - 1) {
         uint32_t number = (uint32_t)__builtin_ctzll(mask);
         const uint64_t *source = from->counts + page_start(from, is_negative, number);
-        uint64_t *page = open_page(into, is_negative, number);
+        uint64_t *page = open_page(scale, into, is_negative, number);
         if (!page)
             return false;
         for (int i = 0; i < PAGE_BUCKETS; i++)
@@ -112,14 +116,14 @@ static bool merge_pages(struct sketch *into, const struct sketch *from, bool is_
     return true;
 }
 
-static bool merge_sketches(uint64_t *into_state, const uint64_t *from_state)
+static bool merge_sketches(struct scale *scale, uint64_t *into_state, const uint64_t *from_state)
 {
     struct sketch *into = (struct sketch *)into_state;
     const struct sketch *from = (const struct sketch *)from_state;
 
     if (from->samples)
         widen(into, from->least, from->greatest, from->samples);
-    return merge_pages(into, from, false) && merge_pages(into, from, true);
+    return merge_pages(scale, into, from, false) && merge_pages(scale, into, from, true);
 }
 
 /* The middle of the bucket that holds the sample of this rank, counting from 1. */
@@ -159,9 +163,12 @@ static int64_t percentile(const uint64_t *state, const struct d_aggregation *def
     return (int64_t)MIN_OF(MAX_OF(value, sketch->least), sketch->greatest);
 }
 
-static void release_sketch(uint64_t *state)
+static void release_sketch(struct scale *scale, uint64_t *state)
 {
-    free(((struct sketch *)state)->counts);
+    struct sketch *sketch = (struct sketch *)state;
+
+    account_remove(&scale->account, page_start(sketch, true, 63) * sizeof(uint64_t));
+    free(sketch->counts);
 }
 
 enum {

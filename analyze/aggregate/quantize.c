@@ -14,9 +14,18 @@ static uint64_t magnitude(int64_t value)
 
 static bool allocate_buckets(struct scale *scale, size_t count)
 {
+    if (!account_add(&scale->account, count * sizeof(*scale->buckets)))
+        return false;
     scale->buckets = calloc(count, sizeof(*scale->buckets));
     scale->count = (uint32_t)count;
     return scale->buckets != NULL;
+}
+
+static inline bool add_to_bucket(struct scale *scale, uint64_t *state, uint32_t number,
+                                 int64_t increment)
+{
+    return counts_add((struct bucket_counts *)state, scale->count, number, (uint64_t)increment,
+                      &scale->account);
 }
 
 /* A scale that is the same on both sides of zero. `bounds` rise; the last bucket has no end. */
@@ -48,18 +57,15 @@ static bool make_power_scale(struct scale *scale, const struct d_aggregation *de
     return make_mirrored_scale(scale, bounds, POWER_COUNT);
 }
 
-static inline bool add_power(const struct scale *scale, uint64_t *state, int64_t value,
-                             int64_t increment)
+static inline bool add_power(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
-    (void)scale;
-    if (LIKELY(value >= 0)) {
-        /* The bit below the value makes 0 a case like any other. */
-        state[POWER_COUNT + 63 - __builtin_clzll((uint64_t)value << 1 | 1)] += (uint64_t)increment;
-    } else {
-        int bits = 64 - __builtin_clzll(magnitude(value));
-        state[POWER_COUNT - MIN_OF(bits, POWER_COUNT)] += (uint64_t)increment;
-    }
-    return true;
+    int number;
+
+    if (LIKELY(value >= 0)) /* The bit below the value makes 0 a case like any other. */
+        number = POWER_COUNT + 63 - __builtin_clzll((uint64_t)value << 1 | 1);
+    else
+        number = POWER_COUNT - MIN_OF(64 - __builtin_clzll(magnitude(value)), POWER_COUNT);
+    return add_to_bucket(scale, state, (uint32_t)number, increment);
 }
 
 static bool make_linear_scale(struct scale *scale, const struct d_aggregation *definition)
@@ -82,7 +88,7 @@ static bool make_linear_scale(struct scale *scale, const struct d_aggregation *d
     return true;
 }
 
-static inline bool add_linear(const struct scale *scale, uint64_t *state, int64_t value,
+static inline bool add_linear(struct scale *scale, uint64_t *state, int64_t value,
                               int64_t increment)
 {
     uint64_t number = 0;
@@ -91,8 +97,7 @@ static inline bool add_linear(const struct scale *scale, uint64_t *state, int64_
         uint64_t level = ((uint64_t)value - (uint64_t)scale->low) / (uint64_t)scale->step;
         number = 1 + MIN_OF(level, scale->count - 2);
     }
-    state[number] += (uint64_t)increment;
-    return true;
+    return add_to_bucket(scale, state, (uint32_t)number, increment);
 }
 
 /* Each magnitude starts at a power of the factor, and is cut at multiples of its step. */
@@ -122,24 +127,43 @@ static bool make_log_linear_scale(struct scale *scale, const struct d_aggregatio
     return ok;
 }
 
-static inline bool add_log_linear(const struct scale *scale, uint64_t *state, int64_t value,
+static inline bool add_log_linear(struct scale *scale, uint64_t *state, int64_t value,
                                   int64_t increment)
 {
     uint32_t number = 0;
 
     for (uint32_t left = scale->count; left > 1; left -= left / 2)
         number += scale->buckets[number + left / 2].low <= value ? left / 2 : 0;
-    state[number] += (uint64_t)increment;
-    return true;
+    return add_to_bucket(scale, state, number, increment);
 }
 
 AGGREGATE_DEFINE_MANY(add_power)
 AGGREGATE_DEFINE_MANY(add_linear)
 AGGREGATE_DEFINE_MANY(add_log_linear)
 
-const struct aggregate_function aggregate_quantize = {
-    .make_scale = make_power_scale, .add = add_power, .add_many = add_power_many};
-const struct aggregate_function aggregate_lquantize = {
-    .make_scale = make_linear_scale, .add = add_linear, .add_many = add_linear_many};
-const struct aggregate_function aggregate_llquantize = {
-    .make_scale = make_log_linear_scale, .add = add_log_linear, .add_many = add_log_linear_many};
+static bool merge_counts(struct scale *scale, uint64_t *into, const uint64_t *from)
+{
+    const struct bucket_counts *counts = (const struct bucket_counts *)from;
+
+    COUNTS_EACH(number, counts)
+        if (!add_to_bucket(scale, into, number, (int64_t)counts_get(counts, number)))
+            return false;
+    return true;
+}
+
+static void release_counts(struct scale *scale, uint64_t *state)
+{
+    counts_free((struct bucket_counts *)state, &scale->account);
+}
+
+#define DISTRIBUTION(make, add_one)                                                     \
+    {                                                                                   \
+        .words = sizeof(struct bucket_counts) / sizeof(uint64_t), .make_scale = (make), \
+        .add = (add_one), .add_many = add_one##_many, .merge = merge_counts,            \
+        .release = release_counts                                                       \
+    }
+
+const struct aggregate_function aggregate_quantize = DISTRIBUTION(make_power_scale, add_power);
+const struct aggregate_function aggregate_lquantize = DISTRIBUTION(make_linear_scale, add_linear);
+const struct aggregate_function aggregate_llquantize =
+    DISTRIBUTION(make_log_linear_scale, add_log_linear);

@@ -22,24 +22,21 @@ static void add_wide(uint64_t *words, unsigned __int128 more)
     words[1] = (uint64_t)(sum >> 64);
 }
 
-static inline bool add_count(const struct scale *scale, uint64_t *state, int64_t value,
-                             int64_t increment)
+static inline bool add_count(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
     (void)scale, (void)value, (void)increment;
     state[0]++;
     return true;
 }
 
-static inline bool add_sum(const struct scale *scale, uint64_t *state, int64_t value,
-                           int64_t increment)
+static inline bool add_sum(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
     (void)scale, (void)increment;
     state[0] += (uint64_t)value;
     return true;
 }
 
-static inline bool add_avg(const struct scale *scale, uint64_t *state, int64_t value,
-                           int64_t increment)
+static inline bool add_avg(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
     (void)scale, (void)increment;
     state[SAMPLES]++;
@@ -47,15 +44,14 @@ static inline bool add_avg(const struct scale *scale, uint64_t *state, int64_t v
     return true;
 }
 
-static inline bool add_stddev(const struct scale *scale, uint64_t *state, int64_t value,
+static inline bool add_stddev(struct scale *scale, uint64_t *state, int64_t value,
                               int64_t increment)
 {
     add_wide(state + SQUARES, (unsigned __int128)((__int128)value * value));
     return add_avg(scale, state, value, increment);
 }
 
-static inline bool add_min(const struct scale *scale, uint64_t *state, int64_t value,
-                           int64_t increment)
+static inline bool add_min(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
     (void)scale, (void)increment;
     if (value < (int64_t)state[EXTREME] || !state[SAMPLES])
@@ -64,8 +60,7 @@ static inline bool add_min(const struct scale *scale, uint64_t *state, int64_t v
     return true;
 }
 
-static inline bool add_max(const struct scale *scale, uint64_t *state, int64_t value,
-                           int64_t increment)
+static inline bool add_max(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
 {
     (void)scale, (void)increment;
     if (value > (int64_t)state[EXTREME] || !state[SAMPLES])
@@ -81,26 +76,30 @@ AGGREGATE_DEFINE_MANY(add_stddev)
 AGGREGATE_DEFINE_MANY(add_min)
 AGGREGATE_DEFINE_MANY(add_max)
 
-static bool merge_avg(uint64_t *into, const uint64_t *from)
+static bool merge_avg(struct scale *scale, uint64_t *into, const uint64_t *from)
 {
+    (void)scale;
     into[SAMPLES] += from[SAMPLES];
     add_wide(into + TOTAL, load_wide(from + TOTAL));
     return true;
 }
 
-static bool merge_stddev(uint64_t *into, const uint64_t *from)
+static bool merge_stddev(struct scale *scale, uint64_t *into, const uint64_t *from)
 {
+    (void)scale;
     add_wide(into + SQUARES, load_wide(from + SQUARES));
-    return merge_avg(into, from);
+    return merge_avg(scale, into, from);
 }
 
-static bool merge_min(uint64_t *into, const uint64_t *from)
+static bool merge_min(struct scale *scale, uint64_t *into, const uint64_t *from)
 {
+    (void)scale;
     return !from[SAMPLES] || add_min(NULL, into, (int64_t)from[EXTREME], 1);
 }
 
-static bool merge_max(uint64_t *into, const uint64_t *from)
+static bool merge_max(struct scale *scale, uint64_t *into, const uint64_t *from)
 {
+    (void)scale;
     return !from[SAMPLES] || add_max(NULL, into, (int64_t)from[EXTREME], 1);
 }
 

@@ -101,13 +101,16 @@ void aggregates_mark(const struct aggregates *set)
 size_t aggregates_size(const struct aggregates *set)
 {
     enum {
-        SKETCH_WORDS = 256, /* a guess at what a state points to */
-        NAME_WORDS = 16,    /* and at what a key does */
+        DISTRIBUTION_WORDS = 32, /* guesses at what a state points to */
+        SKETCH_WORDS = 256,
+        NAME_WORDS = 16, /* and at what a key does */
     };
     size_t words = 0;
 
     for (const struct aggregation *item = set->items; item < set->items + set->count; item++) {
-        size_t row_words = item->state_words + 2 + (item->function->release ? SKETCH_WORDS : 0);
+        size_t row_words = item->state_words + 2;
+        if (item->function->release)
+            row_words += item->scale.count ? DISTRIBUTION_WORDS : SKETCH_WORDS;
         for (uint32_t i = 0; i < item->key_count; i++)
             row_words += aggregate_key_is_name(item->definition->key_types[i]) ? NAME_WORDS : 1;
         words += item->row_count * row_words;

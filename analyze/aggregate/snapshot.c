@@ -48,13 +48,11 @@ static struct weight weigh(const struct aggregate_cell *cell)
     if (aggregation->function->value)
         return (struct weight){aggregation->function->value(cell->state, aggregation->definition),
                                0};
-    for (uint32_t i = 0; i < aggregation->scale.count; i++) {
-        if (cell->state[i] == 0)
-            continue;
-        int64_t value = representative(aggregation, i);
-        total += (unsigned __int128)((__int128)value * (int64_t)cell->state[i]);
+    COUNTS_EACH(i, aggregate_cell_counts(cell)) {
+        int64_t value = representative(aggregation, i), count = aggregate_cell_count(cell, i);
+        total += (unsigned __int128)((__int128)value * count);
         if (value == 0)
-            weight.zeros = (int64_t)cell->state[i];
+            weight.zeros = count;
     }
     weight.total = (__int128)total;
     return weight;
@@ -179,8 +177,9 @@ static struct aggregate_row *join(struct aggregate_snapshot *snapshot)
     for (size_t i = 0; i < width; i++)
         most += snapshot->columns[i]->row_count;
 
+    size_t row_size = sizeof(struct aggregate_row) + width * sizeof(struct aggregate_cell);
     struct aggregate_row *rows =
-        calloc(most, sizeof(*rows) + width * sizeof(struct aggregate_cell));
+        account_add(&snapshot->account, (uint64_t)most * row_size) ? calloc(most, row_size) : NULL;
     if (!rows)
         return NULL;
 
@@ -214,6 +213,7 @@ bool aggregate_snapshot_take(struct aggregate_snapshot *snapshot,
         .key_count = columns[0]->key_count,
         .columns = columns,
         .column_count = column_count,
+        .account.budget = names_budget(columns[0]->names),
     };
     struct order order = {
         .snapshot = snapshot,
@@ -233,6 +233,7 @@ bool aggregate_snapshot_take(struct aggregate_snapshot *snapshot,
 void aggregate_snapshot_free(struct aggregate_snapshot *snapshot)
 {
     free(snapshot->memory);
+    account_close(&snapshot->account);
     *snapshot = (struct aggregate_snapshot){0};
 }
 

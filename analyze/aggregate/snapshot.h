@@ -6,6 +6,7 @@
 #define ANALYZE_AGGREGATE_SNAPSHOT_H
 
 #include "analyze/aggregate/aggregate.h"
+#include "analyze/aggregate/counts.h"
 
 /* One aggregation's value for one key. */
 struct aggregate_cell {
@@ -27,6 +28,7 @@ struct aggregate_snapshot {
     const struct aggregate_row *rows;
     size_t row_count;
     void *memory;
+    struct account account;
 };
 
 /* Sorts as the aggsort options say. `columns` is not copied. */
@@ -72,10 +74,12 @@ struct aggregate_bucket {
 uint32_t aggregation_bucket_count(const struct aggregation *aggregation);
 struct aggregate_bucket aggregation_bucket(const struct aggregation *aggregation, uint32_t number);
 
-/* Before normalization. */
+/* Of a distribution, before normalization. Those of any other cell are empty. */
+const struct bucket_counts *aggregate_cell_counts(const struct aggregate_cell *cell);
+
 static inline int64_t aggregate_cell_count(const struct aggregate_cell *cell, uint32_t number)
 {
-    return cell->state ? (int64_t)cell->state[number] : 0;
+    return (int64_t)counts_get(aggregate_cell_counts(cell), number);
 }
 
 /* Normalized. */

@@ -73,6 +73,12 @@ static bool resize_words(uint64_t **words, size_t count)
     return resized != NULL;
 }
 
+static size_t row_size(const struct aggregation *aggregation)
+{
+    return (aggregation->key_count + aggregation->state_words) * sizeof(uint64_t) +
+           2 * sizeof(struct aggregate_slot);
+}
+
 static bool grow(struct aggregation *aggregation)
 {
     size_t capacity = MAX_OF((size_t)aggregation->row_capacity * 2, 1);
@@ -80,6 +86,8 @@ static bool grow(struct aggregation *aggregation)
     struct aggregate_slot *old_slots = aggregation->slots;
 
     if (capacity > MAX_ROWS ||
+        !account_add(&aggregation->scale.account,
+                     (capacity - aggregation->row_capacity) * row_size(aggregation)) ||
         !resize_words(&aggregation->keys, capacity * aggregation->key_count) ||
         !resize_words(&aggregation->states, capacity * aggregation->state_words))
         return false;
@@ -107,24 +115,26 @@ bool aggregation_init(struct aggregation *aggregation, const struct d_aggregatio
         .definition = definition,
         .function = function,
         .names = names,
+        .scale.account.budget = names_budget(names),
         .key_count = definition->key_count,
         .seed = hash_integer((uintptr_t)aggregation), /* varies, so no capture can aim to collide */
         .divisor = 1,
     };
     if (function->make_scale && !function->make_scale(&aggregation->scale, definition))
         return false;
-    aggregation->state_words = function->words + aggregation->scale.count;
+    aggregation->state_words = function->words;
     return grow(aggregation);
 }
 
 void aggregation_free(struct aggregation *aggregation)
 {
     for (uint32_t row = 0; row < aggregation->row_count && aggregation->function->release; row++)
-        aggregation->function->release(aggregation_state(aggregation, row));
+        aggregation->function->release(&aggregation->scale, aggregation_state(aggregation, row));
     free(aggregation->scale.buckets);
     free(aggregation->keys);
     free(aggregation->states);
     free(aggregation->slots);
+    account_close(&aggregation->scale.account);
 }
 
 static inline uint32_t probe(const struct aggregation *aggregation, const uint64_t *keys,
@@ -253,7 +263,7 @@ bool aggregation_merge_state(struct aggregation *aggregation, uint32_t row, cons
     uint64_t *into = aggregation_state(aggregation, row);
 
     if (aggregation->function->merge)
-        return aggregation->function->merge(into, state);
+        return aggregation->function->merge(&aggregation->scale, into, state);
     for (uint32_t i = 0; i < aggregation->state_words; i++)
         into[i] += state[i];
     return true;
@@ -298,9 +308,30 @@ void aggregation_clear(struct aggregation *aggregation)
     aggregation->resets++;
     for (uint32_t row = 0; row < aggregation->row_count; row++) {
         if (aggregation->function->release)
-            aggregation->function->release(aggregation_state(aggregation, row));
+            aggregation->function->release(&aggregation->scale,
+                                           aggregation_state(aggregation, row));
         memset(aggregation_state(aggregation, row), 0, aggregation->state_words * sizeof(uint64_t));
     }
+}
+
+/* A table that was large once must neither keep its memory nor make every later trunc() dear. */
+static void shrink(struct aggregation *aggregation, uint32_t likely_count)
+{
+    size_t capacity = aggregation->row_capacity;
+
+    while (capacity / 4 > likely_count)
+        capacity /= 2;
+    if (capacity == aggregation->row_capacity)
+        return;
+    account_remove(&aggregation->scale.account,
+                   (aggregation->row_capacity - capacity) * row_size(aggregation));
+    aggregation->row_capacity = (uint32_t)capacity;
+    /* Where a smaller block is refused, the larger one still serves. */
+    resize_words(&aggregation->keys, capacity * aggregation->key_count);
+    resize_words(&aggregation->states, capacity * aggregation->state_words);
+    struct aggregate_slot *slots = realloc(aggregation->slots, 2 * capacity * sizeof(*slots));
+    if (slots)
+        aggregation->slots = slots;
 }
 
 void aggregation_keep_rows(struct aggregation *aggregation, const bool *kept)
@@ -315,13 +346,12 @@ void aggregation_keep_rows(struct aggregation *aggregation, const bool *kept)
                     aggregation->state_words * sizeof(uint64_t));
             count++;
         } else if (aggregation->function->release) {
-            aggregation->function->release(aggregation_state(aggregation, row));
+            aggregation->function->release(&aggregation->scale,
+                                           aggregation_state(aggregation, row));
         }
     }
     aggregation->row_count = count;
-    /* A table that was large once must not make every later trunc() dear. */
-    while (aggregation->row_capacity / 4 > old_count)
-        aggregation->row_capacity /= 2;
+    shrink(aggregation, old_count);
     index_all_rows(aggregation);
 }
 

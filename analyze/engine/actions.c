@@ -180,6 +180,7 @@ static void perform_commit_or_discard(struct engine *engine, const struct action
         return;
     if (action->node->action == D_ACTION_COMMIT && !engine->is_muted)
         printer_commit(engine->setup.printer, held);
+    account_remove(&engine->account, held->capacity);
     speculations_end(&engine->speculations, action->words[0]);
 }
 
@@ -231,9 +232,11 @@ static bool hold_clause(struct engine *engine, uint64_t id)
         engine->text.size = 0;
         held = &engine->text;
     }
-    size_t before = held->size;
+    size_t before = held->size, old_capacity = held->capacity;
     if (!printer_hold_clause(engine->setup.printer, held, &engine->error))
         return false;
+    if (held != &engine->text && !account_change(&engine->account, old_capacity, held->capacity))
+        return error_no_memory(&engine->error);
     if (held->size > speculations->most_bytes) {
         held->size = before;
         speculations->drops++;

@@ -13,7 +13,7 @@ static bool prepare(struct engine *engine)
 {
     const struct d_program *program = engine->program;
     speculations_init(&engine->speculations, &program->options);
-    memory_init(&engine->memory, &program->options);
+    memory_init(&engine->memory, &program->options, &engine->account);
     engine->clauses =
         arena_array(&engine->arena, program->clause_count + 1, sizeof(*engine->clauses));
     if (!engine->clauses || !engine_probes_open(engine))
@@ -31,6 +31,7 @@ struct engine *engine_open(const struct engine_setup *setup, struct error *error
     engine->setup = *setup;
     engine->program = setup->program;
     engine->names = setup->names;
+    engine->account.budget = names_budget(setup->names);
     engine->string_size = (size_t)setup->program->options.values[D_OPTION_STRSIZE];
     engine->wall_offset = setup->info ? setup->info->wall_offset : 0;
     if (!prepare(engine)) {
@@ -57,6 +58,7 @@ void engine_close(struct engine *engine)
     VECTOR_FREE(&engine->recorded);
     arena_free(&engine->sample.bytes);
     arena_free(&engine->arena);
+    account_close(&engine->account);
     free(engine);
 }
 

@@ -50,6 +50,6 @@ void speculations_end(struct speculations *speculations, uint64_t id)
 {
     struct speculation *speculation = &speculations->all.items[id - 1];
     speculation->is_active = false;
-    speculation->held.size = 0;
+    buffer_free(&speculation->held);
     speculations->lowest_free = MIN_OF(speculations->lowest_free, id - 1);
 }

@@ -17,6 +17,7 @@
 #include "analyze/engine/subroutines/span.h"
 #include "analyze/print/printer.h"
 #include "base/arena.h"
+#include "base/budget.h"
 #include "base/map.h"
 
 /* A probe, with the code of all its clauses. */
@@ -100,7 +101,8 @@ struct engine {
     struct map literals; /* the words that code holds -> their address in memory, or 0 */
     size_t op_count;     /* in all compiled_probes */
     struct memory memory;
-    struct buffer text; /* where a string is put together */
+    struct account account; /* of all that the program makes the engine keep, but its names */
+    struct buffer text;     /* where a string is put together */
 
     VECTOR(const struct action *) recorded; /* by the clause under way */
     struct speculations speculations;

@@ -79,6 +79,19 @@ static void put_words(struct buffer *out, const uint64_t *words, size_t count)
     put_varint(out, count - next);
 }
 
+/* The same bytes as put_words() would make of the count of every bucket. */
+static void put_counts(struct buffer *out, const struct bucket_counts *counts, uint32_t count)
+{
+    uint32_t next = 0;
+    put_varint(out, count);
+    COUNTS_EACH(bucket, counts) {
+        put_varint(out, bucket - next);
+        put_varint(out, zigzag(counts_get(counts, bucket)));
+        next = bucket + 1;
+    }
+    put_varint(out, count - next);
+}
+
 static void put_row(struct writer *writer, const struct aggregation *aggregation, uint32_t row,
                     uint64_t *flat)
 {
@@ -91,7 +104,9 @@ static void put_row(struct writer *writer, const struct aggregation *aggregation
             put_varint(writer->out, zigzag(key));
     }
     const uint64_t *state = aggregation_state(aggregation, row);
-    if (aggregation->function->flatten)
+    if (aggregation->scale.count > 0)
+        put_counts(writer->out, (const struct bucket_counts *)state, aggregation->scale.count);
+    else if (aggregation->function->flatten)
         put_words(writer->out, flat, aggregation->function->flatten(state, flat));
     else
         put_words(writer->out, state, aggregation->state_words);
@@ -204,6 +219,26 @@ static size_t take_words(struct cursor *in, uint64_t *words, size_t most)
     return count;
 }
 
+static bool merge_counts(struct reader *reader, struct aggregation *aggregation,
+                         const uint64_t *keys)
+{
+    struct cursor *in = &reader->in;
+    struct scale *scale = &aggregation->scale;
+    if (take_varint(in) != scale->count || in->failed)
+        return cursor_fail(in);
+    uint32_t row = aggregation_find_row(aggregation, keys);
+    if (row == AGGREGATE_NO_ROW)
+        return lack_memory(reader);
+    struct bucket_counts *counts = (struct bucket_counts *)aggregation_state(aggregation, row);
+    for (size_t at = take_at_most(in, scale->count); at < scale->count && !in->failed;) {
+        if (!counts_add(counts, scale->count, (uint32_t)at++, unzigzag(take_varint(in)),
+                        &scale->account))
+            return lack_memory(reader);
+        at += take_at_most(in, scale->count - at);
+    }
+    return !in->failed;
+}
+
 /* `room` holds the keys, a state, and a flattened one. */
 static bool merge_row(struct reader *reader, struct aggregation *aggregation, uint64_t *room)
 {
@@ -212,6 +247,8 @@ static bool merge_row(struct reader *reader, struct aggregation *aggregation, ui
     uint64_t *flat = state + aggregation->state_words;
     for (uint32_t i = 0; i < aggregation->key_count; i++)
         keys[i] = take_key(reader, aggregation->definition->key_types[i]);
+    if (aggregation->scale.count > 0)
+        return merge_counts(reader, aggregation, keys);
     size_t count = take_words(&reader->in, flat, most_words(aggregation));
     if (reader->in.failed || !(function->unflatten ? function->unflatten(state, flat, count)
                                                    : count == aggregation->state_words))

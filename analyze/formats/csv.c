@@ -214,9 +214,7 @@ static void add_cell(struct print_context *context, const struct aggregate_snaps
         add_number(aggregate_cell_value(cell), true, out);
         buffer_add_char(out, '\n');
     }
-    for (uint32_t i = 0; i < bucket_count; i++) {
-        if (aggregate_cell_count(cell, i) == 0)
-            continue;
+    COUNTS_EACH(i, aggregate_cell_counts(cell)) {
         struct aggregate_bucket bucket = aggregation_bucket(cell->aggregation, i);
         add_keys(context, snapshot, keys, cell);
         add_number(bucket.low, bucket.low != INT64_MIN, out);

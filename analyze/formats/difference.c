@@ -6,32 +6,46 @@
 #include "analyze/formats/formats.h"
 #include "analyze/formats/values.h"
 
+#define WHOLE_ROW UINT32_MAX /* in place of a bucket */
 #define NUMBERS "%14s %14s %14s %9s"
 
 struct change {
     const struct result_table *table; /* one that has the row */
     uint32_t row;
-    const int64_t *before, *after; /* either may be NULL */
+    const struct result_value *before, *after; /* either may be NULL */
     double size;
     size_t position;
 };
 
 struct comparison {
-    const struct interner *labels;
+    const struct format_input *input;
     const struct result_table *before, *after;
     VECTOR(struct change) changes;
     struct buffer *out;
 };
 
-static int64_t before_value(const struct comparison *comparison, const struct change *change,
-                            uint32_t index)
+static int64_t number_of(const struct result_value *value, uint32_t bucket)
 {
-    return change->before ? result_scaled(comparison->before, change->before[index]) : 0;
+    return !value ? 0 : bucket == WHOLE_ROW ? value->number : result_count(value, bucket);
 }
 
-static int64_t after_value(const struct change *change, uint32_t index)
+static uint32_t next_bucket(const struct change *change, uint32_t from)
 {
-    return change->after ? change->after[index] : 0;
+    uint32_t before = change->before ? counts_next(&change->before->counts, from) : COUNTS_END;
+    uint32_t after = change->after ? counts_next(&change->after->counts, from) : COUNTS_END;
+
+    return MIN_OF(before, after);
+}
+
+static int64_t before_value(const struct comparison *comparison, const struct change *change,
+                            uint32_t bucket)
+{
+    return result_scaled(comparison->before, number_of(change->before, bucket));
+}
+
+static int64_t after_value(const struct change *change, uint32_t bucket)
+{
+    return number_of(change->after, bucket);
 }
 
 static bool add_changes(struct comparison *comparison, const struct result_table *table)
@@ -42,8 +56,8 @@ static bool add_changes(struct comparison *comparison, const struct result_table
                                 .position = comparison->changes.count};
         if (!table->is_present.items[row] || (table == comparison->before && change.after))
             continue;
-        change.size =
-            fabs((double)after_value(&change, 0) - (double)before_value(comparison, &change, 0));
+        change.size = fabs((double)after_value(&change, WHOLE_ROW) -
+                           (double)before_value(comparison, &change, WHOLE_ROW));
         if (!VECTOR_PUSH(&comparison->changes, change))
             return false;
     }
@@ -59,9 +73,9 @@ static int by_size(const void *left, const void *right)
 
 /* A count that is absent is 0, but an average that is absent is nothing. */
 static void add_numbers(const struct comparison *comparison, const struct change *change,
-                        uint32_t index)
+                        uint32_t bucket)
 {
-    int64_t before = before_value(comparison, change, index), after = after_value(change, index);
+    int64_t before = before_value(comparison, change, bucket), after = after_value(change, bucket);
     bool adds = result_adds_up(change->table->definition->function);
     char first[24] = "-", second[24] = "-", difference[24] = "-", share[32] = "";
 
@@ -94,7 +108,8 @@ static void add_keys(const struct comparison *comparison, const struct change *c
         for (uint32_t at = key.count; at-- > 0;) {
             if (are_stacks)
                 buffer_printf(comparison->out, "\n" NUMBERS "  ", "", "", "", "");
-            buffer_printf(comparison->out, "  %s", label_text(comparison->labels, key.labels[at]));
+            buffer_printf(comparison->out, "  %s",
+                          label_text(comparison->input->results->labels, key.labels[at]));
         }
     }
 }
@@ -111,14 +126,14 @@ static void add_bounds(const struct aggregate_bucket *bucket, struct buffer *out
 
 static void add_row(const struct comparison *comparison, const struct change *change)
 {
-    add_numbers(comparison, change, 0);
+    add_numbers(comparison, change, WHOLE_ROW);
     add_keys(comparison, change, false);
     add_keys(comparison, change, true);
     buffer_add_char(comparison->out, '\n');
-    for (uint32_t i = 0; i < change->table->bucket_count; i++) {
-        if (before_value(comparison, change, 1 + i) == 0 && after_value(change, 1 + i) == 0)
+    for (uint32_t i = 0; (i = next_bucket(change, i)) != COUNTS_END; i++) {
+        if (before_value(comparison, change, i) == 0 && after_value(change, i) == 0)
             continue;
-        add_numbers(comparison, change, 1 + i);
+        add_numbers(comparison, change, i);
         add_bounds(&change->table->buckets[i], comparison->out);
     }
 }
@@ -131,23 +146,30 @@ static void compare_tables(struct comparison *comparison)
     if (!add_changes(comparison, comparison->after) || !add_changes(comparison, comparison->before))
         out->failed = true;
     VECTOR_SORT(&comparison->changes, by_size);
-    buffer_printf(out, "%s@%s: %s()", out->size ? "\n" : "", definition->name,
+    buffer_printf(out, "@%s: %s()", definition->name,
                   aggregating_function_name(definition->function));
     if (comparison->before->scale != 1)
         buffer_printf(out, ", with BEFORE multiplied by %.4g", comparison->before->scale);
     buffer_printf(out, "\n" NUMBERS "%s\n", "BEFORE", "AFTER", "CHANGE", "%",
                   definition->key_count ? "  KEY" : "");
-    VECTOR_EACH(change, &comparison->changes)
+    VECTOR_EACH(change, &comparison->changes) {
         add_row(comparison, change);
+        format_drain(comparison->input, out);
+    }
     VECTOR_FREE(&comparison->changes);
 }
 
 void format_draw_difference(const struct format_input *input, struct buffer *out)
 {
+    const char *separator = "";
+
     for (uint32_t i = 0; i < input->results->table_count; i++) {
         const struct result_table *after = &input->results->tables[i];
         const struct result_table *before = results_counterpart(input->before, after);
-        if (before)
-            compare_tables(&(struct comparison){input->results->labels, before, after, {0}, out});
+        if (!before)
+            continue;
+        buffer_add_string(out, separator);
+        separator = "\n";
+        compare_tables(&(struct comparison){input, before, after, {0}, out});
     }
 }

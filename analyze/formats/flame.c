@@ -26,7 +26,7 @@ static const double NARROWEST_WITH_TEXT = 1.5;
 struct drawing {
     const struct tree *tree;
     const struct flame_options *options;
-    double whole, too_narrow;
+    double whole;
     struct buffer *out;
 };
 
@@ -45,35 +45,6 @@ const char *flame_script(void)
     return flame_js;
 }
 
-/* In a comparison both sides count, so that what has vanished can still be seen. */
-static double width_of(const struct tree_node *node)
-{
-    return (double)node->total[TREE_AFTER] + (double)node->total[TREE_BEFORE];
-}
-
-static int widest_first(const void *left, const void *right)
-{
-    return COMPARE(*(const double *)right, *(const double *)left);
-}
-
-static bool choose_cutoff(struct drawing *drawing)
-{
-    size_t count = drawing->tree->nodes.count;
-
-    if (count <= drawing->options->most_frames)
-        return true;
-
-    double *widths = calloc(count, sizeof *widths);
-    if (!widths)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        widths[i] = width_of(&drawing->tree->nodes.items[i]);
-    qsort(widths, count, sizeof *widths, widest_first);
-    drawing->too_narrow = widths[drawing->options->most_frames];
-    free(widths);
-    return true;
-}
-
 static void add_text(const char *text, struct buffer *out)
 {
     size_t size = strnlen(text, LONGEST_NAME);
@@ -86,7 +57,7 @@ static void add_text(const char *text, struct buffer *out)
 
 static void add_change_color(const struct tree_node *node, struct buffer *out)
 {
-    double before = (double)node->total[TREE_BEFORE], after = (double)node->total[TREE_AFTER];
+    double before = (double)node->total[PATH_BEFORE], after = (double)node->total[PATH_AFTER];
     double change = (after - before) / fmax(fmax(before, after), 1);
 
     buffer_printf(out, "hsl(%d,%.0f%%,%.0f%%)", change > 0 ? 4 : 214, 85 * sqrt(fabs(change)),
@@ -114,15 +85,15 @@ static void add_kind_color(enum label_kind kind, const char *name, struct buffer
 
 static void add_amounts(const struct drawing *drawing, const struct tree_node *node)
 {
-    int64_t before = node->total[TREE_BEFORE], after = node->total[TREE_AFTER];
+    int64_t before = node->total[PATH_BEFORE], after = node->total[PATH_AFTER];
     const char *unit = drawing->options->unit;
 
     if (drawing->options->is_time)
         buffer_printf(drawing->out, "%s, %.2f%%", units_duration_text((uint64_t)after).text,
-                      100 * width_of(node) / drawing->whole);
+                      100 * tree_width(node) / drawing->whole);
     else if (!drawing->tree->compares)
         buffer_printf(drawing->out, "%" PRId64 "%s%s, %.2f%%", after, unit[0] ? " " : "", unit,
-                      100 * width_of(node) / drawing->whole);
+                      100 * tree_width(node) / drawing->whole);
     else if (before == 0)
         buffer_printf(drawing->out, "0 before, %" PRId64 " after, new", after);
     else
@@ -133,7 +104,7 @@ static void add_amounts(const struct drawing *drawing, const struct tree_node *n
 static void write_frame(const struct drawing *drawing, const struct tree_node *node, double left)
 {
     const char *name = label_text(drawing->tree->labels, node->label);
-    double width = node->depth == 0 ? 100 : 100 * width_of(node) / drawing->whole;
+    double width = node->depth == 0 ? 100 : 100 * tree_width(node) / drawing->whole;
     struct buffer *out = drawing->out;
 
     buffer_printf(out, "<svg x=\"%.9g%%\" y=\"%" PRIu32 "\" width=\"%.6g%%\" height=\"%d\"><title>",
@@ -165,17 +136,16 @@ static bool write_frames(const struct drawing *drawing)
     while (ok && visits.count > 0) {
         struct visit visit = visits.items[--visits.count];
         const struct tree_node *node = &tree->nodes.items[visit.node];
-        const uint32_t *children = tree->order + node->first_child;
         write_frame(drawing, node, visit.left);
 
         double left = visit.left;
         for (uint32_t i = 0; i < node->child_count; i++)
-            left += width_of(&tree->nodes.items[children[i]]);
+            left += tree_width(&tree->nodes.items[node->first_child + i]);
         for (uint32_t i = node->child_count; ok && i-- > 0;) {
-            double width = width_of(&tree->nodes.items[children[i]]);
+            double width = tree_width(&tree->nodes.items[node->first_child + i]);
             left = fmax(left - width, 0);
-            ok = width <= drawing->too_narrow ||
-                 VECTOR_PUSH(&visits, (struct visit){children[i], left});
+            ok = width <= drawing->tree->too_narrow ||
+                 VECTOR_PUSH(&visits, (struct visit){node->first_child + i, left});
         }
     }
     VECTOR_FREE(&visits);
@@ -187,7 +157,7 @@ static uint32_t row_count(const struct drawing *drawing)
     uint32_t depth = 0;
 
     VECTOR_EACH(node, &drawing->tree->nodes)
-        if (width_of(node) > drawing->too_narrow)
+        if (tree_width(node) > drawing->tree->too_narrow)
             depth = MAX_OF(depth, node->depth);
     return depth + 1;
 }
@@ -203,17 +173,15 @@ static void write_bar(const struct drawing *drawing)
                                ? "Red has grown and blue has shrunk. Width is before plus after."
                                : "Orange is user code, blue the kernel, green generated code.");
     buffer_add_string(out, " Click a frame to zoom.");
-    if (drawing->too_narrow > 0)
+    if (drawing->tree->too_narrow > 0)
         buffer_add_string(out, " The narrowest frames are left out.");
     buffer_add_string(out, "</text>\n");
 }
 
 void flame_write(const struct tree *tree, const struct flame_options *options, struct buffer *out)
 {
-    struct drawing drawing = {tree, options, fmax(width_of(tree->nodes.items), 1), 0, out};
+    struct drawing drawing = {tree, options, fmax(tree_width(tree->nodes.items), 1), out};
 
-    if (!choose_cutoff(&drawing))
-        out->failed = true;
     buffer_printf(out,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" width=\"100%%\" "
                   "height=\"%" PRIu32 "\">\n",
@@ -237,11 +205,8 @@ void format_draw_flame_graph(const struct format_input *input, struct buffer *ou
 {
     struct tree tree;
 
-    if (tree_build(&tree, input->results, input->before))
-        flame_write(
-            &tree,
-            &(struct flame_options){input->title, "", MOST_FRAMES_ALONE, .stands_alone = true},
-            out);
+    if (tree_build(&tree, input->results, input->before, MOST_FRAMES_ALONE))
+        flame_write(&tree, &(struct flame_options){input->title, "", .stands_alone = true}, out);
     else
         out->failed = true;
     if (tree.negative_count > 0)

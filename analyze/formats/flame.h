@@ -6,7 +6,6 @@
 
 struct flame_options {
     const char *title, *unit; /* plain text; either may be "" */
-    size_t most_frames;       /* the narrowest are left out to keep to this */
     bool is_time;             /* amounts are nanoseconds */
     bool stands_alone;        /* so it carries the style and the script */
 };

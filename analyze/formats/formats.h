@@ -15,7 +15,17 @@ struct format_input {
     const struct results *before; /* what they are compared with, on the same labels; or NULL */
     const char *title;
     const struct notes *notes;
+    /* Writes and empties the drawing so far. After a failure it only empties it. */
+    void (*write)(void *context, struct buffer *out);
+    void *context;
 };
+
+/* A drawing that may be far larger than its results calls this between lines. */
+static inline void format_drain(const struct format_input *input, struct buffer *out)
+{
+    if (out->size >= 1 << 16)
+        input->write(input->context, out);
+}
 
 struct analyze_format {
     const char *name;

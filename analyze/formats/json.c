@@ -45,9 +45,7 @@ static void add_buckets(const struct aggregate_cell *cell, struct buffer *out)
     const char *separator = "";
 
     buffer_add_string(out, ",\"buckets\":[");
-    for (uint32_t i = 0; i < aggregation_bucket_count(cell->aggregation); i++) {
-        if (aggregate_cell_count(cell, i) == 0)
-            continue;
+    COUNTS_EACH(i, aggregate_cell_counts(cell)) {
         struct aggregate_bucket bucket = aggregation_bucket(cell->aggregation, i);
         buffer_add_string(out, separator);
         add_number("{\"count\":", aggregate_cell_shown_count(cell, i), out);

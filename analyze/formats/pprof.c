@@ -3,7 +3,8 @@
  * with one location; both take the label's number plus 1 as their id.
  */
 #include "analyze/formats/formats.h"
-#include "analyze/formats/tree.h"
+#include "analyze/formats/paths.h"
+#include "base/map.h"
 
 /* Field numbers. */
 enum {
@@ -132,8 +133,9 @@ static bool write_sample(struct profile *profile, const struct result_table *tab
     take_message(&profile->message, SAMPLE_LOCATIONS, &profile->inner);
     for (uint32_t i = 0; i < results->table_count; i++)
         if (result_is_total(results->tables[i].definition->function))
-            add_varint(&profile->inner,
-                       &results->tables[i] == table ? (uint64_t)result_values(table, row)[0] : 0);
+            add_varint(&profile->inner, &results->tables[i] == table
+                                            ? (uint64_t)result_value(table, row)->number
+                                            : 0);
     take_message(&profile->message, SAMPLE_VALUES, &profile->inner);
     take_message(profile->out, PROFILE_SAMPLE, &profile->message);
     return true;

@@ -6,6 +6,10 @@
 #include "base/escape.h"
 #include "base/map.h"
 
+enum {
+    ROW_OVERHEAD = 96 /* bytes for its entries in `rows`, `values` and `latest` */
+};
+
 /* One aggregation being copied. Words may be collected between two showings, so this is not kept.
  */
 struct showing {
@@ -95,6 +99,7 @@ static bool push_key(struct showing *showing, const struct d_type *type, uint64_
            push(showing, take_label(showing, d_type_is_scalar(type) ? LABEL_NUMBER : LABEL_TEXT));
 }
 
+/* Adds to `latest` the row and its value, then each bucket in use with its count, then -1. */
 static bool keep_cell(struct showing *showing, const uint64_t *keys,
                       const struct aggregate_cell *cell)
 {
@@ -107,33 +112,49 @@ static bool keep_cell(struct showing *showing, const uint64_t *keys,
     if (!push(showing, 0)) /* so that there are bytes to intern, even without keys */
         return false;
 
-    uint32_t row =
-        interner_add(&table->rows, showing->key.items, showing->key.count * sizeof(uint32_t));
-    bool ok = row != INTERNER_NONE && VECTOR_PUSH(&table->latest, row) &&
-              VECTOR_PUSH(&table->latest, aggregate_cell_value(cell));
-    for (uint32_t i = 0; ok && i < table->bucket_count; i++)
-        ok = VECTOR_PUSH(&table->latest, aggregate_cell_shown_count(cell, i));
-    return ok;
+    size_t size = showing->key.count * sizeof(uint32_t), known = table->rows.entries.count;
+    uint32_t row = interner_add(&table->rows, showing->key.items, size);
+    if (row == INTERNER_NONE ||
+        (row == known && !account_add(&table->account, size + ROW_OVERHEAD)) ||
+        !VECTOR_PUSH(&table->latest, row) ||
+        !VECTOR_PUSH(&table->latest, aggregate_cell_value(cell)))
+        return false;
+    COUNTS_EACH(bucket, aggregate_cell_counts(cell))
+        if (!VECTOR_PUSH(&table->latest, bucket) ||
+            !VECTOR_PUSH(&table->latest, aggregate_cell_shown_count(cell, bucket)))
+            return false;
+    return VECTOR_PUSH(&table->latest, -1);
+}
+
+static bool add_count(struct result_table *table, struct result_value *value, uint32_t bucket,
+                      int64_t count)
+{
+    int64_t old = result_count(value, bucket);
+
+    return counts_add(&value->counts, table->bucket_count, bucket,
+                      (uint64_t)result_add(old, count) - (uint64_t)old, &table->account);
 }
 
 static bool settle(struct result_table *table)
 {
-    size_t width = 1 + table->bucket_count, row_count = table->rows.entries.count;
+    size_t row_count = table->rows.entries.count;
     bool adds = result_adds_up(table->definition->function);
 
-    if (!VECTOR_RESERVE(&table->values, row_count * width) ||
+    if (!VECTOR_RESERVE(&table->values, row_count) ||
         !VECTOR_RESERVE(&table->is_present, row_count))
         return false;
-    while (table->values.count < row_count * width)
-        table->values.items[table->values.count++] = 0;
-    while (table->is_present.count < row_count)
+    while (table->values.count < row_count) {
+        table->values.items[table->values.count++] = (struct result_value){0};
         table->is_present.items[table->is_present.count++] = false;
-    for (size_t at = 0; at + width < table->latest.count; at += 1 + width) {
-        const int64_t *shown = table->latest.items + at;
-        int64_t *values = table->values.items + (size_t)shown[0] * width;
-        table->is_present.items[shown[0]] = true;
-        for (size_t i = 0; i < width; i++)
-            values[i] = result_add(adds ? values[i] : 0, shown[1 + i]);
+    }
+    for (size_t at = 0; at < table->latest.count; at++) {
+        const int64_t *shown = table->latest.items;
+        struct result_value *value = &table->values.items[shown[at]];
+        table->is_present.items[shown[at]] = true;
+        value->number = result_add(adds ? value->number : 0, shown[at + 1]);
+        for (at += 2; shown[at] >= 0; at += 2)
+            if (!add_count(table, value, (uint32_t)shown[at], shown[at + 1]))
+                return false;
     }
     table->latest.count = 0;
     return true;
@@ -165,12 +186,17 @@ static bool keep_column(struct results *results, const struct aggregate_snapshot
         .snapshot = snapshot,
         .table = &results->tables[aggregation_definition(aggregation)->index],
     };
+    /* The results outlive the budget, so they use it only here, and never give anything back. */
+    showing.table->account.budget = names_budget(snapshot->names);
     bool ok = begin_showing(showing.table, aggregation);
 
     for (size_t i = 0; ok && i < snapshot->row_count; i++) {
         const struct aggregate_row *row = aggregate_snapshot_row(snapshot, i);
         ok = !row->cells[column].state || keep_cell(&showing, row->keys, &row->cells[column]);
     }
+    showing.table->account.budget = NULL;
+    if (!ok) /* it may end in half a row */
+        showing.table->latest.count = 0;
     map_free(&showing.frame_labels);
     VECTOR_FREE(&showing.key);
     buffer_free(&showing.text);
@@ -189,9 +215,11 @@ static bool finish(struct print_context *context, struct error *error)
 {
     struct results *results = context->owner;
 
-    for (uint32_t i = 0; i < results->table_count; i++)
+    for (uint32_t i = 0; i < results->table_count; i++) {
         if (!settle(&results->tables[i]))
             return error_no_memory(error);
+        VECTOR_FREE(&results->tables[i].latest);
+    }
     return true;
 }
 
@@ -218,6 +246,8 @@ void results_close(struct results *results)
         struct result_table *table = &results->tables[i];
         free(table->buckets);
         interner_free(&table->rows);
+        VECTOR_EACH(value, &table->values)
+            counts_free(&value->counts, &table->account);
         VECTOR_FREE(&table->values);
         VECTOR_FREE(&table->is_present);
         VECTOR_FREE(&table->latest);
@@ -263,15 +293,15 @@ struct result_key result_key(const struct result_table *table, uint32_t row, uin
     return (struct result_key){at + 1, at[0]};
 }
 
-const int64_t *result_lookup(const struct result_table *table, const struct result_table *other,
-                             uint32_t row)
+const struct result_value *result_lookup(const struct result_table *table,
+                                         const struct result_table *other, uint32_t row)
 {
     const struct interned *keys = &other->rows.entries.items[row];
     uint32_t found = interner_find(&table->rows, keys->bytes, keys->size);
 
     if (found == INTERNER_NONE || !table->is_present.items[found])
         return NULL;
-    return result_values(table, found);
+    return result_value(table, found);
 }
 
 int64_t result_scaled(const struct result_table *table, int64_t value)

@@ -8,6 +8,7 @@
 #ifndef ANALYZE_FORMATS_RESULTS_H
 #define ANALYZE_FORMATS_RESULTS_H
 
+#include "analyze/aggregate/counts.h"
 #include "analyze/print/style.h"
 #include "base/interner.h"
 
@@ -39,16 +40,22 @@ struct result_key {
     uint32_t count;
 };
 
+struct result_value {
+    int64_t number; /* of a distribution: the total of its counts */
+    struct bucket_counts counts;
+};
+
 struct result_table {
     const struct d_aggregation *definition;
     struct aggregate_bucket *buckets;
     uint32_t bucket_count;
     double scale; /* what a comparison multiplies its values by; 1 at first */
 
-    struct interner rows;    /* for each key, a count and then that many labels */
-    VECTOR(int64_t) values;  /* for each row, its value and then its buckets' counts */
-    VECTOR(bool) is_present; /* a row may have been shown and then truncated away */
-    VECTOR(int64_t) latest;  /* the last showing, not yet in `values`: row numbers and values */
+    struct interner rows;               /* for each key, a count and then that many labels */
+    VECTOR(struct result_value) values; /* by row */
+    VECTOR(bool) is_present;            /* a row may have been shown and then truncated away */
+    VECTOR(int64_t) latest;             /* the last showing, not yet in `values`; see keep_cell() */
+    struct account account;
     uint64_t resets;
 };
 
@@ -77,16 +84,22 @@ static inline uint32_t result_row_count(const struct result_table *table)
     return (uint32_t)table->is_present.count;
 }
 
-static inline const int64_t *result_values(const struct result_table *table, uint32_t row)
+static inline const struct result_value *result_value(const struct result_table *table,
+                                                      uint32_t row)
 {
-    return table->values.items + (size_t)row * (1 + table->bucket_count);
+    return &table->values.items[row];
+}
+
+static inline int64_t result_count(const struct result_value *value, uint32_t bucket)
+{
+    return (int64_t)counts_get(&value->counts, bucket);
 }
 
 struct result_key result_key(const struct result_table *table, uint32_t row, uint32_t index);
 
-/* The values that `table` has for the keys of a row of `other`, or NULL. */
-const int64_t *result_lookup(const struct result_table *table, const struct result_table *other,
-                             uint32_t row);
+/* The value that `table` has for the keys of a row of `other`, or NULL. */
+const struct result_value *result_lookup(const struct result_table *table,
+                                         const struct result_table *other, uint32_t row);
 
 static inline bool result_is_total(enum d_aggregating_function function)
 {

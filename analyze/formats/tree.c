@@ -1,177 +1,100 @@
+/*
+ * A node is a run of the sorted paths, and its children split the run by the next label. A heap
+ * holds the greatest widths so far. Once it is full, a node that is no wider than the least of them
+ * cannot be drawn, and nor can its children, which are therefore never made.
+ */
 #include "analyze/formats/tree.h"
 
-static bool path_add_text(struct label_path *path, struct interner *labels, const char *text)
-{
-    uint32_t label = label_add(labels, LABEL_TEXT, text, strlen(text));
+#include "base/heap.h"
 
-    return label != INTERNER_NONE && VECTOR_PUSH(&path->labels, label);
-}
-
-static int rank(const struct d_type *type)
-{
-    return type->kind == D_TYPE_STACK ? 2 : type->kind == D_TYPE_USER_STACK;
-}
-
-static bool path_add_key(struct label_path *path, struct interner *labels, struct result_key key)
-{
-    for (uint32_t i = 0; i < key.count; i++)
-        if (label_text(labels, key.labels[i])[0] ? !VECTOR_PUSH(&path->labels, key.labels[i])
-                                                 : !path_add_text(path, labels, "[empty]"))
-            return false;
-    return true;
-}
-
-bool path_add_row(struct label_path *path, struct interner *labels,
-                  const struct result_table *table, uint32_t row)
-{
-    const struct d_aggregation *definition = table->definition;
-    size_t start = path->labels.count;
-
-    for (int wanted = 0; wanted <= 2; wanted++)
-        for (uint32_t i = 0; i < definition->key_count; i++)
-            if (rank(definition->key_types[i]) == wanted &&
-                !path_add_key(path, labels, result_key(table, row, i)))
-                return false;
-    return path->labels.count > start || path_add_text(path, labels, "[empty]");
-}
-
-/* 0 when memory runs out. */
-static uint32_t child_of(struct tree *tree, uint32_t parent, uint32_t label)
-{
-    struct map_entry *entry = map_insert(&tree->children, (uint64_t)parent << 32 | label);
-    struct tree_node node = {label, parent, .depth = tree->nodes.items[parent].depth + 1};
-
-    if (entry && entry->number == 0 && tree->nodes.count < UINT32_MAX &&
-        VECTOR_PUSH(&tree->nodes, node))
-        entry->number = tree->nodes.count - 1;
-    return entry ? (uint32_t)entry->number : 0;
-}
-
-static bool add_path(struct tree *tree, const struct label_path *path, enum tree_side side,
-                     int64_t value)
-{
-    uint32_t number = 0;
-
-    VECTOR_EACH(label, &path->labels)
-        if ((number = child_of(tree, number, *label)) == 0)
-            return false;
-
-    struct tree_node *node = &tree->nodes.items[number];
-    node->self[side] = result_add(node->self[side], value);
-    node->ends_row = true;
-    return true;
-}
-
-static bool add_table(struct tree *tree, struct interner *labels, const struct result_table *table,
-                      enum tree_side side, bool is_named)
-{
-    struct label_path path = {0};
-    struct buffer name = {0};
-
-    buffer_printf(&name, "@%s", table->definition->name);
-    bool ok = !is_named || (path_add_text(&path, labels, buffer_text(&name)) && !name.failed);
-    for (uint32_t row = 0; ok && row < result_row_count(table); row++) {
-        path.labels.count = is_named;
-        ok = !table->is_present.items[row] ||
-             (path_add_row(&path, labels, table, row) &&
-              add_path(tree, &path, side, result_scaled(table, result_values(table, row)[0])));
-    }
-    VECTOR_FREE(&path.labels);
-    buffer_free(&name);
-    return ok;
-}
-
-static bool is_drawn(const struct result_table *table, const struct results *before)
-{
-    return result_is_total(table->definition->function) &&
-           (!before || results_counterpart(before, table));
-}
-
-static bool add_tables(struct tree *tree, const struct results *results,
-                       const struct results *before)
-{
-    const struct result_table *end = results->tables + results->table_count;
-    size_t count = 0;
-
-    for (const struct result_table *table = results->tables; table < end; table++)
-        count += is_drawn(table, before);
-    for (const struct result_table *table = results->tables; table < end; table++) {
-        if (!is_drawn(table, before))
-            continue;
-        if (!add_table(tree, results->labels, table, TREE_AFTER, count > 1) ||
-            (before && !add_table(tree, results->labels, results_counterpart(before, table),
-                                  TREE_BEFORE, count > 1)))
-            return false;
-    }
-    return true;
-}
-
-static void add_totals(struct tree *tree)
-{
-    for (size_t i = tree->nodes.count; i-- > 1;) {
-        struct tree_node *node = &tree->nodes.items[i], *parent = &tree->nodes.items[node->parent];
-        for (int side = TREE_AFTER; side <= TREE_BEFORE; side++) {
-            tree->negative_count += node->self[side] < 0;
-            node->total[side] = result_add(node->total[side], MAX_OF(node->self[side], 0));
-            parent->total[side] = result_add(parent->total[side], node->total[side]);
-        }
-    }
-}
-
-struct place {
-    const char *name;
-    uint32_t parent, node;
+struct builder {
+    struct tree *tree;
+    struct paths paths;
+    VECTOR(double) widths;
+    size_t most_nodes;
 };
 
-static int by_parent_and_name(const void *left, const void *right)
+static bool is_narrower(const double *a, const double *b)
 {
-    const struct place *a = left, *b = right;
-
-    if (a->parent != b->parent)
-        return COMPARE(a->parent, b->parent);
-    int order = strcmp(a->name, b->name);
-    return order ? order : COMPARE(a->node, b->node);
+    return *a < *b;
 }
 
-static bool order_children(struct tree *tree)
-{
-    uint32_t count = (uint32_t)tree->nodes.count - 1;
-    struct place *places = calloc((size_t)count + 1, sizeof *places);
+HEAP_DEFINE(widths, double, is_narrower)
 
-    if (!places || !(tree->order = calloc((size_t)count + 1, sizeof *tree->order))) {
-        free(places);
-        return false;
+static bool note_width(struct builder *builder, double width)
+{
+    size_t full = builder->most_nodes + 1;
+
+    if (builder->widths.count < full) {
+        if (!VECTOR_PUSH(&builder->widths, width))
+            return false;
+        if (builder->widths.count < full)
+            return true;
+        widths_build(builder->widths.items, full);
+    } else if (width > builder->tree->too_narrow) {
+        builder->widths.items[0] = width;
+        widths_sift_down(builder->widths.items, full, 0);
     }
-    for (uint32_t i = 0; i < count; i++) {
-        const struct tree_node *node = &tree->nodes.items[i + 1];
-        places[i] = (struct place){label_text(tree->labels, node->label), node->parent, i + 1};
-    }
-    qsort(places, count, sizeof *places, by_parent_and_name);
-    for (uint32_t i = 0; i < count; i++) {
-        struct tree_node *parent = &tree->nodes.items[places[i].parent];
-        tree->order[i] = places[i].node;
-        if (parent->child_count++ == 0)
-            parent->first_child = i;
-    }
-    free(places);
+    builder->tree->too_narrow = builder->widths.items[0];
     return true;
 }
 
-bool tree_build(struct tree *tree, const struct results *results, const struct results *before)
+static bool add_node(struct builder *builder, struct tree_node node)
 {
-    struct tree_node root = {.label = label_add(results->labels, LABEL_TEXT, "all", strlen("all"))};
+    for (uint32_t i = 0; i < node.path_count; i++) {
+        const struct path *path = &builder->paths.all.items[node.first_path + i];
+        for (int side = PATH_AFTER; side <= PATH_BEFORE; side++)
+            node.total[side] = result_add(node.total[side], MAX_OF(path->values[side], 0));
+    }
+    return builder->tree->nodes.count < UINT32_MAX && VECTOR_PUSH(&builder->tree->nodes, node) &&
+           note_width(builder, tree_width(&node));
+}
+
+static bool add_children(struct builder *builder, size_t number)
+{
+    struct tree *tree = builder->tree;
+    const struct tree_node parent = tree->nodes.items[number];
+    const struct path *paths = builder->paths.all.items;
+    uint32_t at = parent.first_path, end = at + parent.path_count;
+    uint32_t first_child = (uint32_t)tree->nodes.count;
+
+    if (at < end && paths[at].length == parent.depth)
+        at++;
+    while (at < end) {
+        struct tree_node child = {paths[at].labels[parent.depth], parent.depth + 1,
+                                  .first_path = at};
+        while (at < end && paths[at].labels[parent.depth] == child.label)
+            at++;
+        child.path_count = at - child.first_path;
+        if (!add_node(builder, child))
+            return false;
+    }
+    tree->nodes.items[number].first_child = first_child;
+    tree->nodes.items[number].child_count = (uint32_t)tree->nodes.count - first_child;
+    return true;
+}
+
+bool tree_build(struct tree *tree, const struct results *results, const struct results *before,
+                size_t most_nodes)
+{
+    struct builder builder = {.tree = tree, .most_nodes = most_nodes};
+    uint32_t label = label_add(results->labels, LABEL_TEXT, "all", strlen("all"));
 
     *tree = (struct tree){.labels = results->labels, .compares = before != NULL};
-    if (root.label == INTERNER_NONE || !VECTOR_PUSH(&tree->nodes, root) ||
-        !add_tables(tree, results, before))
-        return false;
-    add_totals(tree);
-    return order_children(tree);
+    bool ok = label != INTERNER_NONE && paths_collect(&builder.paths, results, before) &&
+              add_node(&builder,
+                       (struct tree_node){label, .path_count = (uint32_t)builder.paths.all.count});
+    for (size_t i = 0; ok && i < tree->nodes.count; i++)
+        ok = tree_width(&tree->nodes.items[i]) <= tree->too_narrow || add_children(&builder, i);
+    VECTOR_EACH(path, &builder.paths.all)
+        tree->negative_count +=
+            (size_t)(path->values[PATH_AFTER] < 0) + (path->values[PATH_BEFORE] < 0);
+    paths_free(&builder.paths);
+    VECTOR_FREE(&builder.widths);
+    return ok;
 }
 
 void tree_free(struct tree *tree)
 {
     VECTOR_FREE(&tree->nodes);
-    free(tree->order);
-    map_free(&tree->children);
 }

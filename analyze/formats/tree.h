@@ -1,44 +1,36 @@
-/*
- * The rows of count() and sum() as paths from a root: plain keys first, then user stacks, then
- * kernel stacks, each from its outermost frame.
- */
+/* The paths of count() and sum() as a tree, of which only the widest part is built. */
 #ifndef ANALYZE_FORMATS_TREE_H
 #define ANALYZE_FORMATS_TREE_H
 
-#include "analyze/formats/results.h"
-#include "base/map.h"
-
-struct label_path {
-    VECTOR(uint32_t) labels;
-};
-
-/* Appends a row's path, which is never empty. False when memory runs out. */
-bool path_add_row(struct label_path *path, struct interner *labels,
-                  const struct result_table *table, uint32_t row);
-
-enum tree_side {
-    TREE_AFTER, /* the only side, unless two captures are compared */
-    TREE_BEFORE,
-};
+#include "analyze/formats/paths.h"
 
 struct tree_node {
-    uint32_t label, parent, depth;
-    uint32_t first_child, child_count; /* in `order` */
-    int64_t self[2], total[2];         /* by side */
-    bool ends_row;
+    uint32_t label, depth;
+    uint32_t first_child, child_count; /* they follow each other, by name */
+    uint32_t first_path, path_count;   /* those that lead through it or end in it */
+    int64_t total[2];                  /* by side */
 };
 
 struct tree {
     const struct interner *labels;
     VECTOR(struct tree_node) nodes; /* the root is 0, and a parent comes before its children */
-    uint32_t *order;                /* nodes by parent and then by name */
-    struct map children;
+    double too_narrow; /* a node this wide or less is not to be drawn, and may lack its children */
     bool compares;
-    size_t negative_count; /* of rows that are in `self`, and not in `total` */
+    size_t negative_count; /* of rows that are not in `total` */
 };
 
-/* `before` may be NULL. False when memory runs out. Free the tree either way. */
-bool tree_build(struct tree *tree, const struct results *results, const struct results *before);
+/* In a comparison both sides count, so that what has vanished can still be seen. */
+static inline double tree_width(const struct tree_node *node)
+{
+    return (double)node->total[PATH_AFTER] + (double)node->total[PATH_BEFORE];
+}
+
+/*
+ * At most `most_nodes` come out wider than `too_narrow`. `before` may be NULL. False when memory
+ * runs out. Free the tree either way.
+ */
+bool tree_build(struct tree *tree, const struct results *results, const struct results *before,
+                size_t most_nodes);
 void tree_free(struct tree *tree);
 
 #endif

@@ -32,6 +32,15 @@ struct debug_library;
 void names_use_debug_files(struct names *names, struct debug_library *library);
 struct debug_library *names_debug_files(const struct names *names);
 
+/*
+ * New names count against the budget, and so does the state of the aggregations and the engine that
+ * are opened on these names afterwards. Without a budget, which is how names start, nothing is
+ * limited.
+ */
+struct budget;
+void names_use_budget(struct names *names, struct budget *budget);
+struct budget *names_budget(const struct names *names);
+
 /* Making words. Those that take an id remember the answer while the segment stays the same. */
 
 /* Any bytes. */

@@ -53,6 +53,9 @@ static uint32_t take_word(struct names *names)
 
 static uint32_t insert(struct names *names, struct name name, const void *bytes, size_t slot)
 {
+    if (!account_add(&names->weight, (uint64_t)name.size + ENTRY_OVERHEAD))
+        return NAMES_FAILED;
+
     char *copy = malloc((size_t)name.size + 1);
     uint32_t word = copy ? take_word(names) : NAMES_FAILED;
 
@@ -66,7 +69,6 @@ static uint32_t insert(struct names *names, struct name name, const void *bytes,
     names->entries.items[word] = name;
     names->slots[slot] = word;
     names->live_count++;
-    names->weight += (size_t)name.size + ENTRY_OVERHEAD;
     return word;
 }
 
@@ -119,7 +121,20 @@ void names_close(struct names *names)
     VECTOR_FREE(&names->translations.stacks);
     free(names->translations.memos);
     free(names->slots);
+    account_close(&names->weight);
     free(names);
+}
+
+void names_use_budget(struct names *names, struct budget *budget)
+{
+    names->weight.budget = budget;
+    if (budget)
+        budget->used += names->weight.size;
+}
+
+struct budget *names_budget(const struct names *names)
+{
+    return names->weight.budget;
 }
 
 uint64_t names_add_text(struct names *names, const void *bytes, size_t size)
@@ -295,7 +310,7 @@ int names_compare(const struct names *names, uint64_t left, uint64_t right)
 
 bool names_collection_is_due(const struct names *names)
 {
-    return names->weight >= names->due_weight;
+    return names->weight.size >= names->due_weight;
 }
 
 static void mark_frame(struct names *names, uint64_t word)
@@ -331,7 +346,7 @@ void names_sweep(struct names *names)
         if (name->kind != NAME_FREE && !name->is_marked) {
             free(name->data);
             names->live_count--;
-            names->weight -= (size_t)name->size + ENTRY_OVERHEAD;
+            account_remove(&names->weight, (uint64_t)name->size + ENTRY_OVERHEAD);
             *name = (struct name){.hash = names->first_free};
             names->first_free = word;
         }
@@ -342,7 +357,7 @@ void names_sweep(struct names *names)
     names_forget_segment(names);
     names->generation++;
     /* Work between collections is at least that of a collection, even in a table full of holes. */
-    names->due_weight = MAX_OF(2 * names->weight, names->weight + LEAST_DUE_WEIGHT) +
+    names->due_weight = MAX_OF(2 * names->weight.size, names->weight.size + LEAST_DUE_WEIGHT) +
                         names->entries.count * sizeof(struct name);
 }
 

@@ -3,6 +3,7 @@
 #define ANALYZE_NAMES_TABLE_H
 
 #include "analyze/names/names.h"
+#include "base/budget.h"
 #include "base/vector.h"
 
 enum name_kind {
@@ -34,7 +35,8 @@ struct names {
     size_t slot_count, live_count;
     uint32_t first_free;
     uint64_t seed, generation;
-    size_t weight, due_weight;
+    struct account weight;
+    uint64_t due_weight;
     struct translations translations;
     struct debug_library *debug_files;
 };

@@ -116,11 +116,9 @@ void text_bucket_range(const struct aggregate_row *rows, size_t row_count, size_
     uint32_t count = aggregation_bucket_count(aggregation), low = count, high = 0;
 
     for (size_t row = 0; row < row_count; row++) {
-        for (uint32_t number = 0; number < count; number++) {
-            if (aggregate_cell_count(&rows[row].cells[column], number) != 0) {
-                low = MIN_OF(low, number);
-                high = MAX_OF(high, number);
-            }
+        COUNTS_EACH(number, aggregate_cell_counts(&rows[row].cells[column])) {
+            low = MIN_OF(low, number);
+            high = MAX_OF(high, number);
         }
     }
     if (low == count)

@@ -52,23 +52,39 @@ static const char *base_name(const struct side *side)
     return slash && slash[1] ? slash + 1 : path;
 }
 
+struct outlet {
+    const struct analyze_query *query;
+    struct error *error;
+    bool has_begun, has_failed;
+};
+
+static void write_drawing(void *context, struct buffer *out)
+{
+    struct outlet *outlet = context;
+    const struct print_sink *sink = &outlet->query->options.output.sink;
+    outlet->has_failed = outlet->has_failed || (out->failed && !error_no_memory(outlet->error)) ||
+                         (!outlet->has_begun && !query_begin(outlet->query, outlet->error)) ||
+                         !sink->write(sink->context, out->data, out->size, outlet->error);
+    outlet->has_begun = true;
+    out->size = 0;
+}
+
 static bool draw(const struct side *side, const struct side *before, struct error *error)
 {
     const struct analyze_query *query = side->query;
-    const struct print_sink *sink = &query->options.output.sink;
+    struct outlet outlet = {.query = query, .error = error};
     struct buffer title = {0}, out = {0};
     if (before)
         buffer_printf(&title, "%s to ", base_name(before));
     buffer_add_string(&title, base_name(side));
-    struct format_input input = {&side->results, before ? &before->results : NULL,
-                                 buffer_text(&title), &query->options.notes};
+    struct format_input input = {&side->results,      before ? &before->results : NULL,
+                                 buffer_text(&title), &query->options.notes,
+                                 write_drawing,       &outlet};
     format_of(query)->draw(&input, &out);
-    bool ok = out.failed ? error_no_memory(error)
-                         : query_begin(query, error) &&
-                               sink->write(sink->context, out.data, out.size, error);
+    write_drawing(&outlet, &out);
     buffer_free(&title);
     buffer_free(&out);
-    return ok;
+    return !outlet.has_failed;
 }
 
 bool analyze_run(struct analyze_query *query, struct analyze_result *result, struct error *error)

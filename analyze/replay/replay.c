@@ -1,5 +1,11 @@
+#include <inttypes.h>
+
 #include "analyze/replay/state.h"
 #include "dlang/warnings.h"
+
+/* A capture's own program is a stranger's, so its state is bounded by the capture's size. */
+#define OWN_MEMORY_AT_FIRST (256 * MIB)
+#define OWN_MEMORY_PER_BYTE 256
 
 /* A failed flush is sticky, and is reported where the printer is next used. */
 static void write_note(void *context, const char *text)
@@ -43,12 +49,43 @@ static void snapshot(void *context, uint64_t time)
     observer->snapshot(observer->context, time);
 }
 
+void replay_update_memory_limit(struct replay *replay)
+{
+    const struct replay_setup *setup = &replay->setup;
+    uint64_t size = setup->feed ? capture_reader_status(feed_reader(setup->feed))->size : 0;
+    replay->budget.limit = setup->tuning.memory_limit
+                               ? setup->tuning.memory_limit
+                               : OWN_MEMORY_AT_FIRST + OWN_MEMORY_PER_BYTE * size;
+}
+
+/* Whatever the budget refused has reported that memory ran out, which this puts right. */
+static void explain_failure(const struct replay *replay, struct error *error)
+{
+    if (!replay->budget.is_exceeded)
+        return;
+    uint64_t limit = replay->budget.limit;
+    if (replay->setup.tuning.memory_limit)
+        error_begin(error, 0, "the program's state needs more than the %s that it was given",
+                    units_size_text(limit).text);
+    else
+        error_begin(error, 0,
+                    "the capture's own program needs more than the %s of memory that a capture of "
+                    "this size is given",
+                    units_size_text(limit).text);
+    error_hint(error, "to allow more, give --memory-limit, as in --memory-limit %" PRIu64 "g",
+               limit / (256 * MIB) + 1);
+}
+
 static bool open_engine(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
     replay->options = setup->program->options;
-    if (!(replay->names = names_open(error)) ||
-        !(replay->aggregates = aggregates_open(setup->program, replay->names, error)))
+    if (!(replay->names = names_open(error)))
+        return false;
+    replay_update_memory_limit(replay);
+    if (setup->is_untrusted || setup->tuning.memory_limit)
+        names_use_budget(replay->names, &replay->budget);
+    if (!(replay->aggregates = aggregates_open(setup->program, replay->names, error)))
         return false;
     names_use_debug_files(replay->names, setup->debug_files);
     struct printer_setup printer = {setup->sink, setup->style, replay->names, &replay->options,
@@ -204,6 +241,7 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
     replay->setup = *setup;
     if (prepare(replay, error))
         return replay;
+    explain_failure(replay, error);
     replay_close(replay);
     return NULL;
 }
@@ -281,6 +319,7 @@ bool replay_run(struct replay *replay, struct analyze_result *result, struct err
     if (!ok) {
         struct error ignored;
         printer_flush(replay->printer, &ignored);
+        explain_failure(replay, error);
     }
     result->has_exited = engine_has_exited(replay->engine, &result->exit_status);
     result->is_incomplete = replay->honesty.is_incomplete || replay->gaps.any;

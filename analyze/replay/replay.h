@@ -40,6 +40,7 @@ struct replay_setup {
     const struct catalog *catalog;
     struct feed *feed; /* NULL without a capture */
     bool is_own;       /* the program is the one that was recorded */
+    bool is_untrusted; /* it was read from the capture */
     enum replay_purpose purpose;
     const struct replay_player *player; /* may be NULL */
 

@@ -7,6 +7,7 @@
 #include "analyze/replay/honesty.h"
 #include "analyze/replay/replay.h"
 #include "analyze/replay/ticks.h"
+#include "base/budget.h"
 
 /*
  * A real recording has a round every 250 ms. A few bytes can claim centuries, so the ticks that a
@@ -34,6 +35,7 @@ struct replay {
     uint64_t tick_allowance;
 
     struct d_options options;
+    struct budget budget;
     struct names *names;
     struct aggregates *aggregates;
     struct printer *printer;
@@ -51,6 +53,9 @@ struct replay {
     bool is_over; /* nothing more fires but END */
     bool was_interrupted;
 };
+
+/* The limit on a capture's own program follows the size of what has come through a pipe. */
+void replay_update_memory_limit(struct replay *replay);
 
 /* Places the edges that are still ahead. */
 bool timeline_place_edges(struct replay *replay, int64_t wall_offset, struct error *error);

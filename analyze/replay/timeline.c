@@ -176,6 +176,7 @@ static bool play_round(struct replay *replay, const struct feed_round *fed, stru
     if (replay->is_stateless && replay->from.is_ahead)
         ticks_skip(&replay->ticks, MIN_OF(replay->from.time, watermark));
     replay->tick_allowance += TICKS_PER_ROUND;
+    replay_update_memory_limit(replay);
     if (!timeline_allow_ticks(replay, watermark, error) || !run_round(replay, fed, error) ||
         !timeline_run_until(replay, watermark, error))
         return false;

@@ -67,23 +67,24 @@ static void write_headings(const struct chart *chart)
 }
 
 /* The buckets are those of the whole column, so that rows can be compared. */
-static void write_histogram(const struct result_table *table, const int64_t *counts,
+static void write_histogram(const struct result_table *table, const struct result_value *value,
                             struct buffer *out)
 {
     struct spread spread = figure_spread(table);
     int64_t most = 1;
 
     for (uint32_t i = spread.first; i <= spread.last; i++)
-        most = MAX_OF(most, counts[i]);
+        most = MAX_OF(most, result_count(value, i));
     buffer_add_string(out, "<div class=\"bars histogram\">");
     for (uint32_t i = spread.first; i <= spread.last; i++) {
-        if (counts[i] == 0) {
+        if (result_count(value, i) == 0) {
             buffer_add_string(out, "<i class=\"none\"></i>");
             continue;
         }
-        buffer_printf(out, "<i style=\"height:%.0f%%\" title=\"", percent(counts[i], most));
+        buffer_printf(out, "<i style=\"height:%.0f%%\" title=\"",
+                      percent(result_count(value, i), most));
         add_range(&table->buckets[i], out);
-        buffer_printf(out, ": %s\"></i>", figure_text(counts[i], UNIT_COUNT).text);
+        buffer_printf(out, ": %s\"></i>", figure_text(result_count(value, i), UNIT_COUNT).text);
     }
     buffer_add_string(out, "</div>");
 }
@@ -101,18 +102,18 @@ static void write_row(const struct chart *chart, uint32_t row, const struct rank
     }
     for (size_t i = 0; i < VIEW_MAX_COLUMNS && view->columns[i].aggregation; i++) {
         const struct result_table *table = figure_table(chart->section, &view->columns[i]);
-        const int64_t *values = result_lookup(table, chart->table, row);
+        const struct result_value *values = result_lookup(table, chart->table, row);
         buffer_add_string(out, "<td>");
         if (values && table->bucket_count > 0)
-            write_histogram(table, values + 1, out);
+            write_histogram(table, values, out);
         else if (values)
-            buffer_add_string(out, figure_text(values[0], view->columns[i].unit).text);
+            buffer_add_string(out, figure_text(values->number, view->columns[i].unit).text);
         if (values && i == 0)
             buffer_printf(out,
                           "<td class=\"share\"><div><span>%.1f%%</span>"
                           "<b><i style=\"width:%.1f%%\"></i></b></div>",
-                          percent(values[0], ranking->total),
-                          percent(values[0], result_values(table, ranking->rows[0])[0]));
+                          percent(values->number, ranking->total),
+                          percent(values->number, result_value(table, ranking->rows[0])->number));
     }
     buffer_add_char(out, '\n');
 }
@@ -187,7 +188,7 @@ static void write_activity_row(const struct chart *chart, uint32_t row, uint32_t
     }
     double peak = (double)most * (double)NS_PER_SECOND / (double)report->step;
     buffer_printf(out, "</div><div class=\"total\"><b>%s</b> <span>peak %s/s</span></div>\n",
-                  figure_text(result_values(chart->table, row)[0], UNIT_COUNT).text,
+                  figure_text(result_value(chart->table, row)->number, UNIT_COUNT).text,
                   figure_text((int64_t)fmin(ceil(peak), 1e18), UNIT_COUNT).text);
 }
 
@@ -211,11 +212,11 @@ static void write_cells(const struct chart *chart, const struct spread *spread)
 
     for (uint32_t row = 0; row < result_row_count(table); row++)
         for (uint32_t i = spread->first; i <= spread->last; i++)
-            most = MAX_OF(most, result_values(table, row)[1 + i]);
+            most = MAX_OF(most, result_count(result_value(table, row), i));
     for (uint32_t row = 0; row < result_row_count(table); row++) {
         uint32_t column = figure_column(chart->report, result_key(table, row, 0));
         for (uint32_t i = spread->first; i <= spread->last; i++) {
-            int64_t count = result_values(table, row)[1 + i];
+            int64_t count = result_count(result_value(table, row), i);
             if (count <= 0)
                 continue;
             buffer_printf(
@@ -262,12 +263,11 @@ static void write_flame(const struct chart *chart)
     const struct view_column *column = chart->view->columns;
     struct flame_options options = {.title = chart->view->title,
                                     .unit = column->heading,
-                                    .is_time = column->unit == UNIT_NANOSECONDS,
-                                    .most_frames = MOST_FRAMES};
+                                    .is_time = column->unit == UNIT_NANOSECONDS};
     struct tree tree;
 
     buffer_add_string(chart->out, "<div class=\"scroll tall\">");
-    if (tree_build(&tree, &chart->section->results, NULL))
+    if (tree_build(&tree, &chart->section->results, NULL, MOST_FRAMES))
         flame_write(&tree, &options, chart->out);
     else
         chart->out->failed = true;

@@ -72,11 +72,11 @@ struct ranking figure_rank(const struct result_table *table)
     struct ranking ranking = {0};
 
     for (uint32_t row = 0; row < result_row_count(table); row++) {
-        int64_t value = result_values(table, row)[0];
+        int64_t value = result_value(table, row)->number;
         uint32_t at = ranking.count;
         ranking.total = result_add(ranking.total, value);
         ranking.count += ranking.count < RANKING_SIZE;
-        for (; at > 0 && result_values(table, ranking.rows[at - 1])[0] < value; at--)
+        for (; at > 0 && result_value(table, ranking.rows[at - 1])->number < value; at--)
             if (at < RANKING_SIZE)
                 ranking.rows[at] = ranking.rows[at - 1];
         if (at < RANKING_SIZE)
@@ -104,7 +104,7 @@ int64_t figure_activity(const struct report *report, const struct result_table *
         if (result_key(by_time, row, 0).labels[0] != label)
             continue;
         int64_t *count = &counts[figure_column(report, result_key(by_time, row, 1))];
-        *count += result_values(by_time, row)[0];
+        *count += result_value(by_time, row)->number;
         most = MAX_OF(most, *count);
     }
     return most;
@@ -116,7 +116,7 @@ struct spread figure_spread(const struct result_table *table)
 
     for (uint32_t i = 0; i < MIN_OF(table->bucket_count, (uint32_t)GRID_MAX_ROWS); i++) {
         for (uint32_t row = 0; row < result_row_count(table); row++)
-            spread.counts[i] += result_values(table, row)[1 + i];
+            spread.counts[i] += result_count(result_value(table, row), i);
         if (spread.counts[i] == 0)
             continue;
         if (spread.total == 0)

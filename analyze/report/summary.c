@@ -58,7 +58,7 @@ static void write_table(struct digest *digest)
     struct unit_text room;
 
     for (uint32_t i = 0; i < MIN_OF(ranking.count, (uint32_t)MOST_ROWS); i++) {
-        begin_line(digest, i, result_values(table, ranking.rows[i])[0], ranking.total);
+        begin_line(digest, i, result_value(table, ranking.rows[i])->number, ranking.total);
         for (uint32_t key = 0; key < table->definition->key_count; key++)
             add_word(digest,
                      figure_key(digest->report, table, ranking.rows[i], digest->view, key, &room));
@@ -92,7 +92,7 @@ static void write_activity(struct digest *digest)
 
     for (uint32_t i = 0; i < MIN_OF(ranking.count, (uint32_t)MOST_PROVIDERS); i++) {
         uint32_t label = result_key(digest->table, ranking.rows[i], 0).labels[0];
-        begin_line(digest, i, result_values(digest->table, ranking.rows[i])[0], ranking.total);
+        begin_line(digest, i, result_value(digest->table, ranking.rows[i])->number, ranking.total);
         add_sparkline(digest, label);
         add_word(digest, label_text(&digest->report->labels, label));
         buffer_add_char(digest->out, '\n');
@@ -151,7 +151,7 @@ static void write_leaves(struct digest *digest)
         uint64_t key =
             (uint64_t)result_key(table, row, 0).labels[0] << 32 | leaf_of(labels, table, row);
         if ((entry = map_insert(&totals, key)))
-            entry->number += (uint64_t)result_values(table, row)[0];
+            entry->number += (uint64_t)result_value(table, row)->number;
         digest->out->failed |= !entry;
     }
     for (uint32_t i = 0; i < MOST_ROWS && (entry = greatest(&totals)); i++) {

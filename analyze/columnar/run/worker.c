@@ -57,7 +57,9 @@ struct worker *worker_open(const struct columnar_setup *setup, const struct kern
     worker->kernels = kernels;
     worker->heavy_size = MIN_OF(HEAVY_STATES_SIZE / setup->thread_count, (size_t)HEAVY_STATE_SIZE);
     worker->lookups.string_size = (size_t)plan->program->options.values[D_OPTION_STRSIZE];
-    if ((worker->lookups.names = names_open(error)) &&
+    if ((worker->lookups.names = names_open(error)))
+        names_use_budget(worker->lookups.names, names_budget(setup->names));
+    if (worker->lookups.names &&
         (worker->aggregates = aggregates_open(plan->program, worker->lookups.names, error)) &&
         (worker->printer = printer_fork(setup->printer, worker->lookups.names, sink, error)) &&
         (worker->decoder = capture_decoder_open(error)) &&

@@ -5,9 +5,9 @@
 #define FIXED_LIMIT (256 * MIB)
 #define REGION_SPAN (UINT64_C(1) << REGION_SHIFT)
 
-void memory_init(struct memory *memory, const struct d_options *options)
+void memory_init(struct memory *memory, const struct d_options *options, struct account *account)
 {
-    *memory = (struct memory){0};
+    *memory = (struct memory){.account = account};
     for (size_t i = 0; i < REGION_COUNT; i++)
         memory->limits[i] = FIXED_LIMIT;
     memory->limits[REGION_DYNAMIC] = REGION_SPAN; /* dynvarsize comes first */
@@ -26,6 +26,13 @@ uint64_t memory_allocate(struct memory *memory, enum region region, uint64_t siz
     uint64_t limit = memory->limits[region];
     if (size > limit || bytes->size + size > limit)
         return 0;
+    if (UNLIKELY(bytes->size + size > memory->peaks[region])) {
+        bytes->failed |=
+            !account_change(memory->account, memory->peaks[region], bytes->size + size);
+        if (bytes->failed)
+            return 0;
+        memory->peaks[region] = bytes->size + size;
+    }
     uint64_t address = memory_base(region) + bytes->size;
     buffer_fill(bytes, 0, ROUND_UP(size, 8));
     return bytes->failed ? 0 : address;

@@ -6,6 +6,7 @@
 #ifndef ANALYZE_ENGINE_STORAGE_MEMORY_H
 #define ANALYZE_ENGINE_STORAGE_MEMORY_H
 
+#include "base/budget.h"
 #include "base/buffer.h"
 #include "dlang/options.h"
 
@@ -23,7 +24,9 @@ enum region {
 struct memory {
     struct buffer regions[REGION_COUNT];
     uint64_t limits[REGION_COUNT];
-    size_t kept_scratch; /* bytes that this-> pointers may reach, until the firing ends */
+    size_t kept_scratch;          /* bytes that this-> pointers may reach, until the firing ends */
+    uint64_t peaks[REGION_COUNT]; /* the greatest size that each has had */
+    struct account *account;
 };
 
 enum {
@@ -42,7 +45,7 @@ static inline enum region memory_region_of(uint64_t address)
     return (enum region)MIN_OF((address >> REGION_SHIFT) - FIRST_REGION, REGION_COUNT);
 }
 
-void memory_init(struct memory *memory, const struct d_options *options);
+void memory_init(struct memory *memory, const struct d_options *options, struct account *account);
 void memory_free(struct memory *memory);
 
 static inline void memory_end_clause(struct memory *memory)

@@ -6,7 +6,8 @@
 #include "base/hash.h"
 
 enum {
-    FIRST_CAPACITY = 8
+    FIRST_CAPACITY = 8,
+    LEAST_SHRUNK_CAPACITY = 1 << 14, /* smaller tables fill and empty too often to be worth it */
 };
 
 static size_t home_of(const struct table *table, const uint64_t *key)
@@ -34,11 +35,17 @@ struct cell *table_search(struct table *table, const uint64_t *key)
 static bool resize(struct table *table, size_t capacity)
 {
     size_t row_size = table_row_words(table) * sizeof(uint64_t);
-    struct table larger = {
-        .key_words = table->key_words, .count = table->count, .capacity = capacity};
-    larger.words = calloc(capacity, row_size);
-    if (!larger.words)
+    struct table larger = {.key_words = table->key_words,
+                           .count = table->count,
+                           .capacity = capacity,
+                           .account = table->account};
+    if (!account_change(table->account, table->capacity * row_size, capacity * row_size))
         return false;
+    larger.words = calloc(capacity, row_size);
+    if (!larger.words) {
+        account_change(table->account, capacity * row_size, table->capacity * row_size);
+        return false;
+    }
     /* Keys come from the capture, whose author must not be able to make them collide. */
     larger.seed = hash_integer(table->seed ^ (uintptr_t)larger.words);
     larger.recent = table_row_at(&larger, 0);
@@ -52,9 +59,9 @@ static bool resize(struct table *table, size_t capacity)
     return true;
 }
 
-bool table_init(struct table *table, size_t key_words)
+bool table_init(struct table *table, size_t key_words, struct account *account)
 {
-    *table = (struct table){.key_words = key_words};
+    *table = (struct table){.key_words = key_words, .account = account};
     return resize(table, FIRST_CAPACITY);
 }
 
@@ -96,4 +103,7 @@ void table_remove_found(struct table *table)
     }
     table_row_at(table, hole)->cell.value = 0;
     table->count--;
+    /* If there is no memory for a smaller table, the larger one still serves. */
+    if (table->capacity > LEAST_SHRUNK_CAPACITY && table->count < table->capacity / 16)
+        resize(table, table->capacity / 4);
 }

@@ -9,6 +9,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "base/budget.h"
+
 struct cell {
     uint64_t value;
     uint64_t time; /* of the store */
@@ -25,6 +27,7 @@ struct table {
     uint64_t *words;
     size_t count, capacity;
     uint64_t seed;
+    struct account *account;
 
     /* Where the last search ended. A clause tends to read and assign one element several times. */
     struct table_row *recent;
@@ -32,7 +35,7 @@ struct table {
 };
 
 /* False when memory runs out. */
-bool table_init(struct table *table, size_t key_words);
+bool table_init(struct table *table, size_t key_words, struct account *account);
 void table_free(struct table *table);
 
 static inline size_t table_row_words(const struct table *table)

@@ -9,9 +9,15 @@
 #define FACT_OF_VARIABLE(id, ...) [D_VAR_##id] = THREAD_##id,
 const enum thread_fact thread_facts[D_VAR_COUNT] = {THREAD_MEMBERS(THREAD_SKIP, FACT_OF_VARIABLE)};
 
+static size_t locals_size(const struct threads *threads)
+{
+    return sizeof(struct thread_locals) + threads->cell_count * sizeof(struct cell);
+}
+
 static struct thread_locals *new_locals(const struct threads *threads)
 {
-    return calloc(1, sizeof(struct thread_locals) + threads->cell_count * sizeof(struct cell));
+    return account_add(threads->account, locals_size(threads)) ? calloc(1, locals_size(threads))
+                                                               : NULL;
 }
 
 static bool holds_nothing(const struct threads *threads, const struct thread_locals *locals)
@@ -70,6 +76,7 @@ bool thread_states_open(struct engine *engine)
         if (thread_members[fact].own)
             capture_thread_set_text(&analyzer, fact, thread_members[fact].own);
     struct threads *threads = &engine->threads;
+    threads->account = &engine->account;
     threads->cell_count = engine->program->variable_counts[D_THREAD];
     threads->own.locals = new_locals(threads);
     if (!threads->own.locals)
@@ -100,6 +107,7 @@ void thread_locals_release(struct threads *threads, struct thread_locals *locals
     if (--locals->users == 0 && holds_nothing(threads, locals)) {
         map_remove(&threads->locals, locals->incarnation);
         free(locals);
+        account_remove(threads->account, locals_size(threads));
     }
 }
 

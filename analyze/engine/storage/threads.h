@@ -43,6 +43,7 @@ struct threads {
     struct arena arena;                  /* its thread states */
     struct map locals;                   /* incarnation -> struct thread_locals */
     size_t cell_count;
+    struct account *account;
     uint64_t host; /* hostname, as a word */
     uint64_t salt; /* sets these incarnations apart from another recording's in self-> arrays */
     struct thread_state own; /* runs BEGIN, END and ticks */

@@ -20,7 +20,7 @@ static uint64_t fixed_size(const struct d_type *type)
     return type->kind == D_TYPE_STRING ? 1 : MAX_OF(type->size, 1);
 }
 
-static bool prepare_dynamic(struct variable *variable)
+static bool prepare_dynamic(struct variable *variable, struct account *account)
 {
     const struct d_variable *definition = variable->definition;
     variable->fixed_cost = fixed_size(definition->type);
@@ -29,7 +29,8 @@ static bool prepare_dynamic(struct variable *variable)
         variable->has_string_key |= definition->key_types[i]->kind == D_TYPE_STRING;
     }
     return definition->key_count == 0 ||
-           table_init(&variable->table, definition->key_count + (definition->storage == D_THREAD));
+           table_init(&variable->table, definition->key_count + (definition->storage == D_THREAD),
+                      account);
 }
 
 static bool place(struct engine *engine, struct variable *variable)
@@ -38,7 +39,7 @@ static bool place(struct engine *engine, struct variable *variable)
     if (definition->type->size > engine->memory.limits[REGION_STATIC])
         return refuse_size(engine, definition);
     if (variable_is_dynamic(definition))
-        return prepare_dynamic(variable) || fault_no_memory(engine);
+        return prepare_dynamic(variable, &engine->account) || fault_no_memory(engine);
     variable->word = variable_first_word(definition);
     if (!type_is_addressed(definition->type) ||
         access_allocate(engine, REGION_STATIC, definition->type->size, &variable->word))

@@ -10,7 +10,8 @@ enum {
 UNIT(a_table_agrees_with_an_array_through_insertions_and_removals)
 {
     struct table table;
-    assert_true(table_init(&table, KEY_WORDS));
+    struct account account = {0};
+    assert_true(table_init(&table, KEY_WORDS, &account));
     uint64_t model[KEYS] = {0};
     size_t count = 0;
     uint64_t *key = test_calloc(KEY_WORDS, sizeof(*key));
