@@ -6,7 +6,12 @@
 #include "symbolize/demangle.h"
 
 #include <ctype.h>
+/* Debian keeps the header in a directory of its own, and Fedora and RHEL do not. */
+#if __has_include(<libiberty/demangle.h>)
 #include <libiberty/demangle.h>
+#else
+#include <demangle.h>
+#endif
 #include <stdint.h>
 #include <stdlib.h>
 

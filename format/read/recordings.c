@@ -7,8 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-const char partial_magic[8] = "\x89"
-                              "DTP\r\n\x1a\n";
+const char partial_magic[8] = {'\x89', 'D', 'T', 'P', '\r', '\n', '\x1a', '\n'};
 
 bool partial_is_at(const char *path)
 {
