@@ -12,7 +12,13 @@
 #include "symbolize/root.h"
 
 #define CACHE_MAGIC "glibc-ld.so.cache1.1"
-#define USUAL_DIRECTORIES "/lib64:/usr/lib64:/lib:/usr/local/lib:/usr/lib"
+
+/* Libraries for another machine are passed over, so one list serves every kind of program. */
+static const char usual_directories[] =
+    "/lib/x86_64-linux-gnu:/usr/lib/x86_64-linux-gnu:/lib/i386-linux-gnu:/usr/lib/i386-linux-gnu:"
+    "/lib/aarch64-linux-gnu:/usr/lib/aarch64-linux-gnu:"
+    "/lib/arm-linux-gnueabihf:/usr/lib/arm-linux-gnueabihf:"
+    "/lib64:/usr/lib64:/lib32:/usr/lib32:/lib:/usr/local/lib:/usr/lib";
 
 enum {
     MOST_FILES = 4096,
@@ -116,7 +122,7 @@ static void find_library(struct loading *loading, const char *name, const char *
     else if (!try_directories(loading, early, name) &&
              !try_directories(loading, getenv("LD_LIBRARY_PATH"), name) &&
              !try_directories(loading, late, name) && !try_cache(loading, name))
-        try_directories(loading, USUAL_DIRECTORIES, name);
+        try_directories(loading, usual_directories, name);
 }
 
 /* The string of the next entry with this tag. Start `*at` at 0. */

@@ -163,6 +163,13 @@ def test_a_narrower_question_is_not(record, dtanalyze, workload):
     assert counts(result) == {("tail_call", "entry"): 100}
 
 
+def test_libraries_are_found_without_the_loaders_cache(bpf, dtrec, workload):
+    result = run("unshare", "-m", "sh", "-c", 'mount --bind /dev/null /etc/ld.so.cache && "$@"',
+                 "sh", dtrec.path, "-ln", "pid$target:libc*:getppid:entry", "-c",
+                 workload("ways_out"))
+    assert "getppid" in result.stdout
+
+
 def test_no_such_process(dtrec):
     assert "there is no process 4194305" in dtrec("-ln", "pid4194305:::entry", status=1).stderr
 
