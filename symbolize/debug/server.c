@@ -7,12 +7,17 @@
 
 #define LIBRARY "libdebuginfod.so.1"
 
+enum {
+    MOST_FAILURES_IN_A_ROW = 3 /* each may be a timeout, which is 90 seconds unless it is set */
+};
+
 struct debuginfod_client;
 
 struct debug_server {
     struct notes notes;
     struct debuginfod_client *client;
-    bool has_failed;
+    unsigned failures_in_a_row;
+    bool is_given_up;
     struct debuginfod_client *(*begin)(void);
     int (*find)(struct debuginfod_client *client, const unsigned char *id, int size, char **path);
     void (*end)(struct debuginfod_client *client);
@@ -67,18 +72,34 @@ void debug_server_close(struct debug_server *server)
     free(server);
 }
 
+/* A server may take too long over one large file and still deliver the others. */
+static void note_failure(struct debug_server *server, const struct build_id *id, int code)
+{
+    server->is_given_up = code == ECONNREFUSED || code == EHOSTUNREACH ||
+                          ++server->failures_in_a_row == MOST_FAILURES_IN_A_ROW;
+    const char *cause =
+        code == ETIME ? "it took too long; DEBUGINFOD_TIMEOUT allows more seconds" : strerror(code);
+    if (server->is_given_up)
+        note(&server->notes,
+             "cannot get debug files from the debuginfod server, which is not asked again: %s",
+             cause);
+    else
+        note(&server->notes,
+             "cannot get the debug file for build ID %s from the debuginfod server: %s",
+             build_id_hex(id).text, cause);
+}
+
 struct elf_file *debug_server_find(struct debug_server *server, const struct build_id *id)
 {
-    if (server->has_failed)
+    if (server->is_given_up)
         return NULL;
     int fd = server->find(server->client, id->bytes, (int)id->size, NULL);
-    if (fd < 0) {
-        server->has_failed = fd != -ENOENT;
-        if (server->has_failed)
-            note(&server->notes, "cannot get debug files from the debuginfod server: %s",
-                 strerror(-fd));
+    if (fd < 0 && fd != -ENOENT)
+        note_failure(server, id, -fd);
+    else
+        server->failures_in_a_row = 0;
+    if (fd < 0)
         return NULL;
-    }
     struct error ignored;
     struct elf_file *file = elf_file_open(fd, &ignored);
     if (file && build_id_equal(elf_file_build_id(file), id))

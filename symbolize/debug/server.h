@@ -15,7 +15,10 @@ struct debug_server *debug_server_open(const char *urls, const struct notes *not
                                        struct error *error);
 void debug_server_close(struct debug_server *server);
 
-/* NULL if the server does not have it. One that fails is noted, and not asked again. */
+/*
+ * NULL if the server does not have it. A failure is noted. A server that cannot be reached, or that
+ * fails several times in a row, is not asked again.
+ */
 struct elf_file *debug_server_find(struct debug_server *server, const struct build_id *id);
 
 #endif

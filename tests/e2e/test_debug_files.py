@@ -98,10 +98,17 @@ def test_a_directory_that_is_missing(old, dtanalyze, tmp_path):
 
 
 @contextmanager
-def serving(directory):
+def serving(directory, stalls=0):
     requests = []
 
     class Handler(SimpleHTTPRequestHandler):
+        def do_GET(self):
+            if len(requests) < stalls:
+                requests.append(self.path)
+                self.rfile.read()  # until the client gives up
+            else:
+                super().do_GET()
+
         def log_message(self, *_):
             requests.append(self.path)
 
@@ -134,6 +141,13 @@ def test_a_server_that_sends_another_build(old, other_build, analyze, tmp_path):
         result = analyze("--debuginfod", url)
     assert is_nameless(result.stdout)
     assert f"build ID {old.build_id} is not of that build" in result.stderr
+
+
+def test_one_timeout_does_not_end_the_search(analyze, tmp_path):
+    with serving(tmp_path, stalls=1) as (url, requests):
+        result = analyze("--debuginfod", url, DEBUGINFOD_TIMEOUT="1", DEBUGINFOD_RETRY_LIMIT="0")
+    assert len(set(requests)) > 1
+    assert requests[0].split("/")[2] in result.stderr and "took too long" in result.stderr
 
 
 def test_a_server_that_is_down_is_mentioned_once(analyze):
