@@ -35,7 +35,7 @@ struct converter {
     uint64_t watermark, now;
     size_t weight;
 
-    uint64_t sample_count, late_count, damaged_count, lost_count;
+    uint64_t sample_count, late_count, damaged_count, lost_count, chainless_count;
     uint64_t pending_lost, pending_throttles; /* not yet in the capture */
     struct capture_frame frames[CAPTURE_MAX_FRAMES];
 };
@@ -159,10 +159,10 @@ static bool move_to(struct converter *converter, uint64_t time, struct error *er
 }
 
 static uint64_t define_stack(struct converter *converter, struct import_space space,
-                             struct perf_cursor chain, uint64_t wanted_marker)
+                             struct perf_cursor chain, uint64_t marker, uint64_t wanted_marker)
 {
     struct capture_stack stack = {.frames = converter->frames};
-    for (uint64_t marker = 0; chain.left > 0;) {
+    while (chain.left > 0) {
         uint64_t address = perf_u64(&chain);
         if (address >= first_marker) {
             marker = address;
@@ -175,6 +175,18 @@ static uint64_t define_stack(struct converter *converter, struct import_space sp
         }
     }
     return capture_define_stack(converter->writer, &stack);
+}
+
+static uint64_t define_user_stack(struct converter *converter, const struct import_task *task,
+                                  const struct perf_record *sample)
+{
+    struct import_space space = import_task_space(&converter->tasks, task);
+    if (!sample->is_deferred)
+        return define_stack(converter, space, sample->chain, 0, user_marker);
+    if (sample->has_deferred_chain)
+        return define_stack(converter, space, sample->deferred_chain, user_marker, user_marker);
+    converter->chainless_count++;
+    return FACT_NOT_TAKEN;
 }
 
 static uint64_t define_ip(struct converter *converter, struct import_space space,
@@ -201,10 +213,9 @@ static uint64_t value_of(struct converter *converter, const struct import_task *
     case SLOT_ADDRESS:
         return sample->address;
     case SLOT_STACK:
-        return define_stack(converter, kernel, sample->chain, kernel_marker);
+        return define_stack(converter, kernel, sample->chain, 0, kernel_marker);
     case SLOT_USER_STACK:
-        return define_stack(converter, import_task_space(&converter->tasks, task), sample->chain,
-                            user_marker);
+        return define_user_stack(converter, task, sample);
     default:
         return import_raw_value(slot, sample->raw, converter->writer);
     }
@@ -296,6 +307,10 @@ static void report_lacks(const struct converter *converter, const struct notes *
         note(notes, "there are no CPU numbers: perf records them with -a or --sample-cpu");
     if (lacks_user_stacks)
         note(notes, "there are no user stacks: those of --call-graph dwarf and lbr are not read");
+    if (converter->chainless_count > 0)
+        note(notes,
+             "%" PRIu64 " samples have no user stack: the kernel deferred it, and it never came",
+             converter->chainless_count);
     import_code_report(&converter->code, notes);
 }
 

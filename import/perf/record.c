@@ -63,6 +63,21 @@ static void read_origin(uint64_t contents, struct perf_cursor *bytes, struct per
     record->cpu = (uint32_t)word_if(contents & PERF_HAS_CPU, bytes);
 }
 
+/* A chain that lacks its user part ends with a marker and the cookie. */
+static void take_cookie(struct perf_record *record)
+{
+    const uint64_t deferred_marker = (uint64_t)-640;
+    struct perf_cursor tail = record->chain;
+    if (tail.left < 16)
+        return;
+    struct perf_cursor head = perf_take(&tail, tail.left - 16);
+    if (perf_u64(&tail) != deferred_marker)
+        return;
+    record->is_deferred = true;
+    record->cookie = perf_u64(&tail);
+    record->chain = head;
+}
+
 static bool decode_sample(const struct perf_event *event, struct perf_record *record)
 {
     struct perf_cursor bytes = record->body;
@@ -75,6 +90,7 @@ static bool decode_sample(const struct perf_event *event, struct perf_record *re
         skip_counters(event->counter_format, &bytes);
     if (contents & PERF_HAS_CHAIN)
         record->chain = perf_take_array(&bytes, perf_u64(&bytes), 8);
+    take_cookie(record);
     if (contents & PERF_HAS_RAW)
         record->raw = perf_take(&bytes, perf_u32(&bytes));
     return !bytes.failed;
@@ -89,7 +105,12 @@ static bool decode_other(const struct perf_event *event, struct perf_record *rec
     struct perf_cursor bytes = record->body;
     record->body = perf_take(&bytes, bytes.left - size_of_words(contents));
     read_origin(contents, &bytes, record);
-    return !bytes.failed;
+    if (record->kind == PERF_DEFERRED_CHAIN) {
+        struct perf_cursor body = record->body;
+        record->cookie = perf_u64(&body);
+        record->chain = perf_take_array(&body, perf_u64(&body), 8);
+    }
+    return !bytes.failed && !record->chain.failed;
 }
 
 bool perf_record_decode(const struct perf_header *header, struct perf_record *record)

@@ -13,6 +13,7 @@ enum perf_record_kind {
     PERF_SAMPLE = 9,
     PERF_FULL_MAPPING = 10,
     PERF_LOST_SAMPLES = 13,
+    PERF_DEFERRED_CHAIN = 22,
     /* From here on they are perf's own, not the kernel's. */
     PERF_EVENT = 64,
     PERF_FORMATS = 66,
@@ -43,6 +44,14 @@ struct perf_record {
     uint32_t pid, tid, cpu;
     uint64_t ip, address, period;
     struct perf_cursor chain, raw;
+
+    /*
+     * The kernel may put off a sample's user chain until the thread leaves the kernel, and then
+     * writes it as a record of its own with the same cookie. perf_each_record() brings it here.
+     */
+    bool is_deferred, has_deferred_chain;
+    uint64_t cookie;
+    struct perf_cursor deferred_chain;
 };
 
 /* Fills the kind, the flags and the body from a whole record. */

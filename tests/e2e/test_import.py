@@ -276,6 +276,25 @@ def test_lost_records_make_an_answer_incomplete(dttool, dtanalyze, tmp_path):
     assert "42 events lost" in dtanalyze("--strict", tmp_path / "c.dtr", status=3).stderr
 
 
+def test_deferred_chains_are_joined_to_their_samples(dttool, dtanalyze, tmp_path):
+    def deferring(moment, pid, cookie):
+        return 9, struct.pack("<QIIQQqQqQ", 1, pid, pid, moment, 4, -128, 0x50, -640, cookie)
+
+    def chain(moment, pid, cookie, address):
+        return 22, struct.pack("<QQQIIQ", cookie, 1, address, pid, pid, moment)
+
+    event = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1000, 0b100111, 0, 1 << 18)
+    mark = 68, b""
+    data = as_stream((64, event), deferring(5, 7, 1), deferring(6, 7, 1), deferring(7, 8, 2),
+                     deferring(8, 9, 3), mark, chain(9, 8, 2, 0xb000), mark, mark, mark,
+                     chain(99, 7, 1, 0xa000))
+    notes = dttool("import", "-", "-o", tmp_path / "c.dtr", input=data).stderr
+    assert "1 samples have no user stack" in notes
+    result = dtanalyze("-qn", "profile::: { trace(pid); ustack(); }", tmp_path / "c.dtr")
+    assert result.stdout.split() == ["7", "0xa000", "7", "0xa000", "8", "0xb000"]
+    assert "skipped" in result.stderr
+
+
 def test_ticks_run_through_a_quiet_hour(dttool, dtanalyze, tmp_path):
     dttool("import", "-", "-o", tmp_path / "c.dtr", input=made_up(sample(3601 * 10**9), sample(9)))
     assert dtanalyze("-qn", "tick-1m, profile-1000ns { @ = count(); }",
