@@ -7,6 +7,8 @@ pure, so Dask redoes those of a lost worker. This file's functions travel to the
 which therefore need only Dask and dtanalyze.
 """
 
+from __future__ import annotations
+
 import asyncio
 import getopt
 import logging
@@ -226,6 +228,29 @@ def parse(words: list[str]) -> Settings:
     return settings
 
 
+def require_same_release(who: str, versions: dict[str, Any]) -> None:
+    """Dask's protocol changes between releases, and tasks travel as one Python's bytecode."""
+    from distributed.versions import get_versions
+
+    def release(packages: dict[str, Any]) -> str:
+        dask, python = (".".join(str(packages.get(name)).split(".")[:2])
+                        for name in ("distributed", "python"))
+        return f"Dask {dask} on Python {python}"
+
+    theirs, ours = release(versions["packages"]), release(get_versions()["packages"])
+    if theirs != ours:
+        fail(f"{who} runs {theirs}, and dtfleet has {ours}; "
+             "they must be the same, so run dtfleet with the Python that the cluster uses")
+
+
+async def scheduler_versions(address: str, timeout: int) -> Any:
+    """This needs no Client, which may fail in any way against another release."""
+    from distributed import Security, rpc
+    async with rpc(address, timeout=timeout,
+                   connection_args=Security().get_connection_args("client")) as scheduler:
+        return await asyncio.wait_for(scheduler.versions(), timeout + 5)
+
+
 def connect(settings: Settings, stack: ExitStack) -> Any:
     try:
         import dask
@@ -236,7 +261,10 @@ def connect(settings: Settings, stack: ExitStack) -> Any:
     for name in "distributed", "tornado", "asyncio":
         logging.getLogger(name).setLevel(logging.CRITICAL)
     if settings.scheduler:
-        return stack.enter_context(Client(settings.scheduler, timeout=max(settings.patience, 1)))
+        timeout = max(settings.patience, 1)
+        require_same_release("the scheduler",
+                             asyncio.run(scheduler_versions(settings.scheduler, timeout)))
+        return stack.enter_context(Client(settings.scheduler, timeout=timeout))
     # The work is done in child processes, so one worker's threads use every core. Whoever can talk
     # to a scheduler can run code, so throwaway certificates keep this machine's other users out.
     stack.enter_context(dask.config.set({
@@ -405,6 +433,10 @@ class Driver:
 
     def run(self) -> bytes:
         self.await_workers(self.settings.workers if self.settings.scheduler else 1)
+        answers = self.client.sync(self.client.scheduler.broadcast, msg={"op": "versions"},
+                                   on_error="ignore")
+        for worker, versions in answers.items():
+            require_same_release(f"the worker {worker}", versions)
         while True:
             self.await_workers(1)
             if (partial := self.attempt()) is not None:
@@ -421,6 +453,8 @@ def finish(settings: Settings, partial: bytes) -> int:
 
 
 def main() -> int:
+    if sys.version_info < (3, 9):
+        fail("this needs Python 3.9 or later")
     settings = parse(sys.argv[1:])
     settings.job.executable()
     with ExitStack() as stack:

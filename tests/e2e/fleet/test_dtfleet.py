@@ -38,10 +38,10 @@ def dtfleet(tmp_path_factory):
 
 
 class Cluster:
-    def __init__(self, stack, directory):
+    def __init__(self, stack, directory, *options):
         self.stack, self.directory = stack, directory
         self.contact = directory / "scheduler.json"
-        self.start("scheduler", "--port", "0", cwd=directory)
+        self.start("scheduler", "--port", "0", *options, cwd=directory)
         self.workers = {}
 
     def start(self, role, *words, cwd):
@@ -95,6 +95,16 @@ def test_refuses_what_depends_on_order(dtfleet, cluster, fleet):
     result = dtfleet(*cluster.options(), "-n", "syscall:::entry { n++; }", fleet, status=1,
                      timeout=120)
     assert "stores to a global variable" in result.stderr and "Traceback" not in result.stderr
+
+
+def test_names_a_cluster_of_another_release(dtfleet, fleet, tmp_path):
+    pretence = "import distributed; distributed.__version__ = '2019.3.0'"
+    with ExitStack() as stack:
+        other = Cluster(stack, tmp_path, "--preload", pretence)
+        wait_until(lambda: other.contact.exists() and other.contact.read_text().endswith("}"),
+                   "the scheduler to start", 120)
+        result = dtfleet(*other.options(), "-n", COUNT, fleet, status=1, timeout=120)
+    assert "the scheduler runs Dask 2019.3" in result.stderr and "Traceback" not in result.stderr
 
 
 def test_a_killed_worker_changes_nothing(dtfleet, cluster, fleet, everything, answer):
