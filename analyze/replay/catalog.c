@@ -38,7 +38,10 @@ static char *cut_at(char *colon, char *field)
     return colon + 1;
 }
 
-/* A function's name may hold colons, so the last field is found from the right. */
+/*
+ * A function's name may hold colons, so the last field is found from the right. There are thousands
+ * of these probes and only their names are ever matched, so their flags are not worked out.
+ */
 static bool add_passed_over(struct catalog *catalog, const char *name)
 {
     char *provider = arena_string(&catalog->arena, name);
@@ -48,7 +51,6 @@ static bool add_passed_over(struct catalog *catalog, const char *name)
     char *function = cut_at(strchr(module, ':'), module);
     struct capture_probe probe = {.provider = provider, .module = module, .function = function};
     probe.name = cut_at(strrchr(function, ':'), function);
-    probe.flags = capture_probe_flags(probe.provider, probe.name);
     if (*provider != PROBE_REQUEST_MARK)
         return VECTOR_PUSH(&catalog->passed_over, probe);
     probe.provider++;
