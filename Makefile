@@ -41,12 +41,10 @@ ANALYZER_LIBS := $(ELF_LIBS) -lzstd -lm -pthread
 # Each library's own libraries, which a shared one would bring along.
 INDIRECT_LIBS := $(if $(ELF_LIBS),-lz -lbz2 -llzma) $(if $(LINE_LIBS),-ltinfo -lbsd -lmd)
 # Loading ten shared libraries takes longer than many a question, so dtanalyze has them linked in
-# where the system has archives of them all. SHARED=yes links them as the other programs do.
-BUILT_IN_LIBS := $(LINE_LIBS) $(ELF_LIBS) -lzstd $(INDIRECT_LIBS)
-has_archive = $(filter /%,$(shell $(CC) -print-file-name=$(patsubst -l%,lib%.a,$(1))))
-SHARED ?= $(if $(strip $(foreach name,$(BUILT_IN_LIBS),$(if $(call has_archive,$(name)),,no))),yes)
-DTANALYZE_LIBS = $(if $(filter yes,$(SHARED)),$(LINE_LIBS) $(ANALYZER_LIBS), \
-	-Xlinker -Bstatic $(BUILT_IN_LIBS) -Xlinker -Bdynamic -lm -pthread)
+# where that works. Only a link can tell: Debian 13 has every archive, but its libdw.a lacks some
+# of its own functions. SHARED=yes links them as the other programs do.
+BUILT_IN_LIBS := -Xlinker -Bstatic $(LINE_LIBS) $(ELF_LIBS) -lzstd $(INDIRECT_LIBS) \
+	-Xlinker -Bdynamic -lm -pthread
 RECORDER_LIBS := -lbpf -lcapstone $(ANALYZER_LIBS)
 LINK = $(CC) $(CFLAGS) $(CFLAGS_$(VARIANT)) $(LDFLAGS) $(LDFLAGS_$(VARIANT)) \
 	-Wl,--as-needed -o $@ $^
@@ -83,7 +81,8 @@ $(OUT)/dtrace: $(call objects,tools/dtrace) $(filter-out %/main.o,$(call objects
 	$(LINK) $(RECORDER_LIBS)
 
 $(OUT)/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
-	$(LINK) $(DTANALYZE_LIBS)
+	$(if $(filter yes,$(SHARED)),,$(LINK) $(BUILT_IN_LIBS) 2>/dev/null ||) \
+		$(LINK) $(LINE_LIBS) $(ANALYZER_LIBS)
 
 # For a distribution's package, whose libraries get their fixes by themselves.
 $(OUT)/shared/dtanalyze: $(call objects,tools/dtanalyze) $(call libraries,cli $(ANALYZER_FOLDERS))
