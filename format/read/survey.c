@@ -33,7 +33,7 @@ static void note_start(struct capture_reader *reader, struct part *part)
 static bool reject_mixture(const char *first, const char *second, struct error *error)
 {
     error_begin(error, 0, "%s and %s are different recordings", first, second);
-    return error_hint(error, "only the files of one recording can be read as one capture");
+    return error_hint(error, "name only the files of one; dtanalyze --recordings PATH sorts them");
 }
 
 static bool note_starts(struct capture_reader *reader, struct error *error)
