@@ -67,4 +67,4 @@ deb: packages-deb
 
 test-packages: packages-packaging deb
 	@$(MAKE) $(PARALLEL) static
-	@$(PYTHON) -m pytest tests/ports/check_packages.py $(TESTS)
+	@$(PYTHON) -m pytest tests/ports/check_packages.py tests/ports/check_service.py $(TESTS)

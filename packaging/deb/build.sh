@@ -42,7 +42,9 @@ Section: devel
 Priority: optional
 $(cat "$here/$package.control")
 CONTROL
-[ ! -e "$here/$package.prerm" ] || install "$here/$package.prerm" "$root/DEBIAN/prerm"
+for script in postinst prerm postrm; do
+    [ ! -e "$here/$package.$script" ] || install "$here/$package.$script" "$root/DEBIAN/$script"
+done
 (cd "$root" && find . -path ./DEBIAN -prune -o -type f -printf '%P\0' | sort -z | xargs -0 md5sum) \
     >"$root/DEBIAN/md5sums"
 chmod -R u=rwX,go=rX "$root"

@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-import shlex
 import shutil
 import tempfile
 from pathlib import Path
@@ -121,11 +120,3 @@ def test_it_runs_in_a_container(bpf, dtrec, dtanalyze, workload, tmp_path):
     result = dtanalyze("--strict", "-qn", "syscall::clock_nanosleep:entry /pid == $target/ "
                        "{ ustack(); trace(pid < 10); }", capture)
     assert "life`take_a_nap" in result.stdout and result.rows[-1] == ["1"]
-
-
-def test_the_systemd_units_command_is_accepted(dtrec):
-    unit = (ROOT / "packaging/dtrec.service").read_text()
-    options = re.search(r'DTREC_OPTIONS=(.*)"', unit)[1]
-    command = re.search(r"^ExecStart=\S+ (.*)", unit, re.M)[1].replace("$DTREC_OPTIONS", options)
-    words = shlex.split(command.replace("${DTREC_SCRIPT}", str(ROOT / "samples/blackbox.d")))
-    assert "tracepoint sys_enter" in dtrec(*words, "--plan").stdout

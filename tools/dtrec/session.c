@@ -11,6 +11,7 @@
 #include "record/recorder.h"
 #include "tools/cli/report.h"
 #include "tools/dtrec/job.h"
+#include "tools/dtrec/notify.h"
 #include "tools/dtrec/output/output.h"
 
 struct session {
@@ -127,6 +128,7 @@ static bool run(struct session *session, struct error *error)
         calloc(WAIT_TARGETS + session->job->targets.list.count, sizeof *session->waits);
     if (!session->waits)
         return error_no_memory(error);
+    notify_ready();
     for (;;) {
         wait_for_work(session);
         stop_if_due(session);

@@ -1,9 +1,7 @@
 #!/bin/busybox sh
 # shellcheck shell=dash
-# The guest's first process: sets the machine up, then serves the host over a virtio port.
-#
-# The host sends "DIRECTORY SIZE\n" and a cpio archive that holds DIRECTORY.sh. The answer is
-# "STATUS SIZE\n" and a tar archive of the script's output and of what it left in out/.
+# The guest's first process: sets the machine up, then serves the host, or hands over to the
+# systemd on its disk, which does that.
 
 /bin/busybox mkdir -p /dev /proc /sys /tmp /mnt /etc /sbin /usr/bin /usr/sbin
 /bin/busybox --install -s
@@ -29,20 +27,9 @@ for module in /modules/*.ko; do
 done
 [ ! -b /dev/vda ] || mount -t ext4 /dev/vda /mnt
 
-until [ -c /dev/vport0p1 ]; do
-    usleep 10000
-done
-exec 3<>/dev/vport0p1
-echo ready >&3
-
-while read -r directory size <&3; do
-    head -c "$size" <&3 | cpio -idu 2>/dev/null
-    mkdir -p "$directory/out"
-    status=0
-    (cd "$directory" && exec setsid sh -e "$directory.sh" </dev/null >.stdout 2>.stderr 3>&-) ||
-        status=$?
-    tar -cf /answer -C "$directory" .stdout .stderr out
-    echo "$status $(stat -c %s /answer)" >&3
-    cat /answer >&3
-    rm -rf /answer "$directory" "$directory.sh" || true
-done
+if [ -x /mnt/lib/systemd/systemd ]; then
+    cp /serve.sh /mnt
+    umount /sys/fs/cgroup
+    exec switch_root /mnt /lib/systemd/systemd
+fi
+exec sh /serve.sh

@@ -77,7 +77,8 @@ class Guest:
 
     def _write_initramfs(self) -> Path:
         self._archive = Archive()
-        self._archive.add_bytes("/init", Path(__file__).with_name("init.sh").read_bytes(), 0o755)
+        for destination, name in (("/init", "init.sh"), ("/serve.sh", "serve.sh")):
+            self._archive.add_bytes(destination, Path(__file__).with_name(name).read_bytes(), 0o755)
         for order, (name, code) in enumerate(self._kernel.modules(*self._modules).items()):
             self._archive.add_bytes(f"/modules/{order:02}-{name}.ko", code)
         for destination, source in self.programs().items():
@@ -87,12 +88,15 @@ class Guest:
         path.write_bytes(self._archive.take())
         return path
 
+    def make_disk(self, disk: Path, *options: Word) -> None:
+        run("/sbin/mkfs.ext4", "-qF", "-b", 4096, "-E", "lazy_itable_init=0", *options, disk,
+            f"{self._disk_mb}M")
+
     def _disk_options(self) -> list[Word]:
         if not self._disk_mb:
             return []
         disk = self._work / "disk"
-        run("/sbin/mkfs.ext4", "-qF", "-b", 4096, "-E", "lazy_itable_init=0", disk,
-            f"{self._disk_mb}M")
+        self.make_disk(disk)
         # On a busy host, a disk without a limit is done before any thread can wait for it.
         return ["-drive", f"file={disk},format=raw,if=virtio,cache=unsafe,"
                 f"throttling.bps-write={16 << 20}"]
