@@ -9,7 +9,41 @@ bool ranges_add(struct ranges *ranges, uint64_t group, uint64_t start, uint64_t 
 static int compare_ranges(const void *first, const void *second)
 {
     const struct range *a = first, *b = second;
-    return a->group != b->group ? COMPARE(a->group, b->group) : COMPARE(a->start, b->start);
+    if (a->group != b->group)
+        return COMPARE(a->group, b->group);
+    return a->start != b->start ? COMPARE(a->start, b->start) : COMPARE(a->since, b->since);
+}
+
+/* Gives the root of a stretch, which is not empty. */
+static const struct range *sum_up(struct range *all, size_t count)
+{
+    size_t middle = count / 2, above = count - middle - 1;
+    struct range *root = &all[middle];
+    const struct range *children[] = {middle ? sum_up(all, middle) : root,
+                                      above ? sum_up(root + 1, above) : root};
+    root->reach = root->end;
+    root->earliest = root->latest = root->since;
+    for (size_t i = 0; i < COUNT_OF(children); i++) {
+        root->reach = MAX_OF(root->reach, children[i]->reach);
+        root->earliest = MIN_OF(root->earliest, children[i]->earliest);
+        root->latest = MAX_OF(root->latest, children[i]->latest);
+    }
+    return root;
+}
+
+/* The first range from `low` up to `high` whose group is not below this one, or else is above it.
+ */
+static size_t find_group(const struct range *all, size_t low, size_t high, uint64_t group,
+                         bool is_above)
+{
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all[middle].group < group || (is_above && all[middle].group == group))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
 }
 
 static size_t run_start(const struct ranges *ranges, size_t run)
@@ -28,25 +62,10 @@ void ranges_settle(struct ranges *ranges)
 
     struct range *all = ranges->all.items;
     vector_sort(all + start, end - start, sizeof *all, compare_ranges);
-    for (size_t i = start; i < end; i++) {
-        bool continues = i > start && all[i - 1].group == all[i].group;
-        all[i].reach = MAX_OF(all[i].end, continues ? all[i - 1].reach : 0);
+    for (size_t next; start < end; start = next) {
+        next = find_group(all, start, end, all[start].group, true);
+        sum_up(all + start, next - start);
     }
-}
-
-/* The first range of the run that starts after the point. */
-static size_t find_after(const struct ranges *ranges, size_t run, uint64_t group, uint64_t point)
-{
-    const struct range key = {.group = group, .start = point};
-    size_t low = run_start(ranges, run), high = ranges->run_ends[run];
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (compare_ranges(&ranges->all.items[middle], &key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 static bool is_later(const struct range *a, const struct range *b)
@@ -54,19 +73,38 @@ static bool is_later(const struct range *a, const struct range *b)
     return a->since != b->since ? a->since > b->since : a->item > b->item;
 }
 
+struct search {
+    uint64_t point, time;
+    uint32_t item_limit;
+    const struct range *best;
+};
+
+/* The upper half goes first: of ranges that start at one place, it has the later ones. */
+static void search_tree(struct search *search, const struct range *all, size_t count)
+{
+    for (; count > 0; count /= 2) {
+        const struct range *root = &all[count / 2];
+        if (root->reach <= search->point || root->earliest > search->time ||
+            (search->best && root->latest < search->best->since))
+            return;
+        if (root->start > search->point)
+            continue;
+        search_tree(search, root + 1, count - count / 2 - 1);
+        if (search->point < root->end && root->since <= search->time &&
+            root->item < search->item_limit && (!search->best || is_later(root, search->best)))
+            search->best = root;
+    }
+}
+
 uint32_t ranges_find(const struct ranges *ranges, uint64_t group, uint64_t point, uint64_t time,
                      uint32_t item_limit)
 {
-    const struct range *best = NULL;
+    const struct range *all = ranges->all.items;
+    struct search search = {point, time, item_limit, NULL};
     for (size_t run = 0; run < ranges->run_count; run++) {
-        for (size_t at = find_after(ranges, run, group, point); at > run_start(ranges, run); at--) {
-            const struct range *range = &ranges->all.items[at - 1];
-            if (range->group != group || range->reach <= point)
-                break;
-            if (point < range->end && range->since <= time && range->item < item_limit &&
-                (!best || is_later(range, best)))
-                best = range;
-        }
+        size_t end = ranges->run_ends[run];
+        size_t first = find_group(all, run_start(ranges, run), end, group, false);
+        search_tree(&search, all + first, find_group(all, first, end, group, true) - first);
     }
-    return best ? best->item : RANGE_NONE;
+    return search.best ? search.best->item : RANGE_NONE;
 }

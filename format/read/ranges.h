@@ -1,6 +1,8 @@
 /*
  * Finds the range that covers a point, among ranges that keep arriving. They are kept as a few
  * sorted runs of falling size, so that neither adding nor finding takes time in proportion to all.
+ * Within a run, the ranges of one group form an interval tree: the middle one of any stretch is the
+ * root of its two halves, and sums them up, so that a search can pass over what cannot matter.
  */
 #ifndef FORMAT_READ_RANGES_H
 #define FORMAT_READ_RANGES_H
@@ -11,7 +13,7 @@
 
 struct range {
     uint64_t group, start, end, since;
-    uint64_t reach; /* the greatest end in its run and group, up to here */
+    uint64_t reach, earliest, latest; /* of its tree: the greatest end, and the span of `since` */
     uint32_t item;
 };
 
