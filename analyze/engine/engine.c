@@ -13,6 +13,7 @@ static bool prepare(struct engine *engine)
 {
     const struct d_program *program = engine->program;
     speculations_init(&engine->speculations, &program->options);
+    thread_exits_init(&engine->exits, program);
     memory_init(&engine->memory, &program->options, &engine->account);
     engine->clauses =
         arena_array(&engine->arena, program->clause_count + 1, sizeof(*engine->clauses));
@@ -49,6 +50,7 @@ void engine_close(struct engine *engine)
     engine_origins_close(engine);
     engine_probes_close(engine);
     thread_states_close(&engine->threads);
+    thread_exits_free(&engine->exits);
     variables_close(&engine->variables);
     memory_free(&engine->memory);
     speculations_free(&engine->speculations);
@@ -181,6 +183,8 @@ bool engine_fire(struct engine *engine, const struct capture_event *event)
         return false;
     engine->now = (struct firing){event->time, event->cpu, event->values, thread};
     op_run_all(engine, compiled->code);
+    if (UNLIKELY(compiled->ends_thread))
+        thread_exits_forget(engine, thread->locals->incarnation);
     return end_firing(engine);
 }
 

@@ -113,6 +113,8 @@ const struct compiled_probe *engine_compiled_probe(struct engine *engine,
     compiled->probe = probe;
     if (!compile_probe(engine, compiled))
         return NULL;
+    /* Where no clause reads the thread, the events do not say which one it was. */
+    compiled->ends_thread = compiled->need.thread && thread_exits_at(engine, probe);
     return engine->compiled_probes.items[probe->index] = compiled;
 }
 

@@ -11,6 +11,7 @@
 
 #include "analyze/engine/engine.h"
 #include "analyze/engine/speculations.h"
+#include "analyze/engine/storage/exits.h"
 #include "analyze/engine/storage/memory.h"
 #include "analyze/engine/storage/threads.h"
 #include "analyze/engine/storage/variables.h"
@@ -25,6 +26,7 @@ struct compiled_probe {
     const struct capture_probe *probe;
     struct op *code; /* NULL until it is compiled */
     struct capture_need need;
+    bool ends_thread; /* see storage/exits.h */
 };
 
 struct own_probe {
@@ -90,6 +92,7 @@ struct engine {
     VECTOR(struct compiled_probe *) compiled_probes; /* by probe index; NULL until compiled */
     struct threads threads;
     struct variables variables;
+    struct thread_exits exits;
 
     struct engine_setup setup;
     const struct d_program *program;

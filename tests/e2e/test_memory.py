@@ -77,3 +77,26 @@ def test_only_the_user_can_raise_the_limit_of_a_captures_own_program(record, dta
         assert "own program needs more than" in refused.stderr
         assert "--memory-limit" in refused.stderr
     assert dtanalyze("--memory-limit", "1g", capture).rows == [[str(CALLS)]]
+
+
+@pytest.fixture(scope="module")
+def threads(record):
+    source = ("import os, threading, time\nfor _ in range(1500):\n"
+              " t = threading.Thread(target=os.getppid); t.start(); t.join(); time.sleep(0.0005)")
+    return record(PROBE + ", syscall::exit:entry, proc:::lwp-exit { @ = count(); }",
+                  [sys.executable, "-Sc", source], "-q")
+
+
+@pytest.mark.parametrize("variable", ["self->kept", "self->kept[7]"])
+def test_a_thread_that_exits_gives_its_variables_back(threads, dtanalyze, variable):
+    program = ("struct big { char b[9000]; }; self struct big %s;"
+               % variable[6:].replace("7", "int")
+               + PROBE + ", syscall::exit:entry { %s.b[0]++; }" % variable
+               + "syscall::exit:entry { @ = sum(%s.b[0]); }" % variable)
+    assert dtanalyze("--memory-limit", "4m", "-qn", program, threads).rows == [["3000"]]
+
+
+@PATHS
+def test_a_dying_thread_can_still_read_its_variables(threads, dtanalyze, path):
+    program = "syscall::exit:entry { self->x = 1; } proc:::lwp-exit { @ = sum(self->x); }"
+    assert dtanalyze("--path", path, "-qn", program, threads).rows == [["1500"]]

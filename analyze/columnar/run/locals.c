@@ -3,6 +3,7 @@
 
 #include "analyze/aggregate/table.h"
 #include "analyze/engine/share.h"
+#include "analyze/engine/storage/exits.h"
 
 /* Without a load, one goes to a spare word. */
 static struct exchange exchange_of(struct worker *worker, const struct frame *frame)
@@ -143,6 +144,19 @@ bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool
     return true;
 }
 
+static void forget_exited(const struct worker *worker, struct engine *engine)
+{
+    const struct turns *turns = &worker->turns;
+
+    VECTOR_EACH(frame, &worker->frames) {
+        if (!frame->threads || !thread_exits_at(engine, frame->probe))
+            continue;
+        for (uint32_t i = 0; i < frame->count; i++)
+            thread_exits_forget(engine,
+                                turns->threads.items[turns_thread(turns, frame, i)].incarnation);
+    }
+}
+
 bool locals_store(struct worker *worker, const struct columnar_setup *setup, uint64_t time)
 {
     const struct d_program *program = worker->plan->program;
@@ -154,6 +168,7 @@ bool locals_store(struct worker *worker, const struct columnar_setup *setup, uin
                                  variables, time))
             return false;
     }
+    forget_exited(worker, setup->engine);
     engine_collect(setup->engine);
     return true;
 }
