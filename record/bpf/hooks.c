@@ -6,8 +6,9 @@
 #include "record/bpf/load.h"
 #include "record/bpf/site.h"
 
-static int load_hook(struct machine *machine, enum bpf_attach_type attach_type, uint32_t btf_id,
-                     void (*emit_body)(struct emitter *), void *state, struct error *error)
+static int load_hook(const struct machine *machine, enum bpf_attach_type attach_type,
+                     uint32_t btf_id, void (*emit_body)(struct emitter *), void *state,
+                     struct error *error)
 {
     static const struct site_kind plain;
     struct site site = {.kind = &plain, .state = state};
@@ -26,6 +27,16 @@ bool hook_add(struct machine *machine, const char *tracepoint, void (*emit_body)
     int program = id ? load_hook(machine, BPF_TRACE_RAW_TP, id, emit_body, state, error) : -1;
     return machine_keep(machine, program, error) &&
            machine_keep(machine, load_tracing_link(program, error), error);
+}
+
+int hook_load_for_function(const struct machine *machine, const char *function,
+                           void (*emit_body)(struct emitter *), void *state, struct error *error)
+{
+    uint32_t id = kernel_types_find(machine->kernel, function, BTF_KIND_FUNC);
+    if (id != 0)
+        return load_hook(machine, BPF_TRACE_FENTRY, id, emit_body, state, error);
+    error_begin(error, 0, "this kernel has no such function");
+    return -1;
 }
 
 bool hook_iterate(struct machine *machine, const char *iterator,

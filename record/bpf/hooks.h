@@ -11,6 +11,10 @@
 bool hook_add(struct machine *machine, const char *tracepoint, void (*emit_body)(struct emitter *),
               void *state, struct error *error);
 
+/* A program for the entry of a kernel function, to attach with load_tracing_link(); or -1. */
+int hook_load_for_function(const struct machine *machine, const char *function,
+                           void (*emit_body)(struct emitter *), void *state, struct error *error);
+
 /* It runs now, on each object of an iterator such as "bpf_iter_task". */
 bool hook_iterate(struct machine *machine, const char *iterator,
                   void (*emit_body)(struct emitter *), void *state, struct error *error);

@@ -2,8 +2,11 @@
 
 #include <errno.h>
 #include <linux/capability.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#include "base/file.h"
 
 bool privilege_has(int capability)
 {
@@ -40,4 +43,27 @@ bool privilege_explain(struct error *error)
         error_add_detail(error, "the capabilities are there, so kernel lockdown, a seccomp or "
                                 "security policy, or a user namespace forbids this");
     return code == EPERM;
+}
+
+static long perf_paranoia(void)
+{
+    struct buffer text = {0};
+    struct error ignored;
+    bool is_known = file_read("/proc/sys/kernel/perf_event_paranoid", 64, &text, &ignored);
+    long level = is_known ? strtol(buffer_text(&text), NULL, 10) : 0;
+    buffer_free(&text);
+    return level;
+}
+
+/* The levels above 2 are an addition of Debian's and Ubuntu's, which CAP_PERFMON does not pass. */
+void privilege_explain_perf(struct error *error)
+{
+    long level = perf_paranoia();
+    if (error->system_code != EACCES || level <= 2 || privilege_has(CAP_SYS_ADMIN)) {
+        privilege_explain(error);
+        return;
+    }
+    error_add_detail(error, "kernel.perf_event_paranoid is %ld, so perf events need CAP_SYS_ADMIN",
+                     level);
+    error_add_detail(error, "grant that, use sudo, or run: sysctl kernel.perf_event_paranoid=2");
 }

@@ -10,4 +10,7 @@ bool privilege_has(int capability);
 /* If the error is the kernel's refusal for lack of privilege, says so in it and returns true. */
 bool privilege_explain(struct error *error);
 
+/* The same for an error of perf_event_open(), which has rules of its own. */
+void privilege_explain_perf(struct error *error);
+
 #endif

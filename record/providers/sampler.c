@@ -89,7 +89,7 @@ static bool attach(struct site *site, struct machine *machine, struct error *err
         int fd = open_counter(site, counters->count);
         if (fd < 0 && errno != ENODEV) {
             error_begin(error, errno, "cannot sample CPU %u", counters->count);
-            privilege_explain(error);
+            privilege_explain_perf(error);
             return false;
         }
         counters->each[counters->count].fd = fd;

@@ -11,8 +11,11 @@
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/bpf/machine.h"
 #include "record/kernel/hotplug.h"
 #include "record/kernel/online.h"
+#include "record/kernel/privilege.h"
+#include "record/stacks/sideband_hooks.h"
 
 enum {
     DATA_SIZE = 256 << 10,
@@ -62,6 +65,7 @@ struct listener {
 };
 
 struct sideband {
+    struct sideband_hooks *hooks; /* if set, there are no listeners */
     int epoll_fd;
     size_t page_size;
     uint64_t checked_at;
@@ -133,8 +137,25 @@ static bool start_all(struct sideband *sideband, uint64_t now, struct error *err
     return true;
 }
 
-struct sideband *sideband_open(uint32_t cpu_count, uint64_t now, struct error *error)
+/* Debian's and Ubuntu's kernels can forbid perf events to a process that may load BPF. */
+static bool start_hooks(struct sideband *sideband, const struct machine *machine, uint64_t now,
+                        struct error *error)
 {
+    if (error->system_code != EACCES && error->system_code != EPERM)
+        return false;
+    for (; sideband->cpu_count > 0; sideband->cpu_count--)
+        stop_listening(sideband, &sideband->listeners[sideband->cpu_count - 1]);
+    struct error refusal;
+    sideband->hooks = sideband_hooks_open(machine, now, &refusal);
+    if (sideband->hooks)
+        return true;
+    privilege_explain_perf(error);
+    return error_hint(error, "BPF cannot stand in for perf events here: %s", refusal.message);
+}
+
+struct sideband *sideband_open(const struct machine *machine, uint64_t now, struct error *error)
+{
+    uint32_t cpu_count = machine->rings.cpu_count;
     struct sideband *sideband = malloc(sizeof *sideband + cpu_count * sizeof(struct listener));
     if (!sideband) {
         error_begin_no_memory(error);
@@ -144,7 +165,7 @@ struct sideband *sideband_open(uint32_t cpu_count, uint64_t now, struct error *e
         .page_size = (size_t)getpagesize(), .checked_at = now, .cpu_count = cpu_count};
     for (uint32_t cpu = 0; cpu < cpu_count; cpu++)
         sideband->listeners[cpu] = (struct listener){.fd = -1};
-    if (start_all(sideband, now, error))
+    if (start_all(sideband, now, error) || start_hooks(sideband, machine, now, error))
         return sideband;
     sideband_close(sideband);
     return NULL;
@@ -156,6 +177,7 @@ void sideband_close(struct sideband *sideband)
         return;
     for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++)
         stop_listening(sideband, &sideband->listeners[cpu]);
+    sideband_hooks_close(sideband->hooks);
     if (sideband->epoll_fd >= 0)
         close(sideband->epoll_fd);
     free(sideband);
@@ -163,7 +185,7 @@ void sideband_close(struct sideband *sideband)
 
 int sideband_fd(const struct sideband *sideband)
 {
-    return sideband->epoll_fd;
+    return sideband->hooks ? sideband_hooks_fd(sideband->hooks) : sideband->epoll_fd;
 }
 
 static struct region region_of(const struct raw_record *raw)
@@ -293,6 +315,8 @@ bool sideband_read(struct sideband *sideband, uint64_t now, struct report_batch 
 {
     batch->reports.count = 0;
     arena_free(&batch->paths);
+    if (sideband->hooks && !sideband_hooks_read(sideband->hooks, now, batch))
+        return false;
     for (uint32_t cpu = 0; cpu < sideband->cpu_count; cpu++)
         if (sideband->listeners[cpu].page && !read_ring(&sideband->listeners[cpu], batch))
             return false;

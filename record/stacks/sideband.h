@@ -1,6 +1,7 @@
 /*
  * The kernel's reports of what processes map, and when they fork, exec and exit. They come from a
- * perf event on each CPU that counts nothing, which needs no tracefs.
+ * perf event on each CPU that counts nothing, which needs no tracefs. Where perf events are
+ * forbidden, they come from sideband_hooks.h.
  */
 #ifndef RECORD_STACKS_SIDEBAND_H
 #define RECORD_STACKS_SIDEBAND_H
@@ -32,9 +33,10 @@ struct report_batch {
     struct arena paths;
 };
 
+struct machine;
 struct sideband;
 
-struct sideband *sideband_open(uint32_t cpu_count, uint64_t now, struct error *error);
+struct sideband *sideband_open(const struct machine *machine, uint64_t now, struct error *error);
 void sideband_close(struct sideband *sideband);
 
 /* Readable when there are reports. */

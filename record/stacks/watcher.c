@@ -238,7 +238,7 @@ static bool start(struct watcher *watcher, struct error *error)
     if (watcher->wake_fd < 0)
         return error_system(error, errno, "cannot make an event descriptor");
     watcher->now = identity_now(&watcher->machine->identity);
-    watcher->sideband = sideband_open(watcher->machine->rings.cpu_count, watcher->now, error);
+    watcher->sideband = sideband_open(watcher->machine, watcher->now, error);
     return watcher->sideband && (seed(watcher, 0) || error_no_memory(error)) &&
            background_start(&watcher->thread, run, watcher, error);
 }

@@ -23,7 +23,7 @@ bool user_watch(struct provider_context *context, const struct machine *machine,
         return true;
     state->machine = machine;
     state->needs_scan = true;
-    state->sideband = sideband_open(machine->rings.cpu_count, now(state), error);
+    state->sideband = sideband_open(machine, now(state), error);
     if (state->sideband)
         *fd = sideband_fd(state->sideband);
     return state->sideband != NULL;
