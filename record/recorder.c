@@ -11,6 +11,7 @@
 #include "base/units.h"
 #include "record/attacher.h"
 #include "record/bpf/records.h"
+#include "record/kernel/release.h"
 #include "record/output/description.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/stacks.h"
@@ -207,6 +208,7 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
                                                .notes = options->notes};
     if (!set_up(recorder, error)) {
+        kernel_release_explain(error);
         recorder_close(recorder);
         return NULL;
     }

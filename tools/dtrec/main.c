@@ -1,3 +1,4 @@
+#include "tools/dtrec/check.h"
 #include "tools/dtrec/job.h"
 
 int main(int argc, char **argv)
@@ -5,7 +6,7 @@ int main(int argc, char **argv)
     struct settings settings;
     int status;
     if (settings_parse(&settings, argc, argv, &status))
-        status = job_run(&settings);
+        status = settings.check ? check_run() : job_run(&settings);
     settings_free(&settings);
     return status;
 }

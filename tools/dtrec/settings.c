@@ -53,12 +53,15 @@ static const struct cli_option options[] = {
      0},
     {0, "plan", NULL, "print what would be attached, filtered and copied, and do nothing",
      CLI_FLAG(struct settings, plan)},
+    {0, "check", NULL, "say what this machine and user can record, and how to get the rest",
+     CLI_FLAG(struct settings, check)},
 };
 
 static const char usage[] = "[OPTION]... -o CAPTURE [-- MACRO_ARGUMENT...]\n"
                             "[OPTION]... --live\n"
                             "[OPTION]... --plan\n"
-                            "[OPTION]... -l";
+                            "[OPTION]... -l\n"
+                            "--check";
 
 static const char summary[] =
     "Records the probes that a D program selects, for dtanalyze to run any D program over later.\n"
@@ -74,6 +77,9 @@ static const char examples[] =
 static bool check(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
+    if (settings->check)
+        return program->sources.count == 0 ||
+               error_set(error, "--check takes no program; see what one would do with --plan");
     if (program->sources.count == 0 && !program->list)
         return error_set(error, "give a program with -n or -s, or list the probes with -l");
     if (settings->tree && settings->cgroup)

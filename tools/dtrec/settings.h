@@ -25,7 +25,7 @@ struct settings {
     struct guard_settings guard;
     const char *cgroup;
     uint64_t duration, ring_size; /* 0 when not given */
-    bool tree, plan;
+    bool tree, plan, check;
 };
 
 /* False means that the program should exit with `*status`. Free the settings either way. */

@@ -2,15 +2,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/bpf.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
 #include "base/thread.h"
 #include "base/thread_pool.h"
+#include "record/bpf/load.h"
 #include "record/kernel/privilege.h"
 
 enum {
@@ -132,8 +135,10 @@ static bool attach_range(const struct attempt *attempt, struct uprobe *uprobes, 
         if (errno != KERNEL_NOT_SUPPORTED && errno != EOPNOTSUPP && errno != ENOEXEC &&
             errno != EINVAL) {
             error_begin(attempt->error, errno, "the kernel would not place a uprobe");
-            if (!privilege_explain(attempt->error) && (errno == EACCES || errno == EPERM))
-                error_add_detail(attempt->error, "on some kernels that takes CAP_SYS_ADMIN");
+            int code = attempt->error->system_code;
+            if (!privilege_explain(attempt->error) && (code == EACCES || code == EPERM))
+                error_add_detail(attempt->error,
+                                 "on this kernel that takes CAP_SYS_ADMIN; grant it, or use sudo");
             return false;
         }
     }
@@ -161,6 +166,38 @@ bool uprobes_attach(const struct uprobe_request *request, struct uprobe *uprobes
     snprintf(attempt.path, sizeof attempt.path, "/proc/self/fd/%d", request->file_fd);
     return (request->is_bulk || find_event_type(&attempt.event_type, error)) &&
            attach_range(&attempt, uprobes, count);
+}
+
+static int load_empty_program(enum bpf_attach_type attach_type, struct error *error)
+{
+    struct emitter e = {.error = error};
+    emit_exit(&e);
+    return load_program(&e, &(struct program_target){.type = BPF_PROG_TYPE_KPROBE, attach_type});
+}
+
+/* Linkers lay out a program's code at the same distance from its headers in memory as on disk. */
+bool uprobes_are_allowed(struct error *error)
+{
+    struct uprobe entry = {.offset = getauxval(AT_ENTRY) - getauxval(AT_PHDR) + sizeof(ElfW(Ehdr))};
+    struct uprobe_request request = {.program_fd = load_empty_program(UPROBES_IN_BULK, error),
+                                     .pid = (uint32_t)getpid()};
+    request.is_bulk = request.program_fd >= 0 && uprobes_bulk_is_sound(request.program_fd);
+    if (!request.is_bulk) {
+        if (request.program_fd >= 0)
+            close(request.program_fd);
+        if ((request.program_fd = load_empty_program(0, error)) < 0)
+            return false;
+    }
+    struct uprobe_links links = {0};
+    request.file_fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
+    bool ok = uprobes_attach(&request, &entry, 1, &links, error) &&
+              (links.fds.count > 0 || error_set(error, "this kernel has no support for uprobes"));
+    VECTOR_EACH(fd, &links.fds)
+        close(*fd);
+    VECTOR_FREE(&links.fds);
+    close(request.file_fd);
+    close(request.program_fd);
+    return ok;
 }
 
 struct uprobe_closer {

@@ -33,6 +33,9 @@ bool uprobes_bulk_is_sound(int program_fd);
 bool uprobes_attach(const struct uprobe_request *request, struct uprobe *uprobes, size_t count,
                     struct uprobe_links *links, struct error *error);
 
+/* Whether this process may place a uprobe. It tries one on itself, in code that is done running. */
+bool uprobes_are_allowed(struct error *error);
+
 /* The kernel takes tens of milliseconds to close a link, so other threads wait for that. */
 struct uprobe_closer;
 
