@@ -115,11 +115,11 @@ def unprivileged():
 @pytest.fixture(scope="session")
 def new_guest():
     """`with new_guest("6.12", cpus=16) as guest:` is a boot that no other test shares."""
-    def create(series, **options):
+    def create(series, kind=machine.Guest, **options):
         if tool := machine.missing_tool():
             unavailable(f"{tool} is not installed")
         try:
-            return machine.Guest(series, **options)
+            return kind(series, **options)
         except kernels.NoKernel as reason:
             unavailable(str(reason))
     return create
@@ -129,7 +129,8 @@ def new_guest():
 def shared_guest(new_guest):
     """shared_guest("6.1") has a disk on /mnt. Tests share it, so leave it as you found it."""
     with ExitStack() as guests:
-        yield cache(lambda series: guests.enter_context(new_guest(series, disk_mb=256)))
+        yield cache(lambda series: guests.enter_context(
+            new_guest(series, disk_mb=256, modules=["loop", "brd", "mq-deadline"])))
 
 
 @pytest.fixture(scope="module", params=kernels.SERIES)

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from harness.guest.kernels import SERIES
+
 
 def test_kernel_disk_loopback_and_cgroups(guest):
     result = guest.run("""
@@ -13,7 +15,9 @@ def test_kernel_disk_loopback_and_cgroups(guest):
         ls /sys/class/net
         ping -c 1 127.0.0.1 >/dev/null
     """)
-    assert result.stdout.split() == [guest.series, "2", "cgroup2", "ext4", "lo"]
+    series, *rest = result.stdout.split()
+    assert series == guest.series or (guest.series == "newest" and series not in SERIES)
+    assert rest == ["2", "cgroup2", "ext4", "lo"]
 
 
 def test_files_and_status_cross_both_ways(guest, tmp_path):

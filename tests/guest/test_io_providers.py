@@ -1,14 +1,20 @@
-"""The io, fsinfo, ip, tcp and udp providers on 6.1 and 6.12, recording the whole machine."""
+"""The io, fsinfo, ip, tcp and udp providers on each kernel, recording the whole machine."""
 
 import errno
+from pathlib import Path
 
 import pytest
 
 from harness import io_checks
 
+CHRT = Path("/usr/bin/chrt")
+
 
 @pytest.fixture(scope="module")
 def recording(guest, workload, dtanalyze, tmp_path_factory):
+    """The newest kernels preempt BPF programs, and skip one until its preempted run is over. The
+    emulator is slow enough to make that common, so the work has a CPU to itself and is real-time.
+    """
     files = tmp_path_factory.mktemp("io")
     (files / "all.d").write_text(io_checks.PROGRAM)
     (files / "work.sh").write_text(f"""here=$PWD; cd /mnt/io
@@ -17,9 +23,10 @@ def recording(guest, workload, dtanalyze, tmp_path_factory):
         sync""")
     out = guest.run("""
         mkdir /mnt/io
-        dtrec -s all.d -b 8m -c 'sh -e work.sh' -o out/io.dtr
+        taskset 1 dtrec -s all.d -b 8m -c 'taskset 2 ./chrt -f 1 sh -e work.sh' -o out/io.dtr
         cp /mnt/io/printed out
-        rm -r /mnt/io""", [*files.iterdir(), *map(workload, io_checks.WORKLOADS)], timeout=600).out
+        rm -r /mnt/io""", [*files.iterdir(), CHRT, *map(workload, io_checks.WORKLOADS)],
+                    timeout=600).out
     return io_checks.Recording(dtanalyze, out / "io.dtr", "/mnt/io", (out / "printed").read_text())
 
 
@@ -54,29 +61,51 @@ def test_a_closed_port_refuses(recording):
         [talk.address, talk.closed_port] for talk in recording.talks]
 
 
-def test_errors_merges_and_ram_disks_in_a_cgroup(new_guest, workload, dtanalyze):
+@pytest.mark.parametrize("scheduler", ["none", "mq-deadline"])
+def test_each_io_is_done_once_under_a_scheduler(guest, dtanalyze, scheduler):
+    """A write with O_SYNC has a cache flush behind it, so its request is completed twice."""
+    result = guest.run(f"""
+        echo {scheduler} > /sys/block/vda/queue/scheduler
+        dd if=/dev/zero of=/mnt/blocks bs=4k count=50 conv=fsync
+        dtrec --tree -n 'io:::start, io:::done' -o out/io.dtr -c 'sh -c "
+            dd if=/mnt/blocks of=/dev/null bs=4k count=50 iflag=direct
+            ./dd if=/dev/zero of=/mnt/blocks bs=4k count=20 oflag=direct,dsync conv=notrunc"'
+        echo none > /sys/block/vda/queue/scheduler
+        rm /mnt/blocks""", [Path("/bin/dd")])
+    assert dtanalyze("--strict", "-qn", """io:::start, io:::done /args[2]->fi_name == "blocks"/ {
+        @[probename, args[0]->b_flags & B_READ ? "R" : "W"] = count(); }""",
+                     result.out / "io.dtr").rows == [
+        ["done", "W", "20"], ["start", "W", "20"], ["done", "R", "50"], ["start", "R", "50"]]
+
+
+def test_errors_merges_and_ram_disks_in_a_cgroup(guest, workload, dtanalyze):
     """The loop device fails once its 64 KiB of memory are full. A RAM disk has no requests."""
-    with new_guest("6.1", disk_mb=64, modules=["loop", "brd", "mq-deadline"]) as guest:
-        result = guest.run("""
-            echo mq-deadline > /sys/block/vda/queue/scheduler
-            mkdir /small /sys/fs/cgroup/inside
-            mount -t tmpfs -o size=64k small /small
-            truncate -s 1M /small/disk
-            losetup /dev/loop0 /small/disk
-            cat > work.sh <<'END'
-            dd if=/dev/zero of=/dev/ram1 bs=4k count=1 oflag=direct
-            echo $$ > /sys/fs/cgroup/inside/cgroup.procs
-            dd if=/dev/zero of=/dev/ram0 bs=4k count=3 oflag=direct
-            dd if=/dev/zero of=/dev/loop0 bs=4k count=20 oflag=direct
-            here=$PWD; cd /mnt; $here/disk_work
+    result = guest.run("""
+        echo mq-deadline > /sys/block/vda/queue/scheduler
+        cat /sys/block/vda/stat
+        mkdir /mnt/work /small /sys/fs/cgroup/inside
+        mount -t tmpfs -o size=64k small /small
+        truncate -s 1M /small/disk
+        losetup /dev/loop0 /small/disk
+        cat > work.sh <<'END'
+        dd if=/dev/zero of=/dev/ram1 bs=4k count=1 oflag=direct
+        echo $$ > /sys/fs/cgroup/inside/cgroup.procs
+        dd if=/dev/zero of=/dev/ram0 bs=4k count=3 oflag=direct
+        dd if=/dev/zero of=/dev/loop0 bs=4k count=20 oflag=direct
+        here=$PWD; cd /mnt/work; $here/disk_work
 END
-            dtrec --cgroup /inside -n io:::done -c 'sh work.sh' -o out/io.dtr
-            cat /sys/block/vda/stat""", [workload("disk_work")], timeout=300)
-        rows = dtanalyze("--strict", "-qn", """io:::done
-            /args[1]->dev_name != "vda" || args[2]->fi_name == "merged"/ {
-            @[args[1]->dev_name, args[0]->b_error, args[0]->b_resid] = count(); }""",
-                         result.out / "io.dtr").rows
-    merged_writes = int(result.rows[0][5])
+        dtrec --cgroup /inside -n io:::done -c 'sh work.sh' -o out/io.dtr
+        cat /sys/block/vda/stat
+        echo none > /sys/block/vda/queue/scheduler
+        losetup -d /dev/loop0
+        umount -l /small
+        rmdir /sys/fs/cgroup/inside
+        rm -r /mnt/work""", [workload("disk_work")], timeout=300)
+    rows = dtanalyze("--strict", "-qn", """io:::done
+        /args[1]->dev_name != "vda" || args[2]->fi_name == "merged"/ {
+        @[args[1]->dev_name, args[0]->b_error, args[0]->b_resid] = count(); }""",
+                     result.out / "io.dtr").rows
+    merged_writes = int(result.rows[-1][5]) - int(result.rows[0][5])
     assert merged_writes > 150
     assert rows == [["loop0", str(errno.EIO), "4096", "1"], ["ram0", "0", "0", "3"],
                     ["loop0", "0", "0", "16"], ["vda", "0", "0", "200"]]

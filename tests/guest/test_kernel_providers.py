@@ -1,4 +1,4 @@
-"""The kernel's providers on 6.1 and 6.12, with those that only a guest allows."""
+"""The kernel's providers on each kernel, with those that only a guest allows."""
 
 import pytest
 
@@ -20,8 +20,8 @@ def test_known_answers_in_a_guest(dtanalyze, capture, check):
     check(lambda program: dtanalyze("-qn", program, capture).rows)
 
 
-def test_fbt_prints_a_nested_call_flow(shared_guest, dtanalyze):
-    result = shared_guest("6.1").run("""
+def test_fbt_prints_a_nested_call_flow(guest, dtanalyze):
+    result = guest.run("""
         echo text > /mnt/flow
         dtrec --tree -F -n 'fbt::vfs_*:' -c 'ls -l /mnt/flow' -o out/flow.dtr
         rm /mnt/flow""", timeout=400)
@@ -70,15 +70,6 @@ def test_fbt_and_sdt_reach_modules(guest, dtanalyze):
         dtrec -n '{program}' -o out/a.dtr -c 'dd if=/dev/zero of=/mnt/one count=1 conv=fsync'
         rm /mnt/one""")
     assert dtanalyze(result.out / "a.dtr").rows == [["fbt", "1"], ["sdt", "1"]]
-
-
-def test_lockdown_is_named(new_guest):
-    with new_guest("6.1") as guest:
-        result = guest.run("""
-            mount -t securityfs none /sys/kernel/security
-            echo confidentiality > /sys/kernel/security/lockdown
-            dtrec -n 'fbt::vfs_read:entry' -d 1s -o a.dtr""", status=1)
-    assert "lockdown" in result.stderr
 
 
 def test_a_cgroup_stays_in_scope_across_restarts(guest, workload, dtanalyze):

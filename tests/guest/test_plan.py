@@ -1,4 +1,4 @@
-"""The plan's BPF on the oldest and newest kernels, and what needs a whole machine."""
+"""The plan's BPF on each kernel, and what needs a whole machine."""
 
 from harness.random_programs import EVERY_PROBE, Generator
 

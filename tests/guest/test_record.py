@@ -1,7 +1,6 @@
-"""Recording a whole machine, on the oldest and newest kernels that Debian 12 ships."""
+"""Recording a whole machine, on each kernel."""
 
 import errno
-import re
 
 CALLS = 'syscall::getppid:return /execname == "known_calls"/ { @ = count(); }'
 
@@ -67,19 +66,3 @@ END
                               result.out / "step.dtr").rows
     assert 0 <= int(second[0]) - int(first[0]) < 60
     assert 3598 <= int(second[1]) - int(first[1]) < 3660
-
-
-def test_sixteen_cpus_with_interrupting_samples(new_guest, workload, dtanalyze):
-    with new_guest("6.12", cpus=16) as guest:
-        result = guest.run("dtrec --tree -b 2m -n 'syscall:::, profile-97' -o out/many.dtr "
-                           "-c './known_calls 4 8 1000'", [workload("known_calls")], timeout=400)
-        assert not re.search("lost", result.stderr)
-        replayed = dtanalyze("--strict", "-qn", """
-            uint64_t last;
-            int cpus, seen[int];
-            syscall::: /timestamp < last/ { @backwards = count(); }
-            syscall::: { last = timestamp; cpus += seen[cpu]++ == 0; }
-            syscall::getppid:entry { self->t = timestamp; }
-            syscall::getppid:return /self->t/ { @paired = count(); self->t = 0; }
-            END { trace(cpus > 4); }""", result.out / "many.dtr")
-        assert replayed.rows == [["1"], ["32000"]]

@@ -3,8 +3,8 @@
 import re
 
 
-def test_disk_panel(shared_guest, dtanalyze):
-    result = shared_guest("6.12").run("""
+def test_disk_panel(guest, dtanalyze):
+    result = guest.run("""
         dd if=/dev/zero of=/mnt/report bs=64k count=16 conv=fsync
         dtrec --tree -n 'io:::start, io:::done' -o out/io.dtr \\
             -c 'dd if=/mnt/report of=/dev/null bs=64k count=16 iflag=direct'

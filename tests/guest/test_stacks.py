@@ -43,22 +43,21 @@ def test_profile_of_the_whole_system(guest, workload, dtanalyze):
     assert list(parse(dtanalyze("-qn", idle % "ustack()", capture).stdout)) == [()]
 
 
-def test_a_late_module_and_a_cpu_that_came_back(new_guest, workload, dtanalyze):
+def test_a_late_module_and_a_cpu_that_came_back(guest, workload, dtanalyze):
     """The module is loaded, and the program started, after the recorder has looked around."""
-    with new_guest("6.1", modules=["brd"]) as guest:
-        result = guest.run(f"""
-            cat > work.sh <<'END'
-            sleep 1
-            echo 0 > /sys/devices/system/cpu/cpu1/online
-            echo 1 > /sys/devices/system/cpu/cpu1/online
-            insmod /modules/*-brd.ko
-            for i in 1 2 3 4 5 6; do taskset 1 dd if=/dev/ram0 of=/dev/null bs=1M; sleep 0.3; done
-            taskset 2 ./call_chain plain
+    result = guest.run(f"""
+        cat > work.sh <<'END'
+        sleep 1
+        echo 0 > /sys/devices/system/cpu/cpu1/online
+        echo 1 > /sys/devices/system/cpu/cpu1/online
+        insmod /modules/*-brd.ko
+        for i in 1 2 3 4 5 6; do taskset 1 dd if=/dev/ram0 of=/dev/null bs=1M; sleep 0.3; done
+        taskset 2 ./call_chain plain
 END
-            rmmod brd
-            dtrec -n 'profile-499 /arg0/ {{ @k[stack()] = count(); }}' -n '{AT_GETPPID}' \
-                -c 'sh -e work.sh' -o out/c.dtr""", [workload("call_chain")])
-        capture = result.out / "c.dtr"
-        kernel = dtanalyze("-qn", "profile-499 /arg0/ { @[stack()] = count(); }", capture)
-        assert any("brd`brd_" in line for line in kernel.stdout.split()), result.stderr
-        assert chains(dtanalyze("-qn", AT_GETPPID, capture).stdout) == {tuple(PLAIN): 1}
+        rmmod brd
+        dtrec -n 'profile-499 /arg0/ {{ @k[stack()] = count(); }}' -n '{AT_GETPPID}' \
+            -c 'sh -e work.sh' -o out/c.dtr""", [workload("call_chain")])
+    capture = result.out / "c.dtr"
+    kernel = dtanalyze("-qn", "profile-499 /arg0/ { @[stack()] = count(); }", capture)
+    assert any("brd`brd_" in line for line in kernel.stdout.split()), result.stderr
+    assert chains(dtanalyze("-qn", AT_GETPPID, capture).stdout) == {tuple(PLAIN): 1}

@@ -1,5 +1,6 @@
 """Debian's cloud kernels, unpacked into a cache and never installed."""
 
+import getpass
 import lzma
 import os
 import re
@@ -11,9 +12,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.build import RELEASE, exclusively
-from harness.process import run
+from harness.process import Word, run
 
-SERIES = ("6.1", "6.12")
+# Debian 12's own two, and whichever kernel the backports of the next release offer today.
+SERIES = ("6.1", "6.12", "newest")
+NEWEST_SUITE = "trixie-backports"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 CACHE = Path(os.environ.get("DT_KERNELS", RELEASE / "kernels"))
 DECOMPRESSORS = {b"\x02\x21\x4c\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd"}
 
@@ -43,14 +47,35 @@ class Kernel:
         return found
 
 
-def _newest_package(series: str) -> str:
-    pattern = rf"^linux-image-{re.escape(series)}\.[0-9].*-cloud-amd64$"
-    listing = run("apt-cache", "search", "--names-only", pattern).rows
-    if not listing:
+def _apt_of_suite(suite: str, state: Path) -> list[Word]:
+    """The options of an apt that has its own lists, of one suite on this machine's mirror."""
+    mirrors = run("apt-get", "indextargets", "--format", "$(REPO_URI)", "Label: Debian").rows
+    if not mirrors:
+        raise NoKernel("apt knows no Debian mirror: it takes Debian, and `apt-get update`")
+    (state / "lists/partial").mkdir(parents=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(f"deb [signed-by={KEYRING}] {mirrors[0][0]} {suite} main\n")
+    options: list[Word] = [f"-o{setting}" for setting in (
+        f"Dir::State={state}", f"Dir::State::status={state}/status", f"Dir::Cache={state}",
+        f"Dir::Etc::SourceList={state}/sources.list", "Dir::Etc::SourceParts=-",
+        "Acquire::Languages=none", f"APT::Sandbox::User={getpass.getuser()}")]
+    result = run("apt-get", *options, "--error-on=any", "update", timeout=300, status=None)
+    if result.status != 0:
+        raise NoKernel(f"cannot list the packages of {suite}: {result.stderr.strip()}")
+    return options
+
+
+def _packages(series: str, apt: list[Word]) -> list[str]:
+    """The latest kernel of the series. Newer ones have image and modules in packages apart."""
+    version = r"[0-9]" if series == "newest" else rf"{re.escape(series)}\.[0-9]"
+    pattern = rf"^linux-(image|binary|modules)-{version}.*-cloud-amd64$"
+    names = [row[0] for row in run("apt-cache", *apt, "search", "--names-only", pattern).rows]
+    if not names:
         raise NoKernel(f"apt lists no {series} cloud kernel: it takes Debian 12 with its security "
                        "archive, and `apt-get update`")
-    return max((row[0] for row in listing),
-               key=lambda name: [int(number) for number in re.findall(r"\d+", name)])
+    latest = max((name.split("-", 2)[2] for name in names),
+                 key=lambda release: [int(number) for number in re.findall(r"\d+", release)])
+    return [name for name in names if name.endswith(f"-{latest}")]
 
 
 def _extract_elf(bzimage: Path, elf: Path) -> None:
@@ -70,12 +95,14 @@ def _extract_elf(bzimage: Path, elf: Path) -> None:
 def _download(series: str, directory: Path) -> None:
     with tempfile.TemporaryDirectory(dir=CACHE) as name:
         work = Path(name)
-        package = _newest_package(series)
-        result = run("apt-get", "download", package, cwd=work, timeout=900, status=None)
+        apt = _apt_of_suite(NEWEST_SUITE, work / "apt") if series == "newest" else []
+        packages = _packages(series, apt)
+        result = run("apt-get", *apt, "download", *packages, cwd=work, timeout=900, status=None)
         if result.status != 0:
-            raise NoKernel(f"cannot download {package}: {result.stderr.strip()}")
-        run("dpkg-deb", "--extract", next(work.glob("*.deb")), work / "root", timeout=300)
-        _extract_elf(next(work.glob("root/boot/vmlinuz-*")), work / "root/vmlinux")
+            raise NoKernel(f"cannot download {packages[0]}: {result.stderr.strip()}")
+        for package in work.glob("*.deb"):
+            run("dpkg-deb", "--extract", package, work / "root", timeout=300)
+        _extract_elf(next(work.glob("root/**/vmlinuz*")), work / "root/vmlinux")
         (work / "root").rename(directory)
 
 

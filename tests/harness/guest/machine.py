@@ -44,15 +44,15 @@ class Guest:
 
     machine: tuple[str, ...] = (QEMU, "-cpu", "max,la57=off")
 
-    def __init__(self, series: str, cpus: int = 2, memory_mb: int = 1024, disk_mb: int = 0,
+    def __init__(self, series: str, cpus: int | str = 2, memory_mb: int = 1024, disk_mb: int = 0,
                  modules: Iterable[str] = (), kernel_arguments: str = "") -> None:
         self.series = series
+        self._work = Path(tempfile.mkdtemp(prefix="dt-guest-"))
         self._kernel = self.find_kernel()
         self._options: list[Word] = ["-smp", cpus, "-m", memory_mb, "-kernel", self._kernel.image,
                                      "-append", f"{KERNEL_ARGUMENTS} {kernel_arguments}"]
         self._disk_mb = disk_mb
         self._modules = (*BOOT_MODULES, *modules)
-        self._work = Path(tempfile.mkdtemp(prefix="dt-guest-"))
         self._running = ExitStack()
         self._qemu: Process | None = None
         self._runs = 0
