@@ -126,6 +126,17 @@ def new_guest():
 
 
 @pytest.fixture(scope="session")
+def kernel_headers():
+    """kernel_headers("6.1") lists a few of that kernel's own header files."""
+    def fetch(series):
+        try:
+            return kernels.headers(series)
+        except kernels.NoKernel as reason:
+            unavailable(str(reason))
+    return fetch
+
+
+@pytest.fixture(scope="session")
 def shared_guest(new_guest):
     """shared_guest("6.1") has a disk on /mnt. Tests share it, so leave it as you found it."""
     with ExitStack() as guests:

@@ -36,14 +36,6 @@ enum {
     REG_RUN_QUEUE = REG_RECORD,
 };
 
-static int32_t constant_of(struct emitter *e, const char *name)
-{
-    int64_t value = 0;
-    if (!kernel_types_enumerator(e->kernel, name, &value))
-        emitter_fail(e, "this kernel is not supported: its types have no constant %s", name);
-    return (int32_t)value;
-}
-
 static void emit_find_run_queue(struct emitter *e)
 {
     emit_member(e, R0, REG_TASK, "task_struct", "se.cfs_rq->rq");
@@ -116,7 +108,7 @@ static void emit_softirq_entry(struct emitter *e)
     emit_find_softirqs(e);
     emit_address(e, R0, R6, 1);
     emit_store(e, 8, REG_SOFTIRQS, IN_SOFTIRQS(running), R0);
-    emit_exit_if_constant(e, BPF_JNE, R6, constant_of(e, "NET_RX_SOFTIRQ"));
+    emit_exit_if_constant(e, BPF_JNE, R6, emit_enumerator(e, "NET_RX_SOFTIRQ"));
     emit_constant(e, R0, 0);
     emit_atomic(e, BPF_XCHG, 8, REG_SOFTIRQS, IN_SOFTIRQS(raiser), R0);
     emit_store(e, 8, REG_SOFTIRQS, IN_SOFTIRQS(sender), R0);
@@ -134,7 +126,7 @@ static void emit_softirq_raise(struct emitter *e)
     struct label known = emit_new_label(e);
     struct label no_thread = emit_new_label(e);
     struct label store = emit_new_label(e);
-    int32_t receive = constant_of(e, "NET_RX_SOFTIRQ");
+    int32_t receive = emit_enumerator(e, "NET_RX_SOFTIRQ");
     emit_load(e, 4, R0, R1, 0);
     emit_exit_if_constant(e, BPF_JNE, R0, receive);
     emit_find_softirqs(e);
@@ -166,7 +158,7 @@ static void emit_cause_if(struct emitter *e, int test, int32_t value, enum cause
 
 static void emit_running_timer(struct emitter *e, struct label done)
 {
-    int32_t hard_clocks = constant_of(e, "HRTIMER_BASE_MONOTONIC_SOFT");
+    int32_t hard_clocks = emit_enumerator(e, "HRTIMER_BASE_MONOTONIC_SOFT");
     for (int32_t clock = 0; clock < hard_clocks; clock++) {
         char path[48];
         snprintf(path, sizeof path, "clock_base[%d].running", clock);
@@ -183,7 +175,7 @@ static void emit_receive(struct emitter *e, struct label done)
     emit_alu(e, BPF_XOR, R0, R1);
     emit_cause_if(e, BPF_JNE, 0, CAUSE_PACKET, done);
     emit_per_cpu_member(e, "softnet_data", "softnet_data", "backlog.state");
-    emit_cause_if(e, BPF_JSET, 1 << constant_of(e, "NAPI_STATE_SCHED"), CAUSE_THREAD, done);
+    emit_cause_if(e, BPF_JSET, 1 << emit_enumerator(e, "NAPI_STATE_SCHED"), CAUSE_THREAD, done);
     emit_constant(e, R0, CAUSE_PACKET);
     emit_jump(e, done);
 }
@@ -200,9 +192,9 @@ static void emit_softirq(struct emitter *e, struct label done)
     emit_load(e, 8, R1, REG_SOFTIRQS, IN_SOFTIRQS(running));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         emit_constant(e, R0, kinds[i].cause);
-        emit_jump_if_constant(e, BPF_JEQ, R1, constant_of(e, kinds[i].name) + 1, done);
+        emit_jump_if_constant(e, BPF_JEQ, R1, emit_enumerator(e, kinds[i].name) + 1, done);
     }
-    emit_jump_if_constant(e, BPF_JNE, R1, constant_of(e, "NET_RX_SOFTIRQ") + 1, other);
+    emit_jump_if_constant(e, BPF_JNE, R1, emit_enumerator(e, "NET_RX_SOFTIRQ") + 1, other);
     emit_receive(e, done);
     emit_label(e, other);
 }

@@ -6,15 +6,8 @@
  */
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
+#include "record/kernel/macros.h"
 #include "record/providers/traced.h"
-
-/* The flags of contention_begin. */
-enum {
-    SPINS = 1 << 0,
-    READS = 1 << 1,
-    WRITES = 1 << 2,
-    MUTEX = 1 << 5
-};
 
 #define IN_WAIT(which, member)                                             \
     (IN_THREAD(lock_waits) + (which) * (int32_t)sizeof(struct lock_wait) + \
@@ -41,8 +34,8 @@ static void emit_begin(struct emitter *e)
     emit_tracepoint_argument(e, R8, 0);
     emit_tracepoint_argument(e, R9, 1);
     emit_move(e, R0, R9);
-    emit_alu_constant(e, BPF_AND, R0, SPINS | MUTEX);
-    emit_jump_if_constant(e, BPF_JNE, R0, SPINS, sleeps);
+    emit_alu_constant(e, BPF_AND, R0, KERNEL_LCB_F_SPIN | KERNEL_LCB_F_MUTEX);
+    emit_jump_if_constant(e, BPF_JNE, R0, KERNEL_LCB_F_SPIN, sleeps);
     emit_note_wait(e, 1);
     emit_label(e, sleeps);
     emit_note_wait(e, 0);
@@ -83,23 +76,24 @@ static void emit_end_of_wait(struct emitter *e, int which)
 static void emit_adaptive_spin(struct emitter *e)
 {
     emit_end_of_wait(e, 0);
-    emit_exit_if_constant(e, BPF_JNE, R0, MUTEX | SPINS);
+    emit_exit_if_constant(e, BPF_JNE, R0, KERNEL_LCB_F_MUTEX | KERNEL_LCB_F_SPIN);
 }
 
 static void emit_adaptive_block(struct emitter *e)
 {
     emit_end_of_wait(e, 0);
-    emit_exit_if_constant(e, BPF_JSET, R0, SPINS | READS | WRITES);
+    emit_exit_if_constant(e, BPF_JSET, R0,
+                          KERNEL_LCB_F_SPIN | KERNEL_LCB_F_READ | KERNEL_LCB_F_WRITE);
 }
 
 /* arg2 is RW_WRITER, 0, or RW_READER, 1. */
 static void emit_read_write(struct emitter *e, int which)
 {
     emit_end_of_wait(e, which);
-    emit_alu_constant(e, BPF_AND, R0, READS | WRITES);
+    emit_alu_constant(e, BPF_AND, R0, KERNEL_LCB_F_READ | KERNEL_LCB_F_WRITE);
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
-    emit_alu_constant(e, BPF_AND, R0, READS);
-    emit_alu_constant(e, BPF_DIV, R0, READS);
+    emit_alu_constant(e, BPF_AND, R0, KERNEL_LCB_F_READ);
+    emit_alu_constant(e, BPF_DIV, R0, KERNEL_LCB_F_READ);
     emit_fill_slot(e, 2, R0);
 }
 
@@ -116,7 +110,7 @@ static void emit_rw_spin(struct emitter *e)
 static void emit_spin_spin(struct emitter *e)
 {
     emit_end_of_wait(e, 1);
-    emit_exit_if_constant(e, BPF_JSET, R0, READS | WRITES);
+    emit_exit_if_constant(e, BPF_JSET, R0, KERNEL_LCB_F_READ | KERNEL_LCB_F_WRITE);
 }
 
 #define WAIT               \

@@ -14,6 +14,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/bpf/routines.h"
+#include "record/kernel/macros.h"
 #include "record/providers/census/walker.h"
 #include "record/providers/provider.h"
 #include "record/providers/syscall/kernel.h"
@@ -36,8 +37,8 @@ enum {
 enum {
     NO_CALL = CALL_KEYS,
     NO_ARGUMENT = CALL_MAX_ARGUMENTS,
-    NEVER_IN_USER_MODE = 0x00200000 | 0x10, /* in a task's flags: kernel threads and I/O workers */
-    MOST_BITMAP_WORDS = 1 << 23,            /* the kernel's limit on a loop's turns */
+    NEVER_IN_USER_MODE = KERNEL_PF_KTHREAD | KERNEL_PF_IO_WORKER,
+    MOST_BITMAP_WORDS = 1 << 23, /* the kernel's limit on a loop's turns */
     PATH_PAGE = 4096,
     SONPROC = 6,
 };

@@ -4,9 +4,9 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/tables.h"
+#include "record/kernel/macros.h"
 
 enum {
-    MINOR_BITS = 20,
     DEVICE_NAME_LIMIT = 64,
 };
 
@@ -75,8 +75,11 @@ void emit_describe_transfer(struct emitter *e)
 
 /* By blk_status_t. Any other failure is EIO. */
 static const int32_t status_errors[] = {
-    [1] = EOPNOTSUPP, [2] = ETIMEDOUT, [3] = ENOSPC, [4] = ENOLINK, [5] = EREMOTEIO,
-    [6] = EBADE,      [7] = ENODATA,   [8] = EILSEQ, [9] = ENOMEM,  [12] = EAGAIN,
+    [KERNEL_BLK_STS_NOTSUPP] = EOPNOTSUPP, [KERNEL_BLK_STS_TIMEOUT] = ETIMEDOUT,
+    [KERNEL_BLK_STS_NOSPC] = ENOSPC,       [KERNEL_BLK_STS_TRANSPORT] = ENOLINK,
+    [KERNEL_BLK_STS_TARGET] = EREMOTEIO,   [KERNEL_BLK_STS_RESV_CONFLICT] = EBADE,
+    [KERNEL_BLK_STS_MEDIUM] = ENODATA,     [KERNEL_BLK_STS_PROTECTION] = EILSEQ,
+    [KERNEL_BLK_STS_RESOURCE] = ENOMEM,    [KERNEL_BLK_STS_AGAIN] = EAGAIN,
 };
 
 void emit_end_transfer(struct emitter *e)
@@ -135,13 +138,13 @@ static void emit_sector_in_partition(struct emitter *e, const struct fact *fact)
 static void emit_major(struct emitter *e, const struct fact *fact)
 {
     emit_from_device(e, fact);
-    emit_alu_constant(e, BPF_RSH, R0, MINOR_BITS);
+    emit_alu_constant(e, BPF_RSH, R0, KERNEL_MINORBITS);
 }
 
 static void emit_minor(struct emitter *e, const struct fact *fact)
 {
     emit_from_device(e, fact);
-    emit_alu_constant(e, BPF_AND, R0, (1 << MINOR_BITS) - 1);
+    emit_alu_constant(e, BPF_AND, R0, (1 << KERNEL_MINORBITS) - 1);
 }
 
 /* The payload is empty if there is no device. */

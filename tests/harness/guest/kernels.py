@@ -10,6 +10,7 @@ import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Callable
 
 from harness.build import RELEASE, exclusively
 from harness.process import Word, run
@@ -19,6 +20,9 @@ SERIES = ("6.1", "6.12", "newest")
 NEWEST_SUITE = "trixie-backports"
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 CACHE = Path(os.environ.get("DT_KERNELS", RELEASE / "kernels"))
+# Those that define what record/kernel/macros.h lists.
+HEADERS = ("linux/blk_types.h", "linux/errno.h", "linux/kdev_t.h", "linux/sched.h",
+           "linux/sched/prio.h", "linux/sched/signal.h", "trace/events/lock.h", "asm/thread_info.h")
 DECOMPRESSORS = {b"\x02\x21\x4c\x18": "lz4", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -65,17 +69,17 @@ def _apt_of_suite(suite: str, state: Path) -> list[Word]:
     return options
 
 
-def _packages(series: str, apt: list[Word]) -> list[str]:
-    """The latest kernel of the series. Newer ones have image and modules in packages apart."""
+def _latest(series: str, names: str, apt: list[Word]) -> list[str]:
+    """The packages of the series' latest kernel. `names` is a pattern, with {} for the version."""
     version = r"[0-9]" if series == "newest" else rf"{re.escape(series)}\.[0-9]"
-    pattern = rf"^linux-(image|binary|modules)-{version}.*-cloud-amd64$"
-    names = [row[0] for row in run("apt-cache", *apt, "search", "--names-only", pattern).rows]
-    if not names:
-        raise NoKernel(f"apt lists no {series} cloud kernel: it takes Debian 12 with its security "
+    pattern = f"^{names.format(version)}$"
+    found = [row[0] for row in run("apt-cache", *apt, "search", "--names-only", pattern).rows]
+    if not found:
+        raise NoKernel(f"apt lists no {series} kernel: it takes Debian 12 with its security "
                        "archive, and `apt-get update`")
-    latest = max((name.split("-", 2)[2] for name in names),
+    latest = max((name.split("-", 2)[2] for name in found),
                  key=lambda release: [int(number) for number in re.findall(r"\d+", release)])
-    return [name for name in names if name.endswith(f"-{latest}")]
+    return [name for name in found if name.endswith(f"-{latest}")]
 
 
 def _extract_elf(bzimage: Path, elf: Path) -> None:
@@ -92,25 +96,43 @@ def _extract_elf(bzimage: Path, elf: Path) -> None:
                        check=True)
 
 
-def _download(series: str, directory: Path) -> None:
-    with tempfile.TemporaryDirectory(dir=CACHE) as name:
-        work = Path(name)
-        apt = _apt_of_suite(NEWEST_SUITE, work / "apt") if series == "newest" else []
-        packages = _packages(series, apt)
-        result = run("apt-get", *apt, "download", *packages, cwd=work, timeout=900, status=None)
-        if result.status != 0:
-            raise NoKernel(f"cannot download {packages[0]}: {result.stderr.strip()}")
-        for package in work.glob("*.deb"):
-            run("dpkg-deb", "--extract", package, work / "root", timeout=300)
-        _extract_elf(next(work.glob("root/**/vmlinuz*")), work / "root/vmlinux")
-        (work / "root").rename(directory)
+def _download(series: str, names: str, work: Path) -> list[Path]:
+    apt = _apt_of_suite(NEWEST_SUITE, work / "apt") if series == "newest" else []
+    packages = _latest(series, names, apt)
+    result = run("apt-get", *apt, "download", *packages, cwd=work, timeout=900, status=None)
+    if result.status != 0:
+        raise NoKernel(f"cannot download {packages[0]}: {result.stderr.strip()}")
+    return list(work.glob("*.deb"))
+
+
+def _unpack_kernel(series: str, work: Path) -> None:
+    """Newer kernels have their image and their modules in packages of their own."""
+    for package in _download(series, "linux-(image|binary|modules)-{}.*-cloud-amd64", work):
+        run("dpkg-deb", "--extract", package, work / "root", timeout=300)
+    _extract_elf(next(work.glob("root/**/vmlinuz*")), work / "root/vmlinux")
+
+
+def _unpack_headers(series: str, work: Path) -> None:
+    [package] = _download(series, "linux-headers-{}.*-common", work)
+    (work / "root").mkdir()
+    run("sh", "-c", 'dpkg-deb --fsys-tarfile "$0" | tar -xC root --wildcards "$@"', package,
+        *(f"*/include/{header}" for header in HEADERS), cwd=work, timeout=300)
+
+
+def _cached(name: str, series: str, unpack: Callable[[str, Path], None]) -> Path:
+    with exclusively(CACHE):
+        if not (CACHE / name).exists():
+            if not shutil.which("apt-get"):
+                raise NoKernel("the guest's kernels come from apt, which this machine lacks")
+            with tempfile.TemporaryDirectory(dir=CACHE) as work:
+                unpack(series, Path(work))
+                Path(work, "root").rename(CACHE / name)
+    return CACHE / name
 
 
 def kernel(series: str) -> Kernel:
-    directory = CACHE / series
-    with exclusively(CACHE):
-        if not directory.exists():
-            if not shutil.which("apt-get"):
-                raise NoKernel("the guest's kernels come from apt, which this machine lacks")
-            _download(series, directory)
-    return Kernel(directory)
+    return Kernel(_cached(series, series, _unpack_kernel))
+
+
+def headers(series: str) -> list[Path]:
+    return list(_cached(f"headers-{series}", series, _unpack_headers).rglob("*.h"))
