@@ -87,8 +87,7 @@ static const struct cli_option tuning_options[] = {
     {0, "threads", "N", "analyze on N threads, in place of one for each core", take_thread_count,
      offsetof(struct analyze_tuning, thread_count)},
     {0, "memory-limit", "SIZE",
-     "the most that the program's state may take; a capture's own program gets 256m plus 256 times "
-     "the capture's size",
+     "limit the program's state; a capture's own program has a default limit",
      CLI_SIZE(struct analyze_tuning, memory_limit)},
     {0, "no-vector", NULL, "use portable code in place of vector instructions",
      CLI_FLAG(struct analyze_tuning, avoids_vectors)},
