@@ -21,7 +21,7 @@ libraries = $(patsubst %,$(OUT)/lib/lib%.a,$(1))
 
 # In the order of linking: each comes before those that it uses. check-layers.sh has the rules.
 FOLDERS := record analyze edit import symbolize format dlang base
-RECORDER_FOLDERS := $(filter-out edit import,$(FOLDERS))
+RECORDER_FOLDERS := $(filter-out import,$(FOLDERS))
 ANALYZER_FOLDERS := $(filter-out record edit import,$(FOLDERS))
 DTTOOL_FOLDERS := $(filter-out record,$(FOLDERS))
 # ELFUTILS=no builds dtanalyze and dttool with no library but zstd, and so without --debug-dir.

@@ -6,6 +6,7 @@
 #ifndef EDIT_EDIT_H
 #define EDIT_EDIT_H
 
+#include "base/buffer.h"
 #include "base/notes.h"
 #include "format/moment.h"
 #include "format/writer.h"
@@ -49,5 +50,14 @@ bool edit_merge(struct edit_job *job, struct error *error);
 
 /* Copies one recording, with tokens in place of names, paths, buffers and addresses. */
 bool edit_redact(struct edit_job *job, const struct edit_redaction *redaction, struct error *error);
+
+/*
+ * For a flight recorder. `carried` is a small capture, at first empty, of the events with which
+ * intervals began that are still open. This brings it up to the end of `forgotten`, which holds the
+ * recording's next segments. `keeps_finished` takes each thread's last event at every probe, for a
+ * program whose variables may outlast a call. After a failure `carried` is empty.
+ */
+bool edit_carry(struct buffer *carried, const struct buffer *forgotten, bool keeps_finished,
+                struct error *error);
 
 #endif

@@ -39,6 +39,14 @@ uint32_t capture_probe_flags(const char *provider, const char *name)
     return flags;
 }
 
+bool capture_probe_ends_thread(const struct capture_probe *probe)
+{
+    if (capture_probe_is(probe, PROBE_IS_SYSTEM_CALL | PROBE_IS_ENTRY))
+        return matches("exit", probe->function) || matches("exit_group", probe->function);
+    return matches("proc", probe->provider) &&
+           (matches("lwp-exit", probe->name) || matches("exit", probe->name));
+}
+
 uint32_t capture_find_field(const struct capture_probe *probe, const char *name,
                             enum capture_field_kind kind)
 {

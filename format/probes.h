@@ -16,6 +16,9 @@ static inline bool capture_probe_is(const struct capture_probe *probe, uint32_t 
     return (probe->flags & flags) == flags;
 }
 
+/* Whether the probe fires only in a thread that is exiting. */
+bool capture_probe_ends_thread(const struct capture_probe *probe);
+
 /* The fields behind built-in variables. */
 #define FIELD_NAME_ERRNO "errno"
 #define FIELD_NAME_STACK "stack"

@@ -17,7 +17,7 @@
 enum capture_damage_kind {
     DAMAGE_EVENTS,    /* event chunks are lost, and nothing else */
     DAMAGE_SEGMENT,   /* the rest of a segment is lost */
-    DAMAGE_MISSING,   /* a set of files lacks some in its middle */
+    DAMAGE_MISSING,   /* no damage but a gap: sound files that do not follow each other */
     DAMAGE_CUT_SHORT, /* a file stops without an end chunk */
     DAMAGE_HARMLESS,  /* no events are lost: the index, or stray bytes */
 };
@@ -43,6 +43,10 @@ struct capture_status {
     size_t file_count;
     uint64_t size;         /* bytes */
     uint64_t damage_count; /* places reported so far */
+
+    /* A capture of the earlier events that a flight recorder's window carries. Not for a pipe. */
+    const void *carried;
+    size_t carried_size;
 };
 
 /* The events of one probe in one chunk. */

@@ -108,6 +108,19 @@ bool capture_writer_finish(struct capture_writer *writer, const char *reason, st
 bool capture_writer_finish_copy(const struct capture_writer *writer, struct capture_sink copy,
                                 const char *reason, struct error *error);
 
+/*
+ * The same in two steps, so that another thread can add the events that the window carries: a whole
+ * capture of at most CAPTURE_MAX_CARRIED bytes, or none. Writing frees the ending.
+ */
+enum {
+    CAPTURE_MAX_CARRIED = 3 << 20
+};
+struct capture_ending;
+struct capture_ending *capture_writer_prepare_ending(const struct capture_writer *writer,
+                                                     const char *reason, struct error *error);
+bool capture_ending_write(struct capture_ending *ending, const void *carried, size_t carried_size,
+                          struct capture_sink copy, struct error *error);
+
 void capture_writer_close(struct capture_writer *writer);
 
 #endif

@@ -14,6 +14,14 @@ BEGIN
         "BYTES", "US", "FILE");
 }
 
+uint64_t started[int64_t];
+int64_t under_way;
+uint64_t since; /* the sum of their starting times */
+
+io:::start /!started[arg0]/ { under_way++; since += timestamp; }
+io:::start /started[arg0]/ { since += timestamp - started[arg0]; }
+io:::done /started[arg0]/ { under_way--; since -= started[arg0]; }
+
 io:::start
 {
     started[arg0] = timestamp;
@@ -30,4 +38,11 @@ io:::done
     started[arg0] = 0;
     process[arg0] = 0;
     command[arg0] = 0;
+}
+
+END
+/under_way > 0/
+{
+    printf("%d unfinished, for %d microseconds so far on average\n", under_way,
+        (under_way * timestamp - since) / under_way / 1000);
 }

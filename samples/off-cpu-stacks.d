@@ -7,7 +7,7 @@
 #pragma D option stackframes=100
 #pragma D option ustackframes=100
 
-sched:::off-cpu /pid != 0/ { self->left = timestamp; }
+sched:::off-cpu /pid != 0 && curlwpsinfo->pr_state != SZOMB/ { self->left = timestamp; }
 
 sched:::on-cpu
 /self->left/
@@ -16,4 +16,7 @@ sched:::on-cpu
     self->left = 0;
 }
 
-END { normalize(@away, 1000); }
+/* These threads have not come back. stuck.d shows their stacks. */
+census:::unfinished /self->left/ { @unfinished[execname, "unfinished"] = sum(timestamp - self->left); }
+
+END { normalize(@away, 1000); normalize(@unfinished, 1000); }

@@ -57,6 +57,16 @@ postgresql*:::query-execute-done
     self->is_simple = 0;
 }
 
+census:::unfinished
+/self->is_simple || self->depth > 0/
+{
+    this->query = strjoin("(unfinished) ", self->query);
+    @calls[this->query] = count();
+    @total[this->query] = sum(timestamp - self->start);
+    @median[this->query] = percentile(timestamp - self->start, 50);
+    @longest[this->query] = max(timestamp - self->start);
+}
+
 END
 {
     normalize(@total, 1000);

@@ -11,4 +11,10 @@ sched:::on-cpu
     self->ready = 0;
 }
 
+census:::unfinished
+/self->ready/
+{
+    @wait[strjoin(execname, " (unfinished)")] = quantize((timestamp - self->ready) / 1000);
+}
+
 END { printa("%s: microseconds in the run queue%@d\n", @wait); }

@@ -7,7 +7,7 @@
 #pragma D option quiet
 
 census:::closing, census:::window
-/args[0]->cs_call != "" || args[0]->cs_sname == 'D'/
+/pid != 0 && (args[0]->cs_call != "" || args[0]->cs_sname == 'D')/
 {
     this->call = args[0]->cs_call != "" ? args[0]->cs_call : "the kernel";
     this->file = args[0]->cs_fd >= 0 ? args[1]->fi_pathname : args[0]->cs_path;

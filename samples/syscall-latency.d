@@ -1,20 +1,33 @@
-/* How long each system call takes, in microseconds. The most time in all comes last. */
+/*
+ * How long each system call takes, in microseconds. The most time in all comes last.
+ * A call that has not returned by the end is listed as unfinished, with its time so far.
+ */
 
 #pragma D option quiet
 #pragma D option aggsortpos=1
 
-syscall:::entry { self->start = timestamp; }
+syscall:::entry { self->start = timestamp; self->call = probefunc; }
 
-syscall:::return
+/* The census finds the calls that began before the capture, if it has one. */
+census:::
+/pid != 0 && !self->start && args[0]->cs_call != "" && args[0]->cs_state != SRUN/
+{
+    self->start = timestamp - (args[0]->cs_waited > 0 ? args[0]->cs_waited : 0);
+    self->call = args[0]->cs_call;
+}
+
+syscall:::return, census:::unfinished
 /self->start/
 {
+    this->call = probename == "return" ? probefunc : strjoin(self->call, " (unfinished)");
     this->ns = timestamp - self->start;
-    @calls[probefunc] = count();
-    @total[probefunc] = sum(this->ns);
-    @median[probefunc] = percentile(this->ns, 50);
-    @p99[probefunc] = percentile(this->ns, 99);
-    @longest[probefunc] = max(this->ns);
+    @calls[this->call] = count();
+    @total[this->call] = sum(this->ns);
+    @median[this->call] = percentile(this->ns, 50);
+    @p99[this->call] = percentile(this->ns, 99);
+    @longest[this->call] = max(this->ns);
     self->start = 0;
+    self->call = NULL;
 }
 
 END

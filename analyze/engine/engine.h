@@ -75,7 +75,10 @@ bool engine_is_sample_probe(const struct capture_probe *probe);
 size_t engine_tick_count(const struct engine *engine);
 uint64_t engine_tick_period(const struct engine *engine, size_t tick);
 
-/* The probes that the engine makes itself: BEGIN, END, ERROR, then the ticks. NULL past them. */
+/*
+ * The probes that the engine makes itself: BEGIN, END, ERROR, census:::unfinished, then the
+ * ticks. NULL past them.
+ */
 const struct capture_probe *engine_own_probe(const struct engine *engine, size_t index);
 
 struct slice_probe engine_slice_probe(const struct capture_probe *probe);
@@ -103,6 +106,9 @@ void engine_note_loss(struct engine *engine, const struct capture_loss *loss);
 bool engine_begin(struct engine *engine, uint64_t time);
 bool engine_fire(struct engine *engine, const struct capture_event *event);
 bool engine_fire_tick(struct engine *engine, size_t tick, uint64_t time);
+
+/* After the last event: fires census:::unfinished in each thread that has variables left. */
+void engine_fire_unfinished(struct engine *engine, uint64_t time);
 
 /*
  * Fires END, unmuted, and notes what was dropped. The aggregations that were never printed are

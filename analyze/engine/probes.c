@@ -54,7 +54,7 @@ static bool add_tick_if_new(struct engine *engine, const struct d_description *d
                             struct interner *seen)
 {
     const char *name = description->name;
-    uint32_t first_id = MAX_OF(engine->setup.first_tick_id, OWN_FIRST_TICK + 1);
+    uint32_t first_id = MAX_OF(engine->setup.first_tick_id, OWN_ERROR + 2);
     struct capture_probe probe =
         own_probe("profile", name, first_id + (uint32_t)seen->entries.count);
     uint64_t period = slice_tick_period(description);
@@ -80,11 +80,15 @@ static bool add_ticks(struct engine *engine)
 bool engine_probes_open(struct engine *engine)
 {
     struct capture_probe error = own_probe("dtrace", "ERROR", OWN_ERROR + 1);
+    const struct slice_probe *unfinished = &slice_unfinished_probe;
+    engine->has_unfinished = slice_has_unfinished(engine->program);
     error.arguments = error_arguments;
     error.argument_count = ERROR_ARGUMENT_COUNT;
     return add_own(engine, own_probe("dtrace", "BEGIN", OWN_BEGIN + 1), 0) &&
            add_own(engine, own_probe("dtrace", "END", OWN_END + 1), 0) &&
-           add_own(engine, error, 0) && add_ticks(engine);
+           add_own(engine, error, 0) &&
+           add_own(engine, own_probe(unfinished->provider, unfinished->name, unfinished->id), 0) &&
+           add_ticks(engine);
 }
 
 void engine_probes_close(struct engine *engine)

@@ -10,7 +10,8 @@ enum {
     ERROR_ARGUMENT_COUNT = 6
 };
 
-/* Makes BEGIN, END, ERROR and the program's ticks. False when memory runs out. */
+/* Makes BEGIN, END, ERROR, census:::unfinished and the program's ticks. False when memory runs out.
+ */
 bool engine_probes_open(struct engine *engine);
 void engine_probes_close(struct engine *engine);
 

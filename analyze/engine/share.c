@@ -1,11 +1,17 @@
 #include "analyze/engine/share.h"
 
 #include "analyze/engine/subroutines/subroutines.h"
+#include "analyze/engine/unfinished.h"
 #include "format/thread.h"
 
 uint64_t engine_global(const struct engine *engine, const struct d_variable *variable)
 {
     return variables_find(&engine->variables, variable)->word;
+}
+
+void engine_set_global(struct engine *engine, const struct d_variable *variable, uint64_t word)
+{
+    variables_find(&engine->variables, variable)->word = word;
 }
 
 bool engine_allows_sharing(const struct engine *engine, uint64_t time)
@@ -25,9 +31,10 @@ bool engine_load_thread(const struct engine *engine, uint64_t incarnation, uint6
     return true;
 }
 
-bool engine_store_thread(struct engine *engine, uint64_t incarnation, const uint64_t *words,
+bool engine_store_thread(struct engine *engine, struct engine_thread thread, const uint64_t *words,
                          uint64_t time)
 {
+    uint64_t incarnation = thread.segment->threads[thread.id].incarnation;
     struct thread_locals *locals = thread_locals_use(&engine->threads, incarnation);
     if (!locals)
         return false;
@@ -37,8 +44,10 @@ bool engine_store_thread(struct engine *engine, uint64_t incarnation, const uint
                                   variable_cost(engine, definition, NULL, locals->cells[i].value);
         locals->cells[i] = (struct cell){words[i], time};
     }
+    bool ok = !engine->has_unfinished || thread_locals_are_empty(&engine->threads, locals) ||
+              unfinished_note_event(engine, locals, thread.segment, thread.id, thread.has_exited);
     thread_locals_release(&engine->threads, locals);
-    return true;
+    return ok;
 }
 
 bool engine_call(struct engine *engine, const struct d_node *node, const uint64_t *operands,

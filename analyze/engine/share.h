@@ -12,14 +12,23 @@
 /* A global variable that is not an associative array. */
 uint64_t engine_global(const struct engine *engine, const struct d_variable *variable);
 
+void engine_set_global(struct engine *engine, const struct d_variable *variable, uint64_t word);
+
 /* Whether self-> stores from `time` on can be neither dropped nor counted as stale when read. */
 bool engine_allows_sharing(const struct engine *engine, uint64_t time);
 
 /* All of a thread's self-> variables, by index. False if a read of one would count as stale. */
 bool engine_load_thread(const struct engine *engine, uint64_t incarnation, uint64_t *words);
 
+/* A thread as of its last event in a round. */
+struct engine_thread {
+    const struct capture_segment *segment;
+    uint32_t id;
+    bool has_exited;
+};
+
 /* False when memory runs out. */
-bool engine_store_thread(struct engine *engine, uint64_t incarnation, const uint64_t *words,
+bool engine_store_thread(struct engine *engine, struct engine_thread thread, const uint64_t *words,
                          uint64_t time) MUST_CHECK;
 
 /* A subroutine that reads only its operands and cannot fault. A NULL string gives 0. */

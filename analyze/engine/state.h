@@ -39,6 +39,7 @@ enum {
     OWN_BEGIN,
     OWN_END,
     OWN_ERROR,
+    OWN_UNFINISHED,
     OWN_FIRST_TICK
 };
 
@@ -85,8 +86,9 @@ struct clause_state {
 struct engine {
     struct firing now;
     bool is_stopped, is_muted;
-    bool made_names;  /* since the last look at whether to collect */
-    uint64_t gap_end; /* what was stored before this time may have missed lost events */
+    bool has_unfinished; /* see unfinished.h */
+    bool made_names;     /* since the last look at whether to collect */
+    uint64_t gap_end;    /* what was stored before this time may have missed lost events */
     const struct capture_segment *segment;
     int64_t wall_offset;
     VECTOR(struct compiled_probe *) compiled_probes; /* by probe index; NULL until compiled */

@@ -148,8 +148,12 @@ static bool advance(const struct kway_merge *merge, struct strand *strand, struc
     }
     if (strand->event && strand->event->time >= strand->to)
         strand->event = NULL;
-    if (!strand->event)
+    if (!strand->event) {
+        const struct capture_status *span =
+            capture_reader_status(feed_reader(strand->member->feed));
+        engine_fire_unfinished(strand->replay->engine, MIN_OF(span->end_time, strand->to));
         return pass_gaps(strand, TIME_NEVER, error);
+    }
     strand->due =
         partial_common_time(merge->partial, strand->fed->round->wall_offset, strand->event->time);
     return pass_gaps(strand, strand->event->time, error);

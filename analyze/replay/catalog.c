@@ -122,10 +122,16 @@ bool catalog_program_matches(const struct d_program *program, const struct captu
     return false;
 }
 
+bool catalog_is_of_census(const struct d_description *description)
+{
+    return description->id == 0 && strcmp(description->provider, "census") == 0;
+}
+
 struct catalog_tally catalog_tally(const struct catalog *catalog,
                                    const struct d_description *description)
 {
     struct catalog_tally tally = {.builtin = slice_tick_period(description) > 0};
+    tally.builtin += slice_description_matches(description, &slice_unfinished_probe);
     for (size_t i = 0; i < COUNT_OF(catalog_builtin_probes); i++)
         tally.builtin += catalog_matches(description, &catalog_builtin_probes[i]);
     for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)

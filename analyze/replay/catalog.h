@@ -39,6 +39,8 @@ bool catalog_matches(const struct d_description *description, const struct captu
 bool catalog_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 bool catalog_program_matches(const struct d_program *program, const struct capture_probe *probe);
 
+bool catalog_is_of_census(const struct d_description *description);
+
 struct catalog_tally {
     size_t builtin; /* BEGIN, END, ERROR and tick-N */
     size_t recorded, passed_over;

@@ -57,6 +57,11 @@ static bool match_recorded(void *context, const struct d_description *descriptio
         catalog_report_unmatched(inquiry->catalog, description, NULL, &inquiry->unmatched);
     }
     visit_recorded(inquiry->catalog, description, visit, state);
+    /* Whether a program can do without the census is decided once it has been compiled. */
+    static const char *const census_types[] = {"censusinfo_t *", "fileinfo_t *"};
+    if (tally.builtin + tally.recorded == 0 && catalog_is_of_census(description))
+        visit(state, &(struct d_probe){"census", "vmlinux", "", description->name, census_types,
+                                       COUNT_OF(census_types)});
     return true;
 }
 

@@ -147,6 +147,8 @@ static bool open_window(struct replay *replay, int64_t *wall_offset, struct erro
         !timeline_place_edges(replay, feed_last_wall_offset(setup->feed), error))
         return false;
     replay->honesty.from = replay->from.time;
+    if (replay->from.is_ahead && replay->from.time < replay->span.start_time)
+        replay->time_before_start = replay->span.start_time - replay->from.time;
     return check_window(replay, error);
 }
 
@@ -279,8 +281,27 @@ static void note_early_end(struct replay *replay)
     replay->honesty.is_incomplete = true;
 }
 
+/* A window that reaches past an end of the capture is answered only for the part inside it. */
+static void note_uncovered(struct replay *replay)
+{
+    const struct replay_setup *setup = &replay->setup;
+    if (!setup->feed || setup->purpose != REPLAY_ANSWER || replay->was_interrupted)
+        return;
+    uint64_t start = replay->span.start_time;
+    if (replay->time_before_start > 0)
+        note(&replay->notes, "the capture starts %s after --from: the results lack that time",
+             units_duration_text(replay->time_before_start).text);
+    bool ends_early = replay->to.is_ahead && !replay->is_over && replay->to.time > replay->now;
+    if (ends_early)
+        note(&replay->notes, "the capture ends at %s, %s before --to: the results lack that time",
+             moment_offset_text(replay->now, start).text,
+             units_duration_text(replay->to.time - replay->now).text);
+    replay->honesty.is_incomplete |= ends_early || replay->time_before_start > 0;
+}
+
 static bool finish(struct replay *replay, struct error *error)
 {
+    engine_fire_unfinished(replay->engine, replay->now);
     if (replay->setup.purpose == REPLAY_SHARE)
         return engine_stop(replay->engine, error);
     return engine_end(replay->engine, replay->now, error) &&
@@ -297,6 +318,7 @@ static bool conclude(struct replay *replay, struct error *error)
         return false;
     batches_report(replay);
     note_early_end(replay);
+    note_uncovered(replay);
     gaps_finish(&replay->gaps);
     honesty_note_counts(&replay->honesty, replay->engine);
     return replay->span.is_seekable || replay->setup.purpose != REPLAY_ANSWER ||

@@ -48,6 +48,7 @@ struct replay {
 
     struct capture_status span; /* the capture's, or the virtual clock's */
     struct edge from, to;
+    uint64_t time_before_start;         /* how much of the window lies before the capture */
     const struct capture_event *peeked; /* taken from the round and not yet fired */
     uint64_t now;
     bool is_over; /* nothing more fires but END */
@@ -67,6 +68,9 @@ bool timeline_run_until(struct replay *replay, uint64_t time, struct error *erro
 bool timeline_allow_ticks(struct replay *replay, uint64_t until, struct error *error);
 
 void timeline_begin(struct replay *replay);
+
+/* After BEGIN: fires the events that a window carries, and then enters its first round again. */
+bool carried_play(struct replay *replay, const struct capture_round *first, struct error *error);
 
 /* Fire BEGIN and all that follows, up to END. */
 bool timeline_play_capture(struct replay *replay, struct error *error);

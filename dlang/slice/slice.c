@@ -49,11 +49,25 @@ uint32_t slicer_mark_number(const struct slicer *s, const struct d_variable *var
     return slicer_tracked(s, variable)->mark;
 }
 
+const struct slice_probe slice_unfinished_probe = {3899, "census", "", "", "unfinished", "", ""};
+
+bool slice_has_unfinished(const struct d_program *program)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        if (slice_clause_matches(&program->clauses[i], &slice_unfinished_probe))
+            return true;
+    return false;
+}
+
 bool slice_description_matches(const struct d_description *description,
                                const struct slice_probe *probe)
 {
     if (description->id != 0)
         return description->id == probe->id;
+    /* Only its name finds it, so that wildcards match what they did before it existed. */
+    if (probe->id == slice_unfinished_probe.id && strcmp(probe->provider, "census") == 0 &&
+        strcmp(description->name, probe->name) != 0)
+        return false;
     return glob_matches(description->function, probe->function) &&
            glob_matches(description->name, probe->name) &&
            glob_matches(description->provider, probe->provider) &&

@@ -64,6 +64,10 @@ struct slice {
 struct slicer *slicer_open(const struct d_program *program, struct error *error);
 void slicer_close(struct slicer *slicer);
 
+/* census:::unfinished, which the analyzer makes, and whether a program has a clause for it. */
+extern const struct slice_probe slice_unfinished_probe;
+bool slice_has_unfinished(const struct d_program *program);
+
 bool slice_description_matches(const struct d_description *description,
                                const struct slice_probe *probe);
 bool slice_clause_matches(const struct d_clause *clause, const struct slice_probe *probe);

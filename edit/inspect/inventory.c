@@ -53,9 +53,20 @@ static void add_damage(struct inventory *inventory, const char *text)
     inventory->out_of_memory |= !copy || !VECTOR_PUSH(&inventory->damage, copy);
 }
 
+static void add_gap(struct inventory *inventory, const char *text)
+{
+    if (inventory->gap_count++ >= INVENTORY_MOST_LISTED)
+        return;
+    const char *copy = arena_string(&inventory->arena, text);
+    inventory->out_of_memory |= !copy || !VECTOR_PUSH(&inventory->gaps, copy);
+}
+
 static void on_damage(void *context, const struct capture_damage *damage)
 {
-    add_damage(context, damage->text);
+    if (damage->kind == DAMAGE_MISSING)
+        add_gap(context, damage->text);
+    else
+        add_damage(context, damage->text);
 }
 
 static uint32_t kinds_in_field(const struct capture_field *field)
@@ -183,6 +194,7 @@ void inventory_free(struct inventory *inventory)
     VECTOR_FREE(&inventory->counts);
     VECTOR_FREE(&inventory->losses);
     VECTOR_FREE(&inventory->damage);
+    VECTOR_FREE(&inventory->gaps);
     map_free(&inventory->pids);
     arena_free(&inventory->arena);
 }

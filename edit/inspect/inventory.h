@@ -24,6 +24,8 @@ struct inventory {
     uint64_t loss_count, lost_events;
     VECTOR(const char *) damage;
     uint64_t damage_count;
+    VECTOR(const char *) gaps; /* between files that do not follow each other */
+    uint64_t gap_count;
 
     struct arena arena;
     bool out_of_memory;

@@ -130,6 +130,8 @@ static void add_losses(struct buffer *out, const struct inventory *inventory)
         buffer_add_char(out, '}');
     }
     buffer_add_char(out, ']');
+    add_strings(out, "gaps",
+                (struct capture_strings){inventory->gaps.items, inventory->gaps.count});
     add_strings(out, "damage",
                 (struct capture_strings){inventory->damage.items, inventory->damage.count});
 }

@@ -101,6 +101,7 @@ static void add_totals(struct page *page)
         inventory_describe_loss(inventory, loss, &page->row);
         end_row(page, loss == inventory->losses.items && !inventory->lost_events ? "lost" : "");
     }
+    add_rows(page, "gaps", (struct capture_strings){inventory->gaps.items, inventory->gaps.count});
     add_rows(page, "damage",
              (struct capture_strings){inventory->damage.items, inventory->damage.count});
 }

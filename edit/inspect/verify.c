@@ -10,13 +10,20 @@ static void add_unlisted(struct buffer *out, const char *label, uint64_t count)
         buffer_printf(out, "%s: %" PRIu64 " more places\n", label, count - INVENTORY_MOST_LISTED);
 }
 
+static void add_line(struct buffer *out, const char *label, const char *text)
+{
+    buffer_printf(out, "%s: ", label);
+    escape_line(out, text, strlen(text));
+    buffer_add_char(out, '\n');
+}
+
 static void describe(const struct inventory *inventory, struct buffer *out)
 {
-    VECTOR_EACH(text, &inventory->damage) {
-        buffer_add_string(out, "damage: ");
-        escape_line(out, *text, strlen(*text));
-        buffer_add_char(out, '\n');
-    }
+    VECTOR_EACH(text, &inventory->gaps)
+        add_line(out, "gap", *text);
+    add_unlisted(out, "gap", inventory->gap_count);
+    VECTOR_EACH(text, &inventory->damage)
+        add_line(out, "damage", *text);
     add_unlisted(out, "damage", inventory->damage_count);
     VECTOR_EACH(loss, &inventory->losses) {
         buffer_add_string(out, "loss: ");
@@ -31,7 +38,7 @@ static void describe(const struct inventory *inventory, struct buffer *out)
     else if (inventory->lost_events > 0)
         buffer_printf(out, "incomplete: %" PRIu64 " events were recorded, and %" PRIu64 " lost\n",
                       inventory->event_count, inventory->lost_events);
-    else if (inventory->loss_count > 0)
+    else if (inventory->loss_count + inventory->gap_count > 0)
         buffer_printf(out, "incomplete: %" PRIu64 " events, and some may be missing\n",
                       inventory->event_count);
     else
@@ -63,7 +70,8 @@ bool inspect_verify(struct capture_strings paths, const char *label, struct buff
         add_with_name(label, buffer_text(&lines), out);
         out->failed |= lines.failed;
     }
-    *is_whole = ok && inventory.damage_count == 0 && inventory.loss_count == 0;
+    *is_whole =
+        ok && inventory.damage_count == 0 && inventory.loss_count + inventory.gap_count == 0;
     buffer_free(&lines);
     inventory_free(&inventory);
     return ok;

@@ -18,6 +18,8 @@ static void describe_span(const struct capture_reader *reader, const struct capt
     double from = seconds_into(reader, damage->from), until = seconds_into(reader, damage->until);
     if (damage->kind == DAMAGE_HARMLESS)
         snprintf(text, size, "no events are lost");
+    else if (damage->kind == DAMAGE_MISSING)
+        snprintf(text, size, "there is a gap from %.3f s to %.3f s", from, until);
     else if (!reader->has_info || damage->until <= reader->status.start_time)
         snprintf(text, size, "the first events are lost");
     else if (damage->until == UINT64_MAX)

@@ -140,6 +140,24 @@ static bool survey_backwards(struct capture_reader *reader, struct error *error)
     return true;
 }
 
+/* Only the first file's matter, since what a later file carries is in the files before it. */
+static bool find_carried(struct capture_reader *reader, struct error *error)
+{
+    struct chunk end;
+    if (!parts_enter(reader, 0, error))
+        return false;
+    if (!input_find_end(&reader->input, &end))
+        return true;
+    take_varint(&end.summary);
+    take_sized(&end.summary);
+    struct cursor carried = take_sized(&end.summary);
+    if (end.summary.failed || carried.left == 0)
+        return true;
+    reader->status.carried = arena_copy(&reader->arena, carried.at, carried.left);
+    reader->status.carried_size = carried.left;
+    return reader->status.carried || error_no_memory(error);
+}
+
 bool survey_parts(struct capture_reader *reader, struct error *error)
 {
     struct capture_status *status = &reader->status;
@@ -153,5 +171,5 @@ bool survey_parts(struct capture_reader *reader, struct error *error)
         return report_unreadable(&reader->input, true, error);
     status->start_time = reader->parts.items[0].start_time;
     status->end_time = MAX_OF(status->end_time, status->start_time);
-    return true;
+    return find_carried(reader, error);
 }

@@ -336,27 +336,54 @@ void capture_writer_end_segment(struct capture_writer *writer)
     definitions_forget_segment(&writer->definitions);
 }
 
+struct capture_ending {
+    struct chunk_header header;
+    struct buffer summary, body;
+};
+
+struct capture_ending *capture_writer_prepare_ending(const struct capture_writer *writer,
+                                                     const char *reason, struct error *error)
+{
+    struct capture_ending *ending = calloc(1, sizeof *ending);
+    if (!ending) {
+        error_begin_no_memory(error);
+        return NULL;
+    }
+    ending->header = writer->next;
+    put_varint(&ending->summary, writer->watermark);
+    put_sized(&ending->summary, reason, reason ? strnlen(reason, ERROR_TEXT_SIZE) : 0);
+    put_varint(&ending->body, writer->index.count);
+    VECTOR_EACH(entry, &writer->index) {
+        put_varint(&ending->body, writer->offset - entry->offset);
+        put_varint(&ending->body, entry->reach);
+    }
+    return ending;
+}
+
+bool capture_ending_write(struct capture_ending *ending, const void *carried, size_t carried_size,
+                          struct capture_sink copy, struct error *error)
+{
+    struct buffer *summary = &ending->summary, *body = &ending->body, out = {0};
+    if (carried_size > 0)
+        put_sized(summary, carried, carried_size);
+    uint8_t size[4];
+    store_u32(size, (uint32_t)(CHUNK_HEADER_SIZE + summary->size + body->size + sizeof size));
+    buffer_add(body, size, sizeof size);
+    chunk_put(&out, ending->header, summary, body);
+    bool ok =
+        out.failed ? error_no_memory(error) : copy.write(copy.context, out.data, out.size, error);
+    buffer_free(summary);
+    buffer_free(body);
+    buffer_free(&out);
+    free(ending);
+    return ok;
+}
+
 bool capture_writer_finish_copy(const struct capture_writer *writer, struct capture_sink copy,
                                 const char *reason, struct error *error)
 {
-    struct buffer summary = {0}, body = {0}, out = {0};
-    put_varint(&summary, writer->watermark);
-    put_sized(&summary, reason, reason ? strnlen(reason, ERROR_TEXT_SIZE) : 0);
-    put_varint(&body, writer->index.count);
-    VECTOR_EACH(entry, &writer->index) {
-        put_varint(&body, writer->offset - entry->offset);
-        put_varint(&body, entry->reach);
-    }
-    uint8_t size[4];
-    store_u32(size, (uint32_t)(CHUNK_HEADER_SIZE + summary.size + body.size + sizeof size));
-    buffer_add(&body, size, sizeof size);
-    chunk_put(&out, writer->next, &summary, &body);
-    bool ok =
-        out.failed ? error_no_memory(error) : copy.write(copy.context, out.data, out.size, error);
-    buffer_free(&summary);
-    buffer_free(&body);
-    buffer_free(&out);
-    return ok;
+    struct capture_ending *ending = capture_writer_prepare_ending(writer, reason, error);
+    return ending && capture_ending_write(ending, NULL, 0, copy, error);
 }
 
 /* A file without rounds still says what was being recorded. */

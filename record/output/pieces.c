@@ -35,6 +35,12 @@ bool pieces_share(struct pieces *pieces, const struct pieces *from)
     return true;
 }
 
+void pieces_join(const struct pieces *pieces, struct buffer *out)
+{
+    VECTOR_EACH(piece, &pieces->list)
+        buffer_add(out, (*piece)->bytes, (*piece)->size);
+}
+
 bool pieces_write(const struct pieces *pieces, int fd)
 {
     VECTOR_EACH(piece, &pieces->list)

@@ -2,6 +2,7 @@
 #ifndef RECORD_OUTPUT_PIECES_H
 #define RECORD_OUTPUT_PIECES_H
 
+#include "base/buffer.h"
 #include "base/vector.h"
 
 /* Zeroed, it is empty. */
@@ -13,6 +14,9 @@ struct pieces {
 /* These are false when memory runs out. */
 bool pieces_add_bytes(struct pieces *pieces, const void *bytes, size_t size);
 bool pieces_share(struct pieces *pieces, const struct pieces *from);
+
+/* Appends the bytes. */
+void pieces_join(const struct pieces *pieces, struct buffer *out);
 
 /* On failure errno says why. */
 bool pieces_write(const struct pieces *pieces, int fd);

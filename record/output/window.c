@@ -35,19 +35,22 @@ static bool file_round(struct window *window, uint64_t watermark)
     return ok;
 }
 
-static void forget_old(struct window *window, uint64_t horizon)
+static bool forget_old(struct window *window, uint64_t horizon)
 {
     while (window->segments.count > 1) {
         struct window_segment *oldest = &window->segments.items[0];
         bool is_old = window->duration > 0 && horizon > window->duration &&
                       oldest->end_time <= horizon - window->duration;
         if (!is_old && window->size <= window->most_bytes)
-            return;
+            break;
+        if (!pieces_share(&window->forgotten, &oldest->pieces))
+            return false;
         window->was_squeezed |= !is_old && window->duration > 0;
         window->size -= oldest->pieces.size;
         pieces_free(&oldest->pieces);
         memmove(oldest, oldest + 1, --window->segments.count * sizeof *oldest);
     }
+    return true;
 }
 
 bool window_end_round(struct window *window, struct capture_writer *writer, uint64_t watermark,
@@ -61,8 +64,7 @@ bool window_end_round(struct window *window, struct capture_writer *writer, uint
          watermark - last->start_time >= window->duration / SEGMENTS_PER_WINDOW))
         capture_writer_end_segment(writer);
     window->next_number = capture_writer_segment(writer);
-    forget_old(window, horizon);
-    return true;
+    return forget_old(window, horizon) || error_no_memory(error);
 }
 
 uint64_t window_duration(const struct window *window)
@@ -71,19 +73,12 @@ uint64_t window_duration(const struct window *window)
     return last ? last->end_time - window->segments.items[0].start_time : 0;
 }
 
-static bool write_to_pieces(void *pieces, const void *bytes, size_t size, struct error *error)
-{
-    return pieces_add_bytes(pieces, bytes, size) || error_no_memory(error);
-}
-
-bool window_copy(const struct window *window, const struct capture_writer *writer,
-                 const char *reason, struct pieces *copy, struct error *error)
+bool window_copy(const struct window *window, struct pieces *copy, struct error *error)
 {
     VECTOR_EACH(segment, &window->segments)
         if (!pieces_share(copy, &segment->pieces))
             return error_no_memory(error);
-    return capture_writer_finish_copy(writer, (struct capture_sink){write_to_pieces, copy}, reason,
-                                      error);
+    return true;
 }
 
 void window_free(struct window *window)
@@ -91,5 +86,6 @@ void window_free(struct window *window)
     VECTOR_EACH(segment, &window->segments)
         pieces_free(&segment->pieces);
     VECTOR_FREE(&window->segments);
+    pieces_free(&window->forgotten);
     pieces_free(&window->round);
 }

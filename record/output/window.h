@@ -21,6 +21,8 @@ struct window {
 
     VECTOR(struct window_segment) segments;
     struct pieces round; /* written since the last round ended */
+    /* The segments that have left the window, for the caller to take. */
+    struct pieces forgotten;
     uint64_t next_number;
     uint64_t size;
     bool was_squeezed; /* `most_bytes` has left less than `duration` */
@@ -38,9 +40,8 @@ bool window_end_round(struct window *window, struct capture_writer *writer, uint
 /* How much time it holds. */
 uint64_t window_duration(const struct window *window);
 
-/* Between rounds: adds a whole capture to `copy`, sharing the window's memory. */
-bool window_copy(const struct window *window, const struct capture_writer *writer,
-                 const char *reason, struct pieces *copy, struct error *error);
+/* Between rounds: adds a capture without its end to `copy`, sharing the window's memory. */
+bool window_copy(const struct window *window, struct pieces *copy, struct error *error);
 
 void window_free(struct window *window);
 

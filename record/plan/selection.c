@@ -35,6 +35,7 @@ static bool match_own(struct selection *selection, const struct d_description *d
         ++*count;
         return add_own(selection, &tick, period);
     }
+    *count += slice_description_matches(description, &slice_unfinished_probe);
     for (size_t i = 0; i < COUNT_OF(fixed_probes); i++) {
         if (!slice_description_matches(description, &fixed_probes[i]))
             continue;

@@ -103,3 +103,52 @@ def test_capture_ends_when_its_probes_stop(bpf, dtrec, dtanalyze, tmp_path):
     length = dtanalyze("-qn", "BEGIN { t = timestamp; } END { trace(timestamp - t); }",
                        tmp_path / "c.dtr").rows[0][0]
     assert 0.4e9 <= int(length) < 1.2e9
+
+
+UNFINISHED = """syscall:::entry { self->call = probefunc; } syscall:::return { self->call = NULL; }
+    census:::unfinished { printf("%s %s\\n", execname, self->call); }"""
+
+
+@pytest.fixture(scope="module")
+def hanging(record, workload, tmp_path_factory):
+    """One process exits, and then another renames a thread and hangs. There is no census."""
+    directory = tmp_path_factory.mktemp("hung")
+    return record("syscall:::", ["sh", "-c", f"cd {directory}; /bin/true; exec {workload('hung')}"],
+                  "-d", "1500ms")
+
+
+@pytest.mark.parametrize("path", ["ordered", "columnar"])
+def test_unfinished_fires_in_each_live_thread_with_variables(hanging, dtanalyze, path):
+    rows = dtanalyze("--strict", "--path", path, "-qn", UNFINISHED, hanging).rows
+    assert rows == [["hung", "flock"], ["opener", "openat"]]
+
+
+def test_only_its_name_matches_unfinished(hanging, dtanalyze):
+    program = 'syscall:::entry { self->t = 1; } ::: /probeprov == "census"/ { trace(probename); }'
+    assert dtanalyze("-qn", program, hanging).rows == []
+    assert "does not match" in dtanalyze("-n", "census::: { trace(args[0]->cs_call); }", hanging,
+                                         status=1).stderr
+
+
+def test_views_show_what_is_unfinished(hanging, dtanalyze):
+    rows = dtanalyze("--strict", "-s", "syscall-latency", hanging).rows
+    assert sorted(row[0] for row in rows if "(unfinished)" in row) == ["flock", "openat"]
+    assert "flock (unfinished)" in dtanalyze("--summary", hanging).stdout
+
+
+def test_views_show_a_call_that_began_before_the_capture(hang, dtrec, dtanalyze, tmp_path):
+    with hang() as pid:
+        time.sleep(0.5)
+        dtrec("--tree", "-p", pid, "-d", "100ms", "-s", "blackbox", "-o", tmp_path / "c.dtr")
+    rows = dtanalyze("--strict", "-s", "syscall-latency", tmp_path / "c.dtr").rows
+    [so_far] = [int(row[-1]) for row in rows if row[:2] == ["flock", "(unfinished)"]]
+    assert so_far > 550_000
+    rows = dtanalyze("--strict", "-s", "off-cpu", tmp_path / "c.dtr").rows
+    assert ["hung", "flock", "(unfinished)"] in [row[:3] for row in rows]
+
+
+@pytest.mark.parametrize("edge, words",
+                         [("--to=1h", "before --to"), ("--from=-1h", "after --from")])
+def test_time_that_the_capture_lacks_is_named(hanging, dtanalyze, edge, words):
+    result = dtanalyze("--strict", edge, "-qn", "syscall::: { @ = count(); }", hanging, status=3)
+    assert words in result.stderr

@@ -157,15 +157,17 @@ static void forget_exited(const struct worker *worker, struct engine *engine)
     }
 }
 
-bool locals_store(struct worker *worker, const struct columnar_setup *setup, uint64_t time)
+bool locals_store(struct worker *worker, const struct columnar_setup *setup,
+                  const struct capture_round *round)
 {
     const struct d_program *program = worker->plan->program;
 
     for (size_t i = 0; i < worker->turns.threads.count; i++) {
         uint64_t *variables = worker->locals.items + i * program->variable_counts[D_THREAD];
+        const struct round_thread *thread = &worker->turns.threads.items[i];
+        struct engine_thread last = {round->segment, thread->id, thread->has_exited};
         if (!translate(program, variables, setup->names, worker->lookups.names) ||
-            !engine_store_thread(setup->engine, worker->turns.threads.items[i].incarnation,
-                                 variables, time))
+            !engine_store_thread(setup->engine, last, variables, round->watermark))
             return false;
     }
     forget_exited(worker, setup->engine);

@@ -154,7 +154,7 @@ static bool advance_locals(struct columnar *pool, struct worker *worker, const s
         *is_fit = !worker_finds_fault(worker, true);
     }
     return !worker->lookups.is_out_of_memory &&
-           (!*is_fit || locals_store(worker, &pool->setup, job->round->watermark));
+           (!*is_fit || locals_store(worker, &pool->setup, job->round));
 }
 
 static bool take_engine_turn(const struct member *member, bool *is_fit, struct error *error)

@@ -7,6 +7,7 @@
  */
 #include "analyze/columnar/run/worker.h"
 #include "base/heap.h"
+#include "format/probes.h"
 
 static bool begin_round(struct turns *turns, const struct capture_round *round)
 {
@@ -26,7 +27,7 @@ static bool begin_round(struct turns *turns, const struct capture_round *round)
 static bool meet_thread(struct turns *turns, const struct capture_segment *segment, uint32_t id,
                         uint32_t cpu)
 {
-    struct round_thread thread = {segment->threads[id].incarnation, id, cpu, false};
+    struct round_thread thread = {segment->threads[id].incarnation, id, .cpu = cpu};
     struct map_entry *entry = map_insert(&turns->by_incarnation, thread.incarnation);
 
     if (!entry || !VECTOR_PUSH(&turns->known_ids, id))
@@ -44,6 +45,7 @@ static bool meet_threads(struct turns *turns, const struct capture_segment *segm
                          const struct frame *frame)
 {
     const uint64_t *ids = frame->threads;
+    bool ends_thread = capture_probe_ends_thread(frame->probe);
 
     for (uint32_t i = 0, count = frame->thread_mask ? frame->count : 1; i < count;) {
         uint64_t id = ids[i];
@@ -54,6 +56,12 @@ static bool meet_threads(struct turns *turns, const struct capture_segment *segm
         thread->is_merged |= thread->cpu != frame->cpu;
         while (i < count && ids[i] == id)
             i++;
+        uint64_t time = frame->times[frame->thread_mask ? i - 1 : frame->count - 1];
+        thread->has_exited |= ends_thread;
+        if (time >= thread->time) {
+            thread->time = time;
+            thread->id = (uint32_t)id;
+        }
     }
     return true;
 }

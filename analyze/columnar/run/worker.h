@@ -67,8 +67,10 @@ struct vector {
 
 struct round_thread {
     uint64_t incarnation;
-    uint32_t id, cpu; /* with which and where it was first seen */
-    bool is_merged;   /* its turns must be ordered across chunks */
+    uint32_t id, cpu; /* its id at its latest turn, and where it was first seen */
+    uint64_t time;    /* of that turn */
+    bool has_exited;
+    bool is_merged; /* its turns must be ordered across chunks */
 };
 
 /* The turns of one chunk. */
@@ -217,7 +219,8 @@ void turns_free(struct turns *turns);
 
 /* These two take the engine. `*is_fit` is false if the engine must run the round itself. */
 bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool *is_fit);
-bool locals_store(struct worker *worker, const struct columnar_setup *setup, uint64_t time);
+bool locals_store(struct worker *worker, const struct columnar_setup *setup,
+                  const struct capture_round *round);
 void locals_advance(struct worker *worker);
 
 #endif

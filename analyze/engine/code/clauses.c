@@ -2,6 +2,7 @@
 #include "analyze/engine/probes.h"
 #include "analyze/engine/storage/access.h"
 #include "analyze/engine/storage/recorded.h"
+#include "analyze/engine/unfinished.h"
 
 static const struct op *run_finish(struct engine *engine, const struct op *op)
 {
@@ -33,6 +34,15 @@ static const struct op *run_clear_block(struct engine *engine, const struct op *
 {
     memset(access_write(engine, *op->left, op->number), 0, op->number);
     return op + 1;
+}
+
+/* `number` says whether the probe ends its thread. */
+static const struct op *run_note_thread(struct engine *engine, const struct op *op)
+{
+    const struct thread_state *thread = engine->now.thread;
+    return unfinished_note_event(engine, thread->locals, engine->segment, thread->id, op->number)
+               ? op + 1
+               : NULL;
 }
 
 static void begin_site(struct builder *builder, struct d_location where, uint32_t action)
@@ -164,6 +174,9 @@ static void compile_prologue(struct builder *builder)
     int64_t cpu = builder->engine->program->options.values[D_OPTION_CPU];
     if (cpu >= 0 && !engine_probe_is_own(builder->probe))
         builder_emit(builder, (struct op){.run = run_select_cpu, .number = (uint64_t)cpu});
+    if (builder->engine->has_unfinished && !engine_probe_is_own(builder->probe))
+        builder_emit(builder, (struct op){.run = run_note_thread,
+                                          .number = capture_probe_ends_thread(builder->probe)});
     reset_locals(builder);
     compile_derived_prologue(builder);
 }

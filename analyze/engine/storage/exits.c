@@ -18,9 +18,9 @@ static bool avoids_self(void *context, const struct d_node *node)
 static bool is_silent_after_exit(const struct d_description *description)
 {
     const char *provider = description->provider, *name = description->name;
-    return strcmp(provider, "syscall") == 0 || probe_is_in_process(provider) ||
-           strcmp(name, "BEGIN") == 0 || strcmp(name, "END") == 0 ||
-           slice_tick_period(description) > 0;
+    return strcmp(provider, "syscall") == 0 || strcmp(provider, "census") == 0 ||
+           probe_is_in_process(provider) || strcmp(name, "BEGIN") == 0 ||
+           strcmp(name, "END") == 0 || slice_tick_period(description) > 0;
 }
 
 static bool may_use_self_after_exit(const struct d_clause *clause)

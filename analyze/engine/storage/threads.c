@@ -20,7 +20,7 @@ static struct thread_locals *new_locals(const struct threads *threads)
                                                                : NULL;
 }
 
-static bool holds_nothing(const struct threads *threads, const struct thread_locals *locals)
+bool thread_locals_are_empty(const struct threads *threads, const struct thread_locals *locals)
 {
     for (size_t i = 0; i < threads->cell_count; i++)
         if (locals->cells[i].value != 0)
@@ -53,6 +53,21 @@ static bool set_facts(struct engine *engine, uint64_t *facts, const struct captu
     }
     facts[THREAD_INCARNATION] += engine->threads.salt;
     return true;
+}
+
+bool thread_state_describe(struct engine *engine, struct thread_state *state,
+                           const struct capture_thread *thread)
+{
+    return set_facts(engine, state->facts, thread);
+}
+
+struct thread_state *thread_state_for_locals(struct threads *threads, struct thread_locals *locals)
+{
+    struct thread_state *state =
+        account_add(threads->account, sizeof *state) ? calloc(1, sizeof *state) : NULL;
+    if (state)
+        state->locals = locals;
+    return state;
 }
 
 bool thread_states_open(struct engine *engine)
@@ -104,8 +119,10 @@ struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarn
 /* A thread whose variables are all 0 costs nothing once its segment is over. */
 void thread_locals_release(struct threads *threads, struct thread_locals *locals)
 {
-    if (--locals->users == 0 && holds_nothing(threads, locals)) {
+    if (--locals->users == 0 && thread_locals_are_empty(threads, locals)) {
         map_remove(&threads->locals, locals->incarnation);
+        account_remove(threads->account, locals->last ? sizeof *locals->last : 0);
+        free(locals->last);
         free(locals);
         account_remove(threads->account, locals_size(threads));
     }
@@ -153,6 +170,8 @@ static void mark_facts(const struct thread_state *state, struct names *names)
 static void mark_locals(const struct threads *threads, const struct thread_locals *locals,
                         struct names *names)
 {
+    if (locals->last)
+        mark_facts(locals->last, names);
     for (size_t i = 0; i < THREAD_PATH_COUNT; i++)
         names_mark(names, locals->paths[i].word);
     for (size_t i = 0; i < threads->cell_count; i++)
@@ -173,8 +192,10 @@ void thread_states_mark(const struct threads *threads, struct names *names)
 
 void thread_states_close(struct threads *threads)
 {
-    for (const struct map_entry *entry = NULL; (entry = map_next(&threads->locals, entry));)
+    for (const struct map_entry *entry = NULL; (entry = map_next(&threads->locals, entry));) {
+        free(((struct thread_locals *)entry->pointer)->last);
         free(entry->pointer);
+    }
     map_free(&threads->locals);
     free(threads->own.locals);
     VECTOR_FREE(&threads->by_id);

@@ -28,6 +28,12 @@ struct thread_locals {
     uint64_t incarnation;
     size_t users; /* thread states that point here */
     struct thread_path paths[THREAD_PATH_COUNT];
+
+    /* For census:::unfinished: the thread at its last event, with its id in that segment. */
+    struct thread_state *last;
+    uint64_t last_serial;
+    bool has_exited;
+
     struct cell cells[]; /* by the index of the variable */
 };
 
@@ -58,8 +64,15 @@ struct span thread_text(const struct capture_thread *thread, enum thread_fact fa
 struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation);
 void thread_locals_release(struct threads *threads, struct thread_locals *locals);
 
-/* These two report fault as fault.h says. */
+bool thread_locals_are_empty(const struct threads *threads, const struct thread_locals *locals);
+
+/* A state for `locals->last`, which is freed with the locals. NULL when memory runs out. */
+struct thread_state *thread_state_for_locals(struct threads *threads, struct thread_locals *locals);
+
+/* These three report fault as fault.h says. */
 bool thread_states_open(struct engine *engine);
+bool thread_state_describe(struct engine *engine, struct thread_state *state,
+                           const struct capture_thread *thread);
 struct thread_state *thread_states_meet(struct engine *engine, uint32_t id);
 
 /* Call it for every round, as a segment grows. False when memory runs out. */

@@ -32,6 +32,13 @@ void honesty_note(struct honesty *honesty, struct buffer *text, bool advise)
     text->size = 0;
 }
 
+/* A program that reads what is unfinished runs over any capture, and takes what census there is. */
+static bool is_optional(const struct honesty *honesty, const struct d_description *description)
+{
+    return catalog_is_of_census(description) && slice_has_unfinished(honesty->program) &&
+           strcmp(description->name, "") == 0;
+}
+
 bool honesty_check_descriptions(const struct honesty *honesty, struct error *error)
 {
     const struct d_program *program = honesty->program;
@@ -41,7 +48,7 @@ bool honesty_check_descriptions(const struct honesty *honesty, struct error *err
         return error_set(error, "no probes matched: the program has no clauses");
     EACH_DESCRIPTION(description, program) {
         struct catalog_tally tally = catalog_tally(honesty->catalog, description);
-        if (tally.builtin + tally.recorded == 0) {
+        if (tally.builtin + tally.recorded == 0 && !is_optional(honesty, description)) {
             catalog_report_unmatched(honesty->catalog, description,
                                      d_program_tag(program, "D_PDESC_ZERO"), error);
             return false;
@@ -114,7 +121,8 @@ static bool find_unmatched(const struct honesty *honesty, struct buffer *text, s
     size_t count = 0;
     EACH_DESCRIPTION(description, honesty->program) {
         struct catalog_tally tally = catalog_tally(honesty->catalog, description);
-        if (tally.builtin + tally.recorded == 0 && count++ == 0)
+        if (tally.builtin + tally.recorded == 0 && !is_optional(honesty, description) &&
+            count++ == 0)
             buffer_printf(text, "no recorded probe matches %s", description->text);
     }
     add_others(text, count, "description");

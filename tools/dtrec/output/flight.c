@@ -4,6 +4,9 @@
  *
  * snapshot() is called by the thread that runs the program, some way behind the writer. So the
  * window is measured back from where that thread is, or from a trigger that is waiting.
+ *
+ * The thread that saves also goes through the segments that leave the window, and keeps the events
+ * with which open intervals began. Each saved window carries those.
  */
 #include <errno.h>
 #include <inttypes.h>
@@ -11,12 +14,14 @@
 
 #include "base/thread.h"
 #include "base/units.h"
+#include "edit/edit.h"
 #include "record/output/window.h"
 #include "tools/dtrec/output/series.h"
 #include "tools/dtrec/output/store.h"
 
 #define NEVER UINT64_MAX
 #define MOST_BYTES (256 * MIB)
+#define MOST_FORGOTTEN (32 * MIB)
 /* What happened just before a signal may still be in the rings. */
 #define AFTER_SIGNAL (200 * NS_PER_MS)
 #define SHORTEST_CENSUS_PERIOD (2 * NS_PER_SECOND)
@@ -39,6 +44,7 @@ struct flight {
     const struct notes *notes;
     struct window window;
     bool has_noted_squeeze;
+    bool has_skipped;     /* some forgotten segments were dropped unread */
     uint64_t census_time; /* when the last one was asked for */
     struct trigger triggers[TRIGGER_COUNT];
 
@@ -49,7 +55,10 @@ struct flight {
 
     /* The saving thread has these to itself while `is_saving`. */
     struct series series;
-    struct pieces copy;
+    struct pieces forgotten, copy;
+    struct buffer carried;
+    bool keeps_finished, has_noted_carrying;
+    struct capture_ending *ending; /* of the copy; NULL if there is none to save */
     const char *copy_reason;
     uint64_t copy_duration;
     pthread_t thread;
@@ -74,10 +83,42 @@ static void snapshot(void *context, uint64_t time)
     atomic_compare_exchange_strong(&flight->called_at, &none, time);
 }
 
+static void carry_forgotten(struct flight *flight)
+{
+    struct buffer bytes = {0};
+    struct error error;
+    if (flight->forgotten.size == 0)
+        return;
+    pieces_join(&flight->forgotten, &bytes);
+    pieces_free(&flight->forgotten);
+    if (bytes.failed ? !error_no_memory(&error)
+                     : !edit_carry(&flight->carried, &bytes, flight->keeps_finished, &error)) {
+        buffer_free(&flight->carried);
+        if (!flight->has_noted_carrying)
+            note(flight->notes,
+                 "a window may lack the events that its open intervals began with: %s",
+                 error.message);
+        flight->has_noted_carrying = true;
+    }
+    buffer_free(&bytes);
+}
+
+static bool write_to_pieces(void *pieces, const void *bytes, size_t size, struct error *error)
+{
+    return pieces_add_bytes(pieces, bytes, size) || error_no_memory(error);
+}
+
 static bool save(struct flight *flight, struct error *error)
 {
     struct cli_output output = {0};
-    bool ok = series_next(&flight->series, CLI_OUTPUT_ATOMIC, &output, error) &&
+    struct capture_ending *ending = flight->ending;
+    flight->ending = NULL;
+    carry_forgotten(flight);
+    if (!ending)
+        return true;
+    bool ok = capture_ending_write(ending, flight->carried.data, flight->carried.size,
+                                   (struct capture_sink){write_to_pieces, &flight->copy}, error) &&
+              series_next(&flight->series, CLI_OUTPUT_ATOMIC, &output, error) &&
               (pieces_write(&flight->copy, output.fd) ||
                error_system(error, errno, "cannot write the capture to %s", output.path)) &&
               cli_output_commit(&output, error);
@@ -110,19 +151,31 @@ static void await_saving(struct flight *flight)
     flight->has_thread = false;
 }
 
+static void hand_over_forgotten(struct flight *flight)
+{
+    await_saving(flight);
+    if (flight->has_skipped)
+        buffer_free(&flight->carried);
+    flight->has_skipped = false;
+    flight->forgotten = flight->window.forgotten;
+    flight->window.forgotten = (struct pieces){0};
+}
+
 static bool take_copy(struct flight *flight, const struct capture_writer *writer,
                       const char *reason, struct error *error)
 {
-    await_saving(flight);
     flight->copy_reason = reason;
     flight->copy_duration = window_duration(&flight->window);
-    return window_copy(&flight->window, writer, reason, &flight->copy, error);
+    return window_copy(&flight->window, &flight->copy, error) &&
+           (flight->ending = capture_writer_prepare_ending(writer, reason, error));
 }
 
+/* With no reason, the thread only goes through what has been forgotten. */
 static bool start_saving(struct flight *flight, const struct capture_writer *writer,
                          const char *reason, struct error *error)
 {
-    if (!take_copy(flight, writer, reason, error))
+    hand_over_forgotten(flight);
+    if (reason && !take_copy(flight, writer, reason, error))
         return false;
     flight->is_saving = true;
     return flight->has_thread = thread_start(&flight->thread, save_beside, flight, error);
@@ -203,6 +256,14 @@ static bool end_round(void *context, struct store_round *round, struct error *er
     if (reason && !flight->series.is_stream)
         return start_saving(flight, round->writer, reason, error);
     round->stop_reason = reason;
+    struct pieces *forgotten = &flight->window.forgotten;
+    if (!flight->is_saving)
+        return forgotten->size == 0 || start_saving(flight, NULL, NULL, error);
+    /* A disk that hangs must not make the memory grow for ever. */
+    if (forgotten->size > MOST_FORGOTTEN) {
+        pieces_free(forgotten);
+        flight->has_skipped = true;
+    }
     return true;
 }
 
@@ -217,6 +278,7 @@ static bool finish(void *context, struct capture_writer *writer, const char *rea
              units_duration_text(flight->settings->snapshot_every).text);
     if (flight->window.segments.count == 0)
         return true;
+    hand_over_forgotten(flight);
     return take_copy(flight, writer, reason, error) && save(flight, error);
 }
 
@@ -225,13 +287,15 @@ static void close_flight(void *context)
     struct flight *flight = context;
     await_saving(flight);
     pieces_free(&flight->copy);
+    pieces_free(&flight->forgotten);
+    buffer_free(&flight->carried);
     window_free(&flight->window);
     series_close(&flight->series);
     free(flight);
 }
 
 bool flight_store_open(struct store *store, const struct output_settings *settings,
-                       const struct notes *notes, struct error *error)
+                       bool has_variables, const struct notes *notes, struct error *error)
 {
     struct flight *flight = malloc(sizeof *flight);
     if (!flight)
@@ -239,6 +303,7 @@ bool flight_store_open(struct store *store, const struct output_settings *settin
     *flight = (struct flight){
         .settings = settings,
         .notes = notes,
+        .keeps_finished = has_variables,
         .window = {.duration = settings->last.nanoseconds,
                    .most_bytes = settings->last.bytes ? settings->last.bytes : MOST_BYTES},
         .triggers = {[BY_SIGNAL] = {"SIGUSR1 was received", AFTER_SIGNAL, NEVER},

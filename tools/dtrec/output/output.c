@@ -106,13 +106,16 @@ static void apply_buffer_policy(struct output_settings *settings, const struct d
                                    : DEFAULT_RING_BYTES;
 }
 
-static bool open_store(struct output *output, struct error *error)
+static bool open_store(struct output *output, const struct d_program *program, struct error *error)
 {
     const struct output_settings *settings = &output->settings;
+    uint32_t variable_count =
+        program->variable_counts[D_THREAD] + program->variable_counts[D_GLOBAL];
     if (!settings->path)
         return true;
     if (extent_is_set(settings->last))
-        return flight_store_open(&output->store, settings, &output->notes, error);
+        return flight_store_open(&output->store, settings, variable_count > 0, &output->notes,
+                                 error);
     if (extent_is_set(settings->rotate))
         return rotating_store_open(&output->store, settings, error);
     return file_store_open(&output->store, settings, error);
@@ -125,7 +128,7 @@ static bool open_parts(struct output *output, const struct d_program *program, s
         .program = program, .settings = &output->settings, .notes = output->notes};
     if ((output->settings.live &&
          !cli_console_permit(program, false, &output->notes, &setup.hooks, error)) ||
-        !open_store(output, error))
+        !open_store(output, program, error))
         return false;
     setup.store = output->store;
     output->has_snapshots = analyze_find_action(program, D_ACTION_SNAPSHOT) != NULL;

@@ -35,7 +35,8 @@ bool file_store_open(struct store *store, const struct output_settings *settings
                      struct error *error);
 bool rotating_store_open(struct store *store, const struct output_settings *settings,
                          struct error *error);
+/* `has_variables` says that the program keeps state from one event to another. */
 bool flight_store_open(struct store *store, const struct output_settings *settings,
-                       const struct notes *notes, struct error *error);
+                       bool has_variables, const struct notes *notes, struct error *error);
 
 #endif

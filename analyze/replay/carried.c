@@ -1,0 +1,127 @@
+/*
+ * A flight recorder's window carries the earlier events that its open intervals began with. They
+ * run as events before --from do: they set variables, and print and aggregate nothing.
+ */
+#include "analyze/engine/share.h"
+#include "analyze/replay/state.h"
+#include "analyze/replay/traits.h"
+
+/* The carried events are a capture of their own, and as untrusted as the one around them. */
+static bool have_same_fields(const struct capture_probe *a, const struct capture_probe *b)
+{
+    bool is_same = a->field_count == b->field_count;
+    for (uint32_t i = 0; is_same && i < a->field_count; i++)
+        is_same = a->fields[i].kind == b->fields[i].kind;
+    return is_same;
+}
+
+static bool fire_round(struct replay *replay, const struct capture_round *round,
+                       struct capture_merge *events, struct error *error)
+{
+    /* The engine caches by a segment's serial, and the window's own segments count from 1 too. */
+    struct capture_segment segment = *round->segment;
+    struct capture_round renumbered = *round;
+    segment.serial = UINT64_MAX - segment.serial;
+    renumbered.segment = &segment;
+    if (!capture_merge_load(events, round, NULL, error) ||
+        !engine_enter_round(replay->engine, &renumbered, error))
+        return false;
+    for (const struct capture_event *next; (next = capture_merge_next(events));) {
+        struct capture_event event = *next;
+        uint32_t index = next->probe->index;
+        if (index >= replay->selection.probe_count || !replay->needs[index].events)
+            continue;
+        event.probe = catalog_probe(replay->setup.catalog, index);
+        if (have_same_fields(event.probe, next->probe) && event.time <= replay->span.start_time &&
+            event.cpu < replay->setup.catalog->info->cpu_count)
+            replay->is_over |= !engine_fire(replay->engine, &event);
+    }
+    return engine_enter_round(replay->engine, NULL, error);
+}
+
+static bool fire_rounds(struct replay *replay, struct capture_reader *reader, struct error *error)
+{
+    struct capture_merge *events = capture_merge_open(error);
+    const struct capture_round *round;
+    bool ok = events != NULL;
+    while (ok && (ok = capture_reader_next(reader, &round, error)) && round) {
+        ok = fire_round(replay, round, events, error);
+        capture_round_release(round);
+    }
+    capture_merge_close(events);
+    return ok;
+}
+
+struct tally {
+    const struct d_variable *variable;
+    uint64_t word;
+};
+
+struct tallies {
+    const struct d_program *program;
+    const struct engine *engine;
+    VECTOR(struct tally) list;
+};
+
+static bool is_other_variable(void *variable, const struct d_node *node)
+{
+    return node->kind != D_NODE_VARIABLE || node->variable != variable;
+}
+
+static bool never_subtracts(void *variable, const struct d_node *node)
+{
+    return node->kind != D_NODE_UPDATE || node->operation != D_OP_SUBTRACT ||
+           replay_assigned_variable(node) != variable;
+}
+
+static bool only_grows(const struct d_program *program, const struct d_variable *variable)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        if (!replay_walk_clause(&program->clauses[i], never_subtracts, (void *)variable))
+            return false;
+    return true;
+}
+
+/*
+ * A global that counts or adds up is about the window's own events, so it is put back afterwards.
+ * One that also goes down follows what is under way, and needs the carried events.
+ */
+static bool note_tally(void *context, const struct d_node *node)
+{
+    struct tallies *tallies = context;
+    const struct d_variable *variable = replay_assigned_variable(node);
+    if (!variable || variable->storage != D_GLOBAL || variable->key_count > 0 ||
+        !d_type_is_scalar(variable->type) ||
+        (node->kind == D_NODE_ASSIGN &&
+         d_node_walk(node->children[1], is_other_variable, (void *)variable)))
+        return true;
+    if (!only_grows(tallies->program, variable))
+        return true;
+    struct tally tally = {variable, engine_global(tallies->engine, variable)};
+    return VECTOR_PUSH(&tallies->list, tally);
+}
+
+bool carried_play(struct replay *replay, const struct capture_round *first, struct error *error)
+{
+    const struct d_program *program = replay->setup.program;
+    if (replay->span.carried_size == 0 || replay->is_stateless || replay->is_over)
+        return true;
+    struct tallies tallies = {program, .engine = replay->engine};
+    struct capture_reader *reader = NULL;
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < program->clause_count; i++)
+        ok = replay_walk_clause(&program->clauses[i], note_tally, &tallies) ||
+             error_no_memory(error);
+    engine_mute(replay->engine, true);
+    ok = ok &&
+         (reader = capture_reader_open_memory(replay->span.carried, replay->span.carried_size, NULL,
+                                              error)) &&
+         fire_rounds(replay, reader, error) && engine_enter_round(replay->engine, first, error);
+    engine_mute(replay->engine, replay->setup.purpose == REPLAY_DECISIONS || replay->from.is_ahead);
+    VECTOR_EACH(tally, &tallies.list)
+        engine_set_global(replay->engine, tally->variable, tally->word);
+    VECTOR_FREE(&tallies.list);
+    if (reader)
+        capture_reader_close(reader);
+    return ok || error_wrap(error, "the events that the window carries");
+}
