@@ -153,7 +153,9 @@ uint32_t binding_files(const struct capture_probe *probe, const struct d_node *n
 
 static struct binding bind_file(const struct capture_probe *probe, const struct d_node *node)
 {
-    bool has_files = find_descriptor(probe, 0) != CAPTURE_NO_FIELD;
+    struct file_binding files[BINDING_MAX_FILES];
+    bool has_files = node ? binding_files(probe, node, files) > 0
+                          : find_descriptor(probe, 0) != CAPTURE_NO_FIELD;
     return (struct binding){has_files ? BINDING_BY_DESCRIPTOR : BINDING_ABSENT, .name = "fds",
                             .holds = field_kind_for(node)};
 }

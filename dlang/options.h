@@ -15,6 +15,7 @@ enum d_option {
     D_OPTION_AGGSORTPOS,
     D_OPTION_AGGSORTREV,
     D_OPTION_AGGZOOM,
+    D_OPTION_ALLFDS,
     D_OPTION_ARGREF,
     D_OPTION_BUFPOLICY, /* enum d_buffer_policy */
     D_OPTION_BUFSIZE,
@@ -29,6 +30,7 @@ enum d_option {
     D_OPTION_EXECNAME, /* enum d_execname */
     D_OPTION_FLOWINDENT,
     D_OPTION_JSTACKFRAMES,
+    D_OPTION_LONGWAIT,
     D_OPTION_NOFILTER,
     D_OPTION_BYFILE,
     D_OPTION_NOLIBS,

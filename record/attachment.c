@@ -155,7 +155,9 @@ bool attachment_attach(struct attachment *attachment, struct error *error)
     bool ok = true;
     struct site **sites = attachment->sites.list.items + first;
     for (size_t i = 0; ok && i < count; i++)
-        ok = give_storage(attachment, sites[i], error);
+        ok = give_storage(attachment, sites[i], error) &&
+             (!sites[i]->kind->prepare_early ||
+              sites[i]->kind->prepare_early(sites[i], attachment->machine, error));
     ok = ok && bundles_load(sites, count, attachment->machine, &attachment->numbers, error);
     for (size_t i = 0; ok && i < count; i++)
         ok = sites[i]->is_optional ? attach_optional(attachment, sites[i], &refusals, error)

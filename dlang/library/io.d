@@ -22,6 +22,8 @@ typedef struct fileinfo {
     offset_t fi_offset;
     string fi_fs, fi_mount;
     int fi_oflags;
+    string fi_protocol, fi_local, fi_remote;
+    pid_t fi_peerpid;
 } fileinfo_t;
 
 /* b_flags */

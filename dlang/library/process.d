@@ -14,6 +14,7 @@ typedef struct psinfo {
     string pr_fname, pr_psargs;
     int pr_argc;
     char pr_dmodel;
+    size_t pr_rssize;
 } psinfo_t;
 
 typedef struct lwpsinfo {
@@ -59,6 +60,7 @@ translator psinfo_t < struct __current *T > {
     pr_fname = __procname;
     pr_psargs = execargs;
     pr_dmodel = __is_32_bit ? PR_MODEL_ILP32 : PR_MODEL_LP64;
+    pr_rssize = ((psinfo_t *)"curpsinfo")->pr_rssize;
 };
 
 /* A string cast to a recorded struct names the facts that hold its members. */

@@ -11,7 +11,7 @@
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
-#include "record/rings/ring.h"
+#include "record/bpf/records.h"
 
 enum {
     FILE_ADDRESS = FRAME_SLOTS - 8,
@@ -69,12 +69,12 @@ void emit_file_of_descriptor(struct emitter *e, const struct file_source *source
 static void emit_file(struct emitter *e, const struct fact *fact, bool is_first)
 {
     const struct file_source *source = fact->data;
-    int32_t parked = RECORD_FIELD(source->first_field + FILEINFO_FACT_COUNT - 1);
+    uint32_t parked = source->first_field + FILEINFO_FACT_COUNT - 1;
     if (is_first) {
         source->emit_file(e, source);
-        emit_store(e, 8, REG_RECORD, parked, R0);
+        emit_set_field(e, parked);
     }
-    emit_load(e, 8, R0, REG_RECORD, parked);
+    emit_earlier_field(e, parked);
     emit_store(e, 8, FP, FILE_ADDRESS, R0);
 }
 
@@ -150,11 +150,7 @@ static void emit_mount(struct emitter *e, const struct fact *fact)
     emit_path(e, fact, true);
 }
 
-/*
- * For the file's name and directory, which the recorder cuts from the path. Nothing is copied here:
- * the fact is present if the path is, and otherwise absent for the same reason.
- */
-static void emit_part_of_path(struct emitter *e, const struct fact *fact)
+void emit_part_of_first(struct emitter *e, const struct fact *fact)
 {
     const struct file_source *source = fact->data;
     struct label done = emit_new_label(e);
@@ -267,8 +263,8 @@ static uint64_t finish_filesystem(const struct fact *fact, const struct taken *t
 
 static const struct fact members[FILEINFO_FACT_COUNT] = {
     {PATH("fi_pathname"), emit_pathname, PATH_ROOM, .finish = finish_path},
-    {PATH("fi_name"), emit_part_of_path, 8, .finish = finish_name},
-    {PATH("fi_dirname"), emit_part_of_path, 8, .finish = finish_directory},
+    {PATH("fi_name"), emit_part_of_first, 8, .finish = finish_name},
+    {PATH("fi_dirname"), emit_part_of_first, 8, .finish = finish_directory},
     {PATH("fi_mount"), emit_mount, PATH_ROOM, .finish = finish_path},
     {{.name = "fi_fs", FIELD_STRING, .limit = FILESYSTEM_LIMIT},
      emit_filesystem,
@@ -278,15 +274,46 @@ static const struct fact members[FILEINFO_FACT_COUNT] = {
     {{.name = "fi_oflags"}, .emit = emit_open_flags},
 };
 
-bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts)
+static bool make_facts(struct arena *arena, const struct file_source *source,
+                       const struct fact *table, size_t count, struct fact *facts)
 {
     const struct file_source *kept = arena_copy(arena, source, sizeof *source);
-    for (size_t i = 0; kept && i < FILEINFO_FACT_COUNT; i++) {
-        facts[i] = members[i];
+    for (size_t i = 0; kept && i < count; i++) {
+        facts[i] = table[i];
         facts[i].data = kept;
-        facts[i].field.name = arena_printf(arena, "%s%s", source->prefix, members[i].field.name);
+        facts[i].field.name = arena_printf(arena, "%s%s", source->prefix, table[i].field.name);
         if (!facts[i].field.name)
             return false;
     }
     return kept != NULL;
+}
+
+bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts)
+{
+    return make_facts(arena, source, members, FILEINFO_FACT_COUNT, facts);
+}
+
+bool sockinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts)
+{
+    return make_facts(arena, source, sockinfo_members, SOCKINFO_FACT_COUNT, facts);
+}
+
+bool fileinfo_is_descriptor(const struct fact facts[DESCRIPTOR_FACT_COUNT])
+{
+    const struct file_source *source = facts[1].data;
+    return facts[1].emit == emit_pathname && source->emit_file == emit_file_of_descriptor &&
+           facts[1 + FILEINFO_FACT_COUNT].emit == sockinfo_members[0].emit;
+}
+
+void emit_descriptor_members(struct emitter *e)
+{
+    const struct file_source file = {.first_field = 1, emit_file_of_descriptor};
+    const struct file_source socket = {.first_field = 1 + FILEINFO_FACT_COUNT, file.emit_file};
+    for (uint32_t field = 1; field < DESCRIPTOR_FACT_COUNT; field++) {
+        bool is_socket = field >= socket.first_field;
+        struct fact fact = is_socket ? sockinfo_members[field - socket.first_field]
+                                     : members[field - file.first_field];
+        fact.data = is_socket ? &socket : &file;
+        emit_fact(e, &fact, field);
+    }
 }

@@ -6,7 +6,9 @@
 #include "record/bpf/probe.h"
 
 enum {
-    FILEINFO_FACT_COUNT = 7
+    FILEINFO_FACT_COUNT = 7,
+    SOCKINFO_FACT_COUNT = 4,
+    DESCRIPTOR_FACT_COUNT = 1 + FILEINFO_FACT_COUNT + SOCKINFO_FACT_COUNT,
 };
 
 struct file_source {
@@ -21,10 +23,23 @@ struct file_source {
 /* Fills FILEINFO_FACT_COUNT facts, which must stay in that order. False when memory runs out. */
 bool fileinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts);
 
+/* The same for the SOCKINFO_FACT_COUNT members that describe a socket. */
+bool sockinfo_facts(struct arena *arena, const struct file_source *source, struct fact *facts);
+bool sockinfo_has_member(const char *name);
+extern const struct fact sockinfo_members[SOCKINFO_FACT_COUNT];
+
+/* The `emit` of a member that is cut from the first: it is absent if that is, and else empty. */
+void emit_part_of_first(struct emitter *e, const struct fact *fact);
+
 /* R0 = the address of REG_TASK's file whose descriptor is in R0, or 0. It uses the scratch area. */
 void emit_find_file(struct emitter *e);
 
 /* An `emit_file` for REG_TASK's descriptor whose number is in the earlier field `slot`. */
 void emit_file_of_descriptor(struct emitter *e, const struct file_source *source);
+
+/* Whether the facts are a descriptor and then all the members of its file. */
+bool fileinfo_is_descriptor(const struct fact facts[DESCRIPTOR_FACT_COUNT]);
+/* Takes those members, for the descriptor in field 0. */
+void emit_descriptor_members(struct emitter *e);
 
 #endif

@@ -40,7 +40,17 @@ struct thread_storage {
     uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
     uint64_t first_start_time;
     uint64_t exit_claims; /* in a process's leader: how many threads found themselves the last */
-    uint64_t marks;       /* the filter's may-be-nonzero bits */
+    struct sleep_note {
+        uint64_t since;     /* when it left its CPU; at its return, the length of a long wait */
+        uint64_t switches;  /* its count of context switches then, or SLEEP_IS_OVER */
+        uint64_t run_delay; /* the kernel's total of its waits for a CPU, then */
+        uint32_t state, state_letter;
+    } sleep;
+    struct queue_note {
+        uint64_t queue;          /* the struct cfs_rq in which it began to wait for a CPU, or 0 */
+        uint64_t throttled_time; /* that queue's total, then */
+    } queued;
+    uint64_t marks;                   /* the filter's may-be-nonzero bits */
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t in_execveat;

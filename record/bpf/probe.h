@@ -80,7 +80,8 @@ struct enabling {
     const struct probe *probe;
     struct fact *facts; /* the probe's own, then those that the program asks for */
     uint32_t fact_count;
-    const char *filter, *marks; /* as in struct capture_probe */
+    const char *filter, *marks;      /* as in struct capture_probe */
+    const struct d_options *options; /* of the program */
 
     /* Calls emit_exit() on the paths where the event is not wanted. NULL keeps every event. */
     void (*emit_filter)(struct emitter *e, const struct enabling *enabling);

@@ -1,5 +1,6 @@
 #include "record/bpf/records.h"
 
+#include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/site.h"
 
@@ -195,8 +196,8 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
     fact->emit(e, fact);
 
     emit_label(e, taken);
-    emit_store(e, 8, REG_RECORD, RECORD_FIELD(field), R0);
-    emit_load(e, 8, R0, REG_RECORD, RECORD_FIELD(field));
+    emit_set_field(e, field);
+    emit_earlier_field(e, field);
     emit_jump_if_constant(e, BPF_JSLT, R0, 0, done);
     emit_alu_constant(e, BPF_ADD, R0, 7);
     emit_alu_constant(e, BPF_AND, R0, PAYLOAD_TRUNCATED - 8);
@@ -206,17 +207,26 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
     emit_label(e, done);
 }
 
-void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count)
+void emit_start_facts(struct emitter *e, uint32_t count)
 {
     emit_store_constant(e, 4, REG_RECORD, IN_RECORD(size), RECORD_FIELD(count));
-    for (uint32_t i = 0; i < count; i++) {
-        if (facts[i].field.kind == FIELD_INTEGER) {
-            facts[i].emit(e, &facts[i]);
-            emit_store(e, 8, REG_RECORD, RECORD_FIELD(i), R0);
-        } else {
-            emit_payload(e, &facts[i], i);
-        }
+}
+
+void emit_fact(struct emitter *e, const struct fact *fact, uint32_t field)
+{
+    if (fact->field.kind == FIELD_INTEGER) {
+        fact->emit(e, fact);
+        emit_set_field(e, field);
+    } else {
+        emit_payload(e, fact, field);
     }
+}
+
+void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count)
+{
+    emit_start_facts(e, count);
+    for (uint32_t i = 0; i < count; i++)
+        emit_fact(e, &facts[i], i);
 }
 
 /* Hands back unused room, unless another record came after it. Leaves the start in R4, the end in

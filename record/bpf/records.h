@@ -15,6 +15,9 @@ void emit_reserve(struct emitter *e, struct label full);
 
 /* Takes the facts, which also sets the record's size. */
 void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count);
+/* The same in steps. Facts with payloads must be taken in the order of their fields. */
+void emit_start_facts(struct emitter *e, uint32_t count);
+void emit_fact(struct emitter *e, const struct fact *fact, uint32_t field);
 
 /* Publishes the record, whose `state` and `probe` must have been stored. */
 void emit_commit(struct emitter *e);

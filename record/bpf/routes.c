@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "base/units.h"
+#include "record/bpf/fileinfo.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/bpf/records.h"
@@ -15,9 +16,52 @@ static void emit_filter_piece(struct emitter *e, const struct enabling *enabling
         enabling->emit_filter(e, enabling);
 }
 
+/*
+ * The code that describes a file is long, and system calls have their descriptors in dozens of
+ * different places. So descriptors at the end of an enabling's facts are described by code that
+ * all routes share. This gives the field of the first, or the number of facts if there is none.
+ */
+static uint32_t first_shared_field(const struct site *site, const struct enabling *enabling)
+{
+    uint32_t first = enabling->fact_count;
+    for (int i = 0; i < SHARED_FILE_COUNT && site->routes.count > 1; i++)
+        if (first >= DESCRIPTOR_FACT_COUNT &&
+            fileinfo_is_descriptor(enabling->facts + first - DESCRIPTOR_FACT_COUNT))
+            first -= DESCRIPTOR_FACT_COUNT;
+    return first;
+}
+
+static void note_shared_files(struct routes *routes, struct route *route, const struct site *site,
+                              const struct enabling *enabling)
+{
+    uint32_t count = 0;
+    memset(route->files, NO_SHARED_FILE, sizeof route->files);
+    for (uint32_t field = first_shared_field(site, enabling); field < enabling->fact_count;
+         field += DESCRIPTOR_FACT_COUNT)
+        route->files[count++] = (uint8_t)field;
+    routes->shared_files = MAX_OF(routes->shared_files, count);
+}
+
+static void emit_shared_files(struct emitter *e, const struct routes *routes)
+{
+    struct label done = emit_new_label(e);
+    for (uint32_t i = 0; i < routes->shared_files; i++) {
+        e->first_field_at = (int32_t)(offsetof(struct route, files) + i);
+        emit_from_route(e, routes, R0, (size_t)e->first_field_at, 1);
+        emit_jump_if_constant(e, BPF_JEQ, R0, NO_SHARED_FILE, done);
+        emit_descriptor_members(e);
+    }
+    e->first_field_at = 0;
+    emit_label(e, done);
+}
+
 static void emit_facts_piece(struct emitter *e, const struct enabling *enabling)
 {
-    emit_facts(e, enabling->facts, enabling->fact_count);
+    uint32_t shared = first_shared_field(e->site, enabling);
+    emit_start_facts(e, enabling->fact_count);
+    for (uint32_t i = 0; i < enabling->fact_count; i++)
+        if (i < shared || (i - shared) % DESCRIPTOR_FACT_COUNT == 0)
+            emit_fact(e, &enabling->facts[i], i);
     if (enabling->emit_last)
         enabling->emit_last(e, enabling);
 }
@@ -52,6 +96,7 @@ static bool fill_route(struct routes *routes, const struct site_route *from,
     if (!enabling)
         return true;
     route->number = (uint32_t)map_find(numbers, (uintptr_t)enabling)->number;
+    note_shared_files(routes, route, blank->site, enabling);
     route->room = record_room(enabling->facts, enabling->fact_count);
     uint32_t most = MIN_OF(RING_MAX_RECORD, blank->machine->rings.size / 2);
     if (route->room > most) {
@@ -178,4 +223,5 @@ void emit_routed_facts(struct emitter *e, const struct routes *routes)
     if (routes->facts.examples.count > 1)
         EMIT_FROM_ROUTE(e, routes, R0, facts);
     emit_switch(e, emit_piece, &routes->facts, routes->facts.examples.count);
+    emit_shared_files(e, routes);
 }

@@ -9,12 +9,18 @@
 #include "base/map.h"
 #include "record/bpf/site.h"
 
+enum {
+    SHARED_FILE_COUNT = 2,
+    NO_SHARED_FILE = UINT8_MAX,
+};
+
 struct route {
     uint32_t number;
     uint32_t room; /* 0 if no probe is enabled here */
     uint16_t filter, facts;
     uint16_t flags;
-    uint16_t goes_on; /* a later site of the program has this key too */
+    uint16_t goes_on;                 /* a later site of the program has this key too */
+    uint8_t files[SHARED_FILE_COUNT]; /* the fields of the descriptors that shared code describes */
 };
 
 struct code_pieces {
@@ -27,6 +33,7 @@ struct routes {
     struct route *table;
     uint32_t count;
     int fd;
+    uint32_t shared_files; /* the most that any route has */
     struct code_pieces filters, facts;
 };
 

@@ -24,6 +24,7 @@ static bool add_want(struct plan *plan, struct wants *wants, struct want want, s
         struct want *other = &wants->list.items[i];
         if (other->kind == want.kind && other->address == want.address &&
             other->size == want.size && other->is_text == want.is_text) {
+            other->has_socket |= want.has_socket;
             other->frames = MAX_OF(other->frames, want.frames);
             other->guard = term_or(plan->terms, other->guard, want.guard);
             return true;
@@ -39,6 +40,7 @@ bool gather_need(struct plan *plan, struct wants *wants, const struct slice_need
                         .is_text = need->is_text};
     if (need->kind == NEED_FACT || need->kind == NEED_THREAD)
         return true;
+    want.has_socket = need->kind == NEED_FILE && sockinfo_has_member(need->node->text);
     if (!need->address) {
         if (want.frames == 0)
             want.frames = need->kind == NEED_STACK ? ALL_KERNEL_FRAMES : ALL_USER_FRAMES;
@@ -96,7 +98,7 @@ bool gather_extras(struct plan *plan, struct wants *wants, const struct probe *p
         const struct term *argument =
             term_make(plan->terms, (struct term){TERM_ARGUMENT, .value = i});
         const struct want want = {NEED_FILE, .address = term_wrap(plan->terms, argument, 4, true),
-                                  .guard = always};
+                                  .guard = always, .has_socket = true};
         ok = add_want(plan, wants, want, error);
     }
     return ok;
@@ -201,13 +203,17 @@ static void add_file(struct gathering *g, const struct want *want)
     struct fact *facts = fields_add(fields, FILEINFO_FACT_COUNT);
     if (facts && !fileinfo_facts(&plan->arena, &source, facts))
         fields_fail_no_memory(fields);
+    source.first_field = fields->count;
+    facts = want->has_socket ? fields_add(fields, SOCKINFO_FACT_COUNT) : NULL;
+    if (facts && !sockinfo_facts(&plan->arena, &source, facts))
+        fields_fail_no_memory(fields);
+    buffer_printf(g->summary, "the path, %sfilesystem, offset and flags of fds[",
+                  want->has_socket ? "peer, " : "");
     if (want->node) {
-        buffer_add_string(g->summary, "the path, filesystem, offset and flags of fds[");
         d_location_quote(want->node->children[0]->where, g->summary);
         buffer_add_char(g->summary, ']');
     } else {
-        buffer_printf(g->summary, "the path, filesystem, offset and flags of fds[arg%u]",
-                      (unsigned)want->address->children[0]->value);
+        buffer_printf(g->summary, "arg%u]", (unsigned)want->address->children[0]->value);
     }
     end_line(g, want->guard);
 }

@@ -12,6 +12,7 @@ struct want {
     const struct term *guard;
     uint32_t frames;
     bool is_text;
+    bool has_socket; /* a file's members that describe a socket are wanted too */
 };
 
 struct wants {

@@ -51,6 +51,8 @@ static bool start(struct plan *plan, const struct plan_options *options, struct 
         if (!add_extra(plan, options->with.items[i], error))
             return false;
     }
+    if (plan->program->options.values[D_OPTION_ALLFDS])
+        plan->with |= WITH_FDS;
     for (int storage = 0; storage < D_STORAGE_COUNT; storage++) {
         plan->shadows[storage] = arena_array(
             &plan->arena, plan->program->variable_counts[storage] + 1, sizeof(struct shadow));

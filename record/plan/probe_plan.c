@@ -180,10 +180,13 @@ static bool start_probe_plan(struct fields *fields)
     struct probe_plan *probe_plan = fields->probe_plan = ARENA_NEW(&plan->arena, struct probe_plan);
     if (!probe_plan)
         return error_no_memory(fields->error);
-    *probe_plan = (struct probe_plan){
-        .enabling = {.probe = probe, .filter = "", .marks = "", .data = probe_plan},
-        .plan = plan,
-        .keep = term_constant(plan->terms, 1)};
+    *probe_plan = (struct probe_plan){.enabling = {.probe = probe,
+                                                   .filter = "",
+                                                   .marks = "",
+                                                   .options = &plan->program->options,
+                                                   .data = probe_plan},
+                                      .plan = plan,
+                                      .keep = term_constant(plan->terms, 1)};
     struct fact *own = fields_add(fields, probe->fact_count);
     for (uint32_t i = 0; own && i < probe->fact_count; i++)
         own[i] = probe->facts[i];

@@ -90,6 +90,7 @@ bool probe_matches(const struct probe *probe, const struct probe_pattern *patter
 /* Ends with NULL. */
 extern const struct provider cpc_provider, fbt_provider, lockstat_provider, proc_provider,
     sched_provider, sdt_provider, sysinfo_provider, vminfo_provider;
+extern const struct provider long_wait_provider, oom_provider, throttle_provider;
 extern const struct provider fsinfo_provider, io_provider, ip_provider, tcp_provider, udp_provider;
 extern const struct provider *const provider_table[];
 

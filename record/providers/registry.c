@@ -229,13 +229,19 @@ bool registry_place(struct registry *registry, struct enabling *const *enablings
     return ok;
 }
 
+/* Several descriptors may offer probes under one provider's name. */
+static bool is_same_provider(const struct provider *one, const struct provider *other)
+{
+    return one == other || (one && one->name && other->name && strcmp(one->name, other->name) == 0);
+}
+
 static bool add_others(const struct provider *provider, const struct provider_context *context,
                        struct enabling *const *enablings, size_t count, struct probe_list *others)
 {
     struct map enabled = {0};
     bool ok = true;
     for (size_t at = 0; ok && at < count; at++)
-        if (enablings[at]->probe->owner == provider && !enablings[at]->is_hidden)
+        if (is_same_provider(enablings[at]->probe->owner, provider) && !enablings[at]->is_hidden)
             ok = map_insert(&enabled, enablings[at]->probe->id) != NULL;
     for (size_t at = 0; ok && enabled.count > 0 && at < context->probes.count; at++)
         ok = map_find(&enabled, context->probes.items[at]->id) ||

@@ -1,5 +1,8 @@
 #include "record/providers/tasks.h"
 
+#include <stdio.h>
+#include <unistd.h>
+
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/scope_check.h"
@@ -115,6 +118,44 @@ static uint64_t finish_command_line(const struct fact *fact, const struct taken 
         event->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
 }
 
+/* The kernel adds each CPU's or thread's share to these counts in batches, so they lag a little. */
+void emit_resident_bytes(struct emitter *e, int task)
+{
+    enum {
+        MEMORY = FRAME_SLOTS - 8,
+        PAGES = FRAME_SLOTS - 16,
+    };
+    static const char *const kinds[] = {"MM_FILEPAGES", "MM_ANONPAGES", "MM_SHMEMPAGES"};
+    bool is_per_cpu = emit_has_member(e, "mm_struct", "rss_stat[0].count");
+    struct label done = emit_new_label(e);
+    emit_read_member(e, R0, task, "task_struct", "mm");
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_store(e, 8, FP, MEMORY, R0);
+    emit_store_constant(e, 8, FP, PAGES, 0);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        char path[48];
+        snprintf(path, sizeof path,
+                 is_per_cpu ? "rss_stat[%d].count" : "rss_stat.count[%d].counter",
+                 emit_enumerator(e, kinds[i]));
+        emit_load(e, 8, R0, FP, MEMORY);
+        emit_read_member(e, R0, R0, "mm_struct", path);
+        emit_load(e, 8, R1, FP, PAGES);
+        emit_alu(e, BPF_ADD, R0, R1);
+        emit_store(e, 8, FP, PAGES, R0);
+    }
+    emit_alu_constant(e, BPF_MUL, R0, (int32_t)sysconf(_SC_PAGESIZE));
+    emit_jump_if_constant(e, BPF_JSGE, R0, 0, done);
+    emit_constant(e, R0, 0);
+    emit_label(e, done);
+}
+
+static void emit_resident_size(struct emitter *e, const struct fact *fact)
+{
+    emit_member_source(e, R0, fact);
+    emit_resident_bytes(e, R0);
+    emit_alu_constant(e, BPF_RSH, R0, 10);
+}
+
 #define CHAIN(members)    \
     {                     \
         .data = (members) \
@@ -135,6 +176,7 @@ static const struct member psinfo_members[] = {
     {"pr_euid", CHAIN("real_cred->euid.val"), true},
     {"pr_egid", CHAIN("real_cred->egid.val"), true},
     {"pr_nlwp", CHAIN("signal->nr_threads"), true},
+    {"pr_rssize", {.emit = emit_resident_size}, true},
     {"pr_addr", ADDRESS(NULL, "group_leader"), true},
     {"pr_fname", {COMMAND, .emit = emit_name, .room = NAME_SIZE}, false},
     {"pr_psargs",

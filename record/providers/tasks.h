@@ -6,4 +6,7 @@
 
 extern const struct translator psinfo_translator, lwpsinfo_translator, cpuinfo_translator;
 
+/* R0 = the resident bytes of the process of the typed task in a register. */
+void emit_resident_bytes(struct emitter *e, int task);
+
 #endif

@@ -89,8 +89,9 @@ static struct fact member_fact(struct draft *draft, const struct translator *tra
 
 bool traced_current_fact(struct arena *arena, const char *name, struct fact *fact)
 {
-    static const char owner[] = "curlwpsinfo";
-    const struct translator *translator = &lwpsinfo_translator;
+    bool is_process = strncmp(name, "curps", strlen("curps")) == 0;
+    const char *owner = is_process ? "curpsinfo" : "curlwpsinfo";
+    const struct translator *translator = is_process ? &psinfo_translator : &lwpsinfo_translator;
     const char *arrow = strstr(name, "->");
     if (arrow != name + strlen(owner) || strncmp(name, owner, strlen(owner)) != 0)
         return false;
@@ -134,6 +135,17 @@ static void add_file(struct draft *draft, const struct translator *translator, c
     }
 }
 
+static void add_socket(struct draft *draft, const struct translator *translator, const char *owner,
+                       uint32_t slot)
+{
+    struct file_source source = {arena_printf(draft->arena, "%s->", owner), draft->facts.count,
+                                 translator->emit_file, slot};
+    struct fact facts[SOCKINFO_FACT_COUNT];
+    draft->failed |= !source.prefix || !sockinfo_facts(draft->arena, &source, facts);
+    for (size_t i = 0; i < SOCKINFO_FACT_COUNT && !draft->failed; i++)
+        add_fact(draft, &draft->facts, facts[i]);
+}
+
 static void add_translation(struct draft *draft, const struct traced_probe *row, uint32_t index)
 {
     const struct traced_argument *argument = &row->arguments[index];
@@ -148,6 +160,8 @@ static void add_translation(struct draft *draft, const struct traced_probe *row,
     const struct translator *translator = argument->translator;
     if (translator && translator->emit_file) {
         add_file(draft, translator, owner, index);
+        if (translator->has_socket)
+            add_socket(draft, translator, owner, index);
         return;
     }
     for (size_t i = 0; translator && i < translator->member_count; i++) {

@@ -27,6 +27,7 @@ struct translator {
     size_t member_count;
     /* Makes it a fileinfo_t, as in struct file_source. `members` then replace those so named. */
     void (*emit_file)(struct emitter *e, const struct file_source *source);
+    bool has_socket; /* with the members that describe a socket */
 };
 
 enum {

@@ -15,7 +15,7 @@
 
 enum {
     PAGE = 4096,
-    TRACER_FRAMES = 6,
+    TRACER_FRAMES = 14,
     BYTES_PER_FRAME = 1024,
     MIN_COPY = 32 << 10,
     MAX_COPY = 128 << 10,
@@ -54,6 +54,8 @@ void stacks_emit_kernel_copy(struct emitter *e, const struct fact *fact)
     const struct site_kind *kind = e->site->kind;
     emit_skip_if_running(e, done);
     emit_store_constant(e, 8, REG_PAYLOAD, 0, kind->program_type != BPF_PROG_TYPE_PERF_EVENT);
+    emit_store_constant(e, 4, REG_PAYLOAD, offsetof(struct kernel_copy, follows_switch),
+                        kind->follows_switch);
     if (kind->visits_tasks)
         emit_move(e, R1, REG_TASK);
     else

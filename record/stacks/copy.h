@@ -12,7 +12,8 @@ uint32_t stacks_kernel_room(uint32_t frames);
 uint32_t stacks_user_room(uint32_t frames);
 
 struct kernel_copy {
-    uint64_t starts_in_tracer; /* the innermost frames are those that called the BPF program */
+    uint32_t starts_in_tracer; /* the innermost frames are those that called the BPF program */
+    uint32_t follows_switch;   /* and those of an interrupt; see struct site_kind */
     uint64_t addresses[];
 };
 

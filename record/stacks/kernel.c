@@ -210,12 +210,27 @@ static bool is_tracer(struct kernel_code *code, uint64_t address, uint64_t time)
     return false;
 }
 
+/* The index of the frame in which the thread left its CPU, or 0 if no frame has that name. */
+static size_t find_switch(struct kernel_code *code, const uint64_t *addresses, size_t count,
+                          uint64_t time)
+{
+    static const char name[] = "__schedule";
+    struct kernel_place place;
+    for (size_t i = 0; i < count; i++)
+        if (find(code, addresses[i] - 1, time, &place) && place.symbol &&
+            place.symbol->name_length == strlen(name) &&
+            strncmp(place.symbol->name, name, strlen(name)) == 0)
+            return i;
+    return 0;
+}
+
 void kernel_unwind(struct kernel_code *code, const struct taken *taken, uint32_t limit,
                    uint64_t time, struct trace *trace)
 {
     const struct kernel_copy *copy = taken->bytes;
     size_t count = taken->size > sizeof *copy ? (taken->size - sizeof *copy) / sizeof(uint64_t) : 0;
-    size_t first = 0;
+    size_t first =
+        count && copy->follows_switch ? find_switch(code, copy->addresses, count, time) : 0;
     while (first < count && copy->starts_in_tracer && is_tracer(code, copy->addresses[first], time))
         first++;
     bool is_cut = count - first > limit || count >= code->max_depth;

@@ -7,37 +7,19 @@
  * a thread that is on a CPU may be stale, so it is given no call and no stacks.
  */
 #include <linux/btf.h>
-#include <unistd.h>
 
 #include "record/bpf/facts.h"
 #include "record/bpf/fileinfo.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/load.h"
 #include "record/bpf/routines.h"
-#include "record/kernel/macros.h"
 #include "record/providers/census/walker.h"
 #include "record/providers/provider.h"
-#include "record/providers/syscall/kernel.h"
-#include "record/providers/traced.h"
-
-#ifdef __aarch64__
-#define CALL_NUMBER "syscallno"
-#else
-#define CALL_NUMBER "orig_ax"
-#endif
-
-/* The call's arguments come first. */
-enum {
-    SLOT_KEY = CALL_MAX_ARGUMENTS, /* of the call, or NO_CALL */
-    SLOT_DESCRIPTOR,
-    SLOT_PATH,
-    SLOT_OPEN_COUNT,
-};
+#include "record/providers/syscall/saved.h"
+#include "record/providers/tasks.h"
 
 enum {
-    NO_CALL = CALL_KEYS,
-    NO_ARGUMENT = CALL_MAX_ARGUMENTS,
-    NEVER_IN_USER_MODE = KERNEL_PF_KTHREAD | KERNEL_PF_IO_WORKER,
+    SLOT_OPEN_COUNT = SLOT_SAVED_END,
     MOST_BITMAP_WORDS = 1 << 23, /* the kernel's limit on a loop's turns */
     PATH_PAGE = 4096,
     SONPROC = 6,
@@ -47,14 +29,12 @@ enum {
 struct census_memory {
     uint64_t reason;
     uint64_t bitmap, words_left, bits_set; /* while descriptors are counted */
-    /* By the call's key: the first argument of that type, or NO_ARGUMENT. */
-    uint8_t descriptor_argument[CALL_KEYS], path_argument[CALL_KEYS];
 };
 
 #define IN_MEMORY(member) ((int32_t)offsetof(struct census_memory, member))
 
 struct census {
-    int memory_fd;
+    int memory_fd, calls_fd;
     struct census_memory *memory;
     struct census_walker *walker;
 };
@@ -85,62 +65,13 @@ static void emit_report_visit(struct emitter *e)
     emit_call(e, BPF_FUNC_seq_write);
 }
 
-/* R0 = the key of the call that the thread is in, or it jumps. */
-static void emit_find_call(struct emitter *e, struct label none)
-{
-    struct label narrow = emit_new_label(e);
-    emit_member(e, R0, REG_TASK, "task_struct", "flags");
-    emit_jump_if_constant(e, BPF_JSET, R0, NEVER_IN_USER_MODE, none);
-    emit_member(e, R0, REG_TASK, "task_struct", "on_cpu");
-    emit_jump_if_constant(e, BPF_JNE, R0, 0, none);
-    emit_move(e, R1, REG_TASK);
-    emit_call(e, BPF_FUNC_task_pt_regs);
-    /* The number is -1 if an interrupt or a fault brought the thread into the kernel. */
-    emit_load(e, 4, R0, R0, emit_offset(e, "pt_regs", CALL_NUMBER));
-    emit_jump_if_constant(e, BPF_JGE, R0, CALL_NUMBERS, none);
-    emit_jump_if_narrow(e, narrow);
-    emit_aside(e, narrow);
-    emit_alu_constant(e, BPF_ADD, R0, CALL_NUMBERS);
-    emit_aside_end(e);
-}
-
-/* Copies to a slot the argument that one of the tables in struct census_memory names, if any. */
-static void emit_pick_argument(struct emitter *e, int32_t table, int slot)
-{
-    struct label done = emit_new_label(e);
-    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_KEY));
-    emit_alu_constant(e, BPF_AND, R0, CALL_KEYS - 1);
-    emit_memory(e, R1, table);
-    emit_alu(e, BPF_ADD, R1, R0);
-    emit_load(e, 1, R1, R1, 0);
-    for (int i = 0; i < CALL_MAX_ARGUMENTS; i++) {
-        struct label other = emit_new_label(e);
-        emit_jump_if_constant(e, BPF_JNE, R1, i, other);
-        emit_load(e, 8, R0, FP, FRAME_SLOT(i));
-        emit_fill_slot(e, slot, R0);
-        emit_jump(e, done);
-        emit_label(e, other);
-    }
-    emit_label(e, done);
-}
-
 static void emit_call_slots(struct emitter *e)
 {
     struct label done = emit_new_label(e);
-    for (int i = 0; i < CALL_MAX_ARGUMENTS; i++)
-        emit_fill_slot_constant(e, i, 0);
-    emit_fill_slot_constant(e, SLOT_KEY, NO_CALL);
-    emit_fill_slot_constant(e, SLOT_DESCRIPTOR, -1);
-    emit_fill_slot_constant(e, SLOT_PATH, 0);
-    emit_find_call(e, done);
-    emit_fill_slot(e, SLOT_KEY, R0);
-    for (int i = 0; i < CALL_MAX_ARGUMENTS; i++) {
-        emit_call_argument(e, i);
-        emit_forget(e);
-        emit_fill_slot(e, i, R0);
-    }
-    emit_pick_argument(e, IN_MEMORY(descriptor_argument), SLOT_DESCRIPTOR);
-    emit_pick_argument(e, IN_MEMORY(path_argument), SLOT_PATH);
+    emit_no_saved_call(e);
+    emit_member(e, R0, REG_TASK, "task_struct", "on_cpu");
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, done);
+    emit_saved_call(e, ((const struct census *)e->site->state)->calls_fd);
     emit_label(e, done);
 }
 
@@ -205,25 +136,6 @@ static void emit_arguments(struct emitter *e)
     emit_alu_constant(e, BPF_AND, R0, CENSUS_REASON_COUNT - 1);
 }
 
-static void emit_slot(struct emitter *e, const struct fact *fact)
-{
-    emit_load(e, 8, R0, FP, FRAME_SLOT(fact->slot));
-}
-
-static void emit_descriptor(struct emitter *e, const struct fact *fact)
-{
-    (void)fact;
-    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_DESCRIPTOR));
-    emit_extend(e, R0, sizeof(int), true);
-}
-
-static void emit_file(struct emitter *e, const struct file_source *source)
-{
-    (void)source;
-    emit_descriptor(e, NULL);
-    emit_find_file(e);
-}
-
 /* `data` is the fact of curlwpsinfo->pr_state, which does not tell running from ready to run. */
 static void emit_state(struct emitter *e, const struct fact *fact)
 {
@@ -236,28 +148,10 @@ static void emit_state(struct emitter *e, const struct fact *fact)
     emit_label(e, done);
 }
 
-static void emit_call_key(struct emitter *e, const struct fact *fact)
-{
-    (void)fact;
-    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_KEY));
-    emit_store(e, 8, REG_PAYLOAD, 0, R0);
-    emit_constant(e, R0, sizeof(uint64_t));
-}
-
 static uint64_t define_text(struct finishing *event, const char *text, size_t size, bool truncated)
 {
     return capture_define_blob(event->writer,
                                &(struct capture_blob){text, (uint32_t)size, truncated});
-}
-
-/* `data` holds the call of each key. */
-static uint64_t finish_call_name(const struct fact *fact, const struct taken *taken,
-                                 struct finishing *event)
-{
-    const struct call *const *by_key = fact->data;
-    uint64_t key = *(const uint64_t *)taken->bytes;
-    const char *name = key < CALL_KEYS ? by_key[key]->name : "";
-    return define_text(event, name, strlen(name), false);
 }
 
 /*
@@ -269,11 +163,11 @@ static void emit_path(struct emitter *e, const struct fact *fact)
 {
     (void)fact;
     struct label fault = emit_new_label(e), done = emit_new_label(e);
-    emit_load(e, 8, R3, FP, FRAME_SLOT(SLOT_PATH));
+    emit_load(e, 8, R3, FP, FRAME_SLOT(SLOT_SAVED_PATH));
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R3, 0, done);
     for (int part = 0; part < 2; part++) {
-        emit_load(e, 8, R3, FP, FRAME_SLOT(SLOT_PATH));
+        emit_load(e, 8, R3, FP, FRAME_SLOT(SLOT_SAVED_PATH));
         emit_move(e, R2, R3);
         emit_alu_constant(e, BPF_XOR, R2, -1);
         emit_alu_constant(e, BPF_AND, R2, PATH_PAGE - 1);
@@ -341,97 +235,64 @@ static void emit_waited(struct emitter *e, const struct fact *fact)
     emit_label(e, done);
 }
 
-/* Linux 6.2 made each count a per-CPU counter, whose shared part may lag by a few pages a CPU. */
 static void emit_resident(struct emitter *e, const struct fact *fact)
 {
     (void)fact;
-    enum {
-        PAGES = FRAME_SLOTS - 8
-    };
-    static const char *const counts[2][3] = {
-        {"mm->rss_stat[0].count", "mm->rss_stat[1].count", "mm->rss_stat[3].count"},
-        {"mm->rss_stat.count[0].counter", "mm->rss_stat.count[1].counter",
-         "mm->rss_stat.count[3].counter"},
-    }; /* file, anonymous and shared pages */
-    bool is_old = emit_has_member(e, "mm_struct", "rss_stat.count[0].counter");
-    struct label done = emit_new_label(e);
-    emit_store_constant(e, 8, FP, PAGES, 0);
-    for (size_t i = 0; i < COUNT_OF(counts[0]); i++) {
-        emit_read_member(e, R0, REG_TASK, "task_struct", counts[is_old][i]);
-        emit_load(e, 8, R1, FP, PAGES);
-        emit_alu(e, BPF_ADD, R0, R1);
-        emit_store(e, 8, FP, PAGES, R0);
-    }
-    emit_alu_constant(e, BPF_MUL, R0, (int32_t)sysconf(_SC_PAGESIZE));
-    emit_jump_if_constant(e, BPF_JSGE, R0, 0, done);
-    emit_constant(e, R0, 0);
-    emit_label(e, done);
+    emit_resident_bytes(e, REG_TASK);
 }
 
 #define MEMBER(member) .field.name = "args[0]->" member
-#define ARGUMENT(n)                                         \
-    {                                                       \
-        MEMBER("cs_arg" #n), .emit = emit_slot, .slot = (n) \
+#define ARGUMENT(n)                                                 \
+    {                                                               \
+        MEMBER("cs_arg" #n), SAVED_SLOT(SLOT_SAVED_ARGUMENTS + (n)) \
     }
 
 /* These get their `data` when the probes are offered. */
 enum {
     FACT_STATE,
     FACT_STATE_LETTER,
-    FACT_CALL,
 };
 
 static const struct fact members[] = {
     [FACT_STATE] = {MEMBER("cs_state"), .emit = emit_state},
     [FACT_STATE_LETTER] = {MEMBER("cs_sname")},
-    [FACT_CALL] = {MEMBER("cs_call"), .field.kind = FIELD_STRING, .emit = emit_call_key,
-                   .room = sizeof(uint64_t), .finish = finish_call_name},
+    {MEMBER("cs_call"), .field.kind = FIELD_STRING, .emit = emit_saved_name,
+     .room = sizeof(uint64_t), .finish = finish_saved_name},
     ARGUMENT(0),
     ARGUMENT(1),
     ARGUMENT(2),
     ARGUMENT(3),
     ARGUMENT(4),
     ARGUMENT(5),
-    {MEMBER("cs_fd"), .emit = emit_descriptor},
+    {MEMBER("cs_fd"), SAVED_SLOT(SLOT_SAVED_DESCRIPTOR)},
     {MEMBER("cs_path"), .field.kind = FIELD_STRING, .field.flags = FIELD_IS_PATH,
      .field.limit = PATH_LIMIT, .emit = emit_path, .room = 2 * PATH_PAGE, .finish = finish_path},
     {MEMBER("cs_waited"), .emit = emit_waited},
     {MEMBER("cs_cputime"), .emit = emit_cpu_time},
-    {MEMBER("cs_nfds"), .emit = emit_slot, .slot = SLOT_OPEN_COUNT},
+    {MEMBER("cs_nfds"), SAVED_SLOT(SLOT_OPEN_COUNT)},
     {MEMBER("cs_rss"), .emit = emit_resident},
 };
 
 enum {
-    FACT_COUNT = COUNT_OF(members) + FILEINFO_FACT_COUNT
+    FIRST_SOCKET_FACT = COUNT_OF(members) + FILEINFO_FACT_COUNT,
+    FACT_COUNT = FIRST_SOCKET_FACT + SOCKINFO_FACT_COUNT,
 };
-
-static const struct call **list_calls_by_key(struct arena *arena)
-{
-    const struct call **by_key = arena_array(arena, CALL_KEYS, sizeof(const struct call *));
-    for (size_t key = 0; by_key && key < CALL_KEYS; key++)
-        by_key[key] = &calls[0];
-    for (size_t i = 0; by_key && i < 2 * call_count; i++) {
-        int key = call_key(&calls[i / 2], i % 2);
-        if (key >= 0)
-            by_key[key] = &calls[i / 2];
-    }
-    return by_key;
-}
 
 /* NULL when memory runs out. */
 static const struct fact *make_facts(struct arena *arena)
 {
     struct fact *facts = arena_array(arena, FACT_COUNT, sizeof *facts);
     struct fact *state = ARENA_NEW(arena, struct fact);
-    struct file_source file = {"args[1]->", COUNT_OF(members), .emit_file = emit_file};
+    struct file_source file = {"args[1]->", COUNT_OF(members), .emit_file = emit_saved_file};
+    struct file_source socket = {file.prefix, FIRST_SOCKET_FACT, .emit_file = emit_saved_file};
     if (!facts || !state)
         return NULL;
     memcpy(facts, members, sizeof members);
     facts[FACT_STATE].data = state;
-    facts[FACT_CALL].data = list_calls_by_key(arena);
-    bool ok = facts[FACT_CALL].data && traced_current_fact(arena, "curlwpsinfo->pr_state", state) &&
+    bool ok = traced_current_fact(arena, "curlwpsinfo->pr_state", state) &&
               traced_current_fact(arena, "curlwpsinfo->pr_sname", &facts[FACT_STATE_LETTER]) &&
-              fileinfo_facts(arena, &file, facts + COUNT_OF(members));
+              fileinfo_facts(arena, &file, facts + COUNT_OF(members)) &&
+              sockinfo_facts(arena, &socket, facts + FIRST_SOCKET_FACT);
     facts[FACT_STATE_LETTER].field = members[FACT_STATE_LETTER].field;
     return ok ? facts : NULL;
 }
@@ -468,28 +329,15 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     return ok;
 }
 
-static uint8_t first_argument_of_type(const struct call *call, enum call_argument type)
-{
-    uint8_t index = 0;
-    while (index < NO_ARGUMENT && call->arguments[index] != type)
-        index++;
-    return index;
-}
-
 static bool prepare(struct site *site, struct machine *machine, struct error *error)
 {
-    (void)machine;
     struct census *census = site->state;
     census->memory_fd =
         load_array("dtrec_census", sizeof *census->memory, 1, (void **)&census->memory, error);
     if (census->memory_fd < 0)
         return false;
-    const struct call *const *by_key = site->data;
-    for (size_t key = 0; key < CALL_KEYS; key++) {
-        census->memory->descriptor_argument[key] = first_argument_of_type(by_key[key], FD);
-        census->memory->path_argument[key] = first_argument_of_type(by_key[key], PATH);
-    }
-    return true;
+    census->calls_fd = saved_calls_open(machine, error);
+    return census->calls_fd >= 0;
 }
 
 static bool attach(struct site *site, struct machine *machine, struct error *error)
@@ -537,7 +385,6 @@ static bool place(struct provider_context *context, struct enabling *const *enab
     if (!site)
         return false;
     site->state = census;
-    site->data = enablings[0]->probe->facts[FACT_CALL].data;
     site->btf_id = kernel_types_find(sites->kernel, "bpf_iter_task", BTF_KIND_FUNC);
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
