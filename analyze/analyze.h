@@ -136,9 +136,21 @@ struct analyze_format_traits {
 /* NULL means text. */
 struct analyze_format_traits analyze_format_traits(const struct analyze_format *format);
 
+struct analyze_ids {
+    const uint32_t *items;
+    size_t count;
+};
+
+/* Only the events of threads that match an item of every list that is not empty. */
+struct analyze_narrowing {
+    struct analyze_ids pids, tids;
+    struct capture_strings processes, cgroups;
+};
+
 struct analyze_options {
     /* Events before `from` set variables, but print and aggregate nothing. */
     struct moment from, to;
+    struct analyze_narrowing narrowing;
     const struct analyze_format *format; /* NULL for text */
     struct analyze_tuning tuning;
     struct analyze_output output;
@@ -188,7 +200,7 @@ bool analyze_compare(struct analyze_query *query, struct analyze_capture *before
  */
 uint64_t analyze_count_default_lines(const struct analyze_query *query, uint64_t most);
 
-/* Views: answers that need no program from the user. Each takes a repeatable capture. */
+/* Views: answers that need no program from the user. The first two take a repeatable capture. */
 
 /*
  * What the capture holds, as one HTML page and as a screen of text. Either buffer may be NULL.
@@ -210,6 +222,15 @@ struct analyze_why {
 bool analyze_why(struct analyze_capture *capture, const struct analyze_options *options,
                  const struct analyze_why *why, struct buffer *out, struct analyze_result *result,
                  struct error *error);
+
+/* These two write to the options' output: text, or JSON for any other format. */
+
+/* System calls, signals and exits, as strace shows them. */
+bool analyze_strace(struct analyze_capture *capture, const struct analyze_options *options,
+                    struct analyze_result *result, struct error *error);
+/* Who started whom. Narrowing chooses processes, and their descendants come with them. */
+bool analyze_pstree(struct analyze_capture *capture, const struct analyze_options *options,
+                    struct analyze_result *result, struct error *error);
 
 /* Probes and programs */
 

@@ -16,6 +16,7 @@ struct strand {
     struct notes notes; /* the replay's, after the member's name */
     struct honesty honesty;
     struct gaps gaps;
+    struct narrowing narrowing;
     struct engine_origin *origin;
     struct capture_need *needs;
     struct capture_selection selection;
@@ -91,7 +92,8 @@ static bool select_events(struct strand *strand, struct error *error)
     strand->selection = (struct capture_selection){strand->needs, count};
     feed_stay_in_line(strand->member->feed);
     feed_select(strand->member->feed, &strand->selection);
-    return true;
+    return narrowing_open(&strand->narrowing, &strand->replay->setup.narrowing, catalog->reader,
+                          strand->needs, error);
 }
 
 static bool open_strand(const struct kway_merge *merge, struct strand *strand, struct error *error)
@@ -219,7 +221,9 @@ static bool fire_next(struct kway_merge *merge, struct error *error)
     replay->now = MAX_OF(replay->now, strand->due);
     engine_visit(replay->engine, strand->origin);
     engine_mute(replay->engine, strand->event->time < strand->from);
-    replay->is_over = !engine_fire(replay->engine, strand->event);
+    replay->is_over =
+        narrowing_takes(&strand->narrowing, strand->fed->round->segment, strand->event) &&
+        !engine_fire(replay->engine, strand->event);
     if (!replay->is_over && !advance(merge, strand, error))
         return error_wrap(error, "%s", strand->member->name);
     if (strand->event)
@@ -258,6 +262,8 @@ bool fleet_interleave(const struct fleet_input *input, struct replay *replay, st
         replay->honesty.is_incomplete |= strand->honesty.is_incomplete || strand->gaps.any;
         feed_stop(strand->member->feed);
         gaps_free(&strand->gaps);
+        ok = ok && narrowing_finish(&strand->narrowing, &strand->notes, error);
+        narrowing_free(&strand->narrowing);
         free(strand->needs);
     }
     free(merge.strands);

@@ -1,5 +1,6 @@
 /* An open capture, and the views of it. */
 #include "analyze/query/query.h"
+#include "analyze/replay/narrowing.h"
 #include "analyze/report/report.h"
 #include "symbolize/debug/library.h"
 
@@ -75,11 +76,13 @@ bool analyze_overview(struct analyze_capture *capture, const struct analyze_opti
         .catalog = &catalog,
         .from = options->from,
         .to = options->to,
+        .narrowing = options->narrowing,
         .tuning = options->tuning,
         .debug_files = capture->debug_files,
         .interrupted = options->interrupted,
     };
     bool ok = catalog_open(&catalog, analyze_reader(capture), error) &&
+              narrowing_check(&options->narrowing, catalog.info, error) &&
               report_make(&report, &setup, error) &&
               (write_overview(&report, &options->notes, page, summary) || error_no_memory(error));
     *result = (struct analyze_result){

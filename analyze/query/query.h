@@ -27,6 +27,7 @@ struct analyze_query {
 
     enum replay_purpose purpose;
     const struct replay_player *player; /* in place of the feed, or NULL */
+    struct replay_view view;
     struct replay *replay;
     bool is_used;
 };

@@ -41,6 +41,8 @@ static const char *reason_for_order(const struct replay *replay)
         return "--path asks for it";
     if (!setup->feed)
         return "there is no capture";
+    if (setup->view.visit || narrowing_is_set(&setup->narrowing))
+        return "it looks at each event's owner";
     if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
         return "the capture comes through a pipe";
     if (setup->tuning.path != ANALYZE_PATH_COLUMNAR && has_fast_tick(replay))

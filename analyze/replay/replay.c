@@ -197,6 +197,16 @@ static bool bind_probes(struct replay *replay, struct error *error)
     return true;
 }
 
+static bool choose_audience(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    for (size_t i = 0; setup->view.visit && i < replay->selection.probe_count; i++)
+        if (replay->needs[i].events)
+            replay->needs[i] = capture_need_all;
+    return narrowing_open(&replay->narrowing, &setup->narrowing, setup->catalog->reader,
+                          replay->needs, error);
+}
+
 static bool prepare_for_player(struct replay *replay, struct error *error)
 {
     const struct replay_player *player = replay->setup.player;
@@ -218,7 +228,8 @@ static bool prepare(struct replay *replay, struct error *error)
                                        .catalog = setup->catalog,
                                        .notes = &replay->notes,
                                        .is_own = setup->is_own};
-    replay->is_stateless = replay_is_stateless(setup->program);
+    replay->is_stateless = replay_is_stateless(setup->program) && !setup->view.visit &&
+                           !narrowing_is_set(&setup->narrowing);
     if (setup->player)
         return prepare_for_player(replay, error);
     int64_t wall_offset;
@@ -230,7 +241,7 @@ static bool prepare(struct replay *replay, struct error *error)
     engine_set_wall_offset(replay->engine, wall_offset);
     return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
            (!setup->feed || select_events(replay, error)) && batches_open(replay, error) &&
-           bind_probes(replay, error);
+           bind_probes(replay, error) && choose_audience(replay, error);
 }
 
 struct replay *replay_open(const struct replay_setup *setup, struct error *error)
@@ -259,8 +270,9 @@ static bool introduce(struct replay *replay, struct error *error)
         d_note_warnings(setup->program, &replay->notes);
     if (setup->purpose != REPLAY_ANSWER || setup->player)
         return true;
-    honesty_note_matches(&replay->honesty);
-    if (setup->feed && !setup->is_own)
+    if (!setup->view.visit)
+        honesty_note_matches(&replay->honesty);
+    if (setup->feed && !setup->is_own && !setup->view.visit)
         d_note_warnings(setup->program, &replay->notes);
     honesty_note_absent_arguments(&replay->honesty);
     return honesty_note_undercounts(&replay->honesty, replay->span.is_seekable, error);
@@ -302,7 +314,7 @@ static void note_uncovered(struct replay *replay)
 static bool finish(struct replay *replay, struct error *error)
 {
     engine_fire_unfinished(replay->engine, replay->now);
-    if (replay->setup.purpose == REPLAY_SHARE)
+    if (replay->setup.purpose == REPLAY_SHARE || replay->setup.view.visit)
         return engine_stop(replay->engine, error);
     return engine_end(replay->engine, replay->now, error) &&
            printer_finish(replay->printer, replay->aggregates, error);
@@ -314,7 +326,7 @@ static bool conclude(struct replay *replay, struct error *error)
     int status;
     if (observer->exit && engine_has_exited(replay->engine, &status))
         observer->exit(observer->context);
-    if (!finish(replay, error))
+    if (!finish(replay, error) || !narrowing_finish(&replay->narrowing, &replay->notes, error))
         return false;
     batches_report(replay);
     note_early_end(replay);
@@ -379,6 +391,7 @@ void replay_close(struct replay *replay)
         aggregates_close(replay->aggregates);
     if (replay->names)
         names_close(replay->names);
+    narrowing_free(&replay->narrowing);
     ticks_close(&replay->ticks);
     gaps_free(&replay->gaps);
     free(replay->needs);

@@ -34,6 +34,20 @@ struct replay_player {
     void *context;
 };
 
+struct replay_event {
+    const struct capture_event *event; /* with all its fields */
+    const struct capture_thread *thread;
+    const struct capture_round *round;
+    uint64_t from; /* an earlier event lies before the window, and must not be shown */
+};
+
+/* Takes the events of the program's probes in place of the engine, unless `visit` is NULL. */
+struct replay_view {
+    bool (*visit)(void *context, const struct replay_event *event, struct error *error);
+    bool (*flush)(void *context, struct error *error); /* after each round */
+    void *context;
+};
+
 /* All that this points to must outlive the replay. */
 struct replay_setup {
     const struct d_program *program;
@@ -46,6 +60,8 @@ struct replay_setup {
 
     /* Events before `from` set variables, but print and aggregate nothing. */
     struct moment from, to;
+    struct analyze_narrowing narrowing;
+    struct replay_view view;
 
     struct print_sink sink;
     const struct print_style *style;   /* NULL for DTrace's text */

@@ -5,6 +5,7 @@
 #include "analyze/replay/batches.h"
 #include "analyze/replay/gaps.h"
 #include "analyze/replay/honesty.h"
+#include "analyze/replay/narrowing.h"
 #include "analyze/replay/replay.h"
 #include "analyze/replay/ticks.h"
 #include "base/budget.h"
@@ -31,6 +32,7 @@ struct replay {
     struct honesty honesty;
     struct gaps gaps;
     struct batches batches;
+    struct narrowing narrowing;
     struct ticks ticks;
     uint64_t tick_allowance;
 

@@ -102,8 +102,22 @@ static bool enter_round(struct replay *replay, const struct capture_round *round
     return timeline_place_edges(replay, round->wall_offset, error);
 }
 
-static bool play_events(struct replay *replay, struct capture_merge *events, struct error *error)
+/* Sets `*is_for_engine` if the event is wanted, and no view has taken it. */
+static bool sift_event(struct replay *replay, const struct capture_round *round,
+                       const struct capture_event *event, bool *is_for_engine, struct error *error)
 {
+    const struct replay_view *view = &replay->setup.view;
+    bool is_wanted = narrowing_takes(&replay->narrowing, round->segment, event);
+    const struct replay_event seen = {event, &round->segment->threads[event->thread], round,
+                                      replay->from.time};
+    *is_for_engine = is_wanted && !view->visit;
+    return !is_wanted || !view->visit || view->visit(view->context, &seen, error);
+}
+
+static bool play_events(struct replay *replay, const struct feed_round *fed, struct error *error)
+{
+    struct capture_merge *events = fed->events;
+    const bool sifts = replay->narrowing.is_set || replay->setup.view.visit;
     uint64_t due = next_due(replay);
     const struct capture_event *event =
         replay->peeked ? replay->peeked : capture_merge_next(events);
@@ -116,7 +130,11 @@ static bool play_events(struct replay *replay, struct capture_merge *events, str
             due = next_due(replay);
         }
         replay->now = event->time;
-        if (UNLIKELY(!engine_fire(replay->engine, event) || replay_is_interrupted(replay))) {
+        bool is_for_engine = true;
+        if (UNLIKELY(sifts) && !sift_event(replay, fed->round, event, &is_for_engine, error))
+            return false;
+        if (UNLIKELY((is_for_engine && !engine_fire(replay->engine, event)) ||
+                     replay_is_interrupted(replay))) {
             replay->is_over = true;
             break;
         }
@@ -130,6 +148,9 @@ static bool publish(struct replay *replay, struct error *error)
     if (!replay->span.is_seekable)
         gaps_report(&replay->gaps);
     if (!replay->batches.is_busy && !printer_flush(replay->printer, error))
+        return false;
+    const struct replay_view *view = &replay->setup.view;
+    if (view->visit && !view->flush(view->context, error))
         return false;
     const struct analyze_observer *observer = &replay->setup.observer;
     if (observer->progress)
@@ -167,7 +188,7 @@ static bool run_round(struct replay *replay, const struct feed_round *fed, struc
         return batches_submit(replay, fed->round, error) &&
                (!is_engine_needed(replay, fed->round->watermark) || batches_settle(replay, error));
     return batches_settle(replay, error) && engine_enter_round(replay->engine, fed->round, error) &&
-           load_events(replay, fed, error) && play_events(replay, fed->events, error);
+           load_events(replay, fed, error) && play_events(replay, fed, error);
 }
 
 static bool play_round(struct replay *replay, const struct feed_round *fed, struct error *error)

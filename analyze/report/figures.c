@@ -4,7 +4,8 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "analyze/report/errno_names.h"
+#include "analyze/linux/errors.h"
+#include "analyze/replay/narrowing.h"
 #include "format/lacks.h"
 
 static struct unit_text grouped_text(int64_t value)
@@ -29,9 +30,9 @@ struct unit_text figure_text(int64_t value, enum view_unit unit)
         return units_duration_text((uint64_t)value);
     if (value >= 0 && unit == UNIT_BYTES)
         return units_size_text((uint64_t)value);
-    if (unit != UNIT_ERRNO || (uint64_t)value >= COUNT_OF(errno_names) || !errno_names[value])
+    if (unit != UNIT_ERRNO || !linux_error((uint64_t)value))
         return grouped_text(value);
-    snprintf(result.text, sizeof result.text, "%s", errno_names[value]);
+    snprintf(result.text, sizeof result.text, "%s", linux_error((uint64_t)value)->name);
     return result;
 }
 
@@ -195,6 +196,9 @@ static void add_scope(const struct report *report, struct buffer *out)
         buffer_printf(out, ", while running %s", info->command);
     for (size_t i = 0; i < info->edits.processes.count; i++)
         buffer_printf(out, ", cut to %s", info->edits.processes.items[i]);
+    if (narrowing_is_set(&report->setup.narrowing))
+        buffer_add_string(out, ", narrowed by");
+    narrowing_describe(&report->setup.narrowing, out);
 }
 
 static void add_filters(const struct report *report, struct buffer *out)

@@ -101,6 +101,7 @@ static bool open_replay(struct trial *trial, struct interner *labels, struct err
         .is_own = section->panel->subject == SUBJECT_RECORDED_EVENTS,
         .from = setup->from,
         .to = setup->to,
+        .narrowing = setup->narrowing,
         .sink = {.write = discard},
         .style = &section->results.style,
         .debug_files = setup->debug_files,

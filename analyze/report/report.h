@@ -22,6 +22,7 @@ struct report_setup {
     const struct analyze_source *source; /* it is opened again for each panel */
     const struct catalog *catalog;       /* of the same capture */
     struct moment from, to;
+    struct analyze_narrowing narrowing;
     struct analyze_tuning tuning;
     struct debug_library *debug_files; /* may be NULL */
     const atomic_bool *interrupted;    /* likewise */

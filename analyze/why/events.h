@@ -10,6 +10,7 @@
 
 #include <stdatomic.h>
 
+#include "analyze/linux/states.h"
 #include "analyze/names/names.h"
 #include "analyze/replay/gaps.h"
 #include "format/merge.h"
@@ -28,24 +29,6 @@ enum why_event_kind {
     WHY_DISK_DONE,
     WHY_RECEIVE,
     WHY_SAMPLE,
-};
-
-/* As in D's library. */
-enum {
-    SSLEEP = 1,
-    SRUN = 2,
-    SZOMB = 3,
-    SSTOP = 4,
-    SONPROC = 6
-};
-enum {
-    WAKE_THREAD = 1,
-    WAKE_TIMER = 2,
-    WAKE_DISK = 3,
-    WAKE_PACKET = 4
-};
-enum {
-    B_READ = 0x40
 };
 
 enum why_fact {

@@ -11,8 +11,7 @@
 
 static bool is_for_one_recording(const struct settings *settings)
 {
-    return settings->program.list || settings->before || settings->report || settings->summary ||
-           settings->why.tid;
+    return settings->program.list || settings->before || settings_view(settings);
 }
 
 static bool holds_something(const char *path)
@@ -60,9 +59,9 @@ bool fleet_check_settings(const struct settings *settings, struct error *error)
     if (settings->capture_count == 0)
         return error_set(error, "%s needs %s", option, settings->merges ? "partials" : "captures");
     if (is_for_one_recording(settings) || program->compile_only || settings->prompts)
-        return error_set(
-            error, "%s does not go with -l, -e, --diff, --report, --summary, --why or --prompt",
-            option);
+        return error_set(error,
+                         "%s does not go with -l, -e, --diff, --prompt or a view such as --summary",
+                         option);
     if (settings->lists_recordings)
         return (!settings->partial && !settings->merges && program->sources.count == 0) ||
                error_set(error, "--recordings takes only captures");

@@ -87,6 +87,9 @@ static bool answer(struct session *session, struct analyze_capture *capture,
         return show_overview(session, capture, result, error);
     if (settings->why.tid)
         return show_why(session, capture, result, error);
+    if (settings->strace || settings->pstree)
+        return (settings->strace ? analyze_strace : analyze_pstree)(capture, &session->options,
+                                                                    result, error);
     if (program->list && program->sources.count == 0)
         return list(session, capture, NULL, error);
     struct d_request request = cli_program_request(program);

@@ -78,7 +78,8 @@ static bool begin(void *context, const struct analyze_query *query, struct error
     const struct session *session = context;
     if (!settings_is_text(session->settings))
         return empty_output(session, error);
-    if (!session->settings->before && isatty(session->console.current))
+    if (!session->settings->before && !settings_view(session->settings) &&
+        isatty(session->console.current))
         warn_of_flood(session, query);
     return true;
 }
@@ -89,6 +90,7 @@ void session_open(struct session *session, const struct settings *settings)
         .settings = settings,
         .options = {.from = settings->from,
                     .to = settings->to,
+                    .narrowing = settings_narrowing(settings),
                     .format = settings->format,
                     .tuning = settings->tuning,
                     .stages = {prepare, begin, session},

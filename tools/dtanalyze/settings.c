@@ -48,6 +48,13 @@ bool settings_take_id(void *target, const char *value, struct error *error)
     return true;
 }
 
+static bool take_another_id(void *target, const char *value, struct error *error)
+{
+    uint32_t id;
+    return settings_take_id(&id, value, error) &&
+           (VECTOR_PUSH(&((struct id_list *)target)->values, id) || error_no_memory(error));
+}
+
 static bool take_format(void *target, const char *value, struct error *error)
 {
     return (*(const struct analyze_format **)target = analyze_format_find(value, error)) != NULL;
@@ -62,12 +69,25 @@ static const struct cli_option view_options[] = {
      settings_take_id, offsetof(struct settings, why.tid)},
     {0, "at", "TIME", "with --why, its wait at that time; --from and --to give a whole window",
      take_moment, offsetof(struct settings, why.at)},
+    {0, "strace", NULL, "show the system calls as strace -f -tt -T -y does",
+     CLI_FLAG(struct settings, strace)},
+    {0, "pstree", NULL, "show who started whom, with times and how each process ended",
+     CLI_FLAG(struct settings, pstree)},
     {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
      offsetof(struct settings, format)},
     {0, "diff", "BEFORE", "show how the aggregations have changed since that capture",
      CLI_TEXT(struct settings, before)},
     {0, "no-scale", NULL, "with --diff, do not allow for duration and sample rate",
      CLI_FLAG(struct settings, is_unscaled)},
+};
+
+static const struct cli_option narrowing_options[] = {
+    {0, "pid", "PID", "only this process; each of these four may be repeated", take_another_id,
+     offsetof(struct settings, pids)},
+    {0, "tid", "TID", "only this thread", take_another_id, offsetof(struct settings, tids)},
+    {0, "process", "NAME", "only processes with this name", CLI_LIST(struct settings, processes)},
+    {0, "cgroup", "PATH", "only this cgroup and those below it",
+     CLI_LIST(struct settings, cgroups)},
 };
 
 static const struct cli_option fleet_options[] = {
@@ -120,6 +140,7 @@ static const char examples[] =
     "dtanalyze --summary app.dtr\n"
     "dtanalyze --report app.html app.dtr\n"
     "dtanalyze --why 4182 app.dtr\n"
+    "dtanalyze --strace --process nginx app.dtr\n"
     "dtanalyze -l app.dtr\n"
     "dtanalyze --prompt app.dtr\n"
     "dtanalyze -n 'syscall:::entry { @[execname, probefunc] = count(); }' app.dtr\n"
@@ -167,22 +188,58 @@ static bool check_overview(const struct settings *settings, struct error *error)
            error_set(error, "--report names its own file, and takes no -o");
 }
 
-static bool check_why(const struct settings *settings, struct error *error)
+const char *settings_view(const struct settings *settings)
+{
+    return settings->why.tid   ? "--why"
+           : settings->strace  ? "--strace"
+           : settings->pstree  ? "--pstree"
+           : settings->report  ? "--report"
+           : settings->summary ? "--summary"
+                               : NULL;
+}
+
+struct analyze_narrowing settings_narrowing(const struct settings *settings)
+{
+    return (struct analyze_narrowing){
+        {settings->pids.values.items, settings->pids.values.count},
+        {settings->tids.values.items, settings->tids.values.count},
+        {settings->processes.values.items, settings->processes.values.count},
+        {settings->cgroups.values.items, settings->cgroups.values.count}};
+}
+
+static bool check_narrowing(const struct settings *settings, struct error *error)
+{
+    if (settings->pids.values.count + settings->tids.values.count +
+            settings->processes.values.count + settings->cgroups.values.count ==
+        0)
+        return true;
+    if (settings->why.tid)
+        return error_set(error, "--why follows wakers into any process, so it cannot be narrowed");
+    return !settings->merges ||
+           error_set(error, "partials hold no threads: narrow the runs that make them");
+}
+
+/* --why, --strace and --pstree. */
+static bool check_event_view(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
     struct analyze_format_traits format = analyze_format_traits(settings->format);
+    const char *flag = settings_view(settings);
+    int count = (settings->why.tid != 0) + settings->strace + settings->pstree;
     bool has_at = settings->why.at.kind != MOMENT_UNSET;
-    if (!settings->why.tid)
-        return !has_at || error_set(error, "--at goes with --why");
+    if (has_at && !settings->why.tid)
+        return error_set(error, "--at goes with --why");
+    if (count == 0)
+        return true;
     if (settings->capture_count == 0)
-        return error_set(error, "--why needs a capture");
+        return error_set(error, "%s needs a capture", flag);
     if (has_at && (settings->from.kind != MOMENT_UNSET || settings->to.kind != MOMENT_UNSET))
         return error_set(error, "--why takes either --at, for one wait, or --from and --to");
-    if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
-        settings->report || settings->summary)
-        return error_set(error, "--why takes no program and no other view");
+    if (count > 1 || program->sources.count > 0 || program->list || program->compile_only ||
+        settings->before || settings->report || settings->summary)
+        return error_set(error, "%s takes no program and no other view", flag);
     return format.is_text || strcmp(format.name, "json") == 0 ||
-           error_set(error, "--why gives text or json, not %s", format.name);
+           error_set(error, "%s gives text or json, not %s", flag, format.name);
 }
 
 static bool check_views(const struct settings *settings, struct error *error)
@@ -205,8 +262,8 @@ static bool check_views(const struct settings *settings, struct error *error)
 static bool check(const struct settings *settings, struct error *error)
 {
     if (((settings->report || settings->summary) && !check_overview(settings, error)) ||
-        !check_why(settings, error) || !check_views(settings, error) ||
-        !fleet_check_settings(settings, error))
+        !check_event_view(settings, error) || !check_narrowing(settings, error) ||
+        !check_views(settings, error) || !fleet_check_settings(settings, error))
         return false;
     if (settings->capture_count == 0) {
         if (settings->program.sources.count == 0 && !settings->program.list)
@@ -227,6 +284,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
         cli_program_group(&settings->program),
         {"Replay", options, COUNT_OF(options), settings},
         {"Views", view_options, COUNT_OF(view_options), settings},
+        {"Narrowing", narrowing_options, COUNT_OF(narrowing_options), settings},
         {"Many hosts", fleet_options, COUNT_OF(fleet_options), settings},
         {"Speed", tuning_options, COUNT_OF(tuning_options), &settings->tuning},
     };
@@ -251,6 +309,10 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
 void settings_free(struct settings *settings)
 {
     cli_program_free(&settings->program);
+    VECTOR_FREE(&settings->pids.values);
+    VECTOR_FREE(&settings->tids.values);
+    VECTOR_FREE(&settings->processes.values);
+    VECTOR_FREE(&settings->cgroups.values);
     VECTOR_FREE(&settings->debug_directories.values);
     cli_arguments_free(&settings->arguments);
 }

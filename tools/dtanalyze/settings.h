@@ -7,6 +7,10 @@
 
 #define PROGRAM_NAME "dtanalyze"
 
+struct id_list {
+    VECTOR(uint32_t) values;
+};
+
 struct settings {
     struct cli_program program;
     struct cli_arguments arguments;
@@ -25,6 +29,9 @@ struct settings {
     const char *report; /* the page to write */
     bool summary;
     struct analyze_why why; /* its tid is 0 without --why */
+    bool strace, pstree;
+    struct id_list pids, tids;
+    struct cli_list processes, cgroups;
     const char *partial;
     bool merges, lists_recordings;
 };
@@ -33,6 +40,11 @@ static inline bool settings_is_text(const struct settings *settings)
 {
     return analyze_format_traits(settings->format).is_text;
 }
+
+/* The flag of the view that was asked for, or NULL for a program. */
+const char *settings_view(const struct settings *settings);
+
+struct analyze_narrowing settings_narrowing(const struct settings *settings);
 
 /* Parses a pid or a tid into a uint32_t. */
 bool settings_take_id(void *target, const char *value, struct error *error);

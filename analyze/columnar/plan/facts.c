@@ -209,12 +209,13 @@ static uint32_t lower_copyinstr(struct lowering *lowering, const struct d_node *
 
 /* Those that cannot fault once their strings are not NULL, with the most operands for that. */
 static const uint8_t pure_operand_counts[D_SUB_COUNT] = {
-    [D_SUB_BASENAME] = 1, [D_SUB_CLEANPATH] = 1, [D_SUB_DIRNAME] = 1, [D_SUB_GETMAJOR] = 1,
-    [D_SUB_GETMINOR] = 1, [D_SUB_HTONS] = 1,     [D_SUB_HTONL] = 1,   [D_SUB_HTONLL] = 1,
-    [D_SUB_NTOHS] = 1,    [D_SUB_NTOHL] = 1,     [D_SUB_NTOHLL] = 1,  [D_SUB_INDEX] = 3,
-    [D_SUB_RINDEX] = 3,   [D_SUB_JSON] = 2,      [D_SUB_LLTOSTR] = 1, [D_SUB_STRCHR] = 2,
-    [D_SUB_STRRCHR] = 2,  [D_SUB_STRJOIN] = 2,   [D_SUB_STRLEN] = 1,  [D_SUB_STRSTR] = 2,
-    [D_SUB_STRTOLL] = 1,  [D_SUB_SUBSTR] = 3,    [D_SUB_TOLOWER] = 1, [D_SUB_TOUPPER] = 1,
+    [D_SUB_BASENAME] = 1, [D_SUB_CLEANPATH] = 1, [D_SUB_DIRNAME] = 1,      [D_SUB_GETMAJOR] = 1,
+    [D_SUB_GETMINOR] = 1, [D_SUB_HTONS] = 1,     [D_SUB_HTONL] = 1,        [D_SUB_HTONLL] = 1,
+    [D_SUB_NTOHS] = 1,    [D_SUB_NTOHL] = 1,     [D_SUB_NTOHLL] = 1,       [D_SUB_INDEX] = 3,
+    [D_SUB_RINDEX] = 3,   [D_SUB_JSON] = 2,      [D_SUB_LLTOSTR] = 1,      [D_SUB_STRCHR] = 2,
+    [D_SUB_STRRCHR] = 2,  [D_SUB_STRJOIN] = 2,   [D_SUB_STRLEN] = 1,       [D_SUB_STRSTR] = 2,
+    [D_SUB_STRTOLL] = 1,  [D_SUB_SUBSTR] = 3,    [D_SUB_TOLOWER] = 1,      [D_SUB_TOUPPER] = 1,
+    [D_SUB_SIGNAME] = 1,  [D_SUB_STRERROR] = 1,  [D_SUB_STRERRORNAME] = 1,
 };
 
 static uint32_t lower_subroutine(struct lowering *lowering, const struct d_node *node)

@@ -7,6 +7,9 @@
 #include "analyze/engine/subroutines/number.h"
 #include "analyze/engine/subroutines/path.h"
 #include "analyze/engine/subroutines/search.h"
+#include "analyze/linux/calls.h"
+#include "analyze/linux/errors.h"
+#include "analyze/linux/signals.h"
 #include "base/hash.h"
 #include "format/lacks.h"
 
@@ -204,6 +207,71 @@ static bool give_ipv6(struct call *call, uint64_t address, bool is_strict)
     return bytes && give_text(call, address_ipv6_text(bytes, room));
 }
 
+/* Takes what has been put together in the engine's text. */
+static bool give_built_text(struct call *call)
+{
+    struct buffer *text = &call->engine->text;
+    return text->failed ? fault_no_memory(call->engine)
+                        : give_text(call, (struct span){buffer_text(text), text->size});
+}
+
+static struct buffer *start_text(struct call *call)
+{
+    call->engine->text.size = 0;
+    return &call->engine->text;
+}
+
+static bool call_sockaddr_ntop(struct call *call)
+{
+    enum {
+        LARGEST_ADDRESS = 128
+    };
+    size_t size = (size_t)MIN_OF(call->operands[1], (uint64_t)LARGEST_ADDRESS);
+    const uint8_t *bytes = bytes_at(call, call->operands[0], size);
+    if (bytes)
+        linux_write_socket_address(bytes, size, start_text(call));
+    return bytes && give_built_text(call);
+}
+
+static bool call_signame(struct call *call)
+{
+    buffer_add_string(start_text(call), linux_signal_name(call->operands[0]).text);
+    return give_built_text(call);
+}
+
+static bool call_strerror(struct call *call)
+{
+    const struct linux_error *error = linux_error(call->operands[0]);
+    if (error || call->operands[0] == 0)
+        buffer_add_string(start_text(call), error ? error->text : "Success");
+    else
+        buffer_printf(start_text(call), "Unknown error %d", (int)call->operands[0]);
+    return give_built_text(call);
+}
+
+static bool call_strerrorname(struct call *call)
+{
+    const struct linux_error *error = linux_error(call->operands[0]);
+    if (error)
+        buffer_add_string(start_text(call), error->name);
+    else
+        buffer_printf(start_text(call), "%d", (int)call->operands[0]);
+    return give_built_text(call);
+}
+
+static bool call_sysarg(struct call *call)
+{
+    const struct capture_info *info = call->engine->setup.info;
+    uint64_t index = call->operands[1];
+    if (index >= LINUX_MAX_ARGUMENTS)
+        return fault_raise(call->engine, FAULT_ILLEGAL_OPERATION, 0);
+    buffer_add(start_text(call), call->texts[0].bytes, call->texts[0].size);
+    const struct linux_signature *signature = linux_signature(buffer_text(&call->engine->text));
+    linux_write_lone_argument(signature, linux_architecture(info ? info->architecture : ""),
+                              (uint32_t)index, call->operands[2], start_text(call));
+    return give_built_text(call);
+}
+
 static bool call_inet_ntoa(struct call *call)
 {
     return give_ipv4(call, call->operands[0]);
@@ -336,6 +404,11 @@ const struct subroutine subroutines[D_SUB_COUNT] = {
     [D_SUB_JSON] = {.run = call_json},
     [D_SUB_LINK_NTOP] = {.run = call_link_ntop, .reads_pointer = true},
     [D_SUB_LLTOSTR] = {.run = call_lltostr},
+    [D_SUB_SIGNAME] = {.run = call_signame},
+    [D_SUB_SOCKADDR_NTOP] = {.run = call_sockaddr_ntop, .reads_pointer = true},
+    [D_SUB_STRERROR] = {.run = call_strerror},
+    [D_SUB_STRERRORNAME] = {.run = call_strerrorname},
+    [D_SUB_SYSARG] = {.run = call_sysarg},
     [D_SUB_PROGENYOF] = {.run = call_progenyof},
     [D_SUB_RAND] = {.run = call_rand},
     [D_SUB_SPECULATION] = {.run = call_speculation},

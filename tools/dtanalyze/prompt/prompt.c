@@ -21,6 +21,9 @@ struct prompt {
     int (*analyze)(const struct settings *settings);
     const struct capture_reader *reader;
     struct notes notes;
+    uint32_t only_id; /* after .only, the settings point to these two */
+    const char *only_text;
+    struct arena arena;
     bool is_over;
     int status; /* the last that was not 0 */
 };
@@ -29,6 +32,7 @@ struct query {
     struct d_source source; /* it has no text to list every probe */
     bool lists;
     struct analyze_why why;
+    bool summary, strace, pstree;
     const char *const *macro_arguments;
     size_t macro_argument_count;
 };
@@ -45,6 +49,9 @@ static int run_in_child(const struct prompt *prompt, struct query *query)
     program->sources.count = query->source.text != NULL;
     program->list = query->lists;
     settings.why = query->why;
+    settings.summary = query->summary;
+    settings.strace = query->strace;
+    settings.pstree = query->pstree;
     program->verbose |= query->lists && query->source.text;
     if (!cli_program_load(program, &(struct cli_arguments){0}, 0, &error))
         return cli_fail(PROGRAM_NAME, &error);
@@ -102,6 +109,50 @@ static bool show_why(struct prompt *prompt, const char *const *operands, size_t 
            ask(prompt, query, error);
 }
 
+static bool show_summary(struct prompt *prompt, const char *const *operands, size_t count,
+                         struct error *error)
+{
+    (void)operands, (void)count;
+    return ask(prompt, (struct query){.summary = true}, error);
+}
+
+static bool show_strace(struct prompt *prompt, const char *const *operands, size_t count,
+                        struct error *error)
+{
+    (void)operands, (void)count;
+    return ask(prompt, (struct query){.strace = true}, error);
+}
+
+static bool show_pstree(struct prompt *prompt, const char *const *operands, size_t count,
+                        struct error *error)
+{
+    (void)operands, (void)count;
+    return ask(prompt, (struct query){.pstree = true}, error);
+}
+
+static bool set_only(struct prompt *prompt, const char *const *operands, size_t count,
+                     struct error *error)
+{
+    struct settings *settings = &prompt->settings;
+    const char *kind = count > 0 ? operands[0] : "";
+    bool is_id = strcmp(kind, "pid") == 0 || strcmp(kind, "tid") == 0;
+    if (count == 1 ||
+        (count == 2 && !is_id && strcmp(kind, "process") != 0 && strcmp(kind, "cgroup") != 0))
+        return error_set(
+            error, "type it as: .only pid 12, .only tid 13, .only process sh or .only cgroup /a");
+    if (is_id && !settings_take_id(&prompt->only_id, operands[1], error))
+        return false;
+    if (count == 2 && !(prompt->only_text = arena_string(&prompt->arena, operands[1])))
+        return error_no_memory(error);
+    settings->pids.values.items = settings->tids.values.items = &prompt->only_id;
+    settings->processes.values.items = settings->cgroups.values.items = &prompt->only_text;
+    settings->pids.values.count = strcmp(kind, "pid") == 0;
+    settings->tids.values.count = strcmp(kind, "tid") == 0;
+    settings->processes.values.count = strcmp(kind, "process") == 0;
+    settings->cgroups.values.count = strcmp(kind, "cgroup") == 0;
+    return true;
+}
+
 /* `*time` stays as it is for an edge that is not set. */
 static bool resolve(const struct prompt *prompt, const struct moment *moment, uint64_t *time,
                     struct error *error)
@@ -145,7 +196,7 @@ static bool show_help(struct prompt *prompt, const char *const *operands, size_t
                       "An open { or a final \\ goes on to the next line. Tab completes, and\n"
                       "Ctrl-C ends a query.\n\n");
     for (const struct prompt_command *row = prompt_commands; row->name; row++)
-        buffer_printf(&text, "  %-8s%-22s%s\n", row->name, row->operands, row->help);
+        buffer_printf(&text, "  %-10s%-22s%s\n", row->name, row->operands, row->help);
     bool ok = cli_print(&text, error);
     buffer_free(&text);
     return ok;
@@ -165,6 +216,10 @@ const struct prompt_command prompt_commands[] = {
     {".run", "SCRIPT [ARGUMENT...]", "run a file, or a sample by its name", 1, SIZE_MAX,
      run_script},
     {".window", "[FROM [TO]]", "query only that time; alone, all of it", 0, 2, set_window},
+    {".only", "[KIND VALUE]", "query one pid, tid, process or cgroup; alone, all", 0, 2, set_only},
+    {".summary", "", "show what the capture holds", 0, 0, show_summary},
+    {".strace", "", "show the system calls", 0, 0, show_strace},
+    {".pstree", "", "show who started whom", 0, 0, show_pstree},
     {".why", "TID [TIME]", "follow a wait, or the window, to its cause", 1, 2, show_why},
     {".help", "", "print this help", 0, 0, show_help},
     {".quit", "", "leave, as Ctrl-D does", 0, 0, quit},
@@ -256,10 +311,9 @@ static bool check(const struct settings *settings, struct error *error)
     struct stat status;
     if (settings->program.sources.count > 0 || settings->program.list)
         return error_set(error, "--prompt asks for programs, so it takes no -n, -s or -l");
-    if (settings->report || settings->summary)
-        return error_set(error, "--prompt goes with neither --report nor --summary");
-    if (settings->why.tid)
-        return error_set(error, "at the prompt, type .why in place of --why");
+    if (settings_view(settings))
+        return error_set(error, "--prompt does not go with %s; .help lists its own views",
+                         settings_view(settings));
     for (size_t i = 0; i < settings->capture_count; i++)
         if (strcmp(settings->captures[i], "-") == 0 ||
             (stat(settings->captures[i], &status) == 0 && S_ISFIFO(status.st_mode)))
@@ -300,6 +354,7 @@ int prompt_run(const struct settings *settings, int (*analyze)(const struct sett
         error_begin_no_memory(&error);
     int result = !editor ? cli_fail(PROGRAM_NAME, &error) : is_terminal ? 0 : prompt.status;
     editor_close(editor);
+    arena_free(&prompt.arena);
     analyze_close(capture);
     return result;
 }
