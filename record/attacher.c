@@ -140,6 +140,16 @@ static bool set_up(struct attacher *attacher, struct error *error)
            take_news(attacher, error) && attachment_settle(attachment, error);
 }
 
+static void release(struct attacher *attacher)
+{
+    const int descriptors[] = {attacher->poll_fd, attacher->wake_fd, attacher->ready_fd};
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        if (descriptors[i] >= 0)
+            close(descriptors[i]);
+    VECTOR_FREE(&attacher->ready);
+    free(attacher);
+}
+
 struct attacher *attacher_open(struct attachment *attachment, struct plan *plan,
                                struct attacher_hook hook, struct error *error)
 {
@@ -157,7 +167,7 @@ struct attacher *attacher_open(struct attachment *attachment, struct plan *plan,
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     if (set_up(attacher, error))
         return attacher;
-    attacher_close(attacher);
+    release(attacher);
     return NULL;
 }
 
@@ -204,11 +214,6 @@ bool attacher_close(struct attacher *attacher)
         eventfd_write(attacher->wake_fd, 1);
     if (!background_end(attacher->thread))
         return false;
-    const int descriptors[] = {attacher->poll_fd, attacher->wake_fd, attacher->ready_fd};
-    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
-        if (descriptors[i] >= 0)
-            close(descriptors[i]);
-    VECTOR_FREE(&attacher->ready);
-    free(attacher);
+    release(attacher);
     return true;
 }

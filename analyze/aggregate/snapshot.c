@@ -184,15 +184,17 @@ static struct aggregate_row *join(struct aggregate_snapshot *snapshot)
         return NULL;
 
     struct aggregate_cell *cells = (struct aggregate_cell *)(rows + most);
+    size_t count = 0;
     for (size_t i = 0; i < width; i++) {
         for (uint32_t row = 0; row < snapshot->columns[i]->row_count; row++) {
             if (!join_row(snapshot, i, row, cells))
                 continue;
-            rows[snapshot->row_count++] =
+            rows[count++] =
                 (struct aggregate_row){aggregation_keys(snapshot->columns[i], row), cells};
             cells += width;
         }
     }
+    snapshot->row_count = count;
     snapshot->rows = rows;
     snapshot->memory = rows;
     return rows;

@@ -243,6 +243,18 @@ static bool start(struct watcher *watcher, struct error *error)
            background_start(&watcher->thread, run, watcher, error);
 }
 
+static void release(struct watcher *watcher)
+{
+    if (watcher->wake_fd >= 0)
+        close(watcher->wake_fd);
+    changes_free(&watcher->ready);
+    sideband_close(watcher->sideband);
+    report_batch_free(&watcher->batch);
+    changes_free(&watcher->changes);
+    images_free(&watcher->images);
+    free(watcher);
+}
+
 struct watcher *watcher_open(const struct machine *machine, const struct patience *patience,
                              struct error *error)
 {
@@ -260,7 +272,7 @@ struct watcher *watcher_open(const struct machine *machine, const struct patienc
                                 .gap_since = NO_GAP};
     if (start(watcher, error))
         return watcher;
-    watcher_close(watcher);
+    release(watcher);
     return NULL;
 }
 
@@ -273,14 +285,7 @@ bool watcher_close(struct watcher *watcher)
         eventfd_write(watcher->wake_fd, 1);
     if (!background_end(watcher->thread))
         return false;
-    if (watcher->wake_fd >= 0)
-        close(watcher->wake_fd);
-    changes_free(&watcher->ready);
-    sideband_close(watcher->sideband);
-    report_batch_free(&watcher->batch);
-    changes_free(&watcher->changes);
-    images_free(&watcher->images);
-    free(watcher);
+    release(watcher);
     return true;
 }
 

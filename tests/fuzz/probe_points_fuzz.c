@@ -40,8 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct elf_file *file = elf_file_open_memory(bytes, size, &error);
     struct module *module = file ? module_open(file, "/lib/specimen.so", &arena) : NULL;
     if (module) {
-        module_load_marks(module);
-        VECTOR_EACH(spot, &module->marks)
+        module_load_usdt(module);
+        VECTOR_EACH(spot, &module->usdt_spots)
             check_spot(NULL, spot);
         search(module, "");
         search(module, "marked");

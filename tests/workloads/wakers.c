@@ -2,7 +2,6 @@
  * Threads that are woken by known causes, and named after them. All share one CPU with a thread
  * that spins, which is therefore what interrupts find running. The argument is a file on a disk.
  */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pthread.h>
