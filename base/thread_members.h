@@ -76,7 +76,9 @@
     /* The name of the process's main thread. The reader derives it for older captures. */         \
     VARIABLE(PROCNAME, procname, OPTIONAL, "procname", "string", .reader = READS_NAME,             \
              .source = "group_leader->comm", .is_filterable = true, .secret = SECRET_COMMAND,      \
-             .own = "dtrace")
+             .own = "dtrace")                                                                      \
+    /* Which texts are not quite the thread's: a set of enum capture_inexact. */                   \
+    MEMBER(INEXACT, inexact, U32, .reader = READS_NOTHING, .is_fixed = true)
 /* clang-format on */
 
 /* As an argument of THREAD_MEMBERS, it leaves those rows out. */
@@ -118,6 +120,7 @@ enum thread_reader {
     READS_ROOT,
     READS_CGROUP,
     READS_ANCESTORS,
+    READS_NOTHING, /* the drain works it out */
 };
 
 /* Which kind of redaction takes the value away. Every text must have one. */

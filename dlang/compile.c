@@ -52,6 +52,22 @@ static bool parse_source(struct d_compiler *compiler, struct d_text *text)
     return d_parse_text(compiler, text);
 }
 
+static bool enter_companion(struct d_compiler *compiler, const struct d_source *source)
+{
+    if (compiler->companion && compiler->companion->companion == source->companion)
+        return true;
+    map_free(&compiler->companion_names);
+    compiler->companion = source;
+    compiler->companion_options = d_allocate(compiler, 1, sizeof(struct d_options));
+    if (!compiler->companion_options)
+        return false;
+    *compiler->companion_options = d_options_default();
+    for (size_t i = 0; i < source->options.count; i++)
+        d_set_option(compiler, source->options.items[i], nowhere);
+    d_widen_for_companion(compiler);
+    return !compiler->failed;
+}
+
 /* While a source is parsed, the program's count of sources is that source's number. */
 static bool parse_sources(struct d_compiler *compiler, const struct d_request *request)
 {
@@ -66,9 +82,9 @@ static bool parse_sources(struct d_compiler *compiler, const struct d_request *r
         return false;
     for (; program->source_count < request->source_count; program->source_count++) {
         const struct d_source *source = &request->sources[program->source_count];
-        if (compiler->companion && compiler->companion->companion != source->companion)
-            map_free(&compiler->companion_names);
-        compiler->companion = source->companion ? source : NULL;
+        if (source->companion && !enter_companion(compiler, source))
+            return false;
+        texts[program->source_count].options = compiler->companion_options;
         if (!parse_source(compiler, &texts[program->source_count]))
             return false;
     }

@@ -18,7 +18,8 @@ struct d_strings {
  * One -n, -s, -P, -m, -f or -i. The caller reads a script's file.
  *
  * The last sources may make up companion programs, which are recorded for and never run. Each has
- * its own variables and declarations, so any programs can be recorded for together.
+ * its own variables and declarations, so any programs can be recorded for together. Its options can
+ * only widen the recording.
  */
 struct d_source {
     char flag;        /* that option's letter */
@@ -27,6 +28,7 @@ struct d_source {
     size_t size;                      /* 0 for "up to the NUL" */
     uint32_t companion;               /* which of them it belongs to, from 1; or 0 */
     struct d_strings macro_arguments; /* a companion's, if they are not the request's */
+    struct d_strings options;         /* a companion's, as for -x */
 };
 
 /*

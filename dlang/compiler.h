@@ -165,6 +165,7 @@ struct d_compiler {
 
     /* While a source of a companion program is parsed: see struct d_source. */
     const struct d_source *companion;
+    struct d_options *companion_options;
     struct map companion_names; /* by the number of their spelling */
 
     VECTOR(struct d_parsed_clause) parsed;

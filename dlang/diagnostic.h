@@ -19,6 +19,7 @@ struct d_text {
     const char *name; /* the script's path, or "" */
     const char *text; /* after the preprocessor, if one ran: what a capture embeds */
     uint32_t size;
+    const struct d_options *options; /* those of a companion program; otherwise NULL */
 };
 
 struct d_location {

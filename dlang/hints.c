@@ -193,6 +193,11 @@ static const char *substitute_for(const struct d_description *description)
     return NULL;
 }
 
+bool d_hint_is_absent(const struct d_description *description)
+{
+    return substitute_for(description) != NULL;
+}
+
 static void count_probe(void *state, const struct d_probe *probe)
 {
     (void)probe;

@@ -20,4 +20,7 @@ enum d_verdict d_hint_unmatched(const struct d_description *description,
 /* For a variable or function of DTrace that is not here, adds to the error what to use instead. */
 bool d_hint_absent_builtin(const char *name, struct error *error);
 
+/* Whether the description is of a provider or a probe that Linux is known not to have. */
+bool d_hint_is_absent(const struct d_description *description);
+
 #endif

@@ -10,4 +10,10 @@
  */
 void d_note_warnings(const struct d_program *program, const struct notes *notes);
 
+/* What the recorder and the analyzer say of a test of execname, given the two names. */
+#define D_OTHER_THREADS_FORMAT                                                                 \
+    "execname is the name of a thread, and %s has threads with other names, such as %s\n"      \
+    "to test the whole process, use procname or -x execname=process; -x execname=thread says " \
+    "that threads are meant"
+
 #endif

@@ -1,6 +1,7 @@
 #include "base/glob.h"
 #include "base/probe_names.h"
 #include "edit/copy.h"
+#include "format/lacks.h"
 #include "format/probes.h"
 
 struct pattern {
@@ -13,6 +14,8 @@ struct cut {
     VECTOR(struct pattern) patterns;
     VECTOR(const char *) other_probes, processes;
     struct arena arena;
+    const struct notes *notes;
+    bool has_noted_doubt; /* that a thread which is left out may have been wanted */
 };
 
 /* BEGIN, END and ticks read kernel memory from its events, whatever else is kept. */
@@ -46,6 +49,14 @@ static bool has_pid(const struct edit_pids *list, uint32_t pid)
     return false;
 }
 
+static bool has_name(const struct capture_strings *globs, const char *name)
+{
+    VECTOR_EACH(glob, globs)
+        if (name && glob_matches(*glob, name))
+            return true;
+    return false;
+}
+
 static bool keeps_thread(const struct cut *cut, const struct capture_thread *thread)
 {
     if (has_pid(&cut->wanted.pids, thread->pid) || has_pid(&cut->wanted.trees, thread->pid) ||
@@ -54,17 +65,41 @@ static bool keeps_thread(const struct cut *cut, const struct capture_thread *thr
     for (uint32_t i = 0; cut->wanted.trees.count > 0 && i < thread->ancestor_count; i++)
         if (has_pid(&cut->wanted.trees, thread->ancestors[i]))
             return true;
-    VECTOR_EACH(name, &cut->wanted.execnames)
-        if (glob_matches(*name, thread->execname))
-            return true;
-    return false;
+    return has_name(&cut->wanted.execnames, thread->execname) ||
+           has_name(&cut->wanted.procnames, thread->procname);
+}
+
+static void note_doubt(struct cut *cut, const struct capture_thread *dropped)
+{
+    if (cut->has_noted_doubt)
+        return;
+    if (has_name(&cut->wanted.execnames, dropped->procname))
+        note(cut->notes,
+             "--execname leaves out threads of %s that have other names, such as %s\n"
+             "to keep the whole process, use --process",
+             dropped->procname, dropped->execname);
+    else if (cut->wanted.procnames.count > 0 && dropped->inexact & INEXACT_PROCNAME)
+        note(
+            cut->notes,
+            "process %u is left out, as this capture does not know its name; to keep it, add --pid",
+            dropped->pid);
+    else if (cut->wanted.trees.count > 0 && capture_ancestors_are_cut(dropped))
+        note(cut->notes,
+             "process %u is left out, but has more ancestors than the capture lists; to keep it, "
+             "add --tree %u",
+             dropped->pid, dropped->pid);
+    else
+        return;
+    cut->has_noted_doubt = true;
 }
 
 static enum verdict judge(void *context, const struct source *source, struct error *error)
 {
     (void)error;
-    if (keeps_thread(context, &source->round->segment->threads[source->event->thread]))
+    const struct capture_thread *thread = &source->round->segment->threads[source->event->thread];
+    if (keeps_thread(context, thread))
         return EVENT_KEEP;
+    note_doubt(context, thread);
     return is_sample_probe(source->event->probe) ? EVENT_ANONYMIZE : EVENT_DROP;
 }
 
@@ -155,7 +190,9 @@ static bool plan_probes(struct cut *cut, struct copy_plan *plan, struct error *e
 
 static bool cuts_by_process(const struct cut *cut)
 {
-    return cut->wanted.pids.count + cut->wanted.trees.count + cut->wanted.execnames.count > 0;
+    return cut->wanted.pids.count + cut->wanted.trees.count + cut->wanted.execnames.count +
+               cut->wanted.procnames.count >
+           0;
 }
 
 static const char *describe_processes(struct cut *cut)
@@ -167,9 +204,24 @@ static const char *describe_processes(struct cut *cut)
         buffer_printf(&text, ", pid %u and its descendants", *pid);
     VECTOR_EACH(name, &cut->wanted.execnames)
         buffer_printf(&text, ", execname %s", *name);
+    VECTOR_EACH(name, &cut->wanted.procnames)
+        buffer_printf(&text, ", procname %s", *name);
     const char *copy = text.failed ? NULL : arena_string(&cut->arena, buffer_text(&text) + 2);
     buffer_free(&text);
     return copy;
+}
+
+/* They may spell out the arguments of a process that is left out. */
+static bool forget_commands(struct cut *cut, struct capture_info *info)
+{
+    struct capture_strings *line = &info->command_line;
+    const char **items = arena_array(&cut->arena, line->count + 1, sizeof *items);
+    for (size_t i = 0; items && i < line->count; i++)
+        items[i] = glob_matches("-c *", line->items[i]) ? "-c" : line->items[i];
+    line->items = items;
+    info->command = "";
+    info->target_commands.count = 0;
+    return items != NULL;
 }
 
 static bool plan_processes(struct cut *cut, struct copy_plan *plan, struct error *error)
@@ -184,14 +236,13 @@ static bool plan_processes(struct cut *cut, struct copy_plan *plan, struct error
         cut->processes.items[i] = earlier->items[i];
     cut->processes.items[earlier->count] = description;
     *earlier = (struct capture_strings){cut->processes.items, earlier->count + 1};
-    plan->info.command = ""; /* it may spell out the arguments of a process that is left out */
     plan->judge = judge;
-    return true;
+    return forget_commands(cut, &plan->info) || error_no_memory(error);
 }
 
 bool edit_cut(struct edit_job *job, const struct edit_selection *selection, struct error *error)
 {
-    struct cut cut = {.wanted = *selection};
+    struct cut cut = {.wanted = *selection, .notes = &job->notes};
     struct source source;
     bool ok = source_open(&source, job->inputs, job->notes, error);
     if (ok) {

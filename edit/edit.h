@@ -30,13 +30,15 @@ struct edit_pids {
 struct edit_selection {
     struct moment from, to;           /* either may be unset */
     struct edit_pids pids, trees;     /* processes alone, and with their descendants */
-    struct capture_strings execnames; /* globs */
+    struct capture_strings execnames; /* globs for the names of threads */
+    struct capture_strings procnames; /* and of processes */
     struct capture_strings probes;    /* descriptions, as in syscall::read:entry */
 };
 
 struct edit_redaction {
     struct capture_strings kept; /* names and paths that stay as they are */
     const char *key_file;        /* the secret behind the tokens; NULL for a random one */
+    struct buffer *table; /* unless NULL, it gets a line for each token: that, a tab, its name */
 };
 
 /* Copies all that can be read of one recording. */

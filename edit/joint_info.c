@@ -116,6 +116,11 @@ static void keep_common(struct capture_info *info, const struct capture_info *ot
         info->macro_arguments = (struct capture_strings){0};
     if (strcmp(info->command, other->command) != 0)
         info->command = "";
+    if (!are_equal(info->command_line, other->command_line))
+        info->command_line = info->target_commands = (struct capture_strings){0};
+    if (info->recorder_pid != other->recorder_pid)
+        info->recorder_pid = 0;
+    info->sees_all_pids &= other->sees_all_pids;
     if (strcmp(info->scope, other->scope) != 0)
         info->scope = "";
     if (other->types_size > info->types_size) {

@@ -109,6 +109,9 @@ static uint32_t copy_blob(struct translator *translator, const struct capture_fi
     /* Loads from a redacted kernel structure would give numbers that look true. */
     if (translator->redactor && field->kind == FIELD_KERNEL_MEMORY && !is_text)
         return FACT_NOT_TAKEN;
+    /* The same blob may be a secret in another field, so this copy is not remembered. */
+    if (translator->redactor && redact_keeps_text(field))
+        return capture_define_blob(translator->writer, &translator->segment->blobs[id]);
     uint32_t *copy = &(is_text ? &translator->texts : &translator->buffers)->ids.items[id];
     if (*copy == 0) {
         struct capture_blob blob = translator->segment->blobs[id];

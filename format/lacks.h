@@ -1,4 +1,4 @@
-/* What a capture that was imported from another tracer does not hold. */
+/* What a capture does not hold: because it was imported from another tracer, or for a limit. */
 #ifndef FORMAT_LACKS_H
 #define FORMAT_LACKS_H
 
@@ -35,6 +35,23 @@ static inline bool capture_lacks_ancestors(const struct capture_thread *thread)
     if (thread->ancestor_count > 0)
         eldest = thread->ancestors[thread->ancestor_count - 1];
     return eldest > 1;
+}
+
+/* A path that was too long to take whole has "..." in place of its beginning. */
+static inline bool capture_path_is_cut(const char *path)
+{
+    return strncmp(path, ".../", 4) == 0;
+}
+
+/* Whether the first `most` bytes of the original are not all in the blob. */
+static inline bool capture_blob_is_short(const struct capture_blob *blob, uint64_t most)
+{
+    return blob->truncated && (blob->size < most || capture_path_is_cut(blob->bytes));
+}
+
+static inline bool capture_ancestors_are_cut(const struct capture_thread *thread)
+{
+    return thread->ancestor_count == CAPTURE_MAX_ANCESTORS && capture_lacks_ancestors(thread);
 }
 
 #endif

@@ -26,6 +26,9 @@ enum {
     CAPTURE_MAX_BLOB = 64 * 1024,
     CAPTURE_MAX_BUILD_ID = 32,
     CAPTURE_MAX_CODE = 4,
+    CAPTURE_MAX_ANCESTORS = 32,
+    CAPTURE_USUAL_PSARGS = 1024, /* bytes of a command line, unless strsize asks for more */
+    CAPTURE_MAX_PSARGS = 16 * 1024,
     CAPTURE_FIRST_TICK_ID = 900000, /* up to 1000000, ids belong to the analyzer's ticks */
 };
 
@@ -107,6 +110,11 @@ struct capture_info {
     const char *boot_id; /* recordings with the same one share a clock; "" if unknown */
     struct capture_edits edits;
     uint32_t lacks; /* a set of enum capture_lack */
+
+    struct capture_strings command_line;    /* dtrec's options, each as "-x" or "-x VALUE" */
+    struct capture_strings target_commands; /* the command line of each process of -p */
+    uint32_t recorder_pid;                  /* which no event has; 0 if unknown */
+    bool sees_all_pids;                     /* it ran in the first pid namespace */
 };
 
 enum capture_field_kind {
@@ -179,6 +187,12 @@ struct capture_probe {
     const char *filter;   /* the D predicate that events had to pass, or "" */
     const char *marks;    /* how this probe set and cleared the state that filters test, or "" */
     uint32_t flags;       /* set by the reader: a set of enum capture_probe_flag */
+};
+
+/* The bits of a thread's `inexact`. */
+enum capture_inexact {
+    INEXACT_PSARGS = 1 << 0,   /* the command line went on */
+    INEXACT_PROCNAME = 1 << 1, /* it is only the thread's own name */
 };
 
 #define DECLARE_U64(name) uint64_t name;

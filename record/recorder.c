@@ -286,6 +286,7 @@ static void keep_up(struct recorder *recorder)
                        &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU, skipped,
                                               recorder->last_upkeep, time});
     recorder->last_upkeep = time;
+    plan_note_missed_threads(recorder->options.plan);
 }
 
 bool recorder_step(struct recorder *recorder, struct error *error)

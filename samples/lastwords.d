@@ -20,7 +20,7 @@ syscall::write:return
 /self->text && arg0 > 0/
 {
     this->text = copyinstr(self->text, arg0);
-    printf("%s[%d] stderr: %s%s", execname, pid, this->text,
+    printf("%s[%d] stderr: %s%s", procname, pid, this->text,
         this->text != "" && this->text[strlen(this->text) - 1] == '\n' ? "" : "\n");
 }
 
@@ -32,13 +32,13 @@ syscall::write:return
 syscall:::return
 /errno != 0/
 {
-    @failed[execname, pid, probefunc, errno] = count();
+    @failed[procname, pid, probefunc, errno] = count();
 }
 
 syscall::exit_group:entry
 /arg0 != 0/
 {
-    printf("%s[%d] calls exit(%d) at", execname, pid, arg0);
+    printf("%s[%d] calls exit(%d) at", procname, pid, arg0);
     ustack();
 }
 
@@ -46,14 +46,14 @@ proc:::signal-handle
 /args[0] == SIGSEGV || args[0] == SIGBUS || args[0] == SIGILL || args[0] == SIGFPE ||
     args[0] == SIGABRT || args[0] == SIGTERM || args[0] == SIGKILL/
 {
-    printf("%s[%d] takes signal %d at", execname, pid, args[0]);
+    printf("%s[%d] takes signal %d at", procname, pid, args[0]);
     ustack();
 }
 
 proc:::exit
 /args[0] != CLD_EXITED || args[1] != 0/
 {
-    printf("%s[%d] %s %d\n", execname, pid,
+    printf("%s[%d] %s %d\n", procname, pid,
         args[0] == CLD_EXITED ? "exited with status" : "was killed by signal", args[1]);
     snapshot();
 }

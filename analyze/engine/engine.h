@@ -128,6 +128,16 @@ void engine_collect(struct engine *engine);
 /* Whether exit() ran, and the last status given to it. */
 bool engine_has_exited(const struct engine *engine, int *status);
 
+/* Why a text that a clause read may not be what the program meant. */
+enum engine_doubt {
+    DOUBT_NONE,
+    DOUBT_COMMAND_LINE, /* it lacks its end */
+    DOUBT_LONG_PATH,    /* it lacks its beginning */
+    DOUBT_PROCESS_NAME, /* the thread's name stands in for it */
+    DOUBT_OTHER_THREAD, /* execname was tested against the process's name, and differs from it */
+    DOUBT_COUNT
+};
+
 /* What went wrong in one clause, while not muted. */
 struct engine_counts {
     uint64_t faults;
@@ -140,6 +150,11 @@ struct engine_counts {
     /* The first skip: what was missing ("ustack", "user memory"), and at which probe. */
     const char *missing_fact;
     const struct capture_probe *missing_probe;
+
+    uint64_t doubts[DOUBT_COUNT];
+    /* The first DOUBT_OTHER_THREAD, and whether that probe's filter tested execname too. */
+    char process_name[THREAD_NAME_SIZE], thread_name[THREAD_NAME_SIZE];
+    bool was_filtered_by_name;
 };
 
 /* `clause` is an index into the program's clauses. */

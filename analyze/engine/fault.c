@@ -1,6 +1,7 @@
 #include "analyze/engine/fault.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "analyze/engine/probes.h"
 #include "base/escape.h"
@@ -120,6 +121,17 @@ void fault_count_truncation(struct engine *engine, const struct op *op)
     struct engine_counts *counts = fault_counts(engine, op);
     if (counts)
         counts->truncations++;
+}
+
+void fault_count_doubt(struct engine *engine, const struct op *op, enum engine_doubt doubt)
+{
+    struct engine_counts *counts = fault_counts(engine, op);
+    if (!counts || counts->doubts[doubt]++ > 0 || doubt != DOUBT_OTHER_THREAD)
+        return;
+    const struct capture_thread *thread = &engine->segment->threads[engine->now.thread->id];
+    snprintf(counts->process_name, sizeof counts->process_name, "%s", thread->procname);
+    snprintf(counts->thread_name, sizeof counts->thread_name, "%s", thread->execname);
+    counts->was_filtered_by_name = strstr(op_probe(op)->filter, "execname") != NULL;
 }
 
 void fault_count_cut_stack(struct engine *engine, const struct op *op)

@@ -76,6 +76,7 @@ static inline struct engine_counts *fault_counts(struct engine *engine, const st
 }
 
 void fault_count_truncation(struct engine *engine, const struct op *op);
+void fault_count_doubt(struct engine *engine, const struct op *op, enum engine_doubt doubt);
 void fault_count_cut_stack(struct engine *engine, const struct op *op);
 void fault_count_stale_read(struct engine *engine, const struct op *op);
 

@@ -16,8 +16,9 @@ bool engine_is_sample_probe(const struct capture_probe *probe)
 
 struct slice_probe engine_slice_probe(const struct capture_probe *probe)
 {
-    return (struct slice_probe){probe->id,   probe->provider, probe->module, probe->function,
-                                probe->name, probe->filter,   probe->marks};
+    return (struct slice_probe){
+        probe->id,   probe->provider,         probe->module,        probe->function,
+        probe->name, .filter = probe->filter, .marks = probe->marks};
 }
 
 bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe)

@@ -5,8 +5,8 @@
 #include "format/model.h"
 
 /*
- * Appends the dtrec command that records what the request needs, from the same processes as the
- * capture did. `info` may be NULL.
+ * Appends the dtrec command that made the capture, with what it takes to record the request's needs
+ * as well. `info` may be NULL. If the request is the capture's own program, give it no sources.
  */
 void advice_record_command(const struct d_request *request, const struct capture_info *info,
                            struct buffer *out);

@@ -43,10 +43,15 @@ static bool compile(struct analyze_query *query, struct d_request request, struc
     if (!catalog_complete_request(catalog, &request, &query->is_own, error))
         return false;
     query->is_untrusted = request.is_untrusted;
-    advice_record_command(&request, catalog->info, &query->record_command);
+    /* The original command has the capture's own program, so only new options are added to it. */
+    bool is_original =
+        query->is_own && !catalog->info->edits.redacted && catalog->info->edits.merged.count <= 1;
+    advice_record_command(is_original ? &query->request : &request, catalog->info,
+                          &query->record_command);
     if (!query->record_command.failed)
         catalog->record_command = buffer_text(&query->record_command);
     query->program = query->compiled = catalog_compile(catalog, &request, error);
+    catalog->program = query->program;
     if (!query->program && request.is_untrusted)
         error_add_context(error, "the capture's program");
     return query->program != NULL;

@@ -141,13 +141,37 @@ struct catalog_tally catalog_tally(const struct catalog *catalog,
     return tally;
 }
 
+bool catalog_explain_unrecordable(const struct catalog *catalog, const char *prefix,
+                                  struct buffer *text)
+{
+    const struct d_node *cause;
+    const struct d_node *read =
+        catalog->program ? slice_find_unrecordable(catalog->program, &cause) : NULL;
+    if (!read)
+        return false;
+    buffer_printf(text, "%sno recording can hold ", prefix);
+    d_location_quote(read->where, text);
+    buffer_add_string(text, ", since only the analyzer can work out ");
+    d_location_quote(cause->where, text);
+    buffer_add_string(text, "; compute it from arguments, memory, and variables that hold those");
+    return true;
+}
+
 bool catalog_advise(const struct catalog *catalog, const char *what, struct error *error)
 {
+    struct buffer reason = {0};
+    bool is_hopeless = catalog_explain_unrecordable(catalog, "", &reason);
+    if (is_hopeless)
+        error_add_detail(error, "%s", buffer_text(&reason));
+    buffer_free(&reason);
+    if (is_hopeless)
+        return false;
     const char *command = catalog->record_command;
     /* A command that was cut off would record something else. */
     if (command && strlen(error->detail) + strlen(command) + 64 < sizeof error->detail)
         return error_hint(error, "to record %s: %s", what, command);
-    return error_hint(error, "to record %s, give the same program to dtrec", what);
+    return error_hint(error, "to record %s, repeat the dtrec command with --also and this program",
+                      what);
 }
 
 static bool hint_other_rate(const struct catalog *catalog, const struct d_description *description,

@@ -14,7 +14,8 @@ struct catalog {
     const struct capture_info *info;          /* likewise */
     VECTOR(struct capture_probe) passed_over; /* the names of probes that were not recorded */
     VECTOR(struct capture_probe) requests;    /* the descriptions that chose its pid probes */
-    const char *record_command; /* the dtrec command for the program in hand, or NULL */
+    const char *record_command;      /* the dtrec command for the program in hand, or NULL */
+    const struct d_program *program; /* that program once it is compiled, or NULL */
     struct arena arena;
 };
 
@@ -68,6 +69,10 @@ struct d_catalog catalog_for_hints(const struct catalog *catalog);
 void catalog_report_unmatched(const struct catalog *catalog,
                               const struct d_description *description, const char *tag,
                               struct error *error);
+
+/* If no dtrec command could serve the program in hand, appends `prefix` and the reason. */
+bool catalog_explain_unrecordable(const struct catalog *catalog, const char *prefix,
+                                  struct buffer *text);
 
 /* Adds "to record `what`: dtrec ..." to the error. Returns false. */
 bool catalog_advise(const struct catalog *catalog, const char *what, struct error *error);

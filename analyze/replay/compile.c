@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyze/replay/catalog.h"
+#include "base/units.h"
 
 struct inquiry {
     const struct catalog *catalog;
@@ -88,6 +89,25 @@ static bool kernel_symbol(void *context, const char *name, uint64_t *address, st
     return catalog_advise(catalog, "it", error);
 }
 
+static bool sampling_period(const char *name, uint64_t *period)
+{
+    static const char prefix[] = "profile-";
+    return strncmp(name, prefix, strlen(prefix)) == 0 &&
+           units_parse_period(name + strlen(prefix), period);
+}
+
+/* profile-100, profile-100hz and profile-10ms are one rate, so each takes the recorded spelling. */
+static void respell_rate(const struct catalog *catalog, struct d_description *description)
+{
+    uint64_t wanted, period;
+    if (!sampling_period(description->name, &wanted) ||
+        catalog_tally(catalog, description).recorded > 0)
+        return;
+    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
+        if (sampling_period(catalog_probe(catalog, i)->name, &period) && period == wanted)
+            description->name = catalog_probe(catalog, i)->name;
+}
+
 struct d_program *catalog_compile(const struct catalog *catalog, const struct d_request *request,
                                   struct error *error)
 {
@@ -99,6 +119,9 @@ struct d_program *catalog_compile(const struct catalog *catalog, const struct d_
         full.catalog.kernel_symbol = kernel_symbol;
     }
     struct d_program *program = d_compile(&full, error);
+    for (uint32_t c = 0; program && c < program->clause_count; c++)
+        for (uint32_t d = 0; d < program->clauses[c].description_count; d++)
+            respell_rate(catalog, (struct d_description *)&program->clauses[c].descriptions[d]);
     if (program || !catalog->info)
         return program;
     /* The compiler cannot know that these two faults are the capture's, not the program's. */
@@ -163,6 +186,19 @@ static bool adopt_program(struct catalog *catalog, struct d_request *request, st
     return prepend_options(catalog, request, info->options, error);
 }
 
+/* Whether the request gives execname another meaning than the recording's filters may have had. */
+static bool changes_execname(const struct d_request *request, const struct capture_info *info)
+{
+    VECTOR_EACH(option, &request->options) {
+        bool is_new = strncmp(*option, "execname=", strlen("execname=")) == 0;
+        VECTOR_EACH(original, &info->options)
+            is_new &= strcmp(*original, *option) != 0;
+        if (is_new)
+            return true;
+    }
+    return false;
+}
+
 bool catalog_complete_request(struct catalog *catalog, struct d_request *request, bool *is_own,
                               struct error *error)
 {
@@ -183,6 +219,7 @@ bool catalog_complete_request(struct catalog *catalog, struct d_request *request
         error_begin(error, 0, "this capture holds no program");
         return error_hint(error, "give one with -n or -s; -l lists the probes");
     }
-    *is_own = equal_strings(request->macro_arguments, info->macro_arguments);
+    *is_own = equal_strings(request->macro_arguments, info->macro_arguments) &&
+              !changes_execname(request, info);
     return adopt_program(catalog, request, error);
 }

@@ -13,10 +13,12 @@ struct honesty {
     const struct catalog *catalog;
     const struct notes *notes;
     bool is_own;   /* the program is the one that was recorded, so the plan has served it */
+    bool is_live;  /* the recorder is saying what its filters miss */
     uint64_t from; /* earlier events are not counted */
 
     bool is_incomplete; /* some note has said so */
     uint32_t causes_named;
+    bool has_noted_threads; /* that a test of execname missed some */
 };
 
 /* Every description must match a recorded probe, unless -Z allows it not to. */
@@ -49,6 +51,13 @@ bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct err
 void honesty_note_counts(struct honesty *honesty, const struct engine *engine);
 
 /* For the files that implement the above. */
+
+/* A provider that has probes for the description, and of which the capture has none; or NULL. */
+const char *honesty_absent_provider(const struct catalog *catalog,
+                                    const struct d_description *description);
+
+/* For a description that matches no probe that the capture names: whether no recording would. */
+bool honesty_machine_lacked(const struct catalog *catalog, const struct d_description *description);
 
 /* Notes the text, with the dtrec command under it if `advise`. Empties the buffer. */
 void honesty_note(struct honesty *honesty, struct buffer *text, bool advise);

@@ -227,6 +227,8 @@ static bool prepare(struct replay *replay, struct error *error)
     replay->honesty = (struct honesty){.program = setup->program,
                                        .catalog = setup->catalog,
                                        .notes = &replay->notes,
+                                       .is_live = setup->purpose == REPLAY_LIVE ||
+                                                  setup->purpose == REPLAY_DECISIONS,
                                        .is_own = setup->is_own};
     replay->is_stateless = replay_is_stateless(setup->program) && !setup->view.visit &&
                            !narrowing_is_set(&setup->narrowing);

@@ -72,12 +72,16 @@ static bool discard(void *context, const void *bytes, size_t size, struct error 
 static bool compile(struct trial *trial, struct error *error)
 {
     struct report_section *section = trial->section;
-    char name[64];
+    char name[64], path[sizeof name + 2];
 
     snprintf(name, sizeof name, "%s.d", section->panel->name);
     struct d_source source = {.flag = 's', .name = name, .text = buffer_text(&section->program)};
     struct d_request request = {.sources = &source, .source_count = 1};
+    /* The page says to save the program under this name, which may also be a sample's. */
+    snprintf(path, sizeof path, "./%s", name);
+    source.name = path;
     advice_record_command(&request, trial->catalog.info, &section->record_command);
+    source.name = name;
     if (section->program.failed || section->record_command.failed)
         return error_no_memory(error);
     return (section->compiled = catalog_compile(&trial->catalog, &request, error)) != NULL;

@@ -101,8 +101,11 @@ static struct d_term *builtin_term(struct d_compiler *compiler, const struct d_s
     const struct d_type *type = d_parse_type(compiler, signature, strlen(signature));
     struct d_term *term = d_term_new(compiler, D_NODE_BUILTIN, type, syntax->where, NULL, 0);
     if (term) {
+        const struct d_text *text = syntax->where.text;
+        const struct d_options *options =
+            text && text->options ? text->options : &compiler->program.options;
         bool means_process = strcmp(syntax->name->text, "execname") == 0 &&
-                             d_option(compiler, D_OPTION_EXECNAME) == D_EXECNAME_PROCESS;
+                             options->values[D_OPTION_EXECNAME] == D_EXECNAME_PROCESS;
         term->node.builtin =
             means_process ? D_VAR_PROCNAME : (enum d_builtin_variable)syntax->name->value;
         term->is_read_only = true;

@@ -1,7 +1,7 @@
 # Turns the D files that it is given into an array of struct d_text.
 function finish() {
     if (NR > 1)
-        printf "    , %d},\n", size
+        printf "    , %d, NULL},\n", size
 }
 
 BEGIN { print "static const struct d_text standard_library[] = {" }

@@ -27,12 +27,13 @@ struct side {
 
 struct comparison {
     struct filtering own, stored;
+    const struct slice_probe *probe; /* the first that has them */
     bool is_covered;
 };
 
 struct proof {
     struct arena arena;
-    struct interner texts; /* the four texts of each comparison, with NULs between them */
+    struct interner texts; /* of each comparison: its four, and what is given, with NULs between */
     VECTOR(struct comparison) comparisons;
     struct side own, stored;
     uint64_t implied[SLICE_MAX_MARKS]; /* for each own mark, the stored marks that it implies */
@@ -103,23 +104,32 @@ static bool describe(struct slicer *s, const struct slice_probe *probe, struct b
     term_print(filter.keep, text);
     buffer_add_char(text, '\0');
     slice_print_marks(&filter, text);
-    buffer_printf(text, "%c%s%c%s", '\0', probe->filter, '\0', probe->marks);
+    buffer_printf(text, "%c%s%c%s%c%d %u", '\0', probe->filter, '\0', probe->marks, '\0',
+                  probe->pid_zero, probe->absent_pid);
     return !(text->failed || s->terms.failed) || error_no_memory(error);
 }
 
-static bool add_comparison(struct proof *proof, const struct buffer *text, uint32_t *number,
-                           struct error *error)
+static bool add_comparison(struct proof *proof, const struct slice_probe *probe,
+                           const struct buffer *text, uint32_t *number, struct error *error)
 {
     *number = interner_add(&proof->texts, text->data, text->size);
     if (*number == INTERNER_NONE)
         return error_no_memory(error);
     if (*number < proof->comparisons.count)
         return true;
-    struct comparison comparison = {0};
+    struct comparison comparison = {.probe = probe};
     const char *texts = proof->texts.entries.items[*number].bytes;
     texts = read_filtering(proof, &proof->own, texts, &comparison.own);
     read_filtering(proof, &proof->stored, texts, &comparison.stored);
     return VECTOR_PUSH(&proof->comparisons, comparison) || error_no_memory(error);
+}
+
+static bool implies_at(struct proof *proof, const struct comparison *comparison,
+                       const struct formula *premise, const struct formula *conclusion)
+{
+    proof->prover.pid_zero = comparison->probe->pid_zero;
+    proof->prover.absent_pid = comparison->probe->absent_pid;
+    return formula_implies(&proof->prover, premise, conclusion);
 }
 
 static bool pair_survives(struct proof *proof, uint32_t own, uint32_t stored)
@@ -128,8 +138,8 @@ static bool pair_survives(struct proof *proof, uint32_t own, uint32_t stored)
         const struct formula *premise = comparison->own.marks[own];
         const struct formula *conclusion = comparison->stored.marks[stored];
         if ((premise || conclusion) &&
-            !formula_implies(&proof->prover, premise ? premise : &proof->own.unchanged[own],
-                             conclusion ? conclusion : &proof->stored.unchanged[stored]))
+            !implies_at(proof, comparison, premise ? premise : &proof->own.unchanged[own],
+                        conclusion ? conclusion : &proof->stored.unchanged[stored]))
             return false;
     }
     return true;
@@ -156,12 +166,12 @@ static void prove(struct proof *proof, const struct slicer *s)
         number_mark(&proof->own, s->marked[i]->name, strlen(s->marked[i]->name));
     for (uint32_t i = 0; i < s->mark_count; i++)
         number_mark(&proof->stored, s->marked[i]->name, strlen(s->marked[i]->name));
-    proof->prover = (struct formula_prover){mark_implies, proof, MOST_STEPS};
+    proof->prover = (struct formula_prover){mark_implies, proof, .steps = MOST_STEPS};
     while (strike_pairs(proof))
         continue;
     VECTOR_EACH(comparison, &proof->comparisons)
         comparison->is_covered =
-            formula_implies(&proof->prover, comparison->own.keep, comparison->stored.keep);
+            implies_at(proof, comparison, comparison->own.keep, comparison->stored.keep);
 }
 
 bool slice_covers(struct slicer *s, const struct slice_probe *probes, size_t count, bool *covered,
@@ -174,7 +184,7 @@ bool slice_covers(struct slicer *s, const struct slice_probe *probes, size_t cou
     bool ok = numbers || error_no_memory(error);
     for (size_t i = 0; ok && i < count; i++)
         ok = describe(s, &probes[i], &text, error) &&
-             add_comparison(&proof, &text, &numbers[i], error);
+             add_comparison(&proof, &probes[i], &text, &numbers[i], error);
     if (ok)
         prove(&proof, s);
     for (size_t i = 0; ok && i < count; i++)

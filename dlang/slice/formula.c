@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -203,11 +204,48 @@ static bool name_implies(const struct formula *premise, const struct formula *co
            !is_same(premise->text + skip, premise->size - skip, name, size);
 }
 
+static bool is_text(const struct formula *test, const char *text)
+{
+    return test->kind == FORMULA_TEST && is_same(test->text, test->size, text, strlen(text));
+}
+
+/* Whether the premise rules out the idle task, whose names start with "swapper". */
+static bool is_not_idle(const struct formula_prover *prover, const struct formula *premise)
+{
+    if (prover->pid_zero == PID_ZERO_IS_IDLE_SAMPLE && is_text(premise, "arg1 != 0"))
+        return true;
+    for (int i = 0; premise->kind == FORMULA_TEST && i < D_VAR_COUNT; i++) {
+        size_t skip = name_test_size(premise, &d_builtin_variables[i], " == \"");
+        if (skip > 0)
+            return !starts_with(premise->text + skip, premise->size - skip, "swapper");
+    }
+    return false;
+}
+
+/* Whether a test holds for every event that the premise does, given who can have which pid. */
+static bool is_given(const struct formula_prover *prover, const struct formula *premise,
+                     const struct formula *test)
+{
+    static const struct formula positive[] = {
+        {FORMULA_TEST, "pid > 0", sizeof "pid > 0" - 1, NULL, NULL},
+        {FORMULA_TEST, "tid > 0", sizeof "tid > 0" - 1, NULL, NULL},
+    };
+    char absent[32];
+    snprintf(absent, sizeof absent, "pid != %u", prover->absent_pid);
+    if (prover->absent_pid != 0 && is_text(test, absent))
+        return true;
+    bool has_pid = prover->pid_zero == PID_ZERO_IS_NOBODY ||
+                   (prover->pid_zero != PID_ZERO_IS_ANYBODY && is_not_idle(prover, premise));
+    return has_pid && (range_implies(&positive[0], test) || range_implies(&positive[1], test));
+}
+
 static bool single_implies(struct formula_prover *prover, const struct formula *premise,
                            const struct formula *conclusion)
 {
     if (premise->kind == FORMULA_MARK && conclusion->kind == FORMULA_MARK)
         return prover->mark_implies(prover->context, premise, conclusion);
+    if (conclusion->kind == FORMULA_TEST && is_given(prover, premise, conclusion))
+        return true;
     if (premise->kind != FORMULA_TEST || conclusion->kind != FORMULA_TEST)
         return false;
     return is_same(premise->text, premise->size, conclusion->text, conclusion->size) ||

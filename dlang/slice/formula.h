@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "dlang/slice/slice.h"
 
 enum formula_kind {
     FORMULA_TRUE,
@@ -36,6 +37,10 @@ struct formula_prover {
     bool (*mark_implies)(void *context, const struct formula *mark, const struct formula *other);
     void *context;
     uint32_t steps; /* left to take; without any, nothing more is proved */
+
+    /* What is known of every event, as in struct slice_probe. */
+    enum slice_pid_zero pid_zero;
+    uint32_t absent_pid;
 };
 
 /* True only if `conclusion` holds wherever `premise` does. */

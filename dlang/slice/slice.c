@@ -49,7 +49,7 @@ uint32_t slicer_mark_number(const struct slicer *s, const struct d_variable *var
     return slicer_tracked(s, variable)->mark;
 }
 
-const struct slice_probe slice_unfinished_probe = {3899, "census", "", "", "unfinished", "", ""};
+const struct slice_probe slice_unfinished_probe = {3899, "census", "", "", .name = "unfinished"};
 
 bool slice_has_unfinished(const struct d_program *program)
 {
@@ -86,7 +86,7 @@ bool slice_clause_matches(const struct d_clause *clause, const struct slice_prob
 uint64_t slice_tick_period(const struct d_description *description)
 {
     static const char prefix[] = "tick-";
-    const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", description->name, "", ""};
+    const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", .name = description->name};
     uint64_t period;
     bool is_tick = strncmp(tick.name, prefix, strlen(prefix)) == 0 &&
                    units_parse_period(tick.name + strlen(prefix), &period) &&

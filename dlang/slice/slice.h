@@ -13,10 +13,22 @@ struct term;
 /* The id of a stand-in for probes that do not exist yet. Its names are globs. */
 #define SLICE_ANY_PROBE UINT32_MAX
 
+/* Which of a probe's events could have had pid 0, whatever its filter. */
+enum slice_pid_zero {
+    PID_ZERO_IS_ANYBODY,
+    PID_ZERO_IS_IDLE,        /* those of the idle task */
+    PID_ZERO_IS_IDLE_SAMPLE, /* the same, and arg1 is 0 unless the thread was in user space */
+    PID_ZERO_IS_NOBODY,
+};
+
 struct slice_probe {
     uint32_t id;
     const char *provider, *module, *function, *name;
-    const char *filter, *marks; /* as a capture stores them; only slice_covers() reads these */
+
+    /* Only slice_covers() reads these. */
+    const char *filter, *marks; /* as a capture stores them */
+    enum slice_pid_zero pid_zero;
+    uint32_t absent_pid; /* one that no event has, or 0 */
 };
 
 enum slice_need_kind {
@@ -97,5 +109,12 @@ bool slice_at_any_like(struct slicer *slicer, const struct slice_probe *probe, s
  */
 bool slice_covers(struct slicer *slicer, const struct slice_probe *probes, size_t count,
                   bool *covered, struct error *error);
+
+/*
+ * A read that dtrec would refuse to record, or NULL. `*cause` is the part of its address or size
+ * that only the analyzer can work out.
+ */
+const struct d_node *slice_find_unrecordable(const struct d_program *program,
+                                             const struct d_node **cause);
 
 #endif

@@ -22,7 +22,7 @@ static bool points_to_own(const struct slicer *s, const struct d_node *node)
 
 static bool survey_node(void *context, const struct d_node *node)
 {
-    static const struct slice_probe error_probe = {3, "dtrace", "", "", "ERROR", "", ""};
+    static const struct slice_probe error_probe = {3, "dtrace", "", "", .name = "ERROR"};
     struct slicer *s = context;
     if (node->kind != D_NODE_ADDRESS && node->kind != D_NODE_ASSIGN && node->kind != D_NODE_UPDATE)
         return true;

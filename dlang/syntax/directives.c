@@ -69,17 +69,32 @@ static bool collect_argument(struct d_compiler *compiler, const char *setting)
     return true;
 }
 
+void d_widen_for_companion(struct d_compiler *compiler)
+{
+    static const enum d_option widening[] = {
+        D_OPTION_STRSIZE,      D_OPTION_STACKFRAMES, D_OPTION_USTACKFRAMES,
+        D_OPTION_JSTACKFRAMES, D_OPTION_NOFILTER,    D_OPTION_ZDEFS,
+        D_OPTION_DEFAULTARGS,  D_OPTION_CPP,         D_OPTION_DESTRUCTIVE};
+    int64_t *values = compiler->program.options.values;
+    for (const enum d_option *option = widening; option < widening + COUNT_OF(widening); option++)
+        values[*option] = MAX_OF(values[*option], compiler->companion_options->values[*option]);
+    compiler->basic[D_STRING].size = (uint32_t)values[D_OPTION_STRSIZE];
+}
+
 bool d_set_option(struct d_compiler *compiler, const char *setting, struct d_location where)
 {
     struct d_options *options = &compiler->program.options;
     struct error cause;
     if (!setting)
         return false;
-    if (!d_options_parse(options, setting, &cause)) {
+    if (!d_options_parse(compiler->companion ? compiler->companion_options : options, setting,
+                         &cause)) {
         d_report_cause(compiler, where, "D_PRAGMA_OPTSET", &cause);
         return false;
     }
-    for (size_t i = 0; i < D_OPTION_COUNT; i++) {
+    if (compiler->companion)
+        d_widen_for_companion(compiler);
+    for (size_t i = 0; !compiler->companion && i < D_OPTION_COUNT; i++) {
         if (compiler->requested.is_set[i])
             options->values[i] = compiler->requested.values[i];
     }

@@ -12,4 +12,7 @@ bool d_directive_obey_interpreter_line(struct d_compiler *compiler, const struct
 /* Applies "name" or "name=value", unless the request has set that option. */
 bool d_set_option(struct d_compiler *compiler, const char *setting, struct d_location where);
 
+/* Raises the options that decide what is recorded to those of the companion program in hand. */
+void d_widen_for_companion(struct d_compiler *compiler);
+
 #endif

@@ -1,6 +1,7 @@
 /* The parts of a capture that say how it was recorded. */
 #include <ctype.h>
 
+#include "base/glob.h"
 #include "base/probe_names.h"
 #include "edit/redact/redactor.h"
 
@@ -83,7 +84,28 @@ static const char *redact_probe_name(struct redactor *redactor, const char *name
 static const char *redact_cut(struct redactor *redactor, const char *text)
 {
     (void)redactor;
-    return strstr(text, "execname") ? "some processes" : text;
+    return strstr(text, "name") ? "some processes" : text;
+}
+
+/* Options that hold no names stay. Those that choose processes lose their values. */
+static struct capture_strings redact_command_line(struct redactor *redactor,
+                                                  struct capture_strings line)
+{
+    static const char *const harmless[] = {"--tree",   "-d *",       "-b *",    "--with *",
+                                           "--last *", "--rotate *", "--keep *"};
+    static const char *const emptied[][2] = {
+        {"-c*", "-c"}, {"-p*", "-p"}, {"--cgroup*", "--cgroup"}};
+    const char **items = copy_array(redactor, (const void *)line.items, line.count, sizeof *items);
+    size_t count = 0;
+    for (size_t i = 0; items && i < line.count; i++) {
+        for (size_t j = 0; j < COUNT_OF(harmless); j++)
+            if (glob_matches(harmless[j], line.items[i]))
+                items[count++] = line.items[i];
+        for (size_t j = 0; j < COUNT_OF(emptied); j++)
+            if (glob_matches(emptied[j][0], line.items[i]))
+                items[count++] = emptied[j][1];
+    }
+    return (struct capture_strings){items, count};
 }
 
 static void redact_sources(struct redactor *redactor, struct capture_info *info)
@@ -114,6 +136,8 @@ void redact_info(struct redactor *redactor, struct capture_info *info)
     info->host = redact_text(redactor, info->host);
     info->boot_id = redact_text(redactor, info->boot_id);
     info->command = redact_text(redactor, info->command);
+    info->command_line = redact_command_line(redactor, info->command_line);
+    info->target_commands.count = 0;
     info->scope = redact_scope(redactor, info->scope);
     info->macro_arguments = redact_each(redactor, info->macro_arguments, redact_argument);
     info->options = redact_each(redactor, info->options, redact_option);
@@ -125,11 +149,18 @@ void redact_info(struct redactor *redactor, struct capture_info *info)
     info->edits.kept = (struct capture_strings){redactor->kept.items, redactor->kept.count};
 }
 
+/* A filesystem's type is one of the kernel's own words, and tells files from pipes and sockets. */
+bool redact_keeps_text(const struct capture_field *field)
+{
+    return field->kind == FIELD_STRING &&
+           (glob_matches("args*->fi_fs", field->name) || glob_matches("fds*.fi_fs", field->name));
+}
+
 static bool is_changed(const struct capture_probe *probe, uint32_t index)
 {
     const struct capture_field *field = &probe->fields[index];
     if (field->kind != FIELD_INTEGER)
-        return field->kind != FIELD_STACK;
+        return field->kind != FIELD_STACK && !redact_keeps_text(field);
     return (field->flags & FIELD_IS_NETWORK_ADDRESS) || redact_field_is_address(probe, index);
 }
 

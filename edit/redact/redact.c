@@ -47,9 +47,12 @@ static bool write_redacted(struct edit_job *job, const struct edit_redaction *re
 bool edit_redact(struct edit_job *job, const struct edit_redaction *redaction, struct error *error)
 {
     struct source source;
-    struct redactor redactor = {0};
+    struct redaction_table table = {.text = redaction->table};
+    struct redactor redactor = {.table = table.text ? &table : NULL};
     bool ok = source_open(&source, job->inputs, job->notes, error) &&
-              write_redacted(job, redaction, &source, &redactor, error);
+              write_redacted(job, redaction, &source, &redactor, error) &&
+              (!table.text || !table.text->failed || error_no_memory(error));
+    interner_free(&table.tokens);
     redactor_free(&redactor);
     source_close(&source);
     return ok;

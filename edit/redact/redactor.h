@@ -13,11 +13,18 @@
 #include "base/siphash.h"
 #include "format/merge.h"
 
+/* The lines of `text` are a token, a tab and what it stands for. */
+struct redaction_table {
+    struct interner tokens;
+    struct buffer *text;
+};
+
 struct redactor {
     struct siphash_key key;
     VECTOR(const char *) kept;
     struct interner modules;        /* of the probes in applications */
     struct interner probe_literals; /* holds some of `kept` */
+    struct redaction_table *table;  /* NULL unless one is wanted */
     struct arena arena;
     struct buffer text;
     bool out_of_memory;
@@ -34,6 +41,7 @@ void redactor_free(struct redactor *redactor);
 /* description.c */
 void redact_info(struct redactor *redactor, struct capture_info *info);
 void redact_probe(struct redactor *redactor, struct capture_probe *probe);
+bool redact_keeps_text(const struct capture_field *field);
 const char *redact_reason(struct redactor *redactor, const char *reason);
 
 /* definitions.c */

@@ -1,3 +1,4 @@
+#include "base/escape.h"
 #include "base/probe_names.h"
 #include "edit/redact/redactor.h"
 #include "format/token.h"
@@ -17,6 +18,19 @@ static const char *const common_modules[] = {
     "ld-linux.so.2",
 };
 
+static void add_to_table(struct redaction_table *table, const char *token, const char *piece,
+                         size_t size)
+{
+    size_t known = table->tokens.entries.count;
+    uint32_t number = interner_add(&table->tokens, token, TOKEN_SIZE);
+    table->text->failed |= number == INTERNER_NONE;
+    if (number != known)
+        return;
+    buffer_printf(table->text, "%.*s\t", TOKEN_SIZE, token);
+    escape_line(table->text, piece, size);
+    buffer_add_char(table->text, '\n');
+}
+
 static void add_token(const struct redactor *redactor, struct buffer *out, const char *piece,
                       size_t size)
 {
@@ -29,6 +43,8 @@ static void add_token(const struct redactor *redactor, struct buffer *out, const
     buffer_add_string(out, TOKEN_PREFIX);
     for (size_t i = strlen(TOKEN_PREFIX); i < TOKEN_SIZE; i++, hash /= 32)
         buffer_add_char(out, TOKEN_DIGITS[hash % 32]);
+    if (redactor->table && !out->failed)
+        add_to_table(redactor->table, out->data + out->size - TOKEN_SIZE, piece, size);
 }
 
 void redactor_add_tokens(const struct redactor *redactor, struct buffer *out, const char *text,

@@ -154,10 +154,11 @@ static bool is_unnamed_main_thread(const struct capture_thread *thread)
 }
 
 /*
- * Older captures and imports do not store `procname`. It is the name of the main thread, which may
- * be defined anywhere in the same round. Threads from `first` on are not yet shared with others.
+ * Older captures do not store `procname`. It is the name of the main thread, which may be defined
+ * anywhere in the same round. Nor do they say that a command line was cut, which its length shows.
+ * Threads from `first` on are not yet shared with others.
  */
-static bool derive_process_names(struct segment_store *store, uint32_t first)
+static bool complete_older_threads(struct segment_store *store, uint32_t first)
 {
     const struct table *table = &store->tables[RECORD_THREAD];
     struct capture_thread *threads = (void *)table->items;
@@ -177,10 +178,11 @@ static bool derive_process_names(struct segment_store *store, uint32_t first)
         struct map_entry *entry = map_find(&store->main_threads, thread->space);
         if (entry && is_unnamed_main_thread(thread))
             entry->number = id;
-        if (thread->tid == thread->pid)
-            thread->procname = thread->execname;
-        else if (entry)
-            thread->procname = threads[entry->number].execname;
+        bool is_main = thread->tid == thread->pid;
+        thread->procname = is_main || !entry ? thread->execname : threads[entry->number].execname;
+        thread->inexact |= is_main || entry ? 0 : INEXACT_PROCNAME;
+        if (thread->psargs && strlen(thread->psargs) >= CAPTURE_USUAL_PSARGS - 1)
+            thread->inexact |= INEXACT_PSARGS;
     }
     return true;
 }
@@ -199,7 +201,7 @@ enum parse_result store_load(struct segment_store *store, struct cursor body, ZS
     store->allowance -= granted - allowance;
     history_add(&store->history, records.data, records.size);
     buffer_free(&records);
-    if (result == PARSE_OK && !(index_ranges(store) && derive_process_names(store, first_thread)))
+    if (result == PARSE_OK && !(index_ranges(store) && complete_older_threads(store, first_thread)))
         return PARSE_NO_MEMORY;
     return result;
 }

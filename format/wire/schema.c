@@ -47,6 +47,7 @@ static const struct member info_members[] = {
     NUMBER(edits.cut_from), NUMBER(edits.cut_until), STRINGS(edits.processes),
     NUMBER(edits.redacted), STRINGS(edits.kept), STRINGS(edits.merged),
     NUMBER(lacks),
+    STRINGS(command_line), STRINGS(target_commands), NUMBER(recorder_pid), UP_TO(sees_all_pids, 1),
 };
 #undef OWNER
 

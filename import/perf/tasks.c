@@ -6,10 +6,6 @@ enum {
     IS_EXEC = 1 << 13 /* of a fork: perf made it up, for a process that was there already */
 };
 
-enum {
-    MOST_ANCESTORS = 32
-};
-
 /* perf does not record it, and 0 would say root. */
 static const uint32_t unknown_user = UINT32_MAX;
 
@@ -31,6 +27,9 @@ static struct import_task *new_task(struct import_tasks *tasks, uint32_t pid, ui
                                            .execname = task->name};
     snprintf(task->name, sizeof task->name, tid == 0 ? "swapper" : ":%d", (int)tid);
     entry->pointer = task;
+    const struct map_entry *leader = map_find(&tasks->by_tid, pid);
+    const char *name = leader && pid != tid ? ((struct import_task *)leader->pointer)->name : ":";
+    task->thread.procname = name[0] != ':' ? name : NULL; /* the reader names a main thread */
     return task;
 }
 
@@ -64,7 +63,7 @@ static bool inherit_ancestors(struct import_tasks *tasks, struct capture_thread 
         child->ancestor_count = parent->ancestor_count;
         return true;
     }
-    uint32_t count = MIN_OF(parent->ancestor_count + 1, (uint32_t)MOST_ANCESTORS);
+    uint32_t count = MIN_OF(parent->ancestor_count + 1, (uint32_t)CAPTURE_MAX_ANCESTORS);
     uint32_t *ancestors = arena_array(&tasks->arena, count, sizeof *ancestors);
     if (!ancestors)
         return false;

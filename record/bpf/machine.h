@@ -33,6 +33,7 @@ struct machine {
     int cgroup_verdicts_fd; /* a cache of whether each cgroup is in scope */
     struct storage storage;
     struct interrupts interrupts;
+    uint64_t string_size; /* the program's strsize */
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;

@@ -6,11 +6,6 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
 #include "record/bpf/site.h"
-#include "record/kernel/command_line.h"
-
-enum {
-    MOST_ANCESTORS = 32,
-};
 
 static bool is_elsewhere(const struct emitter *e)
 {
@@ -156,6 +151,12 @@ static void emit_name(struct emitter *e, const struct fact *fact)
     emit_constant(e, R0, THREAD_NAME_SIZE);
 }
 
+static uint32_t arguments_limit(const struct emitter *e)
+{
+    return (uint32_t)MIN_OF(MAX_OF(e->machine->string_size, CAPTURE_USUAL_PSARGS),
+                            CAPTURE_MAX_PSARGS);
+}
+
 /* It stops where the environment begins. */
 static void emit_arguments(struct emitter *e, const struct fact *fact)
 {
@@ -170,7 +171,7 @@ static void emit_arguments(struct emitter *e, const struct fact *fact)
     emit_constant(e, R0, 0);
     emit_jump_if(e, BPF_JLE, R2, R3, done);
     emit_alu(e, BPF_SUB, R2, R3);
-    emit_copy_bytes(e, true, COMMAND_LINE_LIMIT);
+    emit_copy_bytes(e, true, arguments_limit(e));
     emit_label(e, done);
 }
 
@@ -221,7 +222,7 @@ static void emit_ancestors(struct emitter *e, const struct fact *fact)
     emit_alu(e, BPF_ADD, R1, R2);
     emit_store(e, 4, R1, 0, R0);
     emit_alu_constant(e, BPF_ADD, R2, 4);
-    emit_jump_if_constant(e, BPF_JLT, R2, 4 * MOST_ANCESTORS, turn);
+    emit_jump_if_constant(e, BPF_JLT, R2, 4 * CAPTURE_MAX_ANCESTORS, turn);
     emit_label(e, done);
     emit_move(e, R0, R2);
 }
@@ -245,11 +246,12 @@ static const struct fact readers[] = {
     [READS_FIRST_START_TIME] = {.emit = emit_first_start_time},
     [READS_PID_NAMESPACE] = {.emit = emit_pid_namespace},
     [READS_IS_32_BIT] = {.emit = emit_is_32_bit},
-    [READS_ARGUMENTS] = {PAYLOAD(emit_arguments, COMMAND_LINE_LIMIT)},
+    [READS_ARGUMENTS] = {PAYLOAD(emit_arguments, 0)},
     [READS_CWD] = {PAYLOAD(emit_directory, PATH_ROOM)},
     [READS_ROOT] = {PAYLOAD(emit_directory, PATH_ROOM)},
     [READS_CGROUP] = {PAYLOAD(emit_cgroup, PATH_ROOM)},
-    [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * MOST_ANCESTORS)},
+    [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * CAPTURE_MAX_ANCESTORS)},
+    [READS_NOTHING] = {.emit = emit_nothing},
 };
 
 /* R0 = a member of an outsider, of whom only the ids are told. */
@@ -289,6 +291,8 @@ static struct fact fact_of(const struct emitter *e, const struct thread_member *
     if (member->form == THREAD_FORM_DERIVED)
         return (struct fact){.emit = emit_nothing};
     struct fact fact = readers[member->reader];
+    if (member->reader == READS_ARGUMENTS)
+        fact.room = arguments_limit(e);
     fact.data = member->source;
     fact.slot = (uint32_t)(member - thread_members);
     if (e->site->kind->has_actor && member->reader != READS_NAME)

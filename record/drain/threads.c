@@ -30,18 +30,22 @@ static struct capture_thread numbers_of(const struct threads *threads, const uin
 
 /* A kernel thread, or a process that has let go of its memory, has no arguments to read. */
 static bool add_command_line(struct threads *threads, const struct capture_thread *thread,
-                             const struct taken *taken, const char *name)
+                             const struct taken *taken, const char *name, bool *is_cut)
 {
     struct buffer *text = &threads->scratch;
     const struct map_entry *known = map_find(&threads->by_space, thread->space);
-    if (taken && taken->size > 0)
+    if (taken && taken->size > 0) {
         command_line_join(text, taken->bytes, taken->size);
-    else if (known)
-        buffer_add_string(text, ((const struct thread_state *)known->pointer)->thread.psargs);
-    else if (taken)
+        *is_cut = taken->truncated;
+    } else if (known) {
+        const struct thread_state *earlier = known->pointer;
+        buffer_add_string(text, earlier->thread.psargs);
+        *is_cut = earlier->thread.inexact & INEXACT_PSARGS;
+    } else if (taken) {
         buffer_add_string(text, name);
-    else
-        return command_line_look_up(text, thread->pid, thread->tid, name);
+    } else {
+        return command_line_look_up(text, thread->pid, thread->tid, name, is_cut);
+    }
     return true;
 }
 
@@ -50,6 +54,7 @@ struct gathered {
     size_t starts[THREAD_FACT_COUNT]; /* of the texts, or NO_TEXT */
     struct taken ancestors;
     char execname[THREAD_NAME_SIZE + 1];
+    bool is_command_line_cut;
 };
 
 /* `taken` is NULL if the kernel gave nothing. False if the member has no text. */
@@ -58,7 +63,8 @@ static bool add_text(struct threads *threads, const struct capture_thread *threa
 {
     enum thread_reader reader = thread_members[fact].reader;
     if (reader == READS_ARGUMENTS)
-        return add_command_line(threads, thread, taken, gathered->execname);
+        return add_command_line(threads, thread, taken, gathered->execname,
+                                &gathered->is_command_line_cut);
     if (!taken)
         return false;
     if (reader != READS_NAME) {
@@ -112,6 +118,7 @@ static struct thread_state *decode(struct threads *threads, const struct record 
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
         if (gathered.starts[fact] != NO_TEXT)
             capture_thread_set_text(&thread, fact, texts + gathered.starts[fact]);
+    thread.inexact = gathered.is_command_line_cut ? INEXACT_PSARGS : 0;
     thread.ancestors = state->storage;
     thread.ancestor_count = ancestors.size / sizeof *state->storage;
     state->thread = thread;

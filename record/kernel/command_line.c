@@ -24,9 +24,10 @@ static ssize_t read_start_of(uint32_t pid, uint32_t tid, const char *file, char 
     return got;
 }
 
-bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const char *name)
+bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const char *name,
+                          bool *is_cut)
 {
-    char words[COMMAND_LINE_LIMIT];
+    char words[CAPTURE_MAX_PSARGS + 1];
     char name_now[64] = "";
     ssize_t size = 0;
     /* The idle threads have no entry. A worker's entry has more of its name than the task does. */
@@ -38,8 +39,9 @@ bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const
             (size > 0 && name_now[length] != '\n'))
             return false;
     }
+    *is_cut = size > CAPTURE_MAX_PSARGS;
     if (size > 0)
-        command_line_join(text, words, (size_t)size);
+        command_line_join(text, words, (size_t)size - *is_cut);
     else
         buffer_add_string(text, name);
     return true;

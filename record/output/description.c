@@ -57,6 +57,8 @@ bool describe_machine(struct capture_info *info, const struct machine *machine, 
     info->kernel = arena_string(arena, names.release);
     info->architecture = arena_string(arena, names.machine);
     info->boot_id = boot_id(arena);
+    info->recorder_pid = (uint32_t)getpid();
+    info->sees_all_pids = machine->identity.pid_level == 0;
     info->cpu_count = machine->rings.cpu_count;
     describe_time(info, &machine->identity, arena);
     return (info->user && info->host && info->kernel && info->architecture && info->boot_id &&

@@ -2,6 +2,7 @@
 #include "record/plan/resolve.h"
 #include "record/plan/run_time.h"
 #include "record/plan/shadows.h"
+#include "record/plan/thread_names.h"
 
 static const struct {
     const char *name;
@@ -98,6 +99,7 @@ void plan_close(struct plan *plan)
 {
     if (!plan)
         return;
+    thread_names_close(plan);
     VECTOR_FREE(&plan->enablings);
     VECTOR_FREE(&plan->first_savings);
     map_free(&plan->counted);
@@ -123,6 +125,9 @@ bool plan_add_probe(struct plan *plan, const struct probe *probe, struct error *
 bool plan_prepare(struct plan *plan, struct machine *machine, struct error *error)
 {
     plan->machine = machine;
+    machine->string_size = (uint64_t)plan->program->options.values[D_OPTION_STRSIZE];
+    if (!thread_names_prepare(plan, error))
+        return false;
     if (plan->has_mapped_shadows && plan->shadows_fd < 0 && !shadows_prepare(plan, machine, error))
         return false;
     return !plan->has_vtimestamp || plan->run_times_fd >= 0 ||

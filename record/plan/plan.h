@@ -31,6 +31,9 @@ bool plan_prepare(struct plan *plan, struct machine *machine, struct error *erro
 /* Fills in the kernel types and variables that the capture must carry. */
 bool plan_describe(struct plan *plan, struct capture_info *info, struct error *error);
 
+/* Says once that a test of execname has missed a thread of the process that it names. */
+void plan_note_missed_threads(struct plan *plan);
+
 /* Whether plan_prepare() attaches to sched_switch, to keep vtimestamp. */
 bool plan_follows_switches(const struct plan *plan);
 

@@ -2,6 +2,7 @@
 #include "record/plan/gather.h"
 #include "record/plan/resolve.h"
 #include "record/plan/shadows.h"
+#include "record/plan/thread_names.h"
 #include "record/providers/sample.h"
 
 /*
@@ -141,6 +142,7 @@ static void emit_filter(struct emitter *e, const struct enabling *enabling)
 {
     struct code c = {.e = e, .probe_plan = enabling->data};
     struct label kept = emit_new_label(e);
+    thread_names_emit_check(&c, kept);
     code_jump_if(&c, c.probe_plan->keep, true, kept);
     emit_exit(e);
     emit_label(e, kept);

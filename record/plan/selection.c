@@ -12,9 +12,9 @@ struct selector {
 
 /* The analyzer makes these, so nothing is attached for them. */
 static const struct slice_probe fixed_probes[] = {
-    {1, "dtrace", "", "", "BEGIN", "", ""},
-    {2, "dtrace", "", "", "END", "", ""},
-    {3, "dtrace", "", "", "ERROR", "", ""},
+    {1, "dtrace", "", "", .name = "BEGIN"},
+    {2, "dtrace", "", "", .name = "END"},
+    {3, "dtrace", "", "", .name = "ERROR"},
 };
 
 static bool add_own(struct selection *selection, const struct slice_probe *probe, uint64_t period)
@@ -29,7 +29,7 @@ static bool add_own(struct selection *selection, const struct slice_probe *probe
 static bool match_own(struct selection *selection, const struct d_description *description,
                       size_t *count)
 {
-    const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", description->name, "", ""};
+    const struct slice_probe tick = {SLICE_ANY_PROBE, "profile", "", "", .name = description->name};
     uint64_t period = slice_tick_period(description);
     if (period > 0) {
         ++*count;

@@ -60,6 +60,10 @@ struct plan {
     bool has_vtimestamp;
     int run_times_fd;
 
+    struct missed_thread *missed; /* see thread_names.h; NULL if no filter tests execname */
+    int missed_fd;
+    bool has_noted_missed;
+
     struct map counted; /* the set of tests whose cost is in `spent` */
     uint32_t spent;
     struct map noted; /* the set of nodes that a note has named */

@@ -103,11 +103,12 @@ static uint64_t finish_command_line(const struct fact *fact, const struct taken 
 {
     (void)fact;
     struct buffer *text = event->scratch;
+    bool is_cut = event->thread->inexact & INEXACT_PSARGS;
     text->size = 0;
     if (taken->size == sizeof(struct process_name)) {
         struct process_name process = *(const struct process_name *)taken->bytes;
         process.name[NAME_SIZE - 1] = '\0';
-        if (!command_line_look_up(text, process.pid, process.pid, process.name))
+        if (!command_line_look_up(text, process.pid, process.pid, process.name, &is_cut))
             return FACT_NOT_TAKEN;
     } else if (event->thread->psargs) {
         buffer_add_string(text, event->thread->psargs);
@@ -115,7 +116,7 @@ static uint64_t finish_command_line(const struct fact *fact, const struct taken 
         return FACT_NOT_TAKEN;
     }
     return capture_define_blob(
-        event->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, false});
+        event->writer, &(struct capture_blob){buffer_text(text), (uint32_t)text->size, is_cut});
 }
 
 /* The kernel adds each CPU's or thread's share to these counts in batches, so they lag a little. */

@@ -45,7 +45,7 @@ def test_results_are_equal_with_and_without_the_filter(record, dtanalyze, calls,
 @pytest.mark.parametrize("seed", SEEDS[:COUNT // 2])
 def test_a_stateless_filter_keeps_exactly_what_passes(record, dtanalyze, calls, unfiltered, seed):
     program = Generator(seed).stateless_program()
-    kept = dtanalyze("-qn", COUNT_ALL, record(program, calls))
+    kept = dtanalyze("-qn", COUNT_ALL, record(program, calls, "-x", "execname=thread"))
     assert kept.rows == dtanalyze("-qn", program, unfiltered).rows, program
 
 

@@ -29,3 +29,47 @@ def test_a_program_may_have_a_procname_of_its_own(dtanalyze):
     program = 'BEGIN { procname = 7; printf("%d %s", procname, curpsinfo->pr_fname); exit(0); }'
     assert dtanalyze("-qn", program).rows == [["7", "dtrace"]]
     assert dtanalyze("-qn", "int procname; " + program).rows == [["7", "dtrace"]]
+
+
+@pytest.mark.parametrize("test, count", [("==", "1"), ("!=", "2")])
+def test_a_test_that_splits_a_process_is_noted(bpf, dtrec, dtanalyze, workload, tmp_path, test,
+                                               count):
+    program = f'{CALLS} /execname {test} "named_threads"/ {{ @ = count(); }}'
+    capture = tmp_path / "split.dtr"
+    said = dtrec("--tree", "-qn", program, "-c", workload("named_threads"), "-o", capture).stderr
+    own = dtanalyze("--strict", capture)
+    assert own.rows == [[count]]
+    for text in (said, own.stderr):
+        assert text.count("such as worker") == 1 and "use procname" in text
+
+
+@pytest.mark.parametrize("path", ["ordered", "columnar"])
+def test_only_a_split_that_matters_is_noted(record, dtanalyze, workload, path):
+    capture = record("syscall:::entry", [workload("named_threads")])
+
+    def ask(probe, name, *flags, status=0):
+        return dtanalyze("--strict", "--path", path, *flags, "-qn",
+                         f'{probe} /execname == "{name}"/ {{ @ = count(); }}', capture,
+                         status=status).stderr
+    assert "such as worker" in ask(CALLS, "named_threads", status=3)
+    assert ask(CALLS, "named_threads", "-x", "execname=thread") == ""
+    assert ask(CALLS, "worker") == ""
+    assert ask("syscall::exit_group:entry", "named_threads") == ""
+
+
+def test_another_meaning_of_execname_is_another_question(record, dtanalyze, workload):
+    capture = record(CALLS + '/execname == "named_threads"/ { @ = count(); }',
+                     [workload("named_threads")])
+    said = dtanalyze("--strict", "-x", "execname=process", capture, status=3).stderr
+    assert "may undercount: the filter" in said
+
+
+def test_cuts_and_views_take_whole_processes(record, dtanalyze, dttool, workload, tmp_path):
+    capture = record(CALLS, [workload("named_threads")])
+    part, whole = tmp_path / "part.dtr", tmp_path / "whole.dtr"
+    said = dttool("cut", "--execname", "named_*", capture, "-o", part).stderr
+    assert "such as worker" in said and "--process" in said and "wrote 1 event " in said
+    said = dttool("cut", "--process", "named_*", capture, "-o", whole).stderr
+    assert "such as" not in said and "wrote 3 events" in said
+    summary = dtanalyze("--summary", capture).stdout
+    assert "named_threads" in summary and "worker" not in summary

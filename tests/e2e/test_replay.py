@@ -228,7 +228,7 @@ def test_advice_repeats_a_script_that_came_through_a_pipe(dtrec, dtanalyze, filt
     said = dtanalyze("-s", "-", filtered, input=script, status=1, cwd=tmp_path).stderr
     [command] = re.findall(r"to record it: (dtrec --tree .*)", said, re.DOTALL)
     run("sh", "-c", command, cwd=tmp_path, env={"PATH": str(dtrec.path.parent) + ":/bin"})
-    assert dtanalyze(tmp_path / "new.dtr").rows == [["25"]]
+    assert dtanalyze("-qn", COUNT, tmp_path / "new.dtr").rows == [["25"]]
 
 
 def test_advice_keeps_the_lines_of_a_command(bpf, dtrec, dtanalyze, tmp_path):

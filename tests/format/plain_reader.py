@@ -99,7 +99,7 @@ RECORDS: dict[int, tuple[str, Type]] = {
     1: ("thread", members(
         "incarnation space address start_time pid tid ppid pgid sid uid gid euid egid "
         "pid_namespace mount_namespace net_namespace is_32_bit execname$ psargs cwd root cgroup "
-        "ancestors procname", procname=Cursor.optional,
+        "ancestors procname inexact", procname=Cursor.optional,
         psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
@@ -116,7 +116,9 @@ RECORDS: dict[int, tuple[str, Type]] = {
         "recording$ recorder$ user$ host$ kernel$ architecture$ boot_id$ cpu_count start_time "
         "wall_offset utc_offset time_zone$ sources macro_arguments options with_ target command$ "
         "scope$ other_probes types$ variables cut_from cut_until cut_processes redacted kept "
-        "merged lacks", wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
+        "merged lacks command_line target_commands recorder_pid sees_all_pids",
+        command_line=STRINGS, target_commands=STRINGS,
+        wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
         sources=list_of(wrapped(members("flag name$ text$"))), macro_arguments=STRINGS,
         options=STRINGS, with_=STRINGS, other_probes=STRINGS,
         variables=list_of(wrapped(members("name$ address"))), cut_processes=STRINGS, kept=STRINGS,
@@ -125,7 +127,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
 }
 DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
 # Members that were added after the golden listings were made.
-UNLISTED = {"edition", "lacks", "procname"}
+UNLISTED = {"edition", "lacks", "procname", "inexact", "command_line", "target_commands",
+            "recorder_pid", "sees_all_pids"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:

@@ -26,7 +26,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *marks = filter + strcspn(filter, "\n");
     if (*marks)
         *marks++ = '\0';
-    const struct slice_probe probe = {4, "syscall", "vmlinux", "read", "entry", filter, marks};
+    const struct slice_probe probe = {4,       "syscall",        "vmlinux",     "read",
+                                      "entry", .filter = filter, .marks = marks};
     bool is_covered;
     if (!slice_covers(slicer, &probe, 1, &is_covered, &error) || (!*filter && !is_covered))
         abort();

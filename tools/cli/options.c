@@ -14,6 +14,7 @@ enum {
 
 struct parser {
     const struct cli_command *command;
+    struct cli_arguments *arguments;
     struct cli_list words;
     size_t next;
     bool help, version;
@@ -79,8 +80,11 @@ static bool take(struct parser *parser, const struct cli_option *option, void *s
     }
     if (value && !refuse_lookalike(value, value, error))
         return false;
-    return option->take((char *)settings + option->offset, value, error) ||
-           error_wrap(error, "%s", spelling);
+    if (!option->take((char *)settings + option->offset, value, error))
+        return error_wrap(error, "%s", spelling);
+    const char *item = arena_printf(&parser->arguments->arena, "%s%s%s", spelling, value ? " " : "",
+                                    value ? value : "");
+    return item ? cli_take_list(&parser->arguments->options, item, error) : error_no_memory(error);
 }
 
 static bool parse_long(struct parser *parser, const char *word, struct error *error)
@@ -211,7 +215,7 @@ static int print_about(const struct parser *parser)
 bool cli_parse(const struct cli_command *command, int argc, char **argv,
                struct cli_arguments *arguments, int *status)
 {
-    struct parser parser = {.command = command};
+    struct parser parser = {.command = command, .arguments = arguments};
     struct error error;
     *arguments = (struct cli_arguments){0};
     bool ok = collect_words(argc, argv, &arguments->arena, &parser.words, &error) &&
@@ -227,6 +231,7 @@ bool cli_parse(const struct cli_command *command, int argc, char **argv,
 void cli_arguments_free(struct cli_arguments *arguments)
 {
     VECTOR_FREE(&arguments->operands.values);
+    VECTOR_FREE(&arguments->options.values);
     arena_free(&arguments->arena);
 }
 

@@ -71,10 +71,11 @@ struct cli_command {
     const char *examples; /* lines, or NULL */
 };
 
-/* What was not an option. */
+/* What was not an option, and what was. */
 struct cli_arguments {
     struct cli_list operands;
-    size_t before_dashes; /* how many of them came before "--" */
+    struct cli_list options; /* each as "-x", "-x VALUE" or "--name VALUE", in order */
+    size_t before_dashes;    /* how many of them came before "--" */
     struct arena arena;
 };
 

@@ -6,7 +6,11 @@
 static bool add_source(struct cli_program *program, char flag, const char *value,
                        struct error *error)
 {
-    struct d_source source = {.flag = flag, .name = flag == 's' ? value : "", .text = value};
+    struct d_source source = {.flag = flag,
+                              .name = flag == 's' ? value : "",
+                              .text = value,
+                              .companion = program->companion,
+                              .macro_arguments = program->companion_arguments};
     return VECTOR_PUSH(&program->sources, source) || error_no_memory(error);
 }
 
@@ -78,6 +82,58 @@ struct cli_group cli_program_group(struct cli_program *program)
     return (struct cli_group){"Program", options, COUNT_OF(options), program};
 }
 
+/* The options since the last --also are that program's, but for -q, which is about dtrec too. */
+static bool end_companion(struct cli_program *program, struct error *error)
+{
+    const char **items = program->options.values.items;
+    size_t count = program->options.values.count, kept = program->first_option_count;
+    if (program->companion == 0 || count == kept) {
+        program->first_option_count = count;
+        return true;
+    }
+    struct d_strings own = {
+        arena_copy(&program->arena, items + kept, (count - kept) * sizeof *items), count - kept};
+    if (!own.items)
+        return error_no_memory(error);
+    VECTOR_EACH(source, &program->sources)
+        if (source->companion == program->companion)
+            source->options = own;
+    VECTOR_EACH(option, &own)
+        if (strcmp(*option, "quiet") == 0)
+            items[kept++] = *option;
+    program->options.values.count = program->first_option_count = kept;
+    return true;
+}
+
+bool cli_take_also(void *target, const char *value, struct error *error)
+{
+    (void)value;
+    struct cli_program *program = target;
+    if (!end_companion(program, error))
+        return false;
+    program->companion++;
+    program->companion_arguments = (struct d_strings){0};
+    return program->sources.count > 0 || error_set(error, "a program must come before it");
+}
+
+bool cli_take_also_argument(void *target, const char *value, struct error *error)
+{
+    struct cli_program *program = target;
+    struct d_strings *arguments = &program->companion_arguments;
+    if (program->companion == 0)
+        return error_set(error, "--also must come before it");
+    const char **items = arena_array(&program->arena, arguments->count + 1, sizeof *items);
+    if (!items)
+        return error_no_memory(error);
+    for (size_t i = 0; i <= arguments->count; i++)
+        items[i] = i < arguments->count ? arguments->items[i] : value;
+    *arguments = (struct d_strings){items, arguments->count + 1};
+    VECTOR_EACH(source, &program->sources)
+        if (source->companion == program->companion)
+            source->macro_arguments = *arguments;
+    return true;
+}
+
 static bool read_script(struct d_source *source, struct arena *arena, struct error *error)
 {
     const char *path =
@@ -107,7 +163,7 @@ bool cli_program_load(struct cli_program *program, const struct cli_arguments *a
     VECTOR_EACH(source, &program->sources)
         if (source->flag == 's' && !read_script(source, &program->arena, error))
             return false;
-    return true;
+    return end_companion(program, error);
 }
 
 struct d_request cli_program_request(const struct cli_program *program)

@@ -7,6 +7,7 @@
 #include "dlang/warnings.h"
 #include "record/plan/language.h"
 #include "tools/cli/report.h"
+#include "tools/dtrec/invocation.h"
 
 static bool add_targets(struct job *job, struct error *error)
 {
@@ -27,6 +28,19 @@ static uint32_t target_of(const struct job *job)
     return job->targets.list.count > 0 ? (uint32_t)job->targets.list.items[0].pid : 0;
 }
 
+/* Without the programs of --also, it compiles just as it will when the capture is replayed. */
+static bool compile_first(struct job *job, struct d_request request, struct error *error)
+{
+    size_t count = 0;
+    while (count < request.source_count && request.sources[count].companion == 0)
+        count++;
+    bool is_alone = count == request.source_count;
+    request.source_count = count;
+    request.notes = (struct notes){0};
+    job->first_program = is_alone ? job->program : d_compile(&request, error);
+    return job->first_program != NULL;
+}
+
 static bool compile(struct job *job, struct error *error)
 {
     struct d_request request = cli_program_request(&job->settings->program);
@@ -34,7 +48,8 @@ static bool compile(struct job *job, struct error *error)
     request.catalog = registry_as_catalog(job->registry);
     request.notes = job->notes;
     job->program = d_compile(&request, error);
-    if (!job->program || !selection_open(&job->selection, job->program, job->registry, error))
+    if (!job->program || !compile_first(job, request, error) ||
+        !selection_open(&job->selection, job->program, job->registry, error))
         return false;
     job->scope.is_by_file = job->program->options.values[D_OPTION_BYFILE];
     if (!job->program->options.values[D_OPTION_QUIET])
@@ -72,6 +87,8 @@ void job_close(struct job *job)
     early_rings_close(&job->early_rings);
     if (job->plan)
         plan_close(job->plan);
+    if (job->first_program != job->program)
+        d_program_free(job->first_program);
     if (job->program)
         d_program_free(job->program);
     selection_close(&job->selection);
@@ -122,7 +139,9 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
     VECTOR_EACH(option, &settings->targets.list)
         if (option->letter == 'c' && !info->command)
             info->command = option->text;
-    return describe_sources(job->program, info, arena) || error_no_memory(error);
+    return (describe_sources(job->first_program, info, arena) &&
+            invocation_describe(job, info, arena)) ||
+           error_no_memory(error);
 }
 
 static bool perform(struct job *job, int *status, struct error *error)

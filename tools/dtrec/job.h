@@ -15,7 +15,8 @@ struct job {
     struct scope_options scope;
     struct early_rings early_rings;
     struct registry *registry;
-    struct d_program *program; /* NULL for -l with no program */
+    struct d_program *program;       /* NULL for -l with no program */
+    struct d_program *first_program; /* the part of it before any --also, which is run */
     struct selection selection;
     struct plan *plan; /* NULL for -l */
     bool is_in_use;    /* by a thread that is stuck, so it must not be freed */

@@ -70,7 +70,7 @@ static bool start(struct session *session, struct error *error)
     if (!catch_signals(session, error) ||
         !(session->guard = guard_open(&settings->guard, settings->output.path, error)) ||
         !(session->recorder = recorder_open(&options, error)) ||
-        !(session->output = output_open(&settings->output, job->program, job->notes, error)))
+        !(session->output = output_open(&settings->output, job->first_program, job->notes, error)))
         return false;
     output_use_census(session->output, recorder_census(session->recorder));
     struct arena arena = {0};

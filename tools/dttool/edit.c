@@ -15,10 +15,10 @@ struct settings {
     struct pid_list {
         VECTOR(uint32_t) pids;
     } pids, trees;
-    struct cli_list execnames, probes;
+    struct cli_list execnames, procnames, probes;
 
     struct cli_list kept;
-    const char *key_file;
+    const char *key_file, *table;
 };
 
 struct editor {
@@ -60,6 +60,7 @@ static int run(const struct cli_command *command, struct editor editor, struct s
     VECTOR_FREE(&settings->pids.pids);
     VECTOR_FREE(&settings->trees.pids);
     VECTOR_FREE(&settings->execnames.values);
+    VECTOR_FREE(&settings->procnames.values);
     VECTOR_FREE(&settings->probes.values);
     VECTOR_FREE(&settings->kept.values);
     return status;
@@ -108,6 +109,8 @@ static const struct cli_option cut_options[] = {
     {'p', "pid", "PID", "this process", take_pid, offsetof(struct settings, pids)},
     {0, "tree", "PID", "this process and its descendants", take_pid,
      offsetof(struct settings, trees)},
+    {0, "process", "NAME", "processes while they have this name; * and ? match",
+     CLI_LIST(struct settings, procnames)},
     {0, "execname", "NAME", "threads while they have this name; * and ? match",
      CLI_LIST(struct settings, execnames)},
     {'n', "probe", "PROBE", "the probes that match, as in syscall::read:entry",
@@ -118,7 +121,7 @@ static bool check_cut(const struct settings *settings, struct error *error)
 {
     return settings->from.kind || settings->to.kind || settings->pids.pids.count ||
            settings->trees.pids.count || settings->execnames.values.count ||
-           settings->probes.values.count ||
+           settings->procnames.values.count || settings->probes.values.count ||
            error_set(error, "say what to keep: a time, a process or a probe");
 }
 
@@ -130,6 +133,7 @@ static bool cut(struct edit_job *job, const struct settings *settings, struct er
         .pids = {settings->pids.pids.items, settings->pids.pids.count},
         .trees = {settings->trees.pids.items, settings->trees.pids.count},
         .execnames = strings_of(&settings->execnames),
+        .procnames = strings_of(&settings->procnames),
         .probes = strings_of(&settings->probes),
     };
     return edit_cut(job, &selection, error);
@@ -149,7 +153,7 @@ int dttool_cut(int argc, char **argv)
         .groups = groups,
         .group_count = COUNT_OF(groups),
         .examples = "dttool cut --from 03:12 --to 03:13 night/ -o incident.dtr\n"
-                    "dttool cut --execname postgres --probe 'syscall::*write*:' all.dtr -o db.dtr",
+                    "dttool cut --process postgres --probe 'syscall::*write*:' all.dtr -o db.dtr",
     };
     return run(&command, (struct editor){check_cut, cut}, &settings, argc, argv);
 }
@@ -181,12 +185,40 @@ static const struct cli_option redact_options[] = {
      CLI_LIST(struct settings, kept)},
     {0, "key-file", "FILE", "make the same tokens as any other run with this secret file",
      CLI_TEXT(struct settings, key_file)},
+    {0, "table", "FILE", "write what each token stands for; keep this file to yourself",
+     CLI_TEXT(struct settings, table)},
 };
+
+static bool check_table(const struct edit_job *job, const struct settings *settings,
+                        struct error *error)
+{
+    bool is_taken = strcmp(settings->table, settings->destination.path) == 0 ||
+                    cli_same_file(settings->table, settings->destination.path) ||
+                    (settings->key_file && cli_same_file(settings->table, settings->key_file));
+    VECTOR_EACH(input, &job->inputs)
+        is_taken |= cli_same_file(settings->table, *input);
+    return !is_taken ||
+           error_set(error, "--table needs a file of its own, not %s", settings->table);
+}
 
 static bool redact(struct edit_job *job, const struct settings *settings, struct error *error)
 {
-    const struct edit_redaction redaction = {strings_of(&settings->kept), settings->key_file};
-    return edit_redact(job, &redaction, error);
+    struct edit_redaction redaction = {strings_of(&settings->kept), settings->key_file, NULL};
+    if (!settings->table)
+        return edit_redact(job, &redaction, error);
+    struct buffer text = {0};
+    struct cli_output table = {0};
+    struct capture_sink sink = capture_sink_for_fd(&table.fd);
+    unsigned flags = CLI_OUTPUT_ATOMIC | (settings->destination.force ? CLI_OUTPUT_FORCE : 0);
+    redaction.table = &text;
+    bool ok = check_table(job, settings, error) &&
+              cli_output_open(&table, settings->table, flags, error) &&
+              edit_redact(job, &redaction, error) &&
+              sink.write(sink.context, text.data, text.size, error) &&
+              cli_output_commit(&table, error);
+    cli_output_close(&table);
+    buffer_free(&text);
+    return ok;
 }
 
 int dttool_redact(int argc, char **argv)

@@ -49,7 +49,7 @@ enum step_kind {
 
     /* Lookups in the segment and in `names`. Those that take an id give 0 for one that is none. */
     STEP_THREAD_NUMBER, /* a thread id; `immediate` is an enum d_builtin_variable */
-    STEP_THREAD_TEXT,   /* likewise; 0 if it was not taken */
+    STEP_THREAD_TEXT,   /* likewise; 0 if it was not taken, or is in doubt */
     STEP_BLOB,          /* a blob id: at most `immediate` characters */
     STEP_BLOB_LACKS,    /* a blob id: whether the capture has fewer of those than there were */
     STEP_STACK,         /* a stack id: at most `immediate` frames */

@@ -1,6 +1,7 @@
 #include "analyze/columnar/plan/lower.h"
 
 #include "analyze/aggregate/table.h"
+#include "analyze/engine/storage/threads.h"
 
 uint32_t lower_obstacle(struct lowering *lowering, const struct d_node *node, const char *what)
 {
@@ -183,12 +184,28 @@ static uint32_t compare(struct graph *graph, enum d_operator operation, const st
     return operation == D_OP_LESS || operation == D_OP_GREATER ? less : graph_not(graph, less);
 }
 
+/* The ordered engine counts the threads that a test of execname sets apart from their process. */
+static void check_thread_name(struct lowering *lowering, uint32_t execname, uint32_t name)
+{
+    struct graph *graph = &lowering->graph;
+    uint32_t procname = graph_add(graph, STEP_THREAD_TEXT, D_VAR_PROCNAME,
+                                  graph_leaf(graph, STEP_THREAD, 0), STEP_ZERO, STEP_ZERO);
+    lower_fault(lowering,
+                graph_binary(graph, STEP_AND, graph_binary(graph, STEP_EQUAL, procname, name),
+                             graph_binary(graph, STEP_NOT_EQUAL, execname, name)));
+}
+
 static uint32_t lower_binary(struct lowering *lowering, const struct d_node *node)
 {
     const struct d_type *type = node->children[0]->type;
     uint32_t left = lower_value(lowering, node->children[0]);
     uint32_t right = lower_value(lowering, node->children[1]);
 
+    const struct d_node *name = thread_name_tested(lowering->plan->program, node);
+    if (name == node->children[0])
+        check_thread_name(lowering, right, left);
+    else if (name)
+        check_thread_name(lowering, left, right);
     if (node->operation >= D_OP_EQUAL)
         return compare(&lowering->graph, node->operation, type, left, right);
     return calculate(lowering, node->operation, type, left, right);

@@ -2,7 +2,9 @@
 #include "analyze/columnar/run/worker.h"
 
 #include "analyze/engine/share.h"
+#include "analyze/engine/storage/threads.h"
 #include "base/hash.h"
+#include "format/lacks.h"
 
 enum {
     MEMO_COUNT = 4096
@@ -43,11 +45,13 @@ static uint64_t thread_number(struct lookups *lookups, const struct step *step, 
     return engine_thread_number(&lookups->segment->threads[in[0]], step->immediate);
 }
 
-static uint64_t thread_text(struct lookups *lookups, const struct step *step, const uint64_t *in)
+static uint64_t text_of_thread(struct lookups *lookups, const struct step *step, const uint64_t *in)
 {
-    struct span text = engine_thread_text(&lookups->segment->threads[in[0]], step->immediate);
+    const struct capture_thread *thread = &lookups->segment->threads[in[0]];
+    struct span text = engine_thread_text(thread, step->immediate);
 
-    if (!text.bytes)
+    if (!text.bytes ||
+        thread_text_doubt(thread, thread_facts[step->immediate], lookups->string_size))
         return 0;
     return made(lookups, names_add_text(lookups->names, text.bytes,
                                         MIN_OF(text.size, lookups->string_size)));
@@ -64,7 +68,7 @@ static uint64_t blob_lacks(struct lookups *lookups, const struct step *step, con
 {
     const struct capture_blob *blobs = lookups->segment->blobs;
 
-    return in[0] < FACT_FIRST_ID || (blobs[in[0]].truncated && blobs[in[0]].size < step->immediate);
+    return in[0] < FACT_FIRST_ID || capture_blob_is_short(&blobs[in[0]], step->immediate);
 }
 
 static uint64_t stack(struct lookups *lookups, const struct step *step, const uint64_t *in)
@@ -135,7 +139,7 @@ static inline uint64_t recall(struct lookups *lookups, const struct step *step, 
 static uint64_t recalled_thread_text(struct lookups *lookups, const struct step *step,
                                      const uint64_t *in)
 {
-    return recall(lookups, step, in, thread_text);
+    return recall(lookups, step, in, text_of_thread);
 }
 
 static uint64_t recalled_subroutine(struct lookups *lookups, const struct step *step,

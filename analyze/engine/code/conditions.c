@@ -52,11 +52,25 @@ static op_function *order_of(const struct d_type *type)
     return type->is_signed ? run_if_less_signed : run_if_less;
 }
 
+/* Counts a test of execname against `left` that fails only because the thread has its own name. */
+static const struct op *run_check_thread_name(struct engine *engine, const struct op *op)
+{
+    const uint64_t *facts = engine->now.thread->facts;
+    if (UNLIKELY(facts[THREAD_EXECNAME] != facts[THREAD_PROCNAME]) &&
+        facts[THREAD_PROCNAME] == *op->left && *op->left != 0)
+        fault_count_doubt(engine, op, DOUBT_OTHER_THREAD);
+    return op + 1;
+}
+
 static void branch_on_comparison(struct builder *builder, const struct d_node *node, bool when,
                                  struct label *label)
 {
     struct operand left = compile_value_before(builder, node->children[0], node->children[1]);
     struct operand right = compile_value(builder, node->children[1]);
+    const struct d_node *name = thread_name_tested(builder->engine->program, node);
+    if (name)
+        builder_emit(builder, (struct op){.run = run_check_thread_name,
+                                          .left = name == node->children[0] ? left.at : right.at});
     bool is_swapped = comparisons[node->operation].is_swapped;
     op_function *run =
         comparisons[node->operation].is_order ? order_of(node->children[0]->type) : run_if_equal;

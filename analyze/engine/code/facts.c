@@ -28,6 +28,8 @@ static const struct op *run_optional_thread_fact(struct engine *engine, const st
     uint64_t word = engine->now.thread->facts[*op->left];
     if (word == 0)
         return op_next_if(fault_not_taken(engine, op->data), engine, op);
+    if (UNLIKELY(engine->now.thread->doubts[*op->left]))
+        fault_count_doubt(engine, op, engine->now.thread->doubts[*op->left]);
     *op->result = word;
     return op + 1;
 }

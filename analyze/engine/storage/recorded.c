@@ -2,6 +2,7 @@
 
 #include "analyze/binding.h"
 #include "analyze/engine/probes.h"
+#include "format/lacks.h"
 
 /* Nothing is ever mapped below this, so reading there needs no recording to fail. */
 #define NULL_PAGE_END 4096
@@ -152,7 +153,9 @@ bool recorded_field_string(struct engine *engine, const struct op *op, uint32_t 
     if (id == FACT_UNREADABLE)
         return fault_raise(engine, FAULT_BAD_ADDRESS, 0);
     const struct capture_blob *blob = &engine->segment->blobs[id];
-    if (blob->truncated && blob->size < engine->string_size)
+    if (blob->truncated && capture_path_is_cut(blob->bytes))
+        fault_count_doubt(engine, op, DOUBT_LONG_PATH);
+    else if (capture_blob_is_short(blob, engine->string_size))
         fault_count_truncation(engine, op);
     return blob_string(engine, id, engine->string_size, result);
 }

@@ -4,6 +4,8 @@
 
 #include "analyze/engine/fault.h"
 #include "analyze/engine/subroutines/container.h"
+#include "dlang/program.h"
+#include "format/lacks.h"
 #include "format/thread.h"
 
 #define FACT_OF_VARIABLE(id, ...) [D_VAR_##id] = THREAD_##id,
@@ -39,6 +41,36 @@ struct span thread_text(const struct capture_thread *thread, enum thread_fact fa
     struct span container = container_of_cgroup(span_of(thread->cgroup));
     bool is_global = fact == THREAD_ZONENAME && container.bytes && container.size == 0;
     return is_global ? span_of("global") : container;
+}
+
+enum engine_doubt thread_text_doubt(const struct capture_thread *thread, enum thread_fact fact,
+                                    size_t most)
+{
+    const struct thread_member *member = &thread_members[fact];
+    const char *text =
+        member->form == THREAD_FORM_OPTIONAL ? capture_thread_text(thread, fact) : NULL;
+    if (!text)
+        return DOUBT_NONE;
+    if (fact == THREAD_PROCNAME && thread->inexact & INEXACT_PROCNAME)
+        return DOUBT_PROCESS_NAME;
+    if (fact == THREAD_PSARGS && thread->inexact & INEXACT_PSARGS && strlen(text) < most)
+        return DOUBT_COMMAND_LINE;
+    return member->secret == SECRET_PATH && capture_path_is_cut(text) ? DOUBT_LONG_PATH
+                                                                      : DOUBT_NONE;
+}
+
+const struct d_node *thread_name_tested(const struct d_program *program, const struct d_node *node)
+{
+    if (program->options.is_set[D_OPTION_EXECNAME] ||
+        (node->operation != D_OP_EQUAL && node->operation != D_OP_NOT_EQUAL))
+        return NULL;
+    for (int side = 0; side < 2; side++) {
+        const struct d_node *name = node->children[side], *other = node->children[!side];
+        if (name->kind == D_NODE_BUILTIN && name->builtin == D_VAR_EXECNAME &&
+            (other->kind == D_NODE_STRING || other->kind == D_NODE_VARIABLE))
+            return other;
+    }
+    return NULL;
 }
 
 static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
@@ -140,6 +172,8 @@ struct thread_state *thread_states_meet(struct engine *engine, uint32_t id)
         return NULL;
     }
     state->id = id;
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+        state->doubts[fact] = (uint8_t)thread_text_doubt(thread, fact, engine->string_size);
     threads->by_id.items[id] = state;
     return set_facts(engine, state->facts, thread) ? state : NULL;
 }

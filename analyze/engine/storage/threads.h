@@ -6,6 +6,7 @@
 #ifndef ANALYZE_ENGINE_STORAGE_THREADS_H
 #define ANALYZE_ENGINE_STORAGE_THREADS_H
 
+#include "analyze/engine/engine.h"
 #include "analyze/engine/storage/table.h"
 #include "analyze/engine/subroutines/span.h"
 #include "analyze/names/names.h"
@@ -40,6 +41,7 @@ struct thread_locals {
 struct thread_state {
     struct thread_locals *locals;
     uint32_t id;                       /* 0 for the analyzer's own thread */
+    uint8_t doubts[THREAD_FACT_COUNT]; /* an enum engine_doubt for each text */
     uint64_t facts[THREAD_FACT_COUNT]; /* a text is a word from `names`, or 0 if not taken */
 };
 
@@ -59,6 +61,16 @@ struct threads {
 extern const enum thread_fact thread_facts[D_VAR_COUNT];
 
 struct span thread_text(const struct capture_thread *thread, enum thread_fact fact);
+
+/* Why the first `most` bytes of that text may be wrong, or DOUBT_NONE. */
+enum engine_doubt thread_text_doubt(const struct capture_thread *thread, enum thread_fact fact,
+                                    size_t most);
+
+/*
+ * If the node tests execname for equality, and the program has not said whether it means threads or
+ * processes, the operand that it is compared with. Otherwise NULL.
+ */
+const struct d_node *thread_name_tested(const struct d_program *program, const struct d_node *node);
 
 /* Each use, which gives NULL when memory runs out, is ended by a release. */
 struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation);

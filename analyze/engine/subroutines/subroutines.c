@@ -362,6 +362,8 @@ static bool call_progenyof(struct call *call)
     if (capture_lacks(call->engine->setup.info, LACKS_THREAD_STATE) &&
         capture_lacks_ancestors(thread))
         return fault_not_taken(call->engine, "ancestry");
+    if (capture_ancestors_are_cut(thread))
+        return fault_not_taken(call->engine, "distant ancestry");
     return give(call, 0);
 }
 

@@ -25,7 +25,8 @@ static const char *plural(size_t count)
 void honesty_note(struct honesty *honesty, struct buffer *text, bool advise)
 {
     const struct notes *notes = honesty->notes;
-    if (advise && honesty->catalog->record_command && !honesty->is_own)
+    if (advise && honesty->catalog->record_command && !honesty->is_own &&
+        !catalog_explain_unrecordable(honesty->catalog, "\n", text))
         buffer_printf(text, "\nto record all of it: %s", honesty->catalog->record_command);
     if (notes->write)
         notes->write(notes->context, buffer_text(text));
@@ -115,14 +116,40 @@ static void add_others(struct buffer *text, size_t count, const char *noun)
         buffer_printf(text, " (and %zu more %s%s)", count - 1, noun, plural(count - 1));
 }
 
+/* Whether `words` stand in the text as a description does, and not inside a longer one. */
+static bool has_words(const char *text, const char *words, size_t size)
+{
+    for (const char *at = text; size > 0 && (at = memmem(at, strlen(at), words, size)); at++)
+        if ((at == text || strchr(" \t\n,}", at[-1])) && strchr(" \t\r\n,/{", at[size]))
+            return true;
+    return false;
+}
+
+/* Whether the recording had this very description, and so took all that the machine had for it. */
+static bool was_asked_for(const struct honesty *honesty, const struct d_description *description)
+{
+    const struct capture_info *info = honesty->catalog->info;
+    const struct d_location *where = &description->where;
+    const char *words = where->text->text + where->offset;
+    if (honesty->is_own || memchr(words, '$', where->length))
+        return honesty->is_own;
+    for (size_t i = 0; i < info->source_count; i++)
+        if (has_words(info->sources[i].text, words, where->length))
+            return true;
+    return false;
+}
+
 static bool find_unmatched(const struct honesty *honesty, struct buffer *text, struct error *error)
 {
     (void)error;
     size_t count = 0;
     EACH_DESCRIPTION(description, honesty->program) {
         struct catalog_tally tally = catalog_tally(honesty->catalog, description);
-        if (tally.builtin + tally.recorded == 0 && !is_optional(honesty, description) &&
-            count++ == 0)
+        bool had_none =
+            tally.passed_over == 0 && (was_asked_for(honesty, description) ||
+                                       honesty_machine_lacked(honesty->catalog, description));
+        if (tally.builtin + tally.recorded == 0 && !had_none &&
+            !is_optional(honesty, description) && count++ == 0)
             buffer_printf(text, "no recorded probe matches %s", description->text);
     }
     add_others(text, count, "description");
@@ -138,6 +165,22 @@ static bool find_partial(const struct honesty *honesty, struct buffer *text, str
         if (tally.builtin + tally.recorded > 0 && tally.passed_over > 0 && count++ == 0)
             buffer_printf(text, "the capture holds only %zu of the %zu probes that match %s",
                           tally.recorded, tally.recorded + tally.passed_over, description->text);
+    }
+    add_others(text, count, "description");
+    return true;
+}
+
+static bool find_absent_provider(const struct honesty *honesty, struct buffer *text,
+                                 struct error *error)
+{
+    (void)error;
+    size_t count = 0;
+    EACH_DESCRIPTION(description, honesty->program) {
+        const char *provider = honesty_absent_provider(honesty->catalog, description);
+        if (provider && catalog_tally(honesty->catalog, description).recorded > 0 &&
+            !was_asked_for(honesty, description) && count++ == 0)
+            buffer_printf(text, "%s also matches probes of the %s provider, which was not recorded",
+                          description->text, provider);
     }
     add_others(text, count, "description");
     return true;
@@ -254,14 +297,49 @@ static bool find_other_processes(const struct honesty *honesty, struct buffer *t
     return true;
 }
 
+/* Whether the probe fires only in a thread that does its own work, never in an interrupt. */
+static bool fires_in_own_thread(const struct capture_probe *probe)
+{
+    return capture_probe_is(probe, PROBE_IS_SYSTEM_CALL) || probe_is_in_process(probe->provider) ||
+           strcmp(probe->provider, "fsinfo") == 0;
+}
+
+/* The same, or else it does not fire outside the scope. */
+static bool fires_in_scope(const struct capture_probe *probe)
+{
+    return fires_in_own_thread(probe) || capture_probe_is(probe, PROBE_IS_TIMED) ||
+           capture_probe_is(probe, PROBE_IS_ON_CPU) || strcmp(probe->name, "off-cpu") == 0 ||
+           strcmp(probe->provider, "cpc") == 0;
+}
+
+/* Pid 0 is the idle task's, and that of any process outside the recorder's pid namespace. */
+static enum slice_pid_zero pid_zero_at(const struct capture_info *info,
+                                       const struct capture_probe *probe)
+{
+    if (strcmp(info->scope, "--tree") == 0 && fires_in_scope(probe))
+        return PID_ZERO_IS_NOBODY;
+    if (!info->sees_all_pids)
+        return PID_ZERO_IS_ANYBODY;
+    bool is_scoped = info->scope[0] && strcmp(info->scope, "--cgroup /") != 0;
+    if (fires_in_own_thread(probe) || (is_scoped && fires_in_scope(probe)))
+        return PID_ZERO_IS_NOBODY;
+    if (is_scoped)
+        return PID_ZERO_IS_ANYBODY;
+    return capture_probe_is(probe, PROBE_IS_TIMED) ? PID_ZERO_IS_IDLE_SAMPLE : PID_ZERO_IS_IDLE;
+}
+
 static bool prove_covered(const struct honesty *honesty, bool *covered, struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
     struct slice_probe *probes = calloc(count + 1, sizeof *probes);
     if (!probes)
         return error_no_memory(error);
-    for (uint32_t i = 0; i < count; i++)
-        probes[i] = engine_slice_probe(catalog_probe(honesty->catalog, i));
+    for (uint32_t i = 0; i < count; i++) {
+        const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
+        probes[i] = engine_slice_probe(probe);
+        probes[i].pid_zero = pid_zero_at(honesty->catalog->info, probe);
+        probes[i].absent_pid = fires_in_scope(probe) ? honesty->catalog->info->recorder_pid : 0;
+    }
     struct slicer *slicer = slicer_open(honesty->program, error);
     bool ok = slicer && slice_covers(slicer, probes, count, covered, error);
     if (slicer)
@@ -350,13 +428,10 @@ static const struct cause {
     cause_finder *find;
     bool needs_all_probes, can_be_recorded;
 } causes[] = {
-    {find_cut, false, false},
-    {find_merge, false, false},
-    {find_late, false, false},
-    {find_unmatched, true, true},
-    {find_partial, false, true},
-    {find_unrequested, false, true},
-    {find_other_processes, false, true},
+    {find_cut, false, false},        {find_merge, false, false},
+    {find_late, false, false},       {find_unmatched, true, true},
+    {find_partial, false, true},     {find_absent_provider, true, true},
+    {find_unrequested, false, true}, {find_other_processes, false, true},
     {find_filter, false, true},
 };
 

@@ -13,6 +13,7 @@
 #include "base/glob.h"
 #include "base/map.h"
 #include "base/probe_names.h"
+#include "dlang/warnings.h"
 
 struct lack {
     struct slice_need need;
@@ -239,15 +240,52 @@ static const char *lasting_cause(const struct honesty *honesty, const struct eng
         return NULL;
     if (strcmp(fact, "ppid") == 0 || strcmp(fact, "ancestry") == 0)
         return "perf knows a parent only if it saw the fork, or ran with -a";
-    if (strcmp(fact, "procname") == 0)
-        return "this capture has a process's name only from the events of its main thread; "
-               "execname is the thread's";
+    if (strcmp(fact, "distant ancestry") == 0)
+        return "a capture lists 32 ancestors of a process; to follow more, record with --tree";
     if (capture_probe_is(counts->missing_probe, PROBE_IS_ON_CPU) && glob_matches("*stack", fact))
         return "a thread has no stack there until an off-cpu has recorded one";
     if (honesty->catalog->info->scope[0] &&
         (glob_matches("*->pr_fname", fact) || glob_matches("*->pr_psargs", fact)))
         return "a process outside the recording's scope is known only by its pr_pid";
     return NULL;
+}
+
+static void note_doubts(struct honesty *honesty, const struct d_clause *clause,
+                        const struct engine_counts *counts, struct buffer *text)
+{
+    static const struct {
+        const char *noun, *fault;
+    } wordings[] = {
+        [DOUBT_COMMAND_LINE] = {"command line", " cut short by the recording, which keeps 1 KiB "
+                                                "or its strsize, and at most 16 KiB"},
+        [DOUBT_LONG_PATH] = {"path", " longer than 4 KiB, with \"...\" in place of the beginning"},
+        [DOUBT_PROCESS_NAME] = {"thread name", " in place of the process's, which this capture "
+                                               "has only where its main thread has events"},
+    };
+    bool has_room = honesty->program->options.values[D_OPTION_STRSIZE] <= CAPTURE_MAX_PSARGS;
+    for (enum engine_doubt doubt = DOUBT_NONE + 1; doubt < COUNT_OF(wordings); doubt++) {
+        if (counts->doubts[doubt] == 0)
+            continue;
+        begin_count(text, clause, counts->doubts[doubt], wordings[doubt].noun);
+        buffer_add_string(text, wordings[doubt].fault);
+        honesty_note(honesty, text,
+                     doubt == DOUBT_PROCESS_NAME || (doubt == DOUBT_COMMAND_LINE && has_room));
+        honesty->is_incomplete = true;
+    }
+}
+
+/* The capture's own program printed what it would have live, so for that this is only a note. */
+static void note_other_threads(struct honesty *honesty, const struct d_clause *clause,
+                               const struct engine_counts *counts, struct buffer *text)
+{
+    if (counts->doubts[DOUBT_OTHER_THREAD] == 0 || honesty->has_noted_threads ||
+        (honesty->is_live && counts->was_filtered_by_name))
+        return;
+    d_location_describe(clause->where, text);
+    buffer_printf(text, ": " D_OTHER_THREADS_FORMAT, counts->process_name, counts->thread_name);
+    honesty_note(honesty, text, false);
+    honesty->has_noted_threads = true;
+    honesty->is_incomplete |= !honesty->is_own;
 }
 
 static void note_clause(struct honesty *honesty, const struct d_clause *clause,
@@ -268,6 +306,8 @@ static void note_clause(struct honesty *honesty, const struct d_clause *clause,
         buffer_add_string(text, " cut short by the recording, which had a smaller strsize");
         honesty_note(honesty, text, true);
     }
+    note_doubts(honesty, clause, counts, text);
+    note_other_threads(honesty, clause, counts, text);
     if (counts->cut_stacks > 0) {
         begin_count(text, clause, counts->cut_stacks, "stack");
         buffer_add_string(text, " cut short by the recording, which took fewer frames");

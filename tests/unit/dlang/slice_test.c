@@ -29,8 +29,9 @@ static void store(const char *text, struct stored *stored)
     struct error error;
     struct d_program *program = compile(text);
     struct slicer *slicer = slicer_open(program, &error);
-    *stored = (struct stored){.probes = {{4, "syscall", "vmlinux", "read", "entry", "", ""},
-                                         {5, "syscall", "vmlinux", "read", "return", "", ""}}};
+    *stored = (struct stored){
+        .probes = {{4, "syscall", "vmlinux", "read", "entry", .filter = "", .marks = ""},
+                   {5, "syscall", "vmlinux", "read", "return", .filter = "", .marks = ""}}};
     for (int i = 0; i < PROBE_COUNT; i++) {
         struct slice slice;
         struct slice_filter filter;
@@ -180,8 +181,9 @@ UNIT(text_that_cannot_be_read_proves_nothing)
         {"", "self->t = 1; t"},
         {"", ""},
     };
-    struct slice_probe probes[] = {{4, "syscall", "", "read", "entry", "", "self->t = 1;"},
-                                   {5, "syscall", "", "read", "return", "self->t", ""}};
+    struct slice_probe probes[] = {
+        {4, "syscall", "", "read", "entry", .filter = "", .marks = "self->t = 1;"},
+        {5, "syscall", "", "read", "return", .filter = "self->t", .marks = ""}};
     assert_true(is_covered(SET("pid == 7") USE, probes));
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         probes[ENTRY].filter = cases[i][0];
