@@ -2,6 +2,9 @@
  * Kernel code keeps its offsets, which any copy of that kernel would tell, and each of its files
  * moves to a base that the key decides. So sym() and func() still work, and the layout is hidden.
  */
+#include <ctype.h>
+
+#include "base/glob.h"
 #include "edit/redact/redactor.h"
 #include "format/probes.h"
 #include "format/thread.h"
@@ -72,18 +75,61 @@ void redact_frame(struct redactor *redactor, struct capture_frame *frame)
         frame->offset = redact_kernel_address(redactor, frame->offset);
 }
 
+/*
+ * How runtimes name generated code. Each pattern says which names it is for, and how the part that
+ * stays is found: it runs from the start to the first `end` after `skip` bytes. The rest names a
+ * script, or quotes a regular expression. The first row that matches counts.
+ */
+static const struct jit_naming {
+    const char *pattern;
+    size_t skip;
+    char end;
+} jit_namings[] = {
+    {"RegExp*", 0, ':'},
+    {"JS:*", 0, ' '},
+    {"LazyCompile:*", 0, ' '},
+    {"Function:*", 0, ' '},
+    {"Script:*", 0, ' '},
+    {"Eval:*", 0, ' '},
+    {"InterpretedFunction:*", 0, ' '},
+    {"Builtin:*", 0, ' '},
+    {"BytecodeHandler:*", 0, ' '},
+    {"py::*", 4, ':'},
+};
+
+/* A name such as "hot_loop", or a JVM's "void com.example.App.run(int)", has no file in it. */
+static bool is_only_a_function(const char *name)
+{
+    bool is_signature = glob_matches("* *(*)", name);
+    for (; *name; name++)
+        if (!isalnum((unsigned char)*name) && !strchr(is_signature ? "_$<>.,[]() " : "_$<>", *name))
+            return false;
+    return true;
+}
+
+/* How many bytes at the start of a JIT's name are the function's. An unknown form keeps none. */
+static size_t function_size(const char *name)
+{
+    for (const struct jit_naming *row = jit_namings; row < jit_namings + COUNT_OF(jit_namings);
+         row++) {
+        if (!glob_matches(row->pattern, name))
+            continue;
+        size_t size = row->skip + strcspn(name + row->skip, (char[]){row->end, '/', '\0'});
+        return size + (name[size] == row->end);
+    }
+    return is_only_a_function(name) ? strlen(name) : 0;
+}
+
 void redact_symbol(struct redactor *redactor, const struct capture_segment *segment,
                    struct capture_symbol *symbol)
 {
     symbol->offset = hide_offset(redactor, symbol->offset);
-    /* A JIT compiler names a function after the path of its source. */
-    const char *path = strchr(symbol->name, '/');
-    if (segment->files[symbol->file].kind != FILE_JIT || !path)
+    if (segment->files[symbol->file].kind != FILE_JIT)
         return;
-    while (path > symbol->name && path[-1] != ' ')
-        path--;
-    buffer_add(&redactor->text, symbol->name, (size_t)(path - symbol->name));
-    redactor_add_tokens(redactor, &redactor->text, path, strlen(path));
+    size_t size = function_size(symbol->name);
+    buffer_add(&redactor->text, symbol->name, size);
+    redactor_add_tokens(redactor, &redactor->text, symbol->name + size,
+                        strlen(symbol->name + size));
     symbol->name = redactor_keep_result(redactor, &redactor->text);
 }
 

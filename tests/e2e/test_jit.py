@@ -60,3 +60,18 @@ def test_node(record, dtanalyze, tmp_path):
     stacks = parse(dtanalyze("-q", capture).stdout)
     assert share(stacks, "fibonacci") > 0.6
     assert share(stacks, INCOMPLETE) < 0.05
+
+
+def test_redaction_leaves_only_the_names_of_functions(record, dttool, dtanalyze, workload,
+                                                      tmp_path):
+    starts = {"JS:*hot secret.js:1": "JS:*hot ", "RegExp:(secret)+ x": "RegExp:",
+              "py::work:secret.py": "py::work:", "TRACE_1::secret.lua:3": "",
+              "void a.App.run(int)": "void a.App.run(int)"}
+    command = command_line([workload("generated_code"), *starts]) + f" > {tmp_path}/path"
+    capture = record(AT_GETPPID, ["sh", "-ec", f"exec {command}"])
+    Path((tmp_path / "path").read_text().strip()).unlink()
+    dttool("redact", capture, "-o", tmp_path / "copy.dtr")
+    before, after = (dtanalyze("-q", path).stdout for path in (capture, tmp_path / "copy.dtr"))
+    assert "secret" not in after
+    for name, start in starts.items():
+        assert name in before and "`" + start + ("" if start == name else "r_") in after

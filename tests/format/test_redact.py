@@ -104,8 +104,8 @@ def test_a_path_from_the_entry_is_redacted_at_a_return_with_tokens_of_its_own(
     assert "is redacted" in dtanalyze("-qn", program, copy, status=1).stderr
 
 
-def test_a_default_for_redacted_data_is_no_error(redacted, dtanalyze):
-    program = """BEGIN { last = "none"; }
+def test_redacted_data_can_be_compared_with_its_like(redacted, dtanalyze):
+    program = """BEGIN { last = ""; }
         syscall::openat:entry /execname != last/ { last = execname; @ = count(); }"""
     assert int(dtanalyze("-qn", program, redacted).stdout) > 0
 
@@ -218,3 +218,42 @@ def test_tokens_repeat_only_with_a_key_file(dttool, tmp_path):
     assert "could be guessed" in refused.stderr
     key.write_bytes(bytes(range(32)))
     assert host("--key-file", key) == host("--key-file", key) != host() != host()
+
+
+@pytest.mark.parametrize("program", [
+    'syscall::openat:entry /execname == strjoin("c", "at")/ {}',
+    'syscall::openat:entry /execname == (arg0 ? "cat" : "dog")/ {}',
+    'syscall::openat:entry /execname == lltostr(7)/ {}',
+    'syscall::openat:entry /execname == probefunc/ {}',
+    'BEGIN { a = "cat"; b = a; } syscall::openat:entry /execname == b/ {}',
+    'BEGIN { a = "cat"; } syscall::openat:entry /execname != a/ { a = execname; }',
+    'BEGIN { a = tolower("CAT"); wanted[a] = 1; } syscall::openat:entry /wanted[execname]/ {}',
+    'char a[2]; BEGIN { a[0] = 99; } syscall::openat:entry /execname == stringof(a)/ {}',
+    'BEGIN { a = "ca"; } syscall::openat:entry /strstr(execname, toupper(a)) != NULL/ {}',
+    'syscall::openat:entry /substr(basename(copyinstr(arg1)), 0, 6) == "readme"/ {}',
+    'syscall::openat:entry /execname < "readme"/ {}',
+])
+def test_computed_text_cannot_be_compared_either(redacted, planted, dtanalyze, program):
+    dtanalyze("-qn", program, planted)
+    assert "is redacted" in dtanalyze("-qn", program, redacted, status=1).stderr
+
+
+def test_the_senders_table_gives_the_names_back(planted, dttool, dtanalyze, tmp_path):
+    copy, table = tmp_path / "copy.dtr", tmp_path / "names.tsv"
+    dttool("redact", "--table", table, planted, "-o", copy)
+    assert table.stat().st_mode & 0o777 == 0o600
+    names = dict(line.split("\t") for line in table.read_text().splitlines())
+    program = ["-qn", 'syscall::openat:entry { printf("%s %s\\n", procname, copyinstr(arg1)); }']
+    restored = re.sub(TOKEN, lambda token: names[token[0]], dtanalyze(*program, copy).stdout)
+    assert restored == dtanalyze(*program, planted).stdout
+    for taken in (planted, copy):
+        said = dttool("redact", "--force", "--table", taken, planted, "-o", copy, status=1).stderr
+        assert "a file of its own" in said
+
+
+def test_filesystem_types_stay_for_the_stock_views(record, dttool, dtanalyze, tmp_path):
+    capture = record("fsinfo:::read, fsinfo:::write", "sh -c 'cat /etc/passwd | wc'")
+    dttool("redact", capture, "-o", tmp_path / "copy.dtr")
+    before, after = (dtanalyze("--strict", "-qs", "file-bytes", path).rows
+                     for path in (capture, tmp_path / "copy.dtr"))
+    assert len(before) == len(after) > 2

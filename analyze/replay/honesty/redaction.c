@@ -1,7 +1,7 @@
 /*
- * Finds where a program holds redacted data against a literal. An expression is redacted if it
- * reads redacted data, or a variable that any clause sets from such an expression. A literal may
- * get there through a variable too, or meet the data as a key of an associative array.
+ * Finds where a program holds redacted data against a value that redaction did not change, however
+ * that value was computed. Each expression has a set of origins. A variable has those of every
+ * value that any clause gives it, and an array's key has those of every key that it is used with.
  */
 #include "analyze/binding.h"
 #include "analyze/replay/honesty.h"
@@ -9,12 +9,17 @@
 #include "base/map.h"
 #include "format/token.h"
 
+enum origin {
+    FROM_TOKENS = 1 << 0,  /* redacted data */
+    FROM_MANGLED = 1 << 1, /* what was computed from tokens, and is no token itself */
+    FROM_KEPT = 1 << 2,    /* a literal that whole tokens can equal: a token, or a kept name */
+    FROM_PLAIN = 1 << 3,   /* any other text, or a constant that is not 0 */
+};
+
 struct tracker {
     const struct catalog *catalog;
     VECTOR(const struct capture_probe *) probes; /* that the clause matches, with redacted fields */
-    struct map variables;                        /* by address: those that may be redacted */
-    struct map literals;                         /* the same: those that are given a lost string */
-    struct map literal_keys;                     /* the same: a bit for each key that is one */
+    struct map origins;                          /* by variable_place() */
     bool sees_entry_paths; /* the clause matches a probe that has DERIVATION_ENTRY_PATHS */
     bool has_grown, out_of_memory;
     const struct d_node *offence;
@@ -66,7 +71,8 @@ static bool is_redacted_at(const struct capture_probe *probe, const struct d_nod
 {
     if (node->kind == D_NODE_LOAD)
         return has_redacted_memory(probe, FIELD_KERNEL_MEMORY);
-    if (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN))
+    if (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN) ||
+        is_call(node, D_SUB_COPYINTO))
         return has_redacted_memory(probe, FIELD_USER_MEMORY);
     struct binding binding = binding_of(probe, node);
     if (binding.kind == BINDING_BY_DESCRIPTOR)
@@ -88,83 +94,124 @@ static bool is_comparison(const struct d_node *node)
            node->operation <= D_OP_GREATER_EQUAL;
 }
 
-static bool is_redacted(const struct tracker *tracker, const struct d_node *node)
+static bool reads_redacted(const struct tracker *tracker, const struct d_node *node)
 {
     uint32_t redacted = tracker->catalog->info->edits.redacted;
     if (node->kind == D_NODE_BUILTIN)
         return (redaction_of(node->builtin) & redacted) != 0;
+    return reads_redacted_field(tracker, node) ||
+           (is_call(node, D_SUB_COPYINSTR) && redacted & REDACTED_PATHS &&
+            node->children[0]->kind != D_NODE_ARGUMENT && tracker->sees_entry_paths);
+}
+
+/* Place 0 is the variable's value, and the places after it are its keys. */
+static uint64_t variable_place(const struct d_variable *variable, uint32_t place)
+{
+    return (uint64_t)place << 40 | (uint64_t)variable->storage << 32 | variable->index;
+}
+
+static uint32_t origins_at(const struct tracker *tracker, uint64_t place)
+{
+    const struct map_entry *entry = map_find(&tracker->origins, place);
+    return entry ? (uint32_t)entry->number : 0;
+}
+
+/* Slashes, and so the empty text, stay as they were. */
+static uint32_t origins_of_literal(const struct tracker *tracker, const char *text)
+{
+    if (text[strspn(text, "/")] == '\0')
+        return 0;
+    return token_text_can_occur(tracker->catalog->info->edits.kept, text) ? FROM_KEPT : FROM_PLAIN;
+}
+
+static uint32_t origins_of(const struct tracker *tracker, const struct d_node *node);
+
+static uint32_t origins_of_call(const struct tracker *tracker, const struct d_node *node)
+{
+    if (is_call(node, D_SUB_COPYINSTR) || is_call(node, D_SUB_COPYIN) ||
+        is_call(node, D_SUB_ALLOCA))
+        return 0;
+    uint32_t origins = 0;
+    for (uint32_t i = 0; i < node->child_count; i++) {
+        uint32_t operand = origins_of(tracker, node->children[i]);
+        bool is_text = node->children[i]->type->kind == D_TYPE_STRING;
+        origins |= is_text ? operand : operand & ~(uint32_t)FROM_PLAIN;
+    }
+    if (is_call(node, D_SUB_BASENAME) || is_call(node, D_SUB_DIRNAME) ||
+        is_call(node, D_SUB_CLEANPATH))
+        return origins;
+    bool makes_text = node->type->kind == D_TYPE_STRING && !(origins & FROM_TOKENS);
+    if (origins & FROM_KEPT || makes_text)
+        origins |= FROM_PLAIN;
+    return origins & FROM_TOKENS && !is_call(node, D_SUB_STRJOIN) ? origins | FROM_MANGLED
+                                                                  : origins;
+}
+
+static uint32_t origins_of(const struct tracker *tracker, const struct d_node *node)
+{
+    if (node->kind == D_NODE_INTEGER)
+        return node->integer != 0 ? FROM_PLAIN : 0;
+    if (node->kind == D_NODE_STRING)
+        return origins_of_literal(tracker, node->text);
     if (node->kind == D_NODE_VARIABLE)
-        return map_find(&tracker->variables, (uintptr_t)node->variable) != NULL;
-    if (reads_redacted_field(tracker, node))
-        return true;
-    if (is_call(node, D_SUB_COPYINSTR))
-        return redacted & REDACTED_PATHS && node->children[0]->kind != D_NODE_ARGUMENT &&
-               tracker->sees_entry_paths;
-    if (is_comparison(node) || node->kind == D_NODE_LOGICAL || node->kind == D_NODE_FILE_FACT)
-        return false;
-    for (uint32_t i = node->kind == D_NODE_CHOICE; i < node->child_count; i++)
-        if (is_redacted(tracker, node->children[i]))
-            return true;
-    return false;
+        return origins_at(tracker, variable_place(node->variable, 0));
+    if (reads_redacted(tracker, node))
+        return FROM_TOKENS;
+    if (node->kind == D_NODE_BUILTIN || node->kind == D_NODE_FACT || node->kind == D_NODE_FILE_FACT)
+        return node->type->kind == D_TYPE_STRING ? FROM_PLAIN : 0;
+    if (node->kind == D_NODE_CALL)
+        return origins_of_call(tracker, node);
+    if (is_comparison(node) || node->kind == D_NODE_LOGICAL)
+        return 0;
+    /* An index or an offset only says where the value is. */
+    bool has_offset = node->kind == D_NODE_ELEMENT ||
+                      (node->kind == D_NODE_BINARY && node->type->kind == D_TYPE_POINTER);
+    uint32_t origins = 0;
+    for (uint32_t i = node->kind == D_NODE_CHOICE; i < (has_offset ? 1 : node->child_count); i++)
+        origins |= origins_of(tracker, node->children[i]);
+    return origins;
+}
+
+static void add_origins(struct tracker *tracker, uint64_t place, uint32_t origins)
+{
+    if ((origins & ~origins_at(tracker, place)) == 0)
+        return;
+    struct map_entry *entry = map_insert(&tracker->origins, place);
+    if (entry)
+        entry->number |= origins;
+    tracker->has_grown = true;
+    tracker->out_of_memory |= !entry;
+}
+
+/* A store through a pointer counts as one to the variable that holds the pointer. */
+static void store(struct tracker *tracker, const struct d_node *place, uint32_t origins)
+{
+    while (place->kind != D_NODE_VARIABLE && place->child_count > 0)
+        place = place->children[0];
+    if (place->kind == D_NODE_VARIABLE)
+        add_origins(tracker, variable_place(place->variable, 0), origins);
 }
 
 static bool spread(void *context, const struct d_node *node)
 {
     struct tracker *tracker = context;
-    const struct d_variable *variable = replay_assigned_variable(node);
-    if (!variable || map_find(&tracker->variables, (uintptr_t)variable) ||
-        !is_redacted(tracker, node->children[1]))
-        return true;
-    tracker->has_grown = true;
-    tracker->out_of_memory |= !map_insert(&tracker->variables, (uintptr_t)variable);
+    if (node->kind == D_NODE_ASSIGN || node->kind == D_NODE_UPDATE)
+        store(tracker, node->children[0], origins_of(tracker, node->children[1]));
+    else if (is_call(node, D_SUB_BCOPY))
+        store(tracker, node->children[1], origins_of(tracker, node->children[0]));
+    else if (is_call(node, D_SUB_COPYINTO) && reads_redacted(tracker, node))
+        store(tracker, node->children[2], FROM_TOKENS);
+    for (uint32_t i = 0; node->kind == D_NODE_VARIABLE && i < node->child_count; i++)
+        add_origins(tracker, variable_place(node->variable, 1 + i),
+                    origins_of(tracker, node->children[i]));
     return !tracker->out_of_memory;
 }
 
-/* Empty text and zero stay what they were. A token or a kept name can be matched, if whole. */
-static bool is_lost_literal(const struct tracker *tracker, const struct d_node *node, bool is_whole)
+/* Only a test of whole tokens for equality can use what was kept. */
+static bool clash(uint32_t data, uint32_t other, bool is_equality)
 {
-    if (node->kind == D_NODE_INTEGER)
-        return node->integer != 0;
-    return node->kind == D_NODE_STRING && node->text[0] != '\0' &&
-           !(is_whole && token_text_can_occur(tracker->catalog->info->edits.kept, node->text));
-}
-
-static bool is_lost_string(const struct tracker *tracker, const struct d_node *node)
-{
-    return node->kind == D_NODE_STRING && is_lost_literal(tracker, node, true);
-}
-
-static bool collect_literals(void *context, const struct d_node *node)
-{
-    struct tracker *tracker = context;
-    const struct d_variable *variable = replay_assigned_variable(node);
-    if (variable && is_lost_string(tracker, node->children[1]))
-        tracker->out_of_memory |= !map_insert(&tracker->literals, (uintptr_t)variable);
-    for (uint32_t i = 0; node->kind == D_NODE_VARIABLE && i < MIN_OF(node->child_count, 64U); i++) {
-        if (!is_lost_string(tracker, node->children[i]))
-            continue;
-        struct map_entry *entry = map_insert(&tracker->literal_keys, (uintptr_t)node->variable);
-        if (entry)
-            entry->number |= UINT64_C(1) << i;
-        tracker->out_of_memory |= !entry;
-    }
-    return !tracker->out_of_memory;
-}
-
-/* A variable that also takes redacted data can match it, and its literal is only a default. */
-static bool holds_lost_literal(const struct tracker *tracker, const struct d_node *node)
-{
-    return node->kind == D_NODE_VARIABLE && !is_redacted(tracker, node) &&
-           map_find(&tracker->literals, (uintptr_t)node->variable);
-}
-
-static bool mixes_keys(const struct tracker *tracker, const struct d_node *node)
-{
-    const struct map_entry *entry = map_find(&tracker->literal_keys, (uintptr_t)node->variable);
-    for (uint32_t i = 0; entry && i < MIN_OF(node->child_count, 64U); i++)
-        if (entry->number >> i & 1 && is_redacted(tracker, node->children[i]))
-            return true;
-    return false;
+    bool can_use_kept = is_equality && !(data & FROM_MANGLED);
+    return data & FROM_TOKENS && other & (can_use_kept ? FROM_PLAIN : FROM_PLAIN | FROM_KEPT);
 }
 
 static bool is_search(const struct d_node *node)
@@ -181,14 +228,17 @@ static bool is_search(const struct d_node *node)
 static bool inspect(void *context, const struct d_node *node)
 {
     struct tracker *tracker = context;
-    bool is_whole = is_comparison(node);
-    if (node->kind == D_NODE_VARIABLE && mixes_keys(tracker, node))
-        tracker->offence = node;
-    for (int side = 0; (is_whole || is_search(node)) && side < 2; side++)
-        if ((is_lost_literal(tracker, node->children[side], is_whole) ||
-             holds_lost_literal(tracker, node->children[side])) &&
-            is_redacted(tracker, node->children[!side]))
+    for (uint32_t i = 0; node->kind == D_NODE_VARIABLE && i < node->child_count; i++)
+        if (clash(origins_of(tracker, node->children[i]),
+                  origins_at(tracker, variable_place(node->variable, 1 + i)), true))
             tracker->offence = node;
+    if (is_comparison(node) || is_search(node)) {
+        uint32_t left = origins_of(tracker, node->children[0]);
+        uint32_t right = origins_of(tracker, node->children[1]);
+        bool is_equality = is_comparison(node) && node->operation <= D_OP_NOT_EQUAL;
+        if (clash(left, right, is_equality) || clash(right, left, is_equality))
+            tracker->offence = node;
+    }
     return !tracker->offence;
 }
 
@@ -232,16 +282,14 @@ bool honesty_check_redaction(const struct honesty *honesty, struct error *error)
     if (!info || info->edits.redacted == 0)
         return true;
     struct tracker tracker = {.catalog = honesty->catalog, .has_grown = true};
-    bool ok = walk_program(&tracker, honesty->program, collect_literals);
+    bool ok = true;
     while (ok && tracker.has_grown) {
         tracker.has_grown = false;
         ok = walk_program(&tracker, honesty->program, spread);
     }
     ok = ok && walk_program(&tracker, honesty->program, inspect);
     VECTOR_FREE(&tracker.probes);
-    map_free(&tracker.variables);
-    map_free(&tracker.literals);
-    map_free(&tracker.literal_keys);
+    map_free(&tracker.origins);
     if (ok)
         return true;
     if (!tracker.offence)
