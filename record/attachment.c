@@ -6,6 +6,7 @@
 #include "record/bpf/bundles.h"
 #include "record/bpf/load.h"
 #include "record/bpf/program.h"
+#include "record/limits.h"
 
 enum {
     MOST_NAMED_IN_NOTE = 5
@@ -46,6 +47,8 @@ bool attachment_place(struct attachment *attachment, struct error *error)
                                          &attachment->sites, error))
         return false;
     attachment->planned = count;
+    if (first == 0 && !limits_check_descriptors(&attachment->sites, error))
+        return false;
     bool ok = true;
     for (size_t i = first; i < count; i++)
         ok = ok && attachment_number(attachment, planned[i]);

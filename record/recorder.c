@@ -19,6 +19,7 @@
 static const uint64_t upkeep_period = 200 * NS_PER_MS;
 /* Programs that had passed their check of the epoch when it was cleared get this long to finish. */
 static const uint64_t stop_grace = NS_PER_MS;
+static const char failure_reason[] = "the recorder failed";
 
 struct recorder {
     struct recorder_options options;
@@ -37,6 +38,8 @@ struct recorder {
     int clock_fd; /* readable once the wall clock has been set */
     uint64_t start_time, last_upkeep;
     const char *stop_reason;
+    bool is_capturing;     /* the capture has begun, and nothing has tried to end it */
+    bool has_drain_failed; /* it may have left an event half finished, so it cannot run again */
     bool has_noted_lateness;
 };
 
@@ -186,13 +189,15 @@ static bool set_up(struct recorder *recorder, struct error *error)
     if (recorder->clock_fd >= 0)
         await_clock_step(recorder);
     struct attacher_hook hook = {prepare_stacks, recorder};
-    return watch(recorder, recorder->stop_fd, error) &&
-           watch(recorder, recorder->clock_fd, error) &&
-           watch(recorder, machine->rings.doorbell_fd, error) &&
-           plan_prepare(options->plan, machine, error) &&
-           (recorder->attacher =
-                attacher_open(&recorder->attachment, options->plan, hook, error)) &&
-           watch(recorder, attacher_fd(recorder->attacher), error);
+    bool ok =
+        watch(recorder, recorder->stop_fd, error) && watch(recorder, recorder->clock_fd, error) &&
+        watch(recorder, machine->rings.doorbell_fd, error) &&
+        plan_prepare(options->plan, machine, error) &&
+        (recorder->attacher = attacher_open(&recorder->attachment, options->plan, hook, error)) &&
+        watch(recorder, attacher_fd(recorder->attacher), error);
+    if (ok && recorder->stacks)
+        stacks_await(recorder->stacks);
+    return ok;
 }
 
 struct recorder *recorder_open(const struct recorder_options *options, struct error *error)
@@ -232,8 +237,6 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
                     const struct recorder_output *output, struct error *error)
 {
     recorder->output = *output;
-    if (recorder->stacks)
-        stacks_await(recorder->stacks);
     if (!open_writer(recorder, info, error))
         return false;
     recorder->start_time = recorder->last_upkeep = info->start_time;
@@ -251,6 +254,7 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     /* A first round makes the file a capture at once, and finds out whether it can be written. */
     if (!drain_flush(recorder->drain, error))
         return false;
+    recorder->is_capturing = true;
     __atomic_store_n(&recorder->machine.shared->epoch, 1, __ATOMIC_SEQ_CST);
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
@@ -289,13 +293,20 @@ static void keep_up(struct recorder *recorder)
     plan_note_missed_threads(recorder->options.plan);
 }
 
+static bool run_drain(struct recorder *recorder, bool (*run)(struct drain *, struct error *),
+                      struct error *error)
+{
+    recorder->has_drain_failed = !run(recorder->drain, error);
+    return !recorder->has_drain_failed;
+}
+
 bool recorder_step(struct recorder *recorder, struct error *error)
 {
     rings_answer_doorbell(&recorder->machine.rings);
     await_clock_step(recorder);
     if (now(recorder) >= recorder->last_upkeep + upkeep_period)
         keep_up(recorder);
-    return declare_attached(recorder, true, error) && drain_run(recorder->drain, error);
+    return declare_attached(recorder, true, error) && run_drain(recorder, drain_run, error);
 }
 
 void recorder_stop(struct recorder *recorder, const char *reason)
@@ -330,12 +341,12 @@ static bool await_last_events(struct recorder *recorder, struct error *error)
         nanosleep(&(struct timespec){.tv_nsec = (long)stop_grace}, NULL);
         if (census_taken_by(recorder->census) != UINT64_MAX)
             return true;
-        if (!drain_run(recorder->drain, error))
+        if (!run_drain(recorder, drain_run, error))
             return false;
     }
 }
 
-bool recorder_finish(struct recorder *recorder, struct error *error)
+static bool write_last_events(struct recorder *recorder, struct error *error)
 {
     if (!await_last_events(recorder, error))
         return false;
@@ -345,13 +356,36 @@ bool recorder_finish(struct recorder *recorder, struct error *error)
     keep_up(recorder);
     /* Probes that appeared too late to fire are declared too: the analyzer then warns of them. */
     attacher_catch_up(recorder->attacher, &recorder->patience);
-    if (!declare_attached(recorder, true, error) || !drain_flush(recorder->drain, error))
-        return false;
+    struct error later;
+    bool ok = declare_attached(recorder, true, error);
+    return run_drain(recorder, drain_flush, ok ? error : &later) && ok;
+}
+
+static bool end_capture(struct recorder *recorder, struct error *error)
+{
+    recorder->is_capturing = false;
     const struct recorder_output *output = &recorder->output;
     const char *reason = recorder_stop_reason(recorder);
     if (output->finish)
         return output->finish(output->after_round.context, recorder->writer, reason, error);
     return capture_writer_finish(recorder->writer, reason, error);
+}
+
+bool recorder_finish(struct recorder *recorder, struct error *error)
+{
+    struct error later;
+    bool ok = recorder->has_drain_failed || write_last_events(recorder, error);
+    if (!ok)
+        __atomic_store_n(&recorder->stop_reason, failure_reason, __ATOMIC_SEQ_CST);
+    return end_capture(recorder, ok ? error : &later) && ok;
+}
+
+void recorder_abort(struct recorder *recorder)
+{
+    struct error ignored;
+    recorder_stop_soon(recorder, failure_reason);
+    if (recorder->is_capturing)
+        recorder_finish(recorder, &ignored);
 }
 
 struct drain_totals recorder_totals(const struct recorder *recorder)

@@ -4,7 +4,7 @@
  *     recorder_open (attached, but idle) -> recorder_start -> recorder_step ... -> recorder_finish
  *
  * Between steps, wait until recorder_fd() is readable or recorder_timeout() has passed.
- * All calls but recorder_stop() belong to one thread, which is also the one that calls the sink.
+ * All calls but those that stop it belong to one thread, which is also the one that calls the sink.
  */
 #ifndef RECORD_RECORDER_H
 #define RECORD_RECORDER_H
@@ -59,6 +59,12 @@ const char *recorder_stop_reason(const struct recorder *recorder);
 
 /* After recorder_stop(): writes the last events and the end of the capture. */
 bool recorder_finish(struct recorder *recorder, struct error *error);
+
+/*
+ * After any failure: stops, and ends the capture with all that can still be saved. It does nothing
+ * if the capture has not begun, or has been ended.
+ */
+void recorder_abort(struct recorder *recorder);
 
 struct drain_totals recorder_totals(const struct recorder *recorder);
 uint64_t recorder_elapsed(const struct recorder *recorder);

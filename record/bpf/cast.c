@@ -13,12 +13,18 @@ void emit_cast_load(struct emitter *e, struct cast cast, uint32_t size, int to)
     emit_load(e, size, to, R0, 0);
 }
 
-struct cast cast_find(struct kernel_types *kernel)
+struct cast cast_guess(struct kernel_types *kernel)
 {
     struct cast cast = {kernel_types_find(kernel, "bpf_rdonly_cast", BTF_KIND_FUNC),
                         kernel_types_find(kernel, "__kernel_timespec", BTF_KIND_STRUCT)};
-    if (cast.function == 0 || cast.structure == 0)
-        return (struct cast){0};
+    return cast.function == 0 || cast.structure == 0 ? (struct cast){0} : cast;
+}
+
+struct cast cast_find(struct kernel_types *kernel)
+{
+    struct cast cast = cast_guess(kernel);
+    if (cast.function == 0)
+        return cast;
     struct error ignored;
     struct emitter e = {kernel, .error = &ignored};
     emit_call(&e, BPF_FUNC_get_current_task);

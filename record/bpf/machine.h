@@ -37,6 +37,7 @@ struct machine {
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;
+    bool is_dry;            /* it has no maps: its programs are only measured, never loaded */
     atomic_bool is_stopped; /* for good, so nothing more is attached */
 };
 

@@ -87,6 +87,18 @@ static bool add_piece(struct emitter e, struct code_pieces *pieces, const struct
     return !e.failed;
 }
 
+bool routes_check_room(const struct enabling *enabling, uint32_t most, struct error *error)
+{
+    uint32_t room = record_room(enabling->facts, enabling->fact_count);
+    if (room <= most)
+        return true;
+    error_begin(error, 0, "an event of %s:%s may take %s, and the limit is %s",
+                enabling->probe->function, enabling->probe->name, units_size_text(room).text,
+                units_size_text(most).text);
+    return error_hint(error,
+                      "copy less at that probe: fewer bytes or frames, or a lower -x strsize");
+}
+
 static bool fill_route(struct routes *routes, const struct site_route *from,
                        const struct emitter *blank, const struct map *numbers)
 {
@@ -99,13 +111,8 @@ static bool fill_route(struct routes *routes, const struct site_route *from,
     note_shared_files(routes, route, blank->site, enabling);
     route->room = record_room(enabling->facts, enabling->fact_count);
     uint32_t most = MIN_OF(RING_MAX_RECORD, blank->machine->rings.size / 2);
-    if (route->room > most) {
-        error_begin(blank->error, 0, "an event of %s:%s may take %s, and the limit is %s",
-                    enabling->probe->function, enabling->probe->name,
-                    units_size_text(route->room).text, units_size_text(most).text);
-        return error_hint(blank->error, "copy less at that probe");
-    }
-    return add_piece(*blank, &routes->filters, enabling, &route->filter) &&
+    return routes_check_room(enabling, most, blank->error) &&
+           add_piece(*blank, &routes->filters, enabling, &route->filter) &&
            add_piece(*blank, &routes->facts, enabling, &route->facts);
 }
 
@@ -136,7 +143,7 @@ bool routes_build(struct routes *routes, struct site *const *sites, size_t site_
     for (size_t i = 1; i < site_count; i++)
         VECTOR_EACH(route, &sites[i]->routes)
             routes->table[route->key].goes_on = true;
-    return routes->count == 1 || load_routes(routes, machine, error);
+    return routes->count == 1 || machine->is_dry || load_routes(routes, machine, error);
 }
 
 static void free_pieces(struct code_pieces *pieces)

@@ -46,6 +46,9 @@ bool routes_build(struct routes *routes, struct site *const *sites, size_t site_
                   struct machine *machine, const struct map *numbers, struct error *error);
 void routes_free(struct routes *routes);
 
+/* Whether an event of the enabling is sure to take no more than `most` bytes of a ring. */
+bool routes_check_room(const struct enabling *enabling, uint32_t most, struct error *error);
+
 bool routes_filter_by_state(const struct routes *routes);
 /* Whether one jump might not reach across both the filters and the facts. */
 bool routes_are_long(const struct routes *routes);

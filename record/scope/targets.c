@@ -66,6 +66,11 @@ _Noreturn static void run_when_released(const struct targets *targets, int gate,
             close(other->gate);
     if (targets->keep_off_stdout)
         dup2(STDERR_FILENO, STDOUT_FILENO);
+    /* The recorder blocks this one from its first moment, and an exec would keep it blocked. */
+    sigset_t held;
+    sigemptyset(&held);
+    sigaddset(&held, SIGUSR1);
+    sigprocmask(SIG_UNBLOCK, &held, NULL);
     char go;
     if (read(gate, &go, 1) == 1) {
         execvp(path, words);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,12 +47,32 @@ static bool refuse_to_replace(const char *path, struct error *error)
     return error_hint(error, "choose another name, or add --force to replace it");
 }
 
+/*
+ * Whoever writes a file holds a lock on it, so that --force can tell. Where the file system has no
+ * locks, it cannot.
+ */
+static bool check_not_being_written(const char *path, struct error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return true;
+    bool is_locked = flock(fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+    close(fd);
+    if (!is_locked)
+        return true;
+    error_begin(error, 0, "another program is still writing %s", path);
+    return error_hint(error, "stop it first, or choose another name");
+}
+
 static bool adopt(struct cli_output *output, int fd, struct error *error)
 {
     if (fd < 0)
         return error_system(error, errno, "cannot write %s", output->path);
     output->fd = fd;
     output->open = true;
+    struct stat status;
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+        flock(fd, LOCK_EX | LOCK_NB);
     if (output->created)
         cli_give_to_invoker(fd);
     if (!isatty(fd))
@@ -108,6 +129,8 @@ bool cli_output_open(struct cli_output *output, const char *path, unsigned flags
     struct stat target, name;
     bool exists = stat(path, &target) == 0;
     bool regular = exists && S_ISREG(target.st_mode);
+    if (regular && !check_not_being_written(path, error))
+        return false;
     if (regular && target.st_size > 0 && !(flags & CLI_OUTPUT_FORCE))
         return refuse_to_replace(path, error);
     if (exists && (lstat(path, &name) != 0 || !S_ISREG(name.st_mode)))

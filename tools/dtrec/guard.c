@@ -1,35 +1,46 @@
 #include "tools/dtrec/guard.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <libgen.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "tools/dtrec/disk.h"
 
 static const uint64_t check_period = 100 * NS_PER_MS;
 static const uint64_t budget_period = 2 * NS_PER_SECOND;
 static const uint64_t patience = 1 * NS_PER_SECOND;
+static const int start_patience_ms = 500;
 static const uint64_t usual_disk_floor = 256 * MIB; /* or 1% of a smaller disk */
+
+enum {
+    CPU_SAMPLES = 32 /* they cover more than the budget's period */
+};
+
+struct cpu_sample {
+    uint64_t elapsed, cpu;
+};
 
 struct guard {
     struct guard_settings settings;
-    struct recorder *recorder;
-    const struct notes *notes;
-    uint64_t duration;
-    int disk_fd, signal_fd, quit_fd;
+    struct disk *disk;
+    int signal_fd, start_fd, quit_fd;
     pthread_t thread;
     bool is_running;
-    uint64_t budget_start, cpu_at_budget_start;
+
+    /* The thread reads the other two only once `recorder` is set. */
+    struct recorder *_Atomic recorder;
+    const struct notes *notes;
+    uint64_t duration;
+
+    struct cpu_sample samples[CPU_SAMPLES]; /* a ring */
+    uint64_t sample_count;
     uint64_t first_signal;
     char reason[200];
 };
@@ -84,31 +95,13 @@ void guard_block_signals(void)
     signal(SIGXFSZ, SIG_IGN);
 }
 
-/* Something on the filesystem that the capture goes to, or -1 for a pipe or a device. */
-static int open_disk(const char *path)
-{
-    int fd = strcmp(path, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                    : open(path, O_PATH | O_CLOEXEC);
-    char *copy = fd < 0 ? strdup(path) : NULL;
-    if (copy)
-        fd = open(dirname(copy), O_PATH | O_CLOEXEC);
-    free(copy);
-    struct stat status;
-    if (fd < 0 || (fstat(fd, &status) == 0 && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode))))
-        return fd;
-    close(fd);
-    return -1;
-}
-
 static bool disk_is_low(struct guard *guard)
 {
-    struct statvfs disk;
-    if (guard->disk_fd < 0 || fstatvfs(guard->disk_fd, &disk) != 0 || disk.f_blocks == 0)
+    uint64_t left, size;
+    if (!disk_space(guard->disk, &left, &size))
         return false;
-    uint64_t left = (uint64_t)disk.f_bavail * disk.f_frsize;
-    uint64_t floor = guard->settings.has_disk_floor
-                         ? guard->settings.disk_floor
-                         : MIN_OF(usual_disk_floor, (uint64_t)disk.f_blocks * disk.f_frsize / 100);
+    uint64_t floor = guard->settings.has_disk_floor ? guard->settings.disk_floor
+                                                    : MIN_OF(usual_disk_floor, size / 100);
     snprintf(guard->reason, sizeof guard->reason, "the disk has %s left, and --min-free is %s",
              units_size_text(left).text, units_size_text(floor).text);
     return left < floor;
@@ -121,19 +114,42 @@ static uint64_t cpu_time(void)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
+/* The latest sample that is a whole period old, or NULL. */
+static const struct cpu_sample *period_start(const struct guard *guard, uint64_t elapsed)
+{
+    for (uint64_t back = 1; back <= MIN_OF(guard->sample_count, (uint64_t)CPU_SAMPLES); back++) {
+        const struct cpu_sample *sample =
+            &guard->samples[(guard->sample_count - back) % CPU_SAMPLES];
+        if (sample->elapsed + budget_period <= elapsed)
+            return sample;
+    }
+    return NULL;
+}
+
+/* The period slides, so a burst is not split between two periods and missed. */
 static bool is_over_budget(struct guard *guard, uint64_t elapsed)
 {
-    if (guard->settings.cpu_budget == 0 || elapsed < guard->budget_start + budget_period)
+    if (guard->settings.cpu_budget == 0)
         return false;
     uint64_t cpu = cpu_time();
-    double percent = 100.0 * (double)(cpu - guard->cpu_at_budget_start) /
-                     (double)(elapsed - guard->budget_start);
-    guard->budget_start = elapsed;
-    guard->cpu_at_budget_start = cpu;
+    guard->samples[guard->sample_count++ % CPU_SAMPLES] = (struct cpu_sample){elapsed, cpu};
+    const struct cpu_sample *start = period_start(guard, elapsed);
+    if (!start)
+        return false;
+    double percent = 100.0 * (double)(cpu - start->cpu) / (double)(elapsed - start->elapsed);
     snprintf(guard->reason, sizeof guard->reason,
              "the recorder used %.3g%% of a CPU, and --cpu-budget is %g%%", percent,
              guard->settings.cpu_budget);
     return percent > guard->settings.cpu_budget;
+}
+
+/* Lets a pending signal end the process, as if nothing had caught it. */
+static void surrender(void)
+{
+    sigset_t signals = ending_signals();
+    signal(SIGINT, SIG_DFL);
+    signal(SIGTERM, SIG_DFL);
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 /* A signal often comes twice, to the process and to its group, so a quick repeat does not count. */
@@ -147,9 +163,7 @@ static void take_signal(struct guard *guard, uint64_t elapsed)
         recorder_stop_soon(guard->recorder,
                            caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
     } else if (elapsed > guard->first_signal + patience) {
-        sigset_t signals = ending_signals();
-        signal((int)caught.ssi_signo, SIG_DFL);
-        pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+        surrender();
         raise((int)caught.ssi_signo);
     }
 }
@@ -158,27 +172,64 @@ static void check(struct guard *guard, uint64_t elapsed)
 {
     if (guard->duration && elapsed >= guard->duration) {
         recorder_stop_soon(guard->recorder, "the duration passed");
-    } else if (disk_is_low(guard) || is_over_budget(guard, elapsed)) {
+    } else if (!recorder_stop_reason(guard->recorder) &&
+               (disk_is_low(guard) || is_over_budget(guard, elapsed))) {
         recorder_stop_soon(guard->recorder, guard->reason);
         note(guard->notes, "stopping: %s", guard->reason);
     }
 }
 
+/* There is no capture to close yet, so a signal need not wait for a start that is slow or stuck. */
+static bool await_start(struct guard *guard)
+{
+    struct pollfd waits[] = {
+        {guard->quit_fd, POLLIN, 0}, {guard->start_fd, POLLIN, 0}, {guard->signal_fd, POLLIN, 0}};
+    while (poll(waits, COUNT_OF(waits), -1) <= 0)
+        continue;
+    if (poll(waits, 2, start_patience_ms) == 0)
+        surrender();
+    return guard->recorder != NULL;
+}
+
 static void *watch(void *argument)
 {
     struct guard *guard = argument;
+    if (!await_start(guard))
+        return NULL;
     struct pollfd waits[] = {{guard->quit_fd, POLLIN, 0}, {guard->signal_fd, POLLIN, 0}};
     while (waits[0].revents == 0) {
         uint64_t elapsed = recorder_elapsed(guard->recorder);
         take_signal(guard, elapsed);
-        if (!recorder_stop_reason(guard->recorder))
-            check(guard, elapsed);
+        check(guard, elapsed);
         uint64_t pause = check_period;
         if (guard->duration > elapsed)
             pause = MIN_OF(pause, guard->duration - elapsed);
         ppoll(waits, COUNT_OF(waits), &(struct timespec){.tv_nsec = (long)pause}, NULL);
     }
     return NULL;
+}
+
+static bool start_thread(struct guard *guard, struct error *error)
+{
+    sigset_t signals = ending_signals();
+    guard->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    guard->start_fd = eventfd(0, EFD_CLOEXEC);
+    guard->quit_fd = eventfd(0, EFD_CLOEXEC);
+    int code = guard->signal_fd < 0 || guard->start_fd < 0 || guard->quit_fd < 0
+                   ? errno
+                   : pthread_create(&guard->thread, NULL, watch, guard);
+    guard->is_running = code == 0;
+    return guard->is_running || error_system(error, code, "cannot watch over the recording");
+}
+
+static bool watch_disk(struct guard *guard, const char *path, struct error *error)
+{
+    if (!disk_open(&guard->disk, path, error))
+        return false;
+    if (!disk_is_low(guard))
+        return true;
+    error_begin(error, 0, "cannot record to %s: %s", path, guard->reason);
+    return error_hint(error, "free some space, write elsewhere, or lower --min-free");
 }
 
 struct guard *guard_open(const struct guard_settings *settings, const char *path,
@@ -189,33 +240,20 @@ struct guard *guard_open(const struct guard_settings *settings, const char *path
         error_begin_no_memory(error);
         return NULL;
     }
-    *guard = (struct guard){.settings = *settings,
-                            .disk_fd = path ? open_disk(path) : -1,
-                            .signal_fd = -1,
-                            .quit_fd = -1};
-    if (!disk_is_low(guard))
+    guard->settings = *settings;
+    if (start_thread(guard, error) && (!path || watch_disk(guard, path, error)))
         return guard;
-    error_begin(error, 0, "cannot record to %s: %s", path, guard->reason);
-    error_add_detail(error, "free some space, write elsewhere, or lower --min-free");
     guard_close(guard);
     return NULL;
 }
 
-bool guard_start(struct guard *guard, struct recorder *recorder, uint64_t duration,
-                 const struct notes *notes, struct error *error)
+void guard_start(struct guard *guard, struct recorder *recorder, uint64_t duration,
+                 const struct notes *notes)
 {
-    sigset_t signals = ending_signals();
-    guard->recorder = recorder;
     guard->duration = duration;
     guard->notes = notes;
-    guard->cpu_at_budget_start = cpu_time();
-    guard->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
-    guard->quit_fd = eventfd(0, EFD_CLOEXEC);
-    int code = guard->signal_fd < 0 || guard->quit_fd < 0
-                   ? errno
-                   : pthread_create(&guard->thread, NULL, watch, guard);
-    guard->is_running = code == 0;
-    return guard->is_running || error_system(error, code, "cannot watch over the recording");
+    guard->recorder = recorder;
+    eventfd_write(guard->start_fd, 1);
 }
 
 void guard_close(struct guard *guard)
@@ -226,7 +264,8 @@ void guard_close(struct guard *guard)
         eventfd_write(guard->quit_fd, 1);
         pthread_join(guard->thread, NULL);
     }
-    const int descriptors[] = {guard->disk_fd, guard->signal_fd, guard->quit_fd};
+    disk_close(guard->disk);
+    const int descriptors[] = {guard->start_fd, guard->signal_fd, guard->quit_fd};
     for (size_t i = 0; i < COUNT_OF(descriptors); i++)
         if (descriptors[i] >= 0)
             close(descriptors[i]);

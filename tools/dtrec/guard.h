@@ -22,13 +22,16 @@ struct guard;
 /* Before any thread starts, so that all of them leave the signals to the guard. */
 void guard_block_signals(void);
 
-/* Fails if the disk that `path` is on, if any, is below the floor already. */
+/*
+ * Fails if the disk that `path` is on, if any, is below the floor already. From now until
+ * guard_start(), a signal ends the process if the start takes more than another half second.
+ */
 struct guard *guard_open(const struct guard_settings *settings, const char *path,
                          struct error *error);
 
 /* Call once the recorder has started. A `duration` of 0 is no limit. */
-bool guard_start(struct guard *guard, struct recorder *recorder, uint64_t duration,
-                 const struct notes *notes, struct error *error);
+void guard_start(struct guard *guard, struct recorder *recorder, uint64_t duration,
+                 const struct notes *notes);
 
 /* Before the recorder is closed. The reason that it gave the recorder dies with it. Takes NULL. */
 void guard_close(struct guard *guard);

@@ -5,6 +5,7 @@
 
 #include "analyze/analyze.h"
 #include "dlang/warnings.h"
+#include "record/limits.h"
 #include "record/plan/language.h"
 #include "tools/cli/report.h"
 #include "tools/dtrec/invocation.h"
@@ -78,7 +79,7 @@ bool job_open(struct job *job, const struct settings *settings, struct error *er
         return true;
     struct plan_options options = {.with = strings_of(&settings->with), .notes = &job->notes};
     job->plan = plan_open(job->program, job->registry, &job->selection, &options, error);
-    return job->plan != NULL;
+    return job->plan && limits_check_plan(job->plan, error);
 }
 
 void job_close(struct job *job)
@@ -151,7 +152,9 @@ static bool perform(struct job *job, int *status, struct error *error)
         return job_print_probes(job, error);
     if (settings->plan)
         return job_print_plan(job, error);
-    return settings->program.compile_only || job_record(job, status, error);
+    if (settings->program.compile_only)
+        return job_check_sites(job, error);
+    return job_record(job, status, error);
 }
 
 int job_run(const struct settings *settings)

@@ -37,8 +37,16 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
 
 /* -l */
 bool job_print_probes(const struct job *job, struct error *error);
+/* -e */
+bool job_check_sites(const struct job *job, struct error *error);
 /* --plan */
 bool job_print_plan(const struct job *job, struct error *error);
+
+/*
+ * Holds back SIGUSR1, which would kill the process, until job_record() can act on it. Call it
+ * before anything else.
+ */
+void job_hold_signals(void);
 
 /* Records until something stops it. `*status` is what the program should exit with. */
 bool job_record(struct job *job, int *status, struct error *error);

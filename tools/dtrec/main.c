@@ -3,6 +3,7 @@
 
 int main(int argc, char **argv)
 {
+    job_hold_signals();
     struct settings settings;
     int status;
     if (settings_parse(&settings, argc, argv, &status))

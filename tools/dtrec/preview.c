@@ -1,7 +1,8 @@
-/* -l and --plan: what dtrec can say without attaching anything. */
+/* -l, -e and --plan: what dtrec can say without attaching anything. */
 #include "analyze/analyze.h"
 #include "base/escape.h"
 #include "base/units.h"
+#include "record/limits.h"
 #include "record/output/description.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
@@ -80,12 +81,28 @@ static void add_site(const struct site *site, struct buffer *text)
     buffer_add_string(text, count > 0 ? "\n" : " (completes other events, and records none)\n");
 }
 
-static bool add_sites(const struct job *job, struct buffer *text, struct error *error)
+static bool place(const struct job *job, struct sites *sites, struct error *error)
 {
     size_t count;
     struct enabling *const *enablings = plan_enablings(job->plan, &count);
+    return registry_place(job->registry, enablings, count, sites, error) &&
+           limits_check_descriptors(sites, error) && limits_check_programs(sites, error);
+}
+
+/* Without the kernel's types nothing can be placed, and -e only compiles. */
+bool job_check_sites(const struct job *job, struct error *error)
+{
     struct sites sites = {0};
-    bool ok = registry_place(job->registry, enablings, count, &sites, error);
+    struct error ignored;
+    bool ok = !registry_kernel(job->registry, &ignored) || place(job, &sites, error);
+    sites_free(&sites);
+    return ok;
+}
+
+static bool add_sites(const struct job *job, struct buffer *text, struct error *error)
+{
+    struct sites sites = {0};
+    bool ok = place(job, &sites, error);
     buffer_add_string(text, "\nAttaches to:\n");
     buffer_add_string(text, "  tracepoint sched_process_free (forgets threads that are gone)\n");
     if (job->scope.is_tree)

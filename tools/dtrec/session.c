@@ -30,13 +30,25 @@ enum {
     WAIT_TARGETS
 };
 
-static bool catch_signals(struct session *session, struct error *error)
+static sigset_t snapshot_signals(void)
 {
-    guard_block_signals();
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGUSR1);
+    return signals;
+}
+
+void job_hold_signals(void)
+{
+    sigset_t signals = snapshot_signals();
     sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+static bool catch_signals(struct session *session, struct error *error)
+{
+    guard_block_signals();
+    job_hold_signals();
+    sigset_t signals = snapshot_signals();
     session->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
     return session->signal_fd >= 0 || error_system(error, errno, "cannot catch signals");
 }
@@ -77,13 +89,13 @@ static bool start(struct session *session, struct error *error)
     struct capture_info info;
     struct recorder_output output = {
         output_sink(session->output), {output_end_round, session->output}, output_finish};
-    bool ok =
-        job_describe(job, &info, &arena, error) &&
-        recorder_start(session->recorder, &info, &output, error) &&
-        guard_start(session->guard, session->recorder, settings->duration, &job->notes, error);
+    bool ok = job_describe(job, &info, &arena, error) &&
+              recorder_start(session->recorder, &info, &output, error);
     arena_free(&arena);
-    if (ok)
+    if (ok) {
+        guard_start(session->guard, session->recorder, settings->duration, &job->notes);
         job_note_matches(job);
+    }
     return ok && targets_release(&job->targets, error);
 }
 
@@ -161,7 +173,9 @@ bool job_record(struct job *job, int *status, struct error *error)
     *status = CLI_SUCCESS;
     bool ok = start(&session, error) && run(&session, error);
     if (!ok && session.recorder)
-        recorder_stop(session.recorder, "it failed");
+        recorder_abort(session.recorder);
+    if (!ok && error->system_code == EMFILE && !error->detail[0])
+        error_add_detail(error, "match fewer probes, or raise the limit with ulimit -Hn");
     if (session.status_shown)
         cli_status_line("%s", "");
     ok = output_close(session.output, status, ok ? error : &later) && ok;

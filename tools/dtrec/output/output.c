@@ -1,5 +1,11 @@
 #include "tools/dtrec/output/output.h"
 
+#include <fcntl.h>
+#include <libgen.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/hash.h"
 #include "base/units.h"
 #include "tools/cli/console.h"
 #include "tools/dtrec/output/live.h"
@@ -17,6 +23,7 @@ struct output {
     const char *stop_reason;
     uint64_t size;
     struct census_walker *census;
+    int claim_fd;
 };
 
 /* What the store writes between rounds ends one of its files, not the recording. */
@@ -106,6 +113,32 @@ static void apply_buffer_policy(struct output_settings *settings, const struct d
                                    : DEFAULT_RING_BYTES;
 }
 
+/*
+ * A flight recorder makes its file only at a snapshot, so there may be no file to lock. Instead,
+ * each recorder locks the byte of the directory that its file's name hashes to.
+ */
+static bool claim_name(struct output *output, struct error *error)
+{
+    const char *path = output->settings.path, *slash = strrchr(path, '/');
+    const char *name = slash ? slash + 1 : path;
+    struct stat status;
+    if (!*name || strcmp(path, "-") == 0 || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return true;
+    char *copy = strdup(path);
+    if (!copy)
+        return error_no_memory(error);
+    output->claim_fd = open(dirname(copy), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(copy);
+    off_t place = (off_t)(hash_bytes(name, strlen(name), 0) >> 2);
+    struct flock mine = {.l_type = F_RDLCK, .l_start = place, .l_len = 1};
+    struct flock other = {.l_type = F_WRLCK, .l_start = place, .l_len = 1};
+    if (fcntl(output->claim_fd, F_OFD_SETLK, &mine) != 0 ||
+        fcntl(output->claim_fd, F_OFD_GETLK, &other) != 0 || other.l_type == F_UNLCK)
+        return true;
+    error_begin(error, 0, "another dtrec is still recording to %s", path);
+    return error_hint(error, "stop it first, or choose another name");
+}
+
 static bool open_store(struct output *output, const struct d_program *program, struct error *error)
 {
     const struct output_settings *settings = &output->settings;
@@ -113,6 +146,8 @@ static bool open_store(struct output *output, const struct d_program *program, s
         program->variable_counts[D_THREAD] + program->variable_counts[D_GLOBAL];
     if (!settings->path)
         return true;
+    if (!claim_name(output, error))
+        return false;
     if (extent_is_set(settings->last))
         return flight_store_open(&output->store, settings, variable_count > 0, &output->notes,
                                  error);
@@ -145,6 +180,7 @@ struct output *output_open(const struct output_settings *settings, const struct 
     }
     output->settings = *settings;
     output->notes = notes;
+    output->claim_fd = -1;
     if (open_parts(output, program, error))
         return output;
     output_close(output, NULL, error);
@@ -158,6 +194,8 @@ bool output_close(struct output *output, int *status, struct error *error)
     bool ok = !output->live || live_close(output->live, status, error);
     if (output->store.close)
         output->store.close(output->store.sink.context);
+    if (output->claim_fd >= 0)
+        close(output->claim_fd);
     free(output);
     return ok;
 }
