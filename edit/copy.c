@@ -96,6 +96,28 @@ static bool add_new_probes(struct copy *copy, struct tributary *tributary, struc
     return true;
 }
 
+/*
+ * Gives the loss the output's numbers, or drops it with its probes. A range of probes stays one
+ * only if both its ends are kept and no merge has changed their order. Else the loss may be of any
+ * probe.
+ */
+static void copy_loss(struct copy *copy, const struct tributary *tributary,
+                      struct capture_loss loss)
+{
+    uint32_t first = PROBE_DROPPED, last = PROBE_DROPPED;
+    if (capture_loss_names_probes(&loss, tributary->probes.count)) {
+        first = tributary->probes.items[loss.first_probe];
+        last = tributary->probes.items[loss.first_probe + loss.probe_count - 1];
+        if (loss.probe_count == 1 && first == PROBE_DROPPED && loss.flags == 0)
+            return;
+    }
+    bool is_kept = first != PROBE_DROPPED && last != PROBE_DROPPED &&
+                   (loss.probe_count == 1 || copy->plan->source_count == 1);
+    loss.first_probe = is_kept ? first : 0;
+    loss.probe_count = is_kept ? last - first + 1 : 0;
+    capture_writer_add_loss(copy->writer, &loss);
+}
+
 static bool begin_round(struct copy *copy, struct error *error)
 {
     VECTOR_EACH(tributary, &copy->tributaries) {
@@ -106,7 +128,7 @@ static bool begin_round(struct copy *copy, struct error *error)
             return error_no_memory(error);
         VECTOR_EACH(loss, &source->losses)
             if (loss->until >= copy->plan->from && loss->from <= copy->plan->until)
-                capture_writer_add_loss(copy->writer, loss);
+                copy_loss(copy, tributary, *loss);
         source->losses.count = 0;
     }
     return true;

@@ -9,7 +9,7 @@ static void add_loss(struct source *source, uint32_t cpu, uint64_t from, uint64_
                      const char *text)
 {
     note(&source->notes, "%s", text);
-    struct capture_loss loss = {LOSS_DAMAGED, cpu, 0, from, until};
+    struct capture_loss loss = {.cause = LOSS_DAMAGED, cpu, 0, from, until};
     source->out_of_memory |= !VECTOR_PUSH(&source->losses, loss);
 }
 

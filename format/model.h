@@ -284,6 +284,11 @@ enum capture_loss_cause {
     LOSS_DAMAGED,   /* `dttool repair` could not read them; their number is unknown, and count 0 */
 };
 
+enum capture_loss_flag {
+    LOSS_IN_ANY_PROCESS = 1, /* or of the probes that other processes have under the same names */
+    LOSS_UNATTACHED = 2,     /* of processes' probes that were never attached; the count is 0 */
+};
+
 #define CAPTURE_ANY_CPU UINT32_MAX
 
 /* Events that fired and were not recorded. It is stored no later than the round of `from`. */
@@ -292,6 +297,25 @@ struct capture_loss {
     uint32_t cpu;
     uint64_t count;
     uint64_t from, until;
+    uint32_t first_probe, probe_count; /* the events are of these; of any if the count is 0 */
+    uint32_t flags;
 };
+
+/* Widens the range of a loss's probes, or begins it. */
+static inline void capture_loss_cover(struct capture_loss *loss, uint32_t probe)
+{
+    uint32_t end = loss->first_probe + loss->probe_count;
+    if (loss->probe_count == 0 || probe >= end)
+        end = probe + 1;
+    if (loss->probe_count == 0 || probe < loss->first_probe)
+        loss->first_probe = probe;
+    loss->probe_count = end - loss->first_probe;
+}
+
+/* Whether the loss is confined to probes, all of which are among the capture's first `count`. */
+static inline bool capture_loss_names_probes(const struct capture_loss *loss, size_t count)
+{
+    return loss->probe_count > 0 && (uint64_t)loss->first_probe + loss->probe_count <= count;
+}
 
 #endif

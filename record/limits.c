@@ -28,13 +28,15 @@ bool limits_check_plan(const struct plan *plan, struct error *error)
 bool limits_check_descriptors(const struct sites *sites, struct error *error)
 {
     struct map targets = {0};
+    size_t others = 0;
     bool ok = true;
     VECTOR_EACH(each, &sites->list) {
         const struct site *site = *each;
         uint64_t key = (uint64_t)site->btf_fd << 40 | (uint64_t)site->kind->attach_type << 32;
+        others += site->btf_id == 0 && site->is_optional;
         ok = ok && (site->btf_id == 0 || map_insert(&targets, key | site->btf_id));
     }
-    size_t needed = targets.count * DESCRIPTORS_PER_TARGET;
+    size_t needed = (targets.count + others) * DESCRIPTORS_PER_TARGET;
     map_free(&targets);
     struct rlimit limit;
     if (!ok)

@@ -279,16 +279,40 @@ int recorder_timeout(const struct recorder *recorder)
     return deadline <= time ? 0 : (int)((deadline - time) / NS_PER_MS + 1);
 }
 
+static bool cover_site(const struct recorder *recorder, const struct site *site,
+                       struct capture_loss *loss)
+{
+    VECTOR_EACH(route, &site->routes) {
+        const struct map_entry *entry = map_find(&recorder->declared, (uintptr_t)route->enabling);
+        if (!entry || !drain_cover(recorder->drain, (uint32_t)entry->number, loss))
+            return false;
+    }
+    return true;
+}
+
+/*
+ * The kernel counts skipped runs by program, and so the loss covers all that the program serves.
+ * Code that serves no probe keeps state for others, and then the loss may touch any.
+ */
+static void add_skipped(struct recorder *recorder, const struct site *site,
+                        struct capture_loss loss)
+{
+    bool is_confined = true;
+    VECTOR_EACH(other, &recorder->attachment.first_sites)
+        if (*other == site || (site->is_bundled && (*other)->btf_id == site->btf_id))
+            is_confined &= (*other)->routes.count > 0 && cover_site(recorder, *other, &loss);
+    if (!is_confined)
+        loss.first_probe = loss.probe_count = loss.flags = 0;
+    drain_add_loss(recorder->drain, &loss);
+}
+
 static void keep_up(struct recorder *recorder)
 {
     uint64_t time = recorded_time(recorder);
-    uint64_t skipped = 0;
+    struct capture_loss loss = {LOSS_SKIPPED, CAPTURE_ANY_CPU, .from = recorder->last_upkeep, time};
     VECTOR_EACH(site, &recorder->attachment.first_sites)
-        skipped += attachment_maintain(&recorder->attachment, *site);
-    if (skipped > 0)
-        drain_add_loss(recorder->drain,
-                       &(struct capture_loss){LOSS_SKIPPED, CAPTURE_ANY_CPU, skipped,
-                                              recorder->last_upkeep, time});
+        if ((loss.count = attachment_maintain(&recorder->attachment, *site)) > 0)
+            add_skipped(recorder, *site, loss);
     recorder->last_upkeep = time;
     plan_note_missed_threads(recorder->options.plan);
 }
@@ -346,6 +370,15 @@ static bool await_last_events(struct recorder *recorder, struct error *error)
     }
 }
 
+static void add_unattached(struct recorder *recorder)
+{
+    note(recorder->options.notes, "the search for probes in new processes was stuck or far behind, "
+                                  "so some were never attached");
+    drain_add_loss(recorder->drain, &(struct capture_loss){
+                                        LOSS_SKIPPED, CAPTURE_ANY_CPU, .from = recorder->start_time,
+                                        recorded_time(recorder), .flags = LOSS_UNATTACHED});
+}
+
 static bool write_last_events(struct recorder *recorder, struct error *error)
 {
     if (!await_last_events(recorder, error))
@@ -355,7 +388,8 @@ static bool write_last_events(struct recorder *recorder, struct error *error)
             (*site)->kind->stop(*site);
     keep_up(recorder);
     /* Probes that appeared too late to fire are declared too: the analyzer then warns of them. */
-    attacher_catch_up(recorder->attacher, &recorder->patience);
+    if (!attacher_catch_up(recorder->attacher, &recorder->patience))
+        add_unattached(recorder);
     struct error later;
     bool ok = declare_attached(recorder, true, error);
     return run_drain(recorder, drain_flush, ok ? error : &later) && ok;

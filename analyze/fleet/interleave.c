@@ -118,9 +118,9 @@ static bool next_round(struct strand *strand, struct error *error)
         if (!gaps_add_damage(&strand->gaps, damage, !is_outside))
             return error_no_memory(error);
     }
-    for (size_t i = 0; fed->round && i < fed->round->loss_count; i++)
-        if (!gaps_add_loss(&strand->gaps, &fed->round->losses[i]))
-            return error_no_memory(error);
+    if (fed->round && !gaps_add_losses(&strand->gaps, fed->round, strand->member->catalog,
+                                       strand->replay->setup.program))
+        return error_no_memory(error);
     strand->replay->tick_allowance += TICKS_PER_ROUND;
     return engine_enter_round(strand->replay->engine, fed->round, error) &&
            (!fed->round || feed_load(strand->member->feed, error));

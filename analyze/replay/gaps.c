@@ -3,6 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "analyze/binding.h"
+#include "base/glob.h"
+#include "base/hash.h"
+#include "base/probe_names.h"
 #include "format/moment.h"
 
 enum {
@@ -20,6 +24,85 @@ bool gaps_add_loss(struct gaps *gaps, const struct capture_loss *loss)
 {
     gaps->is_unsorted = true;
     return VECTOR_PUSH(&gaps->ahead, *loss);
+}
+
+static bool depends_on(const struct d_program *program, const struct capture_probe *probe)
+{
+    for (enum derivation kind = DERIVATION_NONE + 1; kind < DERIVATION_COUNT; kind++)
+        if (derivation_is_fed_by(kind, program, probe))
+            return true;
+    return engine_wants(program, probe);
+}
+
+static uint64_t name_key(const struct capture_probe *probe)
+{
+    return hash_bytes(probe->name, strlen(probe->name), 0);
+}
+
+/* A provider with a fixed name that does not end in a pid is the kernel's, or the analyzer's. */
+static bool may_want_processes(const struct d_program *program)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        for (uint32_t at = 0; at < clause->description_count; at++) {
+            const struct d_description *description = &clause->descriptions[at];
+            bool is_built_in = false;
+            for (size_t n = 0; n < CATALOG_BUILTIN_COUNT && glob_is_literal(description->name); n++)
+                is_built_in |= catalog_matches(description, &catalog_builtin_probes[n]);
+            const char *provider = description->provider;
+            if (!is_built_in &&
+                (!*provider || !glob_is_literal(provider) || probe_is_in_process(provider)))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool judge_new_probes(struct gaps *gaps, const struct catalog *catalog,
+                             const struct d_program *program)
+{
+    if (gaps->wanted_before.count == 0) {
+        gaps->may_want_processes = may_want_processes(program);
+        if (!VECTOR_PUSH(&gaps->wanted_before, 0))
+            return false;
+    }
+    for (uint32_t i = (uint32_t)gaps->wanted_before.count - 1; i < catalog_probe_count(catalog);
+         i++) {
+        const struct capture_probe *probe = catalog_probe(catalog, i);
+        bool is_wanted = depends_on(program, probe);
+        uint32_t count = gaps->wanted_before.items[i] + is_wanted;
+        if (!VECTOR_PUSH(&gaps->wanted_before, count) ||
+            (is_wanted && probe_is_in_process(probe->provider) &&
+             !map_insert(&gaps->wanted_names, name_key(probe))))
+            return false;
+    }
+    return true;
+}
+
+static bool can_touch(const struct gaps *gaps, const struct catalog *catalog,
+                      const struct capture_loss *loss)
+{
+    const uint32_t *before = gaps->wanted_before.items;
+    if (loss->flags & LOSS_UNATTACHED)
+        return gaps->may_want_processes;
+    if (!capture_loss_names_probes(loss, gaps->wanted_before.count - 1) ||
+        before[loss->first_probe + loss->probe_count] > before[loss->first_probe])
+        return true;
+    if (!(loss->flags & LOSS_IN_ANY_PROCESS))
+        return false;
+    return loss->probe_count > 1 ||
+           map_find(&gaps->wanted_names, name_key(catalog_probe(catalog, loss->first_probe)));
+}
+
+bool gaps_add_losses(struct gaps *gaps, const struct capture_round *round,
+                     const struct catalog *catalog, const struct d_program *program)
+{
+    if (round->loss_count > 0 && !judge_new_probes(gaps, catalog, program))
+        return false;
+    for (size_t i = 0; i < round->loss_count; i++)
+        if (can_touch(gaps, catalog, &round->losses[i]) && !gaps_add_loss(gaps, &round->losses[i]))
+            return false;
+    return true;
 }
 
 bool gaps_add_damage(struct gaps *gaps, const struct capture_damage *damage, bool in_window)
@@ -53,10 +136,12 @@ struct capture_loss gaps_take(struct gaps *gaps)
 
 bool gaps_count(struct gaps *gaps, const struct capture_loss *loss)
 {
-    if (loss->count == 0 && loss->cause != LOSS_DAMAGED)
+    bool is_unattached = loss->flags & LOSS_UNATTACHED;
+    if (loss->count == 0 && loss->cause != LOSS_DAMAGED && !is_unattached)
         return true;
     struct map_entry *entry =
-        map_insert(&gaps->total_index, (uint64_t)loss->cause << 32 | loss->cpu);
+        map_insert(&gaps->total_index,
+                   (uint64_t)is_unattached << 63 | (uint64_t)loss->cause << 32 | loss->cpu);
     if (!entry)
         return false;
     if (entry->number == 0) {
@@ -80,6 +165,11 @@ static int by_cpu(const void *left, const void *right)
 
 static void report_loss(const struct gaps *gaps, const struct capture_loss *loss)
 {
+    if (loss->flags & LOSS_UNATTACHED) {
+        note(gaps->notes, "the recorder never got to the probes of some new processes, so their "
+                          "events are missing");
+        return;
+    }
     char cpu[32] = "some CPU";
     if (loss->cpu != CAPTURE_ANY_CPU)
         snprintf(cpu, sizeof cpu, "CPU %" PRIu32, loss->cpu);
@@ -114,6 +204,8 @@ void gaps_finish(struct gaps *gaps)
 
 void gaps_free(struct gaps *gaps)
 {
+    VECTOR_FREE(&gaps->wanted_before);
+    map_free(&gaps->wanted_names);
     VECTOR_FREE(&gaps->ahead);
     VECTOR_FREE(&gaps->totals);
     map_free(&gaps->total_index);

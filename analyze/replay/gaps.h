@@ -2,6 +2,7 @@
 #ifndef ANALYZE_REPLAY_GAPS_H
 #define ANALYZE_REPLAY_GAPS_H
 
+#include "analyze/replay/catalog.h"
 #include "base/map.h"
 #include "base/notes.h"
 #include "base/vector.h"
@@ -17,10 +18,19 @@ struct gaps {
     VECTOR(struct capture_loss) totals; /* not yet reported, one for each CPU and cause */
     struct map total_index;
     uint64_t damage_count;
+
+    /* For each N, how many of the capture's first N probes the program depends on. */
+    VECTOR(uint32_t) wanted_before;
+    struct map wanted_names; /* the hashes of the names of those that belong to a process */
+    bool may_want_processes; /* it may match probes of processes that the capture never names */
 };
 
-/* These return false when memory runs out. Damage is reported at once; it loses 0 known events. */
+/* These return false when memory runs out. */
 bool gaps_add_loss(struct gaps *gaps, const struct capture_loss *loss);
+/* Adds those of the round's losses that can touch the program. */
+bool gaps_add_losses(struct gaps *gaps, const struct capture_round *round,
+                     const struct catalog *catalog, const struct d_program *program);
+/* Damage is reported at once; it loses 0 known events. */
 bool gaps_add_damage(struct gaps *gaps, const struct capture_damage *damage, bool in_window);
 
 /* When the first gap ahead begins, or UINT64_MAX. */

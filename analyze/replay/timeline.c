@@ -96,9 +96,9 @@ static bool take_damage(struct replay *replay, const struct feed_round *fed, str
 static bool enter_round(struct replay *replay, const struct capture_round *round,
                         struct error *error)
 {
-    for (size_t i = 0; replay->reads_events && i < round->loss_count; i++)
-        if (!gaps_add_loss(&replay->gaps, &round->losses[i]))
-            return error_no_memory(error);
+    if (replay->reads_events &&
+        !gaps_add_losses(&replay->gaps, round, replay->setup.catalog, replay->setup.program))
+        return error_no_memory(error);
     return timeline_place_edges(replay, round->wall_offset, error);
 }
 

@@ -8,6 +8,7 @@ enum {
     FEWEST_SLICES = 8,     /* so that a short path reads only a part of a small capture */
     ROUND_OVERHEAD = 1024, /* about what a round weighs without its events */
     LONGEST_TEXT = 4096,
+    LONGEST_LOST_RANGE = 64,
 };
 
 #define STACKS [WHY_KERNEL_STACK] = FIELD_NAME_STACK, [WHY_USER_STACK] = FIELD_NAME_USER_STACK
@@ -172,10 +173,23 @@ struct scan {
     VECTOR(uint64_t) values;
 };
 
+/* A range of probes is seldom long, but a capture may claim any, so a long one just counts. */
+static bool can_touch(const struct why_events *events, const struct capture_loss *loss)
+{
+    if (!capture_loss_names_probes(loss, capture_reader_probe_count(events->reader)) ||
+        loss->probe_count > LONGEST_LOST_RANGE)
+        return !(loss->flags & LOSS_UNATTACHED);
+    for (uint32_t i = 0; i < loss->probe_count; i++)
+        if (events->all_needs[loss->first_probe + i].events)
+            return true;
+    return false;
+}
+
 static bool note_round(struct scan *scan, const struct capture_round *round)
 {
     for (size_t i = 0; i < round->loss_count; i++)
-        if (!gaps_add_loss(scan->events->gaps, &round->losses[i]))
+        if (can_touch(scan->events, &round->losses[i]) &&
+            !gaps_add_loss(scan->events->gaps, &round->losses[i]))
             return false;
     scan->events->wall_offset = round->wall_offset;
     scan->slice_bytes += ROUND_OVERHEAD;

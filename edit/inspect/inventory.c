@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 
+#include "base/escape.h"
 #include "format/columns.h"
 #include "format/moment.h"
 
@@ -30,6 +31,27 @@ const char *inventory_loss_key(enum capture_loss_cause cause)
     return loss_causes[cause].key;
 }
 
+const struct capture_probe *inventory_loss_probe(const struct inventory *inventory,
+                                                 const struct capture_loss *loss)
+{
+    bool is_named = loss->probe_count == 1 &&
+                    capture_loss_names_probes(loss, capture_reader_probe_count(inventory->reader));
+    return is_named ? capture_reader_probe(inventory->reader, loss->first_probe) : NULL;
+}
+
+/* A probe that stands for those of all processes has "*" in place of its pid. */
+void inventory_name_lost_probe(const struct capture_probe *probe, const struct capture_loss *loss,
+                               struct buffer *out)
+{
+    size_t size = strlen(probe->provider);
+    bool is_shared = loss->flags & LOSS_IN_ANY_PROCESS;
+    while (is_shared && size > 0 && strchr("0123456789", probe->provider[size - 1]))
+        size--;
+    buffer_add(out, probe->provider, size);
+    buffer_printf(out, "%s:%s:%s:%s", is_shared ? "*" : "", probe->module, probe->function,
+                  probe->name);
+}
+
 void inventory_describe_loss(const struct inventory *inventory, const struct capture_loss *loss,
                              struct buffer *out)
 {
@@ -38,11 +60,21 @@ void inventory_describe_loss(const struct inventory *inventory, const struct cap
         buffer_printf(out, "%" PRIu64 " event%s", loss->count, loss->count == 1 ? "" : "s");
     else
         buffer_add_string(out, "an unknown number of events");
+    const struct capture_probe *probe = inventory_loss_probe(inventory, loss);
+    if (probe) {
+        struct buffer name = {0};
+        inventory_name_lost_probe(probe, loss, &name);
+        buffer_add_string(out, " of ");
+        escape_line(out, buffer_text(&name), name.size);
+        buffer_free(&name);
+    }
     if (loss->cpu != CAPTURE_ANY_CPU)
         buffer_printf(out, " on CPU %u", loss->cpu);
     buffer_printf(out, " from %s to %s: %s", moment_offset_text(loss->from, start).text,
                   moment_offset_text(loss->until, start).text,
-                  loss_causes[loss->cause].description);
+                  loss->flags & LOSS_UNATTACHED
+                      ? "the probes of some new processes were never attached"
+                      : loss_causes[loss->cause].description);
 }
 
 static void add_damage(struct inventory *inventory, const char *text)
@@ -111,6 +143,13 @@ static void count_losses(struct inventory *inventory, const struct capture_round
 {
     for (size_t i = 0; i < round->loss_count; i++) {
         inventory->lost_events += round->losses[i].count;
+        const struct capture_probe *probe = inventory_loss_probe(inventory, &round->losses[i]);
+        if (probe && !(round->losses[i].flags & LOSS_IN_ANY_PROCESS)) {
+            struct map_entry *entry = map_insert(&inventory->lost_by_probe, probe->index);
+            inventory->out_of_memory |= !entry;
+            if (entry)
+                entry->number += round->losses[i].count;
+        }
         if (inventory->loss_count++ < INVENTORY_MOST_LISTED)
             inventory->out_of_memory |= !VECTOR_PUSH(&inventory->losses, round->losses[i]);
     }
@@ -193,6 +232,7 @@ void inventory_free(struct inventory *inventory)
     capture_reader_close(inventory->reader);
     VECTOR_FREE(&inventory->counts);
     VECTOR_FREE(&inventory->losses);
+    map_free(&inventory->lost_by_probe);
     VECTOR_FREE(&inventory->damage);
     VECTOR_FREE(&inventory->gaps);
     map_free(&inventory->pids);

@@ -22,6 +22,7 @@ struct inventory {
 
     VECTOR(struct capture_loss) losses;
     uint64_t loss_count, lost_events;
+    struct map lost_by_probe; /* by probe index: the events that are known to be its own */
     VECTOR(const char *) damage;
     uint64_t damage_count;
     VECTOR(const char *) gaps; /* between files that do not follow each other */
@@ -47,7 +48,13 @@ bool inventory_take(struct inventory *inventory, struct capture_strings paths, b
 /* "ring_full" and the like. */
 const char *inventory_loss_key(enum capture_loss_cause cause);
 
-/* One line, without its end: how many, on which CPU, when and why. */
+/* The one probe that lost the events, or NULL. */
+const struct capture_probe *inventory_loss_probe(const struct inventory *inventory,
+                                                 const struct capture_loss *loss);
+void inventory_name_lost_probe(const struct capture_probe *probe, const struct capture_loss *loss,
+                               struct buffer *out);
+
+/* One line, without its end: how many, of which probe, on which CPU, when and why. */
 void inventory_describe_loss(const struct inventory *inventory, const struct capture_loss *loss,
                              struct buffer *out);
 

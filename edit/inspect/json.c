@@ -113,6 +113,21 @@ static void add_edits(struct buffer *out, const struct capture_edits *edits)
     add_strings(out, "merged", edits->merged);
 }
 
+static void add_lost_probe(struct buffer *out, const struct inventory *inventory,
+                           const struct capture_loss *loss)
+{
+    const struct capture_probe *probe = inventory_loss_probe(inventory, loss);
+    if (!probe) {
+        add_raw(out, "probe", "null");
+        return;
+    }
+    struct buffer name = {0};
+    inventory_name_lost_probe(probe, loss, &name);
+    add_string(out, "probe", buffer_text(&name));
+    out->failed |= name.failed;
+    buffer_free(&name);
+}
+
 static void add_losses(struct buffer *out, const struct inventory *inventory)
 {
     add_number(out, "lost", inventory->lost_events);
@@ -124,6 +139,7 @@ static void add_losses(struct buffer *out, const struct inventory *inventory)
             add_raw(out, "cpu", "null");
         else
             add_number(out, "cpu", loss->cpu);
+        add_lost_probe(out, inventory, loss);
         add_number(out, "events", loss->count);
         add_time(out, "from_ns", inventory, loss->from);
         add_time(out, "until_ns", inventory, loss->until);
@@ -146,6 +162,8 @@ static void add_probe(struct buffer *out, const struct inventory *inventory,
     add_string(out, "function", probe->function);
     add_string(out, "name", probe->name);
     add_number(out, "events", inventory->counts.items[probe->index]);
+    const struct map_entry *lost = map_find(&inventory->lost_by_probe, probe->index);
+    add_number(out, "lost", lost ? lost->number : 0);
     add_string(out, "filter", probe->filter);
     add_time(out, "attached_ns", inventory, probe->attach_time);
     add_raw(out, "fields", "[");

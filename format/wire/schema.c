@@ -132,6 +132,7 @@ static const struct member mapping_members[] = {
 #define OWNER struct capture_loss
 static const struct member loss_members[] = {
     UP_TO(cause, LOSS_DAMAGED), NUMBER(cpu), NUMBER(count), NUMBER(from), NUMBER(until),
+    NUMBER(first_probe), NUMBER(probe_count), NUMBER(flags),
 };
 #undef OWNER
 /* clang-format on */

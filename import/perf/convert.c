@@ -119,8 +119,10 @@ static bool start(struct converter *converter, uint64_t time, struct error *erro
 static void add_loss(struct converter *converter, enum capture_loss_cause cause, uint64_t count,
                      uint64_t until)
 {
-    capture_writer_add_loss(converter->writer, &(struct capture_loss){cause, CAPTURE_ANY_CPU, count,
-                                                                      converter->watermark, until});
+    capture_writer_add_loss(
+        converter->writer,
+        &(struct capture_loss){
+            .cause = cause, CAPTURE_ANY_CPU, count, converter->watermark, until});
 }
 
 static bool end_round(struct converter *converter, uint64_t watermark, struct error *error)

@@ -58,10 +58,13 @@ static void emit_event(struct emitter *e, const struct routes *routes)
     emit_store(e, 4, REG_RECORD, IN_RECORD(state), R0);
     EMIT_FROM_ROUTE(e, routes, R0, number);
     emit_store(e, 4, REG_RECORD, IN_RECORD(probe), R0);
+    if (e->site->kind->may_sleep)
+        emit_open_tag(e);
     emit_routed_facts(e, routes);
     emit_commit(e);
     emit_aside(e, full);
-    emit_loss(e);
+    EMIT_FROM_ROUTE(e, routes, REG_RECORD, number);
+    emit_numbered_loss(e);
     emit_aside_end(e);
 }
 

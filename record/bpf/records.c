@@ -277,7 +277,8 @@ void emit_commit(struct emitter *e)
     emit_aside_end(e);
 }
 
-void emit_loss(struct emitter *e)
+/* Leaves the ring in R1. */
+static void emit_loss_times(struct emitter *e)
 {
     emit_clock(e);
     emit_load(e, 8, R1, FP, FRAME_RING);
@@ -285,7 +286,48 @@ void emit_loss(struct emitter *e)
     emit_move(e, R2, R0);
     emit_constant(e, R0, 0);
     emit_atomic(e, BPF_CMPXCHG, 8, R1, IN_RING(first_lost_time), R2);
+}
+
+/* Adds 1 to the word at `offset` from R3, with the ring in R1. */
+static void emit_count_and_exit(struct emitter *e, int32_t offset)
+{
     emit_constant(e, R2, 1);
-    emit_atomic(e, BPF_ADD | BPF_FETCH, 8, R1, IN_RING(lost), R2);
+    emit_atomic(e, BPF_ADD | BPF_FETCH, 8, R3, offset, R2);
+    emit_store_constant(e, 8, R1, IN_RING(has_lost), 1);
     emit_exit(e);
+}
+
+void emit_loss(struct emitter *e)
+{
+    emit_loss_times(e);
+    emit_move(e, R3, R1);
+    emit_count_and_exit(e, IN_RING(lost));
+}
+
+void emit_numbered_loss(struct emitter *e)
+{
+    struct label owned = emit_new_label(e);
+    emit_loss_times(e);
+    emit_move(e, R2, REG_RECORD);
+    emit_alu_constant(e, BPF_AND, R2, RING_LOST_SLOTS - 1);
+    emit_alu_constant(e, BPF_MUL, R2, sizeof(struct lost_slot));
+    emit_move(e, R3, R1);
+    emit_alu(e, BPF_ADD, R3, R2);
+    emit_address(e, R2, REG_RECORD, 1);
+    emit_constant(e, R0, 0);
+    emit_atomic(e, BPF_CMPXCHG, 8, R3, IN_RING(lost_by[0].owner), R2);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, owned);
+    emit_jump_if(e, BPF_JEQ, R0, R2, owned);
+    emit_move(e, R3, R1);
+    emit_count_and_exit(e, IN_RING(lost));
+    emit_label(e, owned);
+    emit_count_and_exit(e, IN_RING(lost_by[0].count));
+}
+
+void emit_open_tag(struct emitter *e)
+{
+    emit_load(e, 8, R0, FP, FRAME_POSITION);
+    emit_alu_constant(e, BPF_RSH, R0, 3);
+    emit_alu_constant(e, BPF_XOR, R0, (int32_t)~e->machine->rings.secret);
+    emit_release_tag(e, R0);
 }

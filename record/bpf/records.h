@@ -24,5 +24,10 @@ void emit_commit(struct emitter *e);
 
 /* Counts one lost event and ends the program. */
 void emit_loss(struct emitter *e);
+/* The same for an event of the enabling whose number is in REG_RECORD. */
+void emit_numbered_loss(struct emitter *e);
+
+/* Marks the reserved record, whose `probe` is set, as an event that is still being written. */
+void emit_open_tag(struct emitter *e);
 
 #endif

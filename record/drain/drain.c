@@ -13,7 +13,7 @@
 #include "base/heap.h"
 #include "base/thread_pool.h"
 #include "base/units.h"
-#include "record/drain/feeder.h"
+#include "record/drain/losses.h"
 #include "record/stacks/stacks.h"
 
 static const uint64_t round_period = 250 * NS_PER_MS;
@@ -170,6 +170,11 @@ bool drain_add_enabling(struct drain *drain, const struct enabling *enabling, ui
     return true;
 }
 
+bool drain_cover(const struct drain *drain, uint32_t number, struct capture_loss *loss)
+{
+    return loss_cover(loss, &drain->numbered.items[number]);
+}
+
 void drain_add_loss(struct drain *drain, const struct capture_loss *loss)
 {
     capture_writer_add_loss(drain->writer, loss);
@@ -226,7 +231,9 @@ static bool follow_new_cpus(struct drain *drain, struct error *error)
     }
     uint64_t missed = rings_take_missed(rings);
     if (missed > 0)
-        drain_add_loss(drain, &(struct capture_loss){LOSS_RING_FULL, CAPTURE_ANY_CPU, missed,
+        drain_add_loss(drain, &(struct capture_loss){.cause = LOSS_RING_FULL,
+                                                     CAPTURE_ANY_CPU,
+                                                     missed,
                                                      drain->losses_checked,
                                                      identity_now(&drain->machine->identity)});
     return true;
@@ -241,11 +248,8 @@ static bool scan(struct drain *drain, struct error *error)
     thread_pool_run(drain->pool, drain->cpu_count, scan_cpu, drain);
     for (uint32_t i = 0; i < drain->cpu_count; i++) {
         struct queue *queue = &drain->cpus[i].queue;
-        struct capture_loss loss;
         if (queue->is_out_of_memory || !take_others(drain, queue))
             return error_no_memory(error);
-        if (queue_take_loss(queue, drain->losses_checked, &loss))
-            drain_add_loss(drain, &loss);
     }
     drain->losses_checked = drain->now;
     return !drain->finisher.stacks || stacks_poll(drain->finisher.stacks, error);
@@ -373,8 +377,18 @@ static void seal_cpu(void *context, size_t index)
     capture_stream_seal(drain->cpus[index].stream);
 }
 
+static void take_losses(struct drain *drain)
+{
+    struct loss_tally tally = {drain->writer, drain->numbered.items, drain->numbered.count,
+                               .since = drain->round_start};
+    for (uint32_t i = 0; i < drain->cpu_count; i++)
+        losses_take(&tally, &drain->cpus[i].queue);
+    drain->totals.lost += tally.event_count;
+}
+
 static bool end_round(struct drain *drain, struct error *error)
 {
+    take_losses(drain);
     if (drain->pool)
         thread_pool_run(drain->pool, drain->cpu_count, seal_cpu, drain);
     drain->round_start = drain->watermark;
@@ -406,8 +420,10 @@ static bool take_step(struct drain *drain, uint64_t until, struct error *error)
          * record that they refer to has been forgotten since.
          */
         if (cpu->orphans > 0)
-            drain_add_loss(drain, &(struct capture_loss){LOSS_SKIPPED, cpu->queue.cpu, cpu->orphans,
-                                                         drain->watermark, until});
+            drain_add_loss(
+                drain,
+                &(struct capture_loss){
+                    .cause = LOSS_SKIPPED, cpu->queue.cpu, cpu->orphans, drain->watermark, until});
     }
     drain->watermark = until;
     return true;

@@ -58,6 +58,9 @@ uint64_t drain_deadline(const struct drain *drain);
 /* Once the programs have stopped: takes all that is left and ends the round. */
 bool drain_flush(struct drain *drain, struct error *error);
 
+/* Widens a loss to the probe of an enabling that was added. False if the capture has none for it.
+ */
+bool drain_cover(const struct drain *drain, uint32_t number, struct capture_loss *loss);
 void drain_add_loss(struct drain *drain, const struct capture_loss *loss);
 struct drain_totals drain_totals(const struct drain *drain);
 

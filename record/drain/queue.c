@@ -19,6 +19,7 @@ static const uint64_t attach_patience = 500 * NS_PER_MS;
 enum {
     COMMIT_SPINS = 2000,
     COMMIT_NAPS = 10,
+    LAST_TRIES = 20,
     PREFETCH_DISTANCE = 2048
 };
 
@@ -71,6 +72,52 @@ static enum wait await_commit(const struct queue *queue, uint64_t position)
             nanosleep(&(struct timespec){.tv_nsec = 50 * NS_PER_US}, NULL);
     }
     return STILL_OPEN;
+}
+
+static void count_loss(struct ring *ring, const struct record *event, uint64_t from, uint64_t until)
+{
+    uint64_t *count = &ring->lost;
+    if (event) {
+        uint64_t owner = (uint64_t)(uint32_t)event->probe + 1, found = 0;
+        struct lost_slot *slot = &ring->lost_by[(owner - 1) % RING_LOST_SLOTS];
+        if (__atomic_compare_exchange_n(&slot->owner, &found, owner, false, __ATOMIC_SEQ_CST,
+                                        __ATOMIC_SEQ_CST) ||
+            found == owner)
+            count = &slot->count;
+    }
+    if (ring->first_lost_time == 0 || from < ring->first_lost_time)
+        ring->first_lost_time = from;
+    ring->last_lost_time = MAX_OF(ring->last_lost_time, until);
+    __atomic_add_fetch(count, 1, __ATOMIC_SEQ_CST);
+    ring->has_lost = 1;
+}
+
+/*
+ * Moves past the open record at `scanned`, whose size is not known yet, to the next place that has
+ * a committed record's tag. Each open event on the way is counted as lost.
+ */
+static void pass_open_records(struct queue *queue, uint64_t head, uint64_t now)
+{
+    uint64_t position = queue->scanned;
+    do {
+        const struct record *record = queue_record(queue, (uint32_t)position);
+        uint32_t tag = __atomic_load_n(&record->tag, __ATOMIC_ACQUIRE);
+        if (tag == ~rings_tag(queue->rings, position))
+            count_loss(queue->ring, record, record->time, record->time);
+        else if (position == queue->scanned)
+            count_loss(queue->ring, NULL, queue->complete_until, now);
+        position += sizeof(uint64_t);
+    } while (position < head && !is_committed(queue, position));
+    queue->scanned = position;
+}
+
+/* At the end, a program that was preempted gets a little longer. */
+static enum wait await_record(const struct queue *queue, int *last_tries)
+{
+    enum wait outcome = await_commit(queue, queue->scanned);
+    for (; outcome == STILL_OPEN && *last_tries > 0; --*last_tries)
+        outcome = await_commit(queue, queue->scanned);
+    return outcome;
 }
 
 static bool may_await_patch(const struct record *record, struct queue_traits traits)
@@ -166,11 +213,16 @@ void queue_scan(struct queue *queue, const struct queue_scan *scan)
 {
     __atomic_thread_fence(__ATOMIC_SEQ_CST);
     uint64_t head = head_of(queue);
+    int last_tries = scan->is_last ? LAST_TRIES : 0;
     map_ahead(queue, head);
     for (scan_usual(queue, head, scan); queue->scanned < head; scan_usual(queue, head, scan)) {
         uint64_t position = queue->scanned;
         enum wait outcome =
-            is_committed(queue, position) ? COMMITTED : await_commit(queue, position);
+            is_committed(queue, position) ? COMMITTED : await_record(queue, &last_tries);
+        if (outcome == STILL_OPEN && scan->is_last) {
+            pass_open_records(queue, head, scan->now);
+            continue;
+        }
         if (outcome == STILL_OPEN)
             return;
         if (outcome == NO_RECORD)
@@ -264,21 +316,6 @@ void queue_release(struct queue *queue, uint64_t watermark)
     VECTOR_EACH(position, &queue->events)
         depth = MAX_OF(depth, depth_of(queue, *position));
     __atomic_store_n(&queue->ring->tail, queue->scanned - depth, __ATOMIC_RELEASE);
-}
-
-/* The count is exact. The times race with the kernel's updates, and err on the wide side. */
-bool queue_take_loss(struct queue *queue, uint64_t since, struct capture_loss *loss)
-{
-    struct ring *ring = queue->ring;
-    uint64_t lost = __atomic_load_n(&ring->lost, __ATOMIC_ACQUIRE);
-    if (lost == queue->lost)
-        return false;
-    uint64_t from = __atomic_exchange_n(&ring->first_lost_time, 0, __ATOMIC_SEQ_CST);
-    uint64_t until = __atomic_load_n(&ring->last_lost_time, __ATOMIC_RELAXED);
-    *loss = (struct capture_loss){LOSS_RING_FULL, queue->cpu, lost - queue->lost,
-                                  MIN_OF(from ? from : since, until), until};
-    queue->lost = lost;
-    return true;
 }
 
 void queue_free(struct queue *queue)

@@ -24,7 +24,6 @@ struct queue {
     struct queued_list in_turn; /* the events to finish in time order over all CPUs */
     struct queued_list retried; /* those of `events` that may await a patch */
     struct queued_list others;  /* thread records and patches, in ring order */
-    uint64_t lost;              /* how many losses have been reported */
     bool is_out_of_memory;
 };
 
@@ -57,7 +56,8 @@ static inline struct record *queue_first(const struct queue *queue, const struct
 /*
  * Takes in what has been committed. It stops at an event of an unknown enabling, which is being
  * attached just now. If that takes long, such events are dropped: the capture will say that their
- * probe was attached after them.
+ * probe was attached after them. The last scan does not wait for a record that stays open: it
+ * counts that one as lost, and takes those behind it.
  */
 void queue_scan(struct queue *queue, const struct queue_scan *scan);
 
@@ -80,9 +80,6 @@ uint64_t queue_time_within(const struct queue *queue, uint64_t bytes);
  * Gives the kernel back the space of the events up to `watermark`, which must have been consumed.
  */
 void queue_release(struct queue *queue, uint64_t watermark);
-
-/* False if nothing more has been lost. `since` is when the last call was made. */
-bool queue_take_loss(struct queue *queue, uint64_t since, struct capture_loss *loss);
 
 void queue_free(struct queue *queue);
 

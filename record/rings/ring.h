@@ -5,7 +5,8 @@
  * compare-and-swap on `head`, only then reads the clock, and commits by storing the record's tag
  * last. The tag is the record's position mixed with a secret, which neither an earlier lap nor
  * traced data can imitate, so nothing needs clearing. A record never wraps: it runs on into slack
- * after the ring's end.
+ * after the ring's end. A uprobe, whose program can be preempted for long, first gives its event
+ * the inverse of its tag, so that the event can be counted if it is still open at the end.
  *
  * Where about every possible CPU is online, a ring's index is its CPU's number. Elsewhere only the
  * online CPUs have rings, and a few more are spare. A CPU that comes online claims the next ring at
@@ -26,6 +27,7 @@ enum {
     RING_MAX_RECORD = 256 * 1024,
     RING_MIN_SIZE = 32 * 1024,
     RING_MAX_SIZE = 256 << 20,
+    RING_LOST_SLOTS = 1024,
     RING_WAKEUPS = 4, /* for each lap */
 };
 
@@ -53,10 +55,21 @@ enum patch_field {
     PATCH_FIELD_COUNT
 };
 
+/* The lost events of one enabling. The first to need a slot keeps it. */
+struct lost_slot {
+    uint64_t owner; /* the enabling's number plus 1 */
+    uint64_t count;
+};
+
 struct ring {
     uint64_t head; /* positions count bytes and never wrap */
     uint64_t tail; /* the reader moves it seldom, so it can share the writers' cache line */
-    uint64_t lost, first_lost_time, last_lost_time;
+
+    /* The reader takes these and leaves 0. A writer sets the times, a count, and then the flag. */
+    uint64_t first_lost_time, last_lost_time, has_lost;
+    uint64_t lost; /* events whose enabling is unknown, or whose slot another has */
+    struct lost_slot lost_by[RING_LOST_SLOTS]; /* by number, modulo their count */
+
     _Alignas(64) unsigned char data[];
 };
 

@@ -1,17 +1,22 @@
 """The limits that an operator sets, and the privileges that recording needs."""
 
+import json
 import os
 import pty
 import re
+import resource
 import shutil
+import signal
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 from harness.build import ROOT
 from harness.privilege import NOBODY
-from harness.process import command_line, run
+from harness.process import command_line, run, wait_until
+from harness.talking import Talker
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="it changes user or mounts")
 
@@ -28,6 +33,113 @@ def test_the_cpu_budget_stops_the_recording(bpf, dtrec, dttool, workload, tmp_pa
 def test_a_budget_that_is_kept_stops_nothing(record, dttool, workload):
     capture = record("syscall:::", [workload("heartbeat")], "--cpu-budget", "50%", "-d", "2200ms")
     assert "the duration passed" in dttool("info", capture).stdout
+
+
+def open_files(pid):
+    files = []
+    for link in Path(f"/proc/{pid}/fd").iterdir():
+        with suppress(FileNotFoundError):
+            files.append(os.readlink(link))
+    return files
+
+
+def test_what_exited_processes_held_is_released(bpf, dtrec, dttool, tmp_path):
+    """Each child is a new file, and lives until the recorder has attached to it."""
+    capture = tmp_path / "a.dtr"
+    with Talker("sh") as shell, dtrec.start("--tree", "-p", shell.pid, "-o", capture,
+                                            "-n", "pid*:libc:getppid:entry") as recorder:
+        def count(kind):
+            return sum(kind in name for name in open_files(recorder.pid))
+        recorder.wait_for("matched")
+        before = {kind: count(kind) for kind in ("link", "bpf-prog", "bpf-map")}
+        for number in range(3):
+            child = int(shell.ask(f"{shutil.copy('/bin/sleep', tmp_path / f'nap{number}')} 100 & "
+                                  "echo $!"))
+            wait_until(lambda: count("link") > before["link"] and count(f"nap{number}"), "a link")
+            assert shell.ask(f"kill {child}; wait; echo ended") == "ended"
+            wait_until(lambda: count("link") == before["link"], "the link to be closed")
+        wait_until(lambda: not count("/nap"), "the files to be closed")
+        assert {kind: count(kind) for kind in before} == before
+        recorder.signal(signal.SIGTERM)
+        recorder.finish()
+    dttool("verify", capture)
+
+
+def test_a_failure_while_recording_still_closes_the_capture(bpf, release, dttool, tmp_path):
+    capture = tmp_path / "a.dtr"
+    with Talker("sh") as shell, release("dtrec").start(
+            "--tree", "-p", shell.pid, "-o", capture,
+            "-n", "syscall::umask:entry, pid*:libc:getppid:entry") as recorder:
+        recorder.wait_for("matched")
+        resource.prlimit(recorder.pid, resource.RLIMIT_NOFILE, (3, 3))
+        shell.ask("umask 22; echo done")
+        shell.say("(read line) & (read line)")
+        assert "ulimit -Hn" in recorder.finish(status=1).stderr
+    dttool("verify", capture)
+    assert json.loads(dttool("info", "--json", capture).stdout)["events"] > 0
+    assert "the recorder failed" in dttool("info", capture).stdout
+
+
+def test_a_signal_ends_a_start_that_is_stuck(bpf, release, tmp_path):
+    os.mkfifo(tmp_path / "unread")
+    with release("dtrec").start("--tree", "-n", "syscall::sync:entry", "-c", "touch ran",
+                                "-o", "unread", cwd=tmp_path) as recorder:
+        wait_until(lambda: any("bpf_link" in name for name in open_files(recorder.pid)), "a link")
+        recorder.signal(signal.SIGTERM)
+        recorder.finish(status=-signal.SIGTERM)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_sigusr1_before_the_start_is_kept_for_later(bpf, dtrec, tmp_path):
+    os.mkfifo(tmp_path / "late.d")
+    with dtrec.start("--tree", "-s", "late.d", "--last", "5s", "-o", "a.dtr", "-c",
+                     "sh -c 'until [ -e a.dtr ]; do sleep 0.1; done'", cwd=tmp_path) as recorder:
+        with open(tmp_path / "late.d", "w") as program:
+            recorder.signal(signal.SIGUSR1)
+            program.write("syscall::sync:entry {}")
+        recorder.finish()
+
+
+def test_the_command_does_not_inherit_a_blocked_signal(bpf, dtrec, tmp_path):
+    result = dtrec("--tree", "-n", "syscall::sync:entry", "-o", tmp_path / "a.dtr",
+                   "-c", "grep SigBlk /proc/self/status")
+    assert int(result.rows[0][1], 16) == 0
+
+
+@pytest.mark.parametrize("flags", [[], ["--last", "5s"], ["--rotate", "1h"]])
+def test_force_spares_a_recording_that_still_runs(bpf, dtrec, dttool, tmp_path, flags):
+    common = ["--tree", "-n", "syscall::sync:entry", "-o", tmp_path / "a.dtr", *flags]
+    with dtrec.start(*common, "-c", "sleep 100") as first:
+        first.wait_for("matched")
+        assert "still recording" in dtrec(*common, "--force", "-c", "true", status=1).stderr
+        if not flags:
+            os.symlink("a.dtr", tmp_path / "alias.dtr")
+            assert "still writing" in dttool("repair", ROOT / "tests/format/golden/files.dtr",
+                                             "--force", "-o", tmp_path / "alias.dtr",
+                                             status=1).stderr
+        first.signal(signal.SIGTERM)
+        first.finish()
+    dttool("verify", tmp_path / "a.dtr")
+    dtrec(*common, "--force", "-c", "true")
+
+
+LARGE_EVENT = "syscall::write:entry { %s }" % "".join(
+    f"tracemem(copyin(arg1 + {n}, 60000), 60000);" for n in range(5))
+
+
+@pytest.mark.parametrize("mode", ["-e", "--plan"])
+@pytest.mark.parametrize("program, limit, remedy", [
+    (LARGE_EVENT, "the limit is 256 KiB", "copy less"),
+], ids=["event"])
+def test_a_limit_is_reported_before_recording(dtrec, mode, program, limit, remedy):
+    result = dtrec(mode, "-n", program, status=1)
+    assert limit in result.stderr and remedy in result.stderr
+
+
+@pytest.mark.parametrize("mode", ["-e", "--plan"])
+def test_a_lack_of_descriptors_is_reported_before_recording(release, mode):
+    result = run("prlimit", "--nofile=64", release("dtrec").path, mode, "-n", "sdt:::", status=1)
+    assert "open files, and the limit is 64" in result.stderr and "ulimit -Hn" in result.stderr
 
 
 def on_small_disk(dtrec, tmp_path, *arguments, status):

@@ -123,12 +123,12 @@ RECORDS: dict[int, tuple[str, Type]] = {
         options=STRINGS, with_=STRINGS, other_probes=STRINGS,
         variables=list_of(wrapped(members("name$ address"))), cut_processes=STRINGS, kept=STRINGS,
         merged=STRINGS)),
-    9: ("loss", members("cause cpu count from until")),
+    9: ("loss", members("cause cpu count from until first_probe probe_count loss_flags")),
 }
 DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
 # Members that were added after the golden listings were made.
 UNLISTED = {"edition", "lacks", "procname", "inexact", "command_line", "target_commands",
-            "recorder_pid", "sees_all_pids"}
+            "recorder_pid", "sees_all_pids", "first_probe", "probe_count", "loss_flags"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:

@@ -165,7 +165,8 @@ static void add_round(struct scene *scene, uint64_t round)
     if (scene->cpu_count == 3 && below(scene, 6) == 0)
         capture_writer_add_loss(
             scene->writer,
-            &(struct capture_loss){LOSS_RING_FULL, 0, 7, start + 9, start + ROUND_LENGTH * 3 / 2});
+            &(struct capture_loss){
+                .cause = LOSS_RING_FULL, 0, 7, start + 9, start + ROUND_LENGTH * 3 / 2});
     require(
         capture_writer_end_round(scene->writer, start + ROUND_LENGTH, (int64_t)round / 4, &error),
         &error);

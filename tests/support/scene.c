@@ -126,8 +126,8 @@ static void end_round(struct scene *scene)
 void scene_lose_events(struct scene *scene)
 {
     end_round(scene);
-    const struct capture_loss loss = {LOSS_RING_FULL, scene->cpu, 1, scene->time + 1,
-                                      scene->time + 2};
+    const struct capture_loss loss = {
+        .cause = LOSS_RING_FULL, scene->cpu, 1, scene->time + 1, scene->time + 2};
     capture_writer_add_loss(scene->writer, &loss);
 }
 

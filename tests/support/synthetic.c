@@ -161,7 +161,8 @@ bool synthetic_round(const struct synthetic *plan, struct capture_writer *writer
     }
     if (round == 1)
         capture_writer_add_loss(
-            writer, &(struct capture_loss){LOSS_RING_FULL, 0, 42, start, start + SYNTHETIC_ROUND});
+            writer,
+            &(struct capture_loss){.cause = LOSS_RING_FULL, 0, 42, start, start + SYNTHETIC_ROUND});
     return capture_writer_end_round(writer, start + SYNTHETIC_ROUND, -5, error);
 }
 

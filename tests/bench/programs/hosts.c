@@ -105,7 +105,8 @@ static bool write_events(struct host *host, struct error *error)
     }
     if (host->lost > 0)
         capture_writer_add_loss(
-            writer, &(struct capture_loss){LOSS_RING_FULL, 0, host->lost, time + 1, time + 2});
+            writer,
+            &(struct capture_loss){.cause = LOSS_RING_FULL, 0, host->lost, time + 1, time + 2});
     return capture_writer_end_round(writer, time + NS_PER_MS, host->info.wall_offset, error) &&
            capture_writer_finish(writer, "generated", error);
 }

@@ -200,7 +200,7 @@ UNIT(a_window_outside_the_capture_is_refused)
 
 UNIT(loss_is_reported_where_it_matters)
 {
-    const struct capture_loss loss = {LOSS_RING_FULL, 1, 7, AT(1210), AT(1220)};
+    const struct capture_loss loss = {.cause = LOSS_RING_FULL, 1, 7, AT(1210), AT(1220)};
 #define LOST                                                                                  \
     "7 events lost on CPU 1 between 1.210s and 1.220s: the ring was full (dtrec -b makes it " \
     "larger)\n"
@@ -209,6 +209,15 @@ UNIT(loss_is_reported_where_it_matters)
     expect((struct scene){.program = COUNT, .loss = loss, .from = "2s"}, "20\n", "");
     expect((struct scene){.program = PAIRS, .loss = loss}, "39\n",
            LOST "line 1: 2 firings read self-> state from before a gap, which may be stale\n");
+
+    struct capture_loss of_probes = loss;
+    of_probes.probe_count = 1;
+    expect((struct scene){.program = COUNT, .loss = of_probes}, "40\n", LOST);
+    of_probes.first_probe = 1;
+    expect((struct scene){.program = COUNT, .loss = of_probes}, "40\n", "");
+    /* A range that the capture does not have confines nothing. */
+    of_probes.probe_count = UINT32_MAX;
+    expect((struct scene){.program = COUNT, .loss = of_probes}, "40\n", LOST);
 }
 
 UNIT(a_claim_of_centuries_is_not_ticked_through)
