@@ -125,12 +125,19 @@ def test_force_spares_a_recording_that_still_runs(bpf, dtrec, dttool, tmp_path, 
 
 LARGE_EVENT = "syscall::write:entry { %s }" % "".join(
     f"tracemem(copyin(arg1 + {n}, 60000), 60000);" for n in range(5))
+LARGE_PROGRAM = "".join(
+    f"syscall::{call}*:entry {{" + "".join(f"trace(copyinstr(arg0 + {50 * i + n}, 16));"
+                                           for n in range(50)) + "}"
+    for i, call in enumerate("""read write close fstat lseek mmap munmap brk ioctl pread pwrite pipe
+        select dup socket connect accept send recv bind listen kill fcntl flock fsync chdir mkdir
+        rmdir link unlink chmod chown umask getuid getgid open rename statx""".split()))
 
 
 @pytest.mark.parametrize("mode", ["-e", "--plan"])
 @pytest.mark.parametrize("program, limit, remedy", [
     (LARGE_EVENT, "the limit is 256 KiB", "copy less"),
-], ids=["event"])
+    (LARGE_PROGRAM, "the BPF program is too large", "fewer kinds of probe"),
+], ids=["event", "program"])
 def test_a_limit_is_reported_before_recording(dtrec, mode, program, limit, remedy):
     result = dtrec(mode, "-n", program, status=1)
     assert limit in result.stderr and remedy in result.stderr

@@ -5,6 +5,7 @@ if the drain's own thread has not got to it yet, so the workload keeps the rings
 """
 
 import os
+import shutil
 import signal
 
 import pytest
@@ -54,6 +55,18 @@ def capture(recording, tmp_path_factory):
 
 def test_the_drain_and_the_writer(capture, dtanalyze):
     assert dtanalyze("-qn", COUNT, capture).rows == [[str(CALLS)]]
+
+
+def test_the_attacher_beside_the_drain(dtrec, dtanalyze, workload, tmp_path):
+    """Both threads make per-process probes, and the attacher is the first to need stacks."""
+    program = shutil.copy(workload("static_probes"), tmp_path)
+    loop = f"until [ -e done ]; do {program} fork 3 9; seq 9000 | {program} serve; done"
+    with dtrec.start("--tree", "-Zqn", 'demo*:::tick { ustack(1); }', "--live", "-o", "a.dtr", "-c",
+                     command_line(["sh", "-c", f"({loop}) > /dev/null"]), cwd=tmp_path) as recorder:
+        recorder.wait_for("static_probes`")
+        (tmp_path / "done").touch()
+        recorder.finish()
+    assert len(dtanalyze("-qn", "demo*:::tick { @[pid] = count(); }", tmp_path / "a.dtr").rows) > 0
 
 
 def test_rotation_and_live_output(recording, dtanalyze, tmp_path):
