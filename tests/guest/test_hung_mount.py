@@ -29,8 +29,9 @@ def record(guest, workload, program, when):
 
 @pytest.mark.parametrize("when", ["opening", "reading"])
 def test_other_stacks_get_their_names(guest, workload, dtanalyze, dttool, when):
-    out = record(guest, workload, 'syscall::getppid:entry, syscall::write:entry /execname != "sh"/ '
-                 "{ @[ustack()] = count(); }", when)
+    """A file is read for its first stack, so the greeting, of 6 bytes, must not have one."""
+    out = record(guest, workload, "syscall::getppid:entry { @[ustack()] = count(); } "
+                 'syscall::write:entry /execname == "slow" && arg2 != 6/ { ustack(); }', when)
     assert "/hung/slow takes too long" in (out / "notes").read_text()
     dttool("verify", out / "c.dtr")
     assert "call_chain`inner" in dtanalyze("-q", out / "c.dtr").stdout
@@ -40,5 +41,5 @@ def test_probes_that_were_never_attached_are_reported(guest, workload, dtanalyze
     out = record(guest, workload, "syscall::getppid:entry, pid*:libc:getppid:entry", "opening")
     shown = json.loads(dttool("info", "--json", out / "c.dtr").stdout)
     assert shown["damage"] == [] and shown["events"] > 0
-    assert "never got to" in dtanalyze("-qn", "pid*:::entry { @ = count(); }", out / "c.dtr").stderr
+    assert "never got to" in dtanalyze("-Zqn", f"pid*:::entry, {COUNT}", out / "c.dtr").stderr
     assert not dtanalyze("-qn", COUNT, out / "c.dtr").stderr
