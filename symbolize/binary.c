@@ -89,10 +89,18 @@ const struct symbol *binary_function_at(struct binary *binary, uint64_t address)
     return symbol_table_find(&binary->functions, address);
 }
 
+static void load_rules(struct binary *binary)
+{
+    binary->rules = frame_rules_open(binary_file(binary));
+    for (size_t i = 0; binary->rules && i <= PART_DEBUG_FILE; i++)
+        if (binary->parts[i])
+            frame_rules_add_debug_frame(binary->rules, binary->parts[i]);
+}
+
 const struct frame_rule *binary_rule_at(struct binary *binary, uint64_t address)
 {
     if (!binary->tried_rules)
-        binary->rules = frame_rules_open(binary_file(binary));
+        load_rules(binary);
     binary->tried_rules = true;
     return binary->rules ? frame_rules_find(binary->rules, address) : NULL;
 }

@@ -17,8 +17,8 @@ void binary_close(struct binary *binary);
 const struct elf_file *binary_file(const struct binary *binary);
 
 /*
- * Adds the names of the debug file that the system at `root`, or else our own, keeps for the
- * binary at `path`. Call it before asking for names.
+ * Adds the names and rules of the debug file that the system at `root`, or else our own, keeps for
+ * the binary at `path`. Call it before asking for either.
  */
 void binary_attach_debug_file(struct binary *binary, int root, const char *path);
 

@@ -22,7 +22,7 @@ enum {
 
 struct output {
     char mangled[DEMANGLE_MAX_NAME + 1];
-    char text[DEMANGLE_MAX_NAME];
+    char text[DEMANGLE_MAX_NAME + 1]; /* the last byte shows whether a character is cut */
     size_t size;
 };
 
@@ -131,13 +131,22 @@ static bool demangle_any(struct output *output)
     return demangle_cxx(name, output);
 }
 
+/* UTF-8 continues a character with up to three bytes of the form 10xxxxxx. */
+static void add_cut(struct buffer *text, const char *name, size_t length)
+{
+    size_t kept = MIN_OF(length, (size_t)DEMANGLE_MAX_NAME);
+    for (int i = 0; i < 3 && kept < length && (name[kept] & 0xc0) == 0x80; i++)
+        kept--;
+    buffer_add(text, name, kept);
+}
+
 void demangle(const char *name, size_t length, struct buffer *text)
 {
     size_t kept = MIN_OF(length, (size_t)DEMANGLE_MAX_NAME);
     struct output output = {.size = 0};
     memcpy(output.mangled, name, kept);
     if (kept == length && demangle_any(&output))
-        buffer_add(text, output.text, output.size);
+        add_cut(text, output.text, output.size);
     else
-        buffer_add(text, name, kept);
+        add_cut(text, name, length);
 }

@@ -9,7 +9,7 @@ enum {
 
 /*
  * Appends a C++ or Rust name as the source spells it, and any other name as it is. What is longer
- * than DEMANGLE_MAX_NAME is cut there.
+ * than DEMANGLE_MAX_NAME is cut there, or before the character that reaches past it.
  */
 void demangle(const char *name, size_t length, struct buffer *text);
 

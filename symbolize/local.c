@@ -1,5 +1,6 @@
 #include "symbolize/local.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -8,6 +9,7 @@
 #include "symbolize/binary.h"
 #include "symbolize/kallsyms.h"
 #include "symbolize/root.h"
+#include "symbolize/unwind/unwind.h"
 
 enum {
     MAX_KALLSYMS_SIZE = 256 << 20
@@ -127,6 +129,49 @@ bool local_names_find(struct local_names *names, const char *module, uint64_t pl
     function->size = symbol->size;
     symbol_add_name(symbol, &function->name);
     return true;
+}
+
+static const struct processor *find_processor(const char *architecture, bool is_32_bit)
+{
+    if (architecture && strcmp(architecture, "x86_64") == 0)
+        return processor_for_elf(is_32_bit ? EM_386 : EM_X86_64);
+    if (architecture && strcmp(architecture, "aarch64") == 0 && !is_32_bit)
+        return processor_for_elf(EM_AARCH64);
+    return NULL;
+}
+
+bool local_can_unwind(const char *architecture)
+{
+    return find_processor(architecture, false) != NULL;
+}
+
+static bool locate(void *context, uint64_t address, struct code_place *place)
+{
+    const struct local_sample *sample = context;
+    struct local_names *names = NULL;
+    bool is_code = sample->locate(sample->context, address, &names, &place->offset);
+    place->binary = names ? names->binary : NULL;
+    return is_code;
+}
+
+enum capture_stack_end local_unwind(const struct local_sample *sample,
+                                    uint64_t addresses[CAPTURE_MAX_FRAMES], uint32_t *depth)
+{
+    const struct processor *processor = find_processor(sample->architecture, sample->is_32_bit);
+    uint64_t saved[PROCESSOR_SAVED_WORDS] = {0};
+    *depth = 0;
+    if (!processor)
+        return STACK_BROKEN;
+    for (size_t i = 0; i < processor->register_count; i++)
+        saved[processor->saved_word[i]] = sample->registers[processor->perf_number[i]];
+    struct unwind_sample copy = {
+        .saved_registers = saved,
+        .stack = {saved[processor->saved_word[processor->stack_pointer]], sample->stack,
+                  sample->stack_size},
+        .processor = processor,
+    };
+    return unwind(&copy, &(struct code_map){locate, (void *)sample}, addresses, CAPTURE_MAX_FRAMES,
+                  depth);
 }
 
 void local_names_close(struct local_names *names)

@@ -177,6 +177,45 @@ struct capture_frame import_code_frame(struct import_code *code, struct capture_
     return (struct capture_frame){file->id, offset};
 }
 
+struct unwinding {
+    struct import_code *code;
+    const struct space *mappings;
+};
+
+static bool locate(void *context, uint64_t address, struct local_names **names, uint64_t *offset)
+{
+    const struct unwinding *unwinding = context;
+    const struct mapping *piece = space_mapping_at(unwinding->mappings, address);
+    if (!piece)
+        return false;
+    struct import_file *file = ((const struct import_mapping *)piece->backing)->file;
+    if (file && !file->is_used)
+        open_names(unwinding->code, file);
+    *names = file ? file->names : NULL;
+    *offset = address - piece->start + piece->offset;
+    return true;
+}
+
+enum capture_stack_end import_code_unwind(struct import_code *code, struct import_space space,
+                                          const struct perf_record *sample,
+                                          uint64_t addresses[CAPTURE_MAX_FRAMES], uint32_t *depth)
+{
+    struct local_sample copy = {.architecture = code->header->architecture,
+                                .is_32_bit = sample->is_32_bit,
+                                .stack = sample->stack_copy.at,
+                                .stack_size = sample->stack_copy.left,
+                                .locate = locate,
+                                .context = &(struct unwinding){code, space.mappings}};
+    struct perf_cursor registers = sample->registers;
+    *depth = 0;
+    if (registers.left == 0)
+        return STACK_WHOLE;
+    for (size_t i = 0; i < COUNT_OF(copy.registers); i++)
+        if (code->header->events.items[sample->event].register_set >> i & 1)
+            copy.registers[i] = perf_u64(&registers);
+    return local_unwind(&copy, addresses, depth);
+}
+
 void import_code_report(const struct import_code *code, const struct notes *notes)
 {
     struct buffer paths = {0};

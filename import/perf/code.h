@@ -40,6 +40,11 @@ void import_code_map(struct import_code *code, struct spaces *spaces, uint32_t p
 struct capture_frame import_code_frame(struct import_code *code, struct capture_writer *writer,
                                        struct import_space space, uint64_t address, bool is_return);
 
+/* Walks a sample's copy of its stack, by the rules in this machine's files. */
+enum capture_stack_end import_code_unwind(struct import_code *code, struct import_space space,
+                                          const struct perf_record *sample,
+                                          uint64_t addresses[CAPTURE_MAX_FRAMES], uint32_t *depth);
+
 /* Says which files had frames in them and no names. */
 void import_code_report(const struct import_code *code, const struct notes *notes);
 

@@ -179,10 +179,25 @@ static uint64_t define_stack(struct converter *converter, struct import_space sp
     return capture_define_stack(converter->writer, &stack);
 }
 
+static uint64_t define_unwound_stack(struct converter *converter, struct import_space space,
+                                     const struct perf_record *sample)
+{
+    uint64_t addresses[CAPTURE_MAX_FRAMES];
+    struct capture_stack stack = {.frames = converter->frames};
+    stack.end = import_code_unwind(&converter->code, space, sample, addresses, &stack.depth);
+    for (uint32_t i = 0; i < stack.depth; i++)
+        converter->frames[i] =
+            import_code_frame(&converter->code, converter->writer, space, addresses[i], i > 0);
+    return capture_define_stack(converter->writer, &stack);
+}
+
 static uint64_t define_user_stack(struct converter *converter, const struct import_task *task,
                                   const struct perf_record *sample)
 {
     struct import_space space = import_task_space(&converter->tasks, task);
+    const struct perf_header *header = &converter->input->header;
+    if (import_unwinds(header, &header->events.items[sample->event]))
+        return define_unwound_stack(converter, space, sample);
     if (!sample->is_deferred)
         return define_stack(converter, space, sample->chain, 0, user_marker);
     if (sample->has_deferred_chain)
@@ -302,13 +317,16 @@ static void report_lacks(const struct converter *converter, const struct notes *
         const struct perf_event *event = &converter->input->header.events.items[i];
         if (!converter->probes[i].probe.provider)
             continue;
-        lacks_user_stacks |=
-            (event->contents & PERF_HAS_CHAIN) && (event->flags & PERF_NO_USER_CHAIN);
+        lacks_user_stacks |= (event->contents & PERF_HAS_CHAIN) &&
+                             (event->flags & PERF_NO_USER_CHAIN) &&
+                             !import_unwinds(&converter->input->header, event);
     }
     if (converter->info.lacks & LACKS_CPU)
         note(notes, "there are no CPU numbers: perf records them with -a or --sample-cpu");
     if (lacks_user_stacks)
-        note(notes, "there are no user stacks: those of --call-graph dwarf and lbr are not read");
+        note(notes,
+             "there are no user stacks: those of --call-graph lbr are not read, and those of "
+             "--call-graph dwarf need elfutils and a processor like the recorded one");
     if (converter->chainless_count > 0)
         note(notes,
              "%" PRIu64 " samples have no user stack: the kernel deferred it, and it never came",

@@ -30,6 +30,9 @@ bool perf_header_add_event(struct perf_header *header, struct perf_cursor attrib
     event.flags = perf_u64(&attributes);
     if (attributes.failed)
         return error_set(error, "the description of an event is damaged");
+    perf_take(&attributes, 24); /* the rest is missing in old files, and so reads as 0 */
+    event.branch_format = perf_u64(&attributes);
+    event.register_set = perf_u64(&attributes);
     if (header->events.count == PERF_MAX_EVENTS)
         return error_set(error, "it has more than %d kinds of event", PERF_MAX_EVENTS);
     while (ids.left >= 8) {

@@ -31,6 +31,9 @@ enum perf_content {
     PERF_HAS_PERIOD = 1 << 8,
     PERF_HAS_STREAM = 1 << 9,
     PERF_HAS_RAW = 1 << 10,
+    PERF_HAS_BRANCHES = 1 << 11,
+    PERF_HAS_REGISTERS = 1 << 12,
+    PERF_HAS_STACK_COPY = 1 << 13,
     PERF_HAS_IDENTIFIER = 1 << 16,
 };
 
@@ -51,6 +54,7 @@ enum {
 struct perf_event {
     uint32_t type;
     uint64_t config, rate, contents, counter_format, flags;
+    uint64_t branch_format, register_set;
     const char *name; /* NULL if the file has none */
 };
 

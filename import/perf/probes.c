@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "format/probes.h"
+#include "symbolize/local.h"
 
 enum {
     FIRST_PROBE_ID = 4,
@@ -198,14 +199,21 @@ static void describe_counter(struct builder *builder, const struct perf_event *e
                      (struct slot){.kind = SLOT_ADDRESS});
 }
 
-static void add_stacks(struct import_probe *out, const struct perf_event *event)
+bool import_unwinds(const struct perf_header *header, const struct perf_event *event)
+{
+    return (event->flags & PERF_NO_USER_CHAIN) && (event->contents & PERF_HAS_REGISTERS) &&
+           (event->contents & PERF_HAS_STACK_COPY) && local_can_unwind(header->architecture);
+}
+
+static void add_stacks(struct import_probe *out, const struct perf_header *header,
+                       const struct perf_event *event)
 {
     struct capture_field field = {FIELD_NAME_STACK, FIELD_STACK, 0, CAPTURE_NO_FIELD,
                                   CAPTURE_MAX_FRAMES};
     if (!(event->flags & PERF_NO_KERNEL_CHAIN))
         add_field(out, field, (struct slot){.kind = SLOT_STACK});
     field.name = FIELD_NAME_USER_STACK;
-    if (!(event->flags & PERF_NO_USER_CHAIN))
+    if (!(event->flags & PERF_NO_USER_CHAIN) || import_unwinds(header, event))
         add_field(out, field, (struct slot){.kind = SLOT_USER_STACK});
 }
 
@@ -224,7 +232,7 @@ static void describe(struct builder *builder, const struct perf_header *header,
     else
         describe_counter(builder, event);
     if (event->contents & PERF_HAS_CHAIN)
-        add_stacks(out, event);
+        add_stacks(out, header, event);
 }
 
 struct import_probe *import_probes(const struct perf_header *header, struct arena *arena,

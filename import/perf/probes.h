@@ -52,4 +52,7 @@ struct import_probe *import_probes(const struct perf_header *header, struct aren
 uint64_t import_raw_value(const struct slot *slot, struct perf_cursor raw,
                           struct capture_writer *writer);
 
+/* Whether the event's user stacks are copies of stack memory that this program can unwind. */
+bool import_unwinds(const struct perf_header *header, const struct perf_event *event);
+
 #endif

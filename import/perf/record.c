@@ -10,12 +10,18 @@ enum counter_format {
     COUNTERS_ARE_GROUP = 1 << 3,
 };
 
+enum {
+    BRANCHES_HAVE_INDEX = 1 << 17,
+    BRANCHES_HAVE_COUNTERS = 1 << 19,
+    REGISTERS_OF_32_BITS = 1,
+};
+
 struct perf_record perf_record_of(struct perf_cursor bytes)
 {
     struct perf_record record = {.kind = perf_u32(&bytes)};
     record.flags = (uint16_t)perf_u32(&bytes);
     record.body = bytes;
-    record.chain = record.raw = perf_take(&bytes, 0);
+    record.chain = record.raw = record.registers = record.stack_copy = perf_take(&bytes, 0);
     return record;
 }
 
@@ -78,6 +84,26 @@ static void take_cookie(struct perf_record *record)
     record->chain = head;
 }
 
+static void skip_branches(uint64_t format, struct perf_cursor *bytes)
+{
+    uint64_t count = perf_u64(bytes);
+    word_if(format & BRANCHES_HAVE_INDEX, bytes);
+    perf_take_array(bytes, count, format & BRANCHES_HAVE_COUNTERS ? 32 : 24);
+}
+
+/* The copy has a fixed room, and then says how much of that is filled. */
+static void take_stack_copy(const struct perf_event *event, struct perf_cursor *bytes,
+                            struct perf_record *record)
+{
+    if (event->contents & PERF_HAS_BRANCHES)
+        skip_branches(event->branch_format, bytes);
+    uint64_t kind = word_if(event->contents & PERF_HAS_REGISTERS, bytes);
+    record->is_32_bit = kind == REGISTERS_OF_32_BITS;
+    record->registers = perf_take(bytes, kind ? size_of_words(event->register_set) : 0);
+    struct perf_cursor room = perf_take(bytes, perf_u64(bytes));
+    record->stack_copy = perf_take(&room, word_if(room.left, bytes));
+}
+
 static bool decode_sample(const struct perf_event *event, struct perf_record *record)
 {
     struct perf_cursor bytes = record->body;
@@ -93,6 +119,8 @@ static bool decode_sample(const struct perf_event *event, struct perf_record *re
     take_cookie(record);
     if (contents & PERF_HAS_RAW)
         record->raw = perf_take(&bytes, perf_u32(&bytes));
+    if (contents & PERF_HAS_STACK_COPY)
+        take_stack_copy(event, &bytes, record);
     return !bytes.failed;
 }
 

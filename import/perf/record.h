@@ -45,6 +45,10 @@ struct perf_record {
     uint64_t ip, address, period;
     struct perf_cursor chain, raw;
 
+    /* What --call-graph dwarf takes in place of a user chain. A kernel thread has no registers. */
+    struct perf_cursor registers, stack_copy;
+    bool is_32_bit;
+
     /*
      * The kernel may put off a sample's user chain until the thread leaves the kernel, and then
      * writes it as a record of its own with the same cookie. perf_each_record() brings it here.

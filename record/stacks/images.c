@@ -103,6 +103,16 @@ static void add_code_segments(const struct elf_file *file, struct capture_file *
                 segments[i].offset, segments[i].file_size, segments[i].address};
 }
 
+static void attach_debug_file(struct image *image, struct image_owner owner)
+{
+    int root = procfs_open_root(owner.pid);
+    if (root < 0 && owner.parent != 0)
+        root = procfs_open_root(owner.parent);
+    binary_attach_debug_file(image->binary, root < 0 ? OWN_ROOT : root, image->path);
+    if (root >= 0)
+        close(root);
+}
+
 /* With an owner of 0 this touches no file. */
 static void open_image(void *context)
 {
@@ -116,6 +126,7 @@ static void open_image(void *context)
         image->build_id = *elf_file_build_id(binary_file(image->binary));
         image->stamp = stamp_of(image->binary);
         add_code_segments(binary_file(image->binary), &image->code);
+        attach_debug_file(image, owner);
     }
     opening->ok = runtimes_attach(image, owner.pid);
 }
@@ -347,10 +358,8 @@ void images_free(struct images *images)
 static void load(void *context)
 {
     struct image *image = context;
-    int root = procfs_open_root(image->loading_pid);
-    binary_attach_debug_file(image->binary, root < 0 ? OWN_ROOT : root, image->path);
-    if (root >= 0)
-        close(root);
+    /* This process may have another root than the one that first mapped the file. */
+    attach_debug_file(image, (struct image_owner){.pid = image->loading_pid});
     binary_load(image->binary);
     image->is_overwritten = image->stamp != stamp_of(image->binary);
 }

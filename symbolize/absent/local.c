@@ -20,6 +20,20 @@ bool local_names_find(struct local_names *names, const char *module, uint64_t pl
     return false;
 }
 
+bool local_can_unwind(const char *architecture)
+{
+    (void)architecture;
+    return false;
+}
+
+enum capture_stack_end local_unwind(const struct local_sample *sample,
+                                    uint64_t addresses[CAPTURE_MAX_FRAMES], uint32_t *depth)
+{
+    (void)sample, (void)addresses;
+    *depth = 0;
+    return STACK_BROKEN;
+}
+
 void local_names_close(struct local_names *names)
 {
     (void)names;

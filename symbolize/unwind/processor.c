@@ -93,6 +93,8 @@ static const struct processor processors[] = {
         .preserved = 0x7ffU << 19,
         .saved_word = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
                        17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
+        .perf_number = {0,  1,  2,  3,  4,  5,  6,  7,  8,  9,  10, 11, 12, 13, 14, 15, 16,
+                        17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32},
         .call_ending = arm64_call_ending,
     },
 #endif
@@ -105,6 +107,7 @@ static const struct processor processors[] = {
         .program_counter = 16,
         .preserved = 1U << 3 | 1U << 6 | 0xfU << 12,
         .saved_word = {AX, DX, CX, BX, SI, DI, BP, SP, R8, R9, R10, R11, R12, R13, R14, R15, IP},
+        .perf_number = {0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8},
         .call_ending = x86_call_ending,
     },
     {
@@ -116,6 +119,7 @@ static const struct processor processors[] = {
         .program_counter = 8,
         .preserved = 1U << 3 | 7U << 5,
         .saved_word = {AX, CX, DX, BX, SP, BP, SI, DI, IP},
+        .perf_number = {0, 2, 3, 1, 7, 6, 4, 5, 8},
         .call_ending = x86_call_ending,
     },
 };

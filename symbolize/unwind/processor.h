@@ -34,7 +34,8 @@ struct processor {
     uint8_t link_register;   /* where a call leaves its return address; 0 if that is the stack */
     uint64_t signature_bits; /* of a return address: they may hold its authentication code */
     uint64_t preserved;      /* a bit for each register that a function must give back unchanged */
-    uint8_t saved_word[PROCESSOR_MAX_REGISTERS]; /* each register's place in struct pt_regs */
+    uint8_t saved_word[PROCESSOR_MAX_REGISTERS];  /* each register's place in struct pt_regs */
+    uint8_t perf_number[PROCESSOR_MAX_REGISTERS]; /* and its bit in perf's sample_regs_user */
 
     /* The call that ends where `code` does. A direct one goes `distance` bytes from there. */
     enum call_kind (*call_ending)(const uint8_t code[PROCESSOR_CALL_SIZE], int64_t *distance);

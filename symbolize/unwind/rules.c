@@ -11,6 +11,7 @@
 
 #include "base/interner.h"
 #include "base/map.h"
+#include "symbolize/unwind/debug_frame.h"
 #include "symbolize/unwind/validate.h"
 
 enum {
@@ -20,7 +21,10 @@ enum {
 };
 
 struct frame_rules {
-    Dwarf_CFI *table;
+    Dwarf_CFI *table; /* .eh_frame, or NULL */
+    struct elf_file *debug_frame;
+    Dwarf *debug_handle;    /* of `debug_frame` */
+    Dwarf_CFI *debug_table; /* NULL without; it belongs to the handle */
     const struct processor *processor;
     struct map by_address;  /* to a struct frame_rule, or to NULL for none */
     struct interner stored; /* rules, and the operations that they point to */
@@ -34,10 +38,15 @@ struct frame_rules *frame_rules_open(const struct elf_file *file)
         return NULL;
     rules->processor = processor;
     rules->table = unwind_table_is_safe(file) ? dwarf_getcfi_elf(elf_file_handle(file)) : NULL;
-    if (rules->table)
-        return rules;
-    free(rules);
-    return NULL;
+    return rules;
+}
+
+void frame_rules_add_debug_frame(struct frame_rules *rules, const struct elf_file *file)
+{
+    if (rules->debug_frame || !(rules->debug_frame = debug_frame_extract(file)))
+        return;
+    rules->debug_handle = dwarf_begin_elf(elf_file_handle(rules->debug_frame), DWARF_C_READ, NULL);
+    rules->debug_table = dwarf_getcfi(rules->debug_handle);
 }
 
 static void forget(struct frame_rules *rules)
@@ -52,6 +61,8 @@ void frame_rules_close(struct frame_rules *rules)
         return;
     forget(rules);
     dwarf_cfi_end(rules->table);
+    dwarf_end(rules->debug_handle);
+    elf_file_close(rules->debug_frame);
     free(rules);
 }
 
@@ -139,7 +150,8 @@ const struct frame_rule *frame_rules_find(struct frame_rules *rules, uint64_t ad
         forget(rules);
     Dwarf_Frame *frame = NULL;
     const struct frame_rule *rule = NULL;
-    if (dwarf_cfi_addrframe(rules->table, address, &frame) == 0) {
+    if (dwarf_cfi_addrframe(rules->table, address, &frame) == 0 ||
+        dwarf_cfi_addrframe(rules->debug_table, address, &frame) == 0) {
         rule = read_rule(rules, frame);
         free(frame);
     }

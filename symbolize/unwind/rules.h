@@ -1,6 +1,7 @@
 /*
- * A file's .eh_frame, as a rule for each address: where the caller's registers are, relative to
- * the canonical frame address (CFA), which is the stack pointer just before the call.
+ * A file's .eh_frame and .debug_frame, as a rule for each address: where the caller's registers
+ * are, relative to the canonical frame address (CFA), which is the stack pointer just before the
+ * call.
  */
 #ifndef SYMBOLIZE_UNWIND_RULES_H
 #define SYMBOLIZE_UNWIND_RULES_H
@@ -30,8 +31,10 @@ struct frame_rule {
 
 struct frame_rules;
 
-/* NULL if the file has no table that we can use. The file must outlive the rules. */
+/* NULL for an unknown processor, or when memory runs out. The file must outlive the rules. */
 struct frame_rules *frame_rules_open(const struct elf_file *file);
+/* Before any look-up: adds the first .debug_frame that is offered, for what .eh_frame lacks. */
+void frame_rules_add_debug_frame(struct frame_rules *rules, const struct elf_file *file);
 void frame_rules_close(struct frame_rules *rules);
 
 /* The rule at a link-time address, valid until the next call, or NULL. */

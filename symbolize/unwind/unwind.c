@@ -1,7 +1,7 @@
 /*
  * Each step leaves one frame, by the best means that its code offers:
  *
- *  1. the rule in the file's .eh_frame, which is exact at every instruction;
+ *  1. the rule in the file's .eh_frame or .debug_frame, which is exact at every instruction;
  *  2. for a function that was stopped before it made a frame (a stub, a prologue, hand-written
  *     code), the return address on top of the stack, if the code before that address calls it;
  *  3. the chain of frame pointers, which is what JIT compilers and Go keep.
@@ -107,11 +107,15 @@ static bool recover(const struct frame_state *frame, const struct frame_rule *ru
 {
     const struct register_rule *how = &rule->registers[number];
     switch (how->source) {
+    case REGISTER_NEAR_CFA:
+        /* A rule still names the slot after it is popped, and perf's copy starts above that. */
+        if (cfa + (uint64_t)how->offset >= MIN_OF(frame->stack->address, stack_pointer(frame)) ||
+            number == rule->return_register)
+            return frame_read_word(frame, cfa + (uint64_t)how->offset, value);
+        __attribute__((fallthrough));
     case REGISTER_UNCHANGED:
         *value = frame->registers[number];
         return frame->known >> number & 1;
-    case REGISTER_NEAR_CFA:
-        return frame_read_word(frame, cfa + (uint64_t)how->offset, value);
     case REGISTER_COMPUTED:
         return expression_evaluate(&how->value, frame, cfa, value);
     default:
@@ -258,7 +262,8 @@ static enum unwind_result step(struct walk *walk)
 enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
                               uint64_t *addresses, uint32_t limit, uint32_t *depth)
 {
-    const struct processor *processor = processor_for_registers(sample->saved_registers);
+    const struct processor *processor =
+        sample->processor ? sample->processor : processor_for_registers(sample->saved_registers);
     struct walk walk = {.sample = sample,
                         .code = code,
                         .frame = {.processor = processor, .stack = &sample->stack},

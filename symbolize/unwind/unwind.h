@@ -21,6 +21,7 @@ struct unwind_sample {
     const uint64_t *saved_registers; /* PROCESSOR_SAVED_WORDS of them */
     struct stack_copy stack;
     uint64_t stack_top; /* the stack pointer when the thread started, or a bound on it, or 0 */
+    const struct processor *processor; /* NULL if the sample is from this machine */
 };
 
 /*

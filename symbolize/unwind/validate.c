@@ -55,7 +55,8 @@ struct cfi_cursor {
 
 struct cfi_table {
     const struct elf_file *file;
-    Elf_Data frames; /* .eh_frame */
+    Elf_Data frames; /* .eh_frame or .debug_frame */
+    bool is_debug_frame;
     uint64_t address;
     struct cfi_cursor index; /* .eh_frame_hdr; empty without one */
     uint64_t index_address;
@@ -99,7 +100,7 @@ static bool is_safe_program(struct cfi_cursor program, size_t address_size)
                                : code < COUNT_OF(operands_of)         ? operands_of[code]
                                                                       : NULL;
         remembered += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
-        if (!operands || remembered > MAX_REMEMBERED)
+        if (!operands || remembered < 0 || remembered > MAX_REMEMBERED)
             return false;
         for (; *operands; operands++)
             if (!skip_operand(&program, *operands, address_size))
@@ -162,6 +163,15 @@ static bool is_safe_function(const struct cfi_table *table, const Dwarf_FDE *fun
            is_safe_program(program, common->number / 2);
 }
 
+/* The entry is a safe one, so it starts with its function's address and size. */
+static void empty_if_discarded(const struct cfi_table *table, const Dwarf_FDE *function)
+{
+    static const uint8_t zeros[8];
+    size_t size = map_find(&table->commons, function->CIE_pointer)->number / 2;
+    if (memcmp(function->start, zeros, size) == 0)
+        memset((uint8_t *)function->start + size, 0, size);
+}
+
 /* Sets a bit in `starts` for the offset of each entry. */
 static bool are_safe_entries(struct cfi_table *table, uint8_t *starts)
 {
@@ -169,12 +179,15 @@ static bool are_safe_entries(struct cfi_table *table, uint8_t *starts)
         (const unsigned char *)elf_getident(elf_file_handle(table->file), NULL);
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off at = 0, next; at < table->frames.d_size; at = next) {
-        int status = dwarf_next_cfi(identity, &table->frames, true, at, &next, &entry);
+        int status =
+            dwarf_next_cfi(identity, &table->frames, !table->is_debug_frame, at, &next, &entry);
         if (status != 0)
             return status > 0;
         if (dwarf_cfi_cie_p(&entry) ? !is_safe_common(table, at, &entry.cie)
                                     : !is_safe_function(table, &entry.fde))
             return false;
+        if (table->is_debug_frame && !dwarf_cfi_cie_p(&entry))
+            empty_if_discarded(table, &entry.fde);
         starts[at / 8] |= (uint8_t)(1 << at % 8);
     }
     return true;
@@ -255,15 +268,25 @@ static bool find_by_segments(struct cfi_table *table)
     return data != NULL;
 }
 
+static bool is_safe_table(struct cfi_table *table)
+{
+    uint8_t *starts = calloc(table->frames.d_size / 8 + 1, 1);
+    bool is_safe = starts && are_safe_entries(table, starts) && is_safe_index(table, starts);
+    free(starts);
+    map_free(&table->commons);
+    return is_safe;
+}
+
+bool debug_frame_make_safe(const struct elf_file *file, void *bytes, size_t size)
+{
+    return is_safe_table(&(struct cfi_table){
+        .file = file, .frames = {.d_buf = bytes, .d_size = size}, .is_debug_frame = true});
+}
+
 bool unwind_table_is_safe(const struct elf_file *file)
 {
     struct cfi_table table = {.file = file};
     bool has_sections = elf_nextscn(elf_file_handle(file), NULL) != NULL;
-    if (!(has_sections ? find_by_sections(&table) : find_by_segments(&table)))
-        return false;
-    uint8_t *starts = calloc(table.frames.d_size / 8 + 1, 1);
-    bool is_safe = starts && are_safe_entries(&table, starts) && is_safe_index(&table, starts);
-    free(starts);
-    map_free(&table.commons);
-    return is_safe;
+    return (has_sections ? find_by_sections(&table) : find_by_segments(&table)) &&
+           is_safe_table(&table);
 }
