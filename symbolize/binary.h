@@ -25,7 +25,12 @@ void binary_attach_debug_file(struct binary *binary, int root, const char *path)
 /* Reads the names and the unwind table now, so that later changes to the file do not matter. */
 void binary_load(struct binary *binary);
 
-/* Visits the symbols of the file, of its .gnu_debugdata and of its debug file. */
+/* NULL unless it is a Go program whose table we can read. See symbolize/go/table.h. */
+const struct go_table *binary_go_table(struct binary *binary);
+/* Whether it is a Go program whose only names are in a table that we cannot read. */
+bool binary_is_unknown_go(struct binary *binary);
+
+/* Visits the symbols of the file, its .gnu_debugdata and its debug file, or else those of Go. */
 bool binary_each_symbol(struct binary *binary, elf_symbol_visitor *visit, void *context);
 
 /* The function at a link-time address, or NULL. */

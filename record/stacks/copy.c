@@ -12,6 +12,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/site.h"
+#include "record/stacks/goroutine.h"
 
 enum {
     PAGE = 4096,
@@ -129,6 +130,7 @@ static void emit_bounds(struct emitter *e, int32_t limit)
     emit_store(e, 8, REG_PAYLOAD, IN_COPY(wanted), R1);
     emit_alu_constant(e, BPF_SUB, R3, PROCESSOR_RED_ZONE);
     emit_store(e, 8, REG_PAYLOAD, IN_COPY(address), R3);
+    emit_store(e, 8, REG_PAYLOAD, IN_COPY(source), R3);
     emit_store_constant(e, 8, REG_PAYLOAD, IN_COPY(copied), 0);
 }
 
@@ -140,7 +142,7 @@ static void emit_copy_page(struct emitter *e, int32_t limit, struct label finish
     emit_jump_if(e, BPF_JGE, R4, R2, finished);
     emit_jump_if_constant(e, BPF_JGE, R4, limit, finished);
     emit_alu(e, BPF_SUB, R2, R4);
-    emit_load(e, 8, R3, REG_PAYLOAD, IN_COPY(address));
+    emit_load(e, 8, R3, REG_PAYLOAD, IN_COPY(source));
     emit_alu(e, BPF_ADD, R3, R4);
 
     emit_move(e, R5, R3);
@@ -172,6 +174,43 @@ static void emit_copy_pages(struct emitter *e, int32_t limit)
     emit_store_constant(e, 8, FP, LOOP_COUNTER, 0);
 }
 
+/* Appends as much of a Go thread's other stack as there is room for. */
+static void emit_copy_other_stack(struct emitter *e, int32_t limit)
+{
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R1, REG_PAYLOAD, IN_COPY(go.other_size));
+    emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
+    emit_load(e, 8, R4, REG_PAYLOAD, IN_COPY(copied));
+    emit_constant(e, R2, limit);
+    emit_alu(e, BPF_SUB, R2, R4);
+    emit_keep_smaller(e, R1, R2);
+    emit_store(e, 8, REG_PAYLOAD, IN_COPY(go.other_size), R1);
+    emit_alu(e, BPF_ADD, R1, R4);
+    emit_store(e, 8, REG_PAYLOAD, IN_COPY(wanted), R1);
+    emit_load(e, 8, R3, REG_PAYLOAD, IN_COPY(go.other_address));
+    emit_alu(e, BPF_SUB, R3, R4);
+    emit_store(e, 8, REG_PAYLOAD, IN_COPY(source), R3);
+    emit_copy_pages(e, limit);
+    emit_label(e, done);
+}
+
+void user_copy_describe(const struct user_copy *copy, size_t size, struct unwind_sample *sample)
+{
+    const struct go_copy *go = &copy->go;
+    size_t total = size - sizeof *copy, other = (size_t)MIN_OF(go->other_size, total);
+    *sample = (struct unwind_sample){
+        .saved_registers = copy->registers,
+        .stack = {copy->address, copy->bytes, total - other},
+        .stack_top = copy->top,
+        .go = {.other_stack = {go->other_address, copy->bytes + total - other, other},
+               .low = go->goroutine.low,
+               .high = go->goroutine.high,
+               .program_counter = go->goroutine.program_counter,
+               .stack_pointer = go->goroutine.stack_pointer,
+               .system_stack_pointer = go->system.stack_pointer},
+    };
+}
+
 void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
 {
     int32_t limit = copy_limit(fact->field.limit);
@@ -182,8 +221,10 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
     emit_store(e, 8, REG_PAYLOAD, IN_COPY(top), R1);
     emit_copy_registers(e);
+    goroutine_emit_search(e, limit);
     emit_bounds(e, limit);
     emit_copy_pages(e, limit);
+    emit_copy_other_stack(e, limit);
     emit_load(e, 8, R0, REG_PAYLOAD, IN_COPY(copied));
     emit_alu_constant(e, BPF_ADD, R0, IN_COPY(bytes));
     emit_label(e, done);

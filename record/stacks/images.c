@@ -361,6 +361,7 @@ static void load(void *context)
     /* This process may have another root than the one that first mapped the file. */
     attach_debug_file(image, (struct image_owner){.pid = image->loading_pid});
     binary_load(image->binary);
+    image->is_unknown_go = binary_is_unknown_go(image->binary);
     image->is_overwritten = image->stamp != stamp_of(image->binary);
 }
 
@@ -376,6 +377,11 @@ static bool await_load(struct image *image, uint32_t pid, const struct patience 
         return false;
     background_join(image->loading);
     image->loading = NULL;
+    if (image->is_unknown_go)
+        note(patience->notes,
+             "%.200s has no symbols, and its Go is older than 1.18 or not known, so its frames "
+             "have no names; link it without -s",
+             image->path);
     return true;
 }
 

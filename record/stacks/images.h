@@ -35,9 +35,9 @@ struct image {
     bool is_marked;
 
     /* These belong to the thread that finishes events. */
-    struct background *loading; /* while set, it alone uses `binary` and the next two members */
+    struct background *loading; /* while set, it alone uses `binary` and the next three members */
     uint32_t loading_pid;
-    bool is_overwritten;
+    bool is_overwritten, is_unknown_go;
     bool is_loaded;
     struct embedded_file embedded;
 };

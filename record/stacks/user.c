@@ -44,11 +44,8 @@ void user_unwind(const struct user_view *view, const struct taken *taken, uint32
     trace->end = STACK_WHOLE;
     if (taken->size < sizeof *copy)
         return;
-    struct unwind_sample sample = {
-        .saved_registers = copy->registers,
-        .stack = {copy->address, copy->bytes, taken->size - sizeof *copy},
-        .stack_top = copy->top,
-    };
+    struct unwind_sample sample;
+    user_copy_describe(copy, taken->size, &sample);
     /* Workers that the kernel runs inside a process have never been in user mode. */
     const struct processor *processor = processor_for_registers(copy->registers);
     if (copy->registers[processor->saved_word[processor->program_counter]] == 0)

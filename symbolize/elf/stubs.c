@@ -85,7 +85,7 @@ static bool add_section(const struct elf_file *file, const struct stub_section *
         struct symbol stub = {.start = header.sh_addr + at,
                               .size = step,
                               .name = target,
-                              .name_length = (uint32_t)strnlen(target, UINT32_MAX),
+                              .name_length = (uint32_t)strnlen(target, ELF_MAX_NAME),
                               .is_stub = true};
         if (!symbol_table_add(table, &stub))
             return false;

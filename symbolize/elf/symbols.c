@@ -63,7 +63,9 @@ static bool describe(const struct symbol_section *section, int index, const GElf
         !gelf_getshdr(elf_getscn(section->elf, raw->st_shndx), &home))
         return false;
     const char *name = elf_strptr(section->elf, section->strings, raw->st_name);
-    size_t length = name ? strcspn(name, "@") : 0;
+    size_t length = name ? strnlen(name, ELF_MAX_NAME) : 0;
+    const char *version = name ? memchr(name, '@', length) : NULL;
+    length = version ? (size_t)(version - name) : length;
     if (length == 0)
         return false;
     *symbol = (struct elf_symbol){
@@ -114,13 +116,14 @@ bool elf_each_symbol(const struct elf_file *file, elf_symbol_visitor *visit, voi
 /* Of malloc, __libc_malloc and __GI___libc_malloc, people know the first; of free and cfree too. */
 static uint16_t obscurity_of(const struct elf_symbol *symbol)
 {
-    size_t underscores = strncmp(symbol->name, "_Z", 2) == 0 ? 0 : strspn(symbol->name, "_");
-    return (uint16_t)((symbol->kind != ELF_SYMBOL_FUNCTION) << 8 |
-                      (int)MIN_OF(underscores, 15) << 2 | symbol->is_old_version << 1 |
-                      symbol->is_local);
+    int underscores = 0;
+    while (underscores < 15 && symbol->name[underscores] == '_' && symbol->name[1] != 'Z')
+        underscores++;
+    return (uint16_t)((symbol->kind != ELF_SYMBOL_FUNCTION) << 8 | underscores << 2 |
+                      symbol->is_old_version << 1 | symbol->is_local);
 }
 
-static bool add_function(void *table, const struct elf_symbol *symbol)
+bool elf_add_function(void *table, const struct elf_symbol *symbol)
 {
     bool is_sized = symbol->size > 0;
     if (symbol->kind == ELF_SYMBOL_OBJECT || symbol->address >= symbol->section_end)
@@ -129,14 +132,9 @@ static bool add_function(void *table, const struct elf_symbol *symbol)
         .start = symbol->address,
         .size = is_sized ? symbol->size : symbol->section_end - symbol->address,
         .name = symbol->name,
-        .name_length = (uint32_t)MIN_OF(symbol->name_length, UINT32_MAX),
+        .name_length = (uint32_t)symbol->name_length,
         .obscurity = obscurity_of(symbol),
         .is_open_ended = !is_sized,
     };
     return symbol_table_add(table, &entry);
-}
-
-bool elf_add_functions(const struct elf_file *file, struct symbol_table *table)
-{
-    return elf_each_symbol(file, add_function, table);
 }

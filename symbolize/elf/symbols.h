@@ -12,6 +12,11 @@ enum elf_symbol_kind {
     ELF_SYMBOL_OBJECT,
 };
 
+/* Longer names are cut, or many symbols that share one could take quadratic time. */
+enum {
+    ELF_MAX_NAME = 16 << 10
+};
+
 struct elf_symbol {
     const char *name;   /* mangled; lasts as long as the file */
     size_t name_length; /* up to the "@VERSION" that may follow */
@@ -28,8 +33,8 @@ typedef bool elf_symbol_visitor(void *context, const struct elf_symbol *symbol);
 /* Visits .dynsym and .symtab, so a symbol may come twice. False if the visitor stopped it. */
 bool elf_each_symbol(const struct elf_file *file, elf_symbol_visitor *visit, void *context);
 
-/* Adds what names code to the table, by address. False when memory runs out. */
-bool elf_add_functions(const struct elf_file *file, struct symbol_table *table);
+/* A visitor that adds what names code to a struct symbol_table. False when memory runs out. */
+bool elf_add_function(void *table, const struct elf_symbol *symbol);
 
 /* Adds "NAME@plt" for each stub that calls into another file. False when memory runs out. */
 bool elf_add_stubs(const struct elf_file *file, struct symbol_table *table);

@@ -17,6 +17,8 @@ struct evaluation {
 bool frame_read_word(const struct frame_state *frame, uint64_t address, uint64_t *word)
 {
     const struct stack_copy *stack = frame->stack;
+    if (!stack_copy_holds(stack, address) && frame->other_stack)
+        stack = frame->other_stack;
     uint64_t at = address - stack->address;
     if (at >= stack->size || stack->size - at < frame->processor->word_size)
         return false;

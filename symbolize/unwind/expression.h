@@ -10,14 +10,19 @@ struct stack_copy {
     size_t size;
 };
 
+static inline bool stack_copy_holds(const struct stack_copy *stack, uint64_t address)
+{
+    return address - stack->address < stack->size;
+}
+
 struct frame_state {
     const struct processor *processor;
-    const struct stack_copy *stack;
+    const struct stack_copy *stack, *other_stack; /* the second may be NULL */
     uint64_t registers[PROCESSOR_MAX_REGISTERS];
     uint64_t known; /* a bit for each register */
 };
 
-/* Reads one of the processor's words. False outside the copy. */
+/* Reads one of the processor's words. False outside the copies. */
 bool frame_read_word(const struct frame_state *frame, uint64_t address, uint64_t *word);
 
 struct operation {

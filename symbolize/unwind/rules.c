@@ -11,6 +11,7 @@
 
 #include "base/interner.h"
 #include "base/map.h"
+#include "symbolize/go/rules.h"
 #include "symbolize/unwind/debug_frame.h"
 #include "symbolize/unwind/validate.h"
 
@@ -21,7 +22,8 @@ enum {
 };
 
 struct frame_rules {
-    Dwarf_CFI *table; /* .eh_frame, or NULL */
+    Dwarf_CFI *table;          /* .eh_frame, or NULL */
+    const struct go_table *go; /* or NULL */
     struct elf_file *debug_frame;
     Dwarf *debug_handle;    /* of `debug_frame` */
     Dwarf_CFI *debug_table; /* NULL without; it belongs to the handle */
@@ -30,13 +32,14 @@ struct frame_rules {
     struct interner stored; /* rules, and the operations that they point to */
 };
 
-struct frame_rules *frame_rules_open(const struct elf_file *file)
+struct frame_rules *frame_rules_open(const struct elf_file *file, const struct go_table *go)
 {
     const struct processor *processor = processor_for_elf(elf_file_machine(file));
     struct frame_rules *rules = processor ? calloc(1, sizeof *rules) : NULL;
     if (!rules)
         return NULL;
     rules->processor = processor;
+    rules->go = processor->elf_machine == EM_X86_64 ? go : NULL;
     rules->table = unwind_table_is_safe(file) ? dwarf_getcfi_elf(elf_file_handle(file)) : NULL;
     return rules;
 }
@@ -140,6 +143,24 @@ static const struct frame_rule *read_rule(struct frame_rules *rules, Dwarf_Frame
     return store(rules, &rule, sizeof rule);
 }
 
+static const struct frame_rule *look_up(struct frame_rules *rules, uint64_t address)
+{
+    struct go_frame go;
+    if (rules->go && go_frame_at(rules->go, address, &go)) {
+        struct frame_rule rule;
+        memset(&rule, 0, sizeof rule);
+        go_rule_of(&go, &rule);
+        return store(rules, &rule, sizeof rule);
+    }
+    Dwarf_Frame *frame = NULL;
+    if (dwarf_cfi_addrframe(rules->table, address, &frame) != 0 &&
+        dwarf_cfi_addrframe(rules->debug_table, address, &frame) != 0)
+        return NULL;
+    const struct frame_rule *rule = read_rule(rules, frame);
+    free(frame);
+    return rule;
+}
+
 const struct frame_rule *frame_rules_find(struct frame_rules *rules, uint64_t address)
 {
     struct map_entry *known = map_find(&rules->by_address, address);
@@ -148,13 +169,7 @@ const struct frame_rule *frame_rules_find(struct frame_rules *rules, uint64_t ad
     if (rules->by_address.count >= MAX_REMEMBERED_ADDRESSES ||
         rules->stored.entries.count >= MAX_DISTINCT_RULES)
         forget(rules);
-    Dwarf_Frame *frame = NULL;
-    const struct frame_rule *rule = NULL;
-    if (dwarf_cfi_addrframe(rules->table, address, &frame) == 0 ||
-        dwarf_cfi_addrframe(rules->debug_table, address, &frame) == 0) {
-        rule = read_rule(rules, frame);
-        free(frame);
-    }
+    const struct frame_rule *rule = look_up(rules, address);
     known = map_insert(&rules->by_address, address);
     if (known)
         known->pointer = (void *)rule;

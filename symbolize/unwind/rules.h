@@ -1,7 +1,7 @@
 /*
- * A file's .eh_frame and .debug_frame, as a rule for each address: where the caller's registers
- * are, relative to the canonical frame address (CFA), which is the stack pointer just before the
- * call.
+ * A file's .eh_frame, .gopclntab and .debug_frame, as a rule for each address: where the caller's
+ * registers are, relative to the canonical frame address (CFA), which is the stack pointer just
+ * before the call.
  */
 #ifndef SYMBOLIZE_UNWIND_RULES_H
 #define SYMBOLIZE_UNWIND_RULES_H
@@ -22,17 +22,31 @@ struct register_rule {
     struct expression value;
 };
 
+/* What a function of Go's runtime does with its thread's two stacks. */
+enum stack_switch {
+    SWITCH_NONE,
+    SWITCH_TO_SYSTEM,    /* it calls on the system stack, which it may be on already */
+    SWITCH_TO_GROW,      /* it does so to grow the goroutine's, and may then run another */
+    SWITCH_TO_SCHEDULER, /* it leaves the goroutine for good */
+    SWITCH_TO_GOROUTINE, /* C called it, and it calls on the goroutine's stack */
+    SWITCH_PLACEHOLDER,  /* it never runs, but stands where a goroutine was left */
+};
+
 struct frame_rule {
     struct expression cfa;
+    uint32_t cfa_offset; /* added to that */
+    enum stack_switch stack_switch;
     struct register_rule registers[PROCESSOR_MAX_REGISTERS];
     uint32_t return_register; /* undefined in the outermost frame */
     bool is_signal;           /* the caller was interrupted, and made no call */
 };
 
 struct frame_rules;
+struct go_table;
 
-/* NULL for an unknown processor, or when memory runs out. The file must outlive the rules. */
-struct frame_rules *frame_rules_open(const struct elf_file *file);
+/* NULL for an unknown processor, or when memory runs out. The file must outlive the rules, as must
+ * `go`, which may be NULL. */
+struct frame_rules *frame_rules_open(const struct elf_file *file, const struct go_table *go);
 /* Before any look-up: adds the first .debug_frame that is offered, for what .eh_frame lacks. */
 void frame_rules_add_debug_frame(struct frame_rules *rules, const struct elf_file *file);
 void frame_rules_close(struct frame_rules *rules);

@@ -1,10 +1,11 @@
 /*
  * Each step leaves one frame, by the best means that its code offers:
  *
- *  1. the rule in the file's .eh_frame or .debug_frame, which is exact at every instruction;
+ *  1. the rule in the file's .eh_frame, .gopclntab or .debug_frame, which is exact at every
+ * instruction;
  *  2. for a function that was stopped before it made a frame (a stub, a prologue, hand-written
  *     code), the return address on top of the stack, if the code before that address calls it;
- *  3. the chain of frame pointers, which is what JIT compilers and Go keep.
+ *  3. the chain of frame pointers, which is what JIT compilers keep.
  *
  * The last two are guesses, so their result must point into executable memory. A stack counts as
  * whole only on evidence that its outermost frame was reached.
@@ -30,6 +31,7 @@ struct walk {
     struct frame_state frame;
     bool is_interrupted; /* the program counter is exact, not a return address */
     bool came_by_frame_pointer;
+    struct go_stacks go; /* where to go on in each stack */
 };
 
 static uint64_t program_counter(const struct frame_state *frame)
@@ -108,10 +110,12 @@ static bool recover(const struct frame_state *frame, const struct frame_rule *ru
     const struct register_rule *how = &rule->registers[number];
     switch (how->source) {
     case REGISTER_NEAR_CFA:
+        if (frame_read_word(frame, cfa + (uint64_t)how->offset, value))
+            return true;
         /* A rule still names the slot after it is popped, and perf's copy starts above that. */
-        if (cfa + (uint64_t)how->offset >= MIN_OF(frame->stack->address, stack_pointer(frame)) ||
+        if (stack_pointer(frame) - (cfa + (uint64_t)how->offset) - 1 >= PROCESSOR_RED_ZONE ||
             number == rule->return_register)
-            return frame_read_word(frame, cfa + (uint64_t)how->offset, value);
+            return false;
         __attribute__((fallthrough));
     case REGISTER_UNCHANGED:
         *value = frame->registers[number];
@@ -132,7 +136,8 @@ static enum unwind_result step_by_rule(struct walk *walk, const struct frame_rul
     uint64_t cfa, value;
     if (!expression_evaluate(&rule->cfa, frame, 0, &cfa))
         return STEP_FAILED;
-    struct frame_state caller = {.processor = processor, .stack = frame->stack};
+    cfa += rule->cfa_offset;
+    struct frame_state caller = {processor, frame->stack, frame->other_stack, .known = 0};
     set_register(&caller, processor->stack_pointer, cfa);
     for (uint32_t i = 0; i < processor->register_count; i++)
         if (recover(frame, rule, i, cfa, &value))
@@ -236,6 +241,74 @@ static enum unwind_result step_by_frame_pointer(struct walk *walk)
     return STEP_TAKEN;
 }
 
+static void move_to(struct walk *walk, uint64_t program, uint64_t stack)
+{
+    walk->frame.known = 0;
+    set_register(&walk->frame, walk->frame.processor->program_counter, program);
+    set_register(&walk->frame, walk->frame.processor->stack_pointer, stack);
+    walk->is_interrupted = walk->came_by_frame_pointer = false;
+}
+
+static enum unwind_result resume_goroutine(struct walk *walk)
+{
+    if (walk->go.stack_pointer < walk->go.low || walk->go.stack_pointer >= walk->go.high)
+        return STEP_FAILED;
+    move_to(walk, walk->go.program_counter, walk->go.stack_pointer);
+    walk->go.stack_pointer = 0;
+    const struct frame_rule *rule = rule_at(walk, walk->go.program_counter);
+    if (!rule)
+        return STEP_FAILED;
+    return rule->stack_switch == SWITCH_PLACEHOLDER ? step_by_rule(walk, rule) : STEP_TAKEN;
+}
+
+/*
+ * The function has a frame of one size on each stack. The goroutine's leads to where that was left
+ * for C. The system stack's leads to the C code, and starts with where that stack was left before.
+ */
+static enum unwind_result resume_system_stack(struct walk *walk, const struct frame_rule *rule)
+{
+    uint64_t at = program_counter(&walk->frame), system = walk->go.system_stack_pointer;
+    if (step_by_rule(walk, rule) != STEP_TAKEN)
+        return STEP_FAILED;
+    walk->go.program_counter = program_counter(&walk->frame);
+    walk->go.stack_pointer = stack_pointer(&walk->frame);
+    move_to(walk, at, system);
+    if (!frame_read_word(&walk->frame, system, &walk->go.system_stack_pointer))
+        return STEP_FAILED;
+    return step_by_rule(walk, rule);
+}
+
+/* If the frame pointer points further up this stack, the call came from there. */
+static bool has_stayed(const struct walk *walk)
+{
+    const struct frame_state *frame = &walk->frame;
+    uint64_t record = frame->registers[frame->processor->frame_pointer];
+    const struct stack_copy *stack =
+        stack_copy_holds(frame->stack, stack_pointer(frame)) ? frame->stack : frame->other_stack;
+    return (frame->known >> frame->processor->frame_pointer & 1) &&
+           record >= stack_pointer(frame) && stack_copy_holds(stack, record);
+}
+
+static enum unwind_result step_between_stacks(struct walk *walk, const struct frame_rule *rule)
+{
+    uint64_t stack = stack_pointer(&walk->frame);
+    if (stack >= walk->go.low && stack < walk->go.high)
+        return rule->stack_switch == SWITCH_TO_GOROUTINE ? resume_system_stack(walk, rule)
+                                                         : step_by_rule(walk, rule);
+    switch (rule->stack_switch) {
+    case SWITCH_TO_SYSTEM:
+        if (!has_stayed(walk))
+            return resume_goroutine(walk);
+        return walk->is_interrupted ? step_by_rule(walk, rule) : step_by_frame_pointer(walk);
+    case SWITCH_TO_GROW:
+        return walk->go.high == 0 ? STEP_OUTERMOST : resume_goroutine(walk);
+    case SWITCH_TO_SCHEDULER:
+        return STEP_OUTERMOST;
+    default:
+        return step_by_rule(walk, rule);
+    }
+}
+
 /* The dynamic loader's entry point, for one, has no rule to say that it is the outermost. */
 static bool is_at_stack_top(const struct walk *walk)
 {
@@ -250,6 +323,8 @@ static enum unwind_result step(struct walk *walk)
     uint64_t at = program_counter(&walk->frame);
     const struct frame_rule *rule =
         walk->is_interrupted ? rule_of_interrupted(walk, at) : rule_of_caller(walk, at);
+    if (rule && rule->stack_switch != SWITCH_NONE)
+        return step_between_stacks(walk, rule);
     /* On arm64 a frame record may lie anywhere in its frame, so it tells no stack pointer. */
     if (rule && !(walk->came_by_frame_pointer && walk->frame.processor->link_register))
         return step_by_rule(walk, rule);
@@ -266,7 +341,10 @@ enum capture_stack_end unwind(const struct unwind_sample *sample, const struct c
         sample->processor ? sample->processor : processor_for_registers(sample->saved_registers);
     struct walk walk = {.sample = sample,
                         .code = code,
-                        .frame = {.processor = processor, .stack = &sample->stack},
+                        .frame = {.processor = processor,
+                                  .stack = &sample->stack,
+                                  .other_stack = &sample->go.other_stack},
+                        .go = sample->go,
                         .is_interrupted = true};
     for (uint32_t i = 0; i < processor->register_count; i++)
         set_register(&walk.frame, i, sample->saved_registers[processor->saved_word[i]]);

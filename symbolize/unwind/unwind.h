@@ -17,11 +17,20 @@ struct code_map {
     void *context;
 };
 
+/* A thread of Go has a goroutine's stack and a system stack. For any other thread this is zero. */
+struct go_stacks {
+    struct stack_copy other_stack;           /* the one that is not in use */
+    uint64_t low, high;                      /* of the goroutine's; 0 if there is none */
+    uint64_t program_counter, stack_pointer; /* where the goroutine's was last left */
+    uint64_t system_stack_pointer;           /* and where the system stack was */
+};
+
 struct unwind_sample {
     const uint64_t *saved_registers; /* PROCESSOR_SAVED_WORDS of them */
     struct stack_copy stack;
     uint64_t stack_top; /* the stack pointer when the thread started, or a bound on it, or 0 */
     const struct processor *processor; /* NULL if the sample is from this machine */
+    struct go_stacks go;
 };
 
 /*

@@ -13,6 +13,7 @@ import pytest
 
 from format.plain_reader import Capture
 from harness.process import command_line, run
+from harness.stacks import INCOMPLETE, compile_workload, functions, parse
 
 pytestmark = pytest.mark.skipif(not shutil.which("perf") or os.geteuid() != 0,
                                 reason="needs perf and root")
@@ -94,6 +95,17 @@ def test_chains_are_those_of_perf_script(profile, imported, dtanalyze):
     text = dtanalyze("-qn", "profile::: { stack(100); ustack(100); }", capture).stdout
     for function in ("main", "short_loop", "do_syscall_64"):
         assert text.count(f"`{function}+") == sum(chain.count(function) for chain in chains) > 0
+
+
+@pytest.mark.parametrize("flags", ["-m64", "-m32"])
+def test_copies_of_stacks_are_unwound(perf_record, imported, dtanalyze, tmp_path, flags):
+    program = compile_workload("two_loops", tmp_path / "app", flags)
+    capture = imported(perf_record(["-e", "cpu-clock", "-F", "499", "--call-graph", "dwarf"],
+                                   [program]))
+    stacks = parse(dtanalyze("-qn", "profile::: { @[ustack(100)] = count(); }", capture).stdout)
+    own = [stack for stack in stacks if stack and stack[0].startswith("app`")]
+    assert all(INCOMPLETE not in stack for stack in own)
+    assert {functions(stack, "app")[-1] for stack in own} == {"long_loop", "_start"}
 
 
 def test_several_events_in_one_file(perf_record, workload, imported, dtanalyze):

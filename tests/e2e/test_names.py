@@ -107,6 +107,12 @@ def test_a_binary_that_only_a_container_has(output_of, app, tmp_path):
     assert chains(text) == [(PLAIN, 1)]
 
 
+def test_rules_that_only_the_debug_file_has(output_of, tmp_path):
+    program = compile_workload("call_chain", tmp_path / "app", "-fno-asynchronous-unwind-tables")
+    run("objcopy", f"--add-gnu-debuglink={split_debug(program, tmp_path / 'app.debug')}", program)
+    assert chains(output_of([program, "plain"])) == [(PLAIN, 1)]
+
+
 def test_a_stripped_binary_has_whole_stacks_of_offsets(output_of, app):
     run("strip", app)
     stack = only(output_of([app, "plain"]))
@@ -159,10 +165,10 @@ def test_names_through_a_debug_link_to_the_same_build(output_of, tmp_path, flags
 def test_names_from_a_containers_build_id_directory(output_of, app, tmp_path):
     name = build_id(app)
     split_debug(app, tmp_path / f"debug/.build-id/{name[:2]}/{name[2:]}.debug")
-    # Debug files are looked for at a file's first frame, and only while its process lives.
+    # The container ends just after the only stack is taken.
     text = output_of(in_container(f"mount --bind {tmp_path}/debug /usr/lib/debug",
-                                  f"(echo; sleep 1; echo) | {app} wait 2"))
-    assert chains(text) == [([*CHAIN, "when_told", "main", "_start"], 2)]
+                                  f"(sleep 0.5; echo) | {app} wait"))
+    assert chains(text) == [([*CHAIN, "when_told", "main", "_start"], 1)]
 
 
 @pytest.mark.parametrize("section", [".symtab", ".strtab", ".eh_frame", ".eh_frame_hdr"])

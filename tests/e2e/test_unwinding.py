@@ -28,6 +28,9 @@ def stack_of(record, dtanalyze):
     "-Wl,--build-id=none",
     "-m32",
     "-fno-asynchronous-unwind-tables -fno-omit-frame-pointer",
+    "-fno-asynchronous-unwind-tables",
+    "-fno-asynchronous-unwind-tables -gz -m32",
+    "-fno-asynchronous-unwind-tables -ffunction-sections -Wl,--gc-sections -DDISCARDED",
 ])
 def test_every_way_of_building(stack_of, tmp_path, flags):
     program = compile_workload("call_chain", tmp_path / "app", *flags.split())
@@ -35,7 +38,7 @@ def test_every_way_of_building(stack_of, tmp_path, flags):
     own = [name for name in functions(stack, "app") if name in PLAIN]
     assert own == PLAIN
     assert stack[-1].startswith("app`_start+")
-    assert "`getppid+" in stack[1 if flags == "-m32" else 0]
+    assert "`getppid+" in stack[1 if "-m32" in flags else 0]
 
 
 def test_a_thread_reaches_its_start(stack_of, workload):

@@ -1,9 +1,13 @@
-/* Names, notes and unwind rules of an ELF file, and a walk over a stack made of the same bytes. */
-/* seeds: build/workloads/plugin */
+/*
+ * Names, notes, source lines and unwind rules of an ELF file, from .eh_frame, .debug_frame, DWARF
+ * and Go's table, and a walk over a stack made of the same bytes.
+ */
+/* seeds: build/workloads/plugin build/workloads/go_table build/workloads/debug_frame */
 /* options: -max_len=16384 */
 #include <stdlib.h>
 
 #include "symbolize/debug/search.h"
+#include "symbolize/go/table.h"
 #include "symbolize/unwind/unwind.h"
 
 enum {
@@ -18,6 +22,7 @@ struct specimen {
     struct binary *binary;
     struct stack_copy stack;
     size_t functions;
+    struct source_index *source; /* or NULL */
 };
 
 static bool locate(void *context, uint64_t address, struct code_place *place)
@@ -34,11 +39,33 @@ static void walk_from(const struct specimen *specimen, uint64_t address)
         saved[i] = STACK_ADDRESS + 8 * i;
     const struct processor *processor = processor_for_registers(saved);
     saved[processor->saved_word[processor->program_counter]] = address;
-    struct unwind_sample sample = {saved, specimen->stack, 0};
+    struct unwind_sample sample = {.saved_registers = saved,
+                                   .stack = specimen->stack,
+                                   .go = {specimen->stack, STACK_ADDRESS + address % 2 * 4096,
+                                          STACK_ADDRESS + 8192, address, STACK_ADDRESS + 4096,
+                                          STACK_ADDRESS}};
     uint32_t depth;
     unwind(&sample, &(struct code_map){locate, specimen->binary}, addresses, MAX_DEPTH, &depth);
     if (depth == 0 || depth > MAX_DEPTH || addresses[0] != address)
         abort();
+}
+
+static void read_levels(const struct source_level *levels, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if ((levels[i].function && strlen(levels[i].function) > INT32_MAX) ||
+            (levels[i].path && strlen(levels[i].path) > INT32_MAX))
+            abort();
+}
+
+static void find_source(const struct specimen *specimen, uint64_t address)
+{
+    struct source_level levels[SOURCE_MAX_LEVELS];
+    const struct go_table *go = binary_go_table(specimen->binary);
+    if (go)
+        read_levels(levels, go_source_at(go, address, levels));
+    if (specimen->source)
+        read_levels(levels, source_index_find(specimen->source, address, levels));
 }
 
 static bool try_symbol(void *context, const struct elf_symbol *symbol)
@@ -52,6 +79,7 @@ static bool try_symbol(void *context, const struct elf_symbol *symbol)
     buffer_free(&name);
     walk_from(specimen, function->start);
     walk_from(specimen, function->start + function->size / 2);
+    find_source(specimen, function->start + function->size / 2);
     return ++specimen->functions < MAX_FUNCTIONS;
 }
 
@@ -73,8 +101,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     elf_file_each_note(binary_file(binary), read_note, &sum);
     /* Nothing can be opened under a root that is no descriptor. */
     elf_file_close(debug_search_system(binary_file(binary), -1, "/bin/specimen"));
-    struct specimen specimen = {binary, {STACK_ADDRESS, bytes, size}, 0};
+    struct specimen specimen = {
+        binary, {STACK_ADDRESS, bytes, size}, 0, source_index_open(binary_file(binary))};
     binary_each_symbol(binary, try_symbol, &specimen);
+    source_index_close(specimen.source);
     binary_close(binary);
     return 0;
 }

@@ -200,3 +200,11 @@ int main(int argc, char **argv)
         }
     return 2;
 }
+
+#ifdef DISCARDED
+/* The linker drops this, but leaves its rules at address 0, from where they cover all the code. */
+__attribute__((used)) static void discarded(void)
+{
+    __asm__(".fill 20000, 4, 0");
+}
+#endif

@@ -4,6 +4,7 @@
 
 #include "base/glob.h"
 #include "record/providers/user/module.h"
+#include "symbolize/go/module.h"
 #include "symbolize/probes/body.h"
 
 enum {
@@ -288,7 +289,7 @@ bool module_search_functions(struct module *module, struct function_search *sear
         .module = module,
         .search = search,
         .body = {.binary = module->binary, .decoder = decoder_open(elf_file_is_32_bit(file))},
-        .has_go = elf_file_find_section(file, ".go.buildinfo", &(struct elf_section){0}),
+        .has_go = go_is_program(file),
         .wants_entry = glob_matches(search->pattern->name, "entry"),
         .wants_return = glob_matches(search->pattern->name, "return"),
         .wants_offsets = asks_for_offsets(search->pattern),

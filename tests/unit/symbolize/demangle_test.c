@@ -87,6 +87,20 @@ UNIT(a_long_name_is_cut)
     buffer_free(&text);
 }
 
+UNIT(no_character_is_cut_in_two)
+{
+    for (size_t lead = 0; lead < 8; lead++) {
+        struct buffer name = {0}, text = {0};
+        buffer_fill(&name, 'x', lead);
+        for (int i = 0; i < 1000; i++)
+            buffer_add_string(&name, "\U0001f980");
+        demangle(name.data, name.size, &text);
+        assert_int_equal(text.size, lead + (DEMANGLE_MAX_NAME - lead) / 4 * 4);
+        buffer_free(&name);
+        buffer_free(&text);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -97,6 +111,7 @@ int main(void)
         cmocka_unit_test(a_name_that_doubles_itself_stays_mangled),
         cmocka_unit_test(rust_names_that_would_never_end_do),
         cmocka_unit_test(a_long_name_is_cut),
+        cmocka_unit_test(no_character_is_cut_in_two),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
