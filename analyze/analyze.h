@@ -40,8 +40,9 @@ struct analyze_source {
 
     /* Debug files add names, inlined frames and lines to stacks. */
     struct capture_strings debug_directories;
-    const char *debug_servers; /* debuginfod URLs with spaces between */
-    struct notes notes;        /* about the debug files */
+    const char *debug_servers;        /* debuginfod URLs with spaces between */
+    struct capture_strings perf_maps; /* name generated code that the capture does not */
+    struct notes notes;               /* about the debug files */
 };
 
 struct analyze_capture;

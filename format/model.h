@@ -240,6 +240,7 @@ struct capture_file {
     struct capture_code code[CAPTURE_MAX_CODE];
     uint32_t code_count; /* 0 when unknown */
     uint64_t edition;    /* tells apart contents that have one path and no build ID; else 0 */
+    uint32_t is_late;    /* it only carries symbols for earlier files of this path and edition */
 };
 
 /* A function, as a range of offsets in a file. */

@@ -174,6 +174,11 @@ bool space_overlaps(const struct space *space, uint64_t start, uint64_t end)
     return tree != NULL;
 }
 
+struct space space_copy(const struct space *space)
+{
+    return (struct space){.mappings = share(space->mappings)};
+}
+
 void space_free(struct space *space)
 {
     release(space->mappings);

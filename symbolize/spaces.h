@@ -36,6 +36,9 @@ const struct mapping *space_mapping_before_exec(const struct space *space, uint6
 /* Whether anything is mapped from `start` up to `end`. */
 bool space_overlaps(const struct space *space, uint64_t start, uint64_t end);
 
+/* The same mappings, in constant time. Later changes to either do not touch the other. */
+struct space space_copy(const struct space *space);
+
 void space_free(struct space *space);
 
 /* The address space of each process. A zeroed table is empty. */

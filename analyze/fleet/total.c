@@ -33,6 +33,7 @@ bool share_open(struct share *share, const struct analyze_fleet_setup *setup,
     const struct analyze_source source = {.kind = ANALYZE_FILES,
                                           .paths = {recording->paths, recording->path_count},
                                           .debug_directories = setup->source.debug_directories,
+                                          .perf_maps = setup->source.perf_maps,
                                           .debug_servers = setup->source.debug_servers};
     const struct analyze_options options = silent(&setup->options);
     *share = (struct share){0};
@@ -55,6 +56,7 @@ static bool share_open_outline(struct share *share, const struct total *total,
                                           .bytes = share->outline.data,
                                           .size = share->outline.size,
                                           .debug_directories = setup->source.debug_directories,
+                                          .perf_maps = setup->source.perf_maps,
                                           .debug_servers = setup->source.debug_servers,
                                           .notes = options->notes};
     return share_compile(share, &source, &setup->request, options, error) &&

@@ -21,9 +21,15 @@ void names_use_debug_files(struct names *names, struct debug_library *library)
     names->debug_files = library;
 }
 
-struct debug_library *names_debug_files(const struct names *names)
+void names_work_for(struct names *names, struct names *owner)
 {
-    return names->debug_files;
+    names->debug_files = owner->debug_files;
+    names->owner = owner;
+}
+
+bool names_met_replaced_code(const struct names *names)
+{
+    return names->met_replaced_code;
 }
 
 static uint64_t add_source(struct names *names, const struct debug_frame *level)
@@ -70,7 +76,7 @@ uint32_t names_expand_frame(struct names *names, const struct capture_file *file
 {
     struct expansion expansion = {names, recorded, offset, .count = 1};
 
-    if (file)
+    if (file && (file->kind != FILE_JIT || recorded->function == NAMES_EMPTY_TEXT))
         debug_library_describe(names->debug_files, file, offset - (is_caller && offset > 0),
                                add_level, &expansion);
     if (expansion.count == 1)

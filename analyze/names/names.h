@@ -30,7 +30,12 @@ void names_close(struct names *names);
  */
 struct debug_library;
 void names_use_debug_files(struct names *names, struct debug_library *library);
-struct debug_library *names_debug_files(const struct names *names);
+
+/* In place of that, for a table that does some of another's work on another thread. */
+void names_work_for(struct names *names, struct names *owner);
+
+/* Whether a frame went without a name because generated code was replaced at about its time. */
+bool names_met_replaced_code(const struct names *names);
 
 /*
  * New names count against the budget, and so does the state of the aggregations and the engine that

@@ -104,6 +104,8 @@ static bool describe_frame(struct names *names, const struct capture_segment *se
 
     frame->kind = file->kind;
     frame->module = add_base_name(names, file->path);
+    if (symbol && !symbol->name[0] && file->kind == FILE_JIT)
+        (names->owner ? names->owner : names)->met_replaced_code = true;
     if (symbol && symbol->name[0]) {
         frame->function = names_add_text(names, symbol->name, strlen(symbol->name));
         frame->offset -= symbol->offset;

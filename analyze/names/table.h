@@ -39,6 +39,8 @@ struct names {
     uint64_t due_weight;
     struct translations translations;
     struct debug_library *debug_files;
+    struct names *owner; /* or NULL */
+    _Atomic bool met_replaced_code;
 };
 
 uint32_t names_intern(struct names *names, enum name_kind kind, const void *bytes, size_t size);

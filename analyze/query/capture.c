@@ -7,8 +7,9 @@
 static bool open_debug_files(struct analyze_capture *capture, struct error *error)
 {
     struct analyze_source *source = &capture->source;
-    struct debug_sources sources = {source->debug_directories, source->debug_servers};
-    if (sources.directories.count == 0 && !sources.servers)
+    struct debug_sources sources = {source->debug_directories, source->debug_servers,
+                                    source->perf_maps};
+    if (sources.directories.count == 0 && !sources.servers && sources.perf_maps.count == 0)
         return true;
     capture->debug_files = debug_library_open(&sources, &source->notes, error);
     return capture->debug_files != NULL;

@@ -333,6 +333,10 @@ static bool conclude(struct replay *replay, struct error *error)
     batches_report(replay);
     note_early_end(replay);
     note_uncovered(replay);
+    if (names_met_replaced_code(replay->names))
+        note(&replay->notes,
+             "some frames of generated code are bare addresses: other code was put there within "
+             "moments of them, and a perf map has no times to tell which ran");
     gaps_finish(&replay->gaps);
     honesty_note_counts(&replay->honesty, replay->engine);
     return replay->span.is_seekable || replay->setup.purpose != REPLAY_ANSWER ||

@@ -160,7 +160,7 @@ void capture_reader_rewind(struct capture_reader *reader)
         return;
     walk_leave_segment(reader);
     reader->at = (struct progress){0};
-    reader->status.damage_count = 0;
+    reader->status.damage_count = reader->late.given = 0;
 }
 
 void capture_reader_close(struct capture_reader *reader)
@@ -173,6 +173,7 @@ void capture_reader_close(struct capture_reader *reader)
     VECTOR_FREE(&reader->probes);
     VECTOR_FREE(&reader->deferred);
     VECTOR_FREE(&reader->groups);
+    late_names_free(&reader->late);
     arena_free(&reader->arena);
     arena_free(&reader->info_arena);
     ZSTD_freeDCtx(reader->zstd);

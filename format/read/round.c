@@ -199,7 +199,7 @@ static enum parse_result load_deferred(struct capture_reader *reader)
     VECTOR_EACH(chunk, &reader->deferred) {
         struct cursor body;
         enum parse_result result = input_body(&reader->input, chunk, &body)
-                                       ? store_load(reader->at.store, body, reader->zstd)
+                                       ? store_load(reader->at.store, body, reader->zstd, reader)
                                        : PARSE_MALFORMED;
         if (result != PARSE_OK) {
             walk_break_segment(reader, chunk->offset);

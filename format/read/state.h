@@ -4,6 +4,7 @@
 
 #include "base/vector.h"
 #include "format/read/input.h"
+#include "format/read/late.h"
 #include "format/read/store.h"
 #include "format/reader.h"
 #include "format/wire/record.h"
@@ -59,6 +60,7 @@ struct capture_reader {
     const struct capture_selection *selection;
     uint64_t from, until;
 
+    struct late_names late;
     struct progress at;
     uint64_t serial;
     VECTOR(struct chunk) deferred;       /* round chunks whose definitions nobody has needed yet */

@@ -8,8 +8,13 @@
 #include <stdatomic.h>
 
 #include "base/map.h"
+#include "format/read/late.h"
 #include "format/read/ranges.h"
 #include "format/wire/record.h"
+
+enum {
+    MAX_LATE_SYMBOLS = 1 << 20
+};
 
 struct table {
     char *items;
@@ -22,6 +27,7 @@ struct segment_store {
     struct arena arena;
     struct table tables[LAST_DEFINITION + 1];
     uint64_t allowance;
+    uint32_t late_count;
     struct buffer history;
     pthread_rwlock_t lock;
     struct ranges symbols, mappings;
@@ -89,8 +95,22 @@ enum parse_result records_expand(struct cursor body, ZSTD_DCtx *zstd, const stru
     return result;
 }
 
+/* They go just after their file, so that the file's own symbols count before them. */
+static bool append_late_names(struct segment_store *store, const struct late_file *late)
+{
+    for (size_t i = 0; late && i < late->symbols.count && store->late_count < MAX_LATE_SYMBOLS;
+         i++) {
+        struct capture_symbol symbol = late->symbols.items[i];
+        symbol.file = store->tables[RECORD_FILE].count - 1;
+        if (!append(store, RECORD_SYMBOL, &symbol))
+            return false;
+        store->late_count++;
+    }
+    return true;
+}
+
 static enum parse_result add_record(struct segment_store *store, struct cursor *records,
-                                    uint64_t *allowance)
+                                    uint64_t *allowance, struct capture_reader *reader)
 {
     struct record record;
     union definition item;
@@ -104,7 +124,12 @@ static enum parse_result add_record(struct segment_store *store, struct cursor *
         return result;
     if (!definition_is_valid(record.kind, &item, store->tables[RECORD_FILE].count))
         return PARSE_MALFORMED;
-    return append(store, record.kind, &item) ? PARSE_OK : PARSE_NO_MEMORY;
+    bool has_late =
+        reader && record.kind == RECORD_FILE && item.file.kind == FILE_JIT && !item.file.is_late;
+    return append(store, record.kind, &item) &&
+                   (!has_late || append_late_names(store, late_names_find(reader, &item.file)))
+               ? PARSE_OK
+               : PARSE_NO_MEMORY;
 }
 
 static struct capture_segment tables_of(struct segment_store *store)
@@ -187,7 +212,8 @@ static bool complete_older_threads(struct segment_store *store, uint32_t first)
     return true;
 }
 
-enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd)
+enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd,
+                             struct capture_reader *reader)
 {
     if (body.left == 0)
         return PARSE_OK;
@@ -197,7 +223,7 @@ enum parse_result store_load(struct segment_store *store, struct cursor body, ZS
     struct cursor cursor = cursor_over(records.data, records.size);
     uint32_t first_thread = store->tables[RECORD_THREAD].count;
     while (result == PARSE_OK && cursor.left > 0)
-        result = add_record(store, &cursor, &allowance);
+        result = add_record(store, &cursor, &allowance, reader);
     store->allowance -= granted - allowance;
     history_add(&store->history, records.data, records.size);
     buffer_free(&records);

@@ -8,8 +8,11 @@
 /* NULL when memory runs out. */
 struct segment_store *store_open(uint64_t serial);
 
-/* Adds the definitions in the body of a round chunk. */
-enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd);
+struct capture_reader;
+
+/* Adds the definitions in the body of a round chunk, and with a `reader` the names of late.h. */
+enum parse_result store_load(struct segment_store *store, struct cursor body, ZSTD_DCtx *zstd,
+                             struct capture_reader *reader);
 
 /* The definitions so far, which later loads do not disturb. Release `store` when done. */
 struct capture_segment store_snapshot(struct segment_store *store);

@@ -113,7 +113,7 @@ static const struct member file_members[] = {
     UP_TO(kind, FILE_JIT), STRING(path),
     {MEMBER_INLINE_BYTES, PLACE(build_id), COUNTED(build_id_size)},
     {MEMBER_INLINE_LIST, PLACE(code), COUNTED(code_count), CAPTURE_MAX_CODE, &code_item},
-    NUMBER(edition),
+    NUMBER(edition), UP_TO(is_late, 1),
 };
 #undef OWNER
 

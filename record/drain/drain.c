@@ -454,7 +454,7 @@ static bool advance(struct drain *drain, uint64_t goal, struct error *error)
     release(drain);
     finisher_retire(&drain->finisher, drain->watermark);
     if (drain->finisher.stacks)
-        stacks_retire(drain->finisher.stacks, drain->watermark);
+        stacks_retire(drain->finisher.stacks, drain->watermark, drain->writer);
     return true;
 }
 
@@ -519,5 +519,9 @@ bool drain_flush(struct drain *drain, struct error *error)
     if (!scan(drain, error))
         return false;
     uint64_t end = drain->stop_time ? drain->stop_time : identity_now(&drain->machine->identity);
-    return advance(drain, MAX_OF(end, drain->watermark) + 1, error) && end_round(drain, error);
+    if (!advance(drain, MAX_OF(end, drain->watermark) + 1, error))
+        return false;
+    if (drain->finisher.stacks)
+        stacks_flush(drain->finisher.stacks, drain->writer, drain->is_ending);
+    return end_round(drain, error);
 }

@@ -33,14 +33,14 @@ bool embedded_file_add_offset(struct embedded_file *file, uint64_t offset)
     return add_to_set(&file->offsets, offset);
 }
 
-static void define_symbol(const struct embedded_file *file, const struct symbol *symbol,
-                          uint64_t offset, struct finishing *event)
+void embed_symbol_of(uint32_t file, const struct symbol *symbol, uint64_t offset,
+                     struct capture_writer *writer)
 {
     struct buffer name = {0};
     symbol_add_name(symbol, &name);
-    struct capture_symbol definition = {file->id, offset, symbol->size, buffer_text(&name)};
+    struct capture_symbol definition = {file, offset, symbol->size, buffer_text(&name)};
     if (!name.failed)
-        capture_define_symbol(event->writer, &definition);
+        capture_define_symbol(writer, &definition);
     buffer_free(&name);
 }
 
@@ -48,7 +48,7 @@ void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint6
                   struct finishing *event)
 {
     if (add_to_set(&file->symbols, offset))
-        define_symbol(file, symbol, offset, event);
+        embed_symbol_of(file->id, symbol, offset, event->writer);
 }
 
 void embed_changing_symbol(struct embedded_file *file, const struct capture_file *definition,
@@ -64,7 +64,7 @@ void embed_changing_symbol(struct embedded_file *file, const struct capture_file
         embed_file(file, definition, event);
     }
     if (space_map(&file->named, &range) && add_to_set(&file->symbols, key))
-        define_symbol(file, symbol, symbol->start, event);
+        embed_symbol_of(file->id, symbol, symbol->start, event->writer);
 }
 
 void embed_mapping(struct embedded_file *file, struct capture_mapping mapping,

@@ -32,6 +32,10 @@ bool embedded_file_add_offset(struct embedded_file *file, uint64_t offset);
 void embed_symbol(struct embedded_file *file, const struct symbol *symbol, uint64_t offset,
                   struct finishing *event);
 
+/* The same for a file that is known only by its id. */
+void embed_symbol_of(uint32_t file, const struct symbol *symbol, uint64_t offset,
+                     struct capture_writer *writer);
+
 /*
  * For generated code, whose addresses are used again for other functions. Where the symbol would
  * contradict an earlier one, the file starts a new edition, with an id of its own.

@@ -32,6 +32,7 @@ struct image {
 
     /* These belong to the table. */
     uint64_t key, found_at;
+    uint32_t remap_misses; /* see remapped.c */
     bool is_marked;
 
     /* These belong to the thread that finishes events. */

@@ -175,13 +175,15 @@ static void follow_modules(struct kernel_code *code, uint64_t time)
 void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
                              const char *name)
 {
-    jit_map_add(&code->programs, start, end - start, (struct span){name, name + strlen(name)});
+    jit_map_add(&code->programs, start, end - start, (struct span){name, name + strlen(name)},
+                (struct jit_period){0});
+    jit_map_settle(&code->programs, 0);
 }
 
 static bool find(struct kernel_code *code, uint64_t address, uint64_t time,
                  struct kernel_place *place)
 {
-    const struct symbol *program = jit_map_find(&code->programs, address);
+    const struct symbol *program = jit_map_latest(&code->programs, address);
     if (program && program->name_length > 0) {
         struct kernel_region region = {KALLSYMS_BPF, program->start, program->start + program->size,
                                        0};

@@ -69,30 +69,54 @@ static bool take_decimal(struct span *line, uint64_t *number)
     return word.at == word.end;
 }
 
-/* "7f00c000-7f00d000 r-xp 00026000 fe:01 1316 /usr/lib/libc.so.6"; the path is left in `line`. */
-static bool take_executable(struct span *line, struct region *region)
+/* "7f00c000-7f00d000 r-xp 00026000 fe:01 1316 /usr/lib/libc.so.6". False if it is inaccessible. */
+static bool parse_region(struct span line, struct region *region, char path[PATH_MAX])
 {
     struct span access;
     uint64_t major, minor;
-    if (!take_pair(line, '-', &region->start, &region->end) || region->start >= region->end ||
-        !span_take_word(line, &access) || span_size(access) < 3 || access.at[2] != 'x' ||
-        !span_take_hex(line, &region->offset) || !take_pair(line, ':', &major, &minor))
+    *region = (struct region){.path = path, .is_listed = true};
+    if (!take_pair(&line, '-', &region->start, &region->end) || region->start >= region->end ||
+        !span_take_word(&line, &access) || span_size(access) < 3 ||
+        memcmp(access.at, "---", 3) == 0 || !span_take_hex(&line, &region->offset) ||
+        !take_pair(&line, ':', &major, &minor) || !take_decimal(&line, &region->inode))
         return false;
     region->device = major << 32 | minor;
-    return take_decimal(line, &region->inode);
+    region->is_executable = access.at[2] == 'x';
+    size_t length = MIN_OF(span_size(line), (size_t)PATH_MAX - 1);
+    memcpy(path, line.at, length);
+    path[length] = '\0';
+    return true;
+}
+
+/* It runs ahead of the regions that are visited, and never goes back. */
+struct lookahead {
+    struct span rest;
+    struct region region;
+    char path[PATH_MAX];
+};
+
+static const struct region *find_above(struct lookahead *ahead, const struct region *below)
+{
+    struct region *above = &ahead->region;
+    for (struct span line; above->start < below->end || above->inode == 0;) {
+        if (!span_take_line(&ahead->rest, &line))
+            return NULL;
+        if (!parse_region(line, above, ahead->path))
+            above->inode = 0;
+    }
+    return above;
 }
 
 bool procfs_parse_regions(const char *text, size_t size,
                           bool (*visit)(void *context, const struct region *region), void *context)
 {
     char path[PATH_MAX];
-    for (struct span rest = {text, text + size}, line; span_take_line(&rest, &line);) {
-        struct region region = {.path = path};
-        if (!take_executable(&line, &region))
+    struct lookahead ahead = {.rest = {text, text + size}};
+    for (struct span rest = ahead.rest, line; span_take_line(&rest, &line);) {
+        struct region region;
+        if (!parse_region(line, &region, path) || !region.is_executable)
             continue;
-        size_t length = MIN_OF(span_size(line), sizeof path - 1);
-        memcpy(path, line.at, length);
-        path[length] = '\0';
+        region.above = find_above(&ahead, &region);
         if (!visit(context, &region))
             return false;
     }

@@ -11,6 +11,10 @@ struct region {
     /* The kernel gives either a build ID or the rest. */
     struct build_id build_id;
     uint64_t device, inode, generation;
+
+    /* Only for those that /proc/PID/maps lists. */
+    bool is_listed, is_executable;
+    const struct region *above; /* the next accessible mapping of a file, or NULL */
 };
 
 #endif

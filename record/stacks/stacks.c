@@ -4,6 +4,7 @@
 #include "format/probes.h"
 #include "record/stacks/copy.h"
 #include "record/stacks/recall.h"
+#include "record/stacks/runtimes/perf_map.h"
 #include "record/stacks/updates.h"
 #include "record/stacks/user.h"
 
@@ -18,6 +19,7 @@ enum side {
 
 struct stacks {
     struct updates updates;
+    struct perf_maps perf_maps;
     struct recall asleep[SIDE_COUNT];
     uint64_t poll_count, swept_at;
     struct trace trace;
@@ -29,7 +31,7 @@ static struct user_view view_at(struct finishing *event)
     struct stacks *stacks = event->stacks;
     updates_advance(&stacks->updates, event->time);
     return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid), event,
-                              stacks->poll_count, &stacks->updates.patience};
+                              stacks->poll_count, &stacks->updates.patience, &stacks->perf_maps};
 }
 
 static void take_trace(const struct fact *fact, const struct taken *taken,
@@ -168,6 +170,7 @@ struct stacks *stacks_open(const struct machine *machine, const struct patience 
         error_begin_no_memory(error);
         return NULL;
     }
+    stacks->perf_maps.clock_offset = machine->identity.clock_offset;
     if (updates_open(&stacks->updates, machine, patience, error))
         return stacks;
     stacks_close(stacks);
@@ -182,6 +185,7 @@ bool stacks_close(struct stacks *stacks)
         return false;
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_free(&stacks->asleep[side]);
+    perf_maps_free(&stacks->perf_maps);
     free(stacks);
     return true;
 }
@@ -203,13 +207,19 @@ bool stacks_poll(struct stacks *stacks, struct error *error)
     return updates_poll(&stacks->updates, error);
 }
 
-void stacks_retire(struct stacks *stacks, uint64_t time)
+void stacks_flush(struct stacks *stacks, struct capture_writer *writer, bool is_ending)
+{
+    perf_maps_revisit(&stacks->perf_maps, writer, &stacks->updates.patience, is_ending);
+}
+
+void stacks_retire(struct stacks *stacks, uint64_t time, struct capture_writer *writer)
 {
     updates_advance(&stacks->updates, time);
     if (time < stacks->swept_at + SWEEP_PERIOD)
         return;
     stacks->swept_at = time;
     uint64_t now = identity_now(&stacks->updates.machine->identity);
+    stacks_flush(stacks, writer, false);
     updates_sweep(&stacks->updates, time, now);
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_sweep(&stacks->asleep[side], time, now);

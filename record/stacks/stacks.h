@@ -44,6 +44,9 @@ void stacks_await(struct stacks *stacks);
 bool stacks_poll(struct stacks *stacks, struct error *error);
 
 /* Every event up to this time has been finished, so what only they needed can be freed. */
-void stacks_retire(struct stacks *stacks, uint64_t time);
+void stacks_retire(struct stacks *stacks, uint64_t time, struct capture_writer *writer);
+
+/* Defines the names that have come since their frames, before a snapshot or the end. */
+void stacks_flush(struct stacks *stacks, struct capture_writer *writer, bool is_ending);
 
 #endif

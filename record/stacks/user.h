@@ -12,6 +12,7 @@ struct user_view {
     struct finishing *event;
     uint64_t poll; /* counts calls of stacks_poll(); files that grow are read once for each */
     const struct patience *patience; /* for what is read in the background */
+    struct perf_maps *perf_maps;
 };
 
 /* Unwinds at most `limit` machine frames. Runtimes may make the trace deeper than that. */

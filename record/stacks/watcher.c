@@ -9,6 +9,7 @@
 
 #include "base/units.h"
 #include "record/stacks/procfs.h"
+#include "record/stacks/remapped.h"
 
 enum {
     RECENT_FORKS = 256,
@@ -70,6 +71,8 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
                               .end = region->end,
                               .offset = image->is_generated ? region->start : region->offset,
                               .backing = image};
+    if (!image->binary)
+        remapped_restore(&watcher->images, region, owner, watcher->now, &mapping);
     return add_change(
         watcher, (struct change){.kind = REPORT_MAP, .pid = pid, .time = time, .mapping = mapping});
 }

@@ -9,7 +9,8 @@ struct debug_library *debug_library_open(const struct debug_sources *sources,
 {
     (void)sources, (void)notes;
     error_begin(error, 0, "cannot read debug files: this program was built without elfutils");
-    error_add_detail(error, "leave out --debug-dir and --debuginfod, or build without ELFUTILS=no");
+    error_add_detail(
+        error, "leave out --debug-dir, --debuginfod and --perf-map, or build without ELFUTILS=no");
     return NULL;
 }
 

@@ -6,6 +6,7 @@
 
 #include "symbolize/binary.h"
 #include "symbolize/debug/directory.h"
+#include "symbolize/debug/perf_maps.h"
 #include "symbolize/debug/server.h"
 #include "symbolize/debug/source.h"
 #include "symbolize/demangle.h"
@@ -20,6 +21,7 @@ struct debug_library {
     struct notes notes;
     VECTOR(struct debug_directory) directories;
     struct debug_server *server; /* may be NULL */
+    struct given_maps perf_maps;
     struct interner build_ids;
     VECTOR(struct debug_file) files; /* by the number of the build ID */
     bool was_asked, has_matched;
@@ -41,6 +43,9 @@ static bool add_sources(struct debug_library *library, const struct debug_source
 {
     for (size_t i = 0; i < sources->directories.count; i++)
         if (!add_directory(library, sources->directories.items[i], error))
+            return false;
+    for (size_t i = 0; i < sources->perf_maps.count; i++)
+        if (!given_maps_add(&library->perf_maps, sources->perf_maps.items[i], error))
             return false;
     if (sources->servers)
         library->server = debug_server_open(sources->servers, &library->notes, error);
@@ -76,6 +81,7 @@ void debug_library_close(struct debug_library *library)
         debug_directory_free(directory);
     VECTOR_FREE(&library->files);
     VECTOR_FREE(&library->directories);
+    given_maps_free(&library->perf_maps, &library->notes);
     debug_server_close(library->server);
     interner_free(&library->build_ids);
     buffer_free(&library->name);
@@ -184,12 +190,28 @@ static void describe(struct debug_library *library, struct debug_file file, uint
     }
 }
 
+static void describe_generated(struct debug_library *library, const char *path, uint64_t address,
+                               void (*visit)(void *, const struct debug_frame *), void *context)
+{
+    struct symbol symbol;
+    pthread_mutex_lock(&library->lock);
+    if (given_maps_find(&library->perf_maps, path, address, &symbol)) {
+        library->name.size = 0;
+        symbol_add_name(&symbol, &library->name);
+        visit(context,
+              &(struct debug_frame){buffer_text(&library->name), "", .start = symbol.start});
+    }
+    pthread_mutex_unlock(&library->lock);
+}
+
 void debug_library_describe(struct debug_library *library, const struct capture_file *file,
                             uint64_t offset,
                             void (*visit)(void *context, const struct debug_frame *frame),
                             void *context)
 {
-    if (file->kind != FILE_USER)
+    if (file->kind == FILE_JIT)
+        describe_generated(library, file->path, offset, visit, context);
+    if (file->kind != FILE_USER || (library->directories.count == 0 && !library->server))
         return;
     struct build_id id = build_id_from(file->build_id, file->build_id_size);
     pthread_mutex_lock(&library->lock);

@@ -12,6 +12,7 @@
 struct debug_sources {
     struct capture_strings directories; /* borrowed */
     const char *servers;                /* debuginfod URLs with spaces between, or NULL */
+    struct capture_strings perf_maps;   /* borrowed; for generated code */
 };
 
 /* One function at an address. The strings last for the call, and are "" when unknown. */

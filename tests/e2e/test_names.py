@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.process import Process, command_line, run
+from harness.process import Process, command_line, run, wait_until
 from harness.stacks import (AT_GETPPID, INCOMPLETE, build_id, compile_workload, functions, only,
                             parse, split_debug)
 
@@ -85,6 +85,32 @@ def test_a_binary_deleted_before_the_recording(bpf, dtrec, dtanalyze, app, tmp_p
             recorder.finish()
     assert chains(dtanalyze("-q", tmp_path / "c.dtr").stdout) == [
         ([*CHAIN, "when_told", "main", "_start"], 1)]
+
+
+@pytest.mark.parametrize("when, flags, arguments", [
+    ("before", "", []), ("before", "-no-pie -fuse-ld=lld", ["file"]),
+    ("during", "-fuse-ld=lld", []), ("during", "-Wl,-z,noseparate-code", ["file"])])
+def test_text_that_is_remapped(bpf, dtrec, dtanalyze, tmp_path, when, flags, arguments):
+    program = command_line([compile_workload("remapped", tmp_path / "app", *flags.split()),
+                            *arguments])
+    first = "echo ready; read go" if when == "during" else ":"
+    with Process(shell(first, f"exec {program}"), stdin=subprocess.PIPE, bufsize=0) as target:
+        target.wait_for("ready")
+        with dtrec.start("--tree", "-p", target.pid, "-n", AT_GETPPID,
+                         "-o", tmp_path / "c.dtr") as recorder:
+            recorder.wait_for("matched")
+            if when == "during":
+                target.popen.stdin.write(b"\n")
+                target.wait_for("ready\nready")
+                # The recorder has seen the copy once it has passed the time at which it was made.
+                size = (tmp_path / "c.dtr").stat().st_size
+                for _ in range(2):
+                    wait_until(lambda: (tmp_path / "c.dtr").stat().st_size > size, "a round")
+                    size = (tmp_path / "c.dtr").stat().st_size
+            target.finish(input="\n")
+            recorder.finish()
+    assert chains(dtanalyze("-q", tmp_path / "c.dtr").stdout) == [
+        (["hot_inner", "hot_outer", "main", "_start"], 1)]
 
 
 def test_a_library_that_takes_anothers_address(record, dtanalyze, app, tmp_path):

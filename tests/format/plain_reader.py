@@ -104,7 +104,7 @@ RECORDS: dict[int, tuple[str, Type]] = {
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
     3: ("stack", members("frames end", frames=list_of(members("file offset")))),
-    4: ("file", members("kind path$ build_id$ code edition",
+    4: ("file", members("kind path$ build_id$ code edition is_late",
                         code=list_of(members("offset size address")))),
     5: ("symbol", members("file offset size name$")),
     6: ("mapping", members("space since start end offset file")),
@@ -127,7 +127,7 @@ RECORDS: dict[int, tuple[str, Type]] = {
 }
 DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
 # Members that were added after the golden listings were made.
-UNLISTED = {"edition", "lacks", "procname", "inexact", "command_line", "target_commands",
+UNLISTED = {"edition", "is_late", "lacks", "procname", "inexact", "command_line", "target_commands",
             "recorder_pid", "sees_all_pids", "first_probe", "probe_count", "loss_flags"}
 
 

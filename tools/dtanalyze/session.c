@@ -110,11 +110,13 @@ struct analyze_source session_source(const struct session *session, const char *
                                      size_t count)
 {
     const struct cli_list *directories = &session->settings->debug_directories;
+    const struct cli_list *maps = &session->settings->perf_maps;
     return (struct analyze_source){
         .kind = count > 0 ? ANALYZE_FILES : ANALYZE_NOTHING,
         .paths = {paths, count},
         .debug_directories = {directories->values.items, directories->values.count},
         .debug_servers = session->settings->debug_servers,
+        .perf_maps = {maps->values.items, maps->values.count},
         .notes = session->options.notes,
     };
 }

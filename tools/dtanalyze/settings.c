@@ -125,6 +125,8 @@ static const struct cli_option options[] = {
      CLI_LIST(struct settings, debug_directories)},
     {0, "debuginfod", "URL", "the same from a debuginfod server",
      CLI_TEXT(struct settings, debug_servers)},
+    {0, "perf-map", "FILE", "name generated code from this perf-PID.map",
+     CLI_LIST(struct settings, perf_maps)},
 };
 
 static const char usage[] = "[OPTION]... CAPTURE... [-- MACRO_ARGUMENT...]\n"
@@ -314,5 +316,6 @@ void settings_free(struct settings *settings)
     VECTOR_FREE(&settings->processes.values);
     VECTOR_FREE(&settings->cgroups.values);
     VECTOR_FREE(&settings->debug_directories.values);
+    VECTOR_FREE(&settings->perf_maps.values);
     cli_arguments_free(&settings->arguments);
 }

@@ -23,6 +23,7 @@ struct settings {
     bool prompts;
     struct cli_list debug_directories;
     const char *debug_servers;
+    struct cli_list perf_maps;
     const struct analyze_format *format; /* NULL for text */
     const char *before;                  /* the capture of --diff */
     bool is_unscaled;

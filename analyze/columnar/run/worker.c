@@ -65,7 +65,7 @@ struct worker *worker_open(const struct columnar_setup *setup, const struct kern
         (worker->decoder = capture_decoder_open(error)) &&
         ((copy_literals(worker) && allocate(worker)) || error_no_memory(error)) &&
         open_subroutines(worker, error)) {
-        names_use_debug_files(worker->lookups.names, names_debug_files(setup->names));
+        names_work_for(worker->lookups.names, setup->names);
         return worker;
     }
     worker_close(worker);

@@ -1,3 +1,4 @@
+#include "record/stacks/runtimes/perf_map.h"
 #include "record/stacks/runtimes/runtime.h"
 #include "tests/support/scene.h"
 #include "tests/support/unit.h"
@@ -46,6 +47,7 @@ struct process {
     struct scene scene;
     struct capture_thread thread;
     struct finishing event;
+    struct perf_maps perf_maps;
     struct user_view view;
     struct trace trace;
 };
@@ -65,7 +67,8 @@ static int set_up(void **state)
     scene_open(&p->scene);
     p->thread.space = 1;
     p->event = (struct finishing){.writer = p->scene.writer, .thread = &p->thread, .time = 1};
-    p->view = (struct user_view){.space = &p->space, .event = &p->event};
+    p->view =
+        (struct user_view){.space = &p->space, .event = &p->event, .perf_maps = &p->perf_maps};
     return 0;
 }
 
@@ -74,6 +77,7 @@ static int tear_down(void **state)
     struct process *p = *state;
     scene_finish(&p->scene);
     scene_close(&p->scene);
+    perf_maps_free(&p->perf_maps);
     space_free(&p->space);
     VECTOR_FREE(&p->interpreter.runtimes);
     runtimes_detach(&p->generated);
