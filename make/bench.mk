@@ -12,7 +12,11 @@ bench: packages-bench duckdb
 		$(call bench_option,workloads,$(WORKLOADS)) $(call bench_option,scale,$(SCALE)) \
 		$(call bench_option,runs,$(RUNS)) $(if $(UPDATE),--update)
 
-bench-programs: $(BENCH_PROGRAMS)
+bench-programs: $(BENCH_PROGRAMS) $(OUT)/bench/detachable.so
+
+$(OUT)/bench/%.so: tests/bench/preload/%.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -shared -fPIC -o $@ $<
 
 $(OUT)/bench/%: $(OUT)/obj/tests/bench/programs/%.o $(call libraries,format base)
 	@mkdir -p $(@D)

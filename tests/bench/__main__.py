@@ -17,6 +17,8 @@ from bench.workloads import WORKLOADS
 from harness.build import RELEASE, ROOT
 from harness.privilege import why_no_bpf
 
+USUAL_WORKLOADS = ["pgbench"]
+
 
 def load_groups() -> dict[str, ModuleType]:
     modules = {found.name: importlib.import_module(f"{groups.__name__}.{found.name}")
@@ -27,13 +29,13 @@ def load_groups() -> dict[str, ModuleType]:
 def parse_arguments(names: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="make bench", description=__doc__)
     parser.add_argument("--rows", dest="groups", nargs="+", choices=names, default=names)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=USUAL_WORKLOADS)
     parser.add_argument("--scale", type=float, default=1, help="the share of the full work to do")
     parser.add_argument("--runs", type=int, help="runs to take each median over")
     parser.add_argument("--update", action="store_true", help="rewrite the manual's tables")
     options = parser.parse_args()
-    if options.update and (options.scale != 1 or set(options.workloads) != set(WORKLOADS)):
-        parser.error("the manual takes only figures of every workload at full scale")
+    if options.update and (options.scale != 1 or options.workloads != USUAL_WORKLOADS):
+        parser.error("the manual takes only figures of the usual workloads at full scale")
     return options
 
 

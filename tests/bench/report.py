@@ -15,7 +15,9 @@ from bench.measure import Turns, cores, doubt, median
 from harness.process import run
 
 HEADER = ("measure", "workload", "ours", "beside", "theirs", "ratio", "target", "result")
-IN_DOUBT = "within noise"
+AT_TARGET = "at the target"
+UNRESOLVED = "not resolved"
+RESOLUTION = 0.1  # a figure is printed only if its noise is at most this share of it
 PEERS = ("perf", "bpftrace", "duckdb")
 COMPARISONS: dict[str, Callable[[float, float], bool]] = {
     "≤": operator.le, "≥": operator.ge, ">": operator.gt}
@@ -53,7 +55,7 @@ class Row:
     peer: str
     theirs: float
     target: Target | None = None
-    noise: float = 0  # how far from the target the runs leave it in doubt, in `unit`
+    noise: float = 0  # twice the standard error of its distance from the target, in `unit`
     fault: str = ""  # misses the target whatever the ratio
 
     @property
@@ -64,24 +66,26 @@ class Row:
     def verdict(self) -> str:
         if math.isnan(self.ours) or math.isnan(self.theirs):
             return "peer missing"
+        if min(self.ours, self.theirs) <= 0 or self.noise > RESOLUTION * self.ours:
+            return UNRESOLVED
         if not self.target:
             return ""
         if self.fault:
             return "missed"
-        if min(self.ours, self.theirs) <= 0:
-            return "too small to measure"
-        verdict = "met" if self.target.met_by(self.ratio) else "missed"
-        is_in_doubt = abs(self.ours - self.target.bound * self.theirs) < self.noise
-        return f"{verdict} {IN_DOUBT}" if is_in_doubt else verdict
+        if abs(self.ours - self.target.bound * self.theirs) < self.noise:
+            return AT_TARGET
+        return "met" if self.target.met_by(self.ratio) else "missed"
 
     def cells(self) -> tuple[str, ...]:
         def figure(value: float, unit: str) -> str:
-            return "–" if math.isnan(value) else number(value) + unit
-        noise = f" (±{number(self.noise)})" if self.verdict.endswith(IN_DOUBT) else ""
+            return "–" if math.isnan(value) or self.verdict == UNRESOLVED else number(value) + unit
+        ratio = figure(self.ratio, "×")
+        if self.noise and ratio != "–":
+            ratio += f" ±{self.noise / self.theirs:.2g}"
         return (self.measure, self.workload, figure(self.ours, f" {self.unit}"), self.peer,
-                figure(self.theirs, f" {self.unit}"), figure(self.ratio, "×"),
+                figure(self.theirs, f" {self.unit}"), ratio,
                 f"{self.target.sign} {self.target.bound:g}×" if self.target else "",
-                self.verdict + noise + (f": {self.fault}" if self.fault else ""))
+                self.verdict + (f": {self.fault}" if self.fault else ""))
 
 
 def paired_row(measure: str, workload: str, unit: str, ours: Turns, peer: str, theirs: Turns,

@@ -1,5 +1,7 @@
 """Starting up."""
 
+import re
+from pathlib import Path
 from typing import Iterator
 
 from bench import tracers
@@ -7,26 +9,37 @@ from bench.lab import Lab
 from bench.measure import interleave, peer, seconds, timed
 from bench.report import Row, at_most
 from bench.workloads import NOTHING
-from harness.process import Word
+from harness.build import ROOT
+from harness.process import Word, run
 
 ORDER = 3
 
 
-def first_event(lab: Lab) -> Iterator[Row]:
+def first_event(lab: Lab, name: str, program: tuple[Word, ...], events: str,
+                bound: float) -> Iterator[Row]:
     def plain_perf(command: list[Word]) -> list[Word]:
-        return [peer("perf"), "record", "--no-buildid-cache", "-e", tracers.SYSCALL_EVENTS,
+        return [peer("perf"), "record", "--no-buildid-cache", "-e", events,
                 "-o", lab.work / "start.data", "--", *command]
 
     samples = interleave(lab.runs(), {
-        "ours": lambda: tracers.trace(tracers.dtrec(lab.work / "start.dtr"), NOTHING),
+        "ours": lambda: tracers.trace(tracers.dtrec(lab.work / "start.dtr", *program), NOTHING),
         "perf": lambda: tracers.trace(plain_perf, NOTHING)})
     ours, theirs = (runs.median(lambda trace: trace.start_delay) for runs in samples.values())
-    yield Row("time to the first event of `syscall:::`", NOTHING.name, "ms", ours * 1e3,
-              "`perf record`", theirs * 1e3, at_most(0.5))
+    yield Row(f"time to the first event of `{name}`", NOTHING.name, "ms", ours * 1e3,
+              "`perf record`", theirs * 1e3, at_most(bound))
     ours, theirs = (runs.median(lambda trace: trace.tracer_cpu_seconds)
                     for runs in samples.values())
-    yield Row("CPU to start and stop", NOTHING.name, "ms", ours * 1e3, "`perf record`",
+    yield Row(f"CPU to start and stop `{name}`", NOTHING.name, "ms", ours * 1e3, "`perf record`",
               theirs * 1e3)
+
+
+def tracepoints_of(script: Path) -> str:
+    """Those that the plan attaches to, as perf names them, and samples with stacks."""
+    plan = run(tracers.DTREC, "--plan", "-s", script).stdout
+    wanted = set(re.findall(r"^  tracepoint (\w+)", plan, re.MULTILINE))
+    found = Path("/sys/kernel/tracing/available_events").read_text().split()
+    return ",".join([*(event for event in found if event.split(":")[1] in wanted),
+                     "cpu-clock/freq=99,call-graph=dwarf/"])
 
 
 def listing(lab: Lab) -> Row:
@@ -39,5 +52,7 @@ def listing(lab: Lab) -> Row:
 
 
 def rows(lab: Lab) -> Iterator[Row]:
-    yield from first_event(lab)
+    yield from first_event(lab, "syscall:::", (), tracers.SYSCALL_EVENTS, 0.5)
+    script = ROOT / "samples/blackbox.d"
+    yield from first_event(lab, script.name, ("-s", script), tracepoints_of(script), 1)
     yield listing(lab)
