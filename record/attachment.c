@@ -61,11 +61,13 @@ bool attachment_place(struct attachment *attachment, struct error *error)
 static bool try_kind(struct attachment *attachment, struct site *site, struct error *error)
 {
     struct machine *machine = attachment->machine;
-    return (!site->kind->prepare || site->kind->prepare(site, machine, error)) &&
-           (site->is_bundled || program_load(site, machine, &attachment->numbers, error)) &&
-           (site->kind->attach
-                ? site->kind->attach(site, machine, error)
-                : machine_keep(machine, load_tracing_link(site->program_fd, error), error));
+    if ((site->kind->prepare && !site->kind->prepare(site, machine, error)) ||
+        (!site->is_bundled && !program_load(site, machine, &attachment->numbers, error)))
+        return false;
+    if (site->kind->attach)
+        return site->kind->attach(site, machine, error);
+    site->link_fd = load_tracing_link(site->program_fd, error);
+    return machine_keep(machine, site->link_fd, error);
 }
 
 static bool give_storage(struct attachment *attachment, const struct site *site,
@@ -75,6 +77,14 @@ static bool give_storage(struct attachment *attachment, const struct site *site,
         return true;
     attachment->has_given_storage = true;
     return storage_give_in_advance(attachment->machine, error);
+}
+
+/* Sites that come after the start are metered, and never shed. */
+static bool enrol(struct attachment *attachment, struct site *site, struct error *error)
+{
+    struct machine *machine = attachment->machine;
+    return !machine->meter.is_shed || attachment->is_settled ||
+           meter_enrol(&machine->meter, machine->kernel, site) || error_no_memory(error);
 }
 
 static bool try_kinds(struct attachment *attachment, struct site *site, struct error *error)
@@ -158,7 +168,7 @@ bool attachment_attach(struct attachment *attachment, struct error *error)
     bool ok = true;
     struct site **sites = attachment->sites.list.items + first;
     for (size_t i = 0; ok && i < count; i++)
-        ok = give_storage(attachment, sites[i], error) &&
+        ok = give_storage(attachment, sites[i], error) && enrol(attachment, sites[i], error) &&
              (!sites[i]->kind->prepare_early ||
               sites[i]->kind->prepare_early(sites[i], attachment->machine, error));
     ok = ok && bundles_load(sites, count, attachment->machine, &attachment->numbers, error);
@@ -175,6 +185,10 @@ bool attachment_settle(struct attachment *attachment, struct error *error)
     VECTOR_EACH(site, &attachment->sites.list)
         if (!VECTOR_PUSH(&attachment->first_sites, *site))
             return error_no_memory(error);
+    VECTOR_EACH(numbered, &attachment->enablings)
+        if (!VECTOR_PUSH(&attachment->first_enablings, numbered->enabling))
+            return error_no_memory(error);
+    attachment->is_settled = true;
     return true;
 }
 
@@ -196,6 +210,7 @@ void attachment_close(struct attachment *attachment)
 {
     sites_free(&attachment->sites);
     VECTOR_FREE(&attachment->first_sites);
+    VECTOR_FREE(&attachment->first_enablings);
     VECTOR_FREE(&attachment->enablings);
     map_free(&attachment->numbers);
 }

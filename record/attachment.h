@@ -33,6 +33,8 @@ struct attachment {
 
     /* Those of the start, which never change. Later ones are uprobes, and need no upkeep. */
     VECTOR(struct site *) first_sites;
+    VECTOR(const struct enabling *) first_enablings;
+    bool is_settled;
 };
 
 /* Gives sites and numbers to the enablings that the plan has gained since the last call. */
@@ -49,7 +51,7 @@ bool attachment_number(struct attachment *attachment, const struct enabling *ena
 /* A number that no record carries. Any thread may ask. */
 uint32_t attachment_spare_number(struct attachment *attachment);
 
-/* Makes the sites so far the `first_sites`. */
+/* Makes the sites and enablings so far the first ones. */
 bool attachment_settle(struct attachment *attachment, struct error *error);
 
 /* The site's own upkeep. Returns how many runs of its program the kernel has skipped since. */

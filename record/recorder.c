@@ -13,6 +13,7 @@
 #include "record/bpf/records.h"
 #include "record/kernel/release.h"
 #include "record/output/description.h"
+#include "record/shedding.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/stacks.h"
 
@@ -33,6 +34,7 @@ struct recorder {
     struct capture_writer *writer;
     struct drain *drain;
     struct census_walker *census;
+    struct shedding *shedding;
     struct map declared; /* by enabling: its number in the drain */
     int poll_fd, stop_fd;
     int clock_fd; /* readable once the wall clock has been set */
@@ -181,7 +183,8 @@ static bool set_up(struct recorder *recorder, struct error *error)
     early_rings_take(options->early_rings, ring_size(recorder), &machine->rings);
     struct kernel_types *kernel = registry_kernel(options->registry, error);
     if (!kernel || !machine_open(machine, kernel, options->scope, ring_size(recorder), error) ||
-        !scope_add_running(&machine->scope, options->scope, procfs_walk, error))
+        !scope_add_running(&machine->scope, options->scope, procfs_walk, error) ||
+        (options->overhead > 0 && !meter_open(&machine->meter, error)))
         return false;
     recorder->poll_fd = epoll_create1(EPOLL_CLOEXEC);
     recorder->stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -233,6 +236,33 @@ static bool open_writer(struct recorder *recorder, struct capture_info *info, st
     return recorder->writer != NULL;
 }
 
+static bool cover_enabling(void *context, const struct enabling *enabling,
+                           struct capture_loss *loss)
+{
+    const struct recorder *recorder = context;
+    const struct map_entry *entry = map_find(&recorder->declared, (uintptr_t)enabling);
+    return entry && drain_cover(recorder->drain, (uint32_t)entry->number, loss);
+}
+
+static bool write_shed(void *context, struct capture_writer *writer, uint64_t watermark,
+                       struct error *error)
+{
+    struct recorder *recorder = context;
+    return shedding_write_losses(recorder->shedding, writer, watermark,
+                                 (struct loss_cover_hook){cover_enabling, recorder}) ||
+           error_no_memory(error);
+}
+
+static bool start_shedding(struct recorder *recorder, struct error *error)
+{
+    if (recorder->options.overhead == 0)
+        return true;
+    recorder->shedding = shedding_start(&recorder->attachment, recorder->options.overhead, error);
+    if (recorder->shedding)
+        drain_before_round(recorder->drain, (struct round_hook){write_shed, recorder});
+    return recorder->shedding != NULL;
+}
+
 bool recorder_start(struct recorder *recorder, struct capture_info *info,
                     const struct recorder_output *output, struct error *error)
 {
@@ -259,7 +289,7 @@ bool recorder_start(struct recorder *recorder, struct capture_info *info,
     if (recorder_stop_reason(recorder))
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
     census_request(recorder->census, CENSUS_OPENING);
-    return attacher_start(recorder->attacher, error);
+    return attacher_start(recorder->attacher, error) && start_shedding(recorder, error);
 }
 
 struct census_walker *recorder_census(const struct recorder *recorder)
@@ -279,14 +309,12 @@ int recorder_timeout(const struct recorder *recorder)
     return deadline <= time ? 0 : (int)((deadline - time) / NS_PER_MS + 1);
 }
 
-static bool cover_site(const struct recorder *recorder, const struct site *site,
+static bool cover_site(struct recorder *recorder, const struct site *site,
                        struct capture_loss *loss)
 {
-    VECTOR_EACH(route, &site->routes) {
-        const struct map_entry *entry = map_find(&recorder->declared, (uintptr_t)route->enabling);
-        if (!entry || !drain_cover(recorder->drain, (uint32_t)entry->number, loss))
+    VECTOR_EACH(route, &site->routes)
+        if (!cover_enabling(recorder, route->enabling, loss))
             return false;
-    }
     return true;
 }
 
@@ -440,6 +468,7 @@ bool recorder_close(struct recorder *recorder)
         __atomic_store_n(&recorder->machine.shared->epoch, 0, __ATOMIC_SEQ_CST);
     recorder->haste.is_hurried = true;
     recorder->machine.is_stopped = true;
+    shedding_close(recorder->shedding);
     if (!attacher_close(recorder->attacher) || !stacks_close(recorder->stacks))
         return false;
     drain_close(recorder->drain);

@@ -23,6 +23,7 @@ struct recorder_options {
     uint64_t ring_size; /* for each CPU; 0 chooses */
     const struct notes *notes;
     struct early_rings *early_rings;
+    double overhead; /* in percent of all CPUs; 0 for no limit */
 };
 
 struct recorder_output {

@@ -136,12 +136,11 @@ struct capture_loss gaps_take(struct gaps *gaps)
 
 bool gaps_count(struct gaps *gaps, const struct capture_loss *loss)
 {
-    bool is_unattached = loss->flags & LOSS_UNATTACHED;
-    if (loss->count == 0 && loss->cause != LOSS_DAMAGED && !is_unattached)
+    uint64_t uncounted = loss->flags & (LOSS_UNATTACHED | LOSS_SHED);
+    if (loss->count == 0 && loss->cause != LOSS_DAMAGED && !uncounted)
         return true;
     struct map_entry *entry =
-        map_insert(&gaps->total_index,
-                   (uint64_t)is_unattached << 63 | (uint64_t)loss->cause << 32 | loss->cpu);
+        map_insert(&gaps->total_index, uncounted << 60 | (uint64_t)loss->cause << 32 | loss->cpu);
     if (!entry)
         return false;
     if (entry->number == 0) {
@@ -168,6 +167,14 @@ static void report_loss(const struct gaps *gaps, const struct capture_loss *loss
     if (loss->flags & LOSS_UNATTACHED) {
         note(gaps->notes, "the recorder never got to the probes of some new processes, so their "
                           "events are missing");
+        return;
+    }
+    if (loss->flags & LOSS_SHED) {
+        note(gaps->notes,
+             "to keep within --overhead, probes that this needs were off for all or part of the "
+             "time from %s to %s; dttool info says which and when",
+             moment_offset_text(loss->from, gaps->start_time).text,
+             moment_offset_text(loss->until, gaps->start_time).text);
         return;
     }
     char cpu[32] = "some CPU";

@@ -26,17 +26,30 @@ static const struct {
     [LOSS_DAMAGED] = {"damaged", "the file that this was copied from was damaged"},
 };
 
-const char *inventory_loss_key(enum capture_loss_cause cause)
+const char *inventory_loss_key(const struct capture_loss *loss)
 {
-    return loss_causes[cause].key;
+    return loss->flags & LOSS_SHED ? "shed" : loss_causes[loss->cause].key;
+}
+
+static const char *loss_description(const struct capture_loss *loss)
+{
+    if (loss->flags & LOSS_SHED)
+        return "the probes were off, to keep within --overhead";
+    return loss->flags & LOSS_UNATTACHED ? "the probes of some new processes were never attached"
+                                         : loss_causes[loss->cause].description;
+}
+
+static const struct capture_probe *first_lost_probe(const struct inventory *inventory,
+                                                    const struct capture_loss *loss)
+{
+    bool is_named = capture_loss_names_probes(loss, capture_reader_probe_count(inventory->reader));
+    return is_named ? capture_reader_probe(inventory->reader, loss->first_probe) : NULL;
 }
 
 const struct capture_probe *inventory_loss_probe(const struct inventory *inventory,
                                                  const struct capture_loss *loss)
 {
-    bool is_named = loss->probe_count == 1 &&
-                    capture_loss_names_probes(loss, capture_reader_probe_count(inventory->reader));
-    return is_named ? capture_reader_probe(inventory->reader, loss->first_probe) : NULL;
+    return loss->probe_count == 1 ? first_lost_probe(inventory, loss) : NULL;
 }
 
 /* A probe that stands for those of all processes has "*" in place of its pid. */
@@ -67,14 +80,14 @@ void inventory_describe_loss(const struct inventory *inventory, const struct cap
         buffer_add_string(out, " of ");
         escape_line(out, buffer_text(&name), name.size);
         buffer_free(&name);
+    } else if (loss->flags & LOSS_SHED && (probe = first_lost_probe(inventory, loss))) {
+        buffer_printf(out, " of %u probes of ", loss->probe_count);
+        escape_line(out, probe->provider, strlen(probe->provider));
     }
     if (loss->cpu != CAPTURE_ANY_CPU)
         buffer_printf(out, " on CPU %u", loss->cpu);
     buffer_printf(out, " from %s to %s: %s", moment_offset_text(loss->from, start).text,
-                  moment_offset_text(loss->until, start).text,
-                  loss->flags & LOSS_UNATTACHED
-                      ? "the probes of some new processes were never attached"
-                      : loss_causes[loss->cause].description);
+                  moment_offset_text(loss->until, start).text, loss_description(loss));
 }
 
 static void add_damage(struct inventory *inventory, const char *text)
@@ -139,6 +152,19 @@ static void count_definitions(struct inventory *inventory, const struct capture_
     inventory->has_symbols |= segment->symbol_count > 0;
 }
 
+/* Each round has its own part of the time for which probes were shed. */
+static bool extend_listed(struct inventory *inventory, const struct capture_loss *loss)
+{
+    VECTOR_EACH(listed, &inventory->losses) {
+        if (loss->flags & listed->flags & LOSS_SHED && listed->until == loss->from &&
+            listed->first_probe == loss->first_probe && listed->probe_count == loss->probe_count) {
+            listed->until = loss->until;
+            return true;
+        }
+    }
+    return false;
+}
+
 static void count_losses(struct inventory *inventory, const struct capture_round *round)
 {
     for (size_t i = 0; i < round->loss_count; i++) {
@@ -150,7 +176,8 @@ static void count_losses(struct inventory *inventory, const struct capture_round
             if (entry)
                 entry->number += round->losses[i].count;
         }
-        if (inventory->loss_count++ < INVENTORY_MOST_LISTED)
+        if (!extend_listed(inventory, &round->losses[i]) &&
+            inventory->loss_count++ < INVENTORY_MOST_LISTED)
             inventory->out_of_memory |= !VECTOR_PUSH(&inventory->losses, round->losses[i]);
     }
 }

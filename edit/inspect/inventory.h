@@ -46,7 +46,7 @@ bool inventory_take(struct inventory *inventory, struct capture_strings paths, b
                     struct error *error);
 
 /* "ring_full" and the like. */
-const char *inventory_loss_key(enum capture_loss_cause cause);
+const char *inventory_loss_key(const struct capture_loss *loss);
 
 /* The one probe that lost the events, or NULL. */
 const struct capture_probe *inventory_loss_probe(const struct inventory *inventory,

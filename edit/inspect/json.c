@@ -134,12 +134,14 @@ static void add_losses(struct buffer *out, const struct inventory *inventory)
     add_raw(out, "losses", "[");
     VECTOR_EACH(loss, &inventory->losses) {
         add_raw(out, NULL, "{");
-        add_string(out, "cause", inventory_loss_key(loss->cause));
+        add_string(out, "cause", inventory_loss_key(loss));
         if (loss->cpu == CAPTURE_ANY_CPU)
             add_raw(out, "cpu", "null");
         else
             add_number(out, "cpu", loss->cpu);
         add_lost_probe(out, inventory, loss);
+        add_number(out, "first_probe", loss->first_probe);
+        add_number(out, "probe_count", loss->probe_count);
         add_number(out, "events", loss->count);
         add_time(out, "from_ns", inventory, loss->from);
         add_time(out, "until_ns", inventory, loss->until);

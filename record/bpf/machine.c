@@ -41,6 +41,7 @@ void machine_close(struct machine *machine)
 {
     machine_release(machine, 0);
     VECTOR_FREE(&machine->owned);
+    meter_close(&machine->meter);
     scope_close(&machine->scope);
     storage_close(&machine->storage);
     rings_close(&machine->rings);

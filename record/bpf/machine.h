@@ -8,6 +8,7 @@
 #include "record/bpf/cast.h"
 #include "record/bpf/identity.h"
 #include "record/bpf/interrupts.h"
+#include "record/bpf/meter.h"
 #include "record/bpf/storage.h"
 #include "record/rings/ring.h"
 #include "record/scope/scope.h"
@@ -34,6 +35,7 @@ struct machine {
     struct storage storage;
     struct interrupts interrupts;
     uint64_t string_size; /* the program's strsize */
+    struct meter meter;
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;

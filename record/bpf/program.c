@@ -91,6 +91,7 @@ static void emit_routed(struct emitter *e, const struct routes *routes, struct l
         return;
     EMIT_FROM_ROUTE(e, routes, R0, room);
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_exit_if_shed(e);
     emit_filtering(e, routes);
     if (routes_are_long(routes))
         emit_relay(e, done);
@@ -101,7 +102,8 @@ static void emit_routed(struct emitter *e, const struct routes *routes, struct l
  * `end` is the end of the program if the sites that follow get their keys as this one does, so that
  * a key which none of them wants can skip them all. Otherwise it is NULL.
  */
-static void emit_site(struct emitter *e, const struct routes *routes, const struct label *end)
+static void emit_site(struct emitter *e, const struct routes *routes, const struct label *end,
+                      uint32_t group)
 {
     struct label done = emit_new_label(e);
     e->way_out = end ? end : &done;
@@ -115,6 +117,7 @@ static void emit_site(struct emitter *e, const struct routes *routes, const stru
         struct label next = emit_new_label(e);
         EMIT_FROM_ROUTE(e, routes, R0, goes_on);
         emit_jump_if_constant(e, BPF_JNE, R0, 0, next);
+        emit_meter_stop(e, group);
         emit_exit(e);
         emit_label(e, next);
     }
@@ -137,17 +140,22 @@ void program_emit(struct emitter *e, struct site *const *sites, size_t count,
 {
     struct label end = emit_new_label(e);
     emit_store(e, 8, FP, FRAME_CONTEXT, R1);
+    uint32_t group = METER_KEPT;
+    for (size_t i = 0; i < count; i++)
+        group = MAX_OF(group, sites[i]->shed_group);
+    emit_meter_start(e, group);
     for (size_t i = 0; i < count && !e->failed; i++) {
         bool is_alike = open_alike(sites + i, count - i);
         struct routes routes;
         e->site = sites[i];
         if (routes_build(&routes, sites + i, is_alike ? count - i : 1, machine, numbers, e->error))
-            emit_site(e, &routes, is_alike ? &end : NULL);
+            emit_site(e, &routes, is_alike ? &end : NULL, group);
         else
             e->failed = true;
         routes_free(&routes);
     }
     emit_label(e, end);
+    emit_meter_stop(e, group);
     if (!e->failed && e->site->kind->emit_ending)
         e->site->kind->emit_ending(e);
     emit_exit(e);

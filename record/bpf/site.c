@@ -11,7 +11,7 @@ struct site *sites_add(struct sites *sites, const struct site_kind *kind, const 
         error_begin_no_memory(error);
         return NULL;
     }
-    *site = (struct site){.kind = kind, .name = name, .program_fd = -1};
+    *site = (struct site){.kind = kind, .name = name, .program_fd = -1, .link_fd = -1};
     return site;
 }
 

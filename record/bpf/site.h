@@ -89,8 +89,10 @@ struct site {
     bool is_past_fallback;
     /* Its links keep its program and maps alive, so their descriptors are closed after `attach`. */
     bool is_kept_by_links;
-    bool is_bundled; /* see bundles.h */
-    int program_fd;  /* set before `attach` */
+    bool is_bundled;     /* see bundles.h */
+    int program_fd;      /* set before `attach` */
+    int link_fd;         /* -1 unless it has a program and no `attach` */
+    uint32_t shed_group; /* see meter.h */
     uint64_t skipped_runs;
 };
 

@@ -43,7 +43,7 @@ struct due {
 struct drain {
     struct machine *machine;
     struct capture_writer *writer;
-    struct round_hook after_round;
+    struct round_hook before_round, after_round;
     struct process_probe_hook process_probes;
     struct thread_pool *pool;
     struct threads threads;
@@ -109,6 +109,11 @@ void drain_close(struct drain *drain)
     VECTOR_FREE(&drain->if_plain);
     VECTOR_FREE(&drain->due);
     free(drain);
+}
+
+void drain_before_round(struct drain *drain, struct round_hook hook)
+{
+    drain->before_round = hook;
 }
 
 void drain_use_stacks(struct drain *drain, struct stacks *stacks)
@@ -386,6 +391,11 @@ static void take_losses(struct drain *drain)
     drain->totals.lost += tally.event_count;
 }
 
+static bool run_hook(const struct drain *drain, struct round_hook hook, struct error *error)
+{
+    return !hook.call || hook.call(hook.context, drain->writer, drain->watermark, error);
+}
+
 static bool end_round(struct drain *drain, struct error *error)
 {
     take_losses(drain);
@@ -393,9 +403,9 @@ static bool end_round(struct drain *drain, struct error *error)
         thread_pool_run(drain->pool, drain->cpu_count, seal_cpu, drain);
     drain->round_start = drain->watermark;
     drain->round_bytes = 0;
-    const struct round_hook *hook = &drain->after_round;
-    return capture_writer_end_round(drain->writer, drain->watermark, drain->wall_offset, error) &&
-           (!hook->call || hook->call(hook->context, drain->writer, drain->watermark, error));
+    return run_hook(drain, drain->before_round, error) &&
+           capture_writer_end_round(drain->writer, drain->watermark, drain->wall_offset, error) &&
+           run_hook(drain, drain->after_round, error);
 }
 
 static bool take_step(struct drain *drain, uint64_t until, struct error *error)

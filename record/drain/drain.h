@@ -11,7 +11,7 @@ struct drain_totals {
     uint64_t events, lost;
 };
 
-/* Runs after each round is written, and may start a segment. */
+/* One that runs after each round is written may start a segment. */
 struct round_hook {
     bool (*call)(void *context, struct capture_writer *writer, uint64_t watermark,
                  struct error *error); /* or NULL */
@@ -22,6 +22,9 @@ struct round_hook {
 struct drain *drain_open(struct machine *machine, struct capture_writer *writer,
                          uint64_t start_time, struct round_hook after_round, struct error *error);
 void drain_close(struct drain *drain);
+
+/* The hook may add losses to each round, just before it is written. */
+void drain_before_round(struct drain *drain, struct round_hook hook);
 
 /* Needed before any event with a fact that `needs_stacks`. */
 void drain_use_stacks(struct drain *drain, struct stacks *stacks);

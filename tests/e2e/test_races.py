@@ -57,6 +57,14 @@ def test_the_drain_and_the_writer(capture, dtanalyze):
     assert dtanalyze("-qn", COUNT, capture).rows == [[str(CALLS)]]
 
 
+def test_shedding_beside_the_drain(dtrec, tmp_path):
+    with dtrec.start("--tree", "-n", "syscall:::", "--overhead", "0.001", "-o", tmp_path / "a.dtr",
+                     "-c", "dd if=/dev/zero of=/dev/null") as recorder:
+        recorder.wait_for("are off")
+        recorder.signal(signal.SIGINT)
+        recorder.finish()
+
+
 def test_the_attacher_beside_the_drain(dtrec, dtanalyze, workload, tmp_path):
     """Both threads make per-process probes, and the attacher is the first to need stacks."""
     program = shutil.copy(workload("static_probes"), tmp_path)

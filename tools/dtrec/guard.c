@@ -51,7 +51,7 @@ static bool take_budget(void *target, const char *value, struct error *error)
     double *percent = target;
     *percent = strtod(value, &end);
     return (*percent > 0 && *percent <= 1e6 && (!*end || strcmp(end, "%") == 0)) ||
-           error_set(error, "'%s' is not a percentage of one CPU, such as 5", value);
+           error_set(error, "'%s' is not a percentage, such as 5", value);
 }
 
 static bool take_floor(void *target, const char *value, struct error *error)
@@ -65,6 +65,8 @@ static bool take_floor(void *target, const char *value, struct error *error)
 static const struct cli_option options[] = {
     {0, "cpu-budget", "PERCENT", "stop if dtrec uses more than this much of one CPU for 2 s",
      take_budget, offsetof(struct guard_settings, cpu_budget)},
+    {0, "overhead", "PERCENT", "turn the costliest probes off while over this share of all CPUs",
+     take_budget, offsetof(struct guard_settings, overhead)},
     {0, "min-free", "SIZE", "stop if the disk has less left (256m, or 1% of a smaller disk)",
      take_floor, 0},
 };

@@ -11,6 +11,7 @@
 /* Zeroed, they are the defaults. */
 struct guard_settings {
     double cpu_budget; /* in percent of one CPU; 0 for none */
+    double overhead;   /* in percent of all CPUs; the recorder keeps to it */
     uint64_t disk_floor;
     bool has_disk_floor;
 };

@@ -76,8 +76,9 @@ static bool start(struct session *session, struct error *error)
     struct job *job = session->job;
     const struct settings *settings = job->settings;
     allow_more_files();
-    struct recorder_options options = {job->plan,      job->registry, &job->scope,
-                                       ring_size(job), &job->notes,   &job->early_rings};
+    struct recorder_options options = {
+        job->plan,         job->registry,           &job->scope, ring_size(job), &job->notes,
+        &job->early_rings, settings->guard.overhead};
     /* The output comes second, so that --force destroys nothing unless recording can begin. */
     if (!catch_signals(session, error) ||
         !(session->guard = guard_open(&settings->guard, settings->output.path, error)) ||
