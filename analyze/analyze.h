@@ -201,15 +201,21 @@ bool analyze_compare(struct analyze_query *query, struct analyze_capture *before
  */
 uint64_t analyze_count_default_lines(const struct analyze_query *query, uint64_t most);
 
-/* Views: answers that need no program from the user. The first two take a repeatable capture. */
+/* Views: answers that need no program from the user. The first three take a repeatable capture. */
 
 /*
- * What the capture holds, as one HTML page and as a screen of text. Either buffer may be NULL.
- * The summary holds the warnings; without one they go to the notes.
+ * The findings and what the capture holds, as one HTML page and as a summary: a screen of text, or
+ * JSON for any other format. Either buffer may be NULL. The summary holds the warnings; without one
+ * they go to the notes.
  */
 bool analyze_overview(struct analyze_capture *capture, const struct analyze_options *options,
                       struct buffer *page, struct buffer *summary, struct analyze_result *result,
                       struct error *error);
+
+/* How that summary has changed since `before`. If `scales`, it allows for their durations. */
+bool analyze_changes(struct analyze_capture *capture, struct analyze_capture *before, bool scales,
+                     const struct analyze_options *options, struct buffer *out,
+                     struct analyze_result *result, struct error *error);
 
 struct analyze_why {
     uint32_t tid;

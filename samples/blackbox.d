@@ -61,8 +61,26 @@ BEGIN
     replaying = 1;
 }
 
-syscall::write:entry
+/* perror() writes to a duplicate of stderr, and then closes that. */
+syscall::dup:entry
 /!replaying && arg0 == 2/
+{
+    self->duplicate = -1;
+}
+
+syscall::dup:return
+/self->duplicate == -1/
+{
+    self->duplicate = arg0 > 0 ? arg0 : 0;
+}
+
+syscall::close:entry
+{
+    self->duplicate = 0;
+}
+
+syscall::write:entry
+/!replaying && (arg0 == 2 || (self->duplicate && arg0 == self->duplicate))/
 {
     this->text = copyinstr(arg1, arg2);
 }

@@ -50,12 +50,17 @@ static const char *reason_for_order(const struct replay *replay)
     return NULL;
 }
 
+static const struct notes *explanations(const struct replay *replay)
+{
+    return replay->setup.explanations ? replay->setup.explanations : &replay->notes;
+}
+
 static bool stay_in_order(const struct replay *replay, const char *reason, struct error *error)
 {
     if (replay->setup.tuning.path == ANALYZE_PATH_COLUMNAR)
         return error_set(error, "cannot take the columnar path: %s", reason);
     if (replay->setup.tuning.explains)
-        note(&replay->notes, "path: ordered, an event at a time, since %s", reason);
+        note(explanations(replay), "path: ordered, an event at a time, since %s", reason);
     return true;
 }
 
@@ -81,12 +86,14 @@ static void explain_columnar(const struct replay *replay, const struct columnar_
 {
     struct columnar_summary summary = columnar_plan_summary(setup->plan);
 
-    note(&replay->notes, "path: columnar, on %zu thread%s with %s, since events only aggregate%s%s",
+    note(explanations(replay),
+         "path: columnar, on %zu thread%s with %s, since events only aggregate%s%s",
          setup->thread_count, plural(setup->thread_count),
          columnar_instructions(setup->avoids_vectors), summary.prints ? " or print" : "",
          summary.keeps_state ? " and keep self-> variables, which are partitioned by thread" : "");
-    note(&replay->notes, "it decodes %zu of the %zu columns of %zu probe%s", summary.column_count,
-         summary.stored_column_count, summary.probe_count, plural(summary.probe_count));
+    note(explanations(replay), "it decodes %zu of the %zu columns of %zu probe%s",
+         summary.column_count, summary.stored_column_count, summary.probe_count,
+         plural(summary.probe_count));
 }
 
 bool batches_bind(struct replay *replay, const struct capture_round *round, struct error *error)
@@ -202,7 +209,7 @@ void batches_report(const struct replay *replay)
 
     if (!batches->columnar || !replay->setup.tuning.explains)
         return;
-    note(&replay->notes,
+    note(explanations(replay),
          "of %" PRIu64 " round%s, %" PRIu64 " ran by columns; %" PRIu64
          " ran in order for a tick, an edge or a gap, and %" PRIu64
          " for a fault, a missing fact or stale state",

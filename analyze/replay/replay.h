@@ -68,6 +68,7 @@ struct replay_setup {
     struct debug_library *debug_files; /* may be NULL */
     struct analyze_tuning tuning;
     struct notes notes;
+    const struct notes *explanations; /* for what the tuning `explains`; NULL for the notes */
     struct analyze_hooks hooks;
     struct analyze_observer observer;
     const atomic_bool *interrupted; /* once it is set, END fires; may be NULL */

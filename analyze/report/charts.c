@@ -53,7 +53,7 @@ static void write_headings(const struct chart *chart)
     for (size_t i = 0; i < VIEW_MAX_COLUMNS && view->columns[i].aggregation; i++) {
         const struct result_table *table = figure_table(chart->section, &view->columns[i]);
         buffer_printf(chart->out, "<th>%s", view->columns[i].heading);
-        if (table->bucket_count > 0) {
+        if (table && table->bucket_count > 0) {
             struct spread spread = figure_spread(table);
             buffer_add_string(chart->out, ", ");
             add_range(&(struct aggregate_bucket){.low = table->buckets[spread.first].low,
@@ -93,16 +93,21 @@ static void write_row(const struct chart *chart, uint32_t row, const struct rank
 {
     const struct view *view = chart->view;
     struct buffer *out = chart->out;
-    struct unit_text room;
+    const struct figure figure = figure_of(chart->report, chart->section, view);
+    struct buffer key = {0};
 
     buffer_add_string(out, "<tr>");
     for (uint32_t i = 0; i < chart->table->definition->key_count; i++) {
         buffer_add_string(out, "<td class=\"key\">");
-        chart_text(figure_key(chart->report, chart->table, row, view, i, &room), out);
+        key.size = 0;
+        figure_add_key(&figure, row, i, &key);
+        chart_text(buffer_text(&key), out);
     }
+    out->failed |= key.failed;
+    buffer_free(&key);
     for (size_t i = 0; i < VIEW_MAX_COLUMNS && view->columns[i].aggregation; i++) {
         const struct result_table *table = figure_table(chart->section, &view->columns[i]);
-        const struct result_value *values = result_lookup(table, chart->table, row);
+        const struct result_value *values = table ? result_lookup(table, chart->table, row) : NULL;
         buffer_add_string(out, "<td>");
         if (values && table->bucket_count > 0)
             write_histogram(table, values, out);
@@ -131,6 +136,8 @@ static void write_table(const struct chart *chart)
 {
     struct ranking ranking = figure_rank(chart->table);
 
+    if (chart->view != chart->section->panel->views)
+        buffer_printf(chart->out, "<h3>%s</h3>\n", chart->view->title);
     buffer_add_string(chart->out, "<div class=\"scroll\"><table>");
     write_headings(chart);
     for (uint32_t i = 0; i < ranking.count; i++)
@@ -175,7 +182,7 @@ static void write_activity_row(const struct chart *chart, uint32_t row, uint32_t
                                    label, counts);
 
     buffer_add_string(out, "<div class=\"name\">");
-    chart_text(label_text(&report->labels, label), out);
+    chart_text(label_text(report->labels, label), out);
     buffer_printf(out, "</div><div class=\"bars\" style=\"--bar:var(--series%" PRIu32 ")\">",
                   rank % SERIES_COLORS);
     for (uint32_t i = 0; i < report->column_count; i++) {

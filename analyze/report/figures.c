@@ -57,15 +57,134 @@ bool figure_section_has_rows(const struct report_section *section)
     return false;
 }
 
-const char *figure_key(const struct report *report, const struct result_table *table, uint32_t row,
-                       const struct view *view, uint32_t index, struct unit_text *room)
+struct figure figure_of(const struct report *report, const struct report_section *section,
+                        const struct view *view)
 {
-    const char *text = label_text(&report->labels, result_key(table, row, index).labels[0]);
+    return (struct figure){report, section, view, figure_table(section, view->columns)};
+}
 
-    if (view->keys[index].unit == UNIT_COUNT)
-        return text;
-    *room = figure_text(strtoll(text, NULL, 10), view->keys[index].unit);
-    return room->text;
+void figure_visit_all(const struct report *report,
+                      void (*visit)(const struct figure *figure, void *context), void *context)
+{
+    for (size_t i = 0; i < report->section_count; i++) {
+        const struct report_section *section = &report->sections[i];
+        for (size_t at = 0; at < PANEL_MAX_VIEWS; at++) {
+            struct figure figure = figure_of(report, section, &section->panel->views[at]);
+            if (figure_has_rows(section, figure.view))
+                visit(&figure, context);
+        }
+    }
+}
+
+/* Rows are sorted by value, so the last that matches has served the address most. */
+static void add_server(const struct figure *figure, const struct result_table *servers,
+                       uint32_t address, struct buffer *out)
+{
+    for (uint32_t row = result_row_count(servers); row-- > 0;) {
+        if (result_key(servers, row, 0).labels[0] == address) {
+            buffer_printf(
+                out, "%s at ",
+                label_text(figure->report->labels, result_key(servers, row, 1).labels[0]));
+            return;
+        }
+    }
+}
+
+void figure_add_key(const struct figure *figure, uint32_t row, uint32_t index, struct buffer *out)
+{
+    const struct view_column *key = &figure->view->keys[index];
+    uint32_t label = result_key(figure->table, row, index).labels[0];
+    const char *text = label_text(figure->report->labels, label);
+
+    if (key->unit == UNIT_SERVICE)
+        add_server(figure, figure_table(figure->section, key), label, out);
+    if (key->unit == UNIT_ERRNO)
+        buffer_add_string(out, figure_text(strtoll(text, NULL, 10), key->unit).text);
+    else
+        buffer_add_string(out, text);
+}
+
+/*
+ * The innermost frame of the last stack that has any, which is the user's where there is one.
+ * Every wait ends in the scheduler, so its frames say nothing.
+ */
+static uint32_t leaf_of(const struct interner *labels, const struct result_table *table,
+                        uint32_t row)
+{
+    struct result_key key = {0};
+
+    for (uint32_t i = table->definition->key_count; key.count == 0 && i-- > 0;)
+        key = result_key(table, row, i);
+    while (key.count > 1 && label_kind(labels, key.labels[key.count - 1]) == LABEL_KERNEL_FRAME &&
+           strstr(label_text(labels, key.labels[key.count - 1]), "schedule"))
+        key.count--;
+    return key.count ? key.labels[key.count - 1] : 0;
+}
+
+bool figure_sum_leaves(const struct figure *figure, struct map *totals)
+{
+    const struct result_table *table = figure->table;
+
+    for (uint32_t row = 0; row < result_row_count(table); row++) {
+        struct map_entry *entry =
+            map_insert(totals, (uint64_t)result_key(table, row, 0).labels[0] << 32 |
+                                   leaf_of(figure->report->labels, table, row));
+        if (!entry)
+            return false;
+        entry->number += (uint64_t)result_value(table, row)->number;
+    }
+    return true;
+}
+
+bool figure_take_greatest(struct map *totals, struct map_entry *greatest)
+{
+    struct map_entry *best = NULL;
+
+    for (struct map_entry *entry = NULL; (entry = map_next(totals, entry));)
+        if (!best || entry->number > best->number ||
+            (entry->number == best->number && entry->key < best->key))
+            best = entry;
+    if (!best)
+        return false;
+    *greatest = *best;
+    map_remove(totals, greatest->key);
+    return true;
+}
+
+struct unit_text figure_clock(const struct report *report, const struct finding *finding)
+{
+    return moment_clock_text(finding->time, finding->wall_offset, report->setup.catalog->info);
+}
+
+const char *figure_verdict(const struct report *report)
+{
+    size_t checked = 0;
+
+    for (size_t i = 0; i < report->rule_count; i++)
+        checked += report->rules[i].absence.size == 0;
+    if (report->findings.count > 0)
+        return "Findings, worst first:";
+    if (report->findings.all.count > 0)
+        return "No findings. These stayed under their thresholds:";
+    return checked == report->rule_count ? "No findings."
+                                         : "No findings, of the kinds that this capture can show.";
+}
+
+/* The worst few of each rule or, if there are no findings, the first lead of a few rules. */
+bool figure_is_shown(const struct report *report, const struct finding *finding)
+{
+    enum {
+        MOST_PER_RULE = 3,
+        MOST_LEADS = 2,
+    };
+    size_t same_rule = 0, rules = 0;
+
+    for (const struct finding *other = report->findings.all.items; other < finding; other++) {
+        same_rule += other->rule == finding->rule;
+        rules += other->rule != other[1].rule;
+    }
+    return finding->is_lead ? report->findings.count == 0 && same_rule == 0 && rules < MOST_LEADS
+                            : same_rule < MOST_PER_RULE;
 }
 
 struct ranking figure_rank(const struct result_table *table)
@@ -89,7 +208,7 @@ struct ranking figure_rank(const struct result_table *table)
 
 uint32_t figure_column(const struct report *report, struct result_key key)
 {
-    uint64_t column = strtoull(label_text(&report->labels, key.labels[0]), NULL, 10);
+    uint64_t column = strtoull(label_text(report->labels, key.labels[0]), NULL, 10);
 
     column -= MIN_OF(column, report->first_column);
     return (uint32_t)MIN_OF(column, report->column_count - 1);

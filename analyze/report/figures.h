@@ -3,6 +3,7 @@
 #define ANALYZE_REPORT_FIGURES_H
 
 #include "analyze/report/report.h"
+#include "base/map.h"
 #include "base/units.h"
 
 enum {
@@ -20,9 +21,41 @@ const struct result_table *figure_table(const struct report_section *section,
 bool figure_has_rows(const struct report_section *section, const struct view *view);
 bool figure_section_has_rows(const struct report_section *section);
 
-/* A plain key as it is shown. It may point into `room`. */
-const char *figure_key(const struct report *report, const struct result_table *table, uint32_t row,
-                       const struct view *view, uint32_t index, struct unit_text *room);
+/* A view of a report. */
+struct figure {
+    const struct report *report;
+    const struct report_section *section;
+    const struct view *view;
+    const struct result_table *table; /* of the first column, or NULL */
+};
+
+struct figure figure_of(const struct report *report, const struct report_section *section,
+                        const struct view *view);
+
+/* Visits those that have rows. */
+void figure_visit_all(const struct report *report,
+                      void (*visit)(const struct figure *figure, void *context), void *context);
+
+/* Appends a plain key as it is shown. */
+void figure_add_key(const struct figure *figure, uint32_t row, uint32_t index, struct buffer *out);
+
+/* Sums a flame graph by the labels of its command and its leaf: command << 32 | leaf. */
+bool figure_sum_leaves(const struct figure *figure, struct map *totals);
+/* Removes the greatest entry. False if there is none. */
+bool figure_take_greatest(struct map *totals, struct map_entry *greatest);
+
+/* Findings: when it happened; whether it is among those worth a reader's time. */
+struct unit_text figure_clock(const struct report *report, const struct finding *finding);
+bool figure_is_shown(const struct report *report, const struct finding *finding);
+
+/* The sentence above them. */
+const char *figure_verdict(const struct report *report);
+
+/* Whether a rule that ran may have missed something. */
+static inline bool figure_is_partial(const struct report_section *rule)
+{
+    return rule->absence.size == 0 && (rule->is_partial || rule->is_incomplete);
+}
 
 /* The greatest rows of a table, greatest first. */
 struct ranking {

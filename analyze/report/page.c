@@ -118,11 +118,7 @@ static void write_replay_command(const struct report *report, const struct panel
     buffer_printf(&command, "dtanalyze -s %s.d", panel->name);
     add_window("--from", &setup->from, report->from - report->start_time, &command);
     add_window("--to", &setup->to, report->until - report->start_time, &command);
-    const struct analyze_source *source = setup->source;
-    for (size_t i = 0; i < MAX_OF(source->paths.count, (size_t)1); i++) {
-        buffer_add_char(&command, ' ');
-        escape_shell(&command, source->paths.count > 0 ? source->paths.items[i] : source->name);
-    }
+    report_add_captures(setup->source, &command);
     if (command.failed)
         out->failed = true;
     else
@@ -169,6 +165,58 @@ static void write_absence(const struct report *report, const struct report_secti
     buffer_add_string(out, "</details>\n");
 }
 
+static void write_finding(const struct report *report, const struct finding *finding,
+                          struct buffer *out)
+{
+    buffer_printf(out, "<li data-rule=\"%s\"><p><time>%s</time> <b>", finding->rule->name,
+                  figure_clock(report, finding).text);
+    chart_text(finding->process.data, out);
+    buffer_printf(out, " %" PRIu32 "</b> ", finding->pid);
+    chart_text(finding->headline.data, out);
+    for (const char *text = finding->details.data, *end; (end = strchr(text, '\n'));
+         text = end + 1) {
+        buffer_add_string(out, "<br>");
+        escape_markup(out, text, (size_t)(end - text));
+    }
+    buffer_add_string(out, "</p>");
+    if (finding->frames.size > 0) {
+        buffer_add_string(out, "<details><summary>under ");
+        chart_text(finding->callers.data, out);
+        buffer_add_string(out, "</summary>");
+        write_code(finding->frames.data, finding->frames.size, out);
+        buffer_add_string(out, "</details>");
+    }
+    write_code(finding->command.data, finding->command.size, out);
+}
+
+static void write_rule(const struct report_section *rule, struct buffer *out)
+{
+    buffer_printf(out, "<details><summary><b>%s</b> ", rule->file_name);
+    if (rule->absence.size > 0) {
+        buffer_add_string(out, "was skipped: ");
+        escape_markup(out, rule->absence.data, rule->absence.size);
+    } else {
+        buffer_printf(out, "looked for %s%s", rule->panel->title,
+                      figure_is_partial(rule) ? ", as far as the capture allows" : "");
+    }
+    buffer_add_string(out, "</summary>");
+    write_code(rule->program.data, rule->program.size, out);
+    buffer_add_string(out, "</details>\n");
+}
+
+static void write_findings(const struct report *report, struct buffer *out)
+{
+    buffer_printf(out, "<h2>Findings</h2><p>%s</p><ol>\n", figure_verdict(report));
+    VECTOR_EACH(finding, &report->findings.all)
+        if (!finding->is_lead || figure_is_shown(report, finding))
+            write_finding(report, finding, out);
+    buffer_add_string(out, "</ol><details class=\"absent\"><summary>The rules</summary>"
+                           "<p>dtrec -s blackbox records all that they need.</p>\n");
+    for (size_t i = 0; i < report->rule_count; i++)
+        write_rule(&report->rules[i], out);
+    buffer_add_string(out, "</details>");
+}
+
 static void write_sections(const struct report *report, struct buffer *out)
 {
     size_t shown = 0;
@@ -196,6 +244,7 @@ static const struct slot {
     {"{{script}}", write_script},     {"{{version}}", write_version},
     {"{{links}}", write_links},       {"{{overview}}", write_overview},
     {"{{warnings}}", write_warnings}, {"{{sections}}", write_sections},
+    {"{{findings}}", write_findings},
 };
 
 static const struct slot *slot_at(const char *text)

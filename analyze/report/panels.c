@@ -1,13 +1,23 @@
 #include "analyze/report/panels.h"
 
-#include <inttypes.h>
-
-#include "base/units.h"
 #include "report_panels.h"
+#include "report_rules.h"
 
 #define HEAT_MAP(title)                                                        \
     {                                                                          \
         VIEW_HEAT_MAP, title, .columns = { {"", UNIT_NANOSECONDS, "columns"} } \
+    }
+
+#define CALL_TABLE(title, prefix)                             \
+    {                                                         \
+        VIEW_TABLE, title, .keys = {{"Call"}}, .columns = {   \
+            {"Total time", UNIT_NANOSECONDS, prefix "total"}, \
+            {"Calls", UNIT_COUNT, prefix "calls"},            \
+            {"Median", UNIT_NANOSECONDS, prefix "median"},    \
+            {"99%", UNIT_NANOSECONDS, prefix "p99"},          \
+            {"Longest", UNIT_NANOSECONDS, prefix "longest"},  \
+            {"Latency", UNIT_NANOSECONDS, prefix "latency"}   \
+        }                                                     \
     }
 
 const struct panel report_panels[] = {
@@ -23,13 +33,7 @@ const struct panel report_panels[] = {
      .views = {{VIEW_TABLE, "Events by probe", .keys = {{"Provider"}, {"Function"}, {"Name"}},
                 .columns = {{"Events", UNIT_COUNT, "events"}}}}},
     {"syscalls", "System calls", syscalls_d,
-     .views = {{VIEW_TABLE, "Time in system calls", .keys = {{"Call"}},
-                .columns = {{"Total time", UNIT_NANOSECONDS, "total"},
-                            {"Calls", UNIT_COUNT, "calls"},
-                            {"Median", UNIT_NANOSECONDS, "median"},
-                            {"99%", UNIT_NANOSECONDS, "p99"},
-                            {"Longest", UNIT_NANOSECONDS, "longest"},
-                            {"Latency", UNIT_NANOSECONDS, "latency"}}},
+     .views = {CALL_TABLE("Time in system calls", ""), CALL_TABLE("Waiting for others", "wait_"),
                HEAT_MAP("System call latency")}},
     {"errors", "Errors", errors_d,
      .views = {{VIEW_TABLE, "Failed system calls",
@@ -44,7 +48,7 @@ const struct panel report_panels[] = {
                HEAT_MAP("Run queue latency")}},
     {"off-cpu", "Off-CPU", off_cpu_d, .stack_probe = "on-cpu",
      .views = {{VIEW_FLAME, "Time off the CPU", .columns = {{"", UNIT_NANOSECONDS, "away"}}}}},
-    {"disk", "Disk", disk_d,
+    {"disk", "Disk", disk_d, .is_ordered = true,
      .views = {{VIEW_TABLE, "Disk I/O", .keys = {{"Device"}, {"Direction"}},
                 .columns = {{"Bytes", UNIT_BYTES, "bytes"},
                             {"Operations", UNIT_COUNT, "operations"},
@@ -55,6 +59,17 @@ const struct panel report_panels[] = {
     {"files", "Files", files_d,
      .views = {{VIEW_TABLE, "File I/O", .keys = {{"Command"}, {"Direction"}, {"File"}},
                 .columns = {{"Bytes", UNIT_BYTES, "bytes"}, {"Calls", UNIT_COUNT, "calls"}}}}},
+    {"cgroups", "Cgroups", cgroups_d,
+     .views = {{VIEW_TABLE, "CPU time by cgroup", .keys = {{"Cgroup"}},
+                .columns = {{"CPU time", UNIT_NANOSECONDS, "running"},
+                            {"Throttled", UNIT_NANOSECONDS, "throttled"},
+                            {"Disk I/O", UNIT_BYTES, "disk"},
+                            {"Major faults", UNIT_COUNT, "faults"},
+                            {"New processes", UNIT_COUNT, "processes"}}}}},
+    {"peers", "Peers", peers_d,
+     .views = {{VIEW_TABLE, "Who talks to whom",
+                .keys = {{"Client"}, {"Server", UNIT_SERVICE, "servers"}},
+                .columns = {{"Messages", UNIT_COUNT, "messages"}}}}},
     {"tcp", "TCP", tcp_d, .is_narrow = true,
      .views = {{VIEW_TABLE, "TCP data", .keys = {{"Command"}, {"Direction"}, {"Peer"}},
                 .columns = {{"Bytes", UNIT_BYTES, "bytes"},
@@ -67,74 +82,24 @@ const struct panel report_panels[] = {
 
 const size_t report_panel_count = COUNT_OF(report_panels);
 
-/* A capture's text goes into a program here, so only a plain rate is taken. */
-static const char *sampler_name(const struct catalog *catalog)
-{
-    static const char prefix[] = "profile-";
+const struct panel report_rules[] = {
+    {"out-of-memory", "OOM kills", .program = out_of_memory_d},
+    {"crash", "crashes", .program = crash_d},
+    {"stuck", "stuck threads", .program = stuck_d},
+    {"failed-calls", "errors", .program = failed_calls_d},
+    {"throttling", "throttling", .program = throttling_d},
+    {"slow-disk", "slow disks", .program = slow_disk_d},
+    {"refused", "refused connections", .program = refused_d},
+    {"udp-timeout", "UDP timeouts", .program = udp_timeout_d},
+    {"slow-answer", "slow TCP answers", .program = slow_answer_d},
+    {"slow-peer", "slow peers", .program = slow_peer_d},
+    {"slow-call", "slow calls", .program = slow_call_d},
+    {"missing-file", "missing files", .program = missing_file_d},
+    {"descriptor-leak", "descriptor leaks", .program = descriptor_leak_d},
+    {"memory-growth", "memory growth", .program = memory_growth_d},
+    {"slow-step", "slow steps", .program = slow_step_d},
+    {"cpu-hog", "CPU hogs", .program = cpu_hog_d},
+    {"starvation", "waits for a CPU", .program = starvation_d},
+};
 
-    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
-        const char *name = catalog_probe(catalog, i)->name;
-        uint64_t period;
-        if (strncmp(name, prefix, strlen(prefix)) == 0 &&
-            name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-")] == '\0' &&
-            units_parse_period(name + strlen(prefix), &period))
-            return name;
-    }
-    return "profile-99";
-}
-
-static const struct capture_field *find_stack(const struct catalog *catalog, const char *probe_name,
-                                              const char *name)
-{
-    for (uint32_t i = 0; i < catalog_probe_count(catalog); i++) {
-        const struct capture_probe *probe = catalog_probe(catalog, i);
-        for (uint32_t at = 0; strcmp(probe->name, probe_name) == 0 && at < probe->field_count; at++)
-            if (probe->fields[at].kind == FIELD_STACK && strcmp(probe->fields[at].name, name) == 0)
-                return &probe->fields[at];
-    }
-    return NULL;
-}
-
-static void add_stacks(const struct catalog *catalog, const char *probe_name, struct buffer *out)
-{
-    enum {
-        USUAL_DEPTH = 100
-    };
-    static const char *const names[] = {"stack", "ustack"};
-    const struct capture_field *fields[] = {find_stack(catalog, probe_name, names[0]),
-                                            find_stack(catalog, probe_name, names[1])};
-    const char *separator = "";
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (!fields[i] && fields[1 - i])
-            continue;
-        buffer_printf(out, "%s%s(%" PRIu32 ")", separator, names[i],
-                      fields[i] && fields[i]->limit ? fields[i]->limit : USUAL_DEPTH);
-        separator = ", ";
-    }
-}
-
-static bool skip_word(const char **text, const char *word)
-{
-    if (strncmp(*text, word, strlen(word)) != 0)
-        return false;
-    *text += strlen(word);
-    return true;
-}
-
-void panel_write_program(const struct panel *panel, const struct catalog *catalog, uint64_t step,
-                         struct buffer *out)
-{
-    const char *sampler = sampler_name(catalog);
-
-    for (const char *text = panel->program; *text;) {
-        if (skip_word(&text, "$step"))
-            buffer_printf(out, "%" PRIu64, step);
-        else if (skip_word(&text, "$sampler"))
-            buffer_add_string(out, sampler);
-        else if (skip_word(&text, "$stacks"))
-            add_stacks(catalog, panel->stack_probe ? panel->stack_probe : sampler, out);
-        else
-            buffer_add_char(out, *text++);
-    }
-}
+const size_t report_rule_count = COUNT_OF(report_rules);

@@ -1,18 +1,17 @@
 /*
- * What a report can show. A panel is a D program of panels/, and views of its aggregations. Before
- * it is compiled, and shown, these words in it are replaced to suit the capture:
- *
- *     $step      the nanoseconds in a column of a chart
- *     $sampler   the profile probe that was recorded
- *     $stacks    stack(N), ustack(N): those that were recorded, as deep as they were
+ * What a report can show. A panel is a D program of panels/, and views of its aggregations. A rule
+ * is a program of rules/, and has no views: it makes findings.
  */
 #ifndef ANALYZE_REPORT_PANELS_H
 #define ANALYZE_REPORT_PANELS_H
 
-#include "analyze/replay/catalog.h"
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "base/macros.h"
 
 enum {
-    PANEL_MAX_VIEWS = 2,
+    PANEL_MAX_VIEWS = 3,
     VIEW_MAX_KEYS = 3,
     VIEW_MAX_COLUMNS = 6,
 };
@@ -30,12 +29,13 @@ enum view_unit {
     UNIT_NANOSECONDS,
     UNIT_BYTES,
     UNIT_ERRNO,
+    UNIT_SERVICE, /* an address, shown with the name of the process that serves it */
 };
 
 struct view_column {
     const char *heading;
     enum view_unit unit;
-    const char *aggregation; /* NULL for a key */
+    const char *aggregation; /* NULL for a key, but for a service's: [address, name] */
 };
 
 struct view {
@@ -56,6 +56,7 @@ struct panel {
     const char *program;
     struct view views[PANEL_MAX_VIEWS];
     bool is_narrow;
+    bool is_ordered; /* the columnar path cannot take it */
     enum panel_subject subject;
     const char *stack_probe; /* the name of the probe for $stacks; NULL for $sampler */
 };
@@ -64,7 +65,8 @@ struct panel {
 extern const struct panel report_panels[];
 extern const size_t report_panel_count;
 
-void panel_write_program(const struct panel *panel, const struct catalog *catalog, uint64_t step,
-                         struct buffer *out);
+/* The worse a rule's findings are, the earlier it stands. */
+extern const struct panel report_rules[];
+extern const size_t report_rule_count;
 
 #endif

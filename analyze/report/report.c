@@ -4,16 +4,10 @@
 #include <stdio.h>
 
 #include "analyze/query/advice.h"
+#include "analyze/replay/honesty.h"
+#include "analyze/report/passes.h"
+#include "analyze/report/programs.h"
 #include "base/units.h"
-
-/* What one panel's replay needs only while it runs. */
-struct trial {
-    const struct report_setup *setup;
-    struct report_section *section;
-    struct feed *feed;
-    struct catalog catalog;
-    struct replay *replay;
-};
 
 static bool place(const struct report_setup *setup, const struct moment *moment, uint64_t *time,
                   struct error *error)
@@ -56,65 +50,91 @@ static bool lay_out_time(struct report *report, struct error *error)
     return true;
 }
 
-static void keep_note(void *context, const char *text)
+void report_keep_note(void *context, const char *text)
 {
     struct report_section *section = context;
 
     section->has_lost_note |= interner_add(&section->notes, text, strlen(text)) == INTERNER_NONE;
 }
 
-static bool discard(void *context, const void *bytes, size_t size, struct error *error)
+/* A rule's clause may name several probes, and makes do with those that were recorded. */
+static bool check_clauses(const struct honesty *honesty, struct error *error)
 {
-    (void)context, (void)bytes, (void)size, (void)error;
+    const struct d_program *program = honesty->program;
+
+    for (const struct d_clause *clause = program->clauses;
+         clause < program->clauses + program->clause_count; clause++) {
+        size_t count = 0;
+        for (uint32_t i = 0; i < clause->description_count; i++) {
+            struct catalog_tally tally = catalog_tally(honesty->catalog, &clause->descriptions[i]);
+            count += tally.builtin + tally.recorded;
+        }
+        if (count == 0) {
+            catalog_report_unmatched(honesty->catalog, clause->descriptions, NULL, error);
+            return false;
+        }
+    }
     return true;
 }
 
-static bool compile(struct trial *trial, struct error *error)
+/* Whether the capture can answer the section's program. If so, its notes say what it may miss. */
+static bool vet(const struct report *report, struct report_section *section, struct error *error)
 {
-    struct report_section *section = trial->section;
-    char name[64], path[sizeof name + 2];
+    static const char *const zdefs[] = {"zdefs"};
+    struct catalog catalog = *report->setup.catalog;
+    const struct d_source source = {'s', section->file_name,
+                                    .text = buffer_text(&section->program)};
+    const struct d_request request = {
+        .sources = &source, .source_count = 1, .options = {zdefs, section->is_rule}};
 
-    snprintf(name, sizeof name, "%s.d", section->panel->name);
-    struct d_source source = {.flag = 's', .name = name, .text = buffer_text(&section->program)};
-    struct d_request request = {.sources = &source, .source_count = 1};
-    /* The page says to save the program under this name, which may also be a sample's. */
-    snprintf(path, sizeof path, "./%s", name);
-    source.name = path;
-    advice_record_command(&request, trial->catalog.info, &section->record_command);
-    source.name = name;
-    if (section->program.failed || section->record_command.failed)
+    if (section->program.failed)
         return error_no_memory(error);
-    return (section->compiled = catalog_compile(&trial->catalog, &request, error)) != NULL;
+    if (section->panel->subject != SUBJECT_SYSTEM)
+        catalog.passed_over.count = 0;
+    interner_free(&section->notes);
+    struct d_program *program = catalog_compile(&catalog, &request, error);
+    struct honesty honesty = {.program = program,
+                              .catalog = &catalog,
+                              .notes = &(struct notes){report_keep_note, section},
+                              .is_own = section->panel->subject == SUBJECT_RECORDED_EVENTS,
+                              .from = report->from};
+    bool ok = program && (!section->is_rule || check_clauses(&honesty, error)) &&
+              honesty_check_descriptions(&honesty, error) && honesty_check_facts(&honesty, error) &&
+              honesty_check_redaction(&honesty, error) &&
+              honesty_note_undercounts(&honesty, true, error);
+    section->is_incomplete = honesty.is_incomplete;
+    d_program_free(program);
+    return ok;
 }
 
-static bool open_replay(struct trial *trial, struct interner *labels, struct error *error)
+static bool try_options(const struct report *report, struct report_section *section,
+                        uint32_t options, struct error *error)
 {
-    const struct report_setup *setup = trial->setup;
-    struct report_section *section = trial->section;
+    section->options = options;
+    program_write(&(struct tailoring){section->panel, report->setup.catalog, report->step,
+                                      .options = options},
+                  &section->program);
+    return vet(report, section, error);
+}
 
-    if (section->panel->subject != SUBJECT_SYSTEM)
-        trial->catalog.passed_over.count = 0;
-    if (!compile(trial, error) ||
-        !results_open(&section->results, section->compiled, labels, error))
+/* Keeps each optional paragraph that the capture can answer. */
+static bool fit_program(const struct report *report, struct report_section *section,
+                        struct error *error)
+{
+    uint32_t all = program_all_options(section->panel), kept = 0;
+
+    if (try_options(report, section, all, error))
+        return true;
+    if (all == 0 || error->system_code == ENOMEM || !try_options(report, section, 0, error))
         return false;
-
-    const struct replay_setup replay = {
-        .program = section->compiled,
-        .catalog = &trial->catalog,
-        .feed = trial->feed,
-        .is_own = section->panel->subject == SUBJECT_RECORDED_EVENTS,
-        .from = setup->from,
-        .to = setup->to,
-        .narrowing = setup->narrowing,
-        .sink = {.write = discard},
-        .style = &section->results.style,
-        .debug_files = setup->debug_files,
-        .tuning = {.thread_count = setup->tuning.thread_count,
-                   .avoids_vectors = setup->tuning.avoids_vectors},
-        .notes = {keep_note, section},
-        .interrupted = setup->interrupted,
-    };
-    return (trial->replay = replay_open(&replay, error)) != NULL;
+    for (uint32_t option = 1; option <= all; option <<= 1) {
+        if (try_options(report, section, kept | option, error))
+            kept |= option;
+        else if (error->system_code == ENOMEM)
+            return false;
+    }
+    section->is_partial = true;
+    return section->options == kept || try_options(report, section, kept, error);
 }
 
 /* Drops a leading "cpu.d:5: ". */
@@ -127,72 +147,85 @@ static const char *without_place(const char *message, const struct panel *panel)
                : message;
 }
 
-/* A program that the capture cannot answer is no failure, unless any capture should answer it. */
-static bool answer(struct trial *trial, struct interner *labels, struct error *error)
+/* The page says to save the program under its name, which may also be a sample's. */
+static void advise(const struct report *report, struct report_section *section)
 {
-    struct report_section *section = trial->section;
-    struct analyze_result result;
+    char path[sizeof section->file_name + 2];
 
-    if (!open_replay(trial, labels, error)) {
+    snprintf(path, sizeof path, "./%s", section->file_name);
+    const struct d_source source = {'s', path, .text = buffer_text(&section->program)};
+    advice_record_command(&(struct d_request){.sources = &source, .source_count = 1},
+                          report->setup.catalog->info, &section->record_command);
+}
+
+/* A program that the capture cannot answer is no failure, unless any capture should answer it. */
+static bool open_section(const struct report *report, struct report_section *section,
+                         struct error *error)
+{
+    snprintf(section->file_name, sizeof section->file_name, "%s.d", section->panel->name);
+    if (!fit_program(report, section, error)) {
         if (section->panel == report_panels || error->system_code == ENOMEM)
             return false;
         buffer_add_string(&section->absence, without_place(error->message, section->panel));
-        return !section->absence.failed || error_no_memory(error);
     }
-    if (!replay_run(trial->replay, &result, error))
-        return false;
-    section->is_incomplete = result.is_incomplete;
-    return !section->has_lost_note || error_no_memory(error);
+    if (!section->is_rule)
+        advise(report, section);
+    return !(section->absence.failed || section->record_command.failed) || error_no_memory(error);
 }
 
-static bool make_section(struct report *report, struct report_section *section, struct error *error)
+static bool open_sections(struct report *report, struct error *error)
 {
-    const struct report_setup *setup = &report->setup;
-    struct trial trial = {.setup = setup, .section = section};
+    size_t count = report_panel_count + report_rule_count;
 
-    panel_write_program(section->panel, setup->catalog, report->step, &section->program);
-    bool ok = (trial.feed = feed_open_source(setup->source, error)) &&
-              catalog_open(&trial.catalog, feed_reader(trial.feed), error) &&
-              answer(&trial, &report->labels, error);
-    replay_close(trial.replay);
-    catalog_close(&trial.catalog);
-    feed_close(trial.feed);
-    return ok;
-}
-
-bool report_make(struct report *report, const struct report_setup *setup, struct error *error)
-{
-    *report = (struct report){.setup = *setup};
-    if (!lay_out_time(report, error))
-        return false;
-    if (!(report->sections = calloc(report_panel_count, sizeof *report->sections)))
+    if (!(report->sections = calloc(count, sizeof *report->sections)))
         return error_no_memory(error);
-    while (report->section_count < report_panel_count) {
-        struct report_section *section = &report->sections[report->section_count];
-        section->panel = &report_panels[report->section_count++];
-        if (!make_section(report, section, error))
+    report->section_count = report_panel_count;
+    report->rules = report->sections + report_panel_count;
+    report->rule_count = report_rule_count;
+    for (size_t i = 0; i < count; i++) {
+        struct report_section *section = &report->sections[i];
+        section->is_rule = i >= report_panel_count;
+        section->panel =
+            section->is_rule ? &report_rules[i - report_panel_count] : &report_panels[i];
+        if (!open_section(report, section, error))
             return false;
-        if (setup->interrupted && atomic_load(setup->interrupted))
-            return error_set(error, "interrupted, so nothing is written");
-        report->is_incomplete |= section->is_incomplete;
     }
     return true;
 }
 
+bool report_make(struct report *report, const struct report_setup *setup, struct error *error)
+{
+    *report = (struct report){.setup = *setup,
+                              .labels = setup->labels,
+                              .findings = {.source = setup->source, .catalog = setup->catalog}};
+    if (!lay_out_time(report, error) || !open_sections(report, error) ||
+        !report_run_passes(report, error))
+        return false;
+    findings_rank(&report->findings);
+    for (size_t i = 0; i < report->section_count + report->rule_count; i++) {
+        const struct report_section *section = &report->sections[i];
+        if (section->has_lost_note)
+            return error_no_memory(error);
+        report->is_incomplete |= section->is_incomplete && !section->is_rule;
+    }
+    return !report->findings.has_no_memory || error_no_memory(error);
+}
+
 void report_free(struct report *report)
 {
-    for (size_t i = 0; i < report->section_count; i++) {
+    for (size_t i = 0; i < report->section_count + report->rule_count; i++) {
         struct report_section *section = &report->sections[i];
-        results_close(&section->results);
-        if (section->compiled)
-            d_program_free(section->compiled);
         buffer_free(&section->program);
         buffer_free(&section->record_command);
         buffer_free(&section->absence);
         interner_free(&section->notes);
     }
+    for (size_t i = 0; i < COUNT_OF(report->passes); i++) {
+        results_close(&report->passes[i].results);
+        d_program_free(report->passes[i].program);
+    }
     free(report->sections);
-    interner_free(&report->labels);
+    findings_free(&report->findings);
 }
 
 bool report_visit_notes(const struct report *report, const struct notes *visitor)

@@ -39,8 +39,7 @@ struct writer {
 
 /* Stacks */
 
-/* The C library's frames say no more than the call's name does. */
-static bool is_plumbing(const struct names *names, const struct names_frame *frame)
+bool why_is_plumbing(const struct names *names, const struct names_frame *frame)
 {
     static const char *const modules[] = {"libc.so", "libc-", "libpthread", "ld-", "[vdso]"};
     for (size_t i = 0; i < COUNT_OF(modules); i++)
@@ -55,7 +54,7 @@ static struct names_stack telling_frames(const struct names *names, uint64_t wor
 {
     struct names_stack stack = names_stack(names, word);
     for (uint32_t i = 0; i < stack.depth; i++)
-        if (!is_plumbing(names, names_frame(names, stack.frames[i])))
+        if (!why_is_plumbing(names, names_frame(names, stack.frames[i])))
             return (struct names_stack){stack.frames + i, stack.depth - i, stack.is_broken};
     return stack;
 }
@@ -131,7 +130,7 @@ static void add_frames(struct writer *writer, uint64_t word)
     uint64_t module = 0;
     for (uint32_t i = 0; i < MIN_OF(stack.depth, (uint32_t)SHOWN_FRAMES); i++) {
         const struct names_frame *frame = names_frame(writer->names, stack.frames[i]);
-        if (i > 0 && is_plumbing(writer->names, frame))
+        if (i > 0 && why_is_plumbing(writer->names, frame))
             break;
         buffer_add_string(writer->out, i ? " < " : ", under ");
         if (frame->module == module && names_text(writer->names, frame->function).size > 0) {

@@ -16,6 +16,9 @@ struct why_answer {
     uint64_t start_time; /* of the capture */
 };
 
+/* The C library's frames say no more than the call's name does, nor do the scheduler's. */
+bool why_is_plumbing(const struct names *names, const struct names_frame *frame);
+
 void why_write_text(const struct why_answer *answer, struct buffer *out);
 void why_write_json(const struct why_answer *answer, struct buffer *out);
 

@@ -28,16 +28,33 @@ static bool list(struct session *session, const struct analyze_capture *capture,
     return ok;
 }
 
+static bool show_changes(struct session *session, struct analyze_capture *capture,
+                         struct analyze_result *result, struct error *error)
+{
+    const struct settings *settings = session->settings;
+    struct analyze_capture *before = session_open_capture(session, &settings->before, 1, error);
+    struct buffer text = {0};
+    bool ok = before &&
+              analyze_changes(capture, before, !settings->is_unscaled, &session->options, &text,
+                              result, error) &&
+              session_print(session, &text, error);
+    buffer_free(&text);
+    analyze_close(before);
+    return ok;
+}
+
 static bool show_overview(struct session *session, struct analyze_capture *capture,
                           struct analyze_result *result, struct error *error)
 {
     const struct settings *settings = session->settings;
     if (!analyze_is_repeatable(capture)) {
-        error_begin(error, 0, "%s reads the capture once for each panel, so not from a pipe",
+        error_begin(error, 0, "%s reads the capture twice, so not from a pipe",
                     settings->report ? "--report" : "--summary");
         return error_hint(error, "save it to a file, and name that");
     }
     interrupt_watch(-1);
+    if (settings->before)
+        return show_changes(session, capture, result, error);
     struct cli_output output = {0};
     struct buffer page = {0}, summary = {0};
     bool ok = (!settings->report || cli_output_open(&output, settings->report,

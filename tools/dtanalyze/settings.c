@@ -61,7 +61,7 @@ static bool take_format(void *target, const char *value, struct error *error)
 }
 
 static const struct cli_option view_options[] = {
-    {0, "summary", NULL, "show what the capture holds, in a screen of text",
+    {0, "summary", NULL, "show what went wrong, and what the capture holds, in a screen of text",
      CLI_FLAG(struct settings, summary)},
     {0, "report", "FILE.html", "the same with charts and flame graphs, in one page",
      CLI_TEXT(struct settings, report)},
@@ -75,7 +75,8 @@ static const struct cli_option view_options[] = {
      CLI_FLAG(struct settings, pstree)},
     {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
      offsetof(struct settings, format)},
-    {0, "diff", "BEFORE", "show how the aggregations have changed since that capture",
+    {0, "diff", "BEFORE",
+     "show how the aggregations, or the summary, have changed since that capture",
      CLI_TEXT(struct settings, before)},
     {0, "no-scale", NULL, "with --diff, do not allow for duration and sample rate",
      CLI_FLAG(struct settings, is_unscaled)},
@@ -169,6 +170,7 @@ static bool check_output(const struct settings *settings, struct error *error)
 static bool check_overview(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
+    struct analyze_format_traits format = analyze_format_traits(settings->format);
     const char *flag = settings->report ? "--report" : "--summary";
     const char *extension = settings->report ? strrchr(settings->report, '.') : NULL;
     if (settings->report &&
@@ -177,12 +179,13 @@ static bool check_overview(const struct settings *settings, struct error *error)
                          "--report names the page to write, as in --report app.html app.dtr");
     if (settings->capture_count == 0)
         return error_set(error, "%s needs a capture", flag);
-    if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
-        !settings_is_text(settings))
-        return error_set(error,
-                         "%s runs programs of its own, so it takes no other, and none of -e, -l, "
-                         "--format and --diff",
+    if (program->sources.count > 0 || program->list || program->compile_only)
+        return error_set(error, "%s runs programs of its own, so it takes no other, nor -e or -l",
                          flag);
+    if (settings->report && (settings->before || (!settings->summary && !format.is_text)))
+        return error_set(error, "--report takes neither --diff nor --format; --summary does");
+    if (!format.is_text && strcmp(format.name, "json") != 0)
+        return error_set(error, "--summary gives text or json, not %s", format.name);
     for (size_t i = 0; settings->report && i < settings->capture_count; i++)
         if (cli_same_file(settings->report, settings->captures[i]))
             return error_set(error, "--report would replace the capture %s", settings->report);
@@ -252,7 +255,7 @@ static bool check_views(const struct settings *settings, struct error *error)
         return error_set(error, "-l lists probes as text, and takes neither --format nor --diff");
     if (settings->before && settings->capture_count == 0)
         return error_set(error, "--diff takes two captures, as in --diff old.dtr new.dtr");
-    if (settings->before && !format.compares)
+    if (settings->before && !format.compares && !settings->summary)
         return error_set(error, "--diff gives text, folded or flamegraph, not %s", format.name);
     if (settings->is_unscaled && !settings->before)
         return error_set(error, "--no-scale goes with --diff");

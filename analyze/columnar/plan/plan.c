@@ -197,15 +197,30 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
     return true;
 }
 
-/* A round that is handed back runs while later ones do, so its effects must commute as well. */
-static void check_whole(const struct columnar_plan *plan, struct columnar_obstacle *obstacle)
+/* `::: /probeprov != "dtrace"/` matches ERROR, and yet never does anything there. */
+static bool runs_at_error(const struct d_clause *clause)
 {
     static const struct capture_probe error_probe = {
         .id = 3, .provider = "dtrace", .module = "", .function = "", .name = "ERROR"};
+    const struct d_node *test = clause->predicate;
+
+    while (test && test->kind == D_NODE_LOGICAL && test->operation == D_OP_AND)
+        test = test->children[0];
+    if (test && test->kind == D_NODE_BINARY && test->operation == D_OP_NOT_EQUAL &&
+        test->children[0]->kind == D_NODE_BUILTIN &&
+        test->children[0]->builtin == D_VAR_PROBEPROV && test->children[1]->kind == D_NODE_STRING &&
+        strcmp(test->children[1]->text, error_probe.provider) == 0)
+        return false;
+    return engine_clause_matches(clause, &error_probe);
+}
+
+/* A round that is handed back runs while later ones do, so its effects must commute as well. */
+static void check_whole(const struct columnar_plan *plan, struct columnar_obstacle *obstacle)
+{
     const struct d_program *program = plan->program;
 
     for (uint32_t i = 0; i < program->clause_count && plan->summary.may_hand_back; i++) {
-        if (engine_clause_matches(&program->clauses[i], &error_probe))
+        if (runs_at_error(&program->clauses[i]))
             *obstacle = (struct columnar_obstacle){"a clause for ERROR, which events could fire",
                                                    program->clauses[i].where};
     }

@@ -1,0 +1,82 @@
+/*
+ * Threads that hold a CPU and have nothing to show for it. Each sample adds heat, and whatever a
+ * busy but useful thread does takes some away: sleeping, sending, using files, taking new memory.
+ * A command that computes and then ends well has done its job, and is only a lead.
+ */
+
+#pragma D option quiet
+
+inline int64_t LEAST = 1500000000;
+inline int64_t RELIEF = 3000000; /* of heat, for each sign of progress */
+
+self int64_t heat;
+
+$sampler /pid != 0/ { self->heat += $period; }
+
+sched:::off-cpu
+/curlwpsinfo->pr_state != SRUN/
+{
+    self->heat = self->heat > RELIEF && curlwpsinfo->pr_state != SZOMB ? self->heat - RELIEF : 0;
+}
+
+/* Optional: a real pause. */
+sched:::long-wait /args[1]->cs_sname == 'S' && arg0 >= 50000000/ { self->heat = 0; }
+
+/* Optional: packets. */
+tcp:::send, udp:::send { self->heat = self->heat > RELIEF ? self->heat - RELIEF : 0; }
+
+/* Optional: files, other than /dev/null and its kin. */
+fsinfo:::read, fsinfo:::write
+/args[1] > 0 && args[0]->fi_dirname != "/dev"/
+{
+    self->heat = self->heat > RELIEF ? self->heat - RELIEF : 0;
+}
+
+$sampler /pid != 0 && self->heat >= LEAST/ { @hot = count(); }
+
+/* Closer look. */
+
+self int64_t began, spent, resident;
+int is_command[pid_t];
+
+$sampler /pid != 0 && self->heat <= $period/ { self->began = timestamp; self->spent = 0; }
+$sampler /pid != 0/ { self->spent += $period; }
+
+/* Optional: memory. */
+$sampler
+/pid != 0 && curpsinfo->pr_rssize > self->resident + 4096/
+{
+    self->resident = curpsinfo->pr_rssize;
+    self->heat = 0;
+}
+
+$sampler
+/pid != 0 && self->heat >= LEAST/
+{
+    this->is_hog = 1;
+    printf("found %d %d %d: CPU of %d\n", self->spent, 1, self->began, pid);
+    printf("says: is hogging a CPU: it ran for %d ns of %d ns, with next to no sleep or I/O\n",
+           self->spent, timestamp - self->began + $period);
+}
+
+/* Optional: stacks. */
+$sampler
+/pid != 0 && this->is_hog/
+{
+    printf("under: %k\n", ustack());
+    printf("next: --tid %d -n '$sampler /pid != 0/ { @[ustack(8)] = count(); } END { trunc(@, 5); }'\n",
+           tid);
+}
+
+$sampler
+/pid != 0 && this->is_hog/
+{
+    printf("next: --why %d --from %u --to %u\n", tid, self->began, timestamp);
+}
+
+/* Optional: commands that end well. */
+proc:::exec-success { is_command[pid] = 1; }
+proc:::exit /is_command[pid] && arg0 == CLD_EXITED && arg1 == 0/ { printf("doubted: CPU of %d\n", pid); }
+proc:::exit { is_command[pid] = 0; }
+
+sched:::off-cpu /curlwpsinfo->pr_state == SZOMB/ { self->began = self->spent = self->resident = 0; }

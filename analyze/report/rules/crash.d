@@ -1,0 +1,196 @@
+/*
+ * Processes that crash, with their stack, their last words and what failed just before.
+ *
+ * Builds and scripts are full of commands that fail harmlessly. So an exit status counts only with
+ * words on stderr, and only if those are a runtime's crash report, or the process had been running
+ * for a while, was refused a connection, or fails the same way again and again.
+ */
+
+#pragma D option quiet
+
+inline int64_t ESTABLISHED = 2000000000; /* a process of this age is no passing command */
+inline int64_t RECENT = 5000000000;
+inline int LEAST_REPEATS = 5;
+
+inline int is_fault[int signal] =
+    signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+    signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS || signal == SIGXCPU ||
+    signal == SIGXFSZ;
+
+proc:::exit /arg0 != CLD_EXITED && (is_fault[arg1] || arg1 == SIGKILL)/ { @signals = count(); }
+
+/* Optional: the deviation is above 0 only for a process that both wrote to stderr and failed. */
+syscall::write*:entry, syscall::dup:entry /arg0 == 2/ { @complaints[pid] = stddev(0); }
+proc:::exit /arg0 == CLD_EXITED && arg1 != 0/ { @complaints[pid] = stddev(1000000); }
+
+/* Closer look. */
+
+int64_t born[pid_t], spoke[pid_t], failed[pid_t], refused[pid_t], faulted[pid_t];
+string words[pid_t], earlier_words[pid_t], alarm[pid_t], failure[pid_t], peer[pid_t];
+string killer[pid_t], complaint[string];
+int is_reported[pid_t], is_missing_file[pid_t], was_out_of_memory[pid_t];
+int crashes[string], repeats[string];
+pid_t killer_pid[pid_t];
+self string path;
+self int duplicate;
+this string text;
+
+/* Optional: ages. A process that was not seen to start is older than the capture. */
+proc:::start, proc:::exec-success { born[pid] = timestamp; }
+
+/* Optional: perror() writes to a duplicate of stderr. */
+syscall::dup:entry /arg0 == 2/ { self->duplicate = -1; }
+syscall::dup:return /self->duplicate == -1/ { self->duplicate = arg0 > 0 ? arg0 : 0; }
+syscall::close:entry /self->duplicate/ { self->duplicate = 0; }
+
+/* Optional: stderr. */
+syscall::write:entry
+/arg2 > 0 && (arg0 == 2 || (self->duplicate && arg0 == self->duplicate))/
+{
+    this->text = copyinstr(arg1, arg2);
+}
+syscall::writev:entry
+/arg0 == 2 && arg2 > 0/
+{
+    this->part = (struct iovec *)copyin(arg1, sizeof(struct iovec));
+    this->text = copyinstr((uintptr_t)this->part->iov_base, this->part->iov_len);
+}
+syscall::writev:entry
+/arg0 == 2 && arg2 > 1/
+{
+    this->part = (struct iovec *)copyin(arg1 + sizeof(struct iovec), sizeof(struct iovec));
+    this->text = strjoin(this->text,
+                         copyinstr((uintptr_t)this->part->iov_base, this->part->iov_len));
+}
+syscall::write:entry, syscall::writev:entry
+/this->text != "" && (this->text != "\n" || words[pid] != NULL)/
+{
+    if (words[pid] == NULL) {
+        words[pid] = this->text;
+    } else if (rindex(words[pid], "\n") < (int)strlen(words[pid]) - 1 && strlen(words[pid]) < 200) {
+        words[pid] = strjoin(words[pid], this->text);
+    } else if (this->text != "\n") {
+        earlier_words[pid] = words[pid];
+        words[pid] = this->text;
+    }
+    spoke[pid] = timestamp;
+    this->text = words[pid];
+    if (index(this->text, "panic: ") == 0 || index(this->text, "fatal error: ") == 0 ||
+        index(this->text, "Exception in thread") == 0 || index(this->text, " panicked at ") > 0)
+        alarm[pid] = this->text;
+    if (alarm[pid] != NULL || index(this->text, "Traceback (most recent call last)") >= 0 ||
+        index(this->text, "\n    at ") >= 0)
+        is_reported[pid] = 1;
+}
+
+/* Optional: the last failure. A missing file counts only until another is found. */
+syscall::open*:entry { self->path = NULL; }
+syscall::openat:entry { self->path = copyinstr(arg1); }
+syscall::open*:return
+/errno == 0 && is_missing_file[pid]/
+{
+    failed[pid] = is_missing_file[pid] = 0;
+}
+syscall::openat:return, syscall::connect:return, syscall::bind:return, syscall::socket:return,
+syscall::accept*:return, syscall::write:return, syscall::f*sync:return, syscall::mmap:return,
+syscall::clone*:return, syscall::flock:return
+/errno != 0 && errno < 512 && errno != EAGAIN && errno != EINTR && errno != EINPROGRESS &&
+    errno != EEXIST && errno != ENOSYS && errno != ENOTDIR && errno != ENXIO &&
+    (errno != ENOENT || !failed[pid] || is_missing_file[pid])/
+{
+    this->text = probefunc == "openat" && self->path != NULL ? strjoin(" of ", self->path) : "";
+    failure[pid] = strjoin(strjoin(probefunc, this->text), strjoin(": ", strerrorname(errno)));
+    failed[pid] = timestamp;
+    is_missing_file[pid] = errno == ENOENT;
+}
+syscall::open*:return { self->path = NULL; }
+
+/* Optional: refusals, which a call that does not block never returns. */
+tcp:::connect-refused
+{
+    refused[args[1]->cs_pid] = timestamp;
+    peer[args[1]->cs_pid] = strjoin(strjoin(args[3]->tcps_raddr, ":"), lltostr(args[3]->tcps_rport));
+}
+tcp:::connect-established { refused[args[1]->cs_pid] = 0; }
+
+/* Optional: who kills. A parent that ends its own child is in charge of it. */
+proc:::signal-send
+/args[2] == SIGKILL && pid != args[1]->pr_pid/
+{
+    killer[args[1]->pr_pid] = execname;
+    killer_pid[args[1]->pr_pid] = pid;
+}
+
+/* Optional: these have a rule of their own. */
+proc:::oom-kill { was_out_of_memory[pid] = 1; }
+
+/* Optional: the stack. */
+proc:::signal-handle
+/(arg0 == SIGSEGV || arg0 == SIGBUS || arg0 == SIGILL || arg0 == SIGFPE || arg0 == SIGABRT ||
+    arg0 == SIGTRAP || arg0 == SIGSYS) && (arg2 != 0 || timestamp - faulted[pid] > 100000000)/
+{
+    stacks[pid] = ustack();
+    faulted[pid] = timestamp;
+}
+
+proc:::exit
+{
+    this->is_old = timestamp - born[pid] >= ESTABLISHED;
+    this->spoke = spoke[pid] && timestamp - spoke[pid] < RECENT;
+    this->was_refused = refused[pid] && timestamp - refused[pid] < RECENT;
+    this->has_failed = failed[pid] && timestamp - failed[pid] < RECENT;
+    this->faults = arg0 != CLD_EXITED && is_fault[arg1];
+    this->is_killed = arg0 != CLD_EXITED && arg1 == SIGKILL && killer_pid[pid] &&
+                      killer_pid[pid] != ppid && this->is_old && !was_out_of_memory[pid];
+    this->gives_up = arg0 == CLD_EXITED && arg1 != 0 && this->spoke;
+    if (this->gives_up) {
+        this->text = strjoin(execargs, words[pid]);
+        repeats[procname] = complaint[procname] == this->text ? repeats[procname] + 1 : 1;
+        complaint[procname] = this->text;
+    }
+    this->passes = this->faults || this->is_killed ||
+                   (this->gives_up && (is_reported[pid] || this->was_refused || this->is_old ||
+                                       repeats[procname] >= LEAST_REPEATS));
+    this->ends = this->passes || this->gives_up;
+}
+
+proc:::exit
+/this->ends/
+{
+    printf("found %d %d %d: end of %s\n", this->passes + this->faults, this->passes, timestamp,
+           procname);
+    if (this->faults)
+        printf("says: crashed with %s\n", signame(arg1));
+    else if (this->is_killed)
+        printf("says: was killed with SIGKILL by %s %d\n", killer[pid], killer_pid[pid]);
+    else
+        printf("says: failed with exit status %d\n", arg1);
+    if (this->was_refused)
+        printf("detail: %d ns earlier, its connection to %s was refused\n",
+               timestamp - refused[pid], peer[pid]);
+    if (this->has_failed)
+        printf("detail: last failed call, %d ns earlier: %s\n", timestamp - failed[pid],
+               failure[pid]);
+    if (this->spoke && alarm[pid] != NULL && alarm[pid] != words[pid])
+        printf("detail: said: %s\n", alarm[pid]);
+    else if (this->spoke && earlier_words[pid] != NULL && !is_reported[pid])
+        printf("detail: said: %s\n", earlier_words[pid]);
+    if (this->spoke)
+        printf("detail: last words: %s\n", words[pid]);
+    if (++crashes[procname] > 1)
+        printf("total: %d processes of this name ended badly\n", crashes[procname]);
+    this->from = this->has_failed ? failed[pid] - 1000000 : timestamp - 100000000;
+    printf("next: --strace --pid %d --from %u --to %u\n", pid, this->from, timestamp + 1000000);
+    printf("next: --pstree --pid %d\n", ppid ? ppid : pid);
+}
+
+/* Optional: that stack, if it was recorded. */
+proc:::exit /this->ends && timestamp - faulted[pid] < RECENT/ { printf("at: %k\n", stacks[pid]); }
+proc:::exit { stacks[pid] = 0; }
+
+proc:::exit
+{
+    born[pid] = spoke[pid] = failed[pid] = refused[pid] = faulted[pid] = 0;
+    is_reported[pid] = is_missing_file[pid] = was_out_of_memory[pid] = killer_pid[pid] = 0;
+    words[pid] = earlier_words[pid] = alarm[pid] = failure[pid] = peer[pid] = killer[pid] = NULL;
+}

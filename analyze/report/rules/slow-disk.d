@@ -1,0 +1,73 @@
+/*
+ * Disks that fail requests, or are slow to serve them. A burst of writes queues up on any disk, so
+ * a request is judged by how long the disk completed nothing at all while it was under way.
+ */
+
+#pragma D option quiet
+
+inline int64_t SLOW = 30000000; /* a spinning disk needs about a third of this */
+inline int64_t LEAST = 500000000; /* of such requests in all */
+
+int64_t started[int64_t], completed[string], slow_time[string];
+pid_t owner[int64_t], owner_thread[int64_t];
+string owner_name[int64_t];
+int slow_count[string], count[string];
+
+io:::start
+{
+    started[arg0] = timestamp;
+    owner[arg0] = pid;
+    owner_thread[arg0] = tid;
+    owner_name[arg0] = execname;
+}
+
+io:::done
+/started[arg0]/
+{
+    this->disk = args[1]->dev_statname;
+    this->kind = args[0]->b_flags & B_READ ? "read" : args[0]->b_bcount ? "write" : "flush";
+    this->ns = timestamp - started[arg0];
+    this->pause = timestamp - completed[this->disk];
+    this->pause = this->pause < this->ns ? this->pause : this->ns;
+    this->is_slow = this->pause >= SLOW;
+    this->has_failed = (args[0]->b_flags & B_ERROR) && !(args[0]->b_flags & B_ASYNC);
+    completed[this->disk] = timestamp;
+    count[this->disk]++;
+}
+
+/* A few slow requests among very many quick ones are what any busy disk has. */
+io:::done
+/this->is_slow/
+{
+    slow_time[this->disk] += this->pause;
+    slow_count[this->disk]++;
+    this->passes = this->pause >= LEAST ||
+                   (slow_time[this->disk] >= LEAST && slow_count[this->disk] * 20 > count[this->disk]);
+    printf("found %d %d %d: disk %s\n", this->ns, this->passes, started[arg0], this->disk);
+    printf("says: waited %d ns for a %s on disk %s, which is slow\n", this->ns, this->kind,
+           this->disk);
+    printf("total: %d of the disk's %d requests so far were slow, and took %d ns\n",
+           slow_count[this->disk], count[this->disk], slow_time[this->disk]);
+}
+
+io:::done
+/this->has_failed/
+{
+    printf("found %d %d %d: errors of %s\n", timestamp, 1, timestamp, this->disk);
+    printf("says: had a %s fail on disk %s\n", this->kind, this->disk);
+}
+
+io:::done
+/this->is_slow || this->has_failed/
+{
+    printf("by %d %d: %s\n", owner[arg0], owner_thread[arg0], owner_name[arg0]);
+    if (args[2]->fi_pathname != "<none>")
+        printf("detail: of %s\n", args[2]->fi_pathname);
+    printf("next: -s iosnoop --from %u --to %u\n", started[arg0] - 100000000, timestamp + 100000000);
+}
+
+io:::done
+{
+    started[arg0] = owner[arg0] = owner_thread[arg0] = 0;
+    owner_name[arg0] = NULL;
+}

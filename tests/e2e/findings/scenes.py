@@ -1,0 +1,127 @@
+"""Programs that go wrong: scenes.py NAME... plays each in a process of that name, side by side."""
+
+import fcntl
+import os
+import resource
+import signal
+import socket
+import sys
+import threading
+import time
+
+
+def idle_port(kind=socket.SOCK_STREAM):
+    """A socket that holds a port, and neither listens nor answers."""
+    holder = socket.socket(type=kind)
+    holder.bind(("127.0.0.1", 0))
+    print(holder.getsockname()[1], flush=True)
+    return holder
+
+
+def raises():
+    holder = idle_port()
+    socket.create_connection(holder.getsockname())
+
+
+def leaks():
+    for _ in range(100):
+        os.open("/etc/passwd", os.O_RDONLY)
+        os.close(os.open("/etc/group", os.O_RDONLY))
+
+
+def asks_by_udp():
+    with idle_port(socket.SOCK_DGRAM) as deaf, socket.socket(type=socket.SOCK_DGRAM) as client:
+        client.settimeout(0.3)
+        client.connect(deaf.getsockname())
+        client.send(b"anyone?")
+        try:
+            client.recv(100)
+        except TimeoutError:
+            pass
+
+
+def deadlocks():
+    locks, both_held = [threading.Lock(), threading.Lock()], threading.Barrier(2)
+
+    def take(first, second):
+        with first:
+            both_held.wait()
+            second.acquire()
+    threads = [threading.Thread(target=take, args=order) for order in (locks, locks[::-1])]
+    for thread in threads:
+        thread.start()
+    signal.setitimer(signal.ITIMER_REAL, 2.5)
+    threads[0].join()
+
+
+def runs_out():
+    resource.setrlimit(resource.RLIMIT_NOFILE, (10, 10))
+    try:
+        while True:
+            socket.socket().detach()
+    except OSError:
+        pass
+
+
+def fills_disk():
+    try:
+        os.write(os.open("/dev/full", os.O_WRONLY), b"x")
+    except OSError:
+        pass
+
+
+def retries():
+    for _ in range(30):
+        try:
+            open("/no/such/settings.ini")
+        except OSError:
+            time.sleep(0.001)
+
+
+def is_refused():
+    with idle_port() as holder:
+        for _ in range(5):
+            with socket.socket() as client:
+                client.connect_ex(holder.getsockname())
+
+
+def gives_up():
+    with socket.socket(socket.AF_UNIX) as deaf, socket.socket(socket.AF_UNIX) as client:
+        deaf.bind("deaf.sock")
+        deaf.listen()
+        client.connect("deaf.sock")
+        client.settimeout(0.6)
+        client.send(b"GET /")
+        try:
+            client.recv(1)
+        except TimeoutError:
+            pass
+
+
+def queues():
+    with open("job.lock", "w") as held, open("job.lock") as wanted:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        threading.Timer(1, held.close).start()
+        fcntl.flock(wanted, fcntl.LOCK_EX)
+
+
+def swells():
+    kept = []
+    for _ in range(20):
+        kept.append(b"x" * (3 << 20))
+        time.sleep(0.06)
+
+
+def spins():
+    while time.process_time() < 2:
+        sum(range(100000))
+
+
+for name in sys.argv[1:]:
+    if os.fork() == 0:
+        with open("/proc/self/comm", "w") as comm:
+            comm.write(name)
+        globals()[name]()
+        os._exit(0)
+for _ in sys.argv[1:]:
+    os.wait()

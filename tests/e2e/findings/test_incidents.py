@@ -1,0 +1,230 @@
+"""Staged incidents, recorded with blackbox.d alone: --summary and one command lead to the cause.
+
+Those that need a cgroup or a disk are in tests/guest/test_findings.py.
+"""
+
+import os
+import re
+import signal
+import socket
+import tempfile
+import time
+from contextlib import ExitStack
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from harness.findings import BLACKBOX, Summary, paste
+from harness.privilege import NOBODY
+from harness.process import Process, command_line, run, wait_until
+
+HERE = Path(__file__).parent
+POSTGRES = Path("/usr/lib/postgresql/15/bin")
+PYTHON = ["/usr/bin/python3", "-IS"]
+# Other tests share the CPUs, and a program that they starve is not healthy.
+URGENT = ["chrt", "--rr", "1"] if os.geteuid() == 0 else []
+NGINX = """
+    daemon off; pid nginx.pid; error_log stderr notice; events {}
+    http {
+        access_log access.log;
+        client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .;
+        uwsgi_temp_path .; scgi_temp_path .;
+        server { listen 127.0.0.1:%d reuseport; location / { proxy_pass http://127.0.0.1:%s; } }
+    }"""
+CLIENT = """
+import sys, urllib.request
+opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+for path in sys.argv[2:]:
+    assert opener.open(f"http://127.0.0.1:{sys.argv[1]}/{path}").read() == b"ok\\n"
+"""
+
+
+@pytest.fixture
+def stage(bpf, dtrec, tmp_path):
+    """stage(*flags) records in a new folder, and gives the summary and what was printed."""
+    def record(*flags, script=BLACKBOX):
+        capture = tmp_path / f"it's {len(list(tmp_path.glob('*.dtr')))}.dtr"
+        result = dtrec("--tree", "-b", "16m", "-s", script, *flags, "-o", capture, cwd=tmp_path)
+        summary = Summary(capture)
+        summary.capture, summary.printed = capture, result.stdout.split()
+        return summary
+    return record
+
+
+def scenes(*names):
+    return "-c", command_line([*PYTHON, HERE / "scenes.py", *names])
+
+
+@pytest.fixture
+def shop(bpf):
+    """nginx, an application and PostgreSQL, on a real disk."""
+    user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if os.geteuid() == 0 else {}
+    as_user = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] * bool(user)
+    with ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="dt-shop-", dir="/var/tmp"))
+        os.chmod(folder, 0o777)
+
+        def start(ready, *words):
+            process = stack.enter_context(Process([*URGENT, *words], cwd=folder))
+            process.wait_for(ready)
+            return process
+        run(POSTGRES / "initdb", "-N", "-A", "trust", "-U", "tester", "--no-locale", "data",
+            cwd=folder, timeout=180, **user)
+        database = start("ready to accept", *as_user, POSTGRES / "postgres", "-D", "data", "-F",
+                         "-h", "", "-k", folder)
+        stack.callback(database.finish)
+        stack.callback(database.signal, signal.SIGQUIT)
+        app = start("is the port", *PYTHON, HERE / "shop.py", folder)
+        holder = stack.enter_context(socket.socket())
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        holder.bind(("127.0.0.1", 0))
+        port, app_port = holder.getsockname()[1], app.so_far().rows[0][0]
+        Path(folder, "nginx.conf").write_text(NGINX % (port, app_port))
+        nginx = start("start worker process ", "/usr/sbin/nginx", "-e", "stderr", "-p", folder,
+                      "-c", "nginx.conf")
+
+        def visit(*paths):
+            return [*URGENT, *PYTHON, "-c", CLIENT, port, *paths]
+        run(*visit("buy", "look"))
+        yield SimpleNamespace(visit=visit, port=port, app_port=app_port, folder=folder,
+                              pids=[word for each in (database, app, nginx)
+                                    for word in ("-p", each.pid)])
+
+
+def record_visit(dtrec, shop, capture, *paths):
+    with dtrec.start("--tree", "-b", "16m", "-s", BLACKBOX, *shop.pids, "-o", capture) as recorder:
+        wait_until(lambda: capture.exists() and capture.stat().st_size > 0, "the recording")
+        run(*shop.visit(*paths))
+        time.sleep(0 if paths else 1.5)
+        recorder.signal(signal.SIGINT)
+        recorder.finish()
+    return Summary(capture)
+
+
+def test_a_request_that_waits_for_a_lock_whose_holder_is_in_fsync(shop, dtrec, dtanalyze, tmp_path):
+    """The same servers are first recorded in health, idle and busy."""
+    idle = record_visit(dtrec, shop, tmp_path / "idle.dtr")
+    assert idle.findings == [] and idle.text.startswith("No findings."), idle.text
+    assert {rule["checked"] for rule in idle.json["rules"]} == {"yes"}
+    assert re.search(r"Waiting for others .* epoll_wait", idle.text)
+    assert not re.search(r"Time in system calls .*(poll|select|futex|suspend)", idle.text)
+
+    busy = record_visit(dtrec, shop, tmp_path / "busy.dtr", *["buy", "look"] * 40)
+    assert busy.findings == [], busy.text
+    [talks] = [table["rows"] for table in busy.json["tables"] if table["panel"] == "peers"]
+    assert {tuple(row["keys"]) for row in talks} == {
+        ("nginx", f"python3 at 127.0.0.1:{shop.app_port}"),
+        ("python3", f"postgres at {shop.folder}/.s.PGSQL.5432")}
+
+    slow = record_visit(dtrec, shop, tmp_path / "slow.dtr", "look", "restock", "buy")
+    finding = slow.find("slow-answer", "nginx")
+    assert f"to answer a request on 127.0.0.1:{shop.port}" in finding["text"]
+    assert re.search(r"(?s)nginx \d+ in epoll_wait.*postgres \d+ in epoll_wait.*woken by postgres"
+                     r".*python3 \d+ in fsync\(\S+/audit.log\)", paste(finding))
+
+    changes = dtanalyze("--summary", "--diff", tmp_path / "busy.dtr", tmp_path / "slow.dtr").stdout
+    assert changes.startswith("New findings\n") and finding["command"] in changes
+    assert re.search(r"Time in system calls +0 \w+ -> [\d.]+ m?s +fsync", changes), changes
+
+
+def test_a_deadlock_that_began_before_the_recording(stage, workload):
+    with Process([workload("mishaps"), "deadlock"]) as hung:
+        hung.wait_for("locked")
+        time.sleep(1)
+        summary = stage("-p", hung.pid, "-d", "200ms")
+    assert "is stuck: waiting for a mutex" in summary.find("stuck", "mishaps")["text"]
+    assert sorted(re.findall(r"under mishaps`(\w+)", summary.text)) == ["reconcile", "transfer"]
+    assert paste(summary.findings[0]).count("pthread_mutex_lock") == 2
+
+
+def test_a_crash_after_a_failed_connect(stage, workload):
+    summary = stage("-c", f"{workload('mishaps')} crash")
+    finding = summary.find("crash", "mishaps")
+    assert summary.findings[0]["text"] == "crashed with SIGSEGV"
+    assert f"connection to 127.0.0.1:{summary.printed[0]} was refused" in finding["all"]
+    assert "last words: no database: Connection refused" in finding["all"]
+    assert finding["stack"][0].startswith("mishaps`run_query+")
+    assert re.search(rf"(?s)connect\(.*htons\({summary.printed[0]}\).* ECONNREFUSED.*SIGSEGV",
+                     paste(finding))
+
+
+def test_a_descriptor_leak(stage):
+    finding = stage(*scenes("leaks")).find("descriptor-leak", "leaks")
+    assert re.search(r"grew from \d to 10\d .*\n.* stayed open is /etc/passwd", finding["all"])
+    calls = paste(finding)
+    assert re.search(r'openat\(.*"/etc/passwd".* = 10\d', calls)
+    assert set(re.findall(r"close\(\d+<(/etc/\w+)>", calls)) == {"/etc/group"}
+
+
+def test_a_udp_timeout(stage):
+    summary = stage(*scenes("asks_by_udp"))
+    finding = summary.find("udp-timeout", "asks_by_udp")
+    assert f"no UDP answer from 127.0.0.1:{summary.printed[0]} in 3" in finding["text"]
+    assert re.search(r"(?s)sendto\(.*poll\(.* = 0 ", paste(finding))
+
+
+def test_the_slow_step_of_a_parallel_build(stage, tmp_path):
+    """Without that step, the same build is healthy, though a test in it fails."""
+    for name in "abcdef":
+        (tmp_path / f"{name}.c").write_text(f"#include <stdio.h>\nint {name};\n")
+    (tmp_path / "Makefile").write_text("""
+quick.a: a.o b.o c.o d.o e.o f.o ; gcc -E missing.c; ar rc $@ $^
+whole: quick.a tables.o
+tables.c: ; sh generate.sh > $@
+""")
+    (tmp_path / "generate.sh").write_text(
+        "until [ -e quick.a ]; do sleep 0.05; done; sleep 1.5; echo 'int tables;'")
+    make = [*URGENT, "env", "-i", "PATH=/usr/bin:/bin", "make", "-sBj4"]
+    healthy = stage("-c", command_line([*make, "quick.a"]))
+    assert healthy.findings == [], healthy.text
+    (tmp_path / "quick.a").unlink()
+    finding = stage("-c", command_line([*make, "whole"])).find("slow-step", "sh")
+    assert "slow step of make" in finding["text"] and "sh generate.sh" in finding["all"]
+    assert re.search(r"1\.5\d? s +sleep \d+ in clock_nanosleep", paste(finding))
+
+
+OTHERS = {
+    "raises": ("crash", "last words: ConnectionRefusedError", "ECONNREFUSED"),
+    "deadlocks": ("stuck", "deadlocked: all its 3 threads", "PyThread_acquire_lock"),
+    "runs_out": ("failed-calls", "EMFILE (Too many open files) from socket", "= -1 EMFILE"),
+    "fills_disk": ("failed-calls", "on /dev/full", "= -1 ENOSPC"),
+    "is_refused": ("refused", "5 times in", "= -1 ECONNREFUSED"),
+    "gives_up": ("slow-peer", "without an answer from deaf.sock", "a timer"),
+    "queues": ("slow-call", "for a file lock, in flock(", "woken by queues"),
+    "retries": ("missing-file", "30 times in a row to open /no/such/settings.ini", "ENOENT"),
+    "swells": ("memory-growth", "resident memory rose from", "python3"),
+    "spins": ("cpu-hog", "is hogging a CPU", "python3"),
+}
+
+
+def test_other_incidents(stage):
+    summary = stage(*scenes(*OTHERS))
+    for name, (rule, said, shown) in OTHERS.items():
+        finding = summary.find(rule, name)
+        assert said in finding["all"] and shown in paste(finding), summary.text
+    ranks = [rule["rule"] for rule in summary.json["rules"]]
+    assert summary.findings == sorted(summary.findings, key=lambda each: ranks.index(each["rule"]))
+
+    narrowed = Summary(summary.capture, "--process", "retries")
+    assert [each["rule"] for each in narrowed.findings] == ["missing-file"]
+    early = Summary(summary.capture, "--to", f"{narrowed.findings[0]['time_ns']}ns")
+    assert "retries" not in [each["process"] for each in early.findings]
+
+
+WITHOUT_CALLS = """
+    sched:::wakeup, sched:::on-cpu, sched:::off-cpu, proc:::create, proc:::exec-success,
+    proc:::exit, proc:::signal-handle, tcp:::connect-refused, tcp:::connect-established {}
+    census:::, profile-49, sched:::long-wait, proc:::signal-handle { this->s = ustack(); }
+    sched:::long-wait { this->p = args[2]->fi_remote; }
+"""
+
+
+def test_rules_go_as_far_as_they_can_without_system_calls(stage, tmp_path):
+    (tmp_path / "light.d").write_text(WITHOUT_CALLS)
+    names = ["asks_by_udp", "is_refused", "queues", "gives_up"]
+    summary = stage(*scenes(*names), "-x", "allfds", script=tmp_path / "light.d")
+    for name, rule in zip(names, ["udp-timeout", "refused", "slow-call", "slow-peer"]):
+        assert name in paste(summary.find(rule, name))
+    assert re.search(r"Not checked for: OOM kills, errors, .*\n(.*\n)?Checked in part for: crashes",
+                     summary.text), summary.text

@@ -1,0 +1,42 @@
+"""The staged incidents that need a cgroup's limits or a slow disk, in one system-wide recording."""
+
+import re
+
+from harness.findings import BLACKBOX, Summary, paste
+
+# The guest's disk writes 16 MiB a second.
+SCRIPT = """
+    groups=/sys/fs/cgroup
+    echo +cpu +memory > $groups/cgroup.subtree_control
+    mkdir $groups/batch $groups/small
+    echo 10000 100000 > $groups/batch/cpu.max
+    echo 16M > $groups/small/memory.max
+    cat > work.sh <<'END'
+        sh -c 'echo $$ > /sys/fs/cgroup/batch/cgroup.procs
+               exec timeout 1 awk "BEGIN { while (1); }"'
+        sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs; exec sort /dev/zero'
+        dd if=/dev/zero of=/mnt/journal bs=1M count=20 oflag=direct
+END
+    dtrec -b 16m -s blackbox.d -c 'sh work.sh' -o out/a.dtr
+    rm /mnt/journal
+    rmdir $groups/batch $groups/small || true"""
+
+
+def test_throttling_an_oom_kill_and_a_slow_disk(shared_guest):
+    summary = Summary(shared_guest("6.12").run(SCRIPT, [BLACKBOX], timeout=400).out / "a.dtr")
+
+    kill = summary.find("out-of-memory", "sort")
+    assert summary.findings[0]["pid"] == kill["pid"]
+    assert "command: sort /dev/zero" in kill["all"] and "cgroup: /small" in kill["all"]
+    assert "killed by SIGKILL" in paste(kill)
+    assert "crash" not in [finding["rule"] for finding in summary.findings]
+
+    throttling = summary.find("throttling", "awk")
+    assert "CPU limit of cgroup /batch" in throttling["text"]
+    assert re.search(r"awk \d+ throttled by its cgroup", paste(throttling))
+    [cgroups] = [table["rows"] for table in summary.json["tables"] if table["panel"] == "cgroups"]
+    assert [row["keys"] for row in cgroups if "Throttled" in row["values"]] == [["/batch"]]
+
+    disk = summary.find("slow-disk", "dd")
+    assert "write on disk vda" in disk["text"] and "of /mnt/journal" in disk["all"]
+    assert "/mnt/journal" in paste(disk)
