@@ -218,7 +218,7 @@ void debug_library_describe(struct debug_library *library, const struct capture_
     struct debug_file debug = find_with_supplement(library, &id);
     library->was_asked = true;
     library->has_matched |= debug.binary != NULL;
-    uint64_t address;
+    uint64_t address = 0;
     if (debug.binary && address_of(file, binary_file(debug.binary), offset, &address))
         describe(library, debug, offset, address, visit, context);
     pthread_mutex_unlock(&library->lock);
