@@ -87,7 +87,7 @@ def test_events_that_fire_elsewhere_go_by_their_owner(record, workload, dtanalyz
 
 def test_the_summary_and_the_prompt_are_narrowed_too(family, dtanalyze, tmp_path):
     summary = dtanalyze("--summary", "--process", "sleep", family).stdout
-    assert " sleep" in summary.split("\n\n", 1)[1] and " bash" not in summary.split("\n\n", 1)[1]
+    assert " sleep" in summary.split("\n\n")[2] and " bash" not in summary.split("\n\n")[2]
     (tmp_path / "typed").write_text(".only process timeout\n.pstree\n.only\n.pstree\n")
     with open(tmp_path / "typed") as typed:
         assert dtanalyze("--prompt", family, stdin=typed).stdout == (
