@@ -21,6 +21,7 @@
 struct opening {
     struct region region;
     struct image_owner owner;
+    int root; /* what the owner points to, if anything */
     struct image *image;
     bool ok;
 };
@@ -106,6 +107,8 @@ static void add_code_segments(const struct elf_file *file, struct capture_file *
 static void attach_debug_file(struct image *image, struct image_owner owner)
 {
     int root = procfs_open_root(owner.pid);
+    if (root < 0 && owner.root)
+        root = fcntl(*owner.root, F_DUPFD_CLOEXEC, 0);
     if (root < 0 && owner.parent != 0)
         root = procfs_open_root(owner.parent);
     binary_attach_debug_file(image->binary, root < 0 ? OWN_ROOT : root, image->path);
@@ -120,8 +123,8 @@ static void open_image(void *context)
     struct image *image = opening->image;
     struct image_owner owner = opening->owner;
     if (!image->is_generated && owner.pid != 0)
-        image->binary =
-            binary_open(reach_mapped_file(&opening->region, image->path, owner.pid, owner.parent));
+        image->binary = binary_open(
+            reach_mapped_file(&opening->region, image->path, owner.pid, owner.parent, owner.root));
     if (image->binary) {
         image->build_id = *elf_file_build_id(binary_file(image->binary));
         image->stamp = stamp_of(image->binary);
@@ -131,11 +134,25 @@ static void open_image(void *context)
     opening->ok = runtimes_attach(image, owner.pid);
 }
 
+static void set_owner(struct opening *opening, struct image_owner owner)
+{
+    opening->root = owner.root ? fcntl(*owner.root, F_DUPFD_CLOEXEC, 0) : -1;
+    opening->owner = owner;
+    opening->owner.root = opening->root >= 0 ? &opening->root : NULL;
+}
+
+static void free_opening(struct opening *opening)
+{
+    if (opening->owner.root)
+        close(opening->root);
+    free(opening);
+}
+
 static void discard_opening(void *context)
 {
     struct opening *opening = context;
     image_free(opening->image);
-    free(opening);
+    free_opening(opening);
 }
 
 static struct opening *new_opening(struct image fresh, const char *path,
@@ -153,6 +170,7 @@ static struct opening *new_opening(struct image fresh, const char *path,
     *image = fresh;
     *opening = (struct opening){*region, .image = image};
     opening->region.path = image->path;
+    opening->region.above = NULL;
     return opening;
 }
 
@@ -163,7 +181,7 @@ static struct image *finish_opening(struct opening *opening)
         discard_opening(opening);
         return NULL;
     }
-    free(opening);
+    free_opening(opening);
     return image;
 }
 
@@ -209,7 +227,7 @@ static struct image *create(struct images *images, struct image fresh, const cha
     struct opening *opening = new_opening(fresh, path, region);
     if (opening && images->open_count < images->open_limit &&
         !would_hang(images, fresh.key, region->device)) {
-        opening->owner = owner;
+        set_owner(opening, owner);
         if (open_in_background(images, opening, path))
             return finish_opening(opening);
         opening = new_opening(fresh, path, region);

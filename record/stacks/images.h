@@ -46,6 +46,7 @@ struct image {
 /* Processes through which a mapped file might be reached. */
 struct image_owner {
     uint32_t pid, parent; /* either may be 0 */
+    const int *root;      /* a descriptor of its container's root, or NULL; see containers.h */
 };
 
 /* A file that did not open in time. */

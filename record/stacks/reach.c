@@ -82,7 +82,7 @@ static struct elf_file *copy_vdso_of(uint32_t pid, const struct region *region)
 }
 
 struct elf_file *reach_mapped_file(const struct region *region, const char *path, uint32_t pid,
-                                   uint32_t parent)
+                                   uint32_t parent, const int *root)
 {
     if (strcmp(path, "[vdso]") == 0)
         return region->start > UINT32_MAX ? copy_own_vdso() : copy_vdso_of(pid, region);
@@ -91,6 +91,8 @@ struct elf_file *reach_mapped_file(const struct region *region, const char *path
     struct elf_file *file = try_links_of(pid, region);
     if (!file)
         file = try_root_of(pid, path, region);
+    if (!file && root)
+        file = try_path(*root, path, region);
     if (!file)
         file = try_root_of(parent, path, region);
     return file ? file : try_path(OWN_ROOT, path, region);

@@ -5,21 +5,27 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/units.h"
+#include "record/stacks/containers.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/remapped.h"
 
 enum {
     RECENT_FORKS = 256,
-    PAUSE_MS = 1, /* between readings, so that a storm of reports costs few wake-ups */
+    PAUSE_MS = 1,       /* between readings in a storm of reports, so that it costs few wake-ups */
+    CALM_READINGS = 32, /* in a period; more are a storm */
+    CONTAINER_LINGER_MS = 500,
     URGENT_NICENESS = -10,
     DESCRIPTORS_PER_IMAGE = 2,
     MAX_OPEN_IMAGES = 1 << 15,
 };
 
 #define NO_GAP UINT64_MAX
+#define CALM_PERIOD (50 * NS_PER_MS)
+#define SHORTEST_SLICE (NS_PER_MS / 10)
 #define RESEED_PERIOD NS_PER_SECOND
 /* How long an unused file stays ready for the next run of a short program. */
 #define LINGER (3 * NS_PER_SECOND)
@@ -40,6 +46,7 @@ struct watcher {
     struct images images;
     struct changes changes;
     struct image_owner recent_forks[RECENT_FORKS];
+    struct containers containers;
     uint64_t now, sequence;
     uint64_t gap_since, seeded_at;
 };
@@ -62,6 +69,7 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
     struct image_owner owner = watcher->recent_forks[pid % RECENT_FORKS];
     if (owner.pid != pid)
         owner = (struct image_owner){.pid = pid};
+    owner.root = containers_root(&watcher->containers, pid);
     if (watcher->images.open_count >= watcher->images.open_limit)
         watcher->ran_out = true;
     struct image *image = images_find(&watcher->images, region, owner, watcher->now);
@@ -137,9 +145,13 @@ static bool add_report(struct watcher *watcher, const struct report *report)
         return true;
     if (report->kind == REPORT_MAP)
         return add_mapping(watcher, report->pid, &report->region, report->time);
-    if (report->kind == REPORT_FORK)
+    if (report->kind == REPORT_FORK) {
         watcher->recent_forks[report->pid % RECENT_FORKS] =
-            (struct image_owner){report->pid, report->parent};
+            (struct image_owner){report->pid, report->parent, NULL};
+        containers_fork(&watcher->containers, report->pid, report->parent);
+    } else if (report->kind == REPORT_EXEC) {
+        containers_exec(&watcher->containers, report->pid, watcher->now);
+    }
     if (report->kind != REPORT_EXIT)
         images_end_generated(&watcher->images, report->pid);
     return add_change(watcher, (struct change){.kind = report->kind,
@@ -203,24 +215,46 @@ static void catch_up(struct watcher *watcher)
         watcher->is_out_of_memory = true;
 }
 
+/*
+ * On a busy machine, a short program could exit before this thread, and those that it starts, got
+ * to open its files. A higher priority helps, and since Linux 6.12 a short slice lets a thread run
+ * as soon as it wakes. It is no error if we may have neither.
+ */
+static void become_urgent(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t niceness;
+        uint32_t priority;
+        uint64_t slice, deadline, period;
+    } attributes = {.size = sizeof attributes, .policy = SCHED_OTHER, .slice = SHORTEST_SLICE};
+    setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
+    attributes.niceness = getpriority(PRIO_PROCESS, (id_t)gettid());
+    if (sched_getscheduler(0) == SCHED_OTHER)
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
+
 static void run(void *context)
 {
     struct watcher *watcher = context;
     struct pollfd waits[] = {{.fd = watcher->wake_fd, .events = POLLIN},
                              {.fd = sideband_fd(watcher->sideband), .events = POLLIN}};
-    /*
-     * On a busy machine, a short program could exit before this thread got to open its files. A
-     * higher priority helps, but it is no error if we may not have one.
-     */
-    setpriority(PRIO_PROCESS, (id_t)gettid(), URGENT_NICENESS);
+    uint64_t period = 0, readings = 0;
+    become_urgent();
     while (!watcher->is_closing) {
         uint64_t request = background_latest_request(watcher->thread);
         pthread_mutex_lock(&watcher->lock);
         catch_up(watcher);
+        uint64_t now = watcher->now;
+        bool keeps_containers =
+            containers_release(&watcher->containers, now - CONTAINER_LINGER_MS * NS_PER_MS);
         pthread_mutex_unlock(&watcher->lock);
         background_answer(watcher->thread, request);
-        if (poll(waits, 1, PAUSE_MS) <= 0)
-            poll(waits, COUNT_OF(waits), -1);
+        readings = now / CALM_PERIOD == period ? readings + 1 : 0;
+        period = now / CALM_PERIOD;
+        if (readings < CALM_READINGS || poll(waits, 1, PAUSE_MS) <= 0)
+            poll(waits, COUNT_OF(waits), keeps_containers ? CONTAINER_LINGER_MS : -1);
         eventfd_read(watcher->wake_fd, &(eventfd_t){0});
     }
 }
@@ -255,6 +289,7 @@ static void release(struct watcher *watcher)
     report_batch_free(&watcher->batch);
     changes_free(&watcher->changes);
     images_free(&watcher->images);
+    containers_release(&watcher->containers, UINT64_MAX);
     free(watcher);
 }
 

@@ -39,6 +39,8 @@ static bool has_checksum(const struct elf_file *file, uint32_t wanted)
 {
     uint8_t block[16384];
     uint32_t checksum = 0;
+    if (elf_file_size(file) > ELF_MAX_READ)
+        return false;
     for (uint64_t at = 0, size = elf_file_size(file); at < size; at += sizeof block) {
         size_t step = (size_t)MIN_OF(size - at, sizeof block);
         if (!elf_file_read(file, at, block, step))

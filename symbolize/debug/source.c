@@ -13,7 +13,7 @@
 
 enum {
     MAX_NESTING = 256,
-    MAX_RANGES = 1 << 20, /* of one entry */
+    MAX_RANGES = 1 << 22, /* of one coverage; many entries may share one long list */
 };
 
 struct covered {
@@ -23,6 +23,7 @@ struct covered {
 
 struct coverage {
     VECTOR(struct covered) ranges;
+    size_t tried;
 };
 
 struct source_index {
@@ -77,7 +78,8 @@ static void cover(struct coverage *coverage, Dwarf_Die *entry)
 {
     Dwarf_Addr base, start, end;
     ptrdiff_t at = 0;
-    for (int i = 0; i < MAX_RANGES && (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0; i++)
+    for (; coverage->tried < MAX_RANGES && (at = dwarf_ranges(entry, at, &base, &start, &end)) > 0;
+         coverage->tried++)
         if (start != 0 && start < end &&
             !VECTOR_PUSH(&coverage->ranges, (struct covered){start, end, *entry}))
             return;

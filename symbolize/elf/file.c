@@ -9,7 +9,8 @@
 #include "base/vector.h"
 
 enum {
-    MAX_PROGRAM_HEADERS = 4096
+    MAX_PROGRAM_HEADERS = 4096,
+    MAX_NOTE_SEGMENT = 64 << 10,
 };
 
 struct elf_file {
@@ -56,6 +57,23 @@ static bool take_build_id(void *context, const struct elf_note *note)
     return false;
 }
 
+/* libelf reads each of these whole, and keeps it. In a sound file they do not overlap. */
+static bool has_modest_tables(const struct elf_file *file)
+{
+    static const uint32_t types[] = {SHT_SYMTAB, SHT_DYNSYM, SHT_STRTAB,
+                                     SHT_RELA,   SHT_NOTE,   SHT_GNU_versym};
+    uint64_t room = MIN_OF(2 * file->size, (uint64_t)ELF_MAX_READ);
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(file->elf, at));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(at, &header) || header.sh_size > file->size)
+            continue;
+        for (size_t i = 0; i < COUNT_OF(types); i++)
+            if (header.sh_type == types[i] && __builtin_sub_overflow(room, header.sh_size, &room))
+                return false;
+    }
+    return true;
+}
+
 static bool load_headers(struct elf_file *file, struct error *error)
 {
     elf_version(EV_CURRENT);
@@ -64,6 +82,8 @@ static bool load_headers(struct elf_file *file, struct error *error)
     GElf_Ehdr header;
     if (!file->elf || elf_kind(file->elf) != ELF_K_ELF || !gelf_getehdr(file->elf, &header))
         return error_set(error, "not an ELF file");
+    if (!has_modest_tables(file))
+        return error_set(error, "its symbols and notes are too large");
     file->machine = header.e_machine;
     if (!load_segments(file))
         return error_no_memory(error);
@@ -213,7 +233,7 @@ bool elf_file_find_section(const struct elf_file *file, const char *name,
 const void *elf_file_section_bytes(const struct elf_file *file, const char *name, size_t *size)
 {
     struct elf_section section;
-    if (!elf_file_find_section(file, name, &section))
+    if (!elf_file_find_section(file, name, &section) || section.size > ELF_MAX_READ)
         return NULL;
     Elf_Data *data = elf_rawdata(elf_getscn(file->elf, section.index), NULL);
     if (!data)
@@ -253,7 +273,8 @@ void elf_file_each_note(const struct elf_file *file,
     }
     for (size_t i = 0, count = has_note_section ? 0 : program_header_count(file); i < count; i++) {
         GElf_Phdr header;
-        if (!gelf_getphdr(file->elf, (int)i, &header) || header.p_type != PT_NOTE)
+        if (!gelf_getphdr(file->elf, (int)i, &header) || header.p_type != PT_NOTE ||
+            header.p_filesz > MAX_NOTE_SEGMENT)
             continue;
         Elf_Data *data = elf_getdata_rawchunk(file->elf, (int64_t)header.p_offset, header.p_filesz,
                                               header.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR);

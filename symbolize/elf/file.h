@@ -13,6 +13,12 @@
 #include "base/error.h"
 #include "symbolize/build_id.h"
 
+/* The most that is read for one purpose. A sparse file can be of any size at no cost to its maker.
+ */
+enum {
+    ELF_MAX_READ = 1 << 30
+};
+
 struct elf_file;
 
 /* Takes over `fd`, also on failure. */

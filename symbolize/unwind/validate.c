@@ -99,8 +99,9 @@ static bool is_safe_program(struct cfi_cursor program, size_t address_size)
                                : code & PRIMARY_MASK                  ? ""
                                : code < COUNT_OF(operands_of)         ? operands_of[code]
                                                                       : NULL;
-        remembered += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
-        if (!operands || remembered < 0 || remembered > MAX_REMEMBERED)
+        remembered +=
+            (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state && remembered > 0);
+        if (!operands || remembered > MAX_REMEMBERED)
             return false;
         for (; *operands; operands++)
             if (!skip_operand(&program, *operands, address_size))
@@ -250,6 +251,8 @@ static bool find_by_segments(struct cfi_table *table)
     for (int i = 0; header.p_type != PT_GNU_EH_FRAME; i++)
         if (!gelf_getphdr(elf, i, &header))
             return false;
+    if (header.p_filesz > ELF_MAX_READ)
+        return false;
     Elf_Data *data =
         elf_getdata_rawchunk(elf, (int64_t)header.p_offset, header.p_filesz, ELF_T_BYTE);
     if (!data || !data->d_buf)
@@ -261,8 +264,9 @@ static bool find_by_segments(struct cfi_table *table)
              offset = header.p_offset + distance;
     table->index_address = header.p_vaddr;
     table->address = header.p_vaddr + distance;
-    data =
-        elf_getdata_rawchunk(elf, (int64_t)offset, elf_file_size(table->file) - offset, ELF_T_BYTE);
+    data = elf_getdata_rawchunk(elf, (int64_t)offset,
+                                MIN_OF(elf_file_size(table->file) - offset, (uint64_t)ELF_MAX_READ),
+                                ELF_T_BYTE);
     if (data)
         table->frames = *data;
     return data != NULL;

@@ -4,6 +4,7 @@ import lzma
 import os
 import shutil
 import signal
+import struct
 import subprocess
 from pathlib import Path
 
@@ -43,6 +44,15 @@ def chains(text, module="app"):
     """The shell calls getppid() too."""
     return [(functions(stack, module), count) for stack, count in parse(text).items()
             if functions(stack, module)]
+
+
+def stop_once_it_holds_a_namespace(recorder):
+    def holds():
+        recorder.signal(signal.SIGSTOP)
+        if "mnt:[" in run("ls", "-l", f"/proc/{recorder.pid}/fd", status=None).stdout:
+            return True
+        recorder.signal(signal.SIGCONT)
+    wait_until(holds, "the recorder to hold the container")
 
 
 def test_short_runs_at_different_addresses_are_one_key(output_of, app):
@@ -133,6 +143,27 @@ def test_a_binary_that_only_a_container_has(output_of, app, tmp_path):
     assert chains(text) == [(PLAIN, 1)]
 
 
+def test_a_container_that_is_gone_before_its_program_is_seen(bpf, dtrec, dtanalyze, app, tmp_path):
+    """The recorder stands still from before the program starts until its container has ended."""
+    inside, capture = tmp_path / "inside", tmp_path / "c.dtr"
+    inside.mkdir()
+    container = command_line(in_container(f"mount -t tmpfs none {inside}", f"cp {app} {inside}",
+                                          f"while [ ! -e {tmp_path}/go ]; do sleep 0.05; done",
+                                          f"exec {inside}/app plain"))
+    with Process(shell("read go", container, "echo gone", "read go"), stdin=subprocess.PIPE,
+                 bufsize=0) as target:
+        with dtrec.start("--tree", "-p", target.pid, "-n", AT_GETPPID, "-o", capture) as recorder:
+            recorder.wait_for("matched")
+            target.popen.stdin.write(b"\n")
+            stop_once_it_holds_a_namespace(recorder)
+            (tmp_path / "go").touch()
+            target.wait_for("gone")
+            recorder.signal(signal.SIGCONT)
+            target.finish(input="\n")
+            recorder.finish()
+    assert chains(dtanalyze("-q", capture).stdout) == [(PLAIN, 1)]
+
+
 def test_rules_that_only_the_debug_file_has(output_of, tmp_path):
     program = compile_workload("call_chain", tmp_path / "app", "-fno-asynchronous-unwind-tables")
     run("objcopy", f"--add-gnu-debuglink={split_debug(program, tmp_path / 'app.debug')}", program)
@@ -166,6 +197,22 @@ def test_an_absurd_register_number_costs_no_memory(release, bpf, dtanalyze, tmp_
                                 tmp_path / "c.dtr", "-c", f"{app} plugins {program}") as recorder:
         assert os.wait4(recorder.pid, 0)[2].ru_maxrss < 1 << 20
     assert chains(dtanalyze("-q", tmp_path / "c.dtr").stdout)[0][0][:3] == CHAIN
+
+
+def test_thousands_of_sections_over_the_same_bytes_cost_no_memory(release, bpf, dtanalyze, app,
+                                                                  tmp_path):
+    """Read one by one, these notes would take 2 GB."""
+    code = bytearray(app.read_bytes())
+    code += bytes(-len(code) % 8)
+    notes = struct.pack("<IIQQQQIIQQ", 0, 7, 0, 0, len(code), 1 << 20, 0, 0, 4, 0)
+    code += b"\xff" * (1 << 20)
+    struct.pack_into("<Q", code, E_SHOFF, len(code))
+    struct.pack_into("<HH", code, E_SHNUM, 2001, 0)
+    app.write_bytes(code + bytes(len(notes)) + 2000 * notes)
+    with release("dtrec").start("--tree", "-n", AT_GETPPID, "-o", tmp_path / "c.dtr",
+                                "-c", f"{app} plain") as recorder:
+        assert os.wait4(recorder.pid, 0)[2].ru_maxrss < 1 << 20
+    assert only(dtanalyze("-q", tmp_path / "c.dtr").stdout)[0].startswith("libc.so.6`getppid+")
 
 
 def test_names_from_gnu_debugdata(output_of, app, tmp_path):

@@ -150,7 +150,7 @@ bool process_add_region(struct user_state *state, struct process *process,
     char *end = path + strlen(path) - MIN_OF(strlen(path), strlen(DELETED));
     if (strcmp(end, DELETED) == 0)
         *end = '\0';
-    struct elf_file *file = reach_mapped_file(region, path, process->pid, 0);
+    struct elf_file *file = reach_mapped_file(region, path, process->pid, 0, NULL);
     bool is_dull = false;
     return !file || (add_file(state, process, file, path, &is_dull) &&
                      (!is_dull || map_insert(&state->dull, key_of(region))));
