@@ -31,8 +31,8 @@ enum {
 static const struct advice {
     const char *process, *remedy;
 } advice[] = {
-    {"node*", "run it with --perf-basic-prof"},
-    {"deno", "run it with --v8-flags=--perf-basic-prof"},
+    {"node*", "run it with --perf-basic-prof --interpreted-frames-native-stack"},
+    {"deno", "run it with --v8-flags=--perf-basic-prof,--interpreted-frames-native-stack"},
     {"java",
      "run it with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     {"dotnet", "run it with DOTNET_PerfMapEnabled=1"},
