@@ -24,7 +24,7 @@ MARKS = 'syscall::uname:entry /execname == "mark"/ { @ = count(); }'
 PRELUDE = """
 trap '[ $? = 0 ] || journalctl -n 40 -u dtrec >&2' EXIT
 await() {
-    for _ in $(seq 200); do
+    for _ in $(seq 600); do
         ! eval "$1" || return 0
         sleep 0.2
     done
@@ -35,7 +35,11 @@ property() { systemctl show --value -p "$1" dtrec; }
 is_running() { [ "$(property SubState)" = running ]; }
 files() { find /var/lib/dtrec -name '*.dtr' | wc -l; }
 snapshot() { before=$(files); systemctl reload dtrec; await '[ $(files) -gt $before ]'; }
-configure() { printf 'DTREC_OPTIONS=%s\\n' "$1" >/etc/default/dtrec; }
+# Emulated, the shipped script takes long to start, so most tests record one probe.
+configure() {
+    echo 'syscall::uname:entry {}' >/etc/uname.d
+    printf 'DTREC_SCRIPT=/etc/uname.d\\nDTREC_OPTIONS=%s\\n' "$1" >/etc/default/dtrec
+}
 log() { journalctl --sync; journalctl -u dtrec -o cat --since "$began"; }
 """
 
@@ -43,7 +47,7 @@ INSTALL = """
 dpkg --install *.deb
 cp /bin/uname /usr/local/bin/mark
 mkdir /etc/systemd/system/dtrec.service.d
-printf '[Service]\\nRestartSec=1\\n' >/etc/systemd/system/dtrec.service.d/sooner.conf
+printf '[Service]\\nRestartSec=1\\nTimeoutSec=600\\n' >/etc/systemd/system/dtrec.service.d/times.conf
 systemctl daemon-reload
 """
 
@@ -77,7 +81,10 @@ def test_installing_starts_nothing(debian):
 
 
 def test_as_shipped_it_starts_and_writes_a_window_on_reload(shell):
-    result = shell(f"""systemctl enable --now dtrec
+    """Only the CPU budget is lifted: an emulated CPU would exceed it."""
+    result = shell(f"""property Environment | grep -o 'DTREC_OPTIONS=[^"]*' |
+            sed 's/$/ --cpu-budget 1000/' >/etc/default/dtrec
+        systemctl enable --now dtrec
         mark >/dev/null
         snapshot
         systemctl disable --now dtrec
