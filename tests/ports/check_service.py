@@ -108,13 +108,12 @@ def test_a_reload_leaves_it_running_however_soon_it_comes(shell):
 def test_it_comes_back_after_the_cpu_guard(shell):
     result = shell("""configure '--last 60s --cpu-budget 0.001'
         systemctl start dtrec
-        configure '--last 60s'
-        await '[ $(property NRestarts) = 1 ] && is_running'
+        configure '--last 61s'
+        await 'grep -qs 61s /proc/$(property MainPID)/cmdline && is_running'
         snapshot
-        files
+        systemctl stop dtrec
         log >&2""")
-    assert result.rows == [["2"]]
-    assert "--cpu-budget is 0.001%" in result.stderr
+    assert re.search("--cpu-budget is 0.001%.*Started.*SIGUSR1 was received", result.stderr, re.S)
     assert "Deactivated successfully" in result.stderr and "Failed" not in result.stderr
 
 
