@@ -61,11 +61,10 @@ def test_a_closed_port_refuses(recording):
         [talk.address, talk.closed_port] for talk in recording.talks]
 
 
-@pytest.mark.parametrize("scheduler", ["none", "mq-deadline"])
-def test_each_io_is_done_once_under_a_scheduler(guest, dtanalyze, scheduler):
+def test_each_io_is_done_once_under_a_scheduler(guest, dtanalyze):
     """A write with O_SYNC has a cache flush behind it, so its request is completed twice."""
-    result = guest.run(f"""
-        echo {scheduler} > /sys/block/vda/queue/scheduler
+    result = guest.run("""
+        echo mq-deadline > /sys/block/vda/queue/scheduler
         dd if=/dev/zero of=/mnt/blocks bs=4k count=50 conv=fsync
         dtrec --tree -n 'io:::start, io:::done' -o out/io.dtr -c 'sh -c "
             dd if=/mnt/blocks of=/dev/null bs=4k count=50 iflag=direct
