@@ -41,8 +41,9 @@ static void add_verifier_reason(const struct emitter *e, const struct program_ta
     int fd = try_load(e, target, routines, log);
     if (fd >= 0)
         close(fd);
-    /* Lockdown takes this helper away, and the verifier then calls it unknown. */
-    if (strstr(log, "bpf_probe_read_kernel#113\nprocessed")) {
+    /* Lockdown takes this helper away, and the verifier then calls it unknown or unusable. */
+    if (strstr(log, "unknown func bpf_probe_read_kernel#") ||
+        strstr(log, "cannot use helper bpf_probe_read_kernel#")) {
         error_begin(e->error, 0,
                     "kernel lockdown, in its confidentiality mode, forbids all tracing");
         error_add_detail(e->error, "boot with lockdown=integrity, which allows it");

@@ -7,26 +7,20 @@ import pytest
 
 from harness import io_checks
 
-CHRT = Path("/usr/bin/chrt")
-
 
 @pytest.fixture(scope="module")
 def recording(guest, workload, dtanalyze, tmp_path_factory):
-    """The newest kernels preempt BPF programs, and skip one until its preempted run is over. The
-    emulator is slow enough to make that common, so the work has a CPU to itself and is real-time.
-    """
     files = tmp_path_factory.mktemp("io")
     (files / "all.d").write_text(io_checks.PROGRAM)
     (files / "work.sh").write_text(f"""here=$PWD; cd /mnt/io
         {io_checks.script('$here')}
         head -c 40960 /dev/zero > late
         sync""")
-    out = guest.run("""
+    out = guest.run(f"""
         mkdir /mnt/io
-        taskset 1 dtrec -s all.d -b 8m -c 'taskset 2 ./chrt -f 1 sh -e work.sh' -o out/io.dtr
+        {guest.unpreempted} dtrec -s all.d -b 8m -c 'sh -e work.sh' -o out/io.dtr
         cp /mnt/io/printed out
-        rm -r /mnt/io""", [*files.iterdir(), CHRT, *map(workload, io_checks.WORKLOADS)],
-                    timeout=600).out
+        rm -r /mnt/io""", [*files.iterdir(), *map(workload, io_checks.WORKLOADS)], timeout=600).out
     return io_checks.Recording(dtanalyze, out / "io.dtr", "/mnt/io", (out / "printed").read_text())
 
 
@@ -106,5 +100,6 @@ END
                      result.out / "io.dtr").rows
     merged_writes = int(result.rows[-1][5]) - int(result.rows[0][5])
     assert merged_writes > 150
-    assert rows == [["loop0", str(errno.EIO), "4096", "1"], ["ram0", "0", "0", "3"],
+    full = errno.ENOSPC if guest.series == "newest" else errno.EIO
+    assert rows == [["loop0", str(full), "4096", "1"], ["ram0", "0", "0", "3"],
                     ["loop0", "0", "0", "16"], ["vda", "0", "0", "200"]]

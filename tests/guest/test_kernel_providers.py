@@ -11,7 +11,8 @@ CONTAINER = "0123456789ab" + "c" * 52
 def capture(guest, workload, tmp_path_factory):
     script = tmp_path_factory.mktemp("life") / "life.d"
     script.write_text(life.PROGRAM)
-    return guest.run("dtrec --tree -s life.d -b 32m -o out/a.dtr -c 'sh -c \"./life; ./contend\"'",
+    return guest.run(f"""{guest.unpreempted} dtrec --tree -s life.d -b 32m -o out/a.dtr \\
+                         -c 'sh -c "./life; ./contend"'""",
                      [script, workload("life"), workload("contend")], timeout=400).out / "a.dtr"
 
 

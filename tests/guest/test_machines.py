@@ -14,7 +14,10 @@ CALLS_BY_CPU = 'syscall::getppid:return /execname == "known_calls"/ { @[cpu] = c
 
 @pytest.fixture(scope="module", params=kernels.SERIES)
 def roomy(request, new_guest):
-    """Two CPUs are online, of 16 that are present and 128 possible. Its tests run in order."""
+    """Two CPUs are online, of 16 that are present and 128 possible. Its tests run in order.
+
+    Newer kernels count only the 16 as possible.
+    """
     with new_guest(request.param, cpus="16,maxcpus=128", kernel_arguments="maxcpus=2") as guest:
         yield guest
 
@@ -28,7 +31,7 @@ def test_offline_cpus_cost_no_rings_or_threads(roomy):
 END
         dtrec -n syscall::getppid:entry -c 'sh look.sh' -o a.dtr""")
     possible, online, threads, bytes_in_maps = result.stdout.split()
-    assert (possible, online) == ("0-127", "0-1")
+    assert possible in ("0-127", "0-15") and online == "0-1"
     assert int(threads) <= 5
     assert 32 << 20 < int(bytes_in_maps) < 72 << 20
 
@@ -43,16 +46,17 @@ def test_a_cpu_is_recorded_from_its_first_moment(roomy, workload, dtanalyze):
             taskset -c $cpu ./known_calls 1 1 $((cpu * 10))
         done
 END
-        dtrec --tree -b 1m -n syscall::getppid: -c 'sh -e plug.sh' -o out/a.dtr""",
+        {roomy.unpreempted} dtrec --tree -b 1m -n syscall::getppid: -c 'sh -e plug.sh' \\
+            -o out/a.dtr""",
                        [workload("known_calls")])
     assert dtanalyze("--strict", "-qn", CALLS_BY_CPU, result.out / "a.dtr").rows == [
         [str(cpu), str(cpu * 10)] for cpu in sorted(late)]
 
 
 def test_sixteen_cpus_with_interrupting_samples(roomy, workload, dtanalyze):
-    result = roomy.run("""
+    result = roomy.run(f"""
         for cpu in $(seq 2 15); do echo 1 > /sys/devices/system/cpu/cpu$cpu/online; done
-        dtrec --tree -b 2m -n 'syscall:::, profile-97' -o out/many.dtr \
+        {roomy.unpreempted} dtrec --tree -b 2m -n 'syscall:::, profile-97' -o out/many.dtr \
             -c './known_calls 4 8 1000'""", [workload("known_calls")], timeout=400)
     assert not re.search("lost", result.stderr)
     replayed = dtanalyze("--strict", "-qn", """
@@ -72,7 +76,7 @@ def test_lockdown_is_named(roomy):
         mount -t securityfs none /sys/kernel/security
         echo confidentiality > /sys/kernel/security/lockdown
         dtrec -n 'fbt::vfs_read:entry' -d 1s -o a.dtr""", status=1)
-    assert "lockdown" in result.stderr
+    assert "kernel lockdown, in its confidentiality mode" in result.stderr
 
 
 def test_a_kernel_with_rcu_tags(new_guest, workload, dtanalyze, tmp_path):

@@ -6,8 +6,8 @@ CALLS = 'syscall::getppid:return /execname == "known_calls"/ { @ = count(); }'
 
 
 def test_the_whole_machine_but_not_the_recorder(guest, workload, dtanalyze):
-    result = guest.run("dtrec -n 'syscall:::' -c './known_calls 2 3 100' -o out/all.dtr",
-                       [workload("known_calls")])
+    result = guest.run(f"{guest.unpreempted} dtrec -n 'syscall:::' -o out/all.dtr "
+                       "-c './known_calls 2 3 100'", [workload("known_calls")])
     capture = result.out / "all.dtr"
     assert dtanalyze("--strict", "-qn", CALLS, capture).rows == [["600"]]
     assert not dtanalyze("-qn", 'syscall::: /execname == "dtrec"/ { trace(probefunc); }',

@@ -21,6 +21,7 @@ QEMU = "qemu-system-x86_64"
 # is turned on or off, and dies with "Oops: int3" if it meets that breakpoint afterwards.
 ACCELERATOR = "tcg,thread=single"
 BOOT_TIMEOUT = 180.0
+RETRIES = 3  # of a script that lost events on a kernel which skips probes: see Guest.unpreempted
 BOOT_MODULES = ("virtio_pci", "virtio_console", "virtio_blk")
 KERNEL_ARGUMENTS = ("console=ttyS0 quiet panic=-1 oops=panic mitigations=off cryptomgr.notests "
                     "no_timer_check tsc=reliable init_on_alloc=0 rcupdate.rcu_expedited=1")
@@ -62,7 +63,18 @@ class Guest:
 
     def programs(self) -> dict[str, Path]:
         ours = {f"/usr/local/bin/{name}": RELEASE / name for name in PROGRAMS}
-        return {"/bin/busybox": Path(shutil.which("busybox") or "busybox"), **ours}
+        return {"/bin/busybox": Path(shutil.which("busybox") or "busybox"),
+                "/usr/local/bin/chrt": Path("/usr/bin/chrt"), **ours}
+
+    @property
+    def unpreempted(self) -> str:
+        """What to put before a recording whose threads make many calls, if it must lose nothing.
+
+        The newest kernels may preempt a BPF program, and skip it on that CPU until it resumes. In
+        the emulator a program is slow enough for that to be common. Real-time threads of one
+        priority never preempt each other.
+        """
+        return "chrt -f 1" if self.series == "newest" else ""
 
     def __enter__(self) -> "Guest":
         return self
@@ -151,6 +163,9 @@ class Guest:
         named = files if isinstance(files, Mapping) else {path.name: path for path in files}
         try:
             result = self._exchange(script, named, timeout)
+            for _ in range(RETRIES if self.unpreempted else 0):
+                if result.status == status and "dtrec: lost " in result.stderr:
+                    result = self._exchange(script, named, timeout)
         except (TimeoutError, ConnectionError) as cause:
             assert self._qemu
             console = self._qemu.so_far()
