@@ -4,18 +4,22 @@ import json
 
 import pytest
 
+from harness.guest import kernels
+
 COUNT = "syscall::getppid:entry { @ = count(); }"
 
 
-@pytest.fixture(scope="module")
-def guest(new_guest):
-    with new_guest("6.1", modules=["fuse"]) as booted:
+@pytest.fixture(scope="module", params=kernels.SERIES)
+def guest(request, new_guest):
+    with new_guest(request.param, modules=["fuse"]) as booted:
         yield booted
 
 
 def record(guest, workload, program, when):
     """The program on the mount lives on while a second one, on a sound disk, makes its calls."""
+    unpreempted = "chrt -fp 1 $$" if guest.unpreempted else ""  # the waiting shell too
     return guest.run(f"""
+        {unpreempted}
         mkdir hung; ./hung_mount hung static_probes {when} > requests
         echo 'touch opening; (sleep 1; touch reading; echo; exec sleep 100) | hung/slow serve &
               until [ -s requests ]; do sleep 0.1; done
