@@ -202,7 +202,10 @@ bool attacher_catch_up(struct attacher *attacher, const struct patience *patienc
         return true;
     background_request(attacher->thread);
     eventfd_write(attacher->wake_fd, 1);
-    return background_await(attacher->thread, patience);
+    /* A storm of forks leaves a backlog of any length, and giving up on it loses no event. */
+    struct patience brief = *patience;
+    brief.is_brief = true;
+    return background_await(attacher->thread, &brief);
 }
 
 bool attacher_close(struct attacher *attacher)

@@ -212,7 +212,8 @@ struct recorder *recorder_open(const struct recorder_options *options, struct er
     }
     *recorder =
         (struct recorder){.options = *options, .poll_fd = -1, .stop_fd = -1, .clock_fd = -1};
-    recorder->patience = (struct patience){&recorder->haste, options->notes, is_pressed, recorder};
+    recorder->patience =
+        (struct patience){&recorder->haste, options->notes, is_pressed, .context = recorder};
     recorder->attachment = (struct attachment){&recorder->machine, options->registry, options->plan,
                                                .notes = options->notes};
     if (!set_up(recorder, error)) {

@@ -8,6 +8,7 @@
 
 #define NAP (5 * NS_PER_MS)
 #define HURRIED_WORK (500 * NS_PER_MS)
+#define BRIEF_WAIT (500 * NS_PER_MS)
 #define EVERY_REQUEST UINT64_MAX
 
 /* Waits are counted in naps, so a time in which the whole process did not run counts as one. */
@@ -97,9 +98,12 @@ static uint64_t take_progress(struct background *background)
     return background->cpu_time - before;
 }
 
-static bool may_wait(const struct background *background, const struct patience *patience)
+static bool may_wait(const struct background *background, const struct patience *patience,
+                     uint64_t since)
 {
     const struct haste *haste = patience->haste;
+    if (haste->is_hurried && patience->is_brief && read_clock(CLOCK_MONOTONIC) > since + BRIEF_WAIT)
+        return false;
     if (haste->is_hurried)
         return background->idle_naps < HURRIED_NAPS_UNTIL_STUCK && haste->spent < HURRIED_WORK;
     return background->idle_naps < NAPS_UNTIL_STUCK &&
@@ -130,10 +134,11 @@ static void nap(struct background *background, struct haste *haste)
 
 bool background_await(struct background *background, const struct patience *patience)
 {
+    uint64_t since = read_clock(CLOCK_MONOTONIC);
     pthread_mutex_lock(&background->lock);
     if (!is_answered(background))
         take_progress(background);
-    while (!is_answered(background) && may_wait(background, patience))
+    while (!is_answered(background) && may_wait(background, patience, since))
         nap(background, patience->haste);
     bool is_done = is_answered(background);
     pthread_mutex_unlock(&background->lock);

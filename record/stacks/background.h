@@ -26,6 +26,7 @@ struct patience {
     const struct notes *notes;
     bool (*is_pressed)(void *context); /* whether events will soon be lost; may be NULL */
     void *context;
+    bool is_brief; /* after a guard, wait half a second by the clock, however crowded the machine */
 };
 
 struct background;
