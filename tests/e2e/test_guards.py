@@ -35,6 +35,26 @@ def test_a_budget_that_is_kept_stops_nothing(record, dttool, workload):
     assert "the duration passed" in dttool("info", capture).stdout
 
 
+@pytest.mark.parametrize("guard, reason", [(["-d", "500ms"], "the duration passed"),
+                                           (["--cpu-budget", "0.01"], "--cpu-budget")])
+def test_guards_act_in_a_storm_of_forks(bpf, dtrec, dttool, tmp_path, guard, reason):
+    """The storm never ends, so neither would a recorder that attached to every child first."""
+    capture = tmp_path / "a.dtr"
+    with Talker("sh", "-c", "read line; while :; do (:); done") as shell, dtrec.start(
+            "--tree", "-p", shell.pid, "-n", "pid*:libc:getppid:entry", *guard,
+            "-o", capture) as recorder:
+        recorder.wait_for("matched")
+        shell.say()
+        recorder.finish()
+    shown = json.loads(dttool("info", "--json", capture).stdout)
+    assert reason in shown["end_reason"] and shown["damage"] == []
+
+
+def test_check_offers_modules_only_with_the_rest_of_fbt(bpf, dtrec):
+    kernel, modules = re.findall(r"^(yes|NO) .*\(fbt\)", dtrec("--check").stdout, re.MULTILINE)
+    assert (kernel, modules) != ("NO", "yes")
+
+
 def open_files(pid):
     files = []
     for link in Path(f"/proc/{pid}/fd").iterdir():

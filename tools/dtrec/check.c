@@ -24,6 +24,7 @@ struct ability {
     bool (*try)(struct error *error);
     int capability;
     const char *capability_name;
+    bool extends_previous; /* it is out of reach if the row before it is */
 };
 
 #define NEEDS(name) .capability = (name), .capability_name = #name
@@ -44,7 +45,7 @@ static const struct ability abilities[] = {
     {"sampling (profile)", .program = "profile-97"},
     {"hardware counters (cpc)", .program = "cpc:::cycles-all-10000000"},
     {"kernel functions (fbt)", .program = "fbt:vmlinux:vfs_read:entry"},
-    {"functions of kernel modules (fbt)", NEEDS(CAP_SYS_ADMIN)},
+    {"functions of kernel modules (fbt)", NEEDS(CAP_SYS_ADMIN), .extends_previous = true},
     {"functions and USDT probes of programs (pid)", .try = uprobes_are_allowed},
     {"user stacks", .program = "syscall::read:entry { ustack(); }"},
     {"names in kernel stacks", .try = sees_kernel_symbols},
@@ -121,10 +122,16 @@ static void add_failure(struct buffer *text, const struct ability *ability,
 static bool add_findings(struct buffer *text)
 {
     struct error previous = {0};
+    bool is_able = true;
     for (const struct ability *ability = abilities; ability < abilities + COUNT_OF(abilities);
          ability++) {
         struct error error = {0};
-        if (try_ability(ability, &error)) {
+        if (ability->extends_previous && !is_able) {
+            buffer_printf(text, "NO   %s: as above\n", ability->name);
+            continue;
+        }
+        is_able = try_ability(ability, &error);
+        if (is_able) {
             buffer_printf(text, "yes  %s\n", ability->name);
             continue;
         }
