@@ -47,7 +47,7 @@ INSTALL = """
 dpkg --install *.deb
 cp /bin/uname /usr/local/bin/mark
 mkdir /etc/systemd/system/dtrec.service.d
-printf '[Service]\\nRestartSec=1\\nTimeoutSec=600\\n' >/etc/systemd/system/dtrec.service.d/times.conf
+printf '[Service]\\nRestartSec=1\\nTimeoutSec=600\\n' >/etc/systemd/system/dtrec.service.d/time.conf
 systemctl daemon-reload
 """
 
