@@ -217,12 +217,6 @@ static bool visit_rounds(struct carry *carry, round_visitor *visit, struct error
     return ok;
 }
 
-static bool write_to_buffer(void *buffer, const void *bytes, size_t size, struct error *error)
-{
-    buffer_add(buffer, bytes, size);
-    return !((const struct buffer *)buffer)->failed || error_no_memory(error);
-}
-
 /* The window itself describes the recording, so the copy has only what a reader insists on. */
 static bool open_writer(struct carry *carry, struct buffer *out, struct error *error)
 {
@@ -231,7 +225,7 @@ static bool open_writer(struct carry *carry, struct buffer *out, struct error *e
     info.types_size = info.source_count = info.other_probes.count = 0;
     if (getrandom(info.recording, CAPTURE_LINEAGE, 0) != CAPTURE_LINEAGE)
         return error_system(error, errno, "cannot get random bytes");
-    carry->writer = capture_writer_open(&info, (struct capture_sink){write_to_buffer, out}, error);
+    carry->writer = capture_writer_open(&info, capture_sink_for_buffer(out), error);
     carry->translator.writer = carry->writer;
     bool ok = carry->writer != NULL;
     for (uint32_t i = 0; ok && i < capture_reader_probe_count(latest); i++)

@@ -31,6 +31,7 @@ struct copy {
     uint64_t written_until;
     int64_t wall_offset;
     uint64_t event_count;
+    struct buffer carried;
 };
 
 struct copy_plan copy_plan_of(struct source *source)
@@ -153,7 +154,7 @@ static bool copy_event(struct copy *copy, struct tributary *tributary, struct er
     const struct copy_plan *plan = copy->plan;
     const struct capture_event *event = tributary->source->event;
     uint32_t probe = tributary->probes.items[event->probe->index];
-    if (probe == PROBE_DROPPED || event->time < plan->from || event->time > plan->until)
+    if (probe == PROBE_DROPPED || event->time < plan->from || event->time >= plan->until)
         return true;
     enum verdict verdict =
         plan->judge ? plan->judge(plan->context, tributary->source, error) : EVENT_KEEP;
@@ -235,15 +236,17 @@ static const char *end_reason(const struct copy_plan *plan)
     return plan->redactor ? redact_reason(plan->redactor, last->end_reason) : last->end_reason;
 }
 
-static bool copy_into(struct copy *copy, struct capture_sink sink, struct error *error)
+static bool open_writer(struct copy *copy, struct capture_sink sink, struct error *error)
 {
-    const struct copy_plan *plan = copy->plan;
-    struct capture_info info = plan->info;
+    struct capture_info info = copy->plan->info;
     if (getrandom(info.recording, CAPTURE_LINEAGE, 0) != CAPTURE_LINEAGE)
         return error_system(error, errno, "cannot get random bytes");
-    copy->writer = capture_writer_open(&info, sink, error);
-    if (!copy->writer)
-        return false;
+    return (copy->writer = capture_writer_open(&info, sink, error)) != NULL;
+}
+
+static bool copy_sources(struct copy *copy, struct error *error)
+{
+    const struct copy_plan *plan = copy->plan;
     uint64_t start = UINT64_MAX;
     for (struct source *source = plan->sources; source < plan->sources + plan->source_count;
          source++) {
@@ -269,13 +272,42 @@ static void copy_free(struct copy *copy)
     interner_free(&copy->probes);
     map_free(&copy->ids);
     capture_writer_close(copy->writer);
+    buffer_free(&copy->carried);
+}
+
+/*
+ * What a window carries is cut and redacted as its own events are. It tells what was open at the
+ * window's start, so it is of no use to a copy that starts later.
+ */
+static bool copy_carried(struct copy *copy, struct error *error)
+{
+    const struct source *window = copy->plan->sources;
+    if (copy->plan->source_count > 1 || window->status->carried_size == 0 ||
+        copy->plan->from > window->status->start_time)
+        return true;
+    struct source source;
+    struct copy_plan plan = *copy->plan;
+    struct copy inner = {.plan = &plan};
+    plan.sources = &source;
+    plan.from = 0;
+    plan.info.types_size = plan.info.source_count = plan.info.other_probes.count = 0;
+    bool ok =
+        source_open_carried(&source, window, error) &&
+        open_writer(&inner, capture_sink_for_buffer(&copy->carried), error) &&
+        copy_sources(&inner, error) &&
+        (copy->carried.size <= CAPTURE_MAX_CARRIED || error_set(error, "they take too much room"));
+    copy_free(&inner);
+    source_close(&source);
+    capture_writer_carry(copy->writer, &copy->carried);
+    return ok || error_wrap(error, "the events that the window carries");
 }
 
 bool copy_write(const struct copy_plan *plan, struct edit_job *job, struct error *error)
 {
     struct copy copy = {.plan = plan};
     struct capture_sink sink;
-    bool ok = job->open_output(job->context, &sink, error) && copy_into(&copy, sink, error);
+    bool ok = job->open_output(job->context, &sink, error) && open_writer(&copy, sink, error) &&
+              copy_carried(&copy, error) && copy_sources(&copy, error);
     job->event_count = copy.event_count;
     copy_free(&copy);
     return ok;

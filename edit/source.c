@@ -23,19 +23,31 @@ static void on_damage(void *context, const struct capture_damage *damage)
         add_loss(source, CAPTURE_ANY_CPU, damage->from, until, damage->text);
 }
 
-bool source_open(struct source *source, struct capture_strings paths, struct notes notes,
-                 struct error *error)
+static bool take_reader(struct source *source, struct capture_reader *reader)
 {
-    const struct capture_reader_options options = {on_damage, source};
-    *source = (struct source){.name = paths.items[0], .notes = notes};
-    source->reader = capture_reader_open(paths.items, paths.count, &options, error);
-    if (!source->reader)
+    if (!(source->reader = reader))
         return false;
     source->info = capture_reader_info(source->reader);
     source->status = capture_reader_status(source->reader);
     source->watermark = source->status->start_time;
     source->wall_offset = source->info->wall_offset;
     return true;
+}
+
+bool source_open(struct source *source, struct capture_strings paths, struct notes notes,
+                 struct error *error)
+{
+    const struct capture_reader_options options = {on_damage, source};
+    *source = (struct source){.name = paths.items[0], .notes = notes};
+    return take_reader(source, capture_reader_open(paths.items, paths.count, &options, error));
+}
+
+bool source_open_carried(struct source *source, const struct source *window, struct error *error)
+{
+    const struct capture_status *status = window->status;
+    *source = (struct source){.name = window->name, .notes = window->notes};
+    return take_reader(
+        source, capture_reader_open_memory(status->carried, status->carried_size, NULL, error));
 }
 
 /* Loads the round without those of its chunks that do not decode. */

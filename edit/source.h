@@ -29,6 +29,9 @@ struct source {
 bool source_open(struct source *source, struct capture_strings paths, struct notes notes,
                  struct error *error);
 
+/* The same for the events that a flight recorder's window carries. */
+bool source_open_carried(struct source *source, const struct source *window, struct error *error);
+
 /* Moves to the next round. */
 bool source_advance(struct source *source, struct error *error);
 

@@ -17,6 +17,7 @@
 #ifndef FORMAT_WRITER_H
 #define FORMAT_WRITER_H
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "format/model.h"
 
@@ -35,8 +36,9 @@ struct capture_sink {
     void *context;
 };
 
-/* A sink that writes to `*fd`. */
+/* Sinks that write to `*fd`, and append to a buffer. */
 struct capture_sink capture_sink_for_fd(int *fd);
+struct capture_sink capture_sink_for_buffer(struct buffer *buffer);
 
 struct capture_writer;
 struct capture_stream;
@@ -120,6 +122,9 @@ struct capture_ending *capture_writer_prepare_ending(const struct capture_writer
                                                      const char *reason, struct error *error);
 bool capture_ending_write(struct capture_ending *ending, const void *carried, size_t carried_size,
                           struct capture_sink copy, struct error *error);
+
+/* Makes capture_writer_finish() add such events. The bytes must last until then. */
+void capture_writer_carry(struct capture_writer *writer, const struct buffer *carried);
 
 void capture_writer_close(struct capture_writer *writer);
 

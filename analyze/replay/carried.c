@@ -5,6 +5,7 @@
 #include "analyze/engine/share.h"
 #include "analyze/replay/state.h"
 #include "analyze/replay/traits.h"
+#include "format/probes.h"
 
 /* The carried events are a capture of their own, and as untrusted as the one around them. */
 static bool have_same_fields(const struct capture_probe *a, const struct capture_probe *b)
@@ -13,6 +14,25 @@ static bool have_same_fields(const struct capture_probe *a, const struct capture
     for (uint32_t i = 0; is_same && i < a->field_count; i++)
         is_same = a->fields[i].kind == b->fields[i].kind;
     return is_same;
+}
+
+/* A view follows only calls from before the window: it would list an old fork as a new one. */
+static bool fire_event(struct replay *replay, const struct capture_round *round,
+                       struct capture_event event, struct error *error)
+{
+    const struct capture_probe *own = event.probe;
+    if (own->index >= replay->selection.probe_count || !replay->needs[own->index].events)
+        return true;
+    event.probe = catalog_probe(replay->setup.catalog, own->index);
+    if (!have_same_fields(event.probe, own) || event.time >= replay->span.start_time ||
+        event.cpu >= replay->setup.catalog->info->cpu_count ||
+        (replay->setup.view.visit && !capture_probe_is(event.probe, PROBE_IS_SYSTEM_CALL)))
+        return true;
+    bool is_for_engine;
+    if (!timeline_sift_event(replay, round, &event, &is_for_engine, error))
+        return false;
+    replay->is_over |= is_for_engine && !engine_fire(replay->engine, &event);
+    return true;
 }
 
 static bool fire_round(struct replay *replay, const struct capture_round *round,
@@ -26,16 +46,9 @@ static bool fire_round(struct replay *replay, const struct capture_round *round,
     if (!capture_merge_load(events, round, NULL, error) ||
         !engine_enter_round(replay->engine, &renumbered, error))
         return false;
-    for (const struct capture_event *next; (next = capture_merge_next(events));) {
-        struct capture_event event = *next;
-        uint32_t index = next->probe->index;
-        if (index >= replay->selection.probe_count || !replay->needs[index].events)
-            continue;
-        event.probe = catalog_probe(replay->setup.catalog, index);
-        if (have_same_fields(event.probe, next->probe) && event.time <= replay->span.start_time &&
-            event.cpu < replay->setup.catalog->info->cpu_count)
-            replay->is_over |= !engine_fire(replay->engine, &event);
-    }
+    for (const struct capture_event *event; (event = capture_merge_next(events));)
+        if (!fire_event(replay, &renumbered, *event, error))
+            return false;
     return engine_enter_round(replay->engine, NULL, error);
 }
 

@@ -69,6 +69,11 @@ bool timeline_run_until(struct replay *replay, uint64_t time, struct error *erro
 /* Takes the ticks that are due up to `until` from the allowance. */
 bool timeline_allow_ticks(struct replay *replay, uint64_t until, struct error *error);
 
+/* Sets `*is_for_engine` if the event is wanted, and no view has taken it. */
+bool timeline_sift_event(struct replay *replay, const struct capture_round *round,
+                         const struct capture_event *event, bool *is_for_engine,
+                         struct error *error);
+
 void timeline_begin(struct replay *replay);
 
 /* After BEGIN: fires the events that a window carries, and then enters its first round again. */

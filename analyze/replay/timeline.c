@@ -102,14 +102,14 @@ static bool enter_round(struct replay *replay, const struct capture_round *round
     return timeline_place_edges(replay, round->wall_offset, error);
 }
 
-/* Sets `*is_for_engine` if the event is wanted, and no view has taken it. */
-static bool sift_event(struct replay *replay, const struct capture_round *round,
-                       const struct capture_event *event, bool *is_for_engine, struct error *error)
+bool timeline_sift_event(struct replay *replay, const struct capture_round *round,
+                         const struct capture_event *event, bool *is_for_engine,
+                         struct error *error)
 {
     const struct replay_view *view = &replay->setup.view;
     bool is_wanted = narrowing_takes(&replay->narrowing, round->segment, event);
     const struct replay_event seen = {event, &round->segment->threads[event->thread], round,
-                                      replay->from.time};
+                                      MAX_OF(replay->from.time, replay->span.start_time)};
     *is_for_engine = is_wanted && !view->visit;
     return !is_wanted || !view->visit || view->visit(view->context, &seen, error);
 }
@@ -131,7 +131,8 @@ static bool play_events(struct replay *replay, const struct feed_round *fed, str
         }
         replay->now = event->time;
         bool is_for_engine = true;
-        if (UNLIKELY(sifts) && !sift_event(replay, fed->round, event, &is_for_engine, error))
+        if (UNLIKELY(sifts) &&
+            !timeline_sift_event(replay, fed->round, event, &is_for_engine, error))
             return false;
         if (UNLIKELY((is_for_engine && !engine_fire(replay->engine, event)) ||
                      replay_is_interrupted(replay))) {
@@ -245,6 +246,8 @@ static bool play_rounds(struct replay *replay, struct error *error)
     if (fed->round)
         fire_first_sample(replay, fed->events);
     timeline_begin(replay);
+    if (fed->round && !carried_play(replay, fed->round, error))
+        return false;
     while (fed->round && !replay->is_over) {
         if (!play_round(replay, fed, error))
             return false;

@@ -153,9 +153,9 @@ static void begin_line(struct strace *strace, const struct traced_thread *thread
         buffer_printf(strace->out, "%-5" PRIu32 " %s ", thread->tid, clock.text);
     else
         buffer_printf(strace->out,
-                      "{\"time\":\"%s\",\"time_ns\":%" PRIu64 ",\"pid\":%" PRIu32
+                      "{\"time\":\"%s\",\"time_ns\":%" PRId64 ",\"pid\":%" PRIu32
                       ",\"tid\":%" PRIu32,
-                      clock.text, time - strace->start_time, thread->pid, thread->tid);
+                      clock.text, (int64_t)(time - strace->start_time), thread->pid, thread->tid);
     strace->line_width = strace->out->size - start;
 }
 

@@ -59,6 +59,7 @@ struct capture_writer {
     uint64_t watermark, reach;
     bool has_rounds;
     VECTOR(struct index_entry) index;
+    struct buffer carried; /* borrowed */
     enum {
         WRITER_WORKING,
         WRITER_LOST_ROUND,

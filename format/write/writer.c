@@ -383,7 +383,13 @@ bool capture_writer_finish_copy(const struct capture_writer *writer, struct capt
                                 const char *reason, struct error *error)
 {
     struct capture_ending *ending = capture_writer_prepare_ending(writer, reason, error);
-    return ending && capture_ending_write(ending, NULL, 0, copy, error);
+    return ending &&
+           capture_ending_write(ending, writer->carried.data, writer->carried.size, copy, error);
+}
+
+void capture_writer_carry(struct capture_writer *writer, const struct buffer *carried)
+{
+    writer->carried = *carried;
 }
 
 /* A file without rounds still says what was being recorded. */
@@ -409,6 +415,17 @@ bool capture_writer_finish(struct capture_writer *writer, const char *reason, st
     capture_writer_end_segment(writer);
     writer->offset = writer->index.count = 0;
     return true;
+}
+
+static bool write_to_buffer(void *buffer, const void *bytes, size_t size, struct error *error)
+{
+    buffer_add(buffer, bytes, size);
+    return !((const struct buffer *)buffer)->failed || error_no_memory(error);
+}
+
+struct capture_sink capture_sink_for_buffer(struct buffer *buffer)
+{
+    return (struct capture_sink){write_to_buffer, buffer};
 }
 
 void capture_writer_close(struct capture_writer *writer)

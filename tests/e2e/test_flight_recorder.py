@@ -1,11 +1,13 @@
 """--last, snapshot() and --rotate."""
 
+import json
 import os
 import signal
 import subprocess
 
 import pytest
 
+from format.plain_reader import Capture
 from harness.build import ROOT
 from harness.process import wait_until
 
@@ -215,3 +217,44 @@ def test_last_words(record, dtanalyze, workload, tmp_path, how, ending):
     assert "stderr: no configuration\n" in text and "long ago" not in text
     assert "last_words`give_up" in text and ending in text
     assert "openat failed with errno 2: 1 times" in text
+
+
+@pytest.mark.parametrize("began", ["self->began", "began", "began[pid]"])
+def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, tmp_path, began):
+    """The interval begins with a call that has long returned, and many segments back."""
+    program = f"""syscall::clock_nanosleep:entry, syscall::getpgid:entry {{ calls++; }}
+        syscall::getpgid:entry /arg0 == 1/ {{ {began} = timestamp; printf("begun\\n"); }}
+        syscall::getpgid:entry /arg0 == 2 && {began} && timestamp - {began} > 1200000000/
+        {{ printf("slow\\n"); snapshot(); }}
+        END {{ trace(calls); }}"""
+    with start("mark 1 sleep 700 sleep 700 mark 2", "--last", "300ms", "--snapshot-after", "1ms",
+               "-o", "w.dtr", program=program) as recorder:
+        recorder.wait_for("snapshot() was called")
+        recorder.finish()
+    assert dtanalyze("--strict", tmp_path / "w.dtr").stdout.split() == ["slow", "1"]
+    assert Capture(tmp_path / "w.dtr").carried.rounds[0]["events"]
+
+
+def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze, dttool, tmp_path):
+    with start("mark 1 sleep 1500", "--last", "300ms", "-o", "w.dtr",
+               program="syscall::getpgid:, syscall::clock_nanosleep: {}") as recorder:
+        recorder.finish()
+    window = tmp_path / "w.dtr"
+    assert len(Capture(window).carried.rounds[0]["events"]) == 1
+
+    def longest(*words):
+        return dtanalyze(
+            "--strict", "-qn", "syscall::clock_nanosleep:entry { self->t = timestamp; } "
+            "syscall::clock_nanosleep:return /self->t/ { @ = max(timestamp - self->t); }", *words)
+    rows = longest(window).rows
+    assert int(rows[0][0]) >= 1.5e9
+    for words in ["--path", "ordered"], ["--path", "columnar"], ["--process", "marks"]:
+        assert longest(*words, window).rows == rows
+    assert longest("--process", "other", window).rows == []
+    [call] = dtanalyze("--strace", "--format", "json", window).stdout.splitlines()
+    assert json.loads(call)["ns"] == int(rows[0][0]) and json.loads(call)["time_ns"] < 0
+    for edit in ["repair"], ["merge"], ["cut", "--probe", "clock_nanosleep:"], ["redact"]:
+        dttool(*edit, window, "-o", tmp_path / f"{edit[0]}.dtr")
+        assert longest(tmp_path / f"{edit[0]}.dtr").rows == rows
+    assert "marks" in Capture(window).carried.text()
+    assert "marks" not in Capture(tmp_path / "redact.dtr").carried.text()

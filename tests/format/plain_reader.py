@@ -219,14 +219,16 @@ class Columns:
 class Capture:
     """All of one file. `blocks` has each block decompressed, and `codings` those that were met."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path | bytes) -> None:
         self.info: Record = {}
         self.probes: dict[int, Record] = {}
         self.rounds: list[Record] = []
         self.end: Record = {}
         self.blocks: list[bytes] = []
         self.codings: set[int] = set()
-        self.data, self.segment_count, self.history = path.read_bytes(), 0, b""
+        self.carried: Capture | None = None
+        self.data = path if isinstance(path, bytes) else path.read_bytes()
+        self.segment_count, self.history = 0, b""
         readers = {SEGMENT: self.read_segment, PROBES: self.read_probes, ROUND: self.read_round,
                    EVENTS: self.read_events, END: self.read_end}
         for kind, summary, body in chunks(self.data):
@@ -287,6 +289,8 @@ class Capture:
 
     def read_end(self, summary: Cursor, body: Cursor) -> None:
         self.end = members("watermark reason$")(summary)
+        if not summary.at_end():
+            self.carried = Capture(summary.string())
         size = int.from_bytes(body.data[-4:], "little")
         require(size == HEADER.size + len(summary.data) + len(body.data), "END has its own size")
         for entry in list_of(members("distance reach"))(body):

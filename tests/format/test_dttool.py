@@ -91,6 +91,15 @@ def test_a_copy_of_a_whole_capture_replays_alike(path, dttool, dtanalyze):
     assert dtanalyze("--strict", "-", input=copy).stdout == path.with_suffix(".out").read_text()
 
 
+def test_cut_and_analysis_agree_on_an_event_at_the_edge(dttool, dtanalyze, tmp_path):
+    events = dtanalyze(*TRACE, SYSCALLS).rows
+    edge = f"{int(events[70][0]) - Capture(SYSCALLS).rounds[0]['start']}ns"
+    for flag, wanted in ("--to", events[:70]), ("--from", events[70:]):
+        half = dttool("cut", flag, edge, SYSCALLS, "-o", "-").stdout_bytes
+        assert dtanalyze(*TRACE, "-", input=half).rows == wanted
+        assert dtanalyze(*TRACE, flag, edge, SYSCALLS).rows == wanted
+
+
 def test_cut_by_time_equals_analysis_of_that_time(dttool, dtanalyze, tmp_path):
     start = Capture(SYSCALLS).rounds[0]["start"]
     times = [int(row[0]) - start for row in dtanalyze(*TRACE, SYSCALLS).rows]
