@@ -45,6 +45,7 @@ def test_a_provider_that_was_never_recorded_is_named(record, dtanalyze, recorded
     ("profile-100", "profile-10ms"),
     ("profile-97hz", "profile:::profile-97"),
     ("profile-97 /pid != 0/ {}", "profile-97"),
+    ("census::: /pid != 0/ {}", "census:::"),
     ("sched:::off-cpu /pid > 0/ { self->t = 1; } sched:::on-cpu /self->t/ {}",
      "sched:::off-cpu { self->u = 1; } sched:::on-cpu /self->u/ {}"),
     ("syscall::read:entry /pid != $pid/ {}", "syscall::read:entry /pid != $pid/ {}"),

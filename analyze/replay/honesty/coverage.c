@@ -301,7 +301,7 @@ static bool find_other_processes(const struct honesty *honesty, struct buffer *t
 static bool fires_in_own_thread(const struct capture_probe *probe)
 {
     return capture_probe_is(probe, PROBE_IS_SYSTEM_CALL) || probe_is_in_process(probe->provider) ||
-           strcmp(probe->provider, "fsinfo") == 0;
+           strcmp(probe->provider, "fsinfo") == 0 || strcmp(probe->provider, "census") == 0;
 }
 
 /* The same, or else it does not fire outside the scope. */
