@@ -5,11 +5,10 @@
 #include "base/hash.h"
 #include "format/columns.h"
 
-static void add_loss(struct source *source, uint32_t cpu, uint64_t from, uint64_t until,
-                     const char *text)
+static void add_loss(struct source *source, struct capture_loss loss, const char *text)
 {
     note(&source->notes, "%s", text);
-    struct capture_loss loss = {.cause = LOSS_DAMAGED, cpu, 0, from, until};
+    loss.cause = LOSS_DAMAGED;
     source->out_of_memory |= !VECTOR_PUSH(&source->losses, loss);
 }
 
@@ -19,8 +18,12 @@ static void on_damage(void *context, const struct capture_damage *damage)
     uint64_t until = damage->until;
     if (until == UINT64_MAX)
         until = MAX_OF(damage->from, source->status ? source->status->end_time : 0);
+    struct capture_loss loss = {.cpu = CAPTURE_ANY_CPU,
+                                .from = damage->from,
+                                until,
+                                .flags = damage->kind == DAMAGE_MISSING ? LOSS_IS_GAP : 0};
     if (damage->kind != DAMAGE_HARMLESS)
-        add_loss(source, CAPTURE_ANY_CPU, damage->from, until, damage->text);
+        add_loss(source, loss, damage->text);
 }
 
 static bool take_reader(struct source *source, struct capture_reader *reader)
@@ -64,7 +67,10 @@ static bool load_sound_chunks(struct source *source, struct error *error)
         if (capture_decode(decoder, &round, chunk, NULL, &batches, error))
             sound[count++] = *chunk;
         else if ((ok = error->system_code == EBADMSG))
-            add_loss(source, chunk->cpu, chunk->first_time, chunk->last_time, error->message);
+            add_loss(source,
+                     (struct capture_loss){
+                         .cpu = chunk->cpu, .from = chunk->first_time, chunk->last_time},
+                     error->message);
     }
     capture_decoder_close(decoder);
     round.chunks = sound;

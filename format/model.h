@@ -289,6 +289,7 @@ enum capture_loss_flag {
     LOSS_IN_ANY_PROCESS = 1, /* or of the probes that other processes have under the same names */
     LOSS_UNATTACHED = 2,     /* of processes' probes that were never attached; the count is 0 */
     LOSS_SHED = 4,           /* the probes were off, to keep within --overhead; the count is 0 */
+    LOSS_IS_GAP = 8, /* with LOSS_DAMAGED: nothing was damaged, but no file covered that time */
 };
 
 #define CAPTURE_ANY_CPU UINT32_MAX

@@ -134,8 +134,21 @@ struct capture_loss gaps_take(struct gaps *gaps)
     return gaps->ahead.items[--gaps->ahead.count];
 }
 
+static void note_copied_gap(struct gaps *gaps, const struct capture_loss *loss)
+{
+    gaps->any = true;
+    if (gaps->damage_count++ < MOST_DAMAGE_LINES)
+        note(gaps->notes, "there is a gap from %s to %s, which none of the copied files covered",
+             moment_offset_text(loss->from, gaps->start_time).text,
+             moment_offset_text(loss->until, gaps->start_time).text);
+}
+
 bool gaps_count(struct gaps *gaps, const struct capture_loss *loss)
 {
+    if (loss->flags & LOSS_IS_GAP) {
+        note_copied_gap(gaps, loss);
+        return true;
+    }
     uint64_t uncounted = loss->flags & (LOSS_UNATTACHED | LOSS_SHED);
     if (loss->count == 0 && loss->cause != LOSS_DAMAGED && !uncounted)
         return true;
@@ -205,7 +218,7 @@ void gaps_finish(struct gaps *gaps)
     gaps_report(gaps);
     if (gaps->damage_count > MOST_DAMAGE_LINES)
         note(gaps->notes,
-             "the capture is damaged in %" PRIu64 " more places; dttool verify lists them",
+             "the capture has gaps or damage in %" PRIu64 " more places; dttool verify lists them",
              gaps->damage_count - MOST_DAMAGE_LINES);
 }
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/escape.h"
 #include "format/columns.h"
@@ -165,9 +166,23 @@ static bool extend_listed(struct inventory *inventory, const struct capture_loss
     return false;
 }
 
+static void add_copied_gap(struct inventory *inventory, const struct capture_loss *loss)
+{
+    uint64_t start = capture_reader_status(inventory->reader)->start_time;
+    char text[ERROR_TEXT_SIZE];
+    snprintf(text, sizeof text, "the files that this was copied from had a gap from %s to %s",
+             moment_offset_text(loss->from, start).text,
+             moment_offset_text(loss->until, start).text);
+    add_gap(inventory, text);
+}
+
 static void count_losses(struct inventory *inventory, const struct capture_round *round)
 {
     for (size_t i = 0; i < round->loss_count; i++) {
+        if (round->losses[i].flags & LOSS_IS_GAP) {
+            add_copied_gap(inventory, &round->losses[i]);
+            continue;
+        }
         inventory->lost_events += round->losses[i].count;
         const struct capture_probe *probe = inventory_loss_probe(inventory, &round->losses[i]);
         if (probe && !(round->losses[i].flags & LOSS_IN_ANY_PROCESS)) {

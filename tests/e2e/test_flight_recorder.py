@@ -258,3 +258,15 @@ def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze,
         assert longest(tmp_path / f"{edit[0]}.dtr").rows == rows
     assert "marks" in Capture(window).carried.text()
     assert "marks" not in Capture(tmp_path / "redact.dtr").carried.text()
+
+
+def test_a_missing_file_is_a_gap_to_every_tool(start, dttool, dtanalyze, tmp_path):
+    with start("count 900", "--rotate", "100ms", "-o", "set") as recorder:
+        recorder.finish()
+    sorted((tmp_path / "set").glob("*.dtr"))[1].unlink()
+    dttool("merge", tmp_path / "set", "-o", tmp_path / "merged.dtr")
+    for capture in (tmp_path / "set", tmp_path / "merged.dtr"):
+        for text in (dttool("verify", capture, status=3).stdout, dttool("info", capture).stdout,
+                     dtanalyze("--strict", capture, status=3).stderr):
+            text = text.replace(str(tmp_path), "")
+            assert "gap" in text and "damage" not in text
