@@ -30,11 +30,21 @@ BEGIN
     name[ESTALE] = "ESTALE"; name[EDQUOT] = "EDQUOT";
 }
 
-/* Errors from 512 up stay inside the kernel: the call is restarted, or fails with EINTR. */
+/* Errors from 512 up stay inside the kernel: the call is restarted. */
 syscall:::return
-/errno != 0 && errno < 512/
+/errno != 0 && errno < 512 && probefunc != "rt_sigreturn"/
 {
     @failures[execname, probefunc, errno, name[errno] != NULL ? name[errno] : "-"] = count();
+}
+
+/* In captures of dtrec 0.1, an interrupted call's EINTR shows only when the handler returns. */
+syscall:::return /errno >= 512/ { self->interrupted = probefunc; }
+
+syscall:::return
+/errno == EINTR && probefunc == "rt_sigreturn" && self->interrupted != NULL/
+{
+    @failures[execname, self->interrupted, errno, "EINTR"] = count();
+    self->interrupted = NULL;
 }
 
 END

@@ -39,7 +39,8 @@ struct thread_storage {
     uint32_t state, epoch;           /* the serial of its last thread record, and when that was */
     uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
     uint64_t first_start_time;
-    uint64_t exit_claims; /* in a process's leader: how many threads found themselves the last */
+    uint64_t death_claims; /* in a process's leader: how many threads found its fatal signal */
+    uint64_t exit_claims;  /* in a process's leader: how many threads found themselves the last */
     struct sleep_note {
         uint64_t since;     /* when it left its CPU; at its return, the length of a long wait */
         uint64_t switches;  /* its count of context switches then, or SLEEP_IS_OVER */
@@ -54,7 +55,8 @@ struct thread_storage {
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t in_execveat;
-    uint64_t last_bio; /* the block I/O that it started last */
+    uint64_t call_phase; /* of a thread under seccomp: whether it is in a system call */
+    uint64_t last_bio;   /* the block I/O that it started last */
     struct lock_wait {
         uint64_t lock, since, flags;
     } lock_waits[2];             /* for a lock that sleeps, and one that spins */

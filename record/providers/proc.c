@@ -41,22 +41,28 @@ static void emit_start(struct emitter *e)
     emit_unless_process(e, REG_TASK);
 }
 
-/* Threads that exit together may all find none left alive; the first to say so speaks for all. */
-static void emit_unless_last_thread(struct emitter *e)
+/* Ends the program in all of a process's threads but the first to add to its leader's `claims`. */
+static void emit_unless_first_to_claim(struct emitter *e, int32_t claims)
 {
-    struct label last = emit_new_label(e);
-    emit_member(e, R0, REG_TASK, "task_struct", "signal->live.counter");
-    emit_exit_if_constant(e, BPF_JNE, R0, 0);
+    struct label first = emit_new_label(e);
     emit_map(e, R1, e->machine->storage.tasks_fd);
     emit_member(e, R2, REG_TASK, "task_struct", "group_leader");
     emit_constant(e, R3, 0);
     emit_constant(e, R4, BPF_LOCAL_STORAGE_GET_F_CREATE);
     emit_call(e, BPF_FUNC_task_storage_get);
-    emit_jump_if_constant(e, BPF_JEQ, R0, 0, last);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, first);
     emit_constant(e, R1, 1);
-    emit_atomic(e, BPF_ADD | BPF_FETCH, 8, R0, IN_THREAD(exit_claims), R1);
+    emit_atomic(e, BPF_ADD | BPF_FETCH, 8, R0, claims, R1);
     emit_exit_if_constant(e, BPF_JNE, R1, 0);
-    emit_label(e, last);
+    emit_label(e, first);
+}
+
+/* Threads that exit together may all find none left alive; the first to say so speaks for all. */
+static void emit_unless_last_thread(struct emitter *e)
+{
+    emit_member(e, R0, REG_TASK, "task_struct", "signal->live.counter");
+    emit_exit_if_constant(e, BPF_JNE, R0, 0);
+    emit_unless_first_to_claim(e, IN_THREAD(exit_claims));
 }
 
 /* The reason, then the exit status or the signal. */
@@ -96,8 +102,53 @@ static void emit_signal_discard(struct emitter *e)
     emit_exit_if_constant(e, BPF_JNE, R0, SIGNAL_WAS_IGNORED);
 }
 
+/* Goes to `found` if the signal in R8 is in the queue, with its information in slot 1. */
+static void emit_find_pending(struct emitter *e, const char *set, const char *last,
+                              struct label found)
+{
+    struct label absent = emit_new_label(e);
+    emit_member(e, R0, REG_TASK, "task_struct", set);
+    emit_address(e, R1, R8, -1);
+    emit_alu(e, BPF_RSH, R0, R1);
+    emit_alu_constant(e, BPF_AND, R0, 1);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, absent);
+    emit_read_member(e, R9, REG_TASK, "task_struct", last);
+    emit_alu_constant(e, BPF_ADD, R9,
+                      emit_offset(e, "sigqueue", "info") - emit_offset(e, "sigqueue", "list"));
+    emit_read_member(e, R0, R9, "kernel_siginfo", "si_signo");
+    emit_jump_if(e, BPF_JNE, R0, R8, found);
+    emit_fill_slot(e, 1, R9);
+    emit_jump(e, found);
+    emit_label(e, absent);
+}
+
+/*
+ * The kernel stops every thread of a dying process with a SIGKILL that nobody sent. If a signal is
+ * the cause and no thread has taken it, it is still the last in its queue, and one thread reports
+ * it. After exit(), exec or a signal that was taken, there is nothing to report.
+ */
+static void emit_fatal_signal(struct emitter *e)
+{
+    struct label found = emit_new_label(e);
+    emit_member(e, R8, REG_TASK, "task_struct", "signal->group_exit_code");
+    emit_alu_constant(e, BPF_AND, R8, SIGNAL_BITS);
+    emit_exit_if_constant(e, BPF_JEQ, R8, 0);
+    emit_fill_slot(e, 0, R8);
+    emit_jump_if_constant(e, BPF_JEQ, R8, SIGKILL, found);
+    emit_find_pending(e, "pending.signal.sig[0]", "pending.list.prev", found);
+    emit_find_pending(e, "signal->shared_pending.signal.sig[0]", "signal->shared_pending.list.prev",
+                      found);
+    emit_exit(e);
+    emit_label(e, found);
+    emit_unless_first_to_claim(e, IN_THREAD(death_claims));
+}
+
 static void emit_signal_handle(struct emitter *e)
 {
+    emit_load(e, 8, R0, FP, FRAME_SLOT(0));
+    emit_aside_if_constant(e, BPF_JEQ, R0, SIGKILL);
+    emit_fatal_signal(e);
+    emit_aside_end(e);
     emit_tracepoint_argument(e, R0, 2);
     emit_read_member(e, R0, R0, "k_sigaction", "sa.sa_handler");
     emit_fill_slot(e, 2, R0);

@@ -216,7 +216,7 @@ static bool offer_rows(const struct traced_provider *provider, struct rows rows,
     return provider_offer(context, &probe, error);
 }
 
-static bool is_present(struct kernel_types *kernel, const struct traced_probe *row)
+bool traced_is_present(struct kernel_types *kernel, const struct traced_probe *row)
 {
     struct error ignored;
     return !kernel || load_find_tracepoint(kernel, row->tracepoint, &ignored) != 0;
@@ -232,7 +232,7 @@ bool traced_offer(const struct traced_provider *provider, struct provider_contex
          rows.first = rows.end) {
         bool can_fire = false;
         for (; rows.end < last && strcmp(rows.end->name, rows.first->name) == 0; rows.end++)
-            can_fire |= is_present(context->kernel, rows.end);
+            can_fire |= traced_is_present(context->kernel, rows.end);
         if (can_fire && !offer_rows(provider, rows, context, error))
             return false;
     }
@@ -337,7 +337,7 @@ bool traced_place(struct provider_context *context, struct enabling *const *enab
         if (rows->first->thread && !rows->first->recalls_stacks)
             leave_out_stacks(enablings[i]);
         for (const struct traced_probe *row = rows->first; row < rows->end; row++)
-            if (is_present(context->kernel, row) &&
+            if (traced_is_present(context->kernel, row) &&
                 !traced_place_row(row, enablings[i], sites, error))
                 return false;
     }

@@ -87,6 +87,9 @@ bool traced_current_fact(struct arena *arena, const char *name, struct fact *fac
 
 const struct traced_probe *traced_first_row(const struct probe *probe);
 
+/* Whether the kernel has the row's tracepoint. Without its types, that is assumed. */
+bool traced_is_present(struct kernel_types *kernel, const struct traced_probe *row);
+
 /* Adds the site of one row. `enabling` may be NULL. */
 bool traced_place_row(const struct traced_probe *row, const struct enabling *enabling,
                       struct sites *sites, struct error *error);

@@ -1,7 +1,11 @@
 /*
  * The fsinfo provider. The VFS has no tracepoints, so its probes fire from the system calls that
- * act on a descriptor, once these have succeeded. One call may fire both read and write.
+ * act on a descriptor, once these have succeeded. One call may fire both read and write. Requests
+ * to io_uring fire them as they complete.
  */
+#include <fcntl.h>
+#include <linux/fs.h>
+
 #include "record/bpf/frame.h"
 #include "record/providers/syscall/kernel.h"
 #include "record/providers/traced.h"
@@ -21,6 +25,14 @@ enum {
     OFFSET_IS_POINTER = 1 << 4, /* which is NULL, or is left past the bytes that were moved */
     OFFSET_IS_LONG = 1 << 5,
     ROUTE_IS_USED = 1 << 6, /* a prelude also runs for the keys between the routed ones */
+    MAY_APPEND = 1 << 7,    /* and then ignores the offset that it was given */
+    HAS_WRITE_FLAGS = 1 << 8,
+};
+
+/* Of pwritev2(). Older headers lack RWF_NOAPPEND. */
+enum {
+    WRITE_FLAGS_ARGUMENT = 5,
+    WRITE_DOES_NOT_APPEND = 0x20
 };
 
 #define AT(argument) ((argument) << OFFSET_SHIFT)
@@ -40,7 +52,8 @@ static const struct route {
     {"read", 1 | THROUGH(2) | OFFSET_IS_LONG, {"sendfile"}},
     {"read", 1 | THROUGH(2), {"sendfile64"}},
     {"write", 0, {"write", "writev", "sendfile", "sendfile64"}},
-    {"write", AT(3), {"pwrite64", "pwritev", "pwritev2"}},
+    {"write", AT(3) | MAY_APPEND, {"pwrite64", "pwritev"}},
+    {"write", AT(3) | MAY_APPEND | HAS_WRITE_FLAGS, {"pwritev2"}},
     {"write", 2 | THROUGH(3), {"splice", "copy_file_range"}},
     {"readdir", 0, {"getdents", "getdents64"}},
     {"seek", 0, {"lseek", "_llseek"}},
@@ -148,6 +161,42 @@ static void emit_given_offset(struct emitter *e, struct label own)
     emit_fill_slot(e, SLOT_OFFSET, R0);
 }
 
+/* If the write went to the file's end, goes to `appended` with that end as the offset. */
+static void emit_find_appended(struct emitter *e, struct label appended)
+{
+    struct label by_file = emit_new_label(e), appends = emit_new_label(e);
+    struct label in_place = emit_new_label(e);
+    emit_move(e, R0, REG_FLAGS);
+    emit_alu_constant(e, BPF_AND, R0, MAY_APPEND | HAS_WRITE_FLAGS);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, in_place);
+    emit_jump_if_constant(e, BPF_JEQ, R0, MAY_APPEND, by_file);
+    emit_call_argument(e, WRITE_FLAGS_ARGUMENT);
+    emit_jump_if_constant(e, BPF_JSET, R0, RWF_APPEND, appends);
+    emit_jump_if_constant(e, BPF_JSET, R0, WRITE_DOES_NOT_APPEND, in_place);
+    emit_label(e, by_file);
+    emit_from_file(e, "f_flags");
+    emit_alu_constant(e, BPF_AND, R0, O_APPEND);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, in_place);
+    emit_label(e, appends);
+    emit_from_file(e, "f_inode->i_size");
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, in_place); /* a device has no end */
+    emit_fill_slot(e, SLOT_OFFSET, R0);
+    emit_jump(e, appended);
+    emit_label(e, in_place);
+}
+
+/* From the offset at which the transfer ended. */
+static void emit_step_back(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OFFSET));
+    emit_load(e, 8, R1, FP, FRAME_SLOT(SLOT_AMOUNT));
+    emit_jump_if(e, BPF_JLT, R0, R1, done);
+    emit_alu(e, BPF_SUB, R0, R1);
+    emit_fill_slot(e, SLOT_OFFSET, R0);
+    emit_label(e, done);
+}
+
 /* fi_offset is where the transfer began. A pipe or a socket stays at 0. */
 static void emit_transfer(struct emitter *e)
 {
@@ -163,17 +212,64 @@ static void emit_transfer(struct emitter *e)
     emit_chosen_argument(e, OFFSET_SHIFT);
     emit_jump_if_constant(e, BPF_JSET, REG_FLAGS, OFFSET_IS_POINTER, pointer);
     emit_given_offset(e, step_back);
+    emit_find_appended(e, step_back);
     emit_jump(e, done);
     emit_label(e, pointer);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, step_back);
     emit_user_offset(e);
     emit_label(e, step_back);
-    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OFFSET));
-    emit_load(e, 8, R1, FP, FRAME_SLOT(SLOT_AMOUNT));
-    emit_jump_if(e, BPF_JLT, R0, R1, done);
-    emit_alu(e, BPF_SUB, R0, R1);
-    emit_fill_slot(e, SLOT_OFFSET, R0);
+    emit_step_back(e);
     emit_label(e, done);
+}
+
+/* A kernel that lacks one of these has no such requests. */
+static const struct {
+    const char *probe, *operation;
+} ring_operations[] = {
+    {"read", "IORING_OP_READ"},         {"read", "IORING_OP_READV"},
+    {"read", "IORING_OP_READ_FIXED"},   {"read", "IORING_OP_READV_FIXED"},
+    {"write", "IORING_OP_WRITE"},       {"write", "IORING_OP_WRITEV"},
+    {"write", "IORING_OP_WRITE_FIXED"}, {"write", "IORING_OP_WRITEV_FIXED"},
+    {"fsync", "IORING_OP_FSYNC"},
+};
+
+/* For a request of io_uring that has succeeded, which it leaves in R8. */
+static void emit_completion(struct emitter *e)
+{
+    const struct traced_probe *row = e->site->data;
+    struct label wanted = emit_new_label(e);
+    emit_tracepoint_argument(e, R0, 1);
+    emit_forget(e);
+    emit_move(e, R8, R0);
+    emit_read_member(e, R0, R8, "io_kiocb", "opcode");
+    for (size_t i = 0; i < COUNT_OF(ring_operations); i++) {
+        int64_t code;
+        if (strcmp(ring_operations[i].probe, row->name) == 0 &&
+            kernel_types_enumerator(e->kernel, ring_operations[i].operation, &code))
+            emit_jump_if_constant(e, BPF_JEQ, R0, (int32_t)code, wanted);
+    }
+    emit_exit(e);
+    emit_label(e, wanted);
+    emit_read_member(e, R0, R8, "io_kiocb", "cqe.res");
+    emit_exit_if_constant(e, BPF_JSLT, R0, 0);
+    emit_fill_slot(e, SLOT_AMOUNT, R0);
+    emit_read_member(e, R0, R8, "io_kiocb", "file");
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_fill_slot(e, SLOT_FILE, R0);
+    emit_from_file(e, "f_pos");
+    emit_fill_slot(e, SLOT_OFFSET, R0);
+}
+
+static void emit_ring_transfer(struct emitter *e)
+{
+    struct label placed = emit_new_label(e);
+    emit_completion(e);
+    emit_address(e, R0, R8, emit_offset(e, "io_kiocb", "cmd"));
+    emit_read_member(e, R0, R0, "io_rw", "kiocb.ki_pos");
+    emit_jump_if_constant(e, BPF_JSLT, R0, 0, placed);
+    emit_fill_slot(e, SLOT_OFFSET, R0);
+    emit_label(e, placed);
+    emit_step_back(e);
 }
 
 static void emit_file(struct emitter *e, const struct file_source *source)
@@ -202,6 +298,12 @@ static const struct traced_probe rows[] = {
     {"fsync", "sys_exit", emit_plain, ARGUMENTS},
 };
 
+static const struct traced_probe ring_rows[] = {
+    {"read", "io_uring_complete", .emit = emit_ring_transfer},
+    {"write", "io_uring_complete", .emit = emit_ring_transfer},
+    {"fsync", "io_uring_complete", .emit = emit_completion},
+};
+
 static const struct traced_provider table = {"fsinfo", rows, COUNT_OF(rows), NULL};
 
 static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
@@ -214,7 +316,6 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
 static bool place_one(struct provider_context *context, struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
-    (void)context;
     const struct traced_probe *row = traced_first_row(enabling->probe);
     struct site *site =
         syscall_add_site(sites, strcmp(row->tracepoint, "sys_exit") == 0, row->emit, error);
@@ -222,6 +323,10 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
         if (strcmp(route->probe, row->name) == 0 &&
             !syscall_route(site, route->calls, enabling, route->flags | ROUTE_IS_USED, error))
             return false;
+    for (const struct traced_probe *ring = ring_rows; ring < ring_rows + COUNT_OF(ring_rows);
+         ring++)
+        if (strcmp(ring->name, row->name) == 0 && traced_is_present(context->kernel, ring))
+            return traced_place_row(ring, enabling, sites, error);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "record/providers/syscall/kernel.h"
 
 #include <errno.h>
+#include <signal.h>
 
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
@@ -9,6 +10,13 @@
 enum {
     LARGEST_ERRNO = 4095,
     REG_REGISTERS = R8
+};
+
+/* ERESTARTSYS, ERESTARTNOHAND and ERESTART_RESTARTBLOCK, which debuggers rely on too. */
+enum {
+    RESTART_IF_ASKED = 512,
+    RESTART_UNLESS_HANDLED = 514,
+    RESUME_UNLESS_HANDLED = 516
 };
 
 /* "Narrow" is a 32-bit process on this 64-bit kernel. */
@@ -120,8 +128,65 @@ static void emit_entry_part(struct emitter *e, bool is_32_bit)
     emit_key(e, is_32_bit);
 }
 
+/*
+ * A seccomp filter runs before the entry's tracepoint, so a call that it denies has only a return.
+ * Such a return is known by following whether each filtered thread is in a call, and fires the
+ * entry probe first. The arguments are still in their registers.
+ */
+enum call_phase {
+    PHASE_UNKNOWN,
+    PHASE_IN_CALL,
+    PHASE_BETWEEN_CALLS
+};
+
+static void emit_seccomp_mode(struct emitter *e)
+{
+    if (emit_has_member(e, "task_struct", "seccomp.mode"))
+        emit_member(e, R0, REG_TASK, "task_struct", "seccomp.mode");
+    else
+        emit_constant(e, R0, 0);
+}
+
+static void emit_note_entry(struct emitter *e)
+{
+    emit_seccomp_mode(e);
+    emit_aside_if_constant(e, BPF_JNE, R0, 0);
+    emit_find_thread(e);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(call_phase), PHASE_IN_CALL);
+    emit_load(e, 8, R1, FP, FRAME_CONTEXT);
+    emit_aside_end(e);
+}
+
+/*
+ * A thread's first return may end a call that began before the recording. But a call that blocks
+ * does not end with one of the errors that filters give.
+ */
+static void emit_denied_arguments(struct emitter *e)
+{
+    static const int32_t refusals[] = {EPERM, EACCES, ENOSYS};
+    struct label denied = emit_new_label(e);
+    emit_seccomp_mode(e);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_find_thread(e);
+    emit_load(e, 8, R2, REG_THREAD, IN_THREAD(call_phase));
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(call_phase), PHASE_BETWEEN_CALLS);
+    emit_exit_if_constant(e, BPF_JEQ, R2, PHASE_IN_CALL);
+    emit_load(e, 8, R1, FP, FRAME_CONTEXT);
+    emit_jump_if_constant(e, BPF_JEQ, R2, PHASE_BETWEEN_CALLS, denied);
+    emit_load(e, 8, R0, R1, 8);
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        emit_jump_if_constant(e, BPF_JEQ, R0, -refusals[i], denied);
+    emit_exit(e);
+    emit_label(e, denied);
+    emit_load(e, 8, REG_REGISTERS, R1, 0);
+    emit_load(e, 4, R0, REG_REGISTERS, emit_offset(e, "pt_regs", abi.number));
+    emit_extend(e, R0, 4, true);
+    emit_for_each_width(e, emit_entry_part);
+}
+
 static void emit_entry_arguments(struct emitter *e)
 {
+    emit_note_entry(e);
     emit_load(e, 8, REG_REGISTERS, R1, 0);
     emit_load(e, 8, R0, R1, 8);
     emit_for_each_width(e, emit_entry_part);
@@ -165,6 +230,74 @@ static void emit_entry_prelude(struct emitter *e)
     emit_label(e, done);
 }
 
+/* R0 = the number of the lowest bit that is set in R0. */
+static void emit_lowest_bit(struct emitter *e)
+{
+    static const uint64_t halves[] = {0xaaaaaaaaaaaaaaaa, 0xcccccccccccccccc, 0xf0f0f0f0f0f0f0f0,
+                                      0xff00ff00ff00ff00, 0xffff0000ffff0000, 0xffffffff00000000};
+    emit_constant(e, R1, 0);
+    emit_alu(e, BPF_SUB, R1, R0);
+    emit_alu(e, BPF_AND, R1, R0);
+    emit_constant(e, R0, 0);
+    for (int32_t i = 0; i < (int32_t)COUNT_OF(halves); i++) {
+        /* A single bit's negative has the top bit set. That needs no branch to verify. */
+        emit_constant(e, R2, (int64_t)halves[i]);
+        emit_alu(e, BPF_AND, R2, R1);
+        emit_constant(e, R3, 0);
+        emit_alu(e, BPF_SUB, R3, R2);
+        emit_alu_constant(e, BPF_RSH, R3, 63);
+        emit_alu_constant(e, BPF_LSH, R3, i);
+        emit_alu(e, BPF_OR, R0, R3);
+    }
+}
+
+/* R8 = the address of the action for the signal that the thread will take next. */
+static void emit_next_action(struct emitter *e, struct label none)
+{
+    static const char *const queues[] = {"pending.signal.sig[0]",
+                                         "signal->shared_pending.signal.sig[0]"};
+    struct label found = emit_new_label(e);
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        emit_member(e, R0, REG_TASK, "task_struct", queues[i]);
+        emit_member(e, R1, REG_TASK, "task_struct", "blocked.sig[0]");
+        emit_alu_constant(e, BPF_XOR, R1, -1);
+        emit_alu(e, BPF_AND, R0, R1);
+        emit_jump_if_constant(e, BPF_JNE, R0, 0, found);
+    }
+    emit_jump(e, none);
+    emit_label(e, found);
+    emit_lowest_bit(e);
+    emit_alu_constant(e, BPF_MUL, R0, (int32_t)emit_find_member(e, "k_sigaction", "").size);
+    emit_address(e, R8, R0, emit_offset(e, "sighand_struct", "action"));
+    emit_read_member(e, R0, REG_TASK, "task_struct", "sighand");
+    emit_alu(e, BPF_ADD, R8, R0);
+}
+
+/*
+ * An interrupted call returns a code that says when to restart it. Only after the tracepoint does
+ * the kernel turn that into EINTR, by the signal's action; the same rule is applied here.
+ */
+static void emit_interruption(struct emitter *e)
+{
+    struct label restartable = emit_new_label(e);
+    struct label fails = emit_new_label(e);
+    struct label done = emit_new_label(e);
+    emit_jump_if_constant(e, BPF_JEQ, R3, RESTART_IF_ASKED, restartable);
+    emit_jump_if_constant(e, BPF_JEQ, R3, RESTART_UNLESS_HANDLED, restartable);
+    emit_jump_if_constant(e, BPF_JNE, R3, RESUME_UNLESS_HANDLED, done);
+    emit_label(e, restartable);
+    emit_next_action(e, done);
+    emit_read_member(e, R0, R8, "k_sigaction", "sa.sa_handler");
+    emit_jump_if_constant(e, BPF_JLE, R0, (int32_t)(uintptr_t)SIG_IGN, done);
+    emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_ERRNO));
+    emit_jump_if_constant(e, BPF_JNE, R0, RESTART_IF_ASKED, fails);
+    emit_read_member(e, R0, R8, "k_sigaction", "sa.sa_flags");
+    emit_jump_if_constant(e, BPF_JSET, R0, SA_RESTART, done);
+    emit_label(e, fails);
+    emit_store_constant(e, 8, FP, FRAME_SLOT(SLOT_ERRNO), EINTR);
+    emit_label(e, done);
+}
+
 static void emit_result(struct emitter *e)
 {
     emit_load(e, 8, R2, R1, 8);
@@ -175,6 +308,10 @@ static void emit_result(struct emitter *e)
     emit_aside_end(e);
     emit_store(e, 8, FP, FRAME_SLOT(SLOT_RESULT), R2);
     emit_store(e, 8, FP, FRAME_SLOT(SLOT_ERRNO), R3);
+    emit_aside_if_constant(e, BPF_JGE, R3, RESTART_IF_ASKED);
+    emit_interruption(e);
+    emit_load(e, 8, R1, FP, FRAME_CONTEXT);
+    emit_aside_end(e);
 }
 
 /* Two calls lose their number: rt_sigreturn leaves -1, and execveat that of execve. */
@@ -185,6 +322,9 @@ static void emit_return_part(struct emitter *e, bool is_32_bit)
     emit_aside_if_constant(e, BPF_JEQ, R0, -1);
     emit_load(e, 8, R2, FP, FRAME_SLOT(SLOT_ERRNO));
     emit_jump_if_constant(e, BPF_JEQ, R2, ENOSYS, numbered);
+    /* What looks like its result is a restored register, such as an interrupted call's EINTR. */
+    emit_store_constant(e, 8, FP, FRAME_SLOT(SLOT_RESULT), 0);
+    emit_store_constant(e, 8, FP, FRAME_SLOT(SLOT_ERRNO), 0);
     emit_constant(e, R0, call_key_of("rt_sigreturn", is_32_bit) % CALL_NUMBERS);
     emit_aside_end(e);
     emit_label(e, numbered);
@@ -320,6 +460,13 @@ static const struct site_kind syscall_entry_kind = {
     .emit_prelude = emit_entry_prelude,
 };
 
+static const struct site_kind syscall_denied_kind = {
+    .program_type = BPF_PROG_TYPE_TRACING,
+    .attach_type = BPF_TRACE_RAW_TP,
+    .emit_arguments = emit_denied_arguments,
+    .emit_prelude = emit_entry_prelude,
+};
+
 static const struct site_kind syscall_return_kind = {
     .program_type = BPF_PROG_TYPE_TRACING,
     .attach_type = BPF_TRACE_RAW_TP,
@@ -346,6 +493,11 @@ struct site *syscall_add_site(struct sites *sites, bool at_return,
     if (emit_prelude)
         kind->emit_prelude = emit_prelude;
     return sites_add_tracepoint(sites, kind, at_return ? "sys_exit" : "sys_enter", error);
+}
+
+struct site *syscall_add_denied_site(struct sites *sites, struct error *error)
+{
+    return sites_add_tracepoint(sites, &syscall_denied_kind, "sys_exit", error);
 }
 
 bool syscall_add_exec_site(struct sites *sites, struct error *error)

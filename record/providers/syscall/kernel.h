@@ -36,6 +36,12 @@ int call_key_of(const char *name, bool is_32_bit);
 struct site *syscall_add_site(struct sites *sites, bool at_return,
                               void (*emit_prelude)(struct emitter *), struct error *error);
 
+/*
+ * Like an entry's site, for the calls that seccomp denies. It needs a site at entry too, and must
+ * be added before those at return.
+ */
+struct site *syscall_add_denied_site(struct sites *sites, struct error *error);
+
 /* Patches in the path of a successful exec, whose memory is gone by its return. */
 bool syscall_add_exec_site(struct sites *sites, struct error *error);
 

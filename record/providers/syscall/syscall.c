@@ -162,7 +162,7 @@ static uint16_t route_flags(const struct layout *layout, int side, uint32_t key)
     return 0;
 }
 
-static bool place_side(const struct layout *layout, int side, struct sites *sites,
+static bool place_side(const struct layout *layout, int side, bool is_denied, struct sites *sites,
                        struct error *error)
 {
     struct site *site = NULL;
@@ -171,7 +171,8 @@ static bool place_side(const struct layout *layout, int side, struct sites *site
         if (!route.enabling && !route.flags)
             continue;
         if (!site)
-            site = syscall_add_site(sites, side == IS_RETURN, NULL, error);
+            site = is_denied ? syscall_add_denied_site(sites, error)
+                             : syscall_add_site(sites, side == IS_RETURN, NULL, error);
         if (!site || !site_add_route(site, route, error))
             return false;
     }
@@ -185,7 +186,9 @@ static bool place(struct provider_context *context, struct enabling *const *enab
     if (!layout)
         return error_no_memory(error);
     lay_out(layout, enablings, count);
-    if (!place_side(layout, IS_ENTRY, sites, error) || !place_side(layout, IS_RETURN, sites, error))
+    if (!place_side(layout, IS_ENTRY, false, sites, error) ||
+        !place_side(layout, IS_ENTRY, true, sites, error) ||
+        !place_side(layout, IS_RETURN, false, sites, error))
         return false;
     return !layout->wants_exec_path || syscall_add_exec_site(sites, error);
 }
