@@ -37,7 +37,8 @@
     VARIABLE(PPID, ppid, U32, "ppid", "pid_t", .reader = READS_PROCESS_ID,                         \
              .source = "real_parent", .is_filterable = true)                                       \
     VARIABLE(PGID, pgid, U32, "__pgid", "pid_t", .reader = READS_PID_NUMBER,                       \
-             .source = "signal->pids[2]", .import_lacks = "process groups")                        \
+             .source = "signal->pids[2]", .watch = "signal->pids[2]->numbers[0].nr",               \
+             .import_lacks = "process groups")                                                     \
     VARIABLE(SID, sid, U32, "__sid", "pid_t", .reader = READS_PID_NUMBER,                          \
              .source = "signal->pids[3]", .import_lacks = "session ids")                           \
     VARIABLE(UID, uid, U32, "uid", "uid_t", .source = "real_cred->uid.val",                        \
@@ -51,9 +52,9 @@
     /* These three are inode numbers. */                                                           \
     MEMBER(PID_NAMESPACE, pid_namespace, U32, .reader = READS_PID_NAMESPACE, .is_fixed = true)     \
     MEMBER(MOUNT_NAMESPACE, mount_namespace, U32, .source = "nsproxy->mnt_ns->ns.inum",            \
-           .watch = "nsproxy")                                                                     \
+           .watch = "nsproxy->mnt_ns")                                                             \
     MEMBER(NET_NAMESPACE, net_namespace, U32, .source = "nsproxy->net_ns->ns.inum",                \
-           .watch = "nsproxy")                                                                     \
+           .watch = "nsproxy->net_ns")                                                             \
     VARIABLE(IS_32_BIT, is_32_bit, FLAG, "__is_32_bit", "int", .reader = READS_IS_32_BIT,          \
              .source = "mm->arg_end", .import_lacks = "data models of processes")                  \
     VARIABLE(EXECNAME, execname, STRING, "execname", "string", .reader = READS_NAME,               \
@@ -61,13 +62,14 @@
     VARIABLE(PSARGS, psargs, OPTIONAL, "execargs", "string", .reader = READS_ARGUMENTS,            \
              .watch = "mm->arg_end", .secret = SECRET_COMMAND, .own = "dtrace",                    \
              .import_lacks = "command lines")                                                      \
-    VARIABLE(CWD, cwd, OPTIONAL, "cwd", "string", .reader = READS_CWD, .watch = "fs->pwd.dentry",  \
+    VARIABLE(CWD, cwd, OPTIONAL, "cwd", "string", .reader = READS_CWD,                             \
              .secret = SECRET_PATH, .own = "/", .import_lacks = "working directories")             \
     VARIABLE(ROOT, root, OPTIONAL, "root", "string", .reader = READS_ROOT,                         \
-             .watch = "fs->root.dentry", .secret = SECRET_PATH, .own = "/",                        \
+             .secret = SECRET_PATH, .own = "/",                                                    \
              .import_lacks = "root directories")                                                   \
     VARIABLE(CGROUP, cgroup, OPTIONAL, "cgroup", "string", .reader = READS_CGROUP,                 \
-             .watch = "cgroups", .secret = SECRET_PATH, .own = "/", .import_lacks = "cgroups")     \
+             .watch = "cgroups->dfl_cgrp->kn->id", .secret = SECRET_PATH, .own = "/",              \
+             .import_lacks = "cgroups")                                                            \
     VARIABLE(CONTAINER, container, DERIVED, "container", "string", .secret = SECRET_PATH,          \
              .import_lacks = "cgroups")                                                            \
     VARIABLE(ZONENAME, zonename, DERIVED, "zonename", "string", .secret = SECRET_PATH,             \
@@ -140,7 +142,8 @@ struct thread_member {
      * Before every event the recorder compares the bytes at `source` with those it last saw. A row
      * may name a cheaper chain to `watch`, which changes whenever the value does, or say that the
      * value is fixed for the thread's life. The kernel reuses addresses, so a pointer to something
-     * short-lived, such as credentials, is not a safe thing to watch.
+     * short-lived, such as credentials, is not a safe thing to watch. Directories have a
+     * comparison of their own.
      */
     const char *watch;
     bool is_fixed;

@@ -335,6 +335,22 @@ static void add_skipped(struct recorder *recorder, const struct site *site,
     drain_add_loss(recorder->drain, &loss);
 }
 
+/* Switches that the kernel made unseen matter only to questions about the scheduler. */
+static void add_missed_switches(struct recorder *recorder, struct capture_loss loss)
+{
+    loss.count =
+        __atomic_exchange_n(&recorder->machine.shared->missed_switches, 0, __ATOMIC_RELAXED);
+    if (loss.count == 0)
+        return;
+    VECTOR_EACH(site, &recorder->attachment.first_sites) {
+        const struct enabling *enabling =
+            (*site)->routes.count ? (*site)->routes.items[0].enabling : NULL;
+        if (enabling && strcmp(enabling->probe->provider, "sched") == 0)
+            cover_site(recorder, *site, &loss);
+    }
+    drain_add_loss(recorder->drain, &loss);
+}
+
 static void keep_up(struct recorder *recorder)
 {
     uint64_t time = recorded_time(recorder);
@@ -342,6 +358,7 @@ static void keep_up(struct recorder *recorder)
     VECTOR_EACH(site, &recorder->attachment.first_sites)
         if ((loss.count = attachment_maintain(&recorder->attachment, *site)) > 0)
             add_skipped(recorder, *site, loss);
+    add_missed_switches(recorder, loss);
     recorder->last_upkeep = time;
     plan_note_missed_threads(recorder->options.plan);
 }

@@ -161,11 +161,6 @@ const struct mapping *space_mapping_at(const struct space *space, uint64_t addre
     return space ? look_up(space->mappings, address) : NULL;
 }
 
-const struct mapping *space_mapping_before_exec(const struct space *space, uint64_t address)
-{
-    return space ? look_up(space->before_exec, address) : NULL;
-}
-
 bool space_overlaps(const struct space *space, uint64_t start, uint64_t end)
 {
     const struct mapping_tree *tree = space->mappings;
@@ -182,7 +177,6 @@ struct space space_copy(const struct space *space)
 void space_free(struct space *space)
 {
     release(space->mappings);
-    release(space->before_exec);
     *space = (struct space){0};
 }
 
@@ -225,10 +219,8 @@ bool spaces_fork(struct spaces *spaces, uint32_t pid, uint32_t parent)
 void spaces_exec(struct spaces *spaces, uint32_t pid)
 {
     struct space *space = find(spaces, pid);
-    if (!space)
-        return;
-    release(space->before_exec);
-    *space = (struct space){.before_exec = space->mappings};
+    if (space)
+        space_free(space);
 }
 
 void spaces_remove(struct spaces *spaces, uint32_t pid)
@@ -261,7 +253,6 @@ void spaces_each_backing(struct spaces *spaces, void (*visit)(void *backing))
     for (struct map_entry *entry = NULL; (entry = map_next(&spaces->by_pid, entry));) {
         const struct space *space = entry->pointer;
         visit_backings(space->mappings, spaces->walk_count, visit);
-        visit_backings(space->before_exec, spaces->walk_count, visit);
     }
 }
 

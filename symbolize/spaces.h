@@ -18,7 +18,6 @@ struct mapping {
 /* One address space. A zeroed one is empty. */
 struct space {
     struct mapping_tree *mappings;
-    struct mapping_tree *before_exec;
 };
 
 /*
@@ -28,10 +27,8 @@ struct space {
  */
 bool space_map(struct space *space, const struct mapping *mapping);
 
-/* These give NULL if `space` is NULL. A result is valid until the space next changes. */
+/* NULL if `space` is NULL. The result is valid until the space next changes. */
 const struct mapping *space_mapping_at(const struct space *space, uint64_t address);
-/* A thread's user registers point into its old program until its exec is complete. */
-const struct mapping *space_mapping_before_exec(const struct space *space, uint64_t address);
 
 /* Whether anything is mapped from `start` up to `end`. */
 bool space_overlaps(const struct space *space, uint64_t start, uint64_t end);

@@ -18,7 +18,7 @@ enum {
 
 enum {
     SLOT_COUNT = 16,
-    WATCHED_COUNT = 19, /* words; the first 13 are within the first two cache lines */
+    WATCHED_COUNT = 19, /* words; the first 12 are within the first two cache lines */
     RETRY_COUNT = 3,
     SAVED_COUNT = 8,
 };
@@ -37,6 +37,7 @@ struct thread_storage {
     _Alignas(64) uint64_t owner; /* its task's address, once it is in use: see storage.h */
     uint64_t last_time;
     uint32_t state, epoch;           /* the serial of its last thread record, and when that was */
+    uint64_t directories;            /* a hash of the names of its working and root directories */
     uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
     uint64_t first_start_time;
     uint64_t death_claims; /* in a process's leader: how many threads found its fatal signal */
@@ -54,6 +55,7 @@ struct thread_storage {
     uint64_t marks;                   /* the filter's may-be-nonzero bits */
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
+    uint64_t next_switch; /* its count of switches once it leaves the CPU that it was seen to get */
     uint64_t in_execveat;
     uint64_t call_phase; /* of a thread under seccomp: whether it is in a system call */
     uint64_t last_bio;   /* the block I/O that it started last */

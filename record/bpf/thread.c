@@ -7,12 +7,16 @@
 #include "record/bpf/records.h"
 #include "record/bpf/site.h"
 
+enum {
+    WATCHED_LEVELS = 16 /* of the directories above a thread's own */
+};
+
 static bool is_elsewhere(const struct emitter *e)
 {
     return e->site->kind->emit_task && !e->site->kind->visits_tasks;
 }
 
-/* A chain such as "fs->pwd.dentry", cut at its first arrow. Without one, `pointer` is "". */
+/* A chain such as "fs->pwd.dentry", cut at its last arrow. Without one, `pointer` is "". */
 struct chain {
     char pointer[64];
     const char *structure, *member;
@@ -21,13 +25,12 @@ struct chain {
 static struct chain chain_of(struct emitter *e, const char *text)
 {
     struct chain chain = {.structure = "task_struct", .member = text};
-    const char *arrow = strstr(text, "->");
-    if (!arrow)
-        return chain;
-    snprintf(chain.pointer, sizeof chain.pointer, "%.*s", (int)(arrow - text), text);
-    const char *structure = emit_find_member(e, "task_struct", chain.pointer).points_to;
-    chain.structure = structure ? structure : "";
-    chain.member = arrow + 2;
+    for (const char *arrow; (arrow = strstr(chain.member, "->")); chain.member = arrow + 2) {
+        snprintf(chain.pointer, sizeof chain.pointer, "%.*s", (int)(arrow - text), text);
+        const char *step = chain.pointer + (chain.member - text);
+        const char *structure = emit_find_member(e, chain.structure, step).points_to;
+        chain.structure = structure ? structure : "";
+    }
     return chain;
 }
 
@@ -316,7 +319,9 @@ static const char *watch_of(struct emitter *e, const struct thread_member *membe
 {
     if (member->is_fixed || member->form == THREAD_FORM_DERIVED)
         return NULL;
-    if (member->reader == READS_CGROUP && !emit_has_member(e, "task_struct", member->watch))
+    if (member->reader == READS_CWD || member->reader == READS_ROOT)
+        return NULL; /* see emit_hash_directories() */
+    if (member->reader == READS_CGROUP && !emit_has_member(e, "task_struct", "cgroups"))
         return NULL;
     if (!member->watch && !member->source)
         emitter_fail(e, "nothing shows a change of member %td of a thread",
@@ -409,6 +414,38 @@ static void emit_watched(struct emitter *e, const struct label *changed)
                      used);
 }
 
+/* Mixes into REG_PAYLOAD a struct path of the fs_struct in R3, and the names that lead to it. */
+static void emit_hash_directory(struct emitter *e, const char *mount, const char *dentry,
+                                int levels)
+{
+    struct label done = emit_new_label(e);
+    emit_member(e, R0, R3, "fs_struct", mount);
+    emit_forget(e);
+    emit_alu(e, BPF_ADD, REG_PAYLOAD, R0);
+    emit_member(e, R1, R3, "fs_struct", dentry);
+    for (int level = 0; level < levels; level++) {
+        emit_member(e, R0, R1, "dentry", "d_name.hash");
+        emit_alu_constant(e, BPF_MUL, REG_PAYLOAD, 31);
+        emit_alu(e, BPF_ADD, REG_PAYLOAD, R0);
+        emit_move(e, R2, R1);
+        emit_member(e, R1, R1, "dentry", "d_parent");
+        emit_jump_if(e, BPF_JEQ, R1, R2, done);
+    }
+    emit_label(e, done);
+}
+
+/*
+ * A directory keeps its address when it, or one above it, is renamed. The kernel's hash of each
+ * name changes then, and covers the parent too. The result is left in REG_PAYLOAD.
+ */
+static void emit_hash_directories(struct emitter *e)
+{
+    emit_constant(e, REG_PAYLOAD, 0);
+    emit_member(e, R3, REG_TASK, "task_struct", "fs");
+    emit_hash_directory(e, "pwd.mnt", "pwd.dentry", WATCHED_LEVELS);
+    emit_hash_directory(e, "root.mnt", "root.dentry", WATCHED_LEVELS / 4);
+}
+
 /* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
  */
 static void emit_thread_record(struct emitter *e, struct label full)
@@ -422,6 +459,7 @@ static void emit_thread_record(struct emitter *e, struct label full)
         facts[fact] = fact_of(e, &thread_members[fact]);
 
     emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(directories), REG_PAYLOAD);
     emit_watched(e, NULL);
     emit_constant(e, REG_PAYLOAD, record_room(facts, THREAD_FIELD_COUNT));
     emit_reserve(e, full);
@@ -441,6 +479,9 @@ static void emit_thread_record(struct emitter *e, struct label full)
 void emit_thread_check(struct emitter *e, struct label full)
 {
     struct label changed = emit_new_label(e);
+    emit_hash_directories(e);
+    emit_load(e, 8, R0, REG_THREAD, IN_THREAD(directories));
+    emit_jump_if(e, BPF_JNE, R0, REG_PAYLOAD, changed);
     emit_epoch(e, NULL);
     emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
     emit_jump_if(e, BPF_JNE, R0, R1, changed);

@@ -70,6 +70,58 @@ static void emit_enqueue_preempted(struct emitter *e)
     emit_queue(e);
 }
 
+/*
+ * Some kernels now and then switch to a thread without running sched_switch's programs. So a thread
+ * notes the switch by which it arrived. Where the kernel has sched_exit_tp, which fires in the
+ * thread a moment later, that makes up for a missed arrival. One that is still missing when the
+ * thread leaves is reported as lost.
+ */
+
+/* R0 = how often the thread has left a CPU, and R1 = what that should be when it next has. */
+static void emit_count_switches(struct emitter *e)
+{
+    emit_skip_idle(e);
+    emit_find_thread(e);
+    emit_load(e, 8, R0, REG_THREAD, IN_THREAD(is_stand_in));
+    emit_exit_if_constant(e, BPF_JNE, R0, 0);
+    emit_member(e, R0, REG_TASK, "task_struct", "nvcsw");
+    emit_member(e, R1, REG_TASK, "task_struct", "nivcsw");
+    emit_alu(e, BPF_ADD, R0, R1);
+    emit_load(e, 8, R1, REG_THREAD, IN_THREAD(next_switch));
+}
+
+static void emit_note_arrival(struct emitter *e)
+{
+    emit_count_switches(e);
+    emit_alu_constant(e, BPF_ADD, R0, 1);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(next_switch), R0);
+}
+
+static void emit_unless_arrival_was_missed(struct emitter *e)
+{
+    emit_tracepoint_argument(e, R0, 0);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0); /* the scheduler made no switch */
+    emit_count_switches(e);
+    emit_alu(e, BPF_SUB, R1, R0);
+    emit_exit_if_constant(e, BPF_JEQ, R1, 1);
+}
+
+static void emit_missed_dequeue(struct emitter *e)
+{
+    emit_unless_arrival_was_missed(e);
+    emit_queue(e);
+}
+
+static void emit_check_departure(struct emitter *e)
+{
+    emit_count_switches(e);
+    emit_exit_if_constant(e, BPF_JEQ, R1, 0);
+    emit_alu(e, BPF_SUB, R0, R1);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+    emit_map_value(e, R1, e->machine->shared_fd, IN_SHARED(missed_switches));
+    emit_atomic(e, BPF_ADD, 8, R1, 0, R0);
+}
+
 #define TASK(source)                              \
     {source, .translator = &lwpsinfo_translator}, \
     {                                             \
@@ -99,7 +151,16 @@ static const struct traced_probe rows[] = {
     {"enqueue", "sched_switch", emit_enqueue_preempted, QUEUED, SCHEDULER},
     {"off-cpu", "sched_switch", NULL, {TASK(FROM_TRACEPOINT(NEXT))}, SCHEDULER},
     {"dequeue", "sched_switch", emit_queue, QUEUED, FROM_TRACEPOINT(NEXT), SCHEDULER},
+    {"dequeue", "sched_exit_tp", emit_missed_dequeue, QUEUED, SCHEDULER},
     {"on-cpu", "sched_switch", .thread = FROM_TRACEPOINT(NEXT), .recalls_stacks = true, SCHEDULER},
+    {"on-cpu", "sched_exit_tp", emit_unless_arrival_was_missed, SCHEDULER},
+};
+
+/* These fire no probe. They come after the rows above. */
+static const struct traced_probe arrival_rows[] = {
+    {"", "sched_switch", emit_check_departure, SCHEDULER},
+    {"", "sched_switch", emit_note_arrival, .thread = FROM_TRACEPOINT(NEXT), SCHEDULER},
+    {"", "sched_exit_tp", emit_note_arrival, SCHEDULER},
 };
 
 static const struct traced_provider table = {"sched", rows, COUNT_OF(rows),
@@ -150,15 +211,29 @@ static bool place_remembering(struct enabling *arrival, struct sites *sites, str
     return count == 0 || traced_place_row(&leaving_row, leaving, sites, error);
 }
 
+static bool follow_arrivals(struct provider_context *context, struct sites *sites,
+                            struct error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(arrival_rows); i++)
+        if (traced_is_present(context->kernel, &arrival_rows[i]) &&
+            !traced_place_row(&arrival_rows[i], NULL, sites, error))
+            return false;
+    return true;
+}
+
 static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error)
 {
     if (!traced_place(context, enablings, count, sites, error))
         return false;
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(enablings[i]->probe->name, "on-cpu") == 0)
-            return place_remembering(enablings[i], sites, error);
-    return true;
+    bool has_arrivals = false;
+    for (size_t i = 0; i < count; i++) {
+        bool is_on_cpu = strcmp(enablings[i]->probe->name, "on-cpu") == 0;
+        if (is_on_cpu && !place_remembering(enablings[i], sites, error))
+            return false;
+        has_arrivals |= is_on_cpu || strcmp(enablings[i]->probe->name, "dequeue") == 0;
+    }
+    return !has_arrivals || follow_arrivals(context, sites, error);
 }
 
 const struct provider sched_provider = {

@@ -216,9 +216,16 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
     int32_t limit = copy_limit(fact->field.limit);
     struct label done = emit_new_label(e);
     emit_skip_if_running(e, done);
-    emit_member(e, R1, REG_TASK, "task_struct", "mm->start_stack");
+    /*
+     * A kernel thread has no user stack. Neither has one in the middle of exec, whose registers
+     * still point into the old program; the kernel sets `end_code` as the new one is about to
+     * start.
+     */
+    emit_member(e, R2, REG_TASK, "task_struct", "mm");
+    emit_member(e, R1, R2, "mm_struct", "end_code");
     emit_constant(e, R0, 0);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
+    emit_member(e, R1, R2, "mm_struct", "start_stack");
     emit_store(e, 8, REG_PAYLOAD, IN_COPY(top), R1);
     emit_copy_registers(e);
     goroutine_emit_search(e, limit);

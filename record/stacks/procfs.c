@@ -123,20 +123,31 @@ bool procfs_parse_regions(const char *text, size_t size,
     return true;
 }
 
-/* A process whose first thread has exited shows its memory only under the others. */
-static void read_maps_of_any_thread(uint32_t pid, struct buffer *text)
+static bool has_memory(uint32_t tid)
 {
-    char path[64];
+    char path[32], target;
+    snprintf(path, sizeof path, "/proc/%u/exe", tid);
+    return readlink(path, &target, 1) >= 0 || errno != ENOENT;
+}
+
+static bool look_for_memory(void *context, uint32_t tid)
+{
+    if (!has_memory(tid))
+        return true;
+    *(uint32_t *)context = tid;
+    return false;
+}
+
+uint32_t procfs_living_thread(uint32_t pid)
+{
+    char path[32];
     snprintf(path, sizeof path, "/proc/%u/task", pid);
-    DIR *directory = opendir(path);
-    if (!directory)
-        return;
-    for (const struct dirent *entry; text->size == 0 && (entry = readdir(directory));) {
-        uint32_t tid = (uint32_t)strtoul(entry->d_name, NULL, 10);
-        if (tid != 0 && tid != pid)
-            read_entry(tid, "maps", text);
+    DIR *directory = has_memory(pid) ? NULL : opendir(path);
+    if (directory) {
+        procfs_walk(directory, look_for_memory, &pid);
+        closedir(directory);
     }
-    closedir(directory);
+    return pid;
 }
 
 bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct region *region),
@@ -144,7 +155,7 @@ bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct 
 {
     struct buffer text = {0};
     if (read_entry(pid, "maps", &text) && text.size == 0)
-        read_maps_of_any_thread(pid, &text);
+        read_entry(procfs_living_thread(pid), "maps", &text);
     bool ok = procfs_parse_regions(buffer_text(&text), text.size, visit, context);
     buffer_free(&text);
     return ok;
@@ -153,7 +164,7 @@ bool procfs_each_region(uint32_t pid, bool (*visit)(void *context, const struct 
 int procfs_open_root(uint32_t pid)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%u/root", pid);
+    snprintf(path, sizeof path, "/proc/%u/root", procfs_living_thread(pid));
     return root_open_directory(OWN_ROOT, path);
 }
 

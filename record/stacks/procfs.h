@@ -32,4 +32,10 @@ bool procfs_read_status(uint32_t pid, struct process_status *status);
 /* When the process started, by the wall clock, give or take a second. */
 bool procfs_read_start(uint32_t pid, time_t *started);
 
+/*
+ * Once a process's main thread has exited, its memory and root are found only through the others.
+ * Gives the id of the oldest that lives, or else `pid`.
+ */
+uint32_t procfs_living_thread(uint32_t pid);
+
 #endif

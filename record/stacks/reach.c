@@ -70,7 +70,7 @@ static struct elf_file *copy_own_vdso(void)
 static struct elf_file *copy_vdso_of(uint32_t pid, const struct region *region)
 {
     char path[32], bytes[MAX_VDSO_SIZE];
-    snprintf(path, sizeof path, "/proc/%u/mem", pid);
+    snprintf(path, sizeof path, "/proc/%u/mem", procfs_living_thread(pid));
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;
@@ -88,7 +88,7 @@ struct elf_file *reach_mapped_file(const struct region *region, const char *path
         return region->start > UINT32_MAX ? copy_own_vdso() : copy_vdso_of(pid, region);
     if (path[0] != '/')
         return NULL;
-    struct elf_file *file = try_links_of(pid, region);
+    struct elf_file *file = try_links_of(procfs_living_thread(pid), region);
     if (!file)
         file = try_root_of(pid, path, region);
     if (!file && root)

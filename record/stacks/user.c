@@ -4,16 +4,10 @@
 #include "record/stacks/runtimes/runtime.h"
 #include "symbolize/unwind/unwind.h"
 
-static const struct mapping *mapping_at(const struct user_view *view, uint64_t address)
-{
-    const struct mapping *mapping = space_mapping_at(view->space, address);
-    return mapping ? mapping : space_mapping_before_exec(view->space, address);
-}
-
 static bool locate(void *context, uint64_t address, struct code_place *place)
 {
     const struct user_view *view = context;
-    const struct mapping *mapping = mapping_at(view, address);
+    const struct mapping *mapping = space_mapping_at(view->space, address);
     if (!mapping)
         return false;
     place->binary = image_binary(mapping->backing, view->event->thread->pid, view->patience);
@@ -26,7 +20,7 @@ void user_add_frames(const struct user_view *view, uint64_t address, bool is_ret
 {
     struct trace_frame frame = {
         .kind = FRAME_NATIVE, .is_return_address = is_return_address, .address = address};
-    const struct mapping *mapping = mapping_at(view, trace_frame_instruction(&frame));
+    const struct mapping *mapping = space_mapping_at(view->space, trace_frame_instruction(&frame));
     const struct image *image = mapping ? mapping->backing : NULL;
     for (size_t i = 0; image && i < image->runtimes.count; i++) {
         const struct attached_runtime *attached = &image->runtimes.items[i];
@@ -86,7 +80,7 @@ struct capture_frame user_mapped_frame(const struct user_view *view, const struc
 struct capture_frame user_frame(const struct user_view *view, const struct trace_frame *frame)
 {
     uint64_t instruction = trace_frame_instruction(frame);
-    const struct mapping *mapping = mapping_at(view, instruction);
+    const struct mapping *mapping = space_mapping_at(view->space, instruction);
     if (!mapping)
         return (struct capture_frame){0, frame->address};
     struct image *image = mapping->backing;

@@ -32,3 +32,13 @@ def test_an_outsider_is_a_pid_and_no_more(bpf, dtrec, dtanalyze, tmp_path):
     assert {tuple(row) for row in result.rows} == {
         (name, pid, "0", "-1", "<outside>") for name in ("wakeup", "signal-send")}
     assert "skipped" in result.stderr
+
+
+def test_a_thread_arrives_on_a_cpu_between_any_two_departures(record, dtanalyze):
+    program = """sched:::on-cpu, sched:::off-cpu {
+        @[self->turn && self->was_on == (probename == "on-cpu")] = count();
+        self->turn = 1; self->was_on = probename == "on-cpu"; }"""
+    program = "self int turn, was_on; " + program
+    capture = record(program, ["sh", "-c", "seq 3000 | sed s/.*/0.0001/ | xargs -n 30 -P 4 sleep"])
+    result = dtanalyze("-q", capture)
+    assert [row[0] for row in result.rows] == ["0"] or "lost" in result.stderr

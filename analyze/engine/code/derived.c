@@ -4,6 +4,11 @@
 
 static void keep_paths(struct builder *builder)
 {
+    /* The arguments tell whether the call overwrites a path. */
+    const struct capture_probe *probe = builder->probe;
+    for (uint32_t i = 0; i < probe->argument_count; i++)
+        if (probe->arguments[i].field != CAPTURE_NO_FIELD)
+            capture_need_field(builder->need, probe->arguments[i].field);
     builder_need_memory(builder, FIELD_USER_MEMORY);
     builder_emit(builder, (struct op){.run = recorded_keep_paths});
 }

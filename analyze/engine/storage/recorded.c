@@ -193,6 +193,39 @@ static bool holds_whole_path(const struct engine *engine, const struct capture_f
     return !blob->truncated || blob->size >= engine->string_size;
 }
 
+/* Calls that take a path and fill a buffer, which a program may lay over that path. */
+static const struct output {
+    const char *function;
+    uint32_t argument;
+    uint32_t size; /* the least that is written, or 0 if the next argument is the buffer's size */
+} outputs[] = {
+    {"readlink", 1, 0},  {"readlinkat", 2, 0}, {"getxattr", 2, 0},   {"lgetxattr", 2, 0},
+    {"listxattr", 1, 0}, {"llistxattr", 1, 0}, {"stat", 1, 64},      {"lstat", 1, 64},
+    {"stat64", 1, 96},   {"lstat64", 1, 96},   {"fstatat64", 2, 96}, {"newfstatat", 2, 128},
+    {"statx", 4, 256},   {"statfs", 1, 64},    {"statfs64", 2, 84},  {"name_to_handle_at", 2, 8},
+};
+
+static uint64_t argument_of(const struct capture_probe *probe, const uint64_t *values,
+                            uint32_t index)
+{
+    uint32_t field =
+        index < probe->argument_count ? probe->arguments[index].field : CAPTURE_NO_FIELD;
+    return field == CAPTURE_NO_FIELD ? 0 : values[field];
+}
+
+static bool may_be_overwritten(const struct capture_probe *probe, const uint64_t *values,
+                               uint64_t path, uint64_t length)
+{
+    for (const struct output *row = outputs; row < outputs + COUNT_OF(outputs); row++) {
+        uint64_t start = argument_of(probe, values, row->argument);
+        uint64_t size = row->size ? row->size : argument_of(probe, values, row->argument + 1);
+        bool overlaps = size > 0 && (start - path <= length || path - start < size);
+        if (overlaps && strcmp(row->function, probe->function) == 0)
+            return true;
+    }
+    return false;
+}
+
 const struct op *recorded_keep_paths(struct engine *engine, const struct op *op)
 {
     const struct capture_probe *probe = op_probe(op);
@@ -202,7 +235,10 @@ const struct op *recorded_keep_paths(struct engine *engine, const struct op *op)
     for (uint32_t i = 0, kept = 0; i < probe->field_count && kept < THREAD_PATH_COUNT; i++) {
         if (!holds_whole_path(engine, &probe->fields[i], values[i]))
             continue;
-        paths[kept].address = values[probe->fields[i].address_field];
+        uint64_t address = values[probe->fields[i].address_field];
+        if (may_be_overwritten(probe, values, address, engine->segment->blobs[values[i]].size))
+            continue;
+        paths[kept].address = address;
         if (!blob_string(engine, values[i], engine->string_size, &paths[kept++].word))
             return NULL;
     }

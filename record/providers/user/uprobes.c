@@ -15,6 +15,7 @@
 #include "base/thread_pool.h"
 #include "record/bpf/load.h"
 #include "record/kernel/privilege.h"
+#include "record/stacks/procfs.h"
 
 enum {
     KERNEL_NOT_SUPPORTED = 524,
@@ -38,6 +39,7 @@ struct attempt {
     const struct uprobe_request *request;
     char path[32];
     uint32_t event_type;
+    uint32_t thread; /* a living one of the request's process, or 0 */
     struct uprobe_links *links;
     struct error *error;
 };
@@ -65,7 +67,7 @@ bool uprobes_bulk_is_sound(int program_fd)
     return create_link(&link, sizeof link) < 0 && errno == EINVAL;
 }
 
-/* These two return a link, or -1 with errno set. */
+/* These three return a descriptor, or -1 with errno set. */
 static int link_all(const struct attempt *attempt, const struct uprobe *uprobes, size_t count)
 {
     uint64_t *words = calloc(3 * count, sizeof *words);
@@ -90,7 +92,7 @@ static int link_all(const struct attempt *attempt, const struct uprobe *uprobes,
     return fd;
 }
 
-static int link_one(const struct attempt *attempt, const struct uprobe *uprobe)
+static int open_event(const struct attempt *attempt, const struct uprobe *uprobe)
 {
     struct perf_event_attr attributes = {
         .type = attempt->event_type,
@@ -99,9 +101,14 @@ static int link_one(const struct attempt *attempt, const struct uprobe *uprobe)
         .uprobe_path = (uintptr_t)attempt->path,
         .probe_offset = uprobe->offset,
     };
-    pid_t pid = (pid_t)attempt->request->pid;
-    int event = (int)syscall(SYS_perf_event_open, &attributes, pid ? pid : -1, pid ? -1 : 0, -1,
-                             PERF_FLAG_FD_CLOEXEC);
+    pid_t tid = (pid_t)attempt->thread;
+    return (int)syscall(SYS_perf_event_open, &attributes, tid ? tid : -1, tid ? -1 : 0, -1,
+                        PERF_FLAG_FD_CLOEXEC);
+}
+
+static int link_one(const struct attempt *attempt, const struct uprobe *uprobe)
+{
+    int event = open_event(attempt, uprobe);
     if (event < 0)
         return -1;
     struct event_link link = {(uint32_t)attempt->request->program_fd, (uint32_t)event,
@@ -159,13 +166,38 @@ static bool find_event_type(uint32_t *type, struct error *error)
     return ok || error_wrap(error, "uprobes need /sys, and a kernel with CONFIG_UPROBE_EVENTS");
 }
 
+/*
+ * A bulk link fires for every thread of its process, but sets breakpoints only through the main
+ * thread. When that has exited, events with no program set them through another.
+ */
+static bool set_breakpoints(const struct attempt *attempt, const struct uprobe *uprobes,
+                            size_t count)
+{
+    for (const struct uprobe *uprobe = uprobes; uprobe < uprobes + count; uprobe++) {
+        if (uprobe->is_refused)
+            continue;
+        int event = open_event(attempt, uprobe);
+        if (event < 0)
+            return error_system(attempt->error, errno,
+                                "cannot place a uprobe in process %u, whose main thread has exited",
+                                attempt->request->pid);
+        if (!keep_link(attempt, event))
+            return false;
+    }
+    return true;
+}
+
 bool uprobes_attach(const struct uprobe_request *request, struct uprobe *uprobes, size_t count,
                     struct uprobe_links *links, struct error *error)
 {
     struct attempt attempt = {.request = request, .links = links, .error = error};
     snprintf(attempt.path, sizeof attempt.path, "/proc/self/fd/%d", request->file_fd);
-    return (request->is_bulk || find_event_type(&attempt.event_type, error)) &&
-           attach_range(&attempt, uprobes, count);
+    attempt.thread = request->pid ? procfs_living_thread(request->pid) : 0;
+    bool lacks_main_thread = attempt.thread != request->pid;
+    if ((lacks_main_thread || !request->is_bulk) && !find_event_type(&attempt.event_type, error))
+        return false;
+    return attach_range(&attempt, uprobes, count) &&
+           (!lacks_main_thread || !request->is_bulk || set_breakpoints(&attempt, uprobes, count));
 }
 
 static int load_empty_program(enum bpf_attach_type attach_type, struct error *error)

@@ -84,6 +84,7 @@ def test_signals_and_exits(family, dtanalyze):
     text = dtanalyze("--strace", family).stdout
     for part in ('"/no/such", O_RDONLY) = -1 ENOENT (No such file or directory)',
                  "--- SIGCHLD {si_signo=SIGCHLD, si_code=CLD_EXITED, ", "+++ exited with 3 +++",
+                 "--- SIGTERM {si_signo=SIGTERM, si_code=SI_USER, si_pid=",
                  "+++ killed by SIGTERM +++", "= ? ERESTART_RESTARTBLOCK (Interrupted by signal)",
                  "wait4(-1,  <unfinished ...>", "<... wait4 resumed>", "exit_group(3) "):
         assert part in text

@@ -94,17 +94,14 @@ static void count_visit(void *backing)
     ++*(int *)backing;
 }
 
-UNIT(the_old_program_is_kept_until_the_next_exec)
+UNIT(exec_lets_go_of_the_old_program)
 {
     int visits = 0;
     struct spaces spaces = {0};
     map(&spaces, 1, (struct mapping){.start = 10, .end = 20, .backing = &visits});
-    spaces_exec(&spaces, 1);
-    assert_null(backing_at(&spaces, 1, 15));
-    assert_non_null(space_mapping_before_exec(spaces_find(&spaces, 1), 15));
     spaces_each_backing(&spaces, count_visit);
     spaces_exec(&spaces, 1);
-    assert_null(space_mapping_before_exec(spaces_find(&spaces, 1), 15));
+    assert_null(backing_at(&spaces, 1, 15));
     spaces_each_backing(&spaces, count_visit);
     assert_int_equal(visits, 1);
     spaces_free(&spaces);

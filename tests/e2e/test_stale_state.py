@@ -1,0 +1,47 @@
+"""What was true of a thread or a process earlier is not passed off as true now."""
+
+import os
+from pathlib import Path
+
+from harness.process import Process, wait_until
+
+
+def test_cwd_follows_a_rename_of_it_or_above_it(record, dtanalyze, workload, tmp_path):
+    capture = record("syscall::getppid:entry", ["env", "-C", tmp_path, workload("gone_stale"),
+                                                "rename"])
+    assert dtanalyze("-qn", r'syscall::getppid:entry { printf("%s\n", cwd); }', capture).rows == [
+        [f"{tmp_path}/{path}"] for path in ("a/b", "a/c", "d/c")]
+
+
+def test_a_path_that_the_call_overwrote_is_not_carried_to_its_return(record, dtanalyze, workload,
+                                                                     tmp_path_factory):
+    def run(program):
+        return record(program, ["env", "-C", tmp_path_factory.mktemp("links"),
+                                workload("gone_stale"), "overwrite"])
+    question = r"""syscall::readlinkat:entry { self->path = arg1; }
+        syscall::readlinkat:return { printf("%s\n", copyinstr(self->path)); }"""
+    assert dtanalyze("--strict", "-q", run(question)).rows == [["link"], ["target"]]
+    assert dtanalyze("--strict", "-qn", question, run("syscall:::"), status=3).rows == [["link"]]
+
+
+def test_an_address_in_the_old_program_has_no_name_after_exec(record, dtanalyze, workload):
+    capture = record(r'syscall::munlock:entry { usym(arg0); printf("\n"); }',
+                     [workload("gone_stale"), "exec"])
+    (before,), (after,) = dtanalyze("-q", capture).rows
+    assert before == "gone_stale`step" and after.startswith("0x")
+
+
+def test_a_process_whose_main_thread_has_exited_can_be_probed(bpf, dtrec, dtanalyze, workload,
+                                                              tmp_path):
+    capture, pipe = tmp_path / "left.dtr", tmp_path / "pipe"
+    os.mkfifo(pipe)
+    with Process(["sh", "-c", f"exec {workload('gone_stale')} leave < {pipe}"]) as target:
+        with open(pipe, "w") as feed:
+            wait_until(lambda: ") Z" in Path(f"/proc/{target.pid}/stat").read_text(), "its exit")
+            with dtrec.start("--tree", "-n", "pid$target:a.out:step:entry { @ = count(); }",
+                             "-p", str(target.pid), "-o", capture) as recorder:
+                recorder.wait_for("matched")
+                feed.write("12345")
+                feed.close()
+                recorder.finish()
+    assert dtanalyze("-q", capture).rows == [["5"]]
