@@ -1,8 +1,18 @@
 /*
  * The assembler's last pass: asides move to the end, labels become distances, and unreachable code
- * is dropped.
+ * is dropped. A jump that is too long for its 16 bits goes by way of a trampoline.
  */
 #include "record/bpf/emit.h"
+
+#include <string.h>
+
+enum {
+    /* Less than the 16 bits allow, since the kernel lengthens the code when it inlines helpers. */
+    LONGEST_JUMP = 24000,
+    HOP = LONGEST_JUMP / 2,
+    MAX_TRAMPOLINES = 1024,
+    MAX_SIZE_WITH_TRAMPOLINES = 2 * INT16_MAX, /* more would take the verifier too long */
+};
 
 struct placed_instruction {
     struct bpf_insn instruction;
@@ -77,6 +87,35 @@ static void mark_reached(const struct emitter *e, struct placed_instruction *lis
     }
 }
 
+/* Inserts a jump to `target` at or after `at`, where no code runs into it. Returns its index. */
+static size_t insert_trampoline(struct emitter *e, struct placed_instruction *list, size_t at,
+                                size_t target)
+{
+    while (at < e->code.count && list[at - 1].is_reached &&
+           falls_through(&list[at - 1].instruction))
+        at++;
+    memmove(list + at + 1, list + at, (++e->code.count - at) * sizeof *list);
+    list[at] = (struct placed_instruction){{.code = BPF_JMP | BPF_JA}, target, .is_reached = true};
+    for (size_t i = 0; i < e->code.count; i++)
+        list[i].target += list[i].target >= at;
+    return at;
+}
+
+/* The list and the emitter's code have room for MAX_TRAMPOLINES more. */
+static void shorten_jumps(struct emitter *e, struct placed_instruction *list)
+{
+    size_t limit = e->code.count + MAX_TRAMPOLINES;
+    for (size_t i = 0; i < e->code.count && e->code.count < limit; i++) {
+        size_t target = list[i].target;
+        if (!list[i].is_reached || !is_jump(&list[i].instruction) ||
+            MAX_OF(i, target) - MIN_OF(i, target) <= LONGEST_JUMP)
+            continue;
+        size_t at = insert_trampoline(e, list, target > i ? i + HOP : i - HOP, target);
+        list[i + (at <= i)].target = at;
+        i = MIN_OF(i, at - 1); /* the trampoline's own jump may be too long as well */
+    }
+}
+
 static void compact(struct emitter *e, struct placed_instruction *list)
 {
     size_t count = 0;
@@ -105,14 +144,19 @@ bool emitter_finish(struct emitter *e)
 {
     if (e->failed)
         return false;
-    struct placed_instruction *list = calloc(e->code.count + 1, sizeof *list);
-    if (!list) {
+    bool is_long = e->code.count > INT16_MAX && e->code.count <= MAX_SIZE_WITH_TRAMPOLINES;
+    size_t room = e->code.count + (is_long ? MAX_TRAMPOLINES : 0);
+    struct placed_instruction *list = calloc(room + 1, sizeof *list);
+    if (!list || !VECTOR_RESERVE(&e->code, room) || !VECTOR_RESERVE(&e->placings, room)) {
+        free(list);
         emitter_fail_no_memory(e);
         return false;
     }
     arrange(e, list);
     if (!e->failed) {
         mark_reached(e, list);
+        if (is_long)
+            shorten_jumps(e, list);
         compact(e, list);
     }
     free(list);
