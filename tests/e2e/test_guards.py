@@ -163,6 +163,26 @@ def test_a_limit_is_reported_before_recording(dtrec, mode, program, limit, remed
     assert limit in result.stderr and remedy in result.stderr
 
 
+def test_a_program_longer_than_a_jump_reaches(record, dtanalyze, tmp_path):
+    """Every probe copies from places of its own, so each has its own code."""
+    calls = """stat getuid getgid geteuid getegid umask sync pause alarm dup fsync fchdir flock
+        listen shutdown setsid getsid getpgid kill syncfs fchmod fchown dup2 dup3 tkill
+        access""".split()
+    program = "".join(
+        f"syscall::{call}:entry /arg1 == 4242/ {{"
+        + "".join(f'printf("%s ", copyinstr(arg0 + {50 * i + n}, 16));' for n in range(50)) + "}"
+        for i, call in enumerate(calls))
+    caller = tmp_path / "caller.py"
+    caller.write_text("""if True:
+        import ctypes
+        text = ctypes.create_string_buffer(b"0123456789" * 140)
+        for number in 4, 21:  # stat and access, which both fail
+            ctypes.CDLL(None).syscall(number, text, ctypes.c_long(4242))""")
+    capture = record(program, ["/usr/bin/python3", caller], "-q")
+    assert dtanalyze("-q", capture).stdout.split() == [
+        ("0123456789" * 3)[n % 10:][:16] for n in range(100)]
+
+
 @pytest.mark.parametrize("mode", ["-e", "--plan"])
 def test_a_lack_of_descriptors_is_reported_before_recording(release, mode):
     result = run("prlimit", "--nofile=64", release("dtrec").path, mode, "-n", "sdt:::", status=1)
