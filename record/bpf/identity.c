@@ -3,9 +3,9 @@
 #include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/units.h"
 #include "record/bpf/load.h"
@@ -85,16 +85,9 @@ bool identity_find(struct identity *identity, struct kernel_types *kernel, struc
     return ask_kernel(identity, kernel, error);
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec;
-}
-
 uint64_t identity_now(const struct identity *identity)
 {
-    return (uint64_t)(read_clock(CLOCK_MONOTONIC) + identity->clock_offset);
+    return (uint64_t)((int64_t)clock_read(CLOCK_MONOTONIC) + identity->clock_offset);
 }
 
 /* The two clocks cannot be read at once, so this takes the quickest of a few tries. */
@@ -104,7 +97,7 @@ int64_t identity_wall_offset(const struct identity *identity)
     int64_t shortest = INT64_MAX;
     for (int i = 0; i < 3; i++) {
         int64_t before = (int64_t)identity_now(identity);
-        int64_t wall = read_clock(CLOCK_REALTIME);
+        int64_t wall = (int64_t)clock_read(CLOCK_REALTIME);
         int64_t spent = (int64_t)identity_now(identity) - before;
         if (spent < shortest) {
             shortest = spent;

@@ -1,8 +1,8 @@
 #include "record/stacks/background.h"
 
 #include <stdlib.h>
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "base/units.h"
 
@@ -79,20 +79,13 @@ bool background_start(struct background **background, void (*run)(void *context)
     return false;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* How much CPU time the thread has used since the last call. It must not have ended. */
 static uint64_t take_progress(struct background *background)
 {
     clockid_t clock;
     uint64_t before = background->cpu_time;
     if (pthread_getcpuclockid(background->thread, &clock) == 0)
-        background->cpu_time = read_clock(clock);
+        background->cpu_time = clock_read(clock);
     if (background->cpu_time != before)
         background->idle_naps = 0;
     return background->cpu_time - before;
@@ -102,7 +95,7 @@ static bool may_wait(const struct background *background, const struct patience 
                      uint64_t since)
 {
     const struct haste *haste = patience->haste;
-    if (haste->is_hurried && patience->is_brief && read_clock(CLOCK_MONOTONIC) > since + BRIEF_WAIT)
+    if (haste->is_hurried && patience->is_brief && clock_read(CLOCK_MONOTONIC) > since + BRIEF_WAIT)
         return false;
     if (haste->is_hurried)
         return background->idle_naps < HURRIED_NAPS_UNTIL_STUCK && haste->spent < HURRIED_WORK;
@@ -118,7 +111,7 @@ static bool is_answered(const struct background *background)
 
 static void nap(struct background *background, struct haste *haste)
 {
-    uint64_t end = read_clock(CLOCK_MONOTONIC) + NAP;
+    uint64_t end = clock_read(CLOCK_MONOTONIC) + NAP;
     struct timespec until = {(time_t)(end / NS_PER_SECOND), (long)(end % NS_PER_SECOND)};
     pthread_cond_timedwait(&background->changed, &background->lock, &until);
     if (is_answered(background))
@@ -134,7 +127,7 @@ static void nap(struct background *background, struct haste *haste)
 
 bool background_await(struct background *background, const struct patience *patience)
 {
-    uint64_t since = read_clock(CLOCK_MONOTONIC);
+    uint64_t since = clock_read(CLOCK_MONOTONIC);
     pthread_mutex_lock(&background->lock);
     if (!is_answered(background))
         take_progress(background);

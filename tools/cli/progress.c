@@ -1,33 +1,25 @@
 #include "tools/cli/progress.h"
 
-#include <time.h>
-
+#include "base/clock.h"
 #include "base/units.h"
 #include "tools/cli/report.h"
 
 static const uint64_t first_wait = 500 * NS_PER_MS, later_wait = 100 * NS_PER_MS;
 
-static uint64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 struct cli_progress cli_progress_start(void)
 {
-    return (struct cli_progress){.next_drawing = now() + first_wait};
+    return (struct cli_progress){.next_drawing = clock_read(CLOCK_MONOTONIC) + first_wait};
 }
 
 void cli_progress_show(struct cli_progress *progress, uint64_t done, uint64_t total)
 {
     static const char bar[] = "##############################";
     const int width = sizeof bar - 1;
-    if (total == 0 || now() < progress->next_drawing)
+    if (total == 0 || clock_read(CLOCK_MONOTONIC) < progress->next_drawing)
         return;
     double share = (double)MIN_OF(done, total) / (double)total;
     cli_status_line("[%-*.*s] %3d%%", width, (int)(share * width), bar, (int)(share * 100));
-    *progress = (struct cli_progress){now() + later_wait, true};
+    *progress = (struct cli_progress){clock_read(CLOCK_MONOTONIC) + later_wait, true};
 }
 
 static void show(void *context, uint64_t done, uint64_t total)

@@ -109,10 +109,10 @@ static bool disk_is_low(struct guard *guard)
     return left < floor;
 }
 
-static uint64_t cpu_time(void)
+static uint64_t read_clock(clockid_t clock)
 {
     struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
@@ -133,7 +133,7 @@ static bool is_over_budget(struct guard *guard, uint64_t elapsed)
 {
     if (guard->settings.cpu_budget == 0)
         return false;
-    uint64_t cpu = cpu_time();
+    uint64_t cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
     guard->samples[guard->sample_count++ % CPU_SAMPLES] = (struct cpu_sample){elapsed, cpu};
     const struct cpu_sample *start = period_start(guard, elapsed);
     if (!start)
@@ -155,16 +155,17 @@ static void surrender(void)
 }
 
 /* A signal often comes twice, to the process and to its group, so a quick repeat does not count. */
-static void take_signal(struct guard *guard, uint64_t elapsed)
+static void take_signal(struct guard *guard)
 {
     struct signalfd_siginfo caught;
     if (read(guard->signal_fd, &caught, sizeof caught) != sizeof caught)
         return;
+    uint64_t now = read_clock(CLOCK_MONOTONIC);
     if (guard->first_signal == 0) {
-        guard->first_signal = elapsed + 1;
+        guard->first_signal = now;
         recorder_stop_soon(guard->recorder,
                            caught.ssi_signo == SIGINT ? "interrupted" : "terminated");
-    } else if (elapsed > guard->first_signal + patience) {
+    } else if (now > guard->first_signal + patience) {
         surrender();
         raise((int)caught.ssi_signo);
     }
@@ -201,7 +202,7 @@ static void *watch(void *argument)
     struct pollfd waits[] = {{guard->quit_fd, POLLIN, 0}, {guard->signal_fd, POLLIN, 0}};
     while (waits[0].revents == 0) {
         uint64_t elapsed = recorder_elapsed(guard->recorder);
-        take_signal(guard, elapsed);
+        take_signal(guard);
         check(guard, elapsed);
         uint64_t pause = check_period;
         if (guard->duration > elapsed)

@@ -5,9 +5,9 @@
 #include "record/stacks/runtimes/map_growth.h"
 
 #include <sys/stat.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/thread.h"
 #include "base/units.h"
 
@@ -37,13 +37,6 @@ static uint64_t nanoseconds(struct timespec time)
     return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time = {0};
-    clock_gettime(clock, &time);
-    return nanoseconds(time);
-}
-
 /* With no frames to name, nobody reads the steps. The older half then becomes one. */
 static void add_step(struct map_growth *growth, struct jit_growth step)
 {
@@ -59,15 +52,15 @@ static void add_step(struct map_growth *growth, struct jit_growth step)
 static void look(struct map_growth *growth)
 {
     struct stat status;
-    uint64_t previous = growth->looked_at, start = read_clock(CLOCK_MONOTONIC);
+    uint64_t previous = growth->looked_at, start = clock_read(CLOCK_MONOTONIC);
     if (fstat(growth->fd, &status) != 0)
         return;
     growth->looked_at = start;
     if (status.st_size == growth->seen.st_size &&
         nanoseconds(status.st_mtim) == nanoseconds(growth->seen.st_mtim))
         return;
-    uint64_t now = read_clock(CLOCK_MONOTONIC);
-    uint64_t age = read_clock(CLOCK_REALTIME) - nanoseconds(status.st_mtim);
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
+    uint64_t age = clock_read(CLOCK_REALTIME) - nanoseconds(status.st_mtim);
     struct jit_growth step = {(uint64_t)status.st_size, {previous, now}, previous};
     /* A file system that keeps only seconds, or a clock that was set, tells nothing. */
     if (status.st_mtim.tv_nsec != 0 && age <= now - previous) {
@@ -85,7 +78,7 @@ static void *watch(void *context)
     pthread_mutex_lock(&growth->lock);
     while (!growth->is_closing) {
         look(growth);
-        uint64_t now = read_clock(CLOCK_MONOTONIC);
+        uint64_t now = clock_read(CLOCK_MONOTONIC);
         uint64_t next = now + (now - growth->changed_at < UNTIL_QUIET ? BUSY_PAUSE : QUIET_PAUSE);
         struct timespec until = {(time_t)(next / NS_PER_SECOND), (long)(next % NS_PER_SECOND)};
         pthread_cond_timedwait(&growth->closing, &growth->lock, &until);
