@@ -5,9 +5,9 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "record/bpf/load.h"
 #include "record/stacks/background.h"
@@ -53,13 +53,6 @@ struct shedding {
 static uint64_t now(const struct shedding *shedding)
 {
     return identity_now(&shedding->attachment->machine->identity);
-}
-
-static uint64_t cpu_time(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
 }
 
 static const char *group_name(const struct shedding *shedding, uint32_t index)
@@ -177,7 +170,7 @@ static void take_back_one(struct shedding *shedding, uint64_t time)
 
 static void review(struct shedding *shedding)
 {
-    uint64_t time = now(shedding), used = cpu_time();
+    uint64_t time = now(shedding), used = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     double cost = (double)(used - shedding->last_cpu_time);
     for (uint32_t i = 0; i < METER_GROUPS; i++)
         if (i == METER_KEPT || shedding->groups[i].example)
@@ -214,7 +207,7 @@ struct shedding *shedding_start(struct attachment *attachment, double percent, s
                                   &attachment->machine->meter,
                                   percent,
                                   .quit_fd = eventfd(0, EFD_CLOEXEC),
-                                  .last_cpu_time = cpu_time(),
+                                  .last_cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID),
                                   .lock = PTHREAD_MUTEX_INITIALIZER};
     shedding->last_time = now(shedding);
     VECTOR_EACH(site, &attachment->first_sites)

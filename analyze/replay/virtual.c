@@ -3,9 +3,9 @@
  * A program that shows no sign of ending would flood the terminal that way: its ticks are paced
  * by the real clock instead, until it is interrupted, as under DTrace.
  */
-#include <time.h>
 
 #include "analyze/replay/state.h"
+#include "base/clock.h"
 
 enum {
     UNPACED_TICKS = 10000000
@@ -13,17 +13,10 @@ enum {
 
 #define LONGEST_SLEEP (100 * NS_PER_MS)
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (uint64_t)now.tv_sec * NS_PER_SECOND + (uint64_t)now.tv_nsec;
-}
-
 int64_t virtual_clock_start(struct capture_status *span)
 {
-    *span = (struct capture_status){.start_time = read_clock(CLOCK_MONOTONIC)};
-    return (int64_t)(read_clock(CLOCK_REALTIME) - span->start_time);
+    *span = (struct capture_status){.start_time = clock_read(CLOCK_MONOTONIC)};
+    return (int64_t)(clock_read(CLOCK_REALTIME) - span->start_time);
 }
 
 static bool ticks_remain(const struct replay *replay)
@@ -36,9 +29,9 @@ static bool play_paced(struct replay *replay, struct error *error)
     note(&replay->notes,
          "the program %s, so its ticks follow the real clock; Ctrl-C or --to ends it",
          replay->now == replay->span.start_time ? "has no exit()" : "has not reached its exit()");
-    uint64_t shift = replay->now - read_clock(CLOCK_MONOTONIC);
+    uint64_t shift = replay->now - clock_read(CLOCK_MONOTONIC);
     while (ticks_remain(replay)) {
-        uint64_t now = read_clock(CLOCK_MONOTONIC) + shift;
+        uint64_t now = clock_read(CLOCK_MONOTONIC) + shift;
         if (!timeline_run_until(replay, now, error) || !printer_flush(replay->printer, error))
             return false;
         if (replay->is_over)

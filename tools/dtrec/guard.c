@@ -7,9 +7,9 @@
 #include <stdio.h>
 #include <sys/eventfd.h>
 #include <sys/signalfd.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/units.h"
 #include "tools/dtrec/disk.h"
 
@@ -109,13 +109,6 @@ static bool disk_is_low(struct guard *guard)
     return left < floor;
 }
 
-static uint64_t read_clock(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
-}
-
 /* The latest sample that is a whole period old, or NULL. */
 static const struct cpu_sample *period_start(const struct guard *guard, uint64_t elapsed)
 {
@@ -133,7 +126,7 @@ static bool is_over_budget(struct guard *guard, uint64_t elapsed)
 {
     if (guard->settings.cpu_budget == 0)
         return false;
-    uint64_t cpu = read_clock(CLOCK_PROCESS_CPUTIME_ID);
+    uint64_t cpu = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     guard->samples[guard->sample_count++ % CPU_SAMPLES] = (struct cpu_sample){elapsed, cpu};
     const struct cpu_sample *start = period_start(guard, elapsed);
     if (!start)
@@ -160,7 +153,7 @@ static void take_signal(struct guard *guard)
     struct signalfd_siginfo caught;
     if (read(guard->signal_fd, &caught, sizeof caught) != sizeof caught)
         return;
-    uint64_t now = read_clock(CLOCK_MONOTONIC);
+    uint64_t now = clock_read(CLOCK_MONOTONIC);
     if (guard->first_signal == 0) {
         guard->first_signal = now;
         recorder_stop_soon(guard->recorder,
