@@ -1,4 +1,4 @@
-"""DuckDB over the same events, in Parquet."""
+"""DuckDB over the same events, in Parquet or in a table of its own."""
 
 from pathlib import Path
 
@@ -17,17 +17,22 @@ def _command(sql: str) -> list[str]:
             f"SET autoinstall_known_extensions = false; SET threads = {cores()}; {sql}"]
 
 
-def export(capture: Path, parquet: Path) -> None:
+def export(capture: Path, store: Path) -> None:
+    """The suffix of `store` says which: .parquet, or .duckdb for a table of DuckDB's own."""
     formats = "\\t".join("%s" if kind == "VARCHAR" else "%d" for kind in COLUMNS.values())
     program = f'syscall::: {{ printf("{formats}\\n", {", ".join(COLUMNS)}); }}'
-    load = _command(f"COPY (FROM read_csv('/dev/stdin', delim = '\t', quote = '', header = false, "
-                    f"auto_detect = false, columns = {COLUMNS})) "
-                    f"TO '{parquet}' (FORMAT parquet, COMPRESSION zstd)")
+    rows = (f"FROM read_csv('/dev/stdin', delim = '\t', quote = '', header = false, "
+            f"auto_detect = false, columns = {COLUMNS})")
+    load = _command(f"COPY ({rows}) TO '{store}' (FORMAT parquet, COMPRESSION zstd)"
+                    if store.suffix == ".parquet"
+                    else f"ATTACH '{store}' AS kept; CREATE TABLE kept.events AS {rows}")
     run("bash", "-o", "pipefail", "-c",
         f"{command_line([DTANALYZE, '-qn', program, capture])} | {command_line(load)}",
-        timeout=TIMEOUT, cwd=parquet.parent)
+        timeout=TIMEOUT, cwd=store.parent)
 
 
-def query(parquet: Path, sql: str) -> Timed:
+def query(store: Path, sql: str) -> Timed:
     """`sql` reads the table `events`."""
-    return timed(*_command(f"CREATE VIEW events AS FROM '{parquet}'; {sql}"), cwd=parquet.parent)
+    opening = (f"CREATE VIEW events AS FROM '{store}'" if store.suffix == ".parquet"
+               else f"ATTACH '{store}' AS kept (READ_ONLY); USE kept")
+    return timed(*_command(f"{opening}; {sql}"), cwd=store.parent)

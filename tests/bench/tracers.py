@@ -1,5 +1,6 @@
 """The ways to run a workload: bare, or under a tracer of its process tree and of nothing else."""
 
+import json
 import os
 import re
 import tempfile
@@ -65,6 +66,10 @@ def trace(tracer: Tracer, workload: Workload) -> Trace:
 def capture_events(capture: Path) -> int:
     return int(run(DTANALYZE, "-qn", "syscall::: { @ = count(); }", capture,
                    timeout=TIMEOUT).stdout)
+
+
+def all_events(capture: Path) -> int:
+    return int(json.loads(run(DTTOOL, "info", "--json", capture, timeout=TIMEOUT).stdout)["events"])
 
 
 def capture_fault(capture: Path) -> str:
