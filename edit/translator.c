@@ -84,6 +84,18 @@ static uint32_t copy_thread(struct translator *translator, uint32_t id)
     return *copy;
 }
 
+static uint32_t copy_function(struct translator *translator, uint32_t id)
+{
+    uint32_t *copy = &translator->functions.ids.items[id];
+    if (id > 0 && *copy == 0) {
+        struct capture_function function = translator->segment->functions[id];
+        if (translator->redactor)
+            redact_function(translator->redactor, &function);
+        *copy = capture_define_function(translator->writer, &function);
+    }
+    return *copy;
+}
+
 static uint32_t copy_stack(struct translator *translator, uint32_t id)
 {
     uint32_t *copy = &translator->stacks.ids.items[id];
@@ -96,7 +108,13 @@ static uint32_t copy_stack(struct translator *translator, uint32_t id)
                 redact_frame(translator->redactor, &frames[i]);
             frames[i].file = copy_file(translator, frames[i].file);
         }
+        struct capture_interpreted_frame interpreted[CAPTURE_MAX_FRAMES];
+        for (uint32_t i = 0; i < stack.interpreted_count; i++) {
+            interpreted[i] = stack.interpreted[i];
+            interpreted[i].function = copy_function(translator, interpreted[i].function);
+        }
         stack.frames = frames;
+        stack.interpreted = interpreted;
         *copy = capture_define_stack(translator->writer, &stack);
     }
     return *copy;
@@ -163,7 +181,8 @@ bool translator_enter(struct translator *translator, const struct capture_segmen
         !cover(&translator->texts, segment->blob_count) ||
         !cover(&translator->buffers, segment->blob_count) ||
         !cover(&translator->stacks, segment->stack_count) ||
-        !cover(&translator->files, segment->file_count))
+        !cover(&translator->files, segment->file_count) ||
+        !cover(&translator->functions, segment->function_count))
         return false;
 
     struct waiting_list *symbols = &translator->symbols, *mappings = &translator->mappings;
@@ -179,7 +198,7 @@ bool translator_enter(struct translator *translator, const struct capture_segmen
 void translator_free(struct translator *translator)
 {
     struct id_map *maps[] = {&translator->threads, &translator->texts, &translator->buffers,
-                             &translator->stacks, &translator->files};
+                             &translator->stacks,  &translator->files, &translator->functions};
     for (size_t i = 0; i < COUNT_OF(maps); i++)
         VECTOR_FREE(&maps[i]->ids);
     map_free(&translator->mappings.owners);

@@ -28,7 +28,7 @@ struct translator {
 
     const struct capture_segment *segment;
     uint64_t serial, output_segment;
-    struct id_map threads, texts, buffers, stacks, files;
+    struct id_map threads, texts, buffers, stacks, files, functions;
     struct waiting_list mappings, symbols;
     bool out_of_memory;
 };

@@ -271,11 +271,29 @@ enum capture_stack_end {
     STACK_BROKEN,   /* the unwinder could not go on */
 };
 
-/* Innermost first. Frames after the first are return addresses: look up the byte before. */
+/* A function of an interpreted language, and the path of its source. Ids count from 1. */
+struct capture_function {
+    const char *name, *path;
+};
+
+/* A call that has no machine frame of its own. */
+struct capture_interpreted_frame {
+    uint32_t before; /* the number of machine frames that are further in; it never falls */
+    uint32_t function;
+    uint32_t line; /* 0 if unknown */
+};
+
+/*
+ * Innermost first. Frames after the first are return addresses: look up the byte before.
+ * The machine frames alone are the native stack. With the interpreted ones it is the mixed stack.
+ */
 struct capture_stack {
     const struct capture_frame *frames;
     uint32_t depth;
     enum capture_stack_end end;
+    const struct capture_interpreted_frame *interpreted;
+    uint32_t interpreted_count;
+    enum capture_stack_end interpreted_end; /* unless whole, some are missing after the last */
 };
 
 enum capture_loss_cause {

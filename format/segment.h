@@ -15,11 +15,12 @@ struct capture_segment {
     uint64_t serial;
 
     /* Indexed by id. Each count is one past the last id; entries below the first id are empty. */
-    const struct capture_thread *threads; /* from 1 */
-    const struct capture_blob *blobs;     /* from FACT_FIRST_ID */
-    const struct capture_stack *stacks;   /* from FACT_FIRST_ID */
-    const struct capture_file *files;     /* from 1 */
-    uint32_t thread_count, blob_count, stack_count, file_count;
+    const struct capture_thread *threads;     /* from 1 */
+    const struct capture_blob *blobs;         /* from FACT_FIRST_ID */
+    const struct capture_stack *stacks;       /* from FACT_FIRST_ID */
+    const struct capture_file *files;         /* from 1 */
+    const struct capture_function *functions; /* from 1 */
+    uint32_t thread_count, blob_count, stack_count, file_count, function_count;
 
     /* In the order of their definition. */
     const struct capture_symbol *symbols;

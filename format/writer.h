@@ -60,6 +60,8 @@ uint64_t capture_writer_segment(const struct capture_writer *writer);
 uint32_t capture_define_thread(struct capture_writer *writer, const struct capture_thread *thread);
 uint32_t capture_define_blob(struct capture_writer *writer, const struct capture_blob *blob);
 uint32_t capture_define_file(struct capture_writer *writer, const struct capture_file *file);
+uint32_t capture_define_function(struct capture_writer *writer,
+                                 const struct capture_function *function);
 uint32_t capture_define_stack(struct capture_writer *writer, const struct capture_stack *stack);
 void capture_define_symbol(struct capture_writer *writer, const struct capture_symbol *symbol);
 void capture_define_mapping(struct capture_writer *writer, const struct capture_mapping *mapping);

@@ -32,7 +32,7 @@ census:::, profile-99
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
-    this->user = ustack(100);
+    this->user = jstack(100);
     this->resident = curpsinfo->pr_rssize;
 }
 
@@ -40,7 +40,7 @@ sched:::long-wait
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
-    this->user = ustack(100);
+    this->user = jstack(100);
     this->resident = curpsinfo->pr_rssize;
 }
 
@@ -49,7 +49,7 @@ proc:::signal-handle
 /arg2 == 0 || arg0 == SIGSEGV || arg0 == SIGBUS || arg0 == SIGILL || arg0 == SIGFPE ||
     arg0 == SIGABRT || arg0 == SIGTRAP || arg0 == SIGSYS/
 {
-    this->user = ustack(100);
+    this->user = jstack(100);
 }
 
 /*

@@ -4,4 +4,5 @@
 #pragma D option stackframes=100
 #pragma D option ustackframes=100
 
-profile-99 /pid != 0/ { @samples[stack(), ustack()] = count(); }
+/* With a string size, ustack() has interpreted frames too. */
+profile-99 /pid != 0/ { @samples[stack(), ustack(0, 1)] = count(); }

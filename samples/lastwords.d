@@ -39,7 +39,7 @@ syscall::exit_group:entry
 /arg0 != 0/
 {
     printf("%s[%d] calls exit(%d) at", procname, pid, arg0);
-    ustack();
+    jstack();
 }
 
 proc:::signal-handle
@@ -47,7 +47,7 @@ proc:::signal-handle
     args[0] == SIGABRT || args[0] == SIGTERM || args[0] == SIGKILL/
 {
     printf("%s[%d] takes signal %d at", procname, pid, args[0]);
-    ustack();
+    jstack();
 }
 
 proc:::exit

@@ -23,7 +23,7 @@ pid$target:libc:realloc:return
 /self->wanted && (this->block = probefunc == "calloc" && arg3 ? arg3 : arg1)/
 {
     size[this->block] = self->wanted;
-    origin[this->block] = ustack();
+    origin[this->block] = ustack(0, 1); /* the string size adds interpreted frames */
     @bytes[origin[this->block]] = sum(self->wanted);
     self->wanted = 0;
 }

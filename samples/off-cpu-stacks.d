@@ -12,7 +12,8 @@ sched:::off-cpu /pid != 0 && curlwpsinfo->pr_state != SZOMB/ { self->left = time
 sched:::on-cpu
 /self->left/
 {
-    @away[stack(), ustack()] = sum(timestamp - self->left);
+    /* With a string size, ustack() has interpreted frames too. */
+    @away[stack(), ustack(0, 1)] = sum(timestamp - self->left);
     self->left = 0;
 }
 

@@ -14,6 +14,6 @@ census:::closing, census:::window
     printf("%s %d/%d is in %s%s%s for %d ms, state %c", execname, pid, tid, this->call,
         this->file != "" ? " on " : "", this->file, args[0]->cs_waited / 1000000, args[0]->cs_sname);
     stack();
-    ustack();
+    jstack();
     printf("\n");
 }

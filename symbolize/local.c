@@ -170,8 +170,12 @@ enum capture_stack_end local_unwind(const struct local_sample *sample,
                   sample->stack_size},
         .processor = processor,
     };
-    return unwind(&copy, &(struct code_map){locate, (void *)sample}, addresses, CAPTURE_MAX_FRAMES,
-                  depth);
+    struct unwound_frame frames[CAPTURE_MAX_FRAMES];
+    enum capture_stack_end end = unwind(&copy, &(struct code_map){locate, (void *)sample}, frames,
+                                        CAPTURE_MAX_FRAMES, depth);
+    for (uint32_t i = 0; i < *depth; i++)
+        addresses[i] = frames[i].address;
+    return end;
 }
 
 void local_names_close(struct local_names *names)

@@ -37,7 +37,7 @@ bool engine_call(struct engine *engine, const struct d_node *call, const uint64_
 
 bool engine_clause_matches(const struct d_clause *clause, const struct capture_probe *probe);
 
-/* The limit of a call of stack(), ustack() or jstack(). */
+/* The limit of a call of stack(), ustack() or jstack(), as names_add_stack() takes it. */
 uint64_t engine_most_frames(const struct d_program *program, const struct d_node *node);
 
 /* Built-in variables that the thread decides. A text is NO_SPAN if it was not taken. */

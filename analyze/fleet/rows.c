@@ -156,7 +156,7 @@ static uint32_t take_frame(struct reader *reader)
     frame.function = take_part(reader, NAME_TEXT);
     frame.source = take_part(reader, NAME_TEXT);
     frame.offset = take_varint(&reader->in);
-    frame.kind = take_at_most(&reader->in, FILE_JIT);
+    frame.kind = take_at_most(&reader->in, NAMES_INTERPRETED);
     return reader->in.failed ? 0 : names_intern(reader->names, NAME_FRAME, &frame, sizeof frame);
 }
 

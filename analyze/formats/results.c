@@ -55,7 +55,7 @@ static uint32_t make_frame_label(struct showing *showing, const struct names_fra
         buffer_printf(&showing->text, "%s%s[unknown]", module.bytes, module.size ? "`" : "");
     if (frame->kind == FILE_KERNEL)
         return take_label(showing, LABEL_KERNEL_FRAME);
-    return take_label(showing, frame->kind == FILE_JIT ? LABEL_JIT_FRAME : LABEL_USER_FRAME);
+    return take_label(showing, frame->kind == FILE_USER ? LABEL_USER_FRAME : LABEL_JIT_FRAME);
 }
 
 static uint32_t frame_label(struct showing *showing, uint32_t word)

@@ -55,6 +55,14 @@ uint64_t names_add_text(struct names *names, const void *bytes, size_t size);
 uint64_t names_add_blob(struct names *names, const struct capture_segment *segment, uint64_t id,
                         size_t limit);
 
+/* Added to a limit, it asks for the mixed stack in place of the native one. */
+enum {
+    NAMES_MIXED = 1 << 16
+};
+
+/* Whether the recorder's limit cut off some of the innermost `limit` frames. */
+bool names_stack_is_cut(const struct capture_stack *stack, uint32_t limit);
+
 /* The innermost `limit` frames of a stack. `id` is at least FACT_FIRST_ID. */
 uint64_t names_add_stack(struct names *names, const struct capture_segment *segment, uint64_t id,
                          uint32_t limit);
@@ -97,12 +105,17 @@ struct names_text {
     size_t size;
 };
 
+/* The kind of a frame that lies in no file of code. Its module is its source file. */
+enum {
+    NAMES_INTERPRETED = FILE_JIT + 1
+};
+
 struct names_frame {
     uint64_t module;   /* a text: the file's base name; empty where nothing was mapped */
     uint64_t function; /* a text; empty where there is no symbol */
     uint64_t offset;   /* from the function, else from the file's start, else the address */
-    uint64_t kind;     /* an enum capture_file_kind */
-    uint64_t source;   /* a text, from a debug file: "at a.c:12", "at a.h:3 (inlined)"; or empty */
+    uint64_t kind;     /* an enum capture_file_kind, or NAMES_INTERPRETED */
+    uint64_t source;   /* a text: "at a.c:12", "at a.h:3 (inlined)"; or empty */
 };
 
 /* What stands for the missing outer frames of a broken stack. */

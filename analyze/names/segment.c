@@ -1,10 +1,13 @@
 /*
  * Turns a segment's ids into words, the first time that each is asked for.
  *
- * Blobs and whole stacks are remembered in arrays indexed by id. Frames, addresses and shortened
- * stacks have no id, and share a small direct-mapped table of memos: a miss only costs time.
+ * Blobs and whole stacks, native and mixed, are remembered in arrays indexed by id. Frames,
+ * addresses and shortened stacks have no id, and share a small direct-mapped table of memos: a miss
+ * only costs time.
  */
 #include "analyze/names/table.h"
+
+#include <inttypes.h>
 
 #include "base/hash.h"
 
@@ -15,6 +18,7 @@ enum {
 enum memo_kind {
     MEMO_FRAME,
     MEMO_CALLER,
+    MEMO_INTERPRETED,
     MEMO_SHORT_STACK,
     MEMO_ADDRESS, /* plus an enum names_detail */
 };
@@ -132,38 +136,103 @@ static uint32_t add_frame(struct names *names, const struct capture_segment *seg
     return memo->word;
 }
 
+static uint64_t add_source(struct names *names, const char *path, uint32_t line)
+{
+    struct buffer text = {0};
+
+    if (path[0])
+        buffer_printf(&text, line ? "at %s:%" PRIu32 : "at %s", path, line);
+    uint64_t word =
+        text.failed ? NAMES_FAILED : names_add_text(names, buffer_text(&text), text.size);
+    buffer_free(&text);
+    return word;
+}
+
+static uint32_t add_interpreted_frame(struct names *names, const struct capture_segment *segment,
+                                      const struct capture_interpreted_frame *where)
+{
+    struct memo *memo = find_memo(names, MEMO_INTERPRETED, where->function, where->line);
+
+    if (!memo || memo->word)
+        return memo ? memo->word : NAMES_FAILED;
+
+    const struct capture_function *function = &segment->functions[where->function];
+    const char *name = function->name[0] ? function->name : "[unknown]";
+    struct names_frame frame = {.module = add_base_name(names, function->path),
+                                .function = names_add_text(names, name, strlen(name)),
+                                .kind = NAMES_INTERPRETED,
+                                .source = add_source(names, function->path, where->line)};
+    if (frame.module && frame.function && frame.source)
+        memo->word = names_intern(names, NAME_FRAME, &frame, sizeof(frame));
+    return memo->word;
+}
+
+/* The part of a stack that a limit asks for. */
+struct extent {
+    uint32_t depth, interpreted_count; /* `depth` counts frames of both kinds */
+    enum capture_stack_end end;        /* whole if all that were asked for are there */
+};
+
+static struct extent extent_of(const struct capture_stack *stack, uint32_t limit)
+{
+    uint32_t most = limit % NAMES_MIXED,
+             count = limit >= NAMES_MIXED ? stack->interpreted_count : 0;
+    uint32_t depth = stack->depth + count;
+    enum capture_stack_end end = most <= depth ? STACK_WHOLE : stack->end;
+
+    if (limit >= NAMES_MIXED && stack->interpreted_end != STACK_WHOLE) {
+        uint32_t complete = count ? stack->interpreted[count - 1].before + count : 0;
+        if (most > complete)
+            end = stack->interpreted_end;
+        if (stack->interpreted_end == STACK_TOO_DEEP)
+            depth = complete;
+    }
+    return (struct extent){MIN_OF(depth, most), count, end};
+}
+
+bool names_stack_is_cut(const struct capture_stack *stack, uint32_t limit)
+{
+    return extent_of(stack, limit).end == STACK_TOO_DEEP;
+}
+
 static uint32_t add_frames(struct names *names, const struct capture_segment *segment,
-                           const struct capture_stack *stack, uint32_t depth, bool is_broken)
+                           const struct capture_stack *stack, struct extent extent)
 {
     uint32_t words[1 + CAPTURE_MAX_FRAMES], count = 1;
 
-    depth = MIN_OF(depth, CAPTURE_MAX_FRAMES);
-    words[0] = is_broken;
-    for (uint32_t i = 0; i < depth; i++) {
-        uint32_t word = add_frame(names, segment, stack->frames[i], i > 0);
+    words[0] = extent.end == STACK_BROKEN;
+    for (uint32_t native = 0, interpreted = 0; native + interpreted < extent.depth;) {
+        bool is_native = interpreted == extent.interpreted_count ||
+                         stack->interpreted[interpreted].before > native;
+        uint32_t word =
+            is_native ? add_frame(names, segment, stack->frames[native], native > 0)
+                      : add_interpreted_frame(names, segment, &stack->interpreted[interpreted]);
         if (!word)
             return NAMES_FAILED;
+        native += is_native;
+        interpreted += !is_native;
 
-        struct names_stack part =
-            names->debug_files ? names_stack(names, word) : (struct names_stack){&word, 1, false};
+        struct names_stack part = is_native && names->debug_files
+                                      ? names_stack(names, word)
+                                      : (struct names_stack){&word, 1, false};
         for (uint32_t j = 0; j < part.depth && count < COUNT_OF(words); j++)
             words[count++] = part.frames[j];
     }
     return names_intern(names, NAME_STACK, words, count * sizeof(*words));
 }
 
-/* All the frames that were asked for are there, so it does not matter how the stack ended. */
 static uint32_t add_short_stack(struct names *names, const struct capture_segment *segment,
-                                uint32_t id, uint32_t depth)
+                                uint32_t id, uint32_t limit)
 {
-    struct memo *memo = find_memo(names, MEMO_SHORT_STACK, id, depth);
+    struct memo *memo = find_memo(names, MEMO_SHORT_STACK, id, limit);
 
     if (!memo || memo->word)
         return memo ? memo->word : NAMES_FAILED;
 
-    uint32_t word = add_frames(names, segment, &segment->stacks[id], depth, false);
+    const struct capture_stack *stack = &segment->stacks[id];
+    uint32_t word = add_frames(names, segment, stack, extent_of(stack, limit));
     /* The frames may have taken the memo's place. */
-    *memo = (struct memo){.number = depth, .id = id, .kind = MEMO_SHORT_STACK, .word = word};
+    *memo = (struct memo){.number = limit, .id = id, .kind = MEMO_SHORT_STACK, .word = word};
     return word;
 }
 
@@ -172,16 +241,19 @@ uint64_t names_add_stack(struct names *names, const struct capture_segment *segm
 {
     struct translations *known = &names->translations;
     const struct capture_stack *stack = &segment->stacks[id];
+    bool is_mixed = limit >= NAMES_MIXED &&
+                    (stack->interpreted_count > 0 || stack->interpreted_end != STACK_WHOLE);
+    size_t place = 2 * id + is_mixed;
 
     enter_segment(names, segment);
-    if (limit <= stack->depth)
+    if (limit % NAMES_MIXED <= stack->depth + (is_mixed ? stack->interpreted_count : 0))
         return add_short_stack(names, segment, (uint32_t)id, limit);
-    if (UNLIKELY(id >= known->stacks.count) && !COVER(&known->stacks, segment->stack_count))
+    if (UNLIKELY(place >= known->stacks.count) &&
+        !COVER(&known->stacks, 2 * (size_t)segment->stack_count))
         return NAMES_FAILED;
-    if (UNLIKELY(!known->stacks.items[id]))
-        known->stacks.items[id] =
-            add_frames(names, segment, stack, stack->depth, stack->end == STACK_BROKEN);
-    return known->stacks.items[id];
+    if (UNLIKELY(!known->stacks.items[place]))
+        known->stacks.items[place] = add_frames(names, segment, stack, extent_of(stack, limit));
+    return known->stacks.items[place];
 }
 
 static struct capture_frame locate(const struct names_address *at)

@@ -197,7 +197,8 @@ void names_write_frame(const struct names *names, const struct names_frame *fram
     buffer_add(out, function.bytes, function.size);
     if (function.size == 0)
         add_hex(out, "0x", frame->offset);
-    else if (detail == NAMES_OFFSET && (frame->offset != 0 || frame->source != NAMES_EMPTY_TEXT))
+    else if (detail == NAMES_OFFSET && frame->kind != NAMES_INTERPRETED &&
+             (frame->offset != 0 || frame->source != NAMES_EMPTY_TEXT))
         add_hex(out, "+0x", frame->offset);
     if (detail == NAMES_OFFSET && frame->source != NAMES_EMPTY_TEXT)
         buffer_printf(out, " %s", names_text(names, frame->source).bytes);

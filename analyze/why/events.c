@@ -138,10 +138,10 @@ uint64_t why_word(struct why_events *events, const struct why_event *event, enum
     uint64_t id = why_number(event, fact);
     if (id < FACT_FIRST_ID)
         return 0;
-    return checked(events,
-                   kind_of(fact) == FIELD_STACK
-                       ? names_add_stack(events->names, event->segment, id, CAPTURE_MAX_FRAMES)
-                       : names_add_blob(events->names, event->segment, id, LONGEST_TEXT));
+    return checked(events, kind_of(fact) == FIELD_STACK
+                               ? names_add_stack(events->names, event->segment, id,
+                                                 NAMES_MIXED + CAPTURE_MAX_FRAMES)
+                               : names_add_blob(events->names, event->segment, id, LONGEST_TEXT));
 }
 
 static bool may_go_on(const struct why_events *events, struct error *error)

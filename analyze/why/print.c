@@ -49,14 +49,21 @@ bool why_is_plumbing(const struct names *names, const struct names_frame *frame)
            frame->kind == FILE_KERNEL;
 }
 
-/* The part of a stack that says most: from its innermost frame that is not plumbing. */
+/*
+ * The part of a stack that says most: from its innermost interpreted frame, or else from the
+ * innermost that is not plumbing.
+ */
 static struct names_stack telling_frames(const struct names *names, uint64_t word)
 {
-    struct names_stack stack = names_stack(names, word);
-    for (uint32_t i = 0; i < stack.depth; i++)
-        if (!why_is_plumbing(names, names_frame(names, stack.frames[i])))
-            return (struct names_stack){stack.frames + i, stack.depth - i, stack.is_broken};
-    return stack;
+    struct names_stack stack = names_stack(names, word), telling = stack;
+    bool is_interpreted = false;
+    for (uint32_t i = stack.depth; i-- > 0;) {
+        const struct names_frame *frame = names_frame(names, stack.frames[i]);
+        is_interpreted |= frame->kind == NAMES_INTERPRETED;
+        if (is_interpreted ? frame->kind == NAMES_INTERPRETED : !why_is_plumbing(names, frame))
+            telling = (struct names_stack){stack.frames + i, stack.depth - i, stack.is_broken};
+    }
+    return telling;
 }
 
 struct hot_spot {
@@ -128,8 +135,12 @@ static void add_frames(struct writer *writer, uint64_t word)
 {
     struct names_stack stack = telling_frames(writer->names, word);
     uint64_t module = 0;
-    for (uint32_t i = 0; i < MIN_OF(stack.depth, (uint32_t)SHOWN_FRAMES); i++) {
+    for (uint32_t i = 0, shown = 0; i < stack.depth && shown < SHOWN_FRAMES; i++) {
         const struct names_frame *frame = names_frame(writer->names, stack.frames[i]);
+        if (frame->kind != NAMES_INTERPRETED &&
+            names_frame(writer->names, stack.frames[0])->kind == NAMES_INTERPRETED)
+            continue;
+        shown++;
         if (i > 0 && why_is_plumbing(writer->names, frame))
             break;
         buffer_add_string(writer->out, i ? " < " : ", under ");

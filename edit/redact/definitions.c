@@ -59,6 +59,13 @@ void redact_file(struct redactor *redactor, struct capture_file *file)
         file->path = redact_module(redactor, file->path);
 }
 
+/* These names come from a process's memory, where a program may have made them from its data. */
+void redact_function(struct redactor *redactor, struct capture_function *function)
+{
+    function->name = redact_text(redactor, function->name);
+    function->path = redact_text(redactor, function->path);
+}
+
 /* The offsets of BPF programs are their addresses. They all move by one secret distance. */
 static uint64_t hide_offset(const struct redactor *redactor, uint64_t offset)
 {

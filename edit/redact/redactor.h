@@ -48,6 +48,7 @@ const char *redact_reason(struct redactor *redactor, const char *reason);
 void redact_thread(struct redactor *redactor, struct capture_thread *thread);
 void redact_blob(struct redactor *redactor, struct capture_blob *blob, bool is_text);
 void redact_file(struct redactor *redactor, struct capture_file *file);
+void redact_function(struct redactor *redactor, struct capture_function *function);
 void redact_frame(struct redactor *redactor, struct capture_frame *frame);
 void redact_symbol(struct redactor *redactor, const struct capture_segment *segment,
                    struct capture_symbol *symbol);

@@ -25,7 +25,7 @@ struct segment_store {
     atomic_size_t holders;
     uint64_t serial;
     struct arena arena;
-    struct table tables[LAST_DEFINITION + 1];
+    struct table tables[RECORD_KINDS];
     uint64_t allowance;
     uint32_t late_count;
     struct buffer history;
@@ -55,7 +55,9 @@ static bool append(struct segment_store *store, enum record_kind kind, const voi
 /* What the ids below the first stand for. */
 static bool append_blanks(struct segment_store *store)
 {
-    for (enum record_kind kind = RECORD_THREAD; (int)kind <= LAST_DEFINITION; kind++) {
+    for (enum record_kind kind = RECORD_THREAD; kind < RECORD_KINDS; kind++) {
+        if (!record_is_definition(kind))
+            continue;
         struct record record = {kind, cursor_over(NULL, 0)};
         union definition blank;
         uint64_t allowance = UINT64_MAX;
@@ -117,12 +119,13 @@ static enum parse_result add_record(struct segment_store *store, struct cursor *
     enum parse_result result = record_take(records, &record);
     if (result != PARSE_OK || record.kind == 0)
         return result;
-    if ((int)record.kind > LAST_DEFINITION)
+    if (!record_is_definition(record.kind))
         return PARSE_MALFORMED;
     result = record_parse(&record, &item, &store->arena, allowance);
     if (result != PARSE_OK)
         return result;
-    if (!definition_is_valid(record.kind, &item, store->tables[RECORD_FILE].count))
+    if (!definition_is_valid(record.kind, &item, store->tables[RECORD_FILE].count,
+                             store->tables[RECORD_FUNCTION].count))
         return PARSE_MALFORMED;
     bool has_late =
         reader && record.kind == RECORD_FILE && item.file.kind == FILE_JIT && !item.file.is_late;
@@ -141,12 +144,14 @@ static struct capture_segment tables_of(struct segment_store *store)
         .blobs = (const void *)tables[RECORD_BLOB].items,
         .stacks = (const void *)tables[RECORD_STACK].items,
         .files = (const void *)tables[RECORD_FILE].items,
+        .functions = (const void *)tables[RECORD_FUNCTION].items,
         .symbols = (const void *)tables[RECORD_SYMBOL].items,
         .mappings = (const void *)tables[RECORD_MAPPING].items,
         .thread_count = tables[RECORD_THREAD].count,
         .blob_count = tables[RECORD_BLOB].count,
         .stack_count = tables[RECORD_STACK].count,
         .file_count = tables[RECORD_FILE].count,
+        .function_count = tables[RECORD_FUNCTION].count,
         .symbol_count = tables[RECORD_SYMBOL].count,
         .mapping_count = tables[RECORD_MAPPING].count,
         .store = store,

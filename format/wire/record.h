@@ -20,13 +20,18 @@ enum record_kind {
     RECORD_PROBE,
     RECORD_INFO,
     RECORD_LOSS,
+    RECORD_FUNCTION,
     RECORD_KINDS,
 };
 
 enum {
-    LAST_DEFINITION = RECORD_MAPPING,
     LIST_ITEM_WEIGHT = 24,
 };
+
+static inline bool record_is_definition(enum record_kind kind)
+{
+    return kind <= RECORD_MAPPING || kind == RECORD_FUNCTION;
+}
 
 enum member_type {
     MEMBER_UNSIGNED,
@@ -66,6 +71,7 @@ union definition {
     struct capture_file file;
     struct capture_symbol symbol;
     struct capture_mapping mapping;
+    struct capture_function function;
 };
 
 /* Appends the record with its tag and length, and returns its weight. */
@@ -82,8 +88,9 @@ enum parse_result record_take(struct cursor *cursor, struct record *record);
 enum parse_result record_parse(const struct record *record, void *item, struct arena *arena,
                                uint64_t *allowance);
 
-/* Whether the files that a definition names are below `file_count`. */
-bool definition_is_valid(enum record_kind kind, const void *item, size_t file_count);
+/* Whether the files and functions that a definition names have ids below these counts. */
+bool definition_is_valid(enum record_kind kind, const void *item, size_t file_count,
+                         size_t function_count);
 
 /* Whether its counts are within limits, and its arguments and fields name fields that fit. */
 bool probe_is_valid(const struct capture_probe *probe);

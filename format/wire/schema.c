@@ -97,9 +97,20 @@ static const struct member frame_members[] = {NUMBER(file), NUMBER(offset)};
 static const struct schema frame_item = {TABLE(frame_members, OWNER), .is_bare = true};
 #undef OWNER
 
+#define OWNER struct capture_function
+static const struct member function_members[] = {STRING(name), STRING(path)};
+#undef OWNER
+
+#define OWNER struct capture_interpreted_frame
+static const struct member interpreted_members[] = {NUMBER(before), NUMBER(function), NUMBER(line)};
+static const struct schema interpreted_item = {TABLE(interpreted_members, OWNER), .is_bare = true};
+#undef OWNER
+
 #define OWNER struct capture_stack
 static const struct member stack_members[] = {
     LIST(frames, depth, frame_item, CAPTURE_MAX_FRAMES), UP_TO(end, STACK_BROKEN),
+    LIST(interpreted, interpreted_count, interpreted_item, CAPTURE_MAX_FRAMES),
+    UP_TO(interpreted_end, STACK_BROKEN),
 };
 #undef OWNER
 
@@ -150,6 +161,8 @@ const struct schema record_schemas[RECORD_KINDS] = {
     [RECORD_PROBE] = {TABLE(probe_members, struct capture_probe), .weight = 128},
     [RECORD_INFO] = {TABLE(info_members, struct capture_info), .weight = 128},
     [RECORD_LOSS] = {TABLE(loss_members, struct capture_loss), .weight = 48},
+    [RECORD_FUNCTION] = {TABLE(function_members, struct capture_function), .weight = 128,
+                         .first_id = 1},
 };
 
 static bool stack_is_valid(const struct capture_stack *stack, size_t file_count)
@@ -160,16 +173,29 @@ static bool stack_is_valid(const struct capture_stack *stack, size_t file_count)
     return true;
 }
 
+static bool interpreted_are_valid(const struct capture_stack *stack, size_t function_count)
+{
+    uint32_t before = 0;
+    for (uint32_t i = 0; i < stack->interpreted_count; i++) {
+        const struct capture_interpreted_frame *frame = &stack->interpreted[i];
+        if (frame->function >= function_count || frame->before < before)
+            return false;
+        before = frame->before;
+    }
+    return before <= stack->depth && stack->interpreted_count <= CAPTURE_MAX_FRAMES;
+}
+
 static bool file_is_valid(const struct capture_file *file)
 {
     return file->build_id_size <= CAPTURE_MAX_BUILD_ID && file->code_count <= CAPTURE_MAX_CODE;
 }
 
-bool definition_is_valid(enum record_kind kind, const void *item, size_t file_count)
+bool definition_is_valid(enum record_kind kind, const void *item, size_t file_count,
+                         size_t function_count)
 {
     switch (kind) {
     case RECORD_STACK:
-        return stack_is_valid(item, file_count);
+        return stack_is_valid(item, file_count) && interpreted_are_valid(item, function_count);
     case RECORD_FILE:
         return file_is_valid(item);
     case RECORD_SYMBOL:

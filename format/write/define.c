@@ -20,7 +20,8 @@ static uint32_t define_locked(struct definitions *definitions, enum record_kind 
 {
     if (definitions->out_of_memory)
         return 0;
-    if (!definition_is_valid(kind, item, definitions_id_limit(definitions, RECORD_FILE))) {
+    if (!definition_is_valid(kind, item, definitions_id_limit(definitions, RECORD_FILE),
+                             definitions_id_limit(definitions, RECORD_FUNCTION))) {
         definitions->breach = "a definition names a file that this segment has not defined";
         return 0;
     }
@@ -128,9 +129,15 @@ uint32_t capture_define_file(struct capture_writer *writer, const struct capture
     return define(writer, RECORD_FILE, file);
 }
 
+uint32_t capture_define_function(struct capture_writer *writer,
+                                 const struct capture_function *function)
+{
+    return define(writer, RECORD_FUNCTION, function);
+}
+
 uint32_t capture_define_stack(struct capture_writer *writer, const struct capture_stack *stack)
 {
-    struct capture_stack cut = {stack->frames, CAPTURE_MAX_FRAMES, STACK_TOO_DEEP};
+    struct capture_stack cut = {stack->frames, CAPTURE_MAX_FRAMES, .end = STACK_TOO_DEEP};
     return define(writer, RECORD_STACK, stack->depth > CAPTURE_MAX_FRAMES ? &cut : stack);
 }
 
@@ -164,8 +171,9 @@ void capture_writer_add_loss(struct capture_writer *writer, const struct capture
 
 void definitions_take_round(struct definitions *definitions, struct buffer *records)
 {
-    static const enum record_kind order[] = {RECORD_THREAD, RECORD_FILE,  RECORD_MAPPING,
-                                             RECORD_SYMBOL, RECORD_STACK, RECORD_BLOB};
+    static const enum record_kind order[] = {RECORD_THREAD, RECORD_FILE,     RECORD_MAPPING,
+                                             RECORD_SYMBOL, RECORD_FUNCTION, RECORD_STACK,
+                                             RECORD_BLOB};
     for (size_t i = 0; i < COUNT_OF(order); i++) {
         struct buffer *unwritten = &definitions->unwritten[order[i]];
         buffer_add(records, unwritten->data, unwritten->size);
@@ -176,7 +184,7 @@ void definitions_take_round(struct definitions *definitions, struct buffer *reco
 
 void definitions_forget_segment(struct definitions *definitions)
 {
-    for (int kind = 0; kind <= LAST_DEFINITION; kind++) {
+    for (int kind = 0; kind < RECORD_KINDS; kind++) {
         interner_free(&definitions->known[kind]);
         buffer_free(&definitions->unwritten[kind]);
     }

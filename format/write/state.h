@@ -9,9 +9,8 @@
 /* The segment's definitions, and the round's losses. Any thread may add to them. */
 struct definitions {
     pthread_mutex_t lock;
-    struct interner
-        known[LAST_DEFINITION + 1]; /* by kind: whole records, but see define.c for blobs */
-    struct buffer unwritten[LAST_DEFINITION + 1]; /* by kind: this round's */
+    struct interner known[RECORD_KINDS];   /* by kind: whole records, but see define.c for blobs */
+    struct buffer unwritten[RECORD_KINDS]; /* by kind: this round's */
     struct buffer scratch;
     uint64_t round_weight, segment_weight;
     struct buffer losses;

@@ -37,6 +37,7 @@ struct machine {
     struct interrupts interrupts;
     uint64_t string_size; /* the program's strsize */
     struct meter meter;
+    int interpreters_fd, scripts_fd; /* lent by record/stacks/runtimes/processes.h */
     int shared_fd;
     struct shared_words *shared;
     VECTOR(int) owned;

@@ -82,7 +82,7 @@ static int32_t copy_limit(uint32_t frames)
 /* The verifier assumes that a whole page may be copied just below the limit, so one is added. */
 uint32_t stacks_user_room(uint32_t frames)
 {
-    return (uint32_t)(IN_COPY(bytes) + copy_limit(frames) + PAGE);
+    return (uint32_t)(IN_COPY(bytes) + copy_limit(frames) + PAGE) + walk_room(frames);
 }
 
 static void emit_keep_smaller(struct emitter *e, int kept, int other)
@@ -233,6 +233,9 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
     emit_copy_pages(e, limit);
     emit_copy_other_stack(e, limit);
     emit_load(e, 8, R0, REG_PAYLOAD, IN_COPY(copied));
-    emit_alu_constant(e, BPF_ADD, R0, IN_COPY(bytes));
+    emit_alu_constant(e, BPF_ADD, R0, IN_COPY(bytes) + 7);
+    emit_alu_constant(e, BPF_AND, R0, -8);
+    emit_member(e, R1, REG_TASK, "task_struct", THREAD_POINTER);
+    emit_walk(e, fact, IN_COPY(walk));
     emit_label(e, done);
 }

@@ -3,6 +3,7 @@
 #define RECORD_STACKS_COPY_H
 
 #include "record/bpf/probe.h"
+#include "record/stacks/runtimes/walk.h"
 #include "symbolize/unwind/unwind.h"
 
 /* Both take the most frames wanted from the fact's `field.limit`. */
@@ -39,7 +40,8 @@ struct user_copy {
     uint64_t top;                    /* of the stack, or 0 if unknown */
     uint64_t source, wanted, copied; /* the state of the copying */
     struct go_copy go;
-    uint8_t bytes[]; /* zeros for pages that were not resident */
+    struct walk_result walk;
+    uint8_t bytes[]; /* zeros for pages that were not resident; then, aligned, the walk's items */
 };
 
 /* Points a sample at a payload of `size` bytes, which must hold a whole header. */

@@ -29,6 +29,7 @@ struct image {
     struct capture_file code; /* only the executable segments are filled in */
     bool is_generated;
     VECTOR(struct attached_runtime) runtimes;
+    const struct interpreter *interpreter; /* the state of one of those, or NULL */
 
     /* These belong to the table. */
     uint64_t key, found_at;

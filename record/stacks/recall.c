@@ -9,9 +9,10 @@
 struct kept_trace {
     uint32_t pid, tid;
     uint64_t gone_at; /* when the thread was first found missing, or 0 */
-    uint32_t depth;
-    enum capture_stack_end end;
-    struct trace_frame frames[];
+    uint32_t depth, interpreted_count;
+    enum capture_stack_end end, interpreted_end;
+    size_t text_size;
+    struct trace_frame frames[]; /* then the interpreted frames, and then their text */
 };
 
 static void forget(struct recall *recall, uint64_t incarnation)
@@ -28,15 +29,26 @@ void recall_store(struct recall *recall, const struct capture_thread *thread,
 {
     forget(recall, thread->incarnation);
     size_t size = trace->depth * sizeof *trace->frames;
-    struct kept_trace *kept = malloc(sizeof *kept + size);
+    size_t interpreted_size = trace->interpreted_count * sizeof *trace->interpreted;
+    struct kept_trace *kept = malloc(sizeof *kept + size + interpreted_size + trace->text.size);
     struct map_entry *entry =
         kept ? map_insert(&recall->by_incarnation, thread->incarnation) : NULL;
     if (!entry) {
         free(kept);
         return;
     }
-    *kept = (struct kept_trace){thread->pid, thread->tid, 0, trace->depth, trace->end};
-    memcpy(kept->frames, trace->frames, size);
+    *kept = (struct kept_trace){thread->pid,
+                                thread->tid,
+                                0,
+                                trace->depth,
+                                trace->interpreted_count,
+                                trace->end,
+                                trace->interpreted_end,
+                                trace->text.size};
+    char *text =
+        mempcpy(mempcpy(kept->frames, trace->frames, size), trace->interpreted, interpreted_size);
+    if (trace->text.size > 0)
+        memcpy(text, trace->text.data, trace->text.size);
     entry->pointer = kept;
 }
 
@@ -46,11 +58,17 @@ bool recall_take(struct recall *recall, const struct capture_thread *thread, str
     if (!entry)
         return false;
     const struct kept_trace *kept = entry->pointer;
+    const struct trace_interpreted_frame *interpreted = (const void *)(kept->frames + kept->depth);
+    trace_clear(trace);
     trace->depth = kept->depth;
     trace->end = kept->end;
     memcpy(trace->frames, kept->frames, kept->depth * sizeof *trace->frames);
+    trace->interpreted_count = kept->interpreted_count;
+    trace->interpreted_end = kept->interpreted_end;
+    memcpy(trace->interpreted, interpreted, kept->interpreted_count * sizeof *interpreted);
+    buffer_add(&trace->text, interpreted + kept->interpreted_count, kept->text_size);
     forget(recall, thread->incarnation);
-    return true;
+    return !trace->text.failed;
 }
 
 void recall_sweep(struct recall *recall, uint64_t finished, uint64_t now)

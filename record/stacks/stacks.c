@@ -24,20 +24,27 @@ struct stacks {
     uint64_t poll_count, swept_at;
     struct trace trace;
     struct capture_frame frames[CAPTURE_MAX_FRAMES];
+    struct capture_interpreted_frame interpreted[CAPTURE_MAX_FRAMES];
+    struct map noted_images;
 };
 
 static struct user_view view_at(struct finishing *event)
 {
     struct stacks *stacks = event->stacks;
     updates_advance(&stacks->updates, event->time);
-    return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid), event,
-                              stacks->poll_count, &stacks->updates.patience, &stacks->perf_maps};
+    return (struct user_view){spaces_find(&stacks->updates.spaces, event->thread->pid),
+                              event,
+                              stacks->poll_count,
+                              &stacks->updates.patience,
+                              &stacks->perf_maps,
+                              &stacks->noted_images};
 }
 
 static void take_trace(const struct fact *fact, const struct taken *taken,
                        const struct user_view *view)
 {
     struct stacks *stacks = view->event->stacks;
+    trace_clear(&stacks->trace);
     if (fact->slot == SIDE_USER)
         user_unwind(view, taken, fact->field.limit, &stacks->trace);
     else
@@ -53,14 +60,34 @@ static struct capture_frame define_frame(const struct user_view *view,
     return user_frame(view, frame);
 }
 
+/* Those outside the last machine frame of a stack that was cut would seem to follow it directly. */
+static void define_interpreted(struct capture_stack *stack, struct finishing *event)
+{
+    const struct trace *trace = &event->stacks->trace;
+    struct capture_interpreted_frame *defined = event->stacks->interpreted;
+    stack->interpreted = defined;
+    for (uint32_t i = 0; i < trace->interpreted_count; i++) {
+        const struct trace_interpreted_frame *frame = &trace->interpreted[i];
+        if (stack->end == STACK_TOO_DEEP && frame->before >= stack->depth)
+            return;
+        struct capture_function function = {trace->text.data + frame->name,
+                                            trace->text.data + frame->path};
+        defined[stack->interpreted_count++] = (struct capture_interpreted_frame){
+            frame->before, capture_define_function(event->writer, &function), frame->line};
+    }
+    stack->interpreted_end = trace->interpreted_end;
+}
+
 static uint64_t define_trace(const struct fact *fact, const struct user_view *view)
 {
     struct stacks *stacks = view->event->stacks;
     const struct trace *trace = &stacks->trace;
     struct capture_stack stack = {stacks->frames, MIN_OF(trace->depth, fact->field.limit),
-                                  trace->depth > fact->field.limit ? STACK_TOO_DEEP : trace->end};
+                                  .end = trace->depth > fact->field.limit ? STACK_TOO_DEEP
+                                                                          : trace->end};
     for (uint32_t i = 0; i < stack.depth; i++)
         stacks->frames[i] = define_frame(view, &trace->frames[i]);
+    define_interpreted(&stack, view->event);
     return capture_define_stack(view->event->writer, &stack);
 }
 
@@ -154,15 +181,15 @@ uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken 
     (void)fact;
     struct user_view view = view_at(event);
     struct trace *trace = &event->stacks->trace;
-    trace->depth = 0;
+    trace_clear(trace);
     if (taken->value != 0)
-        user_add_frames(&view, taken->value, false, trace);
+        user_add_frames(&view, (struct trace_frame){.address = taken->value}, trace);
     for (uint32_t i = 0; i < trace->depth; i++)
         user_frame(&view, &trace->frames[i]);
     return taken->value;
 }
 
-struct stacks *stacks_open(const struct machine *machine, const struct patience *patience,
+struct stacks *stacks_open(struct machine *machine, const struct patience *patience,
                            struct error *error)
 {
     struct stacks *stacks = calloc(1, sizeof *stacks);
@@ -186,6 +213,8 @@ bool stacks_close(struct stacks *stacks)
     for (size_t side = 0; side < SIDE_COUNT; side++)
         recall_free(&stacks->asleep[side]);
     perf_maps_free(&stacks->perf_maps);
+    buffer_free(&stacks->trace.text);
+    map_free(&stacks->noted_images);
     free(stacks);
     return true;
 }

@@ -30,7 +30,7 @@ uint64_t stacks_finish_user_address(const struct fact *fact, const struct taken 
                                     struct finishing *event);
 
 /* Files are read in the background, and `patience` says how long an event may wait for one. */
-struct stacks *stacks_open(const struct machine *machine, const struct patience *patience,
+struct stacks *stacks_open(struct machine *machine, const struct patience *patience,
                            struct error *error);
 /* False if a thread is stuck that still uses the machine and the patience. Takes NULL. */
 bool stacks_close(struct stacks *stacks);

@@ -1,7 +1,7 @@
 #include "record/stacks/updates.h"
 
-bool updates_open(struct updates *updates, const struct machine *machine,
-                  const struct patience *patience, struct error *error)
+bool updates_open(struct updates *updates, struct machine *machine, const struct patience *patience,
+                  struct error *error)
 {
     *updates = (struct updates){.machine = machine, .patience = *patience};
     updates->kernel = kernel_code_open(patience);

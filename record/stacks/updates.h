@@ -23,8 +23,8 @@ struct updates {
     bool is_out_of_memory, noted_gap, noted_descriptors;
 };
 
-bool updates_open(struct updates *updates, const struct machine *machine,
-                  const struct patience *patience, struct error *error);
+bool updates_open(struct updates *updates, struct machine *machine, const struct patience *patience,
+                  struct error *error);
 /* As watcher_close(). */
 bool updates_close(struct updates *updates);
 

@@ -1,6 +1,7 @@
 #include "record/stacks/user.h"
 
 #include "record/stacks/copy.h"
+#include "record/stacks/runtimes/interpreter.h"
 #include "record/stacks/runtimes/runtime.h"
 #include "symbolize/unwind/unwind.h"
 
@@ -15,16 +16,15 @@ static bool locate(void *context, uint64_t address, struct code_place *place)
     return true;
 }
 
-void user_add_frames(const struct user_view *view, uint64_t address, bool is_return_address,
-                     struct trace *trace)
+void user_add_frames(const struct user_view *view, struct trace_frame frame, struct trace *trace)
 {
-    struct trace_frame frame = {
-        .kind = FRAME_NATIVE, .is_return_address = is_return_address, .address = address};
     const struct mapping *mapping = space_mapping_at(view->space, trace_frame_instruction(&frame));
     const struct image *image = mapping ? mapping->backing : NULL;
+    frame.is_in_interpreter = image && image->interpreter;
     for (size_t i = 0; image && i < image->runtimes.count; i++) {
         const struct attached_runtime *attached = &image->runtimes.items[i];
-        if (attached->runtime->add_frames(attached->state, view, frame, trace))
+        if (attached->runtime->add_frames &&
+            attached->runtime->add_frames(attached->state, view, frame, trace))
             return;
     }
     trace_add(trace, frame);
@@ -34,22 +34,26 @@ void user_unwind(const struct user_view *view, const struct taken *taken, uint32
                  struct trace *trace)
 {
     const struct user_copy *copy = taken->bytes;
-    trace->depth = 0;
-    trace->end = STACK_WHOLE;
-    if (taken->size < sizeof *copy)
+    if (taken->size < sizeof *copy || ROUND_UP(copy->copied, 8) > taken->size - sizeof *copy)
         return;
     struct unwind_sample sample;
-    user_copy_describe(copy, taken->size, &sample);
+    user_copy_describe(copy, sizeof *copy + copy->copied, &sample);
     /* Workers that the kernel runs inside a process have never been in user mode. */
     const struct processor *processor = processor_for_registers(copy->registers);
     if (copy->registers[processor->saved_word[processor->program_counter]] == 0)
         return;
     struct code_map code = {locate, (void *)view};
-    uint64_t addresses[CAPTURE_MAX_FRAMES];
+    struct unwound_frame frames[CAPTURE_MAX_FRAMES];
     uint32_t count;
-    trace->end = unwind(&sample, &code, addresses, limit, &count);
+    trace->end = unwind(&sample, &code, frames, limit, &count);
     for (uint32_t i = 0; i < count; i++)
-        user_add_frames(view, addresses[i], i > 0, trace);
+        user_add_frames(view,
+                        (struct trace_frame){frames[i].address, frames[i].stack_pointer,
+                                             .is_return_address = i > 0},
+                        trace);
+    size_t items = ROUND_UP(copy->copied, 8);
+    struct walked walked = {copy->walk, copy->bytes + items, taken->size - sizeof *copy - items};
+    interpreter_add_frames(view, &walked, trace);
 }
 
 static void name_in_file(const struct user_view *view, struct image *image, uint64_t offset)

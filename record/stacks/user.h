@@ -13,15 +13,15 @@ struct user_view {
     uint64_t poll; /* counts calls of stacks_poll(); files that grow are read once for each */
     const struct patience *patience; /* for what is read in the background */
     struct perf_maps *perf_maps;
+    struct map *noted_images; /* the keys of those that the user has been told about */
 };
 
-/* Unwinds at most `limit` machine frames. Runtimes may make the trace deeper than that. */
+/* Adds to an empty trace at most `limit` machine frames, and the interpreted ones among them. */
 void user_unwind(const struct user_view *view, const struct taken *taken, uint32_t limit,
                  struct trace *trace);
 
 /* Adds the tagged frames that one machine frame stands for. */
-void user_add_frames(const struct user_view *view, uint64_t address, bool is_return_address,
-                     struct trace *trace);
+void user_add_frames(const struct user_view *view, struct trace_frame frame, struct trace *trace);
 
 /* Embeds what names a frame of any kind but the kernel's. */
 struct capture_frame user_frame(const struct user_view *view, const struct trace_frame *frame);

@@ -12,6 +12,7 @@
 #include "record/stacks/containers.h"
 #include "record/stacks/procfs.h"
 #include "record/stacks/remapped.h"
+#include "record/stacks/runtimes/processes.h"
 
 enum {
     RECENT_FORKS = 256,
@@ -44,6 +45,7 @@ struct watcher {
     struct sideband *sideband;
     struct report_batch batch;
     struct images images;
+    struct interpreter_processes interpreters;
     struct changes changes;
     struct image_owner recent_forks[RECENT_FORKS];
     struct containers containers;
@@ -81,6 +83,7 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
                               .backing = image};
     if (!image->binary)
         remapped_restore(&watcher->images, region, owner, watcher->now, &mapping);
+    interpreter_processes_map(&watcher->interpreters, pid, &mapping);
     return add_change(
         watcher, (struct change){.kind = REPORT_MAP, .pid = pid, .time = time, .mapping = mapping});
 }
@@ -109,6 +112,7 @@ static bool seed_process(void *context, uint32_t pid)
     struct seeding *seeding = context;
     if (seeding->watcher->is_closing)
         return true;
+    interpreter_processes_forget(&seeding->watcher->interpreters, pid);
     seeding->pid = pid;
     seeding->time = identity_now(&seeding->watcher->machine->identity);
     return !is_recorded(seeding->watcher, pid) || procfs_each_region(pid, seed_region, seeding);
@@ -149,8 +153,10 @@ static bool add_report(struct watcher *watcher, const struct report *report)
         watcher->recent_forks[report->pid % RECENT_FORKS] =
             (struct image_owner){report->pid, report->parent, NULL};
         containers_fork(&watcher->containers, report->pid, report->parent);
+        interpreter_processes_fork(&watcher->interpreters, report->pid, report->parent);
     } else if (report->kind == REPORT_EXEC) {
         containers_exec(&watcher->containers, report->pid, watcher->now);
+        interpreter_processes_forget(&watcher->interpreters, report->pid);
     }
     if (report->kind != REPORT_EXIT)
         images_end_generated(&watcher->images, report->pid);
@@ -290,10 +296,11 @@ static void release(struct watcher *watcher)
     changes_free(&watcher->changes);
     images_free(&watcher->images);
     containers_release(&watcher->containers, UINT64_MAX);
+    interpreter_processes_close(&watcher->interpreters);
     free(watcher);
 }
 
-struct watcher *watcher_open(const struct machine *machine, const struct patience *patience,
+struct watcher *watcher_open(struct machine *machine, const struct patience *patience,
                              struct error *error)
 {
     struct watcher *watcher = malloc(sizeof *watcher);
@@ -307,8 +314,9 @@ struct watcher *watcher_open(const struct machine *machine, const struct patienc
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .images = {.open_limit = affordable_images(),
                                            .patience = {patience->haste, patience->notes}},
+                                .wake_fd = -1,
                                 .gap_since = NO_GAP};
-    if (start(watcher, error))
+    if (interpreter_processes_open(&watcher->interpreters, machine, error) && start(watcher, error))
         return watcher;
     release(watcher);
     return NULL;
@@ -356,6 +364,7 @@ void watcher_sweep(struct watcher *watcher)
         return;
     changes_mark_images(&watcher->changes);
     changes_mark_images(&watcher->ready);
+    interpreter_processes_sweep(&watcher->interpreters);
     bool is_crowded = watcher->images.open_count > watcher->images.open_limit / 2;
     images_sweep(&watcher->images, watcher->now - (is_crowded ? 0 : MIN_OF(watcher->now, LINGER)));
     pthread_mutex_unlock(&watcher->lock);

@@ -29,7 +29,7 @@ struct changes {
 struct watcher;
 
 /* The first changes, at time 0, describe the processes that are running already. */
-struct watcher *watcher_open(const struct machine *machine, const struct patience *patience,
+struct watcher *watcher_open(struct machine *machine, const struct patience *patience,
                              struct error *error);
 /* False if its thread is stuck. Then nothing is freed, and the machine must stay open too. */
 bool watcher_close(struct watcher *watcher);

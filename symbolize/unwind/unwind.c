@@ -335,7 +335,7 @@ static enum unwind_result step(struct walk *walk)
 }
 
 enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
-                              uint64_t *addresses, uint32_t limit, uint32_t *depth)
+                              struct unwound_frame *frames, uint32_t limit, uint32_t *depth)
 {
     const struct processor *processor =
         sample->processor ? sample->processor : processor_for_registers(sample->saved_registers);
@@ -354,10 +354,11 @@ enum capture_stack_end unwind(const struct unwind_sample *sample, const struct c
         if (*depth == limit)
             return STACK_TOO_DEEP;
         uint64_t address = program_counter(&walk.frame);
+        frames[*depth].stack_pointer = stack_pointer(&walk.frame);
         bool was_interrupted = walk.is_interrupted;
         result = step(&walk);
         bool is_trampoline = result == STEP_TAKEN && walk.is_interrupted;
-        addresses[*depth] = address + (*depth > 0 && (was_interrupted || is_trampoline));
+        frames[*depth].address = address + (*depth > 0 && (was_interrupted || is_trampoline));
     }
     return result == STEP_OUTERMOST ? STACK_WHOLE : STACK_BROKEN;
 }

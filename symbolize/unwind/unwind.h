@@ -33,12 +33,16 @@ struct unwind_sample {
     struct go_stacks go;
 };
 
+struct unwound_frame {
+    uint64_t address, stack_pointer;
+};
+
 /*
- * Stores up to `limit` addresses, innermost first. The first is the program counter. Each of the
- * others lies just past the instruction that its frame is executing: it is a return address, or one
- * more than the address at which a signal arrived or will return.
+ * Stores up to `limit` frames, innermost first. The first's address is the program counter. Each of
+ * the others lies just past the instruction that its frame is executing: it is a return address, or
+ * one more than the address at which a signal arrived or will return.
  */
 enum capture_stack_end unwind(const struct unwind_sample *sample, const struct code_map *code,
-                              uint64_t *addresses, uint32_t limit, uint32_t *depth);
+                              struct unwound_frame *frames, uint32_t limit, uint32_t *depth);
 
 #endif

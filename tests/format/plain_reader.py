@@ -103,7 +103,9 @@ RECORDS: dict[int, tuple[str, Type]] = {
         psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
-    3: ("stack", members("frames end", frames=list_of(members("file offset")))),
+    3: ("stack", members("frames end interpreted interpreted_end",
+                         frames=list_of(members("file offset")),
+                         interpreted=list_of(members("before function line")))),
     4: ("file", members("kind path$ build_id$ code edition is_late",
                         code=list_of(members("offset size address")))),
     5: ("symbol", members("file offset size name$")),
@@ -124,11 +126,13 @@ RECORDS: dict[int, tuple[str, Type]] = {
         variables=list_of(wrapped(members("name$ address"))), cut_processes=STRINGS, kept=STRINGS,
         merged=STRINGS)),
     9: ("loss", members("cause cpu count from until first_probe probe_count loss_flags")),
+    10: ("function", members("name$ path$")),
 }
-DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping"]
+DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping", "function"]
 # Members that were added after the golden listings were made.
 UNLISTED = {"edition", "is_late", "lacks", "procname", "inexact", "command_line", "target_commands",
-            "recorder_pid", "sees_all_pids", "first_probe", "probe_count", "loss_flags"}
+            "recorder_pid", "sees_all_pids", "first_probe", "probe_count", "loss_flags",
+            "interpreted", "interpreted_end"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:

@@ -34,7 +34,8 @@ static bool locate(void *context, uint64_t address, struct code_place *place)
 
 static void walk_from(const struct specimen *specimen, uint64_t address)
 {
-    uint64_t saved[PROCESSOR_SAVED_WORDS], addresses[MAX_DEPTH];
+    uint64_t saved[PROCESSOR_SAVED_WORDS];
+    struct unwound_frame frames[MAX_DEPTH];
     for (size_t i = 0; i < COUNT_OF(saved); i++)
         saved[i] = STACK_ADDRESS + 8 * i;
     const struct processor *processor = processor_for_registers(saved);
@@ -45,8 +46,8 @@ static void walk_from(const struct specimen *specimen, uint64_t address)
                                           STACK_ADDRESS + 8192, address, STACK_ADDRESS + 4096,
                                           STACK_ADDRESS}};
     uint32_t depth;
-    unwind(&sample, &(struct code_map){locate, specimen->binary}, addresses, MAX_DEPTH, &depth);
-    if (depth == 0 || depth > MAX_DEPTH || addresses[0] != address)
+    unwind(&sample, &(struct code_map){locate, specimen->binary}, frames, MAX_DEPTH, &depth);
+    if (depth == 0 || depth > MAX_DEPTH || frames[0].address != address)
         abort();
 }
 

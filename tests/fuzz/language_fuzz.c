@@ -13,7 +13,8 @@ static void add_stack(struct scene *scene)
     capture_define_symbol(writer, &(struct capture_symbol){file, 0x100, 0x100, "main"});
     capture_define_mapping(writer, &(struct capture_mapping){1, 0, 0x400000, 0x401000, 0, file});
     const struct capture_frame frames[] = {{file, 0x110}, {file, 0x180}, {0, 0x1234}};
-    uint32_t stack = capture_define_stack(writer, &(struct capture_stack){frames, 3, STACK_WHOLE});
+    uint32_t stack =
+        capture_define_stack(writer, &(struct capture_stack){frames, 3, .end = STACK_WHOLE});
     SCENE_FIRE(scene, SCENE_PROFILE, 0, 0x400110, stack);
     SCENE_FIRE(scene, SCENE_PROFILE, KERNEL_ADDRESS, 0, FACT_UNREADABLE);
 }

@@ -1,5 +1,10 @@
 """Stacks on Debian's kernels: their verifiers, their modules, and CPUs that come and go."""
 
+import sysconfig
+import zipfile
+from pathlib import Path
+
+from harness import mixed
 from harness.stacks import AT_GETPPID, INCOMPLETE, functions, parse, share
 
 PLAIN = ["inner", "middle", "outer", "plain", "main", "_start"]
@@ -28,6 +33,28 @@ def test_the_deepest_stacks_at_every_system_call_pass_the_verifier(guest, worklo
     [kernel] = parse(dtanalyze("-qn", AT_GETPPID.replace("ustack", "stack"), capture).stdout)
     assert kernel[-1].startswith("vmlinux`entry_SYSCALL_64")
     assert not any("bpf" in frame for frame in kernel)
+
+
+def test_python_frames_from_inside_and_outside_a_thread(guest, dtanalyze, tmp_path):
+    with zipfile.ZipFile(tmp_path / "library.zip", "w") as library:
+        for name in "__init__", "aliases", "utf_8":
+            library.write(f"{sysconfig.get_path('stdlib')}/encodings/{name}.py",
+                          f"encodings/{name}.py")
+    (tmp_path / "app.py").write_text("import posix, time\ndef ask(): posix.getppid()\n"
+                                     "def hang(): print(flush=True); time.sleep(600)\n"
+                                     "ask()\nhang()")
+    result = guest.run("""
+        mkfifo ready
+        dtrec --tree -n 'syscall::getppid:entry, census:::closing, profile-1 { jstack(); }' \\
+            -o out/c.dtr -c 'sh -c "
+            PYTHONHOME=. PYTHONPATH=library.zip ./python3 -S app.py > ready & echo \\$! > pid
+            read line < ready; until grep -q sleeping /proc/\\$!/status; do :; done"'
+        kill $(cat pid)""",
+                       [Path("/usr/bin/python3"), tmp_path / "library.zip", tmp_path / "app.py"])
+    for probe, name, line in ("syscall::getppid:entry", "ask", 2), ("census:::closing", "hang", 3):
+        [stack] = mixed.printed(dtanalyze("-qn", probe + '/execname == "python3"/ { jstack(); }',
+                                          result.out / "c.dtr").stdout)
+        assert [call[::2] for call in mixed.calls(stack)] == [(name, line), ("<module>", line + 2)]
 
 
 def test_profile_of_the_whole_system(guest, workload, dtanalyze):

@@ -113,7 +113,7 @@ static uint64_t define_stack(struct scene *scene)
 {
     struct capture_frame frames[3];
     struct capture_stack stack = {frames, (uint32_t)below(scene, COUNT_OF(frames) + 1),
-                                  below(scene, 8) ? STACK_WHOLE : STACK_BROKEN};
+                                  .end = below(scene, 8) ? STACK_WHOLE : STACK_BROKEN};
 
     if (below(scene, scene->oddity) == 0)
         return below(scene, FACT_FIRST_ID);

@@ -90,7 +90,7 @@ static uint32_t define_stack(struct capture_writer *writer, uint64_t choice, uin
     capture_define_symbol(writer, &(struct capture_symbol){file, 256 * choice, 100, name});
     capture_define_mapping(writer, &(struct capture_mapping){1, 0, 4096, 65536, 0, file});
     *content = mix(*content, hash_text(name));
-    return capture_define_stack(writer, &(struct capture_stack){frames, 2, STACK_WHOLE});
+    return capture_define_stack(writer, &(struct capture_stack){frames, 2, .end = STACK_WHOLE});
 }
 
 static uint32_t define_path(struct capture_writer *writer, uint64_t choice, uint64_t *content)

@@ -87,7 +87,7 @@ static uint64_t stack_lacks(struct lookups *lookups, const struct step *step, co
     const struct capture_stack *stack = &lookups->segment->stacks[in[0]];
     if (step->immediate == UINT64_MAX)
         return stack->end != STACK_WHOLE;
-    return stack->end == STACK_TOO_DEEP && stack->depth < step->immediate;
+    return names_stack_is_cut(stack, (uint32_t)step->immediate);
 }
 
 static uint64_t stack_depth(struct lookups *lookups, const struct step *step, const uint64_t *in)

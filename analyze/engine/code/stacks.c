@@ -23,7 +23,7 @@ static const struct op *run_stack(struct engine *engine, const struct op *op)
     if (!stack)
         return fault_abandon(engine, op);
     uint32_t most = (uint32_t)*op->left;
-    if (stack->end == STACK_TOO_DEEP && stack->depth < most)
+    if (names_stack_is_cut(stack, most))
         fault_count_cut_stack(engine, op);
     uint64_t word =
         names_add_stack(engine->names, engine->segment, engine->now.values[op->number], most);
@@ -116,7 +116,10 @@ uint64_t engine_most_frames(const struct d_program *program, const struct d_node
     uint64_t most = node->child_count > 0 ? node->children[0]->integer : 0;
     if (most == 0)
         most = (uint64_t)program->options.values[option];
-    return MIN_OF(most, CAPTURE_MAX_FRAMES);
+    /* In DTrace it is the room for their names that turns a runtime's frames on. */
+    bool is_mixed = node->subroutine == D_SUB_JSTACK ||
+                    (node->child_count > 1 && node->children[1]->integer != 0);
+    return MIN_OF(most, CAPTURE_MAX_FRAMES) + (is_mixed ? NAMES_MIXED : 0);
 }
 
 struct operand compile_stack(struct builder *builder, const struct d_node *node)

@@ -292,4 +292,5 @@ void perf_maps_free(struct perf_maps *maps)
     VECTOR_FREE(&maps->waiting);
 }
 
-const struct runtime perf_map_runtime = {attach, detach, add_frames, define_frame};
+const struct runtime perf_map_runtime = {attach, detach, add_frames, define_frame,
+                                         .is_interpreter = false};

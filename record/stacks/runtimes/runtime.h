@@ -6,6 +6,10 @@
  * machine frames, and each is offered to the runtimes that are attached to the image that it lies
  * in. The first to accept it adds the frames that it stands for, and is later asked to define them.
  * A machine frame that no runtime accepts is native.
+ *
+ * Calls that have no machine frame of their own are interpreted frames, which only jstack() shows.
+ * A runtime that can tell them from a machine frame adds them along with that. One that keeps them
+ * on the heap is an interpreter, and has them walked in the kernel: see interpreter.h.
  */
 #ifndef RECORD_STACKS_RUNTIMES_RUNTIME_H
 #define RECORD_STACKS_RUNTIMES_RUNTIME_H
@@ -23,9 +27,9 @@ struct runtime {
     void (*detach)(void *state);
 
     /*
-     * Adds, with trace_add() and innermost first, the frames that a machine frame stands for. To
-     * decline, it adds nothing and returns false. `frame` comes tagged as native, and an
-     * interpreter adds it unchanged after its own. The frames of a stack come innermost first.
+     * Optional. Adds a machine frame with trace_add(), after the calls that it stands for with
+     * trace_add_interpreted(). To decline, it adds nothing and returns false. `frame` comes tagged
+     * as native. The frames of a stack come innermost first.
      */
     bool (*add_frames)(void *state, const struct user_view *view, struct trace_frame frame,
                        struct trace *trace);
@@ -34,6 +38,8 @@ struct runtime {
     struct capture_frame (*define_frame)(void *state, const struct user_view *view,
                                          const struct mapping *mapping,
                                          const struct trace_frame *frame);
+
+    bool is_interpreter; /* its state starts with a struct interpreter */
 };
 
 /* Offers a new image to every runtime, as attach() describes. False when memory runs out. */

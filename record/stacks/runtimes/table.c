@@ -1,9 +1,10 @@
 #include "record/stacks/runtimes/runtime.h"
 
-extern const struct runtime perf_map_runtime;
+extern const struct runtime python_runtime, perf_map_runtime;
 
 /* Frames are offered in this order. Perf maps accept all generated code, so they come last. */
 static const struct runtime *const runtimes[] = {
+    &python_runtime,
     &perf_map_runtime,
 };
 
@@ -17,6 +18,8 @@ bool runtimes_attach(struct image *image, uint32_t pid)
             attached.runtime->detach(attached.state);
             return false;
         }
+        if (attached.state && attached.runtime->is_interpreter)
+            image->interpreter = attached.state;
     }
     return true;
 }

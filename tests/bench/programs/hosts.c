@@ -79,7 +79,7 @@ static void define(struct host *host)
         struct capture_frame frames[] = {{file, base + 64 * (1 + (i + host->number) % 4) + 8},
                                          {file, base + 16}};
         host->stacks[i] =
-            capture_define_stack(writer, &(struct capture_stack){frames, 2, STACK_WHOLE});
+            capture_define_stack(writer, &(struct capture_stack){frames, 2, .end = STACK_WHOLE});
     }
 }
 

@@ -213,7 +213,8 @@ UNIT(stacks_and_callers)
     capture_define_mapping(writer,
                            &(struct capture_mapping){1, 0, 0x400000, 0x401000, 0x1000, file});
     const struct capture_frame frames[] = {{file, 0x1110}, {file, 0x1280}};
-    uint32_t stack = capture_define_stack(writer, &(struct capture_stack){frames, 2, STACK_WHOLE});
+    uint32_t stack =
+        capture_define_stack(writer, &(struct capture_stack){frames, 2, .end = STACK_WHOLE});
     SCENE_FIRE(SCENE, SCENE_PROFILE, 0, 0x400110, stack);
     SCENE_FIRE(SCENE, SCENE_PROFILE, 0, 0x400110, stack);
     SCENE_FIRE(SCENE, SCENE_PROFILE, 0, 0x400110, FACT_NOT_TAKEN);
@@ -228,9 +229,9 @@ UNIT(stacks_and_callers)
 UNIT(a_caller_that_was_not_reached_is_not_taken)
 {
     const struct capture_frame leaf = {0, 0x1110};
-    SCENE_FIRE(
-        SCENE, SCENE_PROFILE, 0, 0x1110,
-        capture_define_stack(SCENE->writer, &(struct capture_stack){&leaf, 1, STACK_BROKEN}));
+    SCENE_FIRE(SCENE, SCENE_PROFILE, 0, 0x1110,
+               capture_define_stack(SCENE->writer,
+                                    &(struct capture_stack){&leaf, 1, .end = STACK_BROKEN}));
     expect(state, "profile-99 { printf(\"%d\", ucaller); }", "");
     assert_string_equal(SHOWING->missing, "caller");
 }
@@ -238,9 +239,9 @@ UNIT(a_caller_that_was_not_reached_is_not_taken)
 UNIT(the_depth_of_a_broken_stack_is_said_to_be_short)
 {
     const struct capture_frame leaf = {0, 0x1110};
-    SCENE_FIRE(
-        SCENE, SCENE_PROFILE, 0, 0x1110,
-        capture_define_stack(SCENE->writer, &(struct capture_stack){&leaf, 1, STACK_BROKEN}));
+    SCENE_FIRE(SCENE, SCENE_PROFILE, 0, 0x1110,
+               capture_define_stack(SCENE->writer,
+                                    &(struct capture_stack){&leaf, 1, .end = STACK_BROKEN}));
     expect(state, "profile-99 { printf(\"%d\", ustackdepth); }", "1");
     assert_int_equal(SHOWING->counts.cut_stacks, 1);
 }

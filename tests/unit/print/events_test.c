@@ -53,7 +53,8 @@ static void add_sample(struct capture_writer *writer, const struct sample *sampl
                            &(struct capture_mapping){thread.space, 0, base, base + 4096, 0, file});
 
     const uint64_t values[] = {
-        base + 0x20, capture_define_stack(writer, &(struct capture_stack){frames, 4, sample->end})};
+        base + 0x20,
+        capture_define_stack(writer, &(struct capture_stack){frames, 4, .end = sample->end})};
     capture_stream_append(capture_writer_stream(writer, 0), sample->probe, time,
                           capture_define_thread(writer, &thread), values);
 }

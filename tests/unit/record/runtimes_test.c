@@ -21,11 +21,11 @@ static bool add_frames(void *state, const struct user_view *view, struct trace_f
     (void)view;
     if (frame.address < LOOP)
         return false;
-    struct trace_frame function = frame;
-    function.kind = FRAME_INTERPRETED;
-    function.runtime = &toy_runtime;
-    for (function.detail = 0; function.detail < *(uint32_t *)state; function.detail++)
-        trace_add(trace, function);
+    for (uint32_t line = 1; line <= *(uint32_t *)state; line++)
+        trace_add_interpreted(trace, "function", "script", line);
+    frame.kind = FRAME_GENERATED;
+    frame.runtime = &toy_runtime;
+    frame.detail = *(uint32_t *)state;
     trace_add(trace, frame);
     return true;
 }
@@ -83,6 +83,7 @@ static int tear_down(void **state)
     runtimes_detach(&p->generated);
     embedded_file_free(&p->interpreter.embedded);
     embedded_file_free(&p->generated.embedded);
+    buffer_free(&p->trace.text);
     free(p);
     return 0;
 }
@@ -93,15 +94,14 @@ static void frames_are_tagged_in_order_and_defined_by_whoever_found_them(void **
     p->function_count = 2;
     const uint64_t addresses[] = {GENERATED + 5, LOOP + 1, INTERPRETER + 9, UNMAPPED + 1};
     for (size_t i = 0; i < COUNT_OF(addresses); i++)
-        user_add_frames(&p->view, addresses[i], i > 0, &p->trace);
+        user_add_frames(&p->view, (struct trace_frame){addresses[i], .is_return_address = i > 0},
+                        &p->trace);
     const struct {
         enum frame_kind kind;
         struct capture_frame defined;
     } expected[] = {
         {FRAME_GENERATED, {1, GENERATED + 5}},
-        {FRAME_INTERPRETED, {SCRIPT_FILE, 0}},
-        {FRAME_INTERPRETED, {SCRIPT_FILE, 1}},
-        {FRAME_NATIVE, {2, LOOP + 1 - INTERPRETER}},
+        {FRAME_GENERATED, {SCRIPT_FILE, 2}},
         {FRAME_NATIVE, {2, 9}},
         {FRAME_NATIVE, {0, UNMAPPED + 1}},
     };
@@ -112,15 +112,21 @@ static void frames_are_tagged_in_order_and_defined_by_whoever_found_them(void **
         assert_int_equal(defined.file, expected[i].defined.file);
         assert_int_equal(defined.offset, expected[i].defined.offset);
     }
+    assert_int_equal(p->trace.interpreted_count, 2);
+    for (uint32_t i = 0; i < 2; i++) {
+        assert_int_equal(p->trace.interpreted[i].before, 1);
+        assert_int_equal(p->trace.interpreted[i].line, i + 1);
+        assert_string_equal(p->trace.text.data + p->trace.interpreted[i].path, "script");
+    }
 }
 
 static void a_runtime_that_adds_too_many_frames_makes_the_stack_too_deep(void **state)
 {
     struct process *p = *state;
-    p->function_count = CAPTURE_MAX_FRAMES;
-    user_add_frames(&p->view, LOOP, false, &p->trace);
-    assert_int_equal(p->trace.depth, CAPTURE_MAX_FRAMES);
-    assert_int_equal(p->trace.end, STACK_TOO_DEEP);
+    p->function_count = CAPTURE_MAX_FRAMES + 1;
+    user_add_frames(&p->view, (struct trace_frame){.address = LOOP}, &p->trace);
+    assert_int_equal(p->trace.interpreted_count, CAPTURE_MAX_FRAMES);
+    assert_int_equal(p->trace.interpreted_end, STACK_TOO_DEEP);
 }
 
 int main(void)
