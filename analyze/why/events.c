@@ -12,7 +12,11 @@ enum {
 };
 
 #define STACKS [WHY_KERNEL_STACK] = FIELD_NAME_STACK, [WHY_USER_STACK] = FIELD_NAME_USER_STACK
-#define FIRST_FILE [WHY_PLACE] = "fds[0].fi_pathname", [WHY_PEER] = "fds[0].fi_peer"
+#define FILE_AT(file)                                                      \
+    [WHY_PLACE] = file "fi_pathname", [WHY_PROTOCOL] = file "fi_protocol", \
+    [WHY_LOCAL] = file "fi_local", [WHY_REMOTE] = file "fi_remote",        \
+    [WHY_PEER_PID] = file "fi_peerpid"
+#define CALL_AT(call) [WHY_CALL] = call "cs_call", [WHY_PATH] = call "cs_path"
 #define CURRENT_STATE [WHY_STATE] = "curlwpsinfo->pr_state"
 
 static const struct role_row {
@@ -23,18 +27,15 @@ static const struct role_row {
     {"sched", "off-cpu", WHY_OFF_CPU, {CURRENT_STATE, STACKS}},
     {"sched", "on-cpu", WHY_ON_CPU, {STACKS}},
     {"sched", "wakeup", WHY_WAKEUP, {[WHY_SUBJECT] = "args[0]->pr_lwpid", [WHY_CAUSE] = "arg2"}},
-    {"sched", "long-wait", WHY_LONG_WAIT, {[WHY_CALL] = "call", FIRST_FILE, STACKS}},
+    {"sched", "long-wait", WHY_LONG_WAIT, {CALL_AT("args[1]->"), FILE_AT("args[2]->"), STACKS}},
     {"sched", "throttled", WHY_THROTTLED, {[WHY_AMOUNT] = "arg0"}},
     {"census",
      NULL,
      WHY_CENSUS,
-     {[WHY_STATE] = "args[0]->cs_state",
-      [WHY_CALL] = "args[0]->cs_call",
-      [WHY_PLACE] = "args[1]->fi_pathname",
-      STACKS}},
+     {[WHY_STATE] = "args[0]->cs_state", CALL_AT("args[0]->"), FILE_AT("args[1]->"), STACKS}},
     {"proc", "create", WHY_CREATE, {[WHY_SUBJECT] = "args[0]->pr_pid"}},
     {"proc", "lwp-create", WHY_CREATE, {[WHY_SUBJECT] = "args[0]->pr_lwpid"}},
-    {"syscall", "entry", WHY_ENTRY, {FIRST_FILE, [WHY_USER_STACK] = FIELD_NAME_USER_STACK}},
+    {"syscall", "entry", WHY_ENTRY, {FILE_AT("fds[0]."), [WHY_USER_STACK] = FIELD_NAME_USER_STACK}},
     {"syscall", "return", WHY_RETURN, {0}},
     {"io",
      "done",
@@ -144,6 +145,39 @@ uint64_t why_word(struct why_events *events, const struct why_event *event, enum
                                : names_add_blob(events->names, event->segment, id, LONGEST_TEXT));
 }
 
+static const char *text_of(const struct why_event *event, enum why_fact fact)
+{
+    uint64_t id = why_number(event, fact);
+    return id < FACT_FIRST_ID ? "" : event->segment->blobs[id].bytes;
+}
+
+static uint64_t describe_socket(struct why_events *events, const struct why_event *event)
+{
+    const char *local = text_of(event, WHY_LOCAL), *remote = text_of(event, WHY_REMOTE);
+    struct buffer text = {0};
+    buffer_add_string(&text, text_of(event, WHY_PROTOCOL));
+    if (*local)
+        buffer_printf(&text, " %.*s", LONGEST_TEXT, local);
+    if (*remote)
+        buffer_printf(&text, " to %.*s", LONGEST_TEXT, remote);
+    if (why_number(event, WHY_PEER_PID))
+        buffer_printf(&text, " with pid %u", (unsigned)why_number(event, WHY_PEER_PID));
+    events->has_no_memory |= text.failed;
+    uint64_t word = why_text(events, buffer_text(&text));
+    buffer_free(&text);
+    return word;
+}
+
+uint64_t why_file(struct why_events *events, const struct why_event *event)
+{
+    if (*text_of(event, WHY_PROTOCOL))
+        return describe_socket(events, event);
+    if (*text_of(event, WHY_PATH))
+        return why_word(events, event, WHY_PATH);
+    return strcmp(text_of(event, WHY_PLACE), "<none>") == 0 ? 0
+                                                            : why_word(events, event, WHY_PLACE);
+}
+
 static bool may_go_on(const struct why_events *events, struct error *error)
 {
     if (events->interrupted && atomic_load(events->interrupted))
@@ -249,9 +283,10 @@ static bool hold_events(struct scan *scan, const struct capture_round *round)
     for (const struct capture_event *next; (next = capture_merge_next(scan->events->merge));) {
         if (next->time <= scan->after || next->time > scan->until)
             continue;
-        struct why_event *event = &scan->held.items[scan->held.count++];
-        *event = convert(scan->events, round, next);
-        event->values = values;
+        struct why_event event = convert(scan->events, round, next);
+        event.values = values;
+        if (!VECTOR_PUSH(&scan->held, event))
+            return false;
         for (uint32_t i = 0; i < next->probe->field_count; i++)
             *values++ = next->values[i];
     }

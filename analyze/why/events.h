@@ -32,14 +32,18 @@ enum why_event_kind {
 };
 
 enum why_fact {
-    WHY_STATE,   /* of the event's thread, as in pr_state */
-    WHY_SUBJECT, /* the thread that is woken or created, or the process that a packet is for */
-    WHY_CAUSE,   /* of a wake-up */
-    WHY_AMOUNT,  /* nanoseconds, bytes or a port */
-    WHY_FLAGS,   /* of a disk's request */
-    WHY_CALL,    /* text from here on */
-    WHY_PLACE,   /* a file, a device or an address */
-    WHY_PEER,    /* what says more than the name of a socket or a pipe */
+    WHY_STATE,    /* of the event's thread, as in pr_state */
+    WHY_SUBJECT,  /* the thread that is woken or created, or the process that a packet is for */
+    WHY_CAUSE,    /* of a wake-up */
+    WHY_AMOUNT,   /* nanoseconds, bytes or a port */
+    WHY_FLAGS,    /* of a disk's request */
+    WHY_PEER_PID, /* of a unix socket */
+    WHY_CALL,     /* text from here on */
+    WHY_PLACE,    /* a file, a device or an address */
+    WHY_PATH,     /* that a call was given */
+    WHY_PROTOCOL, /* these three are a socket's */
+    WHY_LOCAL,
+    WHY_REMOTE,
     WHY_KERNEL_STACK,
     WHY_USER_STACK,
     WHY_FACT_COUNT
@@ -104,6 +108,9 @@ static inline uint64_t why_number(const struct why_event *event, enum why_fact f
 }
 
 uint64_t why_word(struct why_events *events, const struct why_event *event, enum why_fact fact);
+
+/* The file that the event's call is about, or for a socket its ends. */
+uint64_t why_file(struct why_events *events, const struct why_event *event);
 
 /* The word for a text, which is 0 for NULL and "". */
 uint64_t why_text(struct why_events *events, const char *text);

@@ -150,19 +150,13 @@ static void close_call(struct path *path, struct task *task)
     task->is_in_call = false;
 }
 
-static uint64_t file_of(struct path *path, const struct why_event *event)
-{
-    uint64_t peer = why_word(path->events, event, WHY_PEER);
-    return peer ? peer : why_word(path->events, event, WHY_PLACE);
-}
-
 static void learn_call(struct path *path, struct why_call *call, const struct why_event *event)
 {
     struct why_events *events = path->events;
     if (!call->name)
         call->name = event->role->call ? event->role->call : why_word(events, event, WHY_CALL);
     if (!call->file)
-        call->file = file_of(path, event);
+        call->file = why_file(path->events, event);
     if (!call->kernel_stack)
         call->kernel_stack = why_word(events, event, WHY_KERNEL_STACK);
     if (!call->user_stack)
@@ -496,7 +490,7 @@ static void on_call_edge(struct path *path, const struct why_event *event, struc
 {
     bool is_entry = event->role->kind == WHY_ENTRY;
     if (path->seeker && task->level == (uint32_t)(path->seeker - path->chain) + 2) {
-        path->seeker->place = is_entry ? file_of(path, event) : 0;
+        path->seeker->place = is_entry ? why_file(path->events, event) : 0;
         path->seeker = NULL;
     }
     if (is_entry && task->shared)

@@ -1,5 +1,6 @@
 """The facts of samples/blackbox.d on each kernel, with those that need a cgroup's limits."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -43,6 +44,15 @@ def test_throttled_time_is_what_the_cgroup_reports(dtanalyze, out):
                                  out / "a.dtr").rows
     reported = int((out / "throttled").read_text().split()[1])
     assert int(microseconds) == pytest.approx(reported, rel=0.3, abs=100_000)
+
+
+def test_why_charges_the_wait_for_a_cpu_to_throttling(dtanalyze, out):
+    [[tid, counted]] = dtanalyze("-qn", "sched:::throttled { @[tid] = sum(arg0); }",
+                                 out / "a.dtr").rows
+    answer = dtanalyze("--why", tid, "--from", "0s", "--format", "json", out / "a.dtr")
+    steps = json.loads(answer.stdout)["steps"]
+    throttled = sum(step["ns"] for step in steps if step["kind"] == "throttled")
+    assert throttled == pytest.approx(int(counted), rel=0.05) and throttled > 0
 
 
 def test_an_oom_kill_names_its_victim_and_no_other_kill_fires(dtanalyze, out):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import Counter
 
 import pytest
@@ -42,8 +43,7 @@ def target(dtanalyze):
 @pytest.fixture(scope="module")
 def relay(bpf, dtrec, workload, tmp_path_factory):
     capture = tmp_path_factory.mktemp("relay") / "relay.dtr"
-    result = dtrec("--tree", "-s", BLACKBOX, "-n", "sched:::off-cpu { this->user = ustack(100); }",
-                   "-c", workload("relay"), "-o", capture)
+    result = dtrec("--tree", "-s", BLACKBOX, "-c", workload("relay"), "-o", capture)
     return capture, *map(int, result.stdout.split())
 
 
@@ -51,6 +51,7 @@ def test_a_wait_is_followed_through_a_socket_and_a_lock(relay, why):
     capture, client, server, holder = relay
     read = step_of(why(client, capture), "blocked", call="read")
     assert read["woken_by"]["tid"] == server and read["through"].startswith("127.0.0.1:")
+    assert re.fullmatch(r"TCP 127.0.0.1:\d+ to " + read["through"], read["file"])
     lock = step_of(read, "blocked", call="futex")
     assert lock["woken_by"]["tid"] == holder and any("mutex_lock" in f for f in lock["ustack"])
     sleep = step_of(lock, "blocked", call="clock_nanosleep")
@@ -58,6 +59,18 @@ def test_a_wait_is_followed_through_a_socket_and_a_lock(relay, why):
     assert [step["kind"] for step in sleep["steps"]] == ["timer"] and sleep["ns"] > 150 * MS
     work = step_of(lock, "running")
     assert work["ns"] > 95 * MS and "`compute" in work["hottest"][0]
+
+
+def test_long_waits_give_the_call_and_the_peer_without_system_calls(record, workload, why, target,
+                                                                    tmp_path):
+    capture = record("sched:::off-cpu, sched:::on-cpu, sched:::wakeup {} "
+                     "sched:::long-wait { ustack(); }", [workload("incidents")], cwd=tmp_path)
+    pid = target(capture)
+    steps = why(pid, capture, "--from", "0s")["steps"]
+    tcp = step_of({"steps": steps}, "blocked", call="recvfrom")
+    assert tcp["file"].startswith("TCP ") and any("`await_answer" in f for f in tcp["ustack"])
+    files = {step.get("file") for step in steps}
+    assert f"UNIX-STREAM to incident.sock with pid {pid}" in files and "<none>" not in files
 
 
 def test_the_text_names_each_step(relay, dtanalyze, tmp_path):
