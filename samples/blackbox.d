@@ -11,9 +11,10 @@
 
 syscall:::,
 sched:::wakeup, sched:::enqueue, sched:::off-cpu, sched:::on-cpu, sched:::throttled,
-io:::start, io:::done, fsinfo:::read, fsinfo:::write,
-tcp:::send, tcp:::receive, tcp:::retransmit,
-tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused, tcp:::accept-established,
+io:::start, io:::done, io:::wait-start, io:::wait-done, fsinfo:::read, fsinfo:::write,
+tcp:::send, tcp:::receive, tcp:::retransmit, tcp:::state-change,
+tcp:::connect-request, tcp:::connect-established, tcp:::connect-refused,
+tcp:::accept-established, tcp:::accept-refused,
 udp:::send, udp:::receive,
 proc:::create, proc:::lwp-create, proc:::start, proc:::lwp-start, proc:::lwp-exit, proc:::exit,
 proc:::exec, proc:::exec-success, proc:::exec-failure, proc:::oom-kill,
@@ -27,8 +28,7 @@ vminfo:::as_fault, vminfo:::maj_fault, vminfo:::pgpgin, vminfo:::pgpgout
  * A hang makes no events, so the census says what every thread is waiting for. A variable is enough
  * to have a fact recorded, and keeps it out of this script's output.
  */
-census:::, profile-99
-/pid != 0/
+census:::, sched:::long-wait
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
@@ -36,12 +36,28 @@ census:::, profile-99
     this->resident = curpsinfo->pr_rssize;
 }
 
-sched:::long-wait
+profile-99
+/pid != 0/
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
     this->user = jstack(100);
     this->resident = curpsinfo->pr_rssize;
+    this->priority = curlwpsinfo->pr_pri;
+}
+
+/* `allfds` takes the descriptors that a call is given. These are the ones that it makes. */
+syscall::open*:return, syscall::creat:return, syscall::dup*:return, syscall::fcntl:return,
+syscall::socket:return, syscall::accept*:return, syscall::epoll_create*:return,
+syscall::eventfd*:return
+/arg0 >= 0/
+{
+    this->path = fds[arg0].fi_pathname;
+}
+
+syscall::dup2:entry, syscall::dup3:entry
+{
+    this->path = fds[arg1].fi_pathname;
 }
 
 /* Where a signal that kills found the thread, and where a fault did, even if it is handled. */

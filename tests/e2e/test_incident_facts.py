@@ -35,6 +35,19 @@ def test_redaction_hides_peers_and_last_words(dttool, dtanalyze, recording, tmp_
         assert secret in before and secret not in after
 
 
+def test_redaction_hides_copied_socket_addresses(dttool, dtanalyze, recording, tmp_path):
+    program = """syscall::connect:entry /arg2 == sizeof(struct sockaddr_in)/ {
+        printf("%x\\n", *(uint32_t *)copyin(arg1 + 4, 4)); }"""
+    dttool("redact", recording[0], "-o", tmp_path / "r.dtr")
+    assert dtanalyze("-qn", program, recording[0]).rows == [["100007f"]]
+    assert "100007f" not in dtanalyze("-qn", program, tmp_path / "r.dtr").stdout
+
+
+@pytest.mark.parametrize("view", ["--strace", "--pstree"])
+def test_the_views_have_all_that_they_need(dtanalyze, recording, view):
+    assert dtanalyze("--strict", view, recording[0]).stderr == ""
+
+
 def test_the_threshold_is_an_option(record, dtanalyze):
     program = 'sched:::long-wait /args[1]->cs_call == "clock_nanosleep"/ { @ = count(); }'
     assert dtanalyze("-q", record(program, "sleep 0.1")).rows == [["1"]]

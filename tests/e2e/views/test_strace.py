@@ -27,11 +27,6 @@ shutil.copy2('out', 'copy')
 time.sleep(0.01)"
 rm -r x r
 """
-NEW_FILES = """syscall::open*:return, syscall::creat:return, syscall::dup*:return,
-    syscall::fcntl:return, syscall::socket:return, syscall::accept*:return,
-    syscall::epoll_create*:return, syscall::eventfd*:return /arg0 >= 0/
-    { this->path = fds[arg0].fi_pathname; }
-    syscall::dup2:entry, syscall::dup3:entry { this->path = fds[arg1].fi_pathname; }"""
 LINE = re.compile(r"(\d+) +\d\d:\d\d:\d\d\.\d{6} (.*)")
 
 
@@ -61,7 +56,7 @@ def agrees(ours, theirs):
 def test_the_lines_are_those_of_strace(record, dtanalyze, tmp_path):
     (tmp_path / "commands").write_text(COMMANDS)
     capture = record(BLACKBOX, ["sh", "-c", "exec strace -f -tt -T -y -o theirs sh -e commands "
-                                ">log 2>&1"], "--with", "fds", "-n", NEW_FILES, cwd=tmp_path)
+                                ">log 2>&1"], cwd=tmp_path)
     ours = calls_by_thread(dtanalyze("--strace", capture).stdout)
     agreed, differences = Counter(), {}
     for tid, lines in calls_by_thread((tmp_path / "theirs").read_text()).items():
