@@ -5,10 +5,10 @@
  * disagree about what a capture holds. A binding is worked out while a program is compiled or
  * checked, never while events run.
  *
- * A derived fact is one that a probe's events lack and earlier events imply. Each kind is a row of
- * `derivations` in binding.c, and has its ops in engine/code/derived.c. With that row, the honesty
- * checks accept the fact wherever its source was recorded, and the columnar path leaves it to the
- * ordered engine.
+ * What analyze/derive/ supplies arrives here as a field. Memory cannot, since it is found by its
+ * address: the paths that a call's return has from its entry are a row of `derivations` in
+ * binding.c, with ops in engine/code/derived.c. The columnar path leaves them to the ordered
+ * engine.
  */
 #ifndef ANALYZE_BINDING_H
 #define ANALYZE_BINDING_H

@@ -55,6 +55,7 @@ void engine_close(struct engine *engine)
     memory_free(&engine->memory);
     speculations_free(&engine->speculations);
     map_free(&engine->literals);
+    map_free(&engine->kept);
     map_free(&engine->callers);
     buffer_free(&engine->text);
     VECTOR_FREE(&engine->recorded);
@@ -147,6 +148,8 @@ void engine_collect(struct engine *engine)
         return;
     for (const struct map_entry *literal = NULL; (literal = map_next(&engine->literals, literal));)
         names_mark(engine->names, literal->key);
+    for (const struct map_entry *kept = NULL; (kept = map_next(&engine->kept, kept));)
+        names_mark(engine->names, kept->key);
     names_mark(engine->names, engine->tokens.word);
     variables_mark(&engine->variables, engine->names);
     thread_states_mark(&engine->threads, engine->names);

@@ -103,6 +103,7 @@ struct engine {
 
     VECTOR(struct own_probe *) own_probes;
     struct arena arena;  /* registers, and what code points to */
+    struct map kept;     /* word -> its uses; see kept.h */
     struct map literals; /* the words that code holds -> their address in memory, or 0 */
     size_t op_count;     /* in all compiled_probes */
     struct memory memory;

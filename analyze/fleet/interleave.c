@@ -18,6 +18,7 @@ struct strand {
     struct gaps gaps;
     struct narrowing narrowing;
     struct engine_origin *origin;
+    struct deriver *deriver; /* NULL if nothing is derived */
     struct capture_need *needs;
     struct capture_selection selection;
     uint64_t from, to; /* on its own clock */
@@ -68,6 +69,8 @@ static bool check_honesty(struct strand *strand, struct error *error)
         !honesty_check_redaction(honesty, error))
         return false;
     honesty_note_for_share(honesty);
+    honesty->is_incomplete |= derivations_note(
+        &honesty->catalog->derivations, strand->replay->setup.tuning.explains, &strand->notes);
     if (capture_lacks(honesty->catalog->info, LACKS_WALL_CLOCK)) {
         note(&strand->notes, "perf did not record the wall clock, so its place in time is a guess");
         honesty->is_incomplete = true;
@@ -89,6 +92,10 @@ static bool select_events(struct strand *strand, struct error *error)
             !engine_bind(strand->replay->engine, probe, &strand->needs[i], error))
             return false;
     }
+    if (derivations_exist(&catalog->derivations) &&
+        !(strand->deriver =
+              deriver_open(&catalog->derivations, strand->replay->engine, strand->needs, error)))
+        return false;
     strand->selection = (struct capture_selection){strand->needs, count};
     feed_stay_in_line(strand->member->feed);
     feed_select(strand->member->feed, &strand->selection);
@@ -221,9 +228,10 @@ static bool fire_next(struct kway_merge *merge, struct error *error)
     replay->now = MAX_OF(replay->now, strand->due);
     engine_visit(replay->engine, strand->origin);
     engine_mute(replay->engine, strand->event->time < strand->from);
-    replay->is_over =
-        narrowing_takes(&strand->narrowing, strand->fed->round->segment, strand->event) &&
-        !engine_fire(replay->engine, strand->event);
+    const struct capture_segment *segment = strand->fed->round->segment;
+    bool is_wanted = narrowing_takes(&strand->narrowing, segment, strand->event);
+    replay->is_over = !replay_fire(replay->engine, strand->deriver, segment, strand->event,
+                                   is_wanted ? DERIVER_FIRES : DERIVER_WATCHES);
     if (!replay->is_over && !advance(merge, strand, error))
         return error_wrap(error, "%s", strand->member->name);
     if (strand->event)
@@ -264,6 +272,7 @@ bool fleet_interleave(const struct fleet_input *input, struct replay *replay, st
         gaps_free(&strand->gaps);
         ok = ok && narrowing_finish(&strand->narrowing, &strand->notes, error);
         narrowing_free(&strand->narrowing);
+        deriver_close(strand->deriver);
         free(strand->needs);
     }
     free(merge.strands);

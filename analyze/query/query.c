@@ -50,7 +50,9 @@ static bool compile(struct analyze_query *query, struct d_request request, struc
                           &query->record_command);
     if (!query->record_command.failed)
         catalog->record_command = buffer_text(&query->record_command);
-    query->program = query->compiled = catalog_compile(catalog, &request, error);
+    query->program = query->compiled = request.is_untrusted
+                                           ? catalog_compile(catalog, &request, error)
+                                           : catalog_compile_deriving(catalog, &request, error);
     catalog->program = query->program;
     if (!query->program && request.is_untrusted)
         error_add_context(error, "the capture's program");

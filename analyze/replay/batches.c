@@ -45,6 +45,8 @@ static const char *reason_for_order(const struct replay *replay)
         return "it looks at each event's owner";
     if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
         return "the capture comes through a pipe";
+    if (derivations_exist(&setup->catalog->derivations))
+        return "the program reads what is derived";
     if (setup->tuning.path != ANALYZE_PATH_COLUMNAR && has_fast_tick(replay))
         return "a tick fires more than four times a second, and splits nearly every round";
     return NULL;

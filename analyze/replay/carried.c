@@ -21,9 +21,10 @@ static bool fire_event(struct replay *replay, const struct capture_round *round,
                        struct capture_event event, struct error *error)
 {
     const struct capture_probe *own = event.probe;
-    if (own->index >= replay->selection.probe_count || !replay->needs[own->index].events)
+    const struct capture_reader *reader = replay->setup.catalog->reader;
+    if (own->index >= capture_reader_probe_count(reader) || !replay->needs[own->index].events)
         return true;
-    event.probe = catalog_probe(replay->setup.catalog, own->index);
+    event.probe = capture_reader_probe(reader, own->index);
     if (!have_same_fields(event.probe, own) || event.time >= replay->span.start_time ||
         event.cpu >= replay->setup.catalog->info->cpu_count ||
         (replay->setup.view.visit && !capture_probe_is(event.probe, PROBE_IS_SYSTEM_CALL)))
@@ -31,7 +32,8 @@ static bool fire_event(struct replay *replay, const struct capture_round *round,
     bool is_for_engine;
     if (!timeline_sift_event(replay, round, &event, &is_for_engine, error))
         return false;
-    replay->is_over |= is_for_engine && !engine_fire(replay->engine, &event);
+    replay->is_over |= is_for_engine && !replay_fire(replay->engine, replay->deriver,
+                                                     round->segment, &event, DERIVER_CARRIES);
     return true;
 }
 

@@ -21,12 +21,16 @@ const struct capture_probe catalog_builtin_probes[CATALOG_BUILTIN_COUNT] = {
 
 uint32_t catalog_probe_count(const struct catalog *catalog)
 {
+    if (derivations_exist(&catalog->derivations))
+        return (uint32_t)catalog->derivations.probes.count;
     return catalog->reader ? capture_reader_probe_count(catalog->reader) : 0;
 }
 
 const struct capture_probe *catalog_probe(const struct catalog *catalog, uint32_t index)
 {
-    return capture_reader_probe(catalog->reader, index);
+    const struct derived_probe *derived =
+        derivations_exist(&catalog->derivations) ? catalog->derivations.probes.items[index] : NULL;
+    return derived ? &derived->probe : capture_reader_probe(catalog->reader, index);
 }
 
 /* Ends the field at `colon`, and gives the next. */
@@ -76,7 +80,7 @@ static bool intern_recorded(const struct catalog *catalog, struct interner *reco
 
 bool catalog_open(struct catalog *catalog, const struct capture_reader *reader, struct error *error)
 {
-    *catalog = (struct catalog){.reader = reader};
+    *catalog = (struct catalog){.reader = reader, .derivations.reader = reader};
     if (!reader)
         return true;
     catalog->info = capture_reader_info(reader);
@@ -97,6 +101,7 @@ bool catalog_open(struct catalog *catalog, const struct capture_reader *reader, 
 
 void catalog_close(struct catalog *catalog)
 {
+    derivations_clear(&catalog->derivations);
     VECTOR_FREE(&catalog->passed_over);
     VECTOR_FREE(&catalog->requests);
     arena_free(&catalog->arena);
@@ -137,7 +142,8 @@ struct catalog_tally catalog_tally(const struct catalog *catalog,
     for (uint32_t i = 0; i < catalog_probe_count(catalog); i++)
         tally.recorded += catalog_matches(description, catalog_probe(catalog, i));
     VECTOR_EACH(probe, &catalog->passed_over)
-        tally.passed_over += catalog_matches(description, probe);
+        tally.passed_over += catalog_matches(description, probe) &&
+                             !derivations_include(&catalog->derivations, probe);
     return tally;
 }
 

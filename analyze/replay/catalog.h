@@ -2,6 +2,7 @@
 #ifndef ANALYZE_REPLAY_CATALOG_H
 #define ANALYZE_REPLAY_CATALOG_H
 
+#include "analyze/derive/derivations.h"
 #include "analyze/engine/engine.h"
 #include "base/arena.h"
 #include "base/vector.h"
@@ -16,6 +17,7 @@ struct catalog {
     VECTOR(struct capture_probe) requests;    /* the descriptions that chose its pid probes */
     const char *record_command;      /* the dtrec command for the program in hand, or NULL */
     const struct d_program *program; /* that program once it is compiled, or NULL */
+    struct derivations derivations;  /* for that program */
     struct arena arena;
 };
 
@@ -32,7 +34,7 @@ bool catalog_open(struct catalog *catalog, const struct capture_reader *reader,
                   struct error *error);
 void catalog_close(struct catalog *catalog);
 
-/* The recorded probes. Those of a pipe can grow. */
+/* The recorded probes, then the derived. Those of a pipe can grow. */
 uint32_t catalog_probe_count(const struct catalog *catalog);
 const struct capture_probe *catalog_probe(const struct catalog *catalog, uint32_t index);
 
@@ -61,6 +63,10 @@ bool catalog_complete_request(struct catalog *catalog, struct d_request *request
 /* d_compile() against the capture. What it lacks is reported as that. */
 struct d_program *catalog_compile(const struct catalog *catalog, const struct d_request *request,
                                   struct error *error);
+
+/* The same, and the catalog gains the probes and facts that can be derived for this program. */
+struct d_program *catalog_compile_deriving(struct catalog *catalog, const struct d_request *request,
+                                           struct error *error);
 
 /* Every probe that the recorded machine is known to have had, for dlang/hints.h. */
 struct d_catalog catalog_for_hints(const struct catalog *catalog);

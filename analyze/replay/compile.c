@@ -6,6 +6,7 @@
 
 struct inquiry {
     const struct catalog *catalog;
+    struct catalog *deriving; /* the same, or NULL if only what was recorded may be used */
     bool has_unmatched, wants_types;
     struct error unmatched; /* about the first description that matches nothing */
 };
@@ -50,8 +51,9 @@ struct d_catalog catalog_for_hints(const struct catalog *catalog)
 static bool match_recorded(void *context, const struct d_description *description,
                            d_probe_visitor *visit, void *state, struct error *error)
 {
-    (void)error;
     struct inquiry *inquiry = context;
+    if (inquiry->deriving && !derive_probes(inquiry->deriving, description, error))
+        return false;
     struct catalog_tally tally = catalog_tally(inquiry->catalog, description);
     if (tally.builtin + tally.recorded == 0 && !inquiry->has_unmatched) {
         inquiry->has_unmatched = true;
@@ -108,10 +110,10 @@ static void respell_rate(const struct catalog *catalog, struct d_description *de
             description->name = catalog_probe(catalog, i)->name;
 }
 
-struct d_program *catalog_compile(const struct catalog *catalog, const struct d_request *request,
-                                  struct error *error)
+static struct d_program *compile(struct inquiry inquiry, const struct d_request *request,
+                                 struct error *error)
 {
-    struct inquiry inquiry = {.catalog = catalog};
+    const struct catalog *catalog = inquiry.catalog;
     struct d_request full = *request;
     full.catalog = (struct d_catalog){.context = &inquiry, .match = match_recorded};
     if (catalog->info) {
@@ -129,6 +131,34 @@ struct d_program *catalog_compile(const struct catalog *catalog, const struct d_
         memcpy(error->detail, inquiry.unmatched.detail, sizeof error->detail);
     else if (inquiry.wants_types && strstr(error->message, "are not known"))
         catalog_advise(catalog, "them", error);
+    return NULL;
+}
+
+struct d_program *catalog_compile(const struct catalog *catalog, const struct d_request *request,
+                                  struct error *error)
+{
+    return compile((struct inquiry){.catalog = catalog}, request, error);
+}
+
+/*
+ * The compiler asks only about probes with typed arguments, so all are gone through afterwards.
+ * Under -Z a program may name probes as alternatives, and only the recorded ones may fire.
+ */
+struct d_program *catalog_compile_deriving(struct catalog *catalog, const struct d_request *request,
+                                           struct error *error)
+{
+    struct d_program *program =
+        compile((struct inquiry){catalog, .deriving = catalog}, request, error);
+    if (!program)
+        return NULL;
+    bool ok = true;
+    derivations_clear(&catalog->derivations);
+    for (uint32_t c = 0; !program->options.values[D_OPTION_ZDEFS] && c < program->clause_count; c++)
+        for (uint32_t d = 0; ok && d < program->clauses[c].description_count; d++)
+            ok = derive_probes(catalog, &program->clauses[c].descriptions[d], error);
+    if (ok && derive_facts(catalog, program, error))
+        return program;
+    d_program_free(program);
     return NULL;
 }
 

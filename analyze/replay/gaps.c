@@ -69,7 +69,7 @@ static bool judge_new_probes(struct gaps *gaps, const struct catalog *catalog,
     for (uint32_t i = (uint32_t)gaps->wanted_before.count - 1; i < catalog_probe_count(catalog);
          i++) {
         const struct capture_probe *probe = catalog_probe(catalog, i);
-        bool is_wanted = depends_on(program, probe);
+        bool is_wanted = depends_on(program, probe) || map_find(&catalog->derivations.sources, i);
         uint32_t count = gaps->wanted_before.items[i] + is_wanted;
         if (!VECTOR_PUSH(&gaps->wanted_before, count) ||
             (is_wanted && probe_is_in_process(probe->provider) &&

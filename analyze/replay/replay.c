@@ -197,6 +197,13 @@ static bool bind_probes(struct replay *replay, struct error *error)
     return true;
 }
 
+static bool open_deriver(struct replay *replay, struct error *error)
+{
+    const struct derivations *derivations = &replay->setup.catalog->derivations;
+    return !derivations_exist(derivations) ||
+           (replay->deriver = deriver_open(derivations, replay->engine, replay->needs, error));
+}
+
 static bool choose_audience(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
@@ -230,7 +237,8 @@ static bool prepare(struct replay *replay, struct error *error)
                                        .is_live = setup->purpose == REPLAY_LIVE ||
                                                   setup->purpose == REPLAY_DECISIONS,
                                        .is_own = setup->is_own};
-    replay->is_stateless = replay_is_stateless(setup->program) && !setup->view.visit &&
+    replay->is_stateless = replay_is_stateless(setup->program) &&
+                           !derivations_exist(&setup->catalog->derivations) && !setup->view.visit &&
                            !narrowing_is_set(&setup->narrowing);
     if (setup->player)
         return prepare_for_player(replay, error);
@@ -243,7 +251,8 @@ static bool prepare(struct replay *replay, struct error *error)
     engine_set_wall_offset(replay->engine, wall_offset);
     return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
            (!setup->feed || select_events(replay, error)) && batches_open(replay, error) &&
-           bind_probes(replay, error) && choose_audience(replay, error);
+           bind_probes(replay, error) && open_deriver(replay, error) &&
+           choose_audience(replay, error);
 }
 
 struct replay *replay_open(const struct replay_setup *setup, struct error *error)
@@ -264,6 +273,9 @@ struct replay *replay_open(const struct replay_setup *setup, struct error *error
 static bool introduce(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
+    if (!setup->player)
+        replay->honesty.is_incomplete |=
+            derivations_note(&setup->catalog->derivations, setup->tuning.explains, &replay->notes);
     if (setup->purpose == REPLAY_SHARE) {
         honesty_note_for_share(&replay->honesty);
         return honesty_note_undercounts(&replay->honesty, true, error);
@@ -389,6 +401,7 @@ void replay_close(struct replay *replay)
     batches_close(&replay->batches);
     if (replay->setup.feed)
         feed_stop(replay->setup.feed);
+    deriver_close(replay->deriver);
     if (replay->engine)
         engine_close(replay->engine);
     if (replay->printer)

@@ -2,6 +2,7 @@
 #ifndef ANALYZE_REPLAY_STATE_H
 #define ANALYZE_REPLAY_STATE_H
 
+#include "analyze/derive/deriver.h"
 #include "analyze/replay/batches.h"
 #include "analyze/replay/gaps.h"
 #include "analyze/replay/honesty.h"
@@ -42,6 +43,7 @@ struct replay {
     struct aggregates *aggregates;
     struct printer *printer;
     struct engine *engine;
+    struct deriver *deriver; /* NULL if nothing is derived */
     struct capture_need *needs;
     struct capture_selection selection;
     bool has_samples;  /* of kernel memory, for BEGIN, END and ticks */
@@ -85,6 +87,16 @@ bool timeline_play_virtual(struct replay *replay, struct error *error);
 
 /* The virtual clock starts at this machine's time. Gives the wall clock's offset. */
 int64_t virtual_clock_start(struct capture_status *span);
+
+/* Gives false once the program has stopped. */
+static inline bool replay_fire(struct engine *engine, struct deriver *deriver,
+                               const struct capture_segment *segment,
+                               const struct capture_event *event, enum deriver_use use)
+{
+    if (UNLIKELY(deriver != NULL))
+        return deriver_fire(deriver, segment, event, use);
+    return use == DERIVER_WATCHES || engine_fire(engine, event);
+}
 
 static inline bool replay_is_interrupted(struct replay *replay)
 {

@@ -134,7 +134,8 @@ static bool play_events(struct replay *replay, const struct feed_round *fed, str
         if (UNLIKELY(sifts) &&
             !timeline_sift_event(replay, fed->round, event, &is_for_engine, error))
             return false;
-        if (UNLIKELY((is_for_engine && !engine_fire(replay->engine, event)) ||
+        if (UNLIKELY(!replay_fire(replay->engine, replay->deriver, fed->round->segment, event,
+                                  is_for_engine ? DERIVER_FIRES : DERIVER_WATCHES) ||
                      replay_is_interrupted(replay))) {
             replay->is_over = true;
             break;

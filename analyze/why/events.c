@@ -12,11 +12,11 @@ enum {
 };
 
 #define STACKS [WHY_KERNEL_STACK] = FIELD_NAME_STACK, [WHY_USER_STACK] = FIELD_NAME_USER_STACK
-#define FILE_AT(file)                                                      \
-    [WHY_PLACE] = file "fi_pathname", [WHY_PROTOCOL] = file "fi_protocol", \
-    [WHY_LOCAL] = file "fi_local", [WHY_REMOTE] = file "fi_remote",        \
-    [WHY_PEER_PID] = file "fi_peerpid"
-#define CALL_AT(call) [WHY_CALL] = call "cs_call", [WHY_PATH] = call "cs_path"
+#define FILE_AT(file)                                                          \
+    [WHY_PLACE] = (file "fi_pathname"), [WHY_PROTOCOL] = (file "fi_protocol"), \
+    [WHY_LOCAL] = (file "fi_local"), [WHY_REMOTE] = (file "fi_remote"),        \
+    [WHY_PEER_PID] = (file "fi_peerpid")
+#define CALL_AT(call) [WHY_CALL] = (call "cs_call"), [WHY_PATH] = (call "cs_path")
 #define CURRENT_STATE [WHY_STATE] = "curlwpsinfo->pr_state"
 
 static const struct role_row {

@@ -1,5 +1,6 @@
 /* Stacks and symbols. BEGIN, END, ERROR and ticks have empty stacks. */
 #include "analyze/engine/code/compile.h"
+#include "analyze/engine/kept.h"
 #include "analyze/engine/share.h"
 #include "base/hash.h"
 
@@ -7,7 +8,7 @@
 static const struct capture_stack *stack_of(struct engine *engine, const struct op *op)
 {
     uint64_t id = engine->now.values[op->number];
-    if (id >= FACT_FIRST_ID)
+    if (id >= FACT_FIRST_ID && !(id & KEPT_MARK))
         return &engine->segment->stacks[id];
     if (id == FACT_UNREADABLE)
         fault_raise(engine, FAULT_BAD_STACK, 0);
@@ -16,9 +17,21 @@ static const struct capture_stack *stack_of(struct engine *engine, const struct 
     return NULL;
 }
 
+static const struct op *run_kept_stack(struct engine *engine, const struct op *op, struct kept kept)
+{
+    uint32_t most = (uint32_t)*op->left;
+    if (kept.end == STACK_TOO_DEEP && kept.depth < most)
+        fault_count_cut_stack(engine, op);
+    uint64_t word =
+        most > kept.depth ? kept.word : names_shorten_stack(engine->names, kept.word, most);
+    return op_next_if(fault_check_word(engine, word, op->result), engine, op);
+}
+
 /* `left` holds the most frames. */
 static const struct op *run_stack(struct engine *engine, const struct op *op)
 {
+    if (UNLIKELY(engine->now.values[op->number] & KEPT_MARK))
+        return run_kept_stack(engine, op, kept_unpack(engine->now.values[op->number]));
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
         return fault_abandon(engine, op);
@@ -32,7 +45,10 @@ static const struct op *run_stack(struct engine *engine, const struct op *op)
 
 static const struct op *run_stack_depth(struct engine *engine, const struct op *op)
 {
-    const struct capture_stack *stack = stack_of(engine, op);
+    uint64_t value = engine->now.values[op->number];
+    const struct capture_stack kept = {.depth = kept_unpack(value).depth,
+                                       .end = kept_unpack(value).end};
+    const struct capture_stack *stack = value & KEPT_MARK ? &kept : stack_of(engine, op);
     if (!stack)
         return fault_abandon(engine, op);
     if (stack->end != STACK_WHOLE)

@@ -1,5 +1,7 @@
 #include "analyze/engine/storage/recorded.h"
 
+#include "analyze/engine/kept.h"
+
 #include "analyze/binding.h"
 #include "analyze/engine/probes.h"
 #include "format/lacks.h"
@@ -152,6 +154,14 @@ bool recorded_field_string(struct engine *engine, const struct op *op, uint32_t 
         return fault_not_taken(engine, op_probe(op)->fields[field].name);
     if (id == FACT_UNREADABLE)
         return fault_raise(engine, FAULT_BAD_ADDRESS, 0);
+    if (UNLIKELY(id & KEPT_MARK)) {
+        if (kept_unpack(id).end == KEPT_LONG_PATH)
+            fault_count_doubt(engine, op, DOUBT_LONG_PATH);
+        else if (kept_unpack(id).end == KEPT_SHORT)
+            fault_count_truncation(engine, op);
+        *result = kept_unpack(id).word;
+        return true;
+    }
     const struct capture_blob *blob = &engine->segment->blobs[id];
     if (blob->truncated && capture_path_is_cut(blob->bytes))
         fault_count_doubt(engine, op, DOUBT_LONG_PATH);
