@@ -92,16 +92,23 @@ static bool is_uniform(const uint64_t *words, size_t count)
            memcmp(words, words + 1, (count - 1) * sizeof(*words)) == 0;
 }
 
+/* Tests mostly go one way, threads share their names, and a quotient is often a slot of time. */
+static bool is_often_uniform(const struct step *step)
+{
+    return step->kind == STEP_THREAD || step->kind == STEP_FIELD || step->is_boolean ||
+           step->kind == STEP_THREAD_TEXT || step->kind == STEP_BLOB || step->kind == STEP_DIVIDE;
+}
+
 static struct vector evaluate(struct worker *worker, uint32_t number)
 {
     struct vector *vector = &worker->vectors[number];
-    enum step_kind kind = worker->frame->plan->steps[number].kind;
+    const struct step *step = &worker->frame->plan->steps[number];
 
     if (vector->stamp != worker->stamp) {
-        *vector =
-            kind < STEP_FIRST_ARITHMETIC ? read_leaf(worker, number) : compute(worker, number);
+        *vector = step->kind < STEP_FIRST_ARITHMETIC ? read_leaf(worker, number)
+                                                     : compute(worker, number);
         vector->stamp = worker->stamp;
-        if (kind == STEP_THREAD || kind == STEP_FIELD)
+        if (is_often_uniform(step))
             vector->is_constant = vector->is_constant || is_uniform(vector->words, worker->count);
     }
     return *vector;

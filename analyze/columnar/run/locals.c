@@ -9,12 +9,13 @@
 static struct exchange exchange_of(struct worker *worker, const struct frame *frame)
 {
     const struct transition *transition = &frame->plan->transition;
+    size_t loads = transition->loads.count, stores = transition->stores.count;
 
-    if (transition->loads.count > 1 || transition->stores.count != 1 ||
-        transition->computations.count > 0)
+    if (stores == 0 || loads + stores > 2 || transition->computations.count > 0)
         return (struct exchange){.is_whole = false};
 
-    const struct transfer *load = transition->loads.items, *store = transition->stores.items;
+    const struct transfer *load = loads ? transition->loads.items : NULL;
+    const struct transfer *store = transition->stores.items;
     return (struct exchange){
         .is_whole = !load || load->place != store->place,
         .loaded_variable = load ? load->variable : 0,
@@ -23,6 +24,8 @@ static struct exchange exchange_of(struct worker *worker, const struct frame *fr
         .stored = frame->places[store->place].words,
         .loaded_mask = load ? SIZE_MAX : 0,
         .stored_mask = frame->places[store->place].mask,
+        .also_stored = stores > 1 ? &frame->places[store[1].place] : NULL,
+        .also_variable = store[stores - 1].variable,
     };
 }
 
@@ -79,6 +82,9 @@ static inline void advance(struct worker *worker, struct frame *frame)
         uint64_t *loaded = &exchange->loaded[event & exchange->loaded_mask];
         variables[exchange->stored_variable] = exchange->stored[event & exchange->stored_mask];
         *loaded = old;
+        if (exchange->also_stored)
+            variables[exchange->also_variable] =
+                exchange->also_stored->words[event & exchange->also_stored->mask];
     }
     frame->next = event + 1;
 }

@@ -7,7 +7,9 @@
 #include "format/lacks.h"
 
 enum {
-    MEMO_COUNT = 4096
+    MEMO_COUNT = 4096,
+    THREAD_MEMO_COUNT = 256,
+    LEAST_FOR_MEMOS = 16, /* events */
 };
 
 /* The answer to a lookup that is dear and has no cache in `names`. */
@@ -162,11 +164,35 @@ static uint64_t (*const functions[STEP_KIND_COUNT])(struct lookups *, const stru
     [STEP_SUBROUTINE] = recalled_subroutine,
 };
 
+/*
+ * Where threads take turns, runs of one thread are too short to predict, while the threads in a
+ * vector are few.
+ */
+static void run_by_thread(struct lookups *lookups, const struct step *step, uint64_t *out,
+                          const uint64_t *threads, size_t count)
+{
+    uint32_t known[THREAD_MEMO_COUNT] = {0}; /* an id plus 1 */
+    uint64_t words[THREAD_MEMO_COUNT];
+
+    for (size_t i = 0; i < count; i++) {
+        size_t slot = threads[i] % THREAD_MEMO_COUNT;
+        if (UNLIKELY(known[slot] != threads[i] + 1)) {
+            known[slot] = (uint32_t)threads[i] + 1;
+            words[slot] =
+                functions[step->kind](lookups, step, (const uint64_t[STEP_OPERANDS]){threads[i]});
+        }
+        out[i] = words[slot];
+    }
+}
+
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
                  const uint64_t *const *operands, size_t count)
 {
     const uint64_t *a = operands[0], *b = operands[1], *c = operands[2];
 
+    if ((step->kind == STEP_THREAD_NUMBER || step->kind == STEP_THREAD_TEXT) &&
+        count >= LEAST_FOR_MEMOS)
+        return run_by_thread(lookups, step, out, a, count);
     for (size_t i = 0; i < count;) {
         const uint64_t in[STEP_OPERANDS] = {a[i], b[i], c[i]};
         uint64_t word = functions[step->kind](lookups, step, in);

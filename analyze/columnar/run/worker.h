@@ -32,8 +32,8 @@ struct place {
 };
 
 /*
- * A transition that is one store and at most one load, as most are. Everything is at hand here,
- * since the time that turns take is that of following pointers.
+ * A transition that is a store and at most one load or other store, as most are. Everything is at
+ * hand here, since the time that turns take is that of following pointers.
  */
 struct exchange {
     bool is_whole; /* otherwise the plan's transition must be run */
@@ -41,6 +41,8 @@ struct exchange {
     uint64_t *loaded;
     const uint64_t *stored;
     size_t loaded_mask, stored_mask;
+    const struct place *also_stored; /* or NULL */
+    uint32_t also_variable;
 };
 
 /* One probe's events on one CPU. */
