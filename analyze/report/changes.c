@@ -77,10 +77,8 @@ static struct change *offer_totals(struct comparison *comparison, const struct p
 
 static void name_row(struct change *change, const struct figure *figure, uint32_t row)
 {
-    for (uint32_t i = 0; change && i < figure->table->definition->key_count; i++) {
-        buffer_add_string(&change->name, i ? " " : "");
-        figure_add_key(figure, row, i, &change->name);
-    }
+    if (change)
+        figure_add_keys(figure, row, &change->name);
 }
 
 /* A total can stay the same while each call is slower, as it does when the callers are saturated.

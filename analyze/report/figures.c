@@ -104,6 +104,16 @@ void figure_add_key(const struct figure *figure, uint32_t row, uint32_t index, s
         buffer_add_string(out, text);
 }
 
+void figure_add_keys(const struct figure *figure, uint32_t row, struct buffer *out)
+{
+    for (uint32_t i = 0; i < figure->table->definition->key_count; i++) {
+        if (i > 0 &&
+            label_text(figure->report->labels, result_key(figure->table, row, i).labels[0])[0])
+            buffer_add_string(out, figure->view->keys[i].unit == UNIT_SERVICE ? " -> " : " ");
+        figure_add_key(figure, row, i, out);
+    }
+}
+
 /*
  * The innermost frame of the last stack that has any, which is the user's where there is one.
  * Every wait ends in the scheduler, so its frames say nothing.

@@ -39,6 +39,9 @@ void figure_visit_all(const struct report *report,
 /* Appends a plain key as it is shown. */
 void figure_add_key(const struct figure *figure, uint32_t row, uint32_t index, struct buffer *out);
 
+/* Appends all of a row's keys, for a line of text. */
+void figure_add_keys(const struct figure *figure, uint32_t row, struct buffer *out);
+
 /* Sums a flame graph by the labels of its command and its leaf: command << 32 | leaf. */
 bool figure_sum_leaves(const struct figure *figure, struct map *totals);
 /* Removes the greatest entry. False if there is none. */

@@ -4,6 +4,7 @@
 
 #include "analyze/why/print.h"
 #include "base/escape.h"
+#include "base/glob.h"
 
 enum {
     MOST_SUBJECTS = 100, /* for each rule; the lightest give way */
@@ -252,7 +253,9 @@ static int frame_worth(const struct names *names, const struct names_frame *fram
 {
     if (why_is_plumbing(names, frame))
         return 0;
-    return frame->kind == FILE_JIT ? 3 : names_text(names, frame->function).size > 0 ? 2 : 1;
+    if (frame->kind == FILE_JIT || frame->kind == NAMES_INTERPRETED)
+        return 3;
+    return names_text(names, frame->function).size > 0 ? 2 : 1;
 }
 
 static void add_frame(struct findings *findings, const struct names *names,
@@ -295,6 +298,29 @@ static void take_stack(const struct line *line)
     }
     add_callers(line->findings, names, stack, starts_with(line->format->text, "at"),
                 &finding->callers);
+}
+
+/* D cannot look into a stack, so a rule says which ones it means, as patterns with spaces between.
+ */
+static void take_patterns(const struct line *line)
+{
+    struct findings *findings = line->findings;
+    struct finding *finding = findings->current;
+    struct buffer stack = {0};
+    bool matches = false;
+
+    buffer_printf(&stack, "%s\n%s", buffer_text(&finding->callers), buffer_text(&finding->frames));
+    findings->scratch.size = 0;
+    add_text(line, 0, &findings->scratch);
+    buffer_add_char(&findings->scratch, '\0');
+    findings->has_no_memory |= stack.failed || findings->scratch.failed;
+    for (char *rest = findings->scratch.data; rest && !findings->has_no_memory;)
+        matches |= glob_matches(strsep(&rest, " "), buffer_text(&stack));
+    buffer_free(&stack);
+    if (matches == starts_with(line->format->text, "unless")) {
+        remove_finding(findings, finding);
+        findings->current = NULL;
+    }
 }
 
 /* Commands */
@@ -391,6 +417,7 @@ void findings_take_line(struct findings *findings, const struct panel *rule,
         {"by %d %d: ", take_by, IF_HEAVIEST},     {"says: ", take_says, IF_HEAVIEST},
         {"detail: ", take_detail, IF_HEAVIEST},   {"at: %k", take_stack, IF_HEAVIEST},
         {"under: %k", take_stack, IF_HEAVIEST},   {"next: ", take_next, IF_HEAVIEST},
+        {"only: ", take_patterns, IF_HEAVIEST},   {"unless: ", take_patterns, IF_HEAVIEST},
     };
     bool is_found = findings->current && findings->current->rule == rule;
     const bool holds[] = {true, is_found, is_found && findings->is_describing};

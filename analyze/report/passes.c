@@ -140,7 +140,10 @@ static bool is_about(const char *note, const struct report_section *section)
     return place && (place == note || place[-1] == ' ') && place[strlen(section->file_name)] == ':';
 }
 
-/* A note with a place in a program is that program's. Any other, such as of loss, concerns all. */
+/*
+ * A note with a place in a program is that program's. Any other, such as of loss, concerns all, and
+ * the first pass, which reads every probe, gives the whole of it.
+ */
 static void share_note(void *context, const char *text)
 {
     const struct pass *pass = context;
@@ -150,10 +153,9 @@ static void share_note(void *context, const char *text)
         if (is_about(text, member->section))
             owner = member;
     VECTOR_EACH(member, &pass->members) {
-        if (owner ? member == owner : !member->section->is_rule) {
+        if (owner ? member == owner : pass->kept == pass->report->passes)
             report_keep_note(member->section, text);
-            member->section->has_run_note = true;
-        }
+        member->section->has_run_note |= !owner || member == owner;
     }
 }
 

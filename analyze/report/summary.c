@@ -58,13 +58,9 @@ static void write_table(struct digest *digest)
 
     for (uint32_t i = 0; i < MIN_OF(ranking.count, (uint32_t)MOST_ROWS); i++) {
         begin_line(digest, i, result_value(table, ranking.rows[i])->number, ranking.total);
-        for (uint32_t key = 0; key < table->definition->key_count; key++) {
-            text.size = 0;
-            buffer_add_string(&text,
-                              digest->figure->view->keys[key].unit == UNIT_SERVICE ? "-> " : "");
-            figure_add_key(digest->figure, ranking.rows[i], key, &text);
-            add_word(digest, buffer_text(&text));
-        }
+        text.size = 0;
+        figure_add_keys(digest->figure, ranking.rows[i], &text);
+        add_word(digest, buffer_text(&text));
         buffer_add_char(digest->out, '\n');
     }
     digest->out->failed |= text.failed;

@@ -1,4 +1,4 @@
-"""The staged incidents that need a cgroup's limits or a slow disk, in one system-wide recording."""
+"""The staged incidents that need a cgroup's limits or a slow disk, in one recording."""
 
 import re
 
@@ -14,21 +14,23 @@ SCRIPT = """
     cat > work.sh <<'END'
         sh -c 'echo $$ > /sys/fs/cgroup/batch/cgroup.procs
                exec timeout 1 awk "BEGIN { while (1); }"'
-        sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs; exec sort /dev/zero'
-        dd if=/dev/zero of=/mnt/journal bs=1M count=20 oflag=direct
+        sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs
+               exec dd if=/dev/zero of=/dev/null bs=64M count=1'
+        dd if=/dev/zero of=/mnt/journal bs=1M count=16 oflag=direct
 END
-    dtrec -b 16m -s blackbox.d -c 'sh work.sh' -o out/a.dtr
+    dtrec --tree -s blackbox.d -c 'sh work.sh' -o out/a.dtr
     rm /mnt/journal
     rmdir $groups/batch $groups/small || true"""
 
 
-def test_throttling_an_oom_kill_and_a_slow_disk(shared_guest):
-    summary = Summary(shared_guest("6.12").run(SCRIPT, [BLACKBOX], timeout=400).out / "a.dtr")
+def test_throttling_an_oom_kill_and_a_slow_disk(shared_guest, tmp_path):
+    out = shared_guest("6.12").run(SCRIPT, [BLACKBOX], timeout=400).out
+    summary = Summary((out / "a.dtr").rename(tmp_path / "a.dtr"))
 
-    kill = summary.find("out-of-memory", "sort")
+    kill = summary.find("out-of-memory", "dd")
     assert summary.findings[0]["pid"] == kill["pid"]
-    assert "command: sort /dev/zero" in kill["all"] and "cgroup: /small" in kill["all"]
-    assert "killed by SIGKILL" in paste(kill)
+    assert "bs=64M" in kill["all"] and "cgroup: /small" in kill["all"]
+    assert "read(0</dev/zero>" in paste(kill)
     assert "crash" not in [finding["rule"] for finding in summary.findings]
 
     throttling = summary.find("throttling", "awk")

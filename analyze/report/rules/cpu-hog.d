@@ -9,28 +9,28 @@
 inline int64_t LEAST = 1500000000;
 inline int64_t RELIEF = 3000000; /* of heat, for each sign of progress */
 
-self int64_t heat;
+self int64_t heat, signs;
 
-$sampler /pid != 0/ { self->heat += $period; }
-
-sched:::off-cpu
-/curlwpsinfo->pr_state != SRUN/
-{
-    self->heat = self->heat > RELIEF && curlwpsinfo->pr_state != SZOMB ? self->heat - RELIEF : 0;
-}
+sched:::off-cpu { self->signs += curlwpsinfo->pr_state == SSLEEP; }
 
 /* Optional: a real pause. */
 sched:::long-wait /args[1]->cs_sname == 'S' && arg0 >= 50000000/ { self->heat = 0; }
 
 /* Optional: packets. */
-tcp:::send, udp:::send { self->heat = self->heat > RELIEF ? self->heat - RELIEF : 0; }
+tcp:::send, udp:::send { self->signs++; }
 
 /* Optional: files, other than /dev/null and its kin. */
-fsinfo:::read, fsinfo:::write
-/args[1] > 0 && args[0]->fi_dirname != "/dev"/
+fsinfo:::read, fsinfo:::write { self->signs += args[1] > 0 && args[0]->fi_dirname != "/dev"; }
+
+$sampler
+/pid != 0/
 {
-    self->heat = self->heat > RELIEF ? self->heat - RELIEF : 0;
+    self->heat = (self->heat > self->signs * RELIEF ? self->heat - self->signs * RELIEF : 0) + $period;
+    self->signs = 0;
 }
+
+/* Optional: variables of threads that are gone. */
+proc:::lwp-exit { self->heat = self->signs = 0; }
 
 $sampler /pid != 0 && self->heat >= LEAST/ { @hot = count(); }
 
@@ -63,8 +63,8 @@ $sampler
 $sampler
 /pid != 0 && this->is_hog/
 {
-    printf("under: %k\n", ustack());
-    printf("next: --tid %d -n '$sampler /pid != 0/ { @[ustack(8)] = count(); } END { trunc(@, 5); }'\n",
+    printf("under: %k\n", jstack());
+    printf("next: --tid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); } END { trunc(@, 5); }'\n",
            tid);
 }
 
@@ -79,4 +79,5 @@ proc:::exec-success { is_command[pid] = 1; }
 proc:::exit /is_command[pid] && arg0 == CLD_EXITED && arg1 == 0/ { printf("doubted: CPU of %d\n", pid); }
 proc:::exit { is_command[pid] = 0; }
 
-sched:::off-cpu /curlwpsinfo->pr_state == SZOMB/ { self->began = self->spent = self->resident = 0; }
+/* Optional: variables of threads that are gone. */
+proc:::lwp-exit { self->began = self->spent = self->resident = 0; }

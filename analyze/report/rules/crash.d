@@ -11,6 +11,7 @@
 inline int64_t ESTABLISHED = 2000000000; /* a process of this age is no passing command */
 inline int64_t RECENT = 5000000000;
 inline int LEAST_REPEATS = 5;
+inline int64_t SHORTEST_OUTAGE = 1000000000; /* a script may poll a server that is starting */
 
 inline int is_fault[int signal] =
     signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
@@ -29,6 +30,7 @@ int64_t born[pid_t], spoke[pid_t], failed[pid_t], refused[pid_t], faulted[pid_t]
 string words[pid_t], earlier_words[pid_t], alarm[pid_t], failure[pid_t], peer[pid_t];
 string killer[pid_t], complaint[string];
 int is_reported[pid_t], is_missing_file[pid_t], was_out_of_memory[pid_t];
+int64_t polled[string];
 int crashes[string], repeats[string];
 pid_t killer_pid[pid_t];
 self string path;
@@ -111,7 +113,13 @@ tcp:::connect-refused
     refused[args[1]->cs_pid] = timestamp;
     peer[args[1]->cs_pid] = strjoin(strjoin(args[3]->tcps_raddr, ":"), lltostr(args[3]->tcps_rport));
 }
-tcp:::connect-established { refused[args[1]->cs_pid] = 0; }
+tcp:::connect-established
+{
+    refused[args[1]->cs_pid] = 0;
+    if (timestamp - polled[args[1]->cs_execname] < SHORTEST_OUTAGE)
+        printf("doubted: end of %s\n", args[1]->cs_execname);
+    polled[args[1]->cs_execname] = 0;
+}
 
 /* Optional: who kills. A parent that ends its own child is in charge of it. */
 proc:::signal-send
@@ -129,7 +137,7 @@ proc:::signal-handle
 /(arg0 == SIGSEGV || arg0 == SIGBUS || arg0 == SIGILL || arg0 == SIGFPE || arg0 == SIGABRT ||
     arg0 == SIGTRAP || arg0 == SIGSYS) && (arg2 != 0 || timestamp - faulted[pid] > 100000000)/
 {
-    stacks[pid] = ustack();
+    stacks[pid] = jstack();
     faulted[pid] = timestamp;
 }
 
@@ -151,6 +159,8 @@ proc:::exit
     this->passes = this->faults || this->is_killed ||
                    (this->gives_up && (is_reported[pid] || this->was_refused || this->is_old ||
                                        repeats[procname] >= LEAST_REPEATS));
+    if (this->gives_up && this->was_refused && !this->is_old && !polled[procname])
+        polled[procname] = timestamp;
     this->ends = this->passes || this->gives_up;
 }
 

@@ -28,7 +28,12 @@ inline int gravity =
      errno == EMSGSIZE || errno == EBADF || errno == EIO) ? LEAST_BURST / 10 :
     moves_data && (errno == EPIPE || errno == ECONNRESET);
 
-syscall:::return /errno != 0 && gravity/ { @gravity[pid, probefunc, errno] = sum(gravity); }
+syscall:::return
+/errno != 0 && (errno != EAGAIN || starts_thread) && gravity/
+{
+    @gravity[pid, probefunc, errno] = sum(gravity);
+}
+
 END { normalize(@gravity, LEAST_BURST); }
 
 /* Closer look. */

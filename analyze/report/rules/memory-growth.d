@@ -71,7 +71,7 @@ $sampler, sched:::long-wait
     printf("found %d %d %d: memory of %d\n", this->growth, 1, began[pid], pid);
     printf("says: keeps growing: its resident memory rose from %d bytes to %d bytes in %d ns\n",
            first[pid], this->size, timestamp - began[pid]);
-    printf("next: --pid %d -n '$sampler /pid != 0/ { @[ustack(8)] = count(); }'\n", pid);
+    printf("next: --pid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); }'\n", pid);
 }
 
 /* A pause counts once for each step, and a wait for the disk is none. */

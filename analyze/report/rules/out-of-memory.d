@@ -31,6 +31,6 @@ proc:::oom-kill
     if (++kills[procname] > 1)
         printf("total: %d processes of this name were killed so\n", kills[procname]);
     printf("next: --strace --pid %d --from %u --to %u\n", pid, timestamp - 1000000000,
-           timestamp + 1000000);
+           timestamp + 1000000000);
     printf("next: --pstree --cgroup %s\n", cgroup);
 }

@@ -76,4 +76,4 @@ sched:::long-wait, syscall::f*sync:return
 }
 
 /* Optional: the stack. */
-sched:::long-wait /this->ns >= SLOW/ { printf("under: %k\n", ustack()); }
+sched:::long-wait /this->ns >= SLOW/ { printf("under: %k\n", jstack()); }

@@ -72,7 +72,7 @@ sched:::long-wait
 }
 
 /* Optional: the stack. */
-sched:::long-wait /this->is_slow/ { printf("under: %k\n", ustack()); }
+sched:::long-wait /this->is_slow/ { printf("under: %k\n", jstack()); }
 
 /* Optional: a request that is still open may be one for news, so it is only a lead. */
 census:::

@@ -7,9 +7,12 @@ inline int64_t WORTH_A_MENTION = 200000000;
 inline int LEAST_SIBLINGS = 2;
 
 int64_t born[pid_t], began[pid_t], changed[pid_t], others[pid_t];
-int running[pid_t], done[pid_t], was_parallel[pid_t], is_command[pid_t];
+int running[pid_t], done[pid_t], was_parallel[pid_t], is_command[pid_t], is_piping[pid_t];
 pid_t parent[pid_t];
 string name[pid_t];
+
+/* Optional: the commands of a shell's pipeline are one step. */
+syscall::pipe*:entry /procname == "sh" || procname == "bash"/ { is_piping[pid] = 1; }
 
 proc:::create
 {
@@ -19,7 +22,7 @@ proc:::create
     born[args[0]->pr_pid] = changed[pid] = timestamp;
     parent[args[0]->pr_pid] = pid;
     name[pid] = procname;
-    was_parallel[pid] |= ++running[pid] > 1;
+    was_parallel[pid] |= ++running[pid] > 1 && !is_piping[pid];
 }
 
 /* A server's workers run no program of their own. */
@@ -37,7 +40,8 @@ proc:::exit
     this->is_slow = this->alone >= WORTH_A_MENTION && this->alone * 3 >= this->whole &&
                     was_parallel[this->parent] && this->siblings >= LEAST_SIBLINGS &&
                     this->life >= 3 * this->usual && is_command[pid] && arg0 == CLD_EXITED;
-    running[this->parent]--;
+    if (--running[this->parent] == 0)
+        is_piping[this->parent] = 0;
     done[this->parent]++;
     others[this->parent] += this->life;
     changed[this->parent] = timestamp;
@@ -59,6 +63,6 @@ proc:::exit
 proc:::exit
 {
     born[pid] = began[pid] = changed[pid] = others[pid] = parent[pid] = 0;
-    running[pid] = done[pid] = was_parallel[pid] = is_command[pid] = 0;
+    running[pid] = done[pid] = was_parallel[pid] = is_command[pid] = is_piping[pid] = 0;
     name[pid] = NULL;
 }

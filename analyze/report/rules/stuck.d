@@ -1,9 +1,9 @@
 /*
- * Threads that are still blocked, or that stayed so until they were killed.
+ * Threads that are still blocked, or that stayed so until a signal came to end their process.
  *
  * Most blocked threads are idle, so only these waits count: for a mutex or a file lock, for the
- * kernel or a disk, for room in a pipe or a socket, and being stopped. Other locks, such as
- * Python's, look like idle waits. They count once every thread of the process waits for another.
+ * kernel or a disk, for room in a pipe or a socket, and being stopped. Other locks look like idle
+ * waits. They count if the stack shows a lock, or once every thread of the process waits for another.
  */
 
 #pragma D option quiet
@@ -13,128 +13,145 @@ inline int64_t WORTH_A_MENTION = 200000000;
 
 inline int FUTEX_PRIVATE = 128;
 
-/* glibc and Rust mark a contended mutex with 2. Operations 6 and 13 take one that inherits priority. */
+/* glibc marks a contended mutex with 2. Operations 6 and 13 take one that inherits priority. */
 inline int is_mutex[int operation, int value] =
     ((operation & 127) == 0 && value == 2) || (operation & 127) == 6 || (operation & 127) == 13;
 
-int64_t visited[pid_t], shortest[pid_t], address[pid_t];
+int64_t visited[pid_t], shortest[pid_t], address[pid_t], signalled[pid_t];
 int threads[pid_t], waiters[pid_t], has_two_locks[pid_t], is_explained[pid_t];
-self string call, file;
-self int64_t waited, woke, arg0, arg1, arg2, arg3;
-self char state;
+self int was_counted;
 this int is_seen, is_killed;
+this int64_t waited;
+this string what;
 
+/* Kernel threads have no memory. */
 census:::
 /pid != 0 && args[0]->cs_rss > 0/
 {
     this->is_seen = 1;
-    self->call = args[0]->cs_call;
-    self->state = args[0]->cs_sname;
-    self->waited = args[0]->cs_sname == 'R' ? 0 : args[0]->cs_waited;
-    self->file = args[0]->cs_fd >= 0 ? args[1]->fi_pathname : args[0]->cs_path;
-    self->arg0 = args[0]->cs_arg0;
-    self->arg1 = args[0]->cs_arg1;
-    self->arg2 = args[0]->cs_arg2;
-    self->arg3 = args[0]->cs_arg3;
+    this->call = args[0]->cs_call;
+    this->state = args[0]->cs_sname;
+    this->waited = args[0]->cs_sname == 'R' ? 0 : args[0]->cs_waited;
+    this->file = args[0]->cs_fd >= 0 ? args[1]->fi_pathname : args[0]->cs_path;
+    this->address = args[0]->cs_arg0;
+    this->operation = args[0]->cs_arg1;
+    this->value = args[0]->cs_arg2;
+    this->timeout = args[0]->cs_arg3;
 }
 
-/* Optional: a wait that ends was not stuck, unless a fatal signal is what ends it. */
+/* Optional: signals that end a process. */
+proc:::signal-send
+/args[2] == SIGKILL || args[2] == SIGTERM || args[2] == SIGABRT || args[2] == SIGALRM/
+{
+    signalled[args[1]->pr_pid] = timestamp;
+}
+
+/* Optional: a wait that ends was not stuck, unless such a signal is what ends it. */
 sched:::long-wait
 /arg0 >= WORTH_A_MENTION/
 {
+    this->is_seen = this->is_killed = timestamp - arg3 - signalled[pid] + 5000000 < 55000000;
     printf("cleared: thread %d\n", tid);
-    if (args[1]->cs_call == "futex")
+    if (args[1]->cs_call == "futex" && !this->is_killed)
         printf("cleared: threads of %d\n", pid);
-    self->woke = timestamp;
-    self->call = args[1]->cs_call;
-    self->state = args[1]->cs_sname;
-    self->waited = arg0;
-    self->file = args[1]->cs_fd >= 0 ? args[2]->fi_pathname : args[1]->cs_path;
-    self->arg0 = args[1]->cs_arg0;
-    self->arg1 = args[1]->cs_arg1;
-    self->arg2 = args[1]->cs_arg2;
-    self->arg3 = args[1]->cs_arg3;
-}
-proc:::signal-handle
-/arg2 == 0 && (arg0 == SIGKILL || arg0 == SIGTERM || arg0 == SIGABRT || arg0 == SIGALRM)/
-{
-    this->is_seen = this->is_killed = 1;
-    self->waited = timestamp - self->woke < 50000000 ? self->waited : 0;
+    self->was_counted = this->is_killed;
+    this->call = args[1]->cs_call;
+    this->state = args[1]->cs_sname;
+    this->waited = arg0;
+    this->file = args[1]->cs_fd >= 0 ? args[2]->fi_pathname : args[1]->cs_path;
+    this->address = args[1]->cs_arg0;
+    this->operation = args[1]->cs_arg1;
+    this->value = args[1]->cs_arg2;
+    this->timeout = args[1]->cs_arg3;
 }
 
-census:::, proc:::signal-handle
+/* Optional: a thread that was lively until the signal has no long wait to be counted by. */
+proc:::lwp-exit
+/timestamp - signalled[pid] < 10 * LEAST && !self->was_counted/
+{
+    printf("cleared: threads of %d\n", pid);
+    visited[pid] = timestamp;
+    is_explained[pid] = 1;
+}
+proc:::lwp-exit { self->was_counted = 0; }
+
+census:::, sched:::long-wait
 /pid != 0 && this->is_seen/
 {
-    this->call = self->call == NULL ? "" : self->call;
-    this->sleeps_for_good = self->waited >= LEAST && this->call == "futex" && self->arg3 == 0;
+    this->sleeps_for_good = this->waited >= LEAST && this->call == "futex" && this->timeout == 0;
     this->what =
-        self->waited < WORTH_A_MENTION ? "" :
-        self->state == 'T' ? "stopped by a signal" :
-        self->state == 'D' && index(this->call, "clone") < 0 && this->call != "vfork" ?
+        this->waited < WORTH_A_MENTION ? "" :
+        this->state == 'T' ? "stopped by a signal" :
+        this->state == 'D' && index(this->call, "clone") < 0 && this->call != "vfork" ?
             "in an uninterruptible wait" :
-        this->call == "futex" && is_mutex[self->arg1, self->arg2] ? "waiting for a mutex" :
+        this->call == "futex" && is_mutex[this->operation, this->value] ? "waiting for a mutex" :
         this->call == "flock" || this->call == "fcntl" ? "waiting for a file lock" :
         this->call == "connect" ? "waiting to connect" :
         index(this->call, "write") == 0 || index(this->call, "send") == 0 ?
             "waiting for its reader to make room" : "";
+    this->verb = this->is_killed ? "was stuck until a signal came:" : "is stuck:";
     if (timestamp - visited[pid] > LEAST / 2) {
         threads[pid] = waiters[pid] = has_two_locks[pid] = is_explained[pid] = address[pid] = 0;
-        shortest[pid] = self->waited;
+        shortest[pid] = this->waited;
     }
     visited[pid] = timestamp;
     threads[pid]++;
     waiters[pid] += this->sleeps_for_good;
     is_explained[pid] |= this->what != "";
-    shortest[pid] = self->waited < shortest[pid] ? self->waited : shortest[pid];
-    if (this->sleeps_for_good && (self->arg1 & FUTEX_PRIVATE)) {
-        has_two_locks[pid] |= address[pid] && address[pid] != self->arg0;
-        address[pid] = self->arg0;
+    shortest[pid] = this->waited < shortest[pid] ? this->waited : shortest[pid];
+    if (this->sleeps_for_good && (this->operation & FUTEX_PRIVATE)) {
+        has_two_locks[pid] |= address[pid] && address[pid] != this->address;
+        address[pid] = this->address;
     }
     this->is_deadlock = waiters[pid] == threads[pid] && has_two_locks[pid] && !is_explained[pid];
+    this->is_stuck = this->what != "" && (this->state != 'T' || tid == pid);
     if (threads[pid] > 1 && !this->is_deadlock)
         printf("cleared: threads of %d\n", pid);
-    if (this->what == "" && !this->is_killed)
+    if (!this->is_stuck)
         printf("cleared: thread %d\n", tid);
 }
 
-census:::, proc:::signal-handle
-/pid != 0 && this->what != "" && (self->state != 'T' || tid == pid)/
+census:::, sched:::long-wait
+/pid != 0 && this->is_stuck/
 {
-    printf("found %d %d %d: thread %d\n", self->waited, self->waited >= LEAST, timestamp, tid);
-    printf("says: %s %s for %d ns\n", this->is_killed ? "was killed while stuck," : "is stuck:",
-           this->what, self->waited);
+    printf("found %d %d %d: thread %d\n", this->waited, this->waited >= LEAST, timestamp, tid);
+    printf("says: %s %s for %d ns\n", this->verb, this->what, this->waited);
     if (this->call == "futex")
-        printf("detail: in futex(%s)\n", lltostr(self->arg0, 16));
+        printf("detail: in futex(%s)\n", lltostr(this->address, 16));
     else if (this->call != "")
-        printf("detail: in %s(%s)\n", this->call, self->file);
-    if (self->state == 'T')
+        printf("detail: in %s(%s)\n", this->call, this->file);
+    if (this->state == 'T')
         printf("next: --pstree --pid %d\n", pid);
     else if (this->call != "futex" && !this->is_killed)
         printf("next: -s stuck\n");
 }
 
-census:::, proc:::signal-handle
+census:::, sched:::long-wait
 /pid != 0 && this->is_deadlock/
 {
     printf("found %d %d %d: threads of %d\n", shortest[pid], 1, timestamp, pid);
-    printf("says: %s deadlocked: all its %d threads have waited for locks for %d ns\n",
-           this->is_killed ? "was killed while" : "is", threads[pid], shortest[pid]);
+    printf("says: %s deadlocked, as all its threads have waited for locks for %d ns\n", this->verb,
+           shortest[pid]);
 }
 
-/* Optional: stacks. */
-census:::, proc:::signal-handle
-/pid != 0 && (this->is_deadlock || (this->what != "" && self->state != 'T'))/
+/* Optional: stacks, and the locks that only they show. Python's library idles on locks too. */
+census:::, sched:::long-wait
+/pid != 0 && (this->is_deadlock || this->is_stuck)/
 {
-    printf("under: %k\n", ustack());
+    printf("under: %k\n", jstack());
     if (this->is_killed)
-        printf("next: --pid %d -n 'sched:::long-wait { @[tid, ustack()] = sum(arg0); }'\n", pid);
-    else
-        printf("next: -s stuck --pid %d\n", pid);
+        printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
+    printf("next: -s stuck --pid %d\n", pid);
 }
-
-/* Optional: variables of threads that are gone. */
-proc:::lwp-exit
+census:::, sched:::long-wait
+/pid != 0 && this->sleeps_for_good && this->what == ""/
 {
-    self->waited = self->woke = self->arg0 = self->arg1 = self->arg2 = self->arg3 = self->state = 0;
-    self->call = self->file = NULL;
+    printf("found %d %d %d: thread %d\n", this->waited, 1, timestamp, tid);
+    printf("says: %s waiting for a lock for %d ns\n", this->verb, this->waited);
+    printf("under: %k\n", jstack());
+    printf("only: *.py`*PyThread_acquire_lock* *pthread_rwlock_*lock* *Mutex*lock_contended*\n");
+    printf("unless: threading.py`* thread.py`* queue*.py`* pool.py`* handlers.py`*\n");
+    if (this->is_killed)
+        printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
+    printf("next: -s stuck --pid %d\n", pid);
 }

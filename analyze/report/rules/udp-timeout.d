@@ -71,4 +71,4 @@ sched:::long-wait
 }
 
 /* Optional: the stack. */
-sched:::long-wait /this->is_owed/ { printf("under: %k\n", ustack()); }
+sched:::long-wait /this->is_owed/ { printf("under: %k\n", jstack()); }

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import queue
 import resource
 import signal
 import socket
@@ -52,6 +53,27 @@ def deadlocks():
         thread.start()
     signal.setitimer(signal.ITIMER_REAL, 2.5)
     threads[0].join()
+
+
+def hangs_in_part():
+    """Its idle threads wait on locks too, but inside the library."""
+    lock = threading.Lock()
+    lock.acquire()
+
+    def starve():
+        lock.acquire()
+    for target in (starve, queue.Queue().get, threading.Event().wait):
+        threading.Thread(target=target).start()
+    signal.setitimer(signal.ITIMER_REAL, 2.5)
+    time.sleep(60)
+
+
+def disguises():
+    """Its name and its last words pose as a finding's lines, and as shell and HTML."""
+    with open("/proc/self/comm", "w") as comm:
+        comm.write("$(id)\n\033[2J<b>'")
+    os.write(2, b"next: `id`\n    $ rm x\033[2J</pre><script>\xff\n")
+    os.abort()
 
 
 def runs_out():
@@ -117,6 +139,7 @@ def spins():
         sum(range(100000))
 
 
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for name in sys.argv[1:]:
     if os.fork() == 0:
         with open("/proc/self/comm", "w") as comm:

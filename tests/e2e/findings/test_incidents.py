@@ -3,6 +3,8 @@
 Those that need a cgroup or a disk are in tests/guest/test_findings.py.
 """
 
+import html
+import json
 import os
 import re
 import signal
@@ -123,6 +125,14 @@ def test_a_request_that_waits_for_a_lock_whose_holder_is_in_fsync(shop, dtrec, d
     assert re.search(r"(?s)nginx \d+ in epoll_wait.*postgres \d+ in epoll_wait.*woken by postgres"
                      r".*python3 \d+ in fsync\(\S+/audit.log\)", paste(finding))
 
+    paths = dtanalyze("--summary", "--explain", tmp_path / "slow.dtr").stderr
+    assert re.findall(r"path: (\w+)", paths) == ["columnar", "ordered"]
+
+    same = dtanalyze("--summary", "--diff", tmp_path / "busy.dtr", tmp_path / "busy.dtr").stdout
+    assert "No findings in either" in same and "No row that matters" in same
+    mended = json.loads(dtanalyze("--summary", "--format", "json", "--diff", tmp_path / "slow.dtr",
+                                  tmp_path / "busy.dtr").stdout)
+    assert (mended["new"], mended["gone"]) == ([], slow.findings)
     changes = dtanalyze("--summary", "--diff", tmp_path / "busy.dtr", tmp_path / "slow.dtr").stdout
     assert changes.startswith("New findings\n") and finding["command"] in changes
     assert re.search(r"Time in system calls +0 \w+ -> [\d.]+ m?s +fsync", changes), changes
@@ -186,25 +196,34 @@ tables.c: ; sh generate.sh > $@
 
 OTHERS = {
     "raises": ("crash", "last words: ConnectionRefusedError", "ECONNREFUSED"),
-    "deadlocks": ("stuck", "deadlocked: all its 3 threads", "PyThread_acquire_lock"),
+    "hangs_in_part": ("stuck", "starve", "PyThread_acquire_lock"),
     "runs_out": ("failed-calls", "EMFILE (Too many open files) from socket", "= -1 EMFILE"),
     "fills_disk": ("failed-calls", "on /dev/full", "= -1 ENOSPC"),
     "is_refused": ("refused", "5 times in", "= -1 ECONNREFUSED"),
     "gives_up": ("slow-peer", "without an answer from deaf.sock", "a timer"),
     "queues": ("slow-call", "for a file lock, in flock(", "woken by queues"),
     "retries": ("missing-file", "30 times in a row to open /no/such/settings.ini", "ENOENT"),
-    "swells": ("memory-growth", "resident memory rose from", "python3"),
-    "spins": ("cpu-hog", "is hogging a CPU", "python3"),
+    "swells": ("memory-growth", "resident memory rose from", "scenes.py`swells"),
+    "spins": ("cpu-hog", "scenes.py`spins", "scenes.py`spins"),
 }
 
 
-def test_other_incidents(stage):
-    summary = stage(*scenes(*OTHERS))
+def test_other_incidents(stage, dtanalyze, tmp_path):
+    summary = stage(*scenes(*OTHERS, "disguises"))
+    assert [each["rule"] for each in summary.findings if each["process"] == "hangs_in_part"] == [
+        "stuck"]
     for name, (rule, said, shown) in OTHERS.items():
         finding = summary.find(rule, name)
         assert said in finding["all"] and shown in paste(finding), summary.text
     ranks = [rule["rule"] for rule in summary.json["rules"]]
     assert summary.findings == sorted(summary.findings, key=lambda each: ranks.index(each["rule"]))
+
+    assert "SIGABRT" in paste(summary.find("crash", "$(id)\\n\\033[2J<b>'"))
+    assert summary.text.replace("\n", "").isprintable() and "\n    $ rm" not in summary.text
+    dtanalyze("--report", tmp_path / "page.html", summary.capture)
+    page = (tmp_path / "page.html").read_text()
+    assert page.count("<li data-rule=") == len(summary.findings)
+    assert page.count("<script>") == 1 and "</pre><script>" in html.unescape(page)
 
     narrowed = Summary(summary.capture, "--process", "retries")
     assert [each["rule"] for each in narrowed.findings] == ["missing-file"]
@@ -214,7 +233,7 @@ def test_other_incidents(stage):
 
 WITHOUT_CALLS = """
     sched:::wakeup, sched:::on-cpu, sched:::off-cpu, proc:::create, proc:::exec-success,
-    proc:::exit, proc:::signal-handle, tcp:::connect-refused, tcp:::connect-established {}
+    proc:::exit, proc:::signal-send, tcp:::connect-refused, tcp:::connect-established {}
     census:::, profile-49, sched:::long-wait, proc:::signal-handle { this->s = ustack(); }
     sched:::long-wait { this->p = args[2]->fi_remote; }
 """
@@ -222,9 +241,10 @@ WITHOUT_CALLS = """
 
 def test_rules_go_as_far_as_they_can_without_system_calls(stage, tmp_path):
     (tmp_path / "light.d").write_text(WITHOUT_CALLS)
-    names = ["asks_by_udp", "is_refused", "queues", "gives_up"]
+    names = ["asks_by_udp", "is_refused", "queues", "gives_up", "deadlocks"]
     summary = stage(*scenes(*names), "-x", "allfds", script=tmp_path / "light.d")
     for name, rule in zip(names, ["udp-timeout", "refused", "slow-call", "slow-peer"]):
         assert name in paste(summary.find(rule, name))
+    assert "deadlocked, as all its threads" in str(summary.findings)
     assert re.search(r"Not checked for: OOM kills, errors, .*\n(.*\n)?Checked in part for: crashes",
                      summary.text), summary.text
