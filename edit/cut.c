@@ -103,14 +103,41 @@ static enum verdict judge(void *context, const struct source *source, struct err
     return is_sample_probe(source->event->probe) ? EVENT_ANONYMIZE : EVENT_DROP;
 }
 
-static bool plan_time(const struct cut *cut, struct copy_plan *plan, struct error *error)
+/*
+ * The wall clock may step, so as in dtanalyze, a time on it lies in the first round whose own clock
+ * has reached it. A pipe cannot be read ahead, and goes by the clock at its start.
+ */
+static bool place_edge(const struct edit_job *job, const struct source *source,
+                       const struct moment *moment, uint64_t *time, struct error *error)
 {
-    const struct capture_info *info = plan->sources->info;
+    if (moment->kind == MOMENT_UNSET)
+        return true;
+    if (!moment_resolve(moment, source->info, source->status, source->wall_offset, time, error))
+        return false;
+    if (!moment_is_wall_clock(moment) || !source->status->is_seekable)
+        return true;
+    struct capture_reader *reader =
+        capture_reader_open(job->inputs.items, job->inputs.count, NULL, error);
+    const struct capture_round *round;
+    bool ok = reader != NULL;
+    for (uint64_t passed = 0; ok && (ok = capture_reader_next(reader, &round, error)) && round;) {
+        ok = moment_resolve(moment, source->info, source->status, round->wall_offset, time, error);
+        *time = MAX_OF(*time, passed);
+        passed = round->watermark;
+        capture_round_release(round);
+        if (*time <= passed)
+            break;
+    }
+    capture_reader_close(reader);
+    return ok;
+}
+
+static bool plan_time(const struct edit_job *job, const struct cut *cut, struct copy_plan *plan,
+                      struct error *error)
+{
     const struct capture_status *status = plan->sources->status;
-    if ((cut->wanted.from.kind &&
-         !moment_resolve(&cut->wanted.from, info, status, info->wall_offset, &plan->from, error)) ||
-        (cut->wanted.to.kind &&
-         !moment_resolve(&cut->wanted.to, info, status, info->wall_offset, &plan->until, error)))
+    if (!place_edge(job, plan->sources, &cut->wanted.from, &plan->from, error) ||
+        !place_edge(job, plan->sources, &cut->wanted.to, &plan->until, error))
         return false;
     uint64_t end = status->is_seekable ? status->end_time : UINT64_MAX;
     if (MAX_OF(plan->from, status->start_time) > MIN_OF(plan->until, end)) {
@@ -248,7 +275,7 @@ bool edit_cut(struct edit_job *job, const struct edit_selection *selection, stru
     if (ok) {
         struct copy_plan plan = copy_plan_of(&source);
         plan.context = &cut;
-        ok = plan_time(&cut, &plan, error) && plan_probes(&cut, &plan, error) &&
+        ok = plan_time(job, &cut, &plan, error) && plan_probes(&cut, &plan, error) &&
              plan_processes(&cut, &plan, error) && copy_write(&plan, job, error);
     }
     source_close(&source);

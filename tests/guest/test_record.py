@@ -50,7 +50,7 @@ END
     assert int(samples.stdout) > 10
 
 
-def test_timestamp_is_steady_and_walltimestamp_follows_a_step(guest, workload, dtanalyze):
+def test_timestamp_is_steady_and_walltimestamp_follows_a_step(guest, workload, dtanalyze, dttool):
     result = guest.run("""
         cat > step.sh <<'END'
         ./known_calls 1 1 1
@@ -66,3 +66,7 @@ END
                               result.out / "step.dtr").rows
     assert 0 <= int(second[0]) - int(first[0]) < 60
     assert 3598 <= int(second[1]) - int(first[1]) < 3660
+    dttool("cut", "--from", f"@{second[1]}", result.out / "step.dtr", "-o", result.out / "cut.dtr")
+    left = dtanalyze("-qn", 'syscall::getppid:entry /execname == "known_calls"/ { @ = count(); }',
+                     result.out / "cut.dtr")
+    assert left.rows == [["1"]]
