@@ -149,11 +149,21 @@ void redact_info(struct redactor *redactor, struct capture_info *info)
     info->edits.kept = (struct capture_strings){redactor->kept.items, redactor->kept.count};
 }
 
-/* A filesystem's type is one of the kernel's own words, and tells files from pipes and sockets. */
+/* These are the kernel's own words, by which views tell files from sockets, and call from call. */
 bool redact_keeps_text(const struct capture_field *field)
 {
-    return field->kind == FIELD_STRING &&
-           (glob_matches("args*->fi_fs", field->name) || glob_matches("fds*.fi_fs", field->name));
+    static const char *const members[] = {"fi_fs", "fi_protocol", "cs_call", "ipv4_protostr",
+                                          "ipv6_nextstr"};
+    if (field->kind != FIELD_STRING ||
+        !(glob_matches("args*", field->name) || glob_matches("fds*", field->name)))
+        return false;
+    const char *member = field->name + strlen(field->name);
+    while (member > field->name && !strchr(".>", member[-1]))
+        member--;
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        if (strcmp(member, members[i]) == 0)
+            return true;
+    return false;
 }
 
 static bool is_changed(const struct capture_probe *probe, uint32_t index)

@@ -257,3 +257,9 @@ def test_filesystem_types_stay_for_the_stock_views(record, dttool, dtanalyze, tm
     before, after = (dtanalyze("--strict", "-qs", "file-bytes", path).rows
                      for path in (capture, tmp_path / "copy.dtr"))
     assert len(before) == len(after) > 2
+
+
+def test_a_waiting_call_keeps_its_name(record, dttool, dtanalyze, tmp_path):
+    program = "sched:::long-wait { trace(args[1]->cs_call); }"
+    dttool("redact", record(program, "sleep 0.1"), "-o", tmp_path / "copy.dtr")
+    assert "clock_nanosleep" in dtanalyze("-qn", program, tmp_path / "copy.dtr").stdout
