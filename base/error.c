@@ -4,10 +4,10 @@
 #include <stdio.h>
 #include <string.h>
 
-static void append(char *text, const char *separator, const char *more)
+static void append(char *text, size_t size, const char *separator, const char *more)
 {
     size_t used = strlen(text);
-    snprintf(text + used, ERROR_TEXT_SIZE - used, "%s%s", separator, more);
+    snprintf(text + used, size - used, "%s%s", separator, more);
 }
 
 void error_vbegin(struct error *error, int system_code, const char *format, va_list arguments)
@@ -16,7 +16,7 @@ void error_vbegin(struct error *error, int system_code, const char *format, va_l
     char message[ERROR_TEXT_SIZE];
     vsnprintf(message, sizeof message, format, arguments);
     if (system_code != 0)
-        append(message, ": ", strerror(system_code));
+        append(message, sizeof message, ": ", strerror(system_code));
     memcpy(error->message, message, sizeof message);
     error->detail[0] = '\0';
     error->system_code = system_code;
@@ -43,16 +43,16 @@ void error_add_context(struct error *error, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    append(message, ": ", error->message);
+    append(message, sizeof message, ": ", error->message);
     memcpy(error->message, message, sizeof message);
 }
 
 void error_add_detail(struct error *error, const char *format, ...)
 {
-    char line[ERROR_TEXT_SIZE];
+    char line[ERROR_DETAIL_SIZE];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-    append(error->detail, error->detail[0] ? "\n" : "", line);
+    append(error->detail, sizeof error->detail, error->detail[0] ? "\n" : "", line);
 }

@@ -12,13 +12,14 @@
 #include "base/macros.h"
 
 enum {
-    ERROR_TEXT_SIZE = 2048
+    ERROR_TEXT_SIZE = 2048,
+    ERROR_DETAIL_SIZE = 16384, /* the next step may be a command that holds whole programs */
 };
 
 struct error {
-    char message[ERROR_TEXT_SIZE]; /* one line: "what failed: why: the root cause" */
-    char detail[ERROR_TEXT_SIZE];  /* lines shown under it: a source excerpt, the next step */
-    int system_code;               /* the errno of the root cause, or 0 */
+    char message[ERROR_TEXT_SIZE];  /* one line: "what failed: why: the root cause" */
+    char detail[ERROR_DETAIL_SIZE]; /* lines shown under it: a source excerpt, the next step */
+    int system_code;                /* the errno of the root cause, or 0 */
 };
 
 /* Starts a new error. */

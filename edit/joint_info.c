@@ -120,6 +120,7 @@ static void keep_common(struct capture_info *info, const struct capture_info *ot
         info->command_line = info->target_commands = (struct capture_strings){0};
     if (info->recorder_pid != other->recorder_pid)
         info->recorder_pid = 0;
+    info->long_wait = MAX_OF(info->long_wait, other->long_wait);
     info->sees_all_pids &= other->sees_all_pids;
     if (strcmp(info->scope, other->scope) != 0)
         info->scope = "";

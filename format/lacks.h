@@ -37,6 +37,12 @@ static inline bool capture_lacks_ancestors(const struct capture_thread *thread)
     return eldest > 1;
 }
 
+/* $pid, and the pid at BEGIN: the recorder's, or if that is unknown, one that no process has. */
+static inline uint32_t capture_tracer_pid(const struct capture_info *info)
+{
+    return info->recorder_pid != 0 ? info->recorder_pid : INT32_MAX;
+}
+
 /* A path that was too long to take whole has "..." in place of its beginning. */
 static inline bool capture_path_is_cut(const char *path)
 {

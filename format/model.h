@@ -113,8 +113,9 @@ struct capture_info {
 
     struct capture_strings command_line;    /* dtrec's options, each as "-x" or "-x VALUE" */
     struct capture_strings target_commands; /* the command line of each process of -p */
-    uint32_t recorder_pid;                  /* which no event has; 0 if unknown */
+    uint32_t recorder_pid;                  /* 0 if unknown */
     bool sees_all_pids;                     /* it ran in the first pid namespace */
+    uint64_t long_wait;                     /* the shortest sleep that sched:::long-wait took */
 };
 
 enum capture_field_kind {

@@ -27,8 +27,14 @@ struct advice {
     const struct capture_info *info;
     struct buffer *out;
     size_t next_script, next_process; /* in the info's sources and target_commands */
-    bool has_program;
+    bool has_program, is_at_question;
 };
+
+static bool is_option(const char *item, const char *option)
+{
+    size_t size = strcspn(item, " ");
+    return size == strlen(option) && strncmp(item, option, size) == 0;
+}
 
 static bool ends_with(const char *text, const char *at, const char *ending)
 {
@@ -36,28 +42,61 @@ static bool ends_with(const char *text, const char *at, const char *ending)
     return (size_t)(at - text) >= size && memcmp(at - size, ending, size) == 0;
 }
 
-/* Whether the digits from `at` to `end` are a pid: in a provider's name, or in a test of `pid`. */
-static bool is_pid(const char *text, const char *at, const char *end)
+/* Whether the digits before `end` finish the name of a provider, as in pid123::malloc:entry. */
+static bool ends_provider(const char *end)
 {
-    if (at > text && isalpha((unsigned char)at[-1]))
-        return *end == ':';
-    while (at > text && strchr(" =!", at[-1]))
-        at--;
-    return ends_with(text, at, "pid") && !isalnum((unsigned char)*end);
+    size_t colons = 0;
+    for (const char *at = end; *at && !strchr(" \t\r\n,/{", *at); at++)
+        colons += *at == ':';
+    return *end == ':' && colons == 3;
 }
 
-/* The next recording's target will have another pid. */
+/* Where the == or != starts, if the digits at `at` are compared with a pid. Otherwise NULL. */
+static const char *pid_test_before(const char *text, const char *at)
+{
+    const char *start = at;
+    while (start > text && strchr(" =!", start[-1]))
+        start--;
+    bool is_test = at - start >= 2 && start[strspn(start, " ") + 1] == '=';
+    return is_test && (ends_with(text, start, "pid") || ends_with(text, start, "tid")) ? start
+                                                                                       : NULL;
+}
+
+/*
+ * The next recording's target will have another pid. So will every process of a command's tree, so
+ * where a question names one of those, all of them are recorded.
+ */
+static void add_number(const struct advice *advice, const char *text, const char *at, size_t size,
+                       struct buffer *general)
+{
+    const struct capture_info *info = advice->info;
+    bool is_provider = at > text && isalpha((unsigned char)at[-1]) && ends_provider(at + size);
+    const char *test = isalnum((unsigned char)at[size]) ? NULL : pid_test_before(text, at);
+    uint64_t pid = is_provider || test ? strtoull(at, NULL, 10) : 0;
+    bool is_gone =
+        pid > 1 && advice->is_at_question && info->command[0] && is_option(info->scope, "--tree");
+    if (pid != 0 && pid == info->target) {
+        buffer_add_string(general, "$target");
+    } else if (is_gone && is_provider) {
+        buffer_add_char(general, '*');
+    } else if (is_gone && !general->failed) {
+        general->size -= (size_t)(at - test);
+        buffer_add_string(general, " != 0");
+    } else {
+        buffer_add(general, at, size);
+    }
+}
+
 static void add_program_text(const struct advice *advice, char flag, const char *text)
 {
     struct buffer general = {0};
     for (const char *at = text; *at;) {
-        size_t digits = strspn(at, "0123456789"), size = digits ? digits : 1;
-        if (digits && advice->info->target != 0 && strtoull(at, NULL, 10) == advice->info->target &&
-            is_pid(text, at, at + digits))
-            buffer_add_string(&general, "$target");
+        size_t digits = strspn(at, "0123456789");
+        if (digits > 0)
+            add_number(advice, text, at, digits, &general);
         else
-            buffer_add(&general, at, size);
-        at += size;
+            buffer_add_char(&general, *at);
+        at += digits ? digits : 1;
     }
     buffer_printf(advice->out, " -%c ", flag == 's' ? 'n' : flag);
     escape_shell(advice->out, buffer_text(&general));
@@ -99,12 +138,11 @@ static void add_original_script(struct advice *advice, const char *path)
 }
 
 /* The old pid may be another process's by now, so the shell is to find it by its command line. */
-static void add_process(struct advice *advice)
+static void add_pid(const struct advice *advice, size_t index)
 {
     const struct capture_strings *commands = &advice->info->target_commands;
-    size_t index = advice->next_process++;
     if (index >= commands->count || !commands->items[index][0]) {
-        buffer_add_string(advice->out, " -p PID");
+        buffer_add_string(advice->out, "PID");
         return;
     }
     struct buffer pattern = {0};
@@ -112,17 +150,32 @@ static void add_process(struct advice *advice)
     for (buffer_add_char(&pattern, '^'); *at && pattern.size < LONGEST_PATTERN; at++)
         buffer_printf(&pattern, strchr("\\.[]{}()*+?^$|", *at) ? "\\%c" : "%c", *at);
     buffer_add_string(&pattern, *at ? "" : " *$");
-    buffer_add_string(advice->out, " -p \"$(pgrep -of ");
+    buffer_add_string(advice->out, "\"$(pgrep -of ");
     escape_shell_line(advice->out, buffer_text(&pattern));
     buffer_add_string(advice->out, ")\"");
     advice->out->failed |= pattern.failed;
     buffer_free(&pattern);
 }
 
-static bool is_option(const char *item, const char *option)
+static void add_process(struct advice *advice)
 {
-    size_t size = strcspn(item, " ");
-    return size == strlen(option) && strncmp(item, option, size) == 0;
+    buffer_add_string(advice->out, " -p ");
+    add_pid(advice, advice->next_process++);
+}
+
+/* One that is the pid of -p must be found anew too. */
+static void add_macro_arguments(const struct advice *advice, struct d_strings arguments,
+                                const char *prefix)
+{
+    char target[16];
+    snprintf(target, sizeof target, "%" PRIu32, advice->info->target);
+    VECTOR_EACH(argument, &arguments) {
+        buffer_add_string(advice->out, prefix);
+        if (advice->next_process > 0 && !advice->info->command[0] && strcmp(*argument, target) == 0)
+            add_pid(advice, 0);
+        else
+            escape_shell_line(advice->out, *argument);
+    }
 }
 
 /* `item` is an option, then a space and its value if it has one. An edit may have removed that. */
@@ -222,7 +275,7 @@ static void add_question(const struct advice *advice, const struct d_request *re
     }
     if (advice->has_program && request->source_count > 0 &&
         arguments->items != advice->info->macro_arguments.items)
-        add_each(arguments->items, arguments->count, " --also-arg ", out);
+        add_macro_arguments(advice, *arguments, " --also-arg ");
 }
 
 static void add_unused_name(struct buffer *out)
@@ -243,6 +296,7 @@ void advice_record_command(const struct d_request *request, const struct capture
         add_original_option(&advice, *item);
     if (advice.info->command_line.count == 0)
         add_reconstruction(&advice);
+    advice.is_at_question = true;
     add_question(&advice, request);
     add_unused_name(out);
     struct d_strings arguments = request->macro_arguments;
@@ -250,5 +304,5 @@ void advice_record_command(const struct d_request *request, const struct capture
         arguments = (struct d_strings){advice.info->macro_arguments.items,
                                        advice.info->macro_arguments.count};
     buffer_add_string(out, arguments.count > 0 ? " --" : "");
-    add_each(arguments.items, arguments.count, " ", out);
+    add_macro_arguments(&advice, arguments, " ");
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/replay/catalog.h"
 #include "base/units.h"
+#include "format/lacks.h"
 
 struct inquiry {
     const struct catalog *catalog;
@@ -238,8 +239,7 @@ bool catalog_complete_request(struct catalog *catalog, struct d_request *request
         return true;
     if (request->target == 0)
         request->target = info->target;
-    /* The recorder never records itself, so `pid != $pid` must hold for every event. */
-    request->own_pid = INT32_MAX;
+    request->own_pid = capture_tracer_pid(info);
     if (request->macro_arguments.count == 0 && info->macro_arguments.count > 0 &&
         !adopt_macro_arguments(catalog, request, error))
         return false;

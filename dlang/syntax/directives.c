@@ -72,12 +72,15 @@ static bool collect_argument(struct d_compiler *compiler, const char *setting)
 void d_widen_for_companion(struct d_compiler *compiler)
 {
     static const enum d_option widening[] = {
-        D_OPTION_STRSIZE,      D_OPTION_STACKFRAMES, D_OPTION_USTACKFRAMES,
-        D_OPTION_JSTACKFRAMES, D_OPTION_NOFILTER,    D_OPTION_ZDEFS,
-        D_OPTION_DEFAULTARGS,  D_OPTION_CPP,         D_OPTION_DESTRUCTIVE};
+        D_OPTION_STRSIZE,     D_OPTION_STACKFRAMES, D_OPTION_USTACKFRAMES, D_OPTION_JSTACKFRAMES,
+        D_OPTION_NOFILTER,    D_OPTION_ALLFDS,      D_OPTION_BYFILE,       D_OPTION_ZDEFS,
+        D_OPTION_DEFAULTARGS, D_OPTION_CPP,         D_OPTION_DESTRUCTIVE};
     int64_t *values = compiler->program.options.values;
     for (const enum d_option *option = widening; option < widening + COUNT_OF(widening); option++)
         values[*option] = MAX_OF(values[*option], compiler->companion_options->values[*option]);
+    if (compiler->companion_options->is_set[D_OPTION_LONGWAIT])
+        values[D_OPTION_LONGWAIT] = MIN_OF(values[D_OPTION_LONGWAIT],
+                                           compiler->companion_options->values[D_OPTION_LONGWAIT]);
     compiler->basic[D_STRING].size = (uint32_t)values[D_OPTION_STRSIZE];
 }
 

@@ -47,7 +47,8 @@ static const struct member info_members[] = {
     NUMBER(edits.cut_from), NUMBER(edits.cut_until), STRINGS(edits.processes),
     NUMBER(edits.redacted), STRINGS(edits.kept), STRINGS(edits.merged),
     NUMBER(lacks),
-    STRINGS(command_line), STRINGS(target_commands), NUMBER(recorder_pid), UP_TO(sees_all_pids, 1),
+    STRINGS(command_line), STRINGS(target_commands), UP_TO(recorder_pid, INT32_MAX), UP_TO(sees_all_pids, 1),
+    NUMBER(long_wait),
 };
 #undef OWNER
 

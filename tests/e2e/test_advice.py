@@ -61,8 +61,8 @@ def test_no_sample_stands_in_for_the_script(follow, dtrec, dtanalyze, workload, 
 def test_a_process_is_found_again_without_its_old_pid(follow, dtrec, dtanalyze, tmp_path):
     command = [shutil.copy("/bin/sleep", tmp_path / "a+b"), "60"]
     with subprocess.Popen(command) as old:
-        dtrec("--tree", "-n", f"syscall::read:entry /pid == {old.pid}/ {{}}", "-p", str(old.pid),
-              "-d", "10ms", "-o", tmp_path / "old.dtr")
+        dtrec("--tree", "-n", f"syscall::read:entry /pid == {old.pid} || ppid == $1/ {{}}",
+              "-p", old.pid, "-d", "10ms", "-o", tmp_path / "old.dtr", "--", old.pid)
         old.kill()
     with subprocess.Popen(command) as new:
         try:
@@ -72,6 +72,28 @@ def test_a_process_is_found_again_without_its_old_pid(follow, dtrec, dtanalyze, 
     assert not re.search(rf"\b{old.pid}\b", advice)
     assert dtanalyze("-qn", "BEGIN { trace($target); }", tmp_path / "new.dtr").rows == [
         [str(new.pid)]]
+
+
+def test_a_child_is_recorded_again_without_its_old_pid(follow, dtrec, dtanalyze, tmp_path):
+    def child(capture):
+        return dtanalyze("-qn", "proc:::create { trace(args[0]->pr_pid); }", capture).rows[0][0]
+    dtrec("--tree", "-n", "proc:::create", "-c", "sh -c '(echo hi); true'",
+          "-o", tmp_path / "old.dtr")
+    old, new = child(tmp_path / "old.dtr"), tmp_path / "new.dtr"
+    question = "syscall::write:entry /pid == {}/ {{ @ = count(); }}"
+    assert "/pid != 0/" in follow("-n", question.format(old))
+    assert dtanalyze("--strict", "-qn", question.format(child(new)), new).rows == [["1"]]
+    assert " 'pid*::write:entry' " in follow("-n", f"pid{old}::write:entry")
+
+
+def test_a_question_keeps_its_options_to_itself(follow, dtrec, dtanalyze, workload, tmp_path):
+    by_name = '/execname == "named_threads"/ { @ = count(); }'
+    dtrec("--tree", "-qn", f"syscall::getppid:entry {by_name}", "-c", workload("named_threads"),
+          "-x", "execname=thread", "-o", tmp_path / "old.dtr")
+    question = ["-x", "execname=process", "-qn", f"syscall::getppid:return {by_name}"]
+    follow(*question)
+    assert dtanalyze("--strict", tmp_path / "new.dtr").rows == [["1"]]
+    assert dtanalyze("--strict", *question, tmp_path / "new.dtr").rows == [["3"]]
 
 
 @pytest.mark.parametrize("program", [

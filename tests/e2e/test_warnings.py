@@ -54,6 +54,8 @@ def test_a_provider_that_was_never_recorded_is_named(record, dtanalyze, recorded
     ("syscall::read:entry, sdt:::no_such", "syscall::read:entry, sdt:::no_such"),
     ("proc:::", ":::"),
     (":::start", ":::start"),
+    ("proc:::exit /pid != 0/ {}", "proc:::exit"),
+    ("sched:::wakeup /pid != $pid/ {}", "sched:::wakeup /pid != $pid/ {}"),
 ])
 def test_no_false_alarm(record, dtanalyze, recorded, question):
     capture = record(recorded, "true", "-Z")
@@ -67,6 +69,7 @@ def test_no_false_alarm(record, dtanalyze, recorded, question):
     ("sched:::wakeup /pid != 0/ {}", "sched:::wakeup"),
     ("syscall::read:entry", "syscall::read:entry, syscall::write:entry"),
     ("syscall::read:entry", "syscall::read:entry, io:::start"),
+    ("sched:::long-wait", "#pragma D option longwait=1ms\nsched:::long-wait"),
 ])
 def test_true_alarms_stay(record, dtanalyze, recorded, question):
     capture = record(recorded, "true")

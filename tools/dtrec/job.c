@@ -133,6 +133,7 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
         .options = strings_of(&settings->program.options),
         .with = strings_of(&settings->with),
         .target = target_of(job),
+        .long_wait = (uint64_t)job->program->options.values[D_OPTION_LONGWAIT],
         .scope = settings->tree ? "--tree" : "",
     };
     if (settings->cgroup && !(info->scope = arena_printf(arena, "--cgroup %s", settings->cgroup)))

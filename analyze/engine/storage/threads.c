@@ -104,8 +104,7 @@ struct thread_state *thread_state_for_locals(struct threads *threads, struct thr
 
 bool thread_states_open(struct engine *engine)
 {
-    /* As $pid: over a capture, a number that no recorded process has. */
-    uint32_t pid = engine->setup.info ? INT32_MAX : (uint32_t)getpid();
+    uint32_t pid = engine->setup.info ? capture_tracer_pid(engine->setup.info) : (uint32_t)getpid();
     struct capture_thread analyzer = {
         .incarnation = UINT64_MAX,
         .space = UINT64_MAX,

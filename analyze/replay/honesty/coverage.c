@@ -4,6 +4,7 @@
 #include "analyze/replay/honesty.h"
 #include "base/glob.h"
 #include "base/probe_names.h"
+#include "base/units.h"
 #include "format/moment.h"
 #include "format/probes.h"
 
@@ -135,6 +136,10 @@ static bool was_asked_for(const struct honesty *honesty, const struct d_descript
         return honesty->is_own;
     for (size_t i = 0; i < info->source_count; i++)
         if (has_words(info->sources[i].text, words, where->length))
+            return true;
+    /* The programs of --also are only there. */
+    VECTOR_EACH(option, &info->command_line)
+        if (glob_matches("-n *", *option) && has_words(*option, words, where->length))
             return true;
     return false;
 }
@@ -297,31 +302,51 @@ static bool find_other_processes(const struct honesty *honesty, struct buffer *t
     return true;
 }
 
-/* Whether the probe fires only in a thread that does its own work, never in an interrupt. */
-static bool fires_in_own_thread(const struct capture_probe *probe)
-{
-    return capture_probe_is(probe, PROBE_IS_SYSTEM_CALL) || probe_is_in_process(probe->provider) ||
-           strcmp(probe->provider, "fsinfo") == 0 || strcmp(probe->provider, "census") == 0;
-}
+/* Which threads a probe can fire in. The first row that matches counts. */
+enum reach {
+    IN_OWN_THREAD, /* one that does its own work, never the idle task */
+    IN_SCOPE,      /* any that the scope takes in */
+    IN_ANY_THREAD,
+};
 
-/* The same, or else it does not fire outside the scope. */
-static bool fires_in_scope(const struct capture_probe *probe)
+static enum reach reach_of(const struct capture_probe *probe)
 {
-    return fires_in_own_thread(probe) || capture_probe_is(probe, PROBE_IS_TIMED) ||
-           capture_probe_is(probe, PROBE_IS_ON_CPU) || strcmp(probe->name, "off-cpu") == 0 ||
-           strcmp(probe->provider, "cpc") == 0;
+    static const struct {
+        const char *provider, *name;
+        enum reach reach;
+    } rows[] = {
+        {"syscall", "*", IN_OWN_THREAD},
+        {"fsinfo", "*", IN_OWN_THREAD},
+        {"proc", "signal-send", IN_ANY_THREAD},
+        {"proc", "signal-discard", IN_ANY_THREAD},
+        {"proc", "*", IN_OWN_THREAD},
+        {"sysinfo", "sys*", IN_OWN_THREAD},
+        {"sysinfo", "*ch", IN_SCOPE},
+        {"vminfo", "*_fault", IN_OWN_THREAD},
+        {"sched", "*-cpu", IN_SCOPE},
+        {"sched", "sleep", IN_SCOPE},
+        {"sched", "preempt", IN_SCOPE},
+        {"profile", "*", IN_SCOPE},
+        {"cpc", "*", IN_SCOPE},
+        {"census", "*", IN_OWN_THREAD},
+    };
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        if (strcmp(rows[i].provider, probe->provider) == 0 &&
+            glob_matches(rows[i].name, probe->name))
+            return rows[i].reach;
+    return probe_is_in_process(probe->provider) ? IN_OWN_THREAD : IN_ANY_THREAD;
 }
 
 /* Pid 0 is the idle task's, and that of any process outside the recorder's pid namespace. */
 static enum slice_pid_zero pid_zero_at(const struct capture_info *info,
                                        const struct capture_probe *probe)
 {
-    if (strcmp(info->scope, "--tree") == 0 && fires_in_scope(probe))
+    if (strcmp(info->scope, "--tree") == 0 && reach_of(probe) != IN_ANY_THREAD)
         return PID_ZERO_IS_NOBODY;
     if (!info->sees_all_pids)
         return PID_ZERO_IS_ANYBODY;
     bool is_scoped = info->scope[0] && strcmp(info->scope, "--cgroup /") != 0;
-    if (fires_in_own_thread(probe) || (is_scoped && fires_in_scope(probe)))
+    if (reach_of(probe) == IN_OWN_THREAD || (is_scoped && reach_of(probe) != IN_ANY_THREAD))
         return PID_ZERO_IS_NOBODY;
     if (is_scoped)
         return PID_ZERO_IS_ANYBODY;
@@ -338,7 +363,8 @@ static bool prove_covered(const struct honesty *honesty, bool *covered, struct e
         const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
         probes[i] = engine_slice_probe(probe);
         probes[i].pid_zero = pid_zero_at(honesty->catalog->info, probe);
-        probes[i].absent_pid = fires_in_scope(probe) ? honesty->catalog->info->recorder_pid : 0;
+        probes[i].absent_pid =
+            reach_of(probe) != IN_ANY_THREAD ? honesty->catalog->info->recorder_pid : 0;
     }
     struct slicer *slicer = slicer_open(honesty->program, error);
     bool ok = slicer && slice_covers(slicer, probes, count, covered, error);
@@ -392,6 +418,25 @@ static bool find_late(const struct honesty *honesty, struct buffer *text, struct
     return true;
 }
 
+static bool find_short_waits(const struct honesty *honesty, struct buffer *text,
+                             struct error *error)
+{
+    (void)error;
+    const struct d_options *options = &honesty->program->options;
+    uint64_t shortest = honesty->catalog->info->long_wait;
+    if (!options->is_set[D_OPTION_LONGWAIT] ||
+        (uint64_t)options->values[D_OPTION_LONGWAIT] >= shortest)
+        return true;
+    for (uint32_t i = 0; text->size == 0 && i < catalog_probe_count(honesty->catalog); i++) {
+        const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
+        if (strcmp(probe->name, "long-wait") == 0 &&
+            catalog_program_matches(honesty->program, probe))
+            buffer_printf(text, "the recording took only waits of %s or more",
+                          units_duration_text(shortest).text);
+    }
+    return true;
+}
+
 static bool reads_events(const struct honesty *honesty)
 {
     for (uint32_t i = 0; i < catalog_probe_count(honesty->catalog); i++)
@@ -432,7 +477,7 @@ static const struct cause {
     {find_late, false, false},       {find_unmatched, true, true},
     {find_partial, false, true},     {find_absent_provider, true, true},
     {find_unrequested, false, true}, {find_other_processes, false, true},
-    {find_filter, false, true},
+    {find_filter, false, true},      {find_short_waits, false, true},
 };
 
 bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct error *error)

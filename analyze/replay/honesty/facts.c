@@ -274,7 +274,30 @@ static void note_doubts(struct honesty *honesty, const struct d_clause *clause,
     }
 }
 
-/* The capture's own program printed what it would have live, so for that this is only a note. */
+/* Advice is printed with its lines indented, so a program that comes from it has more spaces. */
+static bool is_same_but_for_spaces(const char *a, const char *b)
+{
+    for (;; a++, b++) {
+        a += strspn(a, " \t\r\n");
+        b += strspn(b, " \t\r\n");
+        if (*a != *b || !*a)
+            return *a == *b;
+    }
+}
+
+static bool was_recorded_for(const struct capture_info *info, const struct d_text *source)
+{
+    for (size_t i = 0; i < info->source_count; i++)
+        if (is_same_but_for_spaces(info->sources[i].text, source->text))
+            return true;
+    VECTOR_EACH(option, &info->command_line)
+        if (glob_matches("-n *", *option) &&
+            is_same_but_for_spaces(*option + strlen("-n "), source->text))
+            return true;
+    return false;
+}
+
+/* A program that was recorded for prints what it would have live, so then this is only a note. */
 static void note_other_threads(struct honesty *honesty, const struct d_clause *clause,
                                const struct engine_counts *counts, struct buffer *text)
 {
@@ -285,7 +308,9 @@ static void note_other_threads(struct honesty *honesty, const struct d_clause *c
     buffer_printf(text, ": " D_OTHER_THREADS_FORMAT, counts->process_name, counts->thread_name);
     honesty_note(honesty, text, false);
     honesty->has_noted_threads = true;
-    honesty->is_incomplete |= !honesty->is_own;
+    honesty->is_incomplete |=
+        !honesty->is_own &&
+        !was_recorded_for(honesty->catalog->info, &honesty->program->sources[clause->source]);
 }
 
 static void note_clause(struct honesty *honesty, const struct d_clause *clause,
