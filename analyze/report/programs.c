@@ -60,7 +60,7 @@ static void add_stacks(const struct catalog *catalog, const char *probe_name, st
 
 static bool skip_word(const char **text, const char *word)
 {
-    if (strncmp(*text, word, strlen(word)) != 0)
+    if (**text != word[0] || strncmp(*text, word, strlen(word)) != 0)
         return false;
     *text += strlen(word);
     return true;
@@ -73,9 +73,7 @@ static void add_paragraph(const struct tailoring *tailoring, const char *text, c
     const char *sampler = sampler_name(tailoring->catalog);
 
     while (text < end) {
-        if (*text != '$')
-            buffer_add_char(out, *text++);
-        else if (skip_word(&text, "$step"))
+        if (skip_word(&text, "$step"))
             buffer_printf(out, "%" PRIu64, tailoring->step);
         else if (skip_word(&text, "$sampler"))
             buffer_add_string(out, sampler);

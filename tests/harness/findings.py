@@ -13,7 +13,7 @@ BLACKBOX = ROOT / "samples/blackbox.d"
 
 class Summary:
     def __init__(self, capture: Path, *flags: Word) -> None:
-        command = (UNDER_TEST / "dtanalyze", "--summary", *flags, capture)
+        command: list[Word] = [UNDER_TEST / "dtanalyze", "--summary", *flags, capture]
         self.text = run(*command).stdout
         self.json: dict[str, Any] = json.loads(run(*command, "--format", "json").stdout)
         self.findings: list[dict[str, Any]] = self.json["findings"]
