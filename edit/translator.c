@@ -115,6 +115,11 @@ static uint32_t copy_stack(struct translator *translator, uint32_t id)
         }
         stack.frames = frames;
         stack.interpreted = interpreted;
+        struct capture_line lines[CAPTURE_MAX_FRAMES];
+        for (uint32_t i = 0; i < stack.line_count; i++)
+            lines[i] = (struct capture_line){copy_function(translator, stack.lines[i].function),
+                                             stack.lines[i].line};
+        stack.lines = lines;
         *copy = capture_define_stack(translator->writer, &stack);
     }
     return *copy;

@@ -284,6 +284,12 @@ struct capture_interpreted_frame {
     uint32_t line; /* 0 if unknown */
 };
 
+/* Where a machine frame is in its source. */
+struct capture_line {
+    uint32_t function; /* only its path counts */
+    uint32_t line;     /* 0 if unknown */
+};
+
 /*
  * Innermost first. Frames after the first are return addresses: look up the byte before.
  * The machine frames alone are the native stack. With the interpreted ones it is the mixed stack.
@@ -295,6 +301,8 @@ struct capture_stack {
     const struct capture_interpreted_frame *interpreted;
     uint32_t interpreted_count;
     enum capture_stack_end interpreted_end; /* unless whole, some are missing after the last */
+    const struct capture_line *lines;       /* of the first machine frames, in the mixed stack */
+    uint32_t line_count;
 };
 
 enum capture_loss_cause {

@@ -19,6 +19,8 @@ enum memo_kind {
     MEMO_FRAME,
     MEMO_CALLER,
     MEMO_INTERPRETED,
+    MEMO_LINE,
+    MEMO_CALLER_LINE,
     MEMO_SHORT_STACK,
     MEMO_ADDRESS, /* plus an enum names_detail */
 };
@@ -167,10 +169,29 @@ static uint32_t add_interpreted_frame(struct names *names, const struct capture_
     return memo->word;
 }
 
+/* Debug files are not asked: what was inlined here is among the interpreted frames already. */
+static uint32_t add_frame_with_line(struct names *names, const struct capture_segment *segment,
+                                    const struct capture_stack *stack, uint32_t index)
+{
+    struct capture_frame where = stack->frames[index];
+    struct capture_line line = stack->lines[index];
+    struct memo *memo =
+        find_memo(names, index > 0 ? MEMO_CALLER_LINE : MEMO_LINE, where.file, where.offset);
+    struct names_frame frame;
+
+    if (!memo || memo->word)
+        return memo ? memo->word : NAMES_FAILED;
+    if (describe_frame(names, segment, where, index > 0, &frame) &&
+        (frame.source = add_source(names, segment->functions[line.function].path, line.line)))
+        memo->word = names_intern(names, NAME_FRAME, &frame, sizeof(frame));
+    return memo->word;
+}
+
 /* The part of a stack that a limit asks for. */
 struct extent {
     uint32_t depth, interpreted_count; /* `depth` counts frames of both kinds */
     enum capture_stack_end end;        /* whole if all that were asked for are there */
+    uint32_t line_count;
 };
 
 static struct extent extent_of(const struct capture_stack *stack, uint32_t limit)
@@ -187,7 +208,8 @@ static struct extent extent_of(const struct capture_stack *stack, uint32_t limit
         if (stack->interpreted_end == STACK_TOO_DEEP)
             depth = complete;
     }
-    return (struct extent){MIN_OF(depth, most), count, end};
+    return (struct extent){MIN_OF(depth, most), count, end,
+                           limit >= NAMES_MIXED ? stack->line_count : 0};
 }
 
 bool names_stack_is_cut(const struct capture_stack *stack, uint32_t limit)
@@ -204,15 +226,17 @@ static uint32_t add_frames(struct names *names, const struct capture_segment *se
     for (uint32_t native = 0, interpreted = 0; native + interpreted < extent.depth;) {
         bool is_native = interpreted == extent.interpreted_count ||
                          stack->interpreted[interpreted].before > native;
+        bool has_line = is_native && native < extent.line_count && stack->lines[native].line > 0;
         uint32_t word =
-            is_native ? add_frame(names, segment, stack->frames[native], native > 0)
-                      : add_interpreted_frame(names, segment, &stack->interpreted[interpreted]);
+            has_line    ? add_frame_with_line(names, segment, stack, native)
+            : is_native ? add_frame(names, segment, stack->frames[native], native > 0)
+                        : add_interpreted_frame(names, segment, &stack->interpreted[interpreted]);
         if (!word)
             return NAMES_FAILED;
         native += is_native;
         interpreted += !is_native;
 
-        struct names_stack part = is_native && names->debug_files
+        struct names_stack part = is_native && !has_line && names->debug_files
                                       ? names_stack(names, word)
                                       : (struct names_stack){&word, 1, false};
         for (uint32_t j = 0; j < part.depth && count < COUNT_OF(words); j++)
@@ -241,8 +265,9 @@ uint64_t names_add_stack(struct names *names, const struct capture_segment *segm
 {
     struct translations *known = &names->translations;
     const struct capture_stack *stack = &segment->stacks[id];
-    bool is_mixed = limit >= NAMES_MIXED &&
-                    (stack->interpreted_count > 0 || stack->interpreted_end != STACK_WHOLE);
+    bool is_mixed =
+        limit >= NAMES_MIXED && (stack->interpreted_count > 0 || stack->line_count > 0 ||
+                                 stack->interpreted_end != STACK_WHOLE);
     size_t place = 2 * id + is_mixed;
 
     enter_segment(names, segment);

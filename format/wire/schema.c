@@ -107,11 +107,17 @@ static const struct member interpreted_members[] = {NUMBER(before), NUMBER(funct
 static const struct schema interpreted_item = {TABLE(interpreted_members, OWNER), .is_bare = true};
 #undef OWNER
 
+#define OWNER struct capture_line
+static const struct member line_members[] = {NUMBER(function), NUMBER(line)};
+static const struct schema line_item = {TABLE(line_members, OWNER), .is_bare = true};
+#undef OWNER
+
 #define OWNER struct capture_stack
 static const struct member stack_members[] = {
     LIST(frames, depth, frame_item, CAPTURE_MAX_FRAMES), UP_TO(end, STACK_BROKEN),
     LIST(interpreted, interpreted_count, interpreted_item, CAPTURE_MAX_FRAMES),
     UP_TO(interpreted_end, STACK_BROKEN),
+    LIST(lines, line_count, line_item, CAPTURE_MAX_FRAMES),
 };
 #undef OWNER
 
@@ -183,7 +189,11 @@ static bool interpreted_are_valid(const struct capture_stack *stack, size_t func
             return false;
         before = frame->before;
     }
-    return before <= stack->depth && stack->interpreted_count <= CAPTURE_MAX_FRAMES;
+    for (uint32_t i = 0; i < stack->line_count; i++)
+        if (stack->lines[i].function >= function_count)
+            return false;
+    return before <= stack->depth && stack->line_count <= stack->depth &&
+           stack->interpreted_count <= CAPTURE_MAX_FRAMES;
 }
 
 static bool file_is_valid(const struct capture_file *file)

@@ -25,6 +25,7 @@ struct stacks {
     struct trace trace;
     struct capture_frame frames[CAPTURE_MAX_FRAMES];
     struct capture_interpreted_frame interpreted[CAPTURE_MAX_FRAMES];
+    struct capture_line lines[CAPTURE_MAX_FRAMES];
     struct map noted_images;
 };
 
@@ -78,6 +79,21 @@ static void define_interpreted(struct capture_stack *stack, struct finishing *ev
     stack->interpreted_end = trace->interpreted_end;
 }
 
+static void define_lines(struct capture_stack *stack, struct finishing *event)
+{
+    const struct trace *trace = &event->stacks->trace;
+    struct capture_line *lines = event->stacks->lines;
+    stack->lines = lines;
+    for (uint32_t i = 0; i < stack->depth; i++) {
+        lines[i] = (struct capture_line){.line = trace->frames[i].line};
+        if (lines[i].line == 0)
+            continue;
+        struct capture_function source = {"", trace->text.data + trace->frames[i].path};
+        lines[i].function = capture_define_function(event->writer, &source);
+        stack->line_count = i + 1;
+    }
+}
+
 static uint64_t define_trace(const struct fact *fact, const struct user_view *view)
 {
     struct stacks *stacks = view->event->stacks;
@@ -88,6 +104,7 @@ static uint64_t define_trace(const struct fact *fact, const struct user_view *vi
     for (uint32_t i = 0; i < stack.depth; i++)
         stacks->frames[i] = define_frame(view, &trace->frames[i]);
     define_interpreted(&stack, view->event);
+    define_lines(&stack, view->event);
     return capture_define_stack(view->event->writer, &stack);
 }
 

@@ -20,6 +20,7 @@ struct trace_frame {
     uint64_t stack_pointer; /* of a user frame: its memory reaches from here to the next frame's */
     const struct runtime *runtime; /* which found a generated frame; else NULL */
     uint32_t detail;               /* whatever else that runtime needs to name the frame */
+    uint32_t line, path; /* in its source, or 0; the path is an offset in the trace's text */
     enum frame_kind kind : 8;
     bool is_return_address;
     bool is_in_interpreter; /* its image has one */
@@ -63,6 +64,16 @@ static inline void trace_add(struct trace *trace, struct trace_frame frame)
         trace->frames[trace->depth++] = frame;
     else
         trace->end = STACK_TOO_DEEP;
+}
+
+/* The same for a frame whose place in its source is known. */
+static inline void trace_add_with_line(struct trace *trace, struct trace_frame frame,
+                                       const char *path, uint32_t line)
+{
+    frame.path = (uint32_t)trace->text.size;
+    buffer_add(&trace->text, path, strlen(path) + 1);
+    frame.line = trace->text.failed ? 0 : line;
+    trace_add(trace, frame);
 }
 
 /* Adds the next interpreted frame outwards, just inside the machine frame that is added next. */

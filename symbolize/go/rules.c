@@ -26,6 +26,7 @@ static const struct special {
     {"runtime.mcall", .stack_switch = SWITCH_TO_SCHEDULER},
     {"runtime.cgocallback", .stack_switch = SWITCH_TO_GOROUTINE},
     {"runtime.systemstack_switch", .stack_switch = SWITCH_PLACEHOLDER},
+    {"runtime.clone", .stack_switch = SWITCH_OTHER},
     {"runtime.asyncPreempt", .is_injected = true},
     {"runtime.sigpanic0", .is_injected = true},
     {"runtime.sigreturn", .is_signal_return = true},

@@ -29,6 +29,7 @@ enum stack_switch {
     SWITCH_TO_GROW,      /* it does so to grow the goroutine's, and may then run another */
     SWITCH_TO_SCHEDULER, /* it leaves the goroutine for good */
     SWITCH_TO_GOROUTINE, /* C called it, and it calls on the goroutine's stack */
+    SWITCH_OTHER,        /* it may be on a new thread's stack, which has no caller */
     SWITCH_PLACEHOLDER,  /* it never runs, but stands where a goroutine was left */
 };
 

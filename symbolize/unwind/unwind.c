@@ -304,6 +304,11 @@ static enum unwind_result step_between_stacks(struct walk *walk, const struct fr
         return walk->go.high == 0 ? STEP_OUTERMOST : resume_goroutine(walk);
     case SWITCH_TO_SCHEDULER:
         return STEP_OUTERMOST;
+    case SWITCH_OTHER:
+        if (step_by_rule(walk, rule) == STEP_TAKEN &&
+            rule_at(walk, program_counter(&walk->frame) - 1))
+            return STEP_TAKEN;
+        return STEP_FAILED;
     default:
         return step_by_rule(walk, rule);
     }

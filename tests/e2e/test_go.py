@@ -54,6 +54,22 @@ def test_a_stripped_program_has_names(stacks_of, stripped):
     assert all(stack[-1] == "app`runtime.goexit+0x1" for stack in stacks)
 
 
+def test_lines_and_inlined_calls_travel_in_the_capture(record, dtanalyze, dttool, stripped,
+                                                       tmp_path):
+    source = WORKLOADS / "go_chain/main.go"
+    line_of = {line.split()[-1]: number
+               for number, line in enumerate(source.read_text().splitlines(), 1) if "// l" in line}
+    capture = record(AT_GETPPID.replace("ustack", "jstack"), [stripped, "plain"])
+    dttool("cut", "--from", "0s", capture, "-o", tmp_path / "copy.dtr")
+    text = dtanalyze("-q", tmp_path / "copy.dtr").stdout
+    assert re.sub(r"\+0x\w+|(?m:^ +)", "", text).count(
+        f"main.go`main.folded at {source}:{line_of['folded']}\n"
+        f"app`main.plain at {source}:{line_of['plain']}\napp`main.middle at ") == 2
+    assert "main.go" not in dtanalyze("-qn", AT_GETPPID, capture).stdout
+    dttool("redact", capture, "-o", tmp_path / "redacted.dtr")
+    assert "go_chain" not in dtanalyze("-q", tmp_path / "redacted.dtr").stdout
+
+
 def test_a_table_that_the_c_linker_has_moved(stacks_of, tmp_path):
     program = build(tmp_path, "-buildmode=pie", f"{STRIPPED} -extldflags=-fuse-ld=lld", cgo=True)
     assert whole_chains(stacks_of([program, "c"])) == [["c_call", *CHAIN]] * 2

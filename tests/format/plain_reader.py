@@ -103,7 +103,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
         psargs=Cursor.optional, cwd=Cursor.optional, root=Cursor.optional,
         cgroup=Cursor.optional, ancestors=list_of(Cursor.varint))),
     2: ("blob", members("bytes$ truncated")),
-    3: ("stack", members("frames end interpreted interpreted_end",
+    3: ("stack", members("frames end interpreted interpreted_end lines",
+                         lines=list_of(members("function line")),
                          frames=list_of(members("file offset")),
                          interpreted=list_of(members("before function line")))),
     4: ("file", members("kind path$ build_id$ code edition is_late",
@@ -132,7 +133,7 @@ DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping", "function
 # Members that were added after the golden listings were made.
 UNLISTED = {"edition", "is_late", "lacks", "procname", "inexact", "command_line", "target_commands",
             "recorder_pid", "sees_all_pids", "long_wait", "first_probe", "probe_count",
-            "loss_flags", "interpreted", "interpreted_end"}
+            "loss_flags", "interpreted", "interpreted_end", "lines"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:
