@@ -11,7 +11,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
-#include "tools/dtrec/disk.h"
+#include "record/output/disk.h"
 
 static const uint64_t check_period = 100 * NS_PER_MS;
 static const uint64_t budget_period = 2 * NS_PER_SECOND;

@@ -1,8 +1,8 @@
 /* The stores that write each round as it comes. */
 #include <errno.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
-#include "tools/dtrec/output/series.h"
 #include "tools/dtrec/output/store.h"
 
 struct files {
@@ -49,10 +49,50 @@ bool file_store_open(struct store *store, const struct output_settings *settings
                            error);
 }
 
+static unsigned force_flag(const struct series *series)
+{
+    return series->settings.force ? CLI_OUTPUT_FORCE : 0;
+}
+
+bool store_open_series(struct series *series, const struct output_settings *settings,
+                       struct error *error)
+{
+    struct series_settings wanted = {settings->path, settings->keep,
+                                     .rotates = extent_is_set(settings->rotate),
+                                     .continues = settings->continues, .force = settings->force};
+    if (!series_open(series, wanted, error))
+        return false;
+    if (series->is_new_directory)
+        cli_give_to_invoker(dirfd(series->directory));
+    /* Whoever reads a FIFO would take a trial for the end. */
+    struct stat status;
+    if (series->is_directory || (stat(settings->path, &status) == 0 && S_ISFIFO(status.st_mode)))
+        return true;
+    struct cli_output trial;
+    if (!cli_output_open(&trial, settings->path, CLI_OUTPUT_ATOMIC | force_flag(series), error))
+        return false;
+    cli_output_close(&trial);
+    return true;
+}
+
+bool store_open_next(struct series *series, unsigned flags, struct cli_output *output,
+                     struct error *error)
+{
+    char *path = series_next_path(series);
+    if (!path)
+        return error_no_memory(error);
+    if (!cli_output_open(output, path, flags | force_flag(series), error)) {
+        free(path);
+        return false;
+    }
+    series_add(series, path);
+    return true;
+}
+
 static bool write_rotating(void *context, const void *bytes, size_t size, struct error *error)
 {
     struct files *files = context;
-    if (!files->output.open && !series_next(&files->series, 0, &files->output, error))
+    if (!files->output.open && !store_open_next(&files->series, 0, &files->output, error))
         return false;
     series_account(&files->series, size);
     files->size += size;
@@ -92,5 +132,5 @@ bool rotating_store_open(struct store *store, const struct output_settings *sett
     struct extent asked = settings->rotate;
     files->limit = (struct extent){asked.nanoseconds ? asked.nanoseconds : UINT64_MAX,
                                    asked.bytes ? MIN_OF(asked.bytes, most_bytes) : most_bytes};
-    return series_open(&files->series, settings, error);
+    return store_open_series(&files->series, settings, error);
 }

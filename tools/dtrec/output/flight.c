@@ -16,7 +16,6 @@
 #include "base/units.h"
 #include "edit/edit.h"
 #include "record/output/window.h"
-#include "tools/dtrec/output/series.h"
 #include "tools/dtrec/output/store.h"
 
 #define NEVER UINT64_MAX
@@ -118,7 +117,7 @@ static bool save(struct flight *flight, struct error *error)
         return true;
     bool ok = capture_ending_write(ending, flight->carried.data, flight->carried.size,
                                    (struct capture_sink){write_to_pieces, &flight->copy}, error) &&
-              series_next(&flight->series, CLI_OUTPUT_ATOMIC, &output, error) &&
+              store_open_next(&flight->series, CLI_OUTPUT_ATOMIC, &output, error) &&
               (pieces_write(&flight->copy, output.fd) ||
                error_system(error, errno, "cannot write the capture to %s", output.path)) &&
               cli_output_commit(&output, error);
@@ -312,5 +311,5 @@ bool flight_store_open(struct store *store, const struct output_settings *settin
         .heeded_at = NEVER,
     };
     *store = (struct store){{write_round, flight}, end_round, snapshot, finish, close_flight};
-    return series_open(&flight->series, settings, error);
+    return store_open_series(&flight->series, settings, error);
 }

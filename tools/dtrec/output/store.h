@@ -4,7 +4,9 @@
 
 #include "base/notes.h"
 #include "format/writer.h"
+#include "record/output/series.h"
 #include "record/providers/census/walker.h"
+#include "tools/cli/output.h"
 #include "tools/dtrec/output/settings.h"
 
 /* What is known after a round. */
@@ -29,6 +31,13 @@ struct store {
                    struct error *error);
     void (*close)(void *context);
 };
+
+/* Fails now if the first file could not be written later. */
+bool store_open_series(struct series *series, const struct output_settings *settings,
+                       struct error *error);
+/* `flags` are those of cli_output_open(). */
+bool store_open_next(struct series *series, unsigned flags, struct cli_output *output,
+                     struct error *error);
 
 /* What these are given must outlive the store. */
 bool file_store_open(struct store *store, const struct output_settings *settings,

@@ -1,20 +1,23 @@
-#include "tools/dtrec/output/series.h"
+#include "record/output/series.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/buffer.h"
+
 #define SERIES_PATTERN "[0-9]*[0-9]-[0-9]*T[0-9]*Z.dtr"
 
 static bool open_directory(struct series *series, struct error *error)
 {
-    const char *path = series->settings->path;
+    const char *path = series->settings.path;
     bool is_new = mkdir(path, 0700) == 0;
     if (!is_new && errno != EEXIST)
         return error_system(error, errno, "cannot create the directory %s", path);
@@ -26,8 +29,7 @@ static bool open_directory(struct series *series, struct error *error)
             close(fd);
         return false;
     }
-    if (is_new)
-        cli_give_to_invoker(fd);
+    series->is_new_directory = is_new;
     return faccessat(fd, ".", W_OK, AT_EACCESS) == 0 ||
            error_system(error, errno, "cannot write in %s", path);
 }
@@ -35,7 +37,7 @@ static bool open_directory(struct series *series, struct error *error)
 /* A recorder that may delete files which it did not write must have the directory to itself. */
 static bool lock_directory(const struct series *series, struct error *error)
 {
-    const struct output_settings *settings = series->settings;
+    const struct series_settings *settings = &series->settings;
     int kind = settings->force || settings->continues ? LOCK_EX : LOCK_SH;
     if (flock(dirfd(series->directory), kind | LOCK_NB) == 0 || errno != EWOULDBLOCK)
         return true;
@@ -46,7 +48,7 @@ static bool lock_directory(const struct series *series, struct error *error)
 static bool delete_file(const struct series *series, const char *name, struct error *error)
 {
     return unlinkat(dirfd(series->directory), name, 0) == 0 ||
-           error_system(error, errno, "cannot delete %s/%s", series->settings->path, name);
+           error_system(error, errno, "cannot delete %s/%s", series->settings.path, name);
 }
 
 /* An earlier recording's file counts towards --keep, and the numbers go on from its own. */
@@ -57,10 +59,10 @@ static bool adopt_file(struct series *series, const char *name, struct error *er
         !S_ISREG(status.st_mode))
         return true;
     series->number = MAX_OF(series->number, (uint64_t)strtoll(name, NULL, 10));
-    if (series->settings->keep == 0)
+    if (series->settings.keep == 0)
         return true;
     struct series_file file = {.size = (uint64_t)status.st_size};
-    if (asprintf(&file.path, "%s/%s", series->settings->path, name) < 0)
+    if (asprintf(&file.path, "%s/%s", series->settings.path, name) < 0)
         return error_no_memory(error);
     if (!VECTOR_PUSH(&series->files, file)) {
         free(file.path);
@@ -72,7 +74,7 @@ static bool adopt_file(struct series *series, const char *name, struct error *er
 
 static bool handle_earlier_file(struct series *series, const char *name, struct error *error)
 {
-    const struct output_settings *settings = series->settings;
+    const struct series_settings *settings = &series->settings;
     /* A recorder that is killed while it writes a snapshot leaves the temporary file behind. */
     if (fnmatch(SERIES_PATTERN ".part-??????", name, 0) == 0)
         return !(settings->continues || settings->force) || delete_file(series, name, error);
@@ -92,7 +94,7 @@ static bool handle_earlier_files(struct series *series, struct error *error)
     struct dirent **entries;
     int count = scandirat(dirfd(series->directory), ".", &entries, NULL, versionsort);
     if (count < 0)
-        return error_system(error, errno, "cannot read %s", series->settings->path);
+        return error_system(error, errno, "cannot read %s", series->settings.path);
     bool ok = true;
     for (int i = 0; i < count; i++) {
         ok = ok && handle_earlier_file(series, entries[i]->d_name, error);
@@ -102,40 +104,29 @@ static bool handle_earlier_files(struct series *series, struct error *error)
     return ok;
 }
 
-static unsigned force_flag(const struct series *series)
+bool series_open(struct series *series, struct series_settings settings, struct error *error)
 {
-    return series->settings->force ? CLI_OUTPUT_FORCE : 0;
-}
-
-bool series_open(struct series *series, const struct output_settings *settings, struct error *error)
-{
-    const char *path = settings->path;
+    const char *path = settings.path;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     *series = (struct series){.settings = settings};
-    series->is_directory = extent_is_set(settings->rotate) || (exists && S_ISDIR(status.st_mode)) ||
+    series->is_directory = settings.rotates || (exists && S_ISDIR(status.st_mode)) ||
                            (path[0] && path[strlen(path) - 1] == '/');
     if (series->is_directory)
         return open_directory(series, error) && lock_directory(series, error) &&
                handle_earlier_files(series, error);
-    if (settings->continues) {
+    if (settings.continues) {
         error_begin(error, 0, "--continue needs a directory, and %s is not one", path);
         return error_hint(error, "end the name with / to have one made");
     }
 
     series->is_stream = strcmp(path, "-") == 0 || (exists && !S_ISREG(status.st_mode));
-    if (exists && S_ISFIFO(status.st_mode))
-        return true; /* whoever reads it would take a trial for the end */
-    struct cli_output trial;
-    if (!cli_output_open(&trial, path, CLI_OUTPUT_ATOMIC | force_flag(series), error))
-        return false;
-    cli_output_close(&trial);
     return true;
 }
 
 static void name_in_directory(const struct series *series, struct buffer *name)
 {
-    const char *path = series->settings->path;
+    const char *path = series->settings.path;
     time_t now = time(NULL);
     struct tm parts;
     char stamp[32];
@@ -146,7 +137,7 @@ static void name_in_directory(const struct series *series, struct buffer *name)
 
 static void name_beside(const struct series *series, struct buffer *name)
 {
-    const char *path = series->settings->path;
+    const char *path = series->settings.path;
     const char *extension = strrchr(path, '.');
     if (!extension || strcmp(extension, ".dtr") != 0)
         extension = path + strlen(path);
@@ -157,8 +148,10 @@ static void name_beside(const struct series *series, struct buffer *name)
 }
 
 /* The first name was checked at the start. Of the others, those that are taken are passed over. */
-static char *next_name(struct series *series)
+char *series_next_path(struct series *series)
 {
+    if (!VECTOR_RESERVE(&series->files, series->files.count + 1))
+        return NULL;
     struct buffer name = {0};
     struct stat status;
     do {
@@ -171,29 +164,19 @@ static char *next_name(struct series *series)
     return path;
 }
 
-bool series_next(struct series *series, unsigned flags, struct cli_output *output,
-                 struct error *error)
+void series_add(struct series *series, char *path)
 {
-    char *path = next_name(series);
-    bool ok = path && VECTOR_RESERVE(&series->files, series->files.count + 1)
-                  ? cli_output_open(output, path, flags | force_flag(series), error)
-                  : error_no_memory(error);
-    if (!ok) {
-        free(path);
-        return false;
-    }
     /* Without a cap there is no reason to remember the files. */
-    if (series->settings->keep == 0 && series->files.count > 0)
+    if (series->settings.keep == 0 && series->files.count > 0)
         free(series->files.items[--series->files.count].path);
     series->files.items[series->files.count++] = (struct series_file){path, 0};
-    return true;
 }
 
 void series_account(struct series *series, uint64_t size)
 {
     series->files.items[series->files.count - 1].size += size;
     series->size += size;
-    while (series->size > series->settings->keep && series->files.count > 1) {
+    while (series->size > series->settings.keep && series->files.count > 1) {
         struct series_file *oldest = &series->files.items[0];
         unlink(oldest->path);
         free(oldest->path);

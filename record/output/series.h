@@ -3,14 +3,20 @@
  * otherwise app.dtr, app-2.dtr, app-3.dtr. With --continue, the files that earlier recordings left
  * in the directory are the start of the series. Only files of the series are ever deleted.
  */
-#ifndef TOOLS_DTREC_OUTPUT_SERIES_H
-#define TOOLS_DTREC_OUTPUT_SERIES_H
+#ifndef RECORD_OUTPUT_SERIES_H
+#define RECORD_OUTPUT_SERIES_H
 
 #include <dirent.h>
+#include <stdint.h>
 
+#include "base/error.h"
 #include "base/vector.h"
-#include "tools/cli/output.h"
-#include "tools/dtrec/output/settings.h"
+
+struct series_settings {
+    const char *path;
+    uint64_t keep; /* the cap on all files together, or 0 */
+    bool rotates, continues, force;
+};
 
 struct series_file {
     char *path;
@@ -18,8 +24,8 @@ struct series_file {
 };
 
 struct series {
-    const struct output_settings *settings;
-    bool is_directory;
+    struct series_settings settings;
+    bool is_directory, is_new_directory;
     DIR *directory; /* kept open for its lock */
     bool is_stream; /* a pipe or a device, which can take one file only */
     uint64_t number;
@@ -27,13 +33,15 @@ struct series {
     uint64_t size;
 };
 
-/* Fails now if the first file could not be written later. */
-bool series_open(struct series *series, const struct output_settings *settings,
-                 struct error *error);
+/* It makes and locks a directory, and deals with the files in it. It opens no capture. */
+bool series_open(struct series *series, struct series_settings settings, struct error *error);
 
-/* `flags` are those of cli_output_open(). */
-bool series_next(struct series *series, unsigned flags, struct cli_output *output,
-                 struct error *error);
+/*
+ * The path of the next file, or NULL when memory runs out. The caller frees it, or opens the file
+ * and gives the path to series_add().
+ */
+char *series_next_path(struct series *series);
+void series_add(struct series *series, char *path);
 
 /* Call it before writing to the last file. It deletes what --keep has no room for. */
 void series_account(struct series *series, uint64_t size);

@@ -2,8 +2,8 @@
  * The free space on the disk that the capture goes to. Asking for it can hang, as on a network
  * mount, so a thread of its own asks, and the guard reads the latest answer.
  */
-#ifndef TOOLS_DTREC_DISK_H
-#define TOOLS_DTREC_DISK_H
+#ifndef RECORD_OUTPUT_DISK_H
+#define RECORD_OUTPUT_DISK_H
 
 #include <stdint.h>
 

@@ -1,4 +1,4 @@
-#include "tools/dtrec/disk.h"
+#include "record/output/disk.h"
 
 #include <errno.h>
 #include <fcntl.h>
