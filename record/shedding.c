@@ -14,7 +14,8 @@
 
 enum {
     PERIOD_MS = 400,
-    PERIODS_OVER = 2, /* in a row, before anything is shed */
+    PERIODS_OVER = 2,    /* in a row, before anything is shed */
+    FRUITLESS_TRIES = 3, /* at shedding, in a row, before the user is told */
     /* What the kernel spends to reach a program cannot be timed from inside it. In nanoseconds: */
     HOOK_COST = 100,
     TRAP_COST = 2000,
@@ -44,7 +45,8 @@ struct shedding {
     int quit_fd;
     struct group groups[METER_GROUPS];
     uint64_t last_time, last_cpu_time;
-    uint32_t periods_over;
+    uint32_t periods_over, fruitless_tries;
+    bool has_noted_excess;
 
     pthread_mutex_t lock;
     VECTOR(struct outage) outages; /* what remains to be written of them */
@@ -152,9 +154,21 @@ static void shed_costliest(struct shedding *shedding, double excess, double perc
         if (worst == METER_KEPT)
             return;
         shed(shedding, worst, percent);
+        shedding->fruitless_tries = 0;
         shedding->groups[worst].cost = 0;
         left -= saving;
     }
+}
+
+static void note_excess(struct shedding *shedding, double percent)
+{
+    if (!shedding->has_noted_excess)
+        note(
+            shedding->attachment->notes,
+            "recording still takes %.2g%% of the CPUs, and turning more probes off would not help; "
+            "any that are off stay so until it is within --overhead, so raise that or record less",
+            percent);
+    shedding->has_noted_excess = true;
 }
 
 static void take_back_one(struct shedding *shedding, uint64_t time)
@@ -181,10 +195,14 @@ static void review(struct shedding *shedding)
     shedding->last_cpu_time = used;
     shedding->periods_over = excess > 0 ? shedding->periods_over + 1 : 0;
     if (excess <= 0) {
+        shedding->fruitless_tries = 0;
         take_back_one(shedding, time);
     } else if (shedding->periods_over == PERIODS_OVER) {
         shedding->periods_over = 0;
+        shedding->fruitless_tries++;
         shed_costliest(shedding, excess, 100 * cost / whole);
+        if (shedding->fruitless_tries == FRUITLESS_TRIES)
+            note_excess(shedding, 100 * cost / whole);
     }
 }
 

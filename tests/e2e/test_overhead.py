@@ -66,6 +66,16 @@ def test_the_capture_says_when(capture, dtanalyze, dttool):
     assert "--overhead" not in dtanalyze("--to", f"{start}ns", *question, status=None).stderr
 
 
+def test_a_budget_that_cannot_be_kept_is_reported(bpf, dtrec, tmp_path):
+    """The idle recorder is over this budget by itself."""
+    with Talker("cat") as idle, dtrec.start("--tree", "-p", idle.pid, "-n", "proc:::create {}",
+                                            "--overhead", "0.00001",
+                                            "-o", tmp_path / "a.dtr") as recorder:
+        recorder.wait_for("turning more probes off would not help")
+        recorder.signal(signal.SIGINT)
+        recorder.finish()
+
+
 def test_a_budget_that_is_kept_changes_nothing(record, workload, dtanalyze):
     capture = record("syscall::: {} sched:::off-cpu, profile-99 { @[ustack()] = count(); }",
                      [workload("known_calls"), 1, 1, 1000], "--overhead", "100")
