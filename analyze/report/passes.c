@@ -187,6 +187,7 @@ static bool play(struct pass *pass, struct feed *feed, const struct catalog *cat
         .style = &pass->style,
         .debug_files = setup->debug_files,
         .tuning = {.thread_count = setup->tuning.thread_count,
+                   .memory_limit = setup->tuning.memory_limit,
                    .avoids_vectors = setup->tuning.avoids_vectors,
                    .explains = setup->tuning.explains},
         .notes = {share_note, pass},

@@ -67,6 +67,13 @@ def test_state_that_was_dropped_no_longer_counts(calls, dtanalyze, program):
     dtanalyze("--memory-limit", "1m", "-x", "strsize=4k", "-qn", PROBE + program, calls)
 
 
+def test_the_limit_holds_for_the_summary_too(calls, dtanalyze):
+    refused = dtanalyze("--memory-limit", "1k", "--summary", calls, status=1)
+    assert "--memory-limit" in refused.stderr
+    assert dtanalyze("--memory-limit", "64m", "--summary", calls).stdout == \
+        dtanalyze("--summary", calls).stdout
+
+
 def test_only_the_user_can_raise_the_limit_of_a_captures_own_program(record, dtanalyze):
     program = ("#pragma D option dynvarsize=100g\n#pragma D option aggsize=100g\n"
                "struct big { char b[60000]; }; struct big all[int64_t];"
