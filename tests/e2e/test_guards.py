@@ -55,6 +55,11 @@ def test_check_offers_modules_only_with_the_rest_of_fbt(bpf, dtrec):
     assert (kernel, modules) != ("NO", "yes")
 
 
+def test_check_says_each_thing_once(bpf, dtrec):
+    result = run("setpriv", "--bounding-set=-syslog", dtrec.path, "--check")
+    assert "NO   names in kernel stacks" in result.stdout and not result.stderr
+
+
 def open_files(pid):
     files = []
     for link in Path(f"/proc/{pid}/fd").iterdir():

@@ -56,11 +56,12 @@ static const struct ability abilities[] = {
 
 static bool attaches(struct job *job, struct error *error)
 {
+    static const struct notes unheard; /* what they would say has a row of its own */
     struct recorder_options options = {.plan = job->plan,
                                        .registry = job->registry,
                                        .scope = &job->scope,
                                        .ring_size = job->settings->ring_size,
-                                       .notes = &job->notes,
+                                       .notes = &unheard,
                                        .early_rings = &job->early_rings};
     struct recorder *recorder = recorder_open(&options, error);
     recorder_close(recorder);
