@@ -18,9 +18,10 @@ static bool avoids_self(void *context, const struct d_node *node)
 static bool is_silent_after_exit(const struct d_description *description)
 {
     const char *provider = description->provider, *name = description->name;
-    return strcmp(provider, "syscall") == 0 || strcmp(provider, "census") == 0 ||
-           probe_is_in_process(provider) || strcmp(name, "BEGIN") == 0 ||
-           strcmp(name, "END") == 0 || slice_tick_period(description) > 0;
+    return (capture_probe_flags(provider, name) & PROBE_IS_SYSTEM_CALL) ||
+           strcmp(provider, "census") == 0 || probe_is_in_process(provider) ||
+           strcmp(name, "BEGIN") == 0 || strcmp(name, "END") == 0 ||
+           slice_tick_period(description) > 0;
 }
 
 static bool may_use_self_after_exit(const struct d_clause *clause)
@@ -49,8 +50,7 @@ void thread_exits_free(struct thread_exits *exits)
 bool thread_exits_at(const struct engine *engine, const struct capture_probe *probe)
 {
     return engine->exits.are_final && capture_probe_is(probe, PROBE_IS_SYSTEM_CALL) &&
-           capture_probe_is(probe, PROBE_IS_ENTRY) &&
-           (strcmp(probe->function, "exit") == 0 || strcmp(probe->function, "exit_group") == 0);
+           capture_probe_ends_thread(probe);
 }
 
 static void release_value(struct variable *variable, uint64_t word)
