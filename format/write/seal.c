@@ -142,7 +142,7 @@ void capture_stream_seal(struct capture_stream *stream)
     if (stream->sealed_count == stream->order.count || stream_has_failed(stream))
         return;
     if (stream->sealed_count > 0) {
-        stream->breach = "an event was appended to a sealed lane";
+        stream->breach = "an event was appended to a sealed stream";
         return;
     }
     struct packer packer;

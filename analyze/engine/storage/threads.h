@@ -81,7 +81,7 @@ bool thread_locals_are_empty(const struct threads *threads, const struct thread_
 /* A state for `locals->last`, which is freed with the locals. NULL when memory runs out. */
 struct thread_state *thread_state_for_locals(struct threads *threads, struct thread_locals *locals);
 
-/* These three report fault as fault.h says. */
+/* These three report faults as fault.h says. */
 bool thread_states_open(struct engine *engine);
 bool thread_state_describe(struct engine *engine, struct thread_state *state,
                            const struct capture_thread *thread);
