@@ -106,3 +106,11 @@ def test_the_columnar_pool_and_the_reader_ahead(program, capture, dtanalyze):
     ordered = dtanalyze("--path", "ordered", "-qn", program, capture)
     columnar = dtanalyze("--path", "columnar", "--threads", 4, "-qn", program, capture)
     assert ordered.rows and columnar.stdout == ordered.stdout
+
+
+def test_a_perf_map_is_watched_beside_the_drain(dtrec, dtanalyze, workload, tmp_path):
+    steps = ["first", "wait", "call", "second", "wait", "call"]
+    result = dtrec("--tree", "-n", "syscall::getppid:entry { @[ustack(2)] = count(); }",
+                   "-c", command_line([workload("generated_code"), *steps]), "-o", tmp_path / "c")
+    os.unlink(result.stdout.split()[0])
+    assert ".map`" in dtanalyze("-q", tmp_path / "c").stdout

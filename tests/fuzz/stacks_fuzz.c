@@ -95,7 +95,7 @@ static void add_event(struct process *p)
 static void take_stack(struct process *p)
 {
     size_t size = sizeof(struct user_copy) + take(p, 1) % STACK_WORDS * 8;
-    uint64_t *words = malloc(size);
+    uint64_t *words = calloc(1, size);
     struct user_copy *copy = (void *)words;
     require(words != NULL);
     for (size_t i = 0; i < size / 8; i++)
