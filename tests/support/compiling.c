@@ -151,7 +151,7 @@ static bool kernel_symbol(void *context, const char *name, uint64_t *address, st
     (void)context;
     *address = 4096;
     return strcmp(name, "jiffies") == 0 || strcmp(name, "mystery") == 0 ||
-           error_set(error, "the kernel has no %s", name);
+           strcmp(name, "avenrun") == 0 || error_set(error, "the kernel has no %s", name);
 }
 
 static void keep_note(void *context, const char *text)

@@ -1,4 +1,5 @@
 /* The table of a thread's members, and the filter code that depends on it. */
+#include "record/bpf/site.h"
 #include "record/plan/code.h"
 #include "tests/support/unit.h"
 
@@ -7,8 +8,9 @@ static void every_row_says_what_its_users_need(void **state)
     (void)state;
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
         const struct thread_member *member = &thread_members[fact];
+        bool is_directory = member->reader == READS_CWD || member->reader == READS_ROOT;
         if (member->form != THREAD_FORM_DERIVED)
-            assert_true(member->is_fixed != (member->watch || member->source));
+            assert_true(member->is_fixed != (member->watch || member->source || is_directory));
         if (member->is_filterable)
             assert_true(thread_member_is_number(member) || member->reader == READS_NAME);
         if (thread_member_is_text(member))
@@ -20,7 +22,8 @@ static void every_row_says_what_its_users_need(void **state)
 /* Whether the variable compiles for a filter. */
 static bool compiles(enum d_builtin_variable variable, struct error *error)
 {
-    struct emitter emitter = {.error = error};
+    static const struct site_kind plain;
+    struct emitter emitter = {.site = &(struct site){.kind = &plain}, .error = error};
     static const struct probe_plan nothing_staged;
     struct code code = {.e = &emitter, .probe_plan = &nothing_staged};
     code_value(&code, &(struct term){.kind = TERM_BUILTIN, .value = variable});

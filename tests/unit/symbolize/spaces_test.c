@@ -180,7 +180,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(mappings_overlay_each_other_as_pages_do_through_forks_and_execs),
         cmocka_unit_test(a_child_starts_as_its_parent_and_goes_its_own_way),
-        cmocka_unit_test(the_old_program_is_kept_until_the_next_exec),
+        cmocka_unit_test(exec_lets_go_of_the_old_program),
         cmocka_unit_test(what_children_share_is_visited_once),
         cmocka_unit_test(a_mapping_that_is_reported_again_keeps_its_time),
         cmocka_unit_test(a_change_costs_little_in_any_order_and_after_a_fork),
