@@ -99,7 +99,8 @@ static bool add_route(struct deriver *deriver, const struct derived_probe *targe
     route.state = select_field(needs, source, FIELD_NAME_STATE, FIELD_INTEGER);
     for (uint32_t i = 0; i < target->fields.count; i++) {
         const struct supply *supply = &target->supplies.items[i];
-        bool is_needed = capture_needs_field(&wanted, i) || target->firing == FIRES_IF_SUCCEEDED;
+        bool is_needed = capture_needs_field(&wanted, i) || supply->kind == SUPPLY_KEPT ||
+                         target->firing == FIRES_IF_SUCCEEDED;
         route.fields[i] =
             supply->name && is_needed
                 ? select_field(needs, supply->kind == SUPPLY_KEPT ? target->earlier : source,
@@ -229,7 +230,7 @@ static bool keep(struct deriver *deriver, const struct route *route, const struc
     (*place)->target = target;
     for (size_t i = 0; i < target->fields.count; i++)
         if (target->supplies.items[i].kind == SUPPLY_KEPT && route->fields[i] != CAPTURE_NO_FIELD)
-            (*place)->values[i] = engine_keep(deriver->engine, target->fields.items[i].kind,
+            (*place)->values[i] = engine_keep(deriver->engine, &target->fields.items[i],
                                               now->event->values[route->fields[i]]);
     return true;
 }

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "analyze/binding.h"
+#include "analyze/engine/share.h"
 #include "analyze/replay/catalog.h"
 #include "analyze/replay/traits.h"
 #include "base/glob.h"
@@ -19,6 +20,7 @@ static const struct {
 
 struct amendment {
     struct derivations *derivations;
+    const struct d_program *program;
     const struct capture_probe *on_cpu, *off_cpu; /* or NULL */
 
     const struct capture_probe *probe; /* in hand, with what has been added so far */
@@ -86,6 +88,28 @@ static bool add_stack(struct amendment *amendment, const char *name)
     return field == CAPTURE_NO_FIELD || add_kept(amendment, DERIVED_STACKS, off_cpu, field, name);
 }
 
+/* Limits its stack as the node does. The first field of that name stays as it was recorded. */
+static bool add_limited_stack(void *context, const struct d_node *node)
+{
+    struct amendment *amendment = context;
+    const struct d_builtin *builtin = node->kind == D_NODE_CALL ? d_node_builtin(node) : NULL;
+    if (!builtin || !derivations_exist(amendment->derivations) ||
+        !(builtin->needs & (D_NEEDS_STACK | D_NEEDS_USER_STACK)))
+        return true;
+    const char *name = builtin->needs & D_NEEDS_STACK ? FIELD_NAME_STACK : FIELD_NAME_USER_STACK;
+    struct derived_probe *derived = amendment->derivations->probes.items[amendment->probe->index];
+    uint32_t first =
+        derived ? capture_find_field(&derived->probe, name, FIELD_STACK) : CAPTURE_NO_FIELD;
+    if (first == CAPTURE_NO_FIELD || derived->supplies.items[first].kind != SUPPLY_KEPT)
+        return true;
+    struct capture_field field = derived->fields.items[first];
+    field.limit = (uint32_t)engine_most_frames(amendment->program, node);
+    VECTOR_EACH(known, &derived->fields)
+        if (known->name == field.name && known->limit == field.limit)
+            return true;
+    return derived_add_field(derived, field, derived->supplies.items[first]);
+}
+
 static bool may_change(const char *call, const char *member)
 {
     for (size_t i = 0; i < COUNT_OF(changes); i++)
@@ -139,6 +163,7 @@ static bool serve_clause(struct amendment *amendment, const struct d_clause *cla
     return (!(clause->needs & D_NEEDS_VTIMESTAMP) || add_run_time(amendment)) &&
            (!(clause->needs & D_NEEDS_STACK) || add_stack(amendment, FIELD_NAME_STACK)) &&
            (!(clause->needs & D_NEEDS_USER_STACK) || add_stack(amendment, FIELD_NAME_USER_STACK)) &&
+           replay_walk_clause(clause, add_limited_stack, amendment) &&
            (!is_return || replay_walk_clause(clause, add_file_member, amendment));
 }
 
@@ -160,7 +185,8 @@ bool derive_facts(struct catalog *catalog, const struct d_program *program, stru
     if (!catalog->reader || !capture_reader_status(catalog->reader)->is_seekable ||
         catalog->info->lacks)
         return true;
-    struct amendment amendment = {derivations, derivations_find(derivations, "sched", "", "on-cpu"),
+    struct amendment amendment = {derivations, program,
+                                  derivations_find(derivations, "sched", "", "on-cpu"),
                                   .off_cpu = derivations_find(derivations, "sched", "", "off-cpu")};
     for (uint32_t i = 0; i < program->clause_count; i++) {
         const struct d_clause *clause = &program->clauses[i];

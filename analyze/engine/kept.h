@@ -7,8 +7,11 @@
 
 #include "analyze/engine/engine.h"
 
-/* For a field's value in the current round. It lasts until it is let go. An integer is itself. */
-uint64_t engine_keep(struct engine *engine, enum capture_field_kind kind, uint64_t value);
+/*
+ * For a value in the current round, which `field` is to get. It lasts until it is let go. A stack
+ * is cut to the field's limit, and an integer is itself.
+ */
+uint64_t engine_keep(struct engine *engine, const struct capture_field *field, uint64_t value);
 void engine_let_go(struct engine *engine, uint64_t kept);
 
 /* Such a value for the name of a thread's process. It lasts as long as the segment. */
@@ -21,21 +24,18 @@ bool engine_lack_memory(struct engine *engine);
 
 struct kept {
     uint32_t word;
-    uint16_t depth;
-    uint8_t end; /* an enum capture_stack_end or kept_string_end */
-};
-
-enum kept_string_end {
-    KEPT_WHOLE,
-    KEPT_SHORT,
-    KEPT_LONG_PATH,
+    uint16_t depth; /* of a stack as it was recorded, as is `end` */
+    enum capture_stack_end end;
+    bool is_cut, is_long_path;
 };
 
 #define KEPT_MARK (UINT64_C(1) << 63)
 
 static inline struct kept kept_unpack(uint64_t value)
 {
-    return (struct kept){(uint32_t)value, (uint16_t)(value >> 32), (uint8_t)(value >> 48)};
+    return (struct kept){(uint32_t)value, (uint16_t)(value >> 32),
+                         (enum capture_stack_end)(value >> 48 & 0xff), value >> 56 & 1,
+                         value >> 57 & 1};
 }
 
 #endif

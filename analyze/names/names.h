@@ -67,9 +67,6 @@ bool names_stack_is_cut(const struct capture_stack *stack, uint32_t limit);
 uint64_t names_add_stack(struct names *names, const struct capture_segment *segment, uint64_t id,
                          uint32_t limit);
 
-/* The innermost `limit` frames of a stack that is a word already. */
-uint64_t names_shorten_stack(struct names *names, uint64_t word, uint32_t limit);
-
 enum names_detail {
     NAMES_MODULE,   /* mod(), umod():                   libc.so.6 */
     NAMES_FUNCTION, /* func(), sym(), ufunc(), usym():  libc.so.6`read */

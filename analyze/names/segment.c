@@ -281,16 +281,6 @@ uint64_t names_add_stack(struct names *names, const struct capture_segment *segm
     return known->stacks.items[place];
 }
 
-uint64_t names_shorten_stack(struct names *names, uint64_t word, uint32_t limit)
-{
-    struct names_stack stack = names_stack(names, word);
-    uint32_t words[1 + CAPTURE_MAX_FRAMES] = {false}, depth = MIN_OF(stack.depth, limit);
-
-    for (uint32_t i = 0; i < depth; i++)
-        words[1 + i] = stack.frames[i];
-    return names_intern(names, NAME_STACK, words, (1 + depth) * sizeof(*words));
-}
-
 static struct capture_frame locate(const struct names_address *at)
 {
     const struct capture_mapping *mapping =

@@ -139,6 +139,17 @@ def test_stacks_at_on_cpu_are_those_of_the_sleep(dtanalyze, rotated, stack):
     assert derived.rows == real.rows and real.rows
 
 
+def test_a_stack_at_on_cpu_keeps_its_interpreted_frames(record, dtanalyze):
+    capture = record("sched:::on-cpu {} sched:::off-cpu { jstack(); }",
+                     ["/usr/bin/python3", "-c", "import time\ndef nap(): time.sleep(0.05)\nnap()"])
+    keys = "@[jstack(), jstack(3), ustack(2)] = min(1);"
+    left = dtanalyze("-qn", f"sched:::off-cpu /curlwpsinfo->pr_state == SSLEEP/ {{ {keys} }}",
+                     capture)
+    back = dtanalyze("-qn", f"""sched:::off-cpu {{ self->slept = curlwpsinfo->pr_state == SSLEEP; }}
+        sched:::on-cpu /self->slept/ {{ {keys} }}""", capture)
+    assert "nap" in back.stdout and back.stdout == left.stdout
+
+
 def test_a_profile_at_another_rate_is_an_estimate(record, dtanalyze):
     spin = ["sh", "-c", "i=0; while [ $i -lt 200000 ]; do i=$((i+1)); done"]
     capture = record("profile-499, profile-97", spin)

@@ -17,21 +17,28 @@ static const struct capture_stack *stack_of(struct engine *engine, const struct 
     return NULL;
 }
 
-static const struct op *run_kept_stack(struct engine *engine, const struct op *op, struct kept kept)
+/* A kept stack comes as several fields of one name, each cut to a limit that the program uses. */
+static const struct op *run_kept_stack(struct engine *engine, const struct op *op)
 {
-    uint32_t most = (uint32_t)*op->left;
-    if (kept.end == STACK_TOO_DEEP && kept.depth < most)
-        fault_count_cut_stack(engine, op);
-    uint64_t word =
-        most > kept.depth ? kept.word : names_shorten_stack(engine->names, kept.word, most);
-    return op_next_if(fault_check_word(engine, word, op->result), engine, op);
+    const struct capture_probe *probe = op_probe(op);
+    const char *name = probe->fields[op->number].name;
+    for (uint32_t i = 0; i < probe->field_count; i++) {
+        if (probe->fields[i].limit != *op->left || strcmp(probe->fields[i].name, name) != 0)
+            continue;
+        struct kept kept = kept_unpack(engine->now.values[i]);
+        if (kept.is_cut)
+            fault_count_cut_stack(engine, op);
+        *op->result = kept.word;
+        return op + 1;
+    }
+    return op_next_if(fault_not_taken(engine, name), engine, op);
 }
 
 /* `left` holds the most frames. */
 static const struct op *run_stack(struct engine *engine, const struct op *op)
 {
     if (UNLIKELY(engine->now.values[op->number] & KEPT_MARK))
-        return run_kept_stack(engine, op, kept_unpack(engine->now.values[op->number]));
+        return run_kept_stack(engine, op);
     const struct capture_stack *stack = stack_of(engine, op);
     if (!stack)
         return fault_abandon(engine, op);

@@ -155,9 +155,9 @@ bool recorded_field_string(struct engine *engine, const struct op *op, uint32_t 
     if (id == FACT_UNREADABLE)
         return fault_raise(engine, FAULT_BAD_ADDRESS, 0);
     if (UNLIKELY(id & KEPT_MARK)) {
-        if (kept_unpack(id).end == KEPT_LONG_PATH)
+        if (kept_unpack(id).is_long_path)
             fault_count_doubt(engine, op, DOUBT_LONG_PATH);
-        else if (kept_unpack(id).end == KEPT_SHORT)
+        else if (kept_unpack(id).is_cut)
             fault_count_truncation(engine, op);
         *result = kept_unpack(id).word;
         return true;
