@@ -7,6 +7,8 @@ from collections import Counter
 
 import pytest
 
+from harness.build import ROOT
+
 WORK = """for i in 1 2 3; do head -c 3M /dev/zero | gzip -1 | cksum & sleep 0.05; done; wait
     cat / /etc/passwd; exec 3</etc/passwd 4</etc/group; read line <&3; read line <&4
     i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done"""
@@ -170,3 +172,15 @@ def test_a_loss_among_the_sources_is_a_warning(record, dtanalyze):
     capture = record("syscall:::return", ["sh", "-c", flood], "-x", "bufsize=256k")
     result = dtanalyze("--strict", "-qn", "sysinfo:::readch { @ = count(); }", capture, status=3)
     assert "events lost" in result.stderr
+
+
+@pytest.mark.parametrize("name, derived, recorded", [
+    ("arm64", "sysinfo:::readch { @ = sum(arg0); }",
+     "syscall::read:return, syscall::pread64:return /arg0 > 0/ { @ = sum(arg0); }"),
+    ("files", "sysinfo:::pswitch { @ = count(); }", "sched:::off-cpu { @ = count(); }"),
+    ("profile", "profile-970 { @ = count(); }", "profile-97 { @ = sum(10); }"),
+])
+def test_captures_of_the_first_release(dtanalyze, name, derived, recorded):
+    capture = ROOT / f"tests/format/golden/{name}.dtr"
+    [answer] = dtanalyze("-qn", derived, capture).rows
+    assert [answer] == dtanalyze("-qn", recorded, capture).rows
