@@ -16,7 +16,7 @@ SCRIPT = """
                exec timeout 1 awk "BEGIN { while (1); }"'
         sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs
                exec dd if=/dev/zero of=/dev/null bs=64M count=1'
-        dd if=/dev/zero of=/mnt/journal bs=1M count=16 oflag=direct
+        dd if=/dev/zero of=/mnt/journal bs=1M count=32 oflag=direct
 END
     dtrec --tree -s blackbox.d -c 'sh work.sh' -o out/a.dtr
     rm /mnt/journal

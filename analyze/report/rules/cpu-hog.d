@@ -25,7 +25,8 @@ fsinfo:::read, fsinfo:::write { self->signs += args[1] > 0 && args[0]->fi_dirnam
 $sampler
 /pid != 0/
 {
-    self->heat = (self->heat > self->signs * RELIEF ? self->heat - self->signs * RELIEF : 0) + $period;
+    this->relief = self->signs * RELIEF;
+    self->heat = (self->heat > this->relief ? self->heat - this->relief : 0) + $period;
     self->signs = 0;
 }
 
@@ -64,8 +65,7 @@ $sampler
 /pid != 0 && this->is_hog/
 {
     printf("under: %k\n", jstack());
-    printf("next: --tid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); } END { trunc(@, 5); }'\n",
-           tid);
+    printf("next: --tid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); }'\n", tid);
 }
 
 $sampler
@@ -76,7 +76,11 @@ $sampler
 
 /* Optional: commands that end well. */
 proc:::exec-success { is_command[pid] = 1; }
-proc:::exit /is_command[pid] && arg0 == CLD_EXITED && arg1 == 0/ { printf("doubted: CPU of %d\n", pid); }
+proc:::exit
+/is_command[pid] && arg0 == CLD_EXITED && arg1 == 0/
+{
+    printf("doubted: CPU of %d\n", pid);
+}
 proc:::exit { is_command[pid] = 0; }
 
 /* Optional: variables of threads that are gone. */

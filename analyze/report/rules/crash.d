@@ -75,21 +75,25 @@ syscall::write:entry, syscall::writev:entry
         earlier_words[pid] = words[pid];
         words[pid] = this->text;
     }
+    if (timestamp - spoke[pid] > RECENT) {
+        alarm[pid] = NULL;
+        is_reported[pid] = 0;
+    }
     spoke[pid] = timestamp;
     this->text = words[pid];
     if (index(this->text, "panic: ") == 0 || index(this->text, "fatal error: ") == 0 ||
-        index(this->text, "Exception in thread") == 0 || index(this->text, " panicked at ") > 0)
+        index(this->text, "Exception in thread") == 0 || index(this->text, " panicked at ") > 0 ||
+        (alarm[pid] == NULL && index(this->text, "\n    at ") >= 0))
         alarm[pid] = this->text;
-    if (alarm[pid] != NULL || index(this->text, "Traceback (most recent call last)") >= 0 ||
-        index(this->text, "\n    at ") >= 0)
+    if (alarm[pid] != NULL || index(this->text, "Traceback (most recent call last)") >= 0)
         is_reported[pid] = 1;
 }
 
-/* Optional: the last failure. A missing file counts only until another is found. */
-syscall::open*:entry { self->path = NULL; }
+/* Optional: the last failure. A missing file counts until another is found, translations aside. */
 syscall::openat:entry { self->path = copyinstr(arg1); }
-syscall::open*:return
-/errno == 0 && is_missing_file[pid]/
+syscall::openat:return { this->is_aside = self->path == NULL || index(self->path, "/locale") >= 0; }
+syscall::openat:return
+/errno == 0 && is_missing_file[pid] && !this->is_aside/
 {
     failed[pid] = is_missing_file[pid] = 0;
 }
@@ -97,7 +101,7 @@ syscall::openat:return, syscall::connect:return, syscall::bind:return, syscall::
 syscall::accept*:return, syscall::write:return, syscall::f*sync:return, syscall::mmap:return,
 syscall::clone*:return, syscall::flock:return
 /errno != 0 && errno < 512 && errno != EAGAIN && errno != EINTR && errno != EINPROGRESS &&
-    errno != EEXIST && errno != ENOSYS && errno != ENOTDIR && errno != ENXIO &&
+    errno != EEXIST && errno != ENOSYS && errno != ENOTDIR && errno != ENXIO && !this->is_aside &&
     (errno != ENOENT || !failed[pid] || is_missing_file[pid])/
 {
     this->text = probefunc == "openat" && self->path != NULL ? strjoin(" of ", self->path) : "";
@@ -105,13 +109,14 @@ syscall::clone*:return, syscall::flock:return
     failed[pid] = timestamp;
     is_missing_file[pid] = errno == ENOENT;
 }
-syscall::open*:return { self->path = NULL; }
+syscall::openat:return { self->path = NULL; }
 
 /* Optional: refusals, which a call that does not block never returns. */
 tcp:::connect-refused
 {
     refused[args[1]->cs_pid] = timestamp;
-    peer[args[1]->cs_pid] = strjoin(strjoin(args[3]->tcps_raddr, ":"), lltostr(args[3]->tcps_rport));
+    peer[args[1]->cs_pid] =
+        strjoin(strjoin(args[3]->tcps_raddr, ":"), lltostr(args[3]->tcps_rport));
 }
 tcp:::connect-established
 {

@@ -46,7 +46,8 @@ syscall::eventfd2:return, syscall::epoll_create1:return
     this->grows = arg0 > highest[pid];
     this->kept = top[pid] == NULL ? "" : top[pid];
     if (arg0 >= highest[pid])
-        top[pid] = probefunc == "openat" && self->path != NULL ? self->path : strjoin(probefunc, "()");
+        top[pid] = probefunc == "openat" && self->path != NULL ? self->path
+                                                               : strjoin(probefunc, "()");
     self->path = NULL;
 }
 syscall::openat:return, syscall::socket:return, syscall::accept*:return, syscall::dup:return,
@@ -67,8 +68,8 @@ syscall::eventfd2:return, syscall::epoll_create1:return
         printf("found %d %d %d: descriptors of %d\n", arg0 - first[pid], 1, began[pid], pid);
         printf("says: is leaking descriptors: they grew from %d to %d in %d ns\n", first[pid] + 1,
                arg0 + 1, timestamp - began[pid]);
-        printf("detail: the latest that stayed open is %s%s\n", this->is_file ? "" : "from ",
-               this->kept);
+        printf("detail: the latest that stayed open is %s\n",
+               this->is_file ? this->kept : strjoin("from ", this->kept));
         printf("next: --strace --pid %d --from %u --to %u\n", pid,
                timestamp - 3 * (timestamp - began[pid]) / (arg0 - first[pid]), timestamp + 1000000);
     }

@@ -14,7 +14,7 @@ inline int moves_data = probefunc == "read" || probefunc == "write" || probefunc
     probefunc == "sendto" || probefunc == "sendmsg" || probefunc == "sendfile" ||
     probefunc == "recvfrom" || probefunc == "recvmsg";
 
-/* How much one failure counts toward a burst. Clients that hang up are common, so they count least. */
+/* What one failure counts toward a burst. Clients often hang up, so that counts least. */
 inline int gravity =
     errno == ENOSPC || errno == EDQUOT || errno == EMFILE || errno == ENFILE || errno == ESTALE ||
     errno == EFBIG || (starts_thread && (errno == EAGAIN || errno == ENOMEM)) ||

@@ -29,8 +29,8 @@ sched:::long-wait
                                   this->operation == 6 || this->operation == 13) ? "a mutex" :
         this->call == "flock" || this->call == "fcntl" ? "a file lock" :
         this->call == "connect" ? "a connection" :
-        args[2]->fi_remote != "" && (index(this->call, "write") == 0 || index(this->call, "send") == 0) ?
-            "its reader" : "";
+        args[2]->fi_remote != "" &&
+            (index(this->call, "write") == 0 || index(this->call, "send") == 0) ? "its reader" : "";
     this->file = args[1]->cs_fd >= 0 ? args[2]->fi_pathname : args[1]->cs_path;
     this->file = args[2]->fi_remote != "" ? args[2]->fi_remote : this->file;
     this->ns = this->cause != "" ? arg0 : 0;

@@ -41,8 +41,8 @@ io:::done
 {
     slow_time[this->disk] += this->pause;
     slow_count[this->disk]++;
-    this->passes = this->pause >= LEAST ||
-                   (slow_time[this->disk] >= LEAST && slow_count[this->disk] * 20 > count[this->disk]);
+    this->passes = this->pause >= LEAST || (slow_time[this->disk] >= LEAST &&
+                                            slow_count[this->disk] * 20 > count[this->disk]);
     printf("found %d %d %d: disk %s\n", this->ns, this->passes, started[arg0], this->disk);
     printf("says: waited %d ns for a %s on disk %s, which is slow\n", this->ns, this->kind,
            this->disk);
@@ -63,7 +63,8 @@ io:::done
     printf("by %d %d: %s\n", owner[arg0], owner_thread[arg0], owner_name[arg0]);
     if (args[2]->fi_pathname != "<none>")
         printf("detail: of %s\n", args[2]->fi_pathname);
-    printf("next: -s iosnoop --from %u --to %u\n", started[arg0] - 100000000, timestamp + 100000000);
+    printf("next: -s iosnoop --from %u --to %u\n", started[arg0] - 100000000,
+           timestamp + 100000000);
 }
 
 io:::done

@@ -7,6 +7,7 @@
 
 inline int64_t LEAST = 400000000;
 inline int64_t WORTH_A_MENTION = 50000000;
+inline int64_t LEAST_UNANSWERED = 2000000000;
 
 inline int port[string address] = (int)strtoll(substr(address, rindex(address, ":") + 1));
 
@@ -29,9 +30,10 @@ census::: /pid != 0 && args[0]->cs_waited >= LEAST && args[1]->fi_remote != ""/ 
 
 int has_calls, timed_out[id_t], slow_count[string];
 self int64_t wrote, took;
-self int wrote_to;
+this int is_open;
+self int wrote_to, is_unanswered;
 
-/* Optional: without the writes, a subscriber that waits for news looks the same, so it is a lead. */
+/* Optional: without the writes, a subscriber that waits for news looks the same. */
 BEGIN { has_calls = 1; }
 syscall::write:entry, syscall::writev:entry, syscall::sendto:entry, syscall::sendmsg:entry
 /fds[arg0].fi_fs == "sockfs"/
@@ -42,20 +44,23 @@ syscall::write:entry, syscall::writev:entry, syscall::sendto:entry, syscall::sen
 syscall::read:return, syscall::readv:return, syscall::recvfrom:return, syscall::recvmsg:return
 /arg0 > 0 && self->wrote/
 {
-    self->wrote = self->wrote_to = 0;
+    self->wrote = self->wrote_to = self->is_unanswered = 0;
 }
+syscall::connect:entry { self->is_unanswered = 1; }
 
 /* Optional: whether a timer ended the wait. */
 sched:::wakeup { timed_out[args[0]->pr_lwpid] = args[2] == WAKE_TIMER; }
 
 sched:::long-wait
-/arg0 >= WORTH_A_MENTION && is_client[args[2]->fi_protocol, args[2]->fi_local, args[2]->fi_remote] &&
+/arg0 >= WORTH_A_MENTION &&
+    is_client[args[2]->fi_protocol, args[2]->fi_local, args[2]->fi_remote] &&
     (!has_calls || (self->wrote && self->wrote_to == args[1]->cs_fd))/
 {
     this->is_slow = 1;
     this->peer = args[2]->fi_remote;
     this->began = timestamp - arg0 - arg3;
-    this->is_periodic = self->took > arg0 * 9 / 10 && self->took < arg0 * 11 / 10 && !timed_out[tid];
+    this->is_periodic = self->took > arg0 * 9 / 10 && self->took < arg0 * 11 / 10 &&
+                        !timed_out[tid];
     printf("found %d %d %d: service %s\n", arg0, arg0 >= LEAST && (has_calls || timed_out[tid]),
            this->began, this->peer);
     if (timed_out[tid])
@@ -74,13 +79,19 @@ sched:::long-wait
 /* Optional: the stack. */
 sched:::long-wait /this->is_slow/ { printf("under: %k\n", jstack()); }
 
-/* Optional: a request that is still open may be one for news, so it is only a lead. */
+/* Optional: an open request may be one for news, unless it is a connection's first. */
 census:::
 /pid != 0 && args[0]->cs_waited >= LEAST && self->wrote && self->wrote_to == args[0]->cs_fd &&
     is_client[args[1]->fi_protocol, args[1]->fi_local, args[1]->fi_remote]/
 {
-    printf("found %d %d %d: service %s\n", args[0]->cs_waited, 0, self->wrote, args[1]->fi_remote);
+    this->is_open = 1;
+    printf("found %d %d %d: service %s\n", args[0]->cs_waited,
+           self->is_unanswered && args[0]->cs_waited >= LEAST_UNANSWERED, self->wrote,
+           args[1]->fi_remote);
     printf("says: is still waiting, after %d ns, for an answer from %s\n", args[0]->cs_waited,
            args[1]->fi_remote);
     printf("next: -s stuck\n");
 }
+
+/* Optional: its stack. */
+census::: /pid != 0 && this->is_open/ { printf("under: %k\n", jstack()); }

@@ -1,4 +1,4 @@
-/* The step that a parallel job waits for: a process that runs on alone after its siblings are done. */
+/* The step that a parallel job waits for: a process that runs on after its siblings are done. */
 
 #pragma D option quiet
 

@@ -3,7 +3,7 @@
  *
  * Most blocked threads are idle, so only these waits count: for a mutex or a file lock, for the
  * kernel or a disk, for room in a pipe or a socket, and being stopped. Other locks look like idle
- * waits. They count if the stack shows a lock, or once every thread of the process waits for another.
+ * waits. They count if the stack shows a lock, or once all of the process's threads wait so.
  */
 
 #pragma D option quiet

@@ -24,7 +24,8 @@ BEGIN { has_packets = 1; }
 udp:::receive
 {
     this->port = args[3]->udps_lport;
-    is_server[this->port] = !asked[this->port] && (is_server[this->port] || peer[this->port] == NULL);
+    is_server[this->port] =
+        !asked[this->port] && (is_server[this->port] || peer[this->port] == NULL);
     asked[this->port] = 0;
 }
 udp:::send

@@ -76,6 +76,11 @@ def disguises():
     os.abort()
 
 
+def restarts():
+    for _ in range(5):
+        os.spawnle(os.P_WAIT, "/bin/cat", "cat", "/no/such/app.conf", {"LANG": "C.UTF-8"})
+
+
 def runs_out():
     resource.setrlimit(resource.RLIMIT_NOFILE, (10, 10))
     try:

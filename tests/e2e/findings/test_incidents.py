@@ -197,6 +197,7 @@ tables.c: ; sh generate.sh > $@
 OTHERS = {
     "raises": ("crash", "last words: ConnectionRefusedError", "ECONNREFUSED"),
     "hangs_in_part": ("stuck", "starve", "PyThread_acquire_lock"),
+    "restarts": ("crash", "openat of /no/such/app.conf: ENOENT", "app.conf"),
     "runs_out": ("failed-calls", "EMFILE (Too many open files) from socket", "= -1 EMFILE"),
     "fills_disk": ("failed-calls", "on /dev/full", "= -1 ENOSPC"),
     "is_refused": ("refused", "5 times in", "= -1 ECONNREFUSED"),
@@ -213,7 +214,7 @@ def test_other_incidents(stage, dtanalyze, tmp_path):
     assert [each["rule"] for each in summary.findings if each["process"] == "hangs_in_part"] == [
         "stuck"]
     for name, (rule, said, shown) in OTHERS.items():
-        finding = summary.find(rule, name)
+        finding = summary.find(rule, "cat" if name == "restarts" else name)
         assert said in finding["all"] and shown in paste(finding), summary.text
     ranks = [rule["rule"] for rule in summary.json["rules"]]
     assert summary.findings == sorted(summary.findings, key=lambda each: ranks.index(each["rule"]))
