@@ -17,6 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.build import ROOT
 from harness.findings import BLACKBOX, Summary, paste
 from harness.privilege import NOBODY
 from harness.process import Process, command_line, run, wait_until
@@ -249,3 +250,11 @@ def test_rules_go_as_far_as_they_can_without_system_calls(stage, tmp_path):
     assert "deadlocked, as all its threads" in str(summary.findings)
     assert re.search(r"Not checked for: OOM kills, errors, .*\n(.*\n)?Checked in part for: crashes",
                      summary.text), summary.text
+
+
+def test_the_golden_captures_have_no_findings():
+    captures = list((ROOT / "tests/format/golden").glob("*.dtr"))
+    assert len(captures) >= 6
+    for capture in captures:
+        summary = Summary(capture)
+        assert summary.findings == [] and "\nNot checked for: " in summary.text, summary.text
