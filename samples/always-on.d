@@ -25,7 +25,7 @@ census:::, sched:::long-wait
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
-    this->user = ustack(100);
+    this->user = jstack(100);
     this->resident = curpsinfo->pr_rssize;
 }
 
@@ -34,7 +34,7 @@ profile-49
 {
     @events[probeprov] = count();
     this->kernel = stack(100);
-    this->user = ustack(100);
+    this->user = jstack(100);
     this->resident = curpsinfo->pr_rssize;
 }
 
@@ -43,5 +43,5 @@ proc:::signal-handle
 /arg2 == 0 || arg0 == SIGSEGV || arg0 == SIGBUS || arg0 == SIGILL || arg0 == SIGFPE ||
     arg0 == SIGABRT || arg0 == SIGTRAP || arg0 == SIGSYS/
 {
-    this->user = ustack(100);
+    this->user = jstack(100);
 }

@@ -44,7 +44,7 @@ static void add_stacks(const struct catalog *catalog, const char *probe_name, st
     enum {
         USUAL_DEPTH = 100
     };
-    static const char *const names[] = {"stack", "ustack"};
+    static const char *const names[] = {"stack", "ustack"}, *const calls[] = {"stack", "jstack"};
     const struct capture_field *fields[] = {find_stack(catalog, probe_name, names[0]),
                                             find_stack(catalog, probe_name, names[1])};
     const char *separator = "";
@@ -52,7 +52,7 @@ static void add_stacks(const struct catalog *catalog, const char *probe_name, st
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (!fields[i] && fields[1 - i])
             continue;
-        buffer_printf(out, "%s%s(%" PRIu32 ")", separator, names[i],
+        buffer_printf(out, "%s%s(%" PRIu32 ")", separator, calls[i],
                       fields[i] && fields[i]->limit ? fields[i]->limit : USUAL_DEPTH);
         separator = ", ";
     }

@@ -4,7 +4,7 @@
  *     $step      the nanoseconds in a column of a chart
  *     $sampler   the profile probe that was recorded
  *     $period    the nanoseconds between its samples
- *     $stacks    stack(N), ustack(N): those that were recorded, as deep as they were
+ *     $stacks    stack(N), jstack(N): those that were recorded, as deep as they were
  *
  * Blank lines divide a program into paragraphs, and two comments have a meaning at the start of
  * one. "Optional" marks a paragraph that is left out if the capture cannot answer it. "Closer look"
