@@ -26,8 +26,10 @@ enum {
 
 #ifdef __aarch64__
 #define THREAD_POINTER "thread.uw.tp_value"
+#define PROGRAM_COUNTER "pc"
 #else
 #define THREAD_POINTER "thread.fsbase"
+#define PROGRAM_COUNTER "ip"
 #endif
 
 #define IN_COPY(member) ((int32_t)offsetof(struct user_copy, member))
@@ -236,6 +238,7 @@ void stacks_emit_user_copy(struct emitter *e, const struct fact *fact)
     emit_alu_constant(e, BPF_ADD, R0, IN_COPY(bytes) + 7);
     emit_alu_constant(e, BPF_AND, R0, -8);
     emit_member(e, R1, REG_TASK, "task_struct", THREAD_POINTER);
+    emit_load(e, 8, R2, REG_PAYLOAD, emit_offset(e, "pt_regs", PROGRAM_COUNTER));
     emit_walk(e, fact, IN_COPY(walk));
     emit_label(e, done);
 }

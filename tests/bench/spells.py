@@ -6,6 +6,7 @@ programs are detached and its process is stopped, so all of its work falls insid
 """
 
 import ctypes
+import fcntl
 import math
 import os
 import signal
@@ -25,6 +26,7 @@ WARM_UP_TURNS = 10
 LEAST_TURNS = 30
 FIRST_LINK = 900  # as in preload/detachable.c
 UNTRACED = "untraced"
+PERF_EVENT_IOC_ENABLE, PERF_EVENT_IOC_DISABLE = 0x2400, 0x2401
 
 Counter = Callable[[], tuple[float, int]]  # a time, and how much work had been done by then
 Rates = dict[str, Turns]
@@ -43,20 +45,28 @@ class Switch:
     """A tracer that is on only within on(). It has started once it has written to `output`."""
 
     def __init__(self, stack: ExitStack, command: list[Word], output: Path) -> None:
-        output.unlink(missing_ok=True)
-        preload = {"LD_PRELOAD": str(make(RELEASE / "bench/detachable.so"))}
-        self.process = stack.enter_context(Process(command, env=preload))
-        wait_until(lambda: self.process.popen.poll() is not None
-                   or output.exists() and output.stat().st_size, self.process.command)
-        self.process.so_far().expect(0)
-        time.sleep(SETTLING_SECONDS)
+        self.start(stack, command, output,
+                   {"LD_PRELOAD": str(make(RELEASE / "bench/detachable.so"))})
         links = sorted(fd for fd in Path(f"/proc/{self.process.pid}/fd").iterdir()
                        if int(fd.name) >= FIRST_LINK)
         self.process.signal(signal.SIGRTMIN)
         wait_until(lambda: all("bpf-prog" in os.readlink(fd) for fd in links), "the links to close")
+        self.borrow(stack, links)
+
+    def start(self, stack: ExitStack, command: list[Word], output: Path,
+              environment: dict[str, str]) -> None:
+        output.unlink(missing_ok=True)
+        self.process = stack.enter_context(Process(command, env=environment))
+        wait_until(lambda: self.process.popen.poll() is not None
+                   or output.exists() and output.stat().st_size, self.process.command)
+        self.process.so_far().expect(0)
+        time.sleep(SETTLING_SECONDS)
+
+    def borrow(self, stack: ExitStack, descriptors: list[Path]) -> None:
+        """Stops the tracer, and takes copies of its descriptors."""
         self.process.signal(signal.SIGSTOP)
         owner = os.pidfd_open(self.process.pid)
-        self.programs = [checked(libc.pidfd_getfd(owner, int(fd.name), 0)) for fd in links]
+        self.programs = [checked(libc.pidfd_getfd(owner, int(fd.name), 0)) for fd in descriptors]
         for descriptor in (owner, *self.programs):
             stack.callback(os.close, descriptor)
         assert self.programs, f"{self.process.command} has no programs"
@@ -74,6 +84,29 @@ class Switch:
         self.process.signal(signal.SIGCONT)
         self.process.signal(signal.SIGINT)
         self.process.finish()
+
+
+class SamplingSwitch(Switch):
+    """A tracer whose probes are perf events, which are disabled outside its spells."""
+
+    def __init__(self, stack: ExitStack, command: list[Word], output: Path) -> None:
+        self.start(stack, command, output, {})
+        events = [fd for fd in Path(f"/proc/{self.process.pid}/fd").iterdir()
+                  if "[perf_event]" in os.readlink(fd)]
+        self.borrow(stack, events)
+        self.control(PERF_EVENT_IOC_DISABLE)
+
+    def control(self, request: int) -> None:
+        for event in self.programs:
+            fcntl.ioctl(event, request, 0)
+
+    @contextmanager
+    def on(self) -> Iterator[None]:
+        self.control(PERF_EVENT_IOC_ENABLE)
+        self.process.signal(signal.SIGCONT)
+        yield
+        self.process.signal(signal.SIGSTOP)
+        self.control(PERF_EVENT_IOC_DISABLE)
 
 
 def rate(count: Counter) -> float:

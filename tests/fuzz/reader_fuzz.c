@@ -75,6 +75,11 @@ static uint64_t look_up(const struct capture_segment *segment, enum capture_fiel
         require(frame->file < segment->file_count);
         value += symbol ? (uint8_t)symbol->name[0] : 0;
     }
+    for (uint32_t i = 0; i < MIN_OF(stack->interpreted_count, 4U); i++) {
+        const struct capture_interpreted_frame *frame = &stack->interpreted[i];
+        require(frame->function < segment->function_count && frame->before <= stack->depth);
+        value += strlen(segment->functions[frame->function].name);
+    }
     return value;
 }
 

@@ -121,6 +121,14 @@ static uint64_t define_stack(struct scene *scene)
         stack.end = STACK_TOO_DEEP;
     for (size_t i = 0; i < COUNT_OF(frames); i++)
         frames[i] = (struct capture_frame){scene->file, below(scene, 4) * FUNCTION_SIZE + 8};
+    struct capture_function function = {"main", "/srv/app.py"};
+    struct capture_interpreted_frame call = {(uint32_t)below(scene, stack.depth + 1),
+                                             capture_define_function(scene->writer, &function),
+                                             (uint32_t)below(scene, 3)};
+    stack.interpreted = &call;
+    stack.interpreted_count = (uint32_t)below(scene, 2);
+    if (below(scene, scene->oddity) == 0)
+        stack.interpreted_end = below(scene, 2) ? STACK_TOO_DEEP : STACK_BROKEN;
     return capture_define_stack(scene->writer, &stack);
 }
 

@@ -70,8 +70,8 @@ static const char *const strings[] = {"execname",
                                       "toupper($S)"};
 
 static const char *const keys[] = {
-    "$S",       "$S",        "$I % 7",      "$I & 3",           "self->s", "strstr($S, \"a\")",
-    "ustack()", "ustack(2)", "ufunc(arg2)", "uaddr(arg2 & ~15)"};
+    "$S",       "$S",        "$I % 7",   "$I & 3",       "self->s",     "strstr($S, \"a\")",
+    "ustack()", "ustack(2)", "jstack()", "ustack(2, 1)", "ufunc(arg2)", "uaddr(arg2 & ~15)"};
 
 static const char *const functions[] = {"count()",
                                         "count()",

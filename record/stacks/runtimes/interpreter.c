@@ -37,6 +37,14 @@ void interpreter_find_symbols(const struct image *image, const char *const *name
                     &(struct symbol_search){names, ranges, count});
 }
 
+void interpreter_read_symbol(const struct elf_file *file, struct code_range symbol, void *bytes,
+                             size_t size)
+{
+    uint64_t offset;
+    if (elf_file_offset_of(file, symbol.start, &offset))
+        elf_file_read(file, offset, bytes, MIN_OF(size, symbol.size));
+}
+
 bool interpreter_is_named(const struct image *image, const char *word)
 {
     const char *slash = strrchr(image->path, '/');
@@ -157,6 +165,9 @@ static void take_items(struct reading *r, const struct walked *walked)
             r->next_loop++;
         }
     }
+    /* A whole chain ends at an entry. One that does not was caught while it was being relinked. */
+    if (r->placed < r->trace->interpreted_count && r->trace->interpreted_end == STACK_WHOLE)
+        r->trace->interpreted_end = STACK_BROKEN;
     place_frames(r, find_counted_place(r));
     buffer_free(&description.name);
     buffer_free(&description.path);

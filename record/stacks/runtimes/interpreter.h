@@ -55,11 +55,15 @@ static inline uint64_t interpreter_bias(const struct interpreter *interpreter,
 /* For attach(): sets each range to that of the symbol with its name, or leaves it. */
 void interpreter_find_symbols(const struct image *image, const char *const *names,
                               struct code_range *ranges, size_t count);
+/* For attach(): reads at most `size` bytes of a constant. What cannot be read is left as it is. */
+void interpreter_read_symbol(const struct elf_file *file, struct code_range symbol, void *bytes,
+                             size_t size);
 /* For attach(): whether the file's own name holds the word. Few files need be searched, then. */
 bool interpreter_is_named(const struct image *image, const char *word);
 
 /* Each gives a zeroed interpreter its script and describer, if it knows the version. */
 bool python_use_version(struct interpreter *python, uint32_t minor);
+bool ruby_use_version(struct interpreter *ruby, uint32_t major, uint32_t minor);
 
 /* What the kernel side left of one walk. */
 struct walked {

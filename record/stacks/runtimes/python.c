@@ -4,7 +4,7 @@
  * lines. All three are copied at every event: a code object can be freed and its address used
  * again at any time, and the process may be gone before the recorder looks.
  *
- * The layouts do not change within a minor version. tests/runtimes/python_layout.sh prints a row of
+ * The layouts do not change within a minor version. tests/runtimes/python-layout.sh prints a row of
  * the table from an interpreter's headers.
  */
 #include <stdio.h>
@@ -64,7 +64,9 @@ enum {
 };
 
 enum {
-    MAX_CHARACTERS = 1024
+    MAX_CHARACTERS = 1024,
+    PROLOGUE_REACH = 2048, /* bytes into the loop */
+    CHECKED_FRAMES = 32,
 };
 
 enum part {
@@ -84,6 +86,9 @@ enum {
     CODE,
     LAST_CODE,
     LAST_PATH,
+    CALLER,
+    TURNS,
+    SEEN,
     OBJECT,
     SIZE,
     A,
@@ -94,6 +99,12 @@ enum place {
     NEXT_INTERPRETER,
     NEXT_THREAD,
     AT_THREAD,
+    MAY_BE_STARTING,
+    MARK_FRAME,
+    CHECK_FRAME,
+    CHECK_ENTRY,
+    IS_STARTING,
+    CFRAME_FOUND,
     AT_FRAME,
     OWNED_BY_PYTHON,
     NAME_SIZED,
@@ -104,6 +115,41 @@ enum place {
     WHOLE,
     BROKEN,
 };
+
+/*
+ * A call of the loop makes its cframe the thread's some instructions before it fills it in, and
+ * until then the cframe leads to what an earlier call left behind. A sound one leads to an entry
+ * frame that follows the previous cframe's frame. If this one does not, the previous one is used.
+ * A chain that is long, and neither ends nor repeats, is taken to be sound.
+ */
+static void skip_starting_call(struct script *s, const struct python_layout *layout)
+{
+    script_jump_if(s, STEP_IF_BELOW, SCRIPT_IN_LOOP, SCRIPT_ZERO, PROLOGUE_REACH, MAY_BE_STARTING);
+    script_jump(s, CFRAME_FOUND);
+    script_label(s, MAY_BE_STARTING);
+    script_load(s, 8, CALLER, CFRAME, layout->cframe.previous);
+    script_jump_if_zero(s, CALLER, CFRAME_FOUND);
+    script_load(s, 8, OBJECT, CFRAME, layout->cframe.frame);
+    script_compute(s, STEP_SET, TURNS, SCRIPT_ZERO, 0);
+    script_label(s, MARK_FRAME);
+    script_compute(s, STEP_SET, SEEN, OBJECT, 0);
+    script_label(s, CHECK_FRAME);
+    script_try(s, 1, A, OBJECT, layout->minor == 11 ? layout->frame.is_entry : layout->frame.owner);
+    script_try(s, 8, OBJECT, OBJECT, layout->frame.previous);
+    script_jump_if(s, STEP_IF_EQUAL, A, SCRIPT_ZERO, layout->minor == 11 ? 1 : OWNED_BY_C,
+                   CHECK_ENTRY);
+    script_jump_if(s, STEP_IF_EQUAL, OBJECT, SEEN, 0, IS_STARTING);
+    script_compute(s, STEP_ADD, TURNS, SCRIPT_ZERO, 1);
+    script_jump_if(s, STEP_IF_EQUAL, TURNS, SCRIPT_ZERO, CHECKED_FRAMES / 2, MARK_FRAME);
+    script_jump_if(s, STEP_IF_BELOW, TURNS, SCRIPT_ZERO, CHECKED_FRAMES, CHECK_FRAME);
+    script_jump(s, CFRAME_FOUND);
+    script_label(s, CHECK_ENTRY);
+    script_load(s, 8, A, CALLER, layout->cframe.frame);
+    script_jump_if(s, STEP_IF_EQUAL, OBJECT, A, 0, CFRAME_FOUND);
+    script_label(s, IS_STARTING);
+    script_compute(s, STEP_SET, CFRAME, CALLER, 0);
+    script_label(s, CFRAME_FOUND);
+}
 
 /* A thread has a state in each interpreter that it has entered. One with no frame is not in use. */
 static void find_thread(struct script *s, const struct python_layout *layout)
@@ -121,8 +167,10 @@ static void find_thread(struct script *s, const struct python_layout *layout)
     script_load(s, 8, A, THREAD, layout->thread.id);
     script_jump_if(s, STEP_IF_OTHER_THREAD, SCRIPT_THREAD_POINTER, A, 0, NEXT_THREAD);
     script_load(s, 8, layout->cframe.previous ? CFRAME : FRAME, THREAD, layout->thread.frame);
-    if (layout->cframe.previous)
+    if (layout->cframe.previous) {
+        skip_starting_call(s, layout);
         script_load(s, 8, FRAME, CFRAME, layout->cframe.frame);
+    }
     script_jump_if_zero(s, FRAME, NEXT_THREAD);
 }
 
@@ -204,17 +252,6 @@ static void walk_frames(struct script *s, const struct python_layout *layout)
     script_load(s, 8, FRAME, FRAME, layout->frame.previous);
     script_jump_if(s, STEP_IF_UNEQUAL, FRAME, SCRIPT_ZERO, 0, AT_FRAME);
     script_jump(s, NEXT_INTERPRETER);
-}
-
-static void write_script(struct script *s, const struct python_layout *layout)
-{
-    find_thread(s, layout);
-    walk_frames(s, layout);
-    script_label(s, WHOLE);
-    script_end(s, STACK_WHOLE);
-    script_label(s, BROKEN);
-    script_end(s, STACK_BROKEN);
-    script_finish(s);
 }
 
 /* Names */
@@ -375,25 +412,24 @@ static const char *const symbol_names[SYMBOL_COUNT] = {
 static uint32_t read_version(const struct elf_file *file, const struct code_range *symbols)
 {
     uint32_t version = 0;
-    uint64_t offset;
     if (!symbols[VERSION].start)
         return symbols[SINCE_3_10].start ? 0x030a00f0 : symbols[SINCE_3_9].start ? 0x030900f0 : 0;
-    if (elf_file_offset_of(file, symbols[VERSION].start, &offset))
-        elf_file_read(file, offset, &version, sizeof version);
+    interpreter_read_symbol(file, symbols[VERSION], &version, sizeof version);
     return version;
 }
 
 bool python_use_version(struct interpreter *python, uint32_t minor)
 {
-    for (const struct python_layout *layout = layouts; layout < layouts + COUNT_OF(layouts);
-         layout++) {
-        if ((uint32_t)layout->minor != minor)
-            continue;
-        python->layout = layout;
-        python->describe = describe;
-        write_script(&python->script, layout);
-    }
-    return python->layout != NULL;
+    const struct python_layout *layout = layouts;
+    while ((uint32_t)layout->minor != minor)
+        if (++layout == layouts + COUNT_OF(layouts))
+            return false;
+    python->layout = layout;
+    python->describe = describe;
+    find_thread(&python->script, layout);
+    walk_frames(&python->script, layout);
+    script_finish(&python->script, WHOLE, BROKEN);
+    return true;
 }
 
 static void identify(struct interpreter *python, const struct elf_file *file,

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "format/model.h"
+
 static void add(struct script *s, enum step_code code, int reg, int base, int32_t number,
                 int detail)
 {
@@ -62,13 +64,12 @@ void script_copy_spare(struct script *s, int tag, int address, int size)
     add(s, STEP_SPARE_ITEM, size, address, 0, tag);
 }
 
-void script_end(struct script *s, int end)
+void script_finish(struct script *s, int whole, int broken)
 {
-    add(s, STEP_END, SCRIPT_ZERO, SCRIPT_ZERO, end, 0);
-}
-
-void script_finish(struct script *s)
-{
+    script_label(s, whole);
+    add(s, STEP_END, SCRIPT_ZERO, SCRIPT_ZERO, STACK_WHOLE, 0);
+    script_label(s, broken);
+    add(s, STEP_END, SCRIPT_ZERO, SCRIPT_ZERO, STACK_BROKEN, 0);
     for (struct script_step *step = s->steps; step < s->steps + s->count; step++)
         if (step->code >= STEP_IF_EQUAL && step->code <= STEP_IF_OTHER_THREAD)
             step->detail = s->labels[step->detail];

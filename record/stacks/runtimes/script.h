@@ -18,13 +18,14 @@ enum {
     SCRIPT_MAX_COPY = 16 << 10, /* a longer one is cut */
 };
 
-/* Registers of 64 bits. A script only reads the first three. */
+/* Registers of 64 bits. A script only reads the first four. */
 enum {
     SCRIPT_ZERO,
     SCRIPT_ROOT,           /* the address of the interpreter's global state */
     SCRIPT_THREAD_POINTER, /* for STEP_IF_OTHER_THREAD */
-    SCRIPT_FIRST_FREE,     /* these start as 0 */
-    SCRIPT_REGISTERS = 16,
+    SCRIPT_IN_LOOP, /* the thread's program counter minus the address of the interpreter's loop */
+    SCRIPT_FIRST_FREE, /* these start as 0 */
+    SCRIPT_REGISTERS = 32,
 };
 
 /* Each step has a register, and an operand: the sum of another register and a number. */
@@ -88,9 +89,8 @@ void script_jump_if_zero(struct script *s, int reg, int label);
 void script_value(struct script *s, int tag, int reg);
 void script_copy(struct script *s, int tag, int address, int size);
 void script_copy_spare(struct script *s, int tag, int address, int size);
-void script_end(struct script *s, int end);
 
-/* Resolves the labels, once all steps are there. */
-void script_finish(struct script *s);
+/* Adds the two labels at which a walk ends, and resolves all labels. */
+void script_finish(struct script *s, int whole, int broken);
 
 #endif

@@ -17,7 +17,7 @@ enum {
     MAX_ROOM = 32 << 10,
     KEPT_PER_FRAME = 192, /* from spare items, for each frame that may yet come */
     MAX_KEPT = 16 << 10,
-    TURNS_PER_FRAME = 80,
+    TURNS_PER_FRAME = 128,
     SEARCH_TURNS = 16 << 10, /* to find the thread among a few thousand */
     /* A pthread_t is the thread pointer, or on arm64 that of a struct which ends there. */
     PTHREAD_REACH = 4096,
@@ -36,7 +36,8 @@ enum {
     PASSED_TASK = FRAME_SCRATCH + 8,
     SAVED_SIZE = FRAME_SCRATCH + 16,
     SAVED_THREAD_POINTER = FRAME_SCRATCH + 24,
-    PID_KEY = FRAME_SCRATCH + 32,
+    SAVED_PROGRAM_COUNTER = FRAME_SCRATCH + 32,
+    PID_KEY = FRAME_SCRATCH + 40,
 };
 
 /* In the routine. The operand is in R3, the register's value in R4 and the step's detail in R5. */
@@ -268,6 +269,10 @@ static void emit_start_state(struct emitter *e, const struct fact *fact, int32_t
     emit_clear_words(e, R2, IN_STATE(registers), sizeof(uint64_t[SCRIPT_REGISTERS]));
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_ROOT]), R0, IN_START(root), 8);
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_THREAD_POINTER]), FP, SAVED_THREAD_POINTER, 8);
+    emit_load(e, 8, R1, FP, SAVED_PROGRAM_COUNTER);
+    emit_load(e, 8, R3, R0, IN_START(loop));
+    emit_alu(e, BPF_SUB, R1, R3);
+    emit_store(e, 8, R2, IN_STATE(registers[SCRIPT_IN_LOOP]), R1);
     emit_copy_words(e, R2, IN_STATE(first_step), R0, IN_START(first_step), 8);
     emit_copy_words(e, R2, IN_STATE(next_step), R0, IN_START(first_step), 8);
     emit_store_constant(e, 8, R2, IN_STATE(frames_left), (int32_t)fact->field.limit);
@@ -288,6 +293,7 @@ void emit_walk(struct emitter *e, const struct fact *fact, int32_t result)
     struct label none = emit_new_label(e), done = emit_new_label(e);
     emit_store(e, 8, FP, SAVED_SIZE, R0);
     emit_store(e, 8, FP, SAVED_THREAD_POINTER, R1);
+    emit_store(e, 8, FP, SAVED_PROGRAM_COUNTER, R2);
     emit_find_start(e, none);
     emit_copy_words(e, REG_PAYLOAD, loop, R0, IN_START(loop), 8);
     emit_start_state(e, fact, state);

@@ -33,9 +33,9 @@ struct walk_item {
 uint32_t walk_room(uint32_t frames);
 
 /*
- * On entry R0 is the size of the fact's payload so far, a multiple of 8, and R1 is the thread
- * pointer. This appends the items of at most `field.limit` frames, fills the struct walk_result at
- * `result` in the payload, and leaves the new size in R0.
+ * On entry R0 is the size of the fact's payload so far, a multiple of 8, R1 is the thread
+ * pointer and R2 the program counter. This appends the items of at most `field.limit` frames, fills
+ * the struct walk_result at `result` in the payload, and leaves the new size in R0.
  */
 void emit_walk(struct emitter *e, const struct fact *fact, int32_t result);
 
