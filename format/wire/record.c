@@ -109,7 +109,7 @@ static uint64_t put_item(struct buffer *out, const struct schema *schema, const 
 uint64_t record_put(struct buffer *out, enum record_kind kind, const void *item)
 {
     size_t start = out->size;
-    put_varint(out, (uint64_t)kind << 1 | 1);
+    put_varint(out, (uint64_t)kind << 1 | !record_schemas[kind].may_be_ignored);
     uint64_t items = put_item(out, &record_schemas[kind], item);
     return record_schemas[kind].weight + (out->size - start) + LIST_ITEM_WEIGHT * items;
 }

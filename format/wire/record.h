@@ -55,10 +55,11 @@ struct member {
 struct schema {
     const struct member *members;
     size_t member_count;
-    size_t size;       /* of the struct */
-    bool is_bare;      /* as a list item it has no length, and so can never grow */
-    uint32_t weight;   /* besides its bytes and list items */
-    uint32_t first_id; /* of a definition */
+    size_t size;         /* of the struct */
+    bool is_bare;        /* as a list item it has no length, and so can never grow */
+    uint32_t weight;     /* besides its bytes and list items */
+    uint32_t first_id;   /* of a definition */
+    bool may_be_ignored; /* by a reader that does not know the kind */
 };
 
 extern const struct schema record_schemas[RECORD_KINDS];

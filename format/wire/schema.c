@@ -169,7 +169,7 @@ const struct schema record_schemas[RECORD_KINDS] = {
     [RECORD_INFO] = {TABLE(info_members, struct capture_info), .weight = 128},
     [RECORD_LOSS] = {TABLE(loss_members, struct capture_loss), .weight = 48},
     [RECORD_FUNCTION] = {TABLE(function_members, struct capture_function), .weight = 128,
-                         .first_id = 1},
+                         .first_id = 1, .may_be_ignored = true},
 };
 
 static bool stack_is_valid(const struct capture_stack *stack, size_t file_count)

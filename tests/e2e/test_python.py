@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from format import plain_reader
 from harness import mixed
 from harness.build import ROOT
 from harness.process import command_line, run, wait_until
@@ -131,6 +132,11 @@ def test_edits_keep_the_frames_and_redact_hides_them(known, dtanalyze, dttool, t
     assert [call[2] for call in hidden] == [call[2] for call in plain]
     assert {name for name, _, _ in hidden if not name.startswith("r_")} == {"leaf"}
     assert all(part.startswith("r_") for _, path, _ in hidden for part in path.split("/") if part)
+
+
+def test_a_reader_may_ignore_the_functions(known, monkeypatch):
+    monkeypatch.delitem(plain_reader.RECORDS, 10)
+    assert plain_reader.Capture(known[0]).end
 
 
 def test_a_stack_that_was_cut_says_so(python, record, dtanalyze):

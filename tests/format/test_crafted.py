@@ -66,6 +66,14 @@ def undefined_thread():
     return crafted.round([events(0, crafted.time, 5, constant(2) + constant(7))])
 
 
+def undefined_function():
+    return with_definitions(block(record(3, varints(0, 0, 1, 0, 1, 1))))
+
+
+def call_outside_its_stack():
+    return with_definitions(block(record(3, varints(0, 0, 1, 1, 0, 1))))
+
+
 def nothing_but_magic():
     crafted = Crafted().usual_round()
     crafted.data += b"\x89DTR" * MB
@@ -74,7 +82,8 @@ def nothing_but_magic():
 
 HOSTILE = [huge_declared_body, huge_declared_block, huge_declared_list, huge_declared_count,
            bomb_of_bytes, bomb_that_lies_about_its_size, bomb_of_definitions, bomb_of_events,
-           endless_nesting, undefined_thread, nothing_but_magic]
+           endless_nesting, undefined_thread, undefined_function, call_outside_its_stack,
+           nothing_but_magic]
 
 
 def two_seconds_and_256_mb():

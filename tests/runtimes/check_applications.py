@@ -71,7 +71,8 @@ def test_py_spy_agrees(python, bpf, dtrec, dtanalyze, tmp_path):
         pytest.skip("py-spy is not installed")
     script = tmp_path / "app.py"
     script.write_text(PYDOC)
-    dtrec("--tree", "-n", PROFILE, "-c", f"{python} {script}", "-o", tmp_path / "c.dtr", timeout=600)
+    dtrec("--tree", "-n", PROFILE, "-c", f"{python} {script}", "-o", tmp_path / "c.dtr",
+          timeout=600)
     ours, theirs = Counter(), Counter()
     for stack, count in parse(dtanalyze("-q", tmp_path / "c.dtr").stdout).items():
         for name, path, _ in mixed.calls(stack)[:1]:
