@@ -1,5 +1,6 @@
 #include "analyze/formats/compare.h"
 
+#include "analyze/formats/measures.h"
 #include "analyze/formats/values.h"
 #include "base/units.h"
 #include "format/probes.h"
@@ -107,42 +108,13 @@ static bool note_differences(const struct compared *before, const struct compare
     return ok;
 }
 
-static bool leaves_alone(void *aggregation, const struct d_node *node)
-{
-    return node->kind != D_NODE_AGGREGATE || node->aggregation != aggregation;
-}
-
-/* Samples a second on each CPU, or 0 unless nothing but profile probes feed the aggregation. */
-static double sample_rate(const struct compared *side, const struct d_aggregation *aggregation)
-{
-    static const char prefix[] = "profile-";
-    double rate = 0;
-
-    for (uint32_t i = 0; i < side->program->clause_count; i++) {
-        const struct d_clause *clause = &side->program->clauses[i];
-        if (d_node_walk(clause->body, leaves_alone, (void *)aggregation))
-            continue;
-        for (uint32_t index = 0; index < catalog_probe_count(side->catalog); index++) {
-            const struct capture_probe *probe = catalog_probe(side->catalog, index);
-            uint64_t period;
-            if (!catalog_clause_matches(clause, probe))
-                continue;
-            if (strncmp(probe->name, prefix, strlen(prefix)) != 0 ||
-                !units_parse_period(probe->name + strlen(prefix), &period))
-                return 0;
-            rate += (double)NS_PER_SECOND / (double)period;
-        }
-    }
-    return rate;
-}
-
 static void scale_table(struct result_table *table, const struct compared *before,
                         const struct compared *after, const struct notes *notes)
 {
     const struct result_table *counterpart = results_counterpart(after->results, table);
     uint64_t from = before->results->duration, to = after->results->duration;
-    double old_rate = sample_rate(before, table->definition);
-    double new_rate = sample_rate(after, counterpart->definition);
+    double old_rate = measure_sample_rate(before->program, before->catalog, table->definition);
+    double new_rate = measure_sample_rate(after->program, after->catalog, counterpart->definition);
     struct buffer rates = {0};
 
     if (from > 0 && to > 0)

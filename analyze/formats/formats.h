@@ -9,6 +9,8 @@
 #include "analyze/formats/results.h"
 #include "base/notes.h"
 
+struct catalog;
+
 /* What a drawing is made from. */
 struct format_input {
     const struct results *results;
@@ -18,6 +20,8 @@ struct format_input {
     /* Writes and empties the drawing so far. After a failure it only empties it. */
     void (*write)(void *context, struct buffer *out);
     void *context;
+    const struct d_program *program;
+    const struct catalog *catalog;
 };
 
 /* A drawing that may be far larger than its results calls this between lines. */

@@ -1,10 +1,16 @@
 /*
  * pprof's profile.proto. Each aggregation is a sample type, and each label in use is a function
  * with one location; both take the label's number plus 1 as their id.
+ * Where profile probes feed a count(), the CPU time that its samples stand for is a last sample
+ * type.
  */
+#include <math.h>
+
 #include "analyze/formats/formats.h"
+#include "analyze/formats/measures.h"
 #include "analyze/formats/paths.h"
 #include "base/map.h"
+#include "base/units.h"
 
 /* Field numbers. */
 enum {
@@ -16,6 +22,8 @@ enum {
     PROFILE_STRING = 6,
     PROFILE_TIME = 9,
     PROFILE_DURATION = 10,
+    PROFILE_PERIOD_TYPE = 11,
+    PROFILE_PERIOD = 12,
     PROFILE_DEFAULT_TYPE = 14,
     TYPE_NAME = 1,
     TYPE_UNIT = 2,
@@ -37,7 +45,10 @@ enum {
 };
 
 struct profile {
+    const struct format_input *input;
     const struct results *results;
+    const struct result_table *sampled; /* the first count() of samples, or NULL */
+    uint64_t period;
     struct buffer *out;
     struct buffer message, inner;
     struct interner strings;
@@ -136,18 +147,55 @@ static bool write_sample(struct profile *profile, const struct result_table *tab
             add_varint(&profile->inner, &results->tables[i] == table
                                             ? (uint64_t)result_value(table, row)->number
                                             : 0);
+    if (profile->sampled)
+        add_varint(&profile->inner,
+                   table == profile->sampled
+                       ? (uint64_t)result_value(table, row)->number * profile->period
+                       : 0);
     take_message(&profile->message, SAMPLE_VALUES, &profile->inner);
     take_message(profile->out, PROFILE_SAMPLE, &profile->message);
     return true;
 }
 
+static void write_type(struct profile *profile, unsigned field, const char *name, const char *unit)
+{
+    add_string(profile, &profile->message, TYPE_NAME, name);
+    add_string(profile, &profile->message, TYPE_UNIT, unit);
+    take_message(profile->out, field, &profile->message);
+}
+
+static void find_sampled(struct profile *profile)
+{
+    const struct format_input *input = profile->input;
+
+    for (uint32_t i = 0; !profile->sampled && i < profile->results->table_count; i++) {
+        const struct d_aggregation *definition = profile->results->tables[i].definition;
+        double rate = measure_sample_rate(input->program, input->catalog, definition);
+        if (definition->function == D_AGG_COUNT && rate > 0 &&
+            !measure_is_normalized(input->program, definition)) {
+            profile->sampled = &profile->results->tables[i];
+            profile->period = (uint64_t)round((double)NS_PER_SECOND / rate);
+        }
+    }
+}
+
+/* pprof selects a sample type by its name, so an aggregation keeps "cpu" if it has it. */
+static void write_cpu_time(struct profile *profile)
+{
+    write_type(profile, PROFILE_SAMPLE_TYPE,
+               results_find(profile->results, "cpu") ? "cpu-time" : "cpu", "nanoseconds");
+    write_type(profile, PROFILE_PERIOD_TYPE, "cpu", "nanoseconds");
+    add_number(profile->out, PROFILE_PERIOD, profile->period);
+}
+
 static void write_table(struct profile *profile, const struct result_table *table, bool is_first)
 {
     const char *name = table->definition->name[0] ? table->definition->name : "@";
+    const char *unit =
+        measure_unit(profile->input->program, profile->input->catalog, table->definition);
 
-    add_string(profile, &profile->message, TYPE_NAME, name);
-    add_string(profile, &profile->message, TYPE_UNIT, "count");
-    take_message(profile->out, PROFILE_SAMPLE_TYPE, &profile->message);
+    profile->out->failed |= !unit;
+    write_type(profile, PROFILE_SAMPLE_TYPE, name, unit ? unit : "");
     if (is_first)
         add_string(profile, profile->out, PROFILE_DEFAULT_TYPE, name);
     for (uint32_t row = 0; row < result_row_count(table); row++)
@@ -158,8 +206,9 @@ static void write_table(struct profile *profile, const struct result_table *tabl
 void format_draw_pprof(const struct format_input *input, struct buffer *out)
 {
     const struct results *results = input->results;
-    struct profile profile = {.results = results, .out = out};
+    struct profile profile = {.input = input, .results = results, .out = out};
 
+    find_sampled(&profile);
     string_number(&profile, "", 0);
     add_number(out, PROFILE_TIME, results->start_wall_time);
     add_number(out, PROFILE_DURATION, results->duration);
@@ -169,6 +218,8 @@ void format_draw_pprof(const struct format_input *input, struct buffer *out)
     for (uint32_t i = 0, count = 0; i < results->table_count; i++)
         if (result_is_total(results->tables[i].definition->function))
             write_table(&profile, &results->tables[i], count++ == 0);
+    if (profile.sampled)
+        write_cpu_time(&profile);
     VECTOR_EACH(string, &profile.strings.entries)
         add_bytes(out, PROFILE_STRING, string->bytes, string->size);
 

@@ -79,7 +79,8 @@ static bool draw(const struct side *side, const struct side *before, struct erro
     buffer_add_string(&title, base_name(side));
     struct format_input input = {&side->results,      before ? &before->results : NULL,
                                  buffer_text(&title), &query->options.notes,
-                                 write_drawing,       &outlet};
+                                 write_drawing,       &outlet,
+                                 query->program,      &query->catalog};
     format_of(query)->draw(&input, &out);
     write_drawing(&outlet, &out);
     buffer_free(&title);
