@@ -218,6 +218,7 @@ static struct print_event event_of(const struct engine *engine, const struct op 
         .wall_offset = (int64_t)((uint64_t)engine->wall_offset - engine->clock_shift),
         .segment = engine->segment,
         .thread = thread != 0 ? &engine->segment->threads[thread] : NULL,
+        .values = engine->now.values,
         .is_held = engine->speculations.current != 0,
         .origin = engine->visited ? engine->setup.info : NULL,
         .salt = engine->threads.salt,

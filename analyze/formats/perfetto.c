@@ -4,11 +4,15 @@
  * Viewers draw nonsense from a begin without its end, and a program may well print only entries,
  * or only slow returns. So an entry is kept back on its thread's stack until its return comes, and
  * the two are written as one complete slice. Whatever finds no partner becomes an instant.
+ *
+ * A wake-up is kept back too, until the woken thread gets a CPU, and then becomes a flow.
  */
 #include <inttypes.h>
 
 #include "analyze/formats/formats.h"
+#include "analyze/formats/switches.h"
 #include "analyze/formats/values.h"
+#include "analyze/linux/evidence.h"
 #include "base/escape.h"
 #include "base/map.h"
 #include "base/units.h"
@@ -28,8 +32,14 @@ struct mark {
 struct track {
     uint32_t pid, tid;
     bool names_process;
-    struct buffer name;
+    struct buffer name, process_name;
     VECTOR(struct mark) open;
+    struct linux_call call; /* the latest system call that it entered */
+};
+
+struct wakeup {
+    size_t waker; /* the number of a track */
+    uint64_t time;
 };
 
 struct timeline {
@@ -37,6 +47,11 @@ struct timeline {
     struct map track_numbers;   /* by incarnation, from 1 */
     struct map process_numbers; /* what stands for a pid, where those of hosts could collide */
     VECTOR(struct track) tracks;
+    struct map wakeups; /* by the woken thread's tid plus its salt */
+    uint64_t flow_count;
+    struct switches switches;
+    struct event_evidence evidence;
+    uint64_t evidence_salt;
     struct buffer members;
     bool has_heading, has_table;
 };
@@ -196,6 +211,7 @@ static bool renumber_process(struct timeline *timeline, struct track *track,
     if (entry->number == 0)
         entry->number = timeline->process_numbers.count;
     buffer_printf(&track->name, " (%s, pid %" PRIu32 ")", event->origin->host, track->pid);
+    buffer_printf(&track->process_name, " (%s, pid %" PRIu32 ")", event->origin->host, track->pid);
     track->pid = (uint32_t)entry->number;
     return true;
 }
@@ -216,26 +232,174 @@ static struct track *find_track(struct timeline *timeline, const struct print_ev
     track->pid = thread->pid;
     track->tid = thread->tid;
     track->names_process = thread->pid == thread->tid && thread->pid != 0;
-    track->name.size = 0;
+    track->name.size = track->process_name.size = 0;
+    buffer_add_string(&track->process_name, thread->procname ? thread->procname : thread->execname);
     buffer_add_string(&track->name, thread->execname);
     return !event->origin || renumber_process(timeline, track, event) ? track : NULL;
 }
 
-static void place_mark(struct print_context *context, const struct mark *mark)
+/* Arguments */
+
+/* Its value is what was put in the record's scratch buffer. */
+static void add_text_member(struct timeline *timeline, const char *name)
 {
+    struct buffer *text = &timeline->record.scratch;
+
+    if (text->size >= 2 && memcmp(text->data + text->size - 2, ", ", 2) == 0)
+        text->size -= 2;
+    if (text->size == 0)
+        return;
+    buffer_printf(&timeline->members, ",\"%s\":", name);
+    json_take(text, &timeline->members);
+}
+
+static void add_system_call(struct print_context *context, struct track *track)
+{
+    struct timeline *timeline = context->state;
+    const struct print_event *event = context->event;
+    const struct capture_probe *probe = event->probe;
+    struct linux_call *call = &track->call;
+    bool is_entry = capture_probe_is(probe, PROBE_IS_ENTRY);
+    bool resumes = !is_entry && call->name && strcmp(call->name, probe->function) == 0;
+    uint64_t values[LINUX_MAX_ARGUMENTS];
+
+    if (timeline->evidence_salt != event->salt) /* each recording numbers its own probes */
+        timeline->evidence.fields.count = 0;
+    timeline->evidence_salt = event->salt;
+    const struct linux_evidence evidence = evidence_of_event(
+        &timeline->evidence, probe, event->values, event->segment, event->thread->cwd);
+    if (!resumes)
+        *call = (struct linux_call){
+            .name = probe->function,
+            .signature = linux_signature(probe->function),
+            .arguments = probe->arguments,
+            .argument_count =
+                is_entry ? MIN_OF(probe->argument_count, (uint32_t)LINUX_MAX_ARGUMENTS) : 0,
+            .architecture =
+                linux_architecture((event->origin ? event->origin : context->info)->architecture),
+            .is_32_bit = event->thread->is_32_bit};
+    call->evidence = &evidence;
+    evidence_arguments(probe, event->values, is_entry ? call->values : values);
+    if (is_entry) {
+        linux_write_inputs(call, &timeline->record.scratch);
+        add_text_member(timeline, "arguments");
+    } else {
+        call->result = (int64_t)values[0];
+        call->error = evidence_error(&timeline->evidence);
+        if (resumes)
+            linux_write_outputs(call, &timeline->record.scratch);
+        add_text_member(timeline, "outputs");
+        linux_write_result(call, &timeline->record.scratch);
+        add_text_member(timeline, "result");
+        call->name = NULL;
+    }
+    call->evidence = NULL;
+}
+
+static void add_function_arguments(struct timeline *timeline, const struct print_event *event)
+{
+    const struct capture_probe *probe = event->probe;
+
+    for (uint32_t i = 0; i < probe->argument_count; i++)
+        if (probe->arguments[i].field != CAPTURE_NO_FIELD)
+            buffer_printf(&timeline->members, ",\"arg%" PRIu32 "\":%" PRId64, i,
+                          (int64_t)event->values[probe->arguments[i].field]);
+}
+
+/* Flows */
+
+static void write_flow_end(struct print_context *context, char phase, const struct track *track,
+                           uint64_t time)
+{
+    struct timeline *timeline = context->state;
+
+    buffer_add_string(&timeline->record.scratch, "wakeup");
+    begin_object(context, phase, track, time);
+    buffer_printf(context->out, ",\"cat\":\"sched\",\"bp\":\"e\",\"id\":%" PRIu64 "},\n",
+                  timeline->flow_count);
+}
+
+/* A flow joins two slices. It leaves from the wake-up's instant, and gets one to end at. */
+static void write_flow(struct print_context *context, const struct track *track,
+                       const struct wakeup *wakeup)
+{
+    static const struct capture_probe woken = {
+        .provider = "sched", .function = "", .name = "woken"};
+    struct timeline *timeline = context->state;
+
+    timeline->flow_count++;
+    write_flow_end(context, 's', &timeline->tracks.items[wakeup->waker], wakeup->time);
+    write_instant(context, track, &(struct mark){.probe = &woken, .time = context->event->time});
+    write_flow_end(context, 'f', track, context->event->time);
+}
+
+static void follow_wakeups(struct print_context *context, const struct track *track)
+{
+    struct timeline *timeline = context->state;
+    const struct print_event *event = context->event;
+    bool is_by_thread = false;
+    uint32_t woken = switches_woken(event, &is_by_thread);
+    uint64_t key = event->salt + (woken ? woken : event->thread->tid);
+    struct map_entry *entry = map_find(&timeline->wakeups, key);
+
+    /* A thread that is woken while it runs goes on, and its next call shows that. */
+    if (entry && (woken || capture_probe_is(event->probe, PROBE_IS_ON_CPU) ||
+                  capture_probe_is(event->probe, PROBE_IS_SYSTEM_CALL))) {
+        if (capture_probe_is(event->probe, PROBE_IS_ON_CPU))
+            write_flow(context, track, entry->pointer);
+        free(entry->pointer);
+        map_remove(&timeline->wakeups, key);
+    }
+    if (!woken || !is_by_thread)
+        return;
+    if ((entry = map_insert(&timeline->wakeups, key)) &&
+        (entry->pointer = malloc(sizeof(struct wakeup))))
+        *(struct wakeup *)entry->pointer =
+            (struct wakeup){(size_t)(track - timeline->tracks.items), event->time};
+    else
+        context->out->failed = true;
+    if (entry && !entry->pointer)
+        map_remove(&timeline->wakeups, key);
+}
+
+/* Firings */
+
+static void gather_members(struct print_context *context, struct track *track)
+{
+    struct timeline *timeline = context->state;
+    const struct print_event *event = context->event;
+
+    timeline->members.size = 0;
+    if (event_has_cpu(context))
+        buffer_printf(&timeline->members, "\"cpu\":%" PRIu32, event->cpu);
+    else
+        buffer_add_string(&timeline->members, "\"cpu\":null");
+    json_record_take(&timeline->record, &timeline->members);
+    if (event->thread && capture_probe_is(event->probe, PROBE_IS_SYSTEM_CALL))
+        add_system_call(context, track);
+    else if (event->thread && capture_probe_is(event->probe, PROBE_IS_IN_FUNCTION))
+        add_function_arguments(timeline, event);
+}
+
+static void place_firing(struct print_context *context, struct track *track)
+{
+    struct timeline *timeline = context->state;
     const struct print_event *event = context->event;
     const struct pairing *pairing = pairing_of(event->probe);
-    struct track nobody = {0};
-    struct track *track = event->thread ? find_track(context->state, event) : &nobody;
 
-    if (!track)
-        context->out->failed = true;
-    else if (!pairing || !event->thread || event->is_held)
-        write_instant(context, track, mark);
+    gather_members(context, track);
+    const struct mark mark = {event->probe, event->time, timeline->members};
+    if (!pairing || !event->thread || event->is_held)
+        write_instant(context, track, &mark);
     else if (strcmp(event->probe->name, pairing->opens) == 0)
-        open_slice(context, track, mark);
+        open_slice(context, track, &mark);
     else
-        close_slice(context, track, mark);
+        close_slice(context, track, &mark);
+    if (!event->thread || event->is_held)
+        return;
+    follow_wakeups(context, track);
+    if (!event->origin && event_has_cpu(context)) /* the CPUs of several hosts would be one */
+        switches_take(&timeline->switches, event);
 }
 
 static void end_clause(struct print_context *context)
@@ -244,14 +408,13 @@ static void end_clause(struct print_context *context)
     bool has_output = timeline->record.text.size + timeline->record.values.size > 0;
 
     if (has_output || !timeline->has_table) {
-        timeline->members.size = 0;
-        if (event_has_cpu(context))
-            buffer_printf(&timeline->members, "\"cpu\":%" PRIu32, context->event->cpu);
+        struct track nobody = {0};
+        struct track *track =
+            context->event->thread ? find_track(timeline, context->event) : &nobody;
+        if (track)
+            place_firing(context, track);
         else
-            buffer_add_string(&timeline->members, "\"cpu\":null");
-        json_record_take(&timeline->record, &timeline->members);
-        place_mark(context,
-                   &(struct mark){context->event->probe, context->event->time, timeline->members});
+            context->out->failed = true;
     }
     timeline->has_table = false;
 }
@@ -287,14 +450,32 @@ static void show_table(struct print_context *context, const struct d_format *for
     }
 }
 
-static void write_name(const char *kind, const struct track *track, struct buffer *out)
+static void write_name(const char *kind, const struct track *track, const struct buffer *name,
+                       struct buffer *out)
 {
     buffer_printf(out, "{\"ph\":\"M\",\"pid\":%" PRIu32 ",\"tid\":%" PRIu32, track->pid,
                   track->tid);
     buffer_printf(out, ",\"name\":\"%s_name\",\"args\":{\"name\":", kind);
-    escape_json(out, track->name.data, track->name.size);
+    escape_json(out, name->data, name->size);
     buffer_add_string(out, "}},\n");
-    out->failed |= track->name.failed;
+    out->failed |= name->failed;
+}
+
+/* A process whose main thread has no track is named by another of its threads. */
+static void name_other_processes(struct print_context *context)
+{
+    struct timeline *timeline = context->state;
+    struct map named = {0};
+
+    VECTOR_EACH(track, &timeline->tracks)
+        context->out->failed |= track->names_process && !map_insert(&named, track->pid);
+    VECTOR_EACH(track, &timeline->tracks) {
+        if (track->pid == 0 || map_find(&named, track->pid))
+            continue;
+        context->out->failed |= !map_insert(&named, track->pid);
+        write_name("process", track, &track->process_name, context->out);
+    }
+    map_free(&named);
 }
 
 static bool finish(struct print_context *context, struct error *error)
@@ -305,13 +486,17 @@ static bool finish(struct print_context *context, struct error *error)
     show_heading(context);
     VECTOR_EACH(track, &timeline->tracks) {
         abandon(context, track, 0);
-        write_name("thread", track, context->out);
+        write_name("thread", track, &track->name, context->out);
         if (track->names_process)
-            write_name("process", track, context->out);
+            write_name("process", track, &track->name, context->out);
         context->spill(context);
     }
+    name_other_processes(context);
     buffer_add_string(context->out, "{\"ph\":\"M\",\"pid\":0,\"tid\":0,\"name\":\"process_name\","
-                                    "\"args\":{\"name\":\"system\"}}\n]}\n");
+                                    "\"args\":{\"name\":\"system\"}}\n]");
+    switches_write(&timeline->switches, context);
+    buffer_add_string(context->out, "}\n");
+    context->out->failed |= timeline->evidence.has_no_memory;
     return true;
 }
 
@@ -324,7 +509,13 @@ static void close_timeline(struct print_context *context)
             buffer_free(&mark->members);
         VECTOR_FREE(&track->open);
         buffer_free(&track->name);
+        buffer_free(&track->process_name);
     }
+    for (struct map_entry *entry = NULL; (entry = map_next(&timeline->wakeups, entry));)
+        free(entry->pointer);
+    map_free(&timeline->wakeups);
+    switches_free(&timeline->switches);
+    VECTOR_FREE(&timeline->evidence.fields);
     VECTOR_FREE(&timeline->tracks);
     map_free(&timeline->track_numbers);
     map_free(&timeline->process_numbers);
@@ -334,6 +525,7 @@ static void close_timeline(struct print_context *context)
 
 const struct print_style format_timeline_style = {
     .state_size = sizeof(struct timeline),
+    .reads_fields = true,
     .heading = show_heading,
     .end_clause = end_clause,
     .formatted = json_record_formatted,

@@ -29,6 +29,7 @@ struct print_event {
     int64_t wall_offset;
     const struct capture_segment *segment; /* NULL for events that no capture holds */
     const struct capture_thread *thread;   /* NULL likewise */
+    const uint64_t *values;                /* by field, for a style that `reads_fields` */
     bool is_held;                          /* the clause will end with printer_hold_clause() */
     /* Where several recordings run together: the event's own, and what sets its threads apart. */
     const struct capture_info *origin;

@@ -28,7 +28,8 @@ struct print_context {
 /* Any function may be NULL. */
 struct print_style {
     size_t state_size;
-    void *owner; /* for a style that is made at run time */
+    void *owner;       /* for a style that is made at run time */
+    bool reads_fields; /* all that an event holds, whether or not the program does */
 
     void (*begin_clause)(struct print_context *context);
     void (*end_clause)(struct print_context *context);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "analyze/print/style.h"
 #include "analyze/replay/state.h"
 #include "analyze/replay/traits.h"
 
@@ -43,6 +44,8 @@ static const char *reason_for_order(const struct replay *replay)
         return "there is no capture";
     if (setup->view.visit || narrowing_is_set(&setup->narrowing))
         return "it looks at each event's owner";
+    if (setup->style && setup->style->reads_fields)
+        return "its format shows all that an event holds";
     if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
         return "the capture comes through a pipe";
     if (derivations_exist(&setup->catalog->derivations))

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "analyze/print/style.h"
 #include "analyze/replay/state.h"
 #include "dlang/warnings.h"
 
@@ -214,6 +215,14 @@ static bool choose_audience(struct replay *replay, struct error *error)
                           replay->needs, error);
 }
 
+static void widen_for_style(struct replay *replay)
+{
+    const struct print_style *style = replay->setup.style;
+    for (size_t i = 0; style && style->reads_fields && i < replay->selection.probe_count; i++)
+        if (replay->needs[i].events)
+            replay->needs[i] = capture_need_all;
+}
+
 static bool prepare_for_player(struct replay *replay, struct error *error)
 {
     const struct replay_player *player = replay->setup.player;
@@ -249,10 +258,12 @@ static bool prepare(struct replay *replay, struct error *error)
         !honesty_check_redaction(&replay->honesty, error) || !open_engine(replay, error))
         return false;
     engine_set_wall_offset(replay->engine, wall_offset);
-    return ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) &&
-           (!setup->feed || select_events(replay, error)) && batches_open(replay, error) &&
-           bind_probes(replay, error) && open_deriver(replay, error) &&
-           choose_audience(replay, error);
+    if (!ticks_open(&replay->ticks, replay->engine, replay->span.start_time, error) ||
+        (setup->feed && !select_events(replay, error)) || !batches_open(replay, error) ||
+        !bind_probes(replay, error))
+        return false;
+    widen_for_style(replay);
+    return open_deriver(replay, error) && choose_audience(replay, error);
 }
 
 struct replay *replay_open(const struct replay_setup *setup, struct error *error)

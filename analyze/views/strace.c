@@ -11,6 +11,7 @@
 #include "analyze/formats/values.h"
 #include "analyze/linux/calls.h"
 #include "analyze/linux/errors.h"
+#include "analyze/linux/evidence.h"
 #include "analyze/linux/signals.h"
 #include "analyze/views/view.h"
 #include "base/escape.h"
@@ -19,7 +20,6 @@
 
 enum {
     RESULT_COLUMN = 39,
-    MOST_FILES = 4,  /* that one event describes */
     SIGNAL_KILL = 9, /* no thread sees this one, so only the exit shows it */
     SIGNAL_SEGV = 11,
     SIGNAL_CHLD = 17,
@@ -39,13 +39,6 @@ struct traced_thread {
     struct buffer inputs;
 };
 
-/* Where one probe's events have the files of their descriptors. */
-struct file_fields {
-    bool is_known;
-    uint32_t descriptors[MOST_FILES], paths[MOST_FILES];
-    uint32_t error;
-};
-
 struct strace {
     const struct capture_reader *reader;
     const struct capture_info *info;
@@ -54,41 +47,14 @@ struct strace {
     struct buffer *out, scratch;
     size_t line_width;
 
-    struct map threads;                /* by incarnation */
-    struct map processes;              /* by pid: the first of its threads */
-    VECTOR(struct file_fields) fields; /* by probe index */
-    struct traced_thread *open_line;   /* whose line lacks its end */
-    const struct replay_event *event;  /* the one in hand */
-    struct capture_blob memory;        /* what find_memory() last gave */
+    struct map threads;               /* by incarnation */
+    struct map processes;             /* by pid: the first of its threads */
+    struct traced_thread *open_line;  /* whose line lacks its end */
+    const struct replay_event *event; /* the one in hand */
+    struct event_evidence evidence;
 };
 
 /* What the event in hand holds */
-
-static const struct file_fields *fields_of(struct strace *strace, const struct capture_probe *probe)
-{
-    static const struct file_fields none = {.descriptors = {CAPTURE_NO_FIELD},
-                                            .error = CAPTURE_NO_FIELD};
-    while (!strace->out->failed && strace->fields.count <= probe->index)
-        strace->out->failed = !VECTOR_PUSH(&strace->fields, (struct file_fields){0});
-    if (strace->out->failed)
-        return &none;
-    struct file_fields *fields = &strace->fields.items[probe->index];
-    if (fields->is_known)
-        return fields;
-    for (uint32_t i = 0; i < MOST_FILES; i++) {
-        fields->descriptors[i] =
-            capture_find_field(probe, capture_file_field_name(i, NULL).text, FIELD_INTEGER);
-        fields->paths[i] =
-            capture_find_field(probe, capture_file_field_name(i, "fi_pathname").text, FIELD_STRING);
-    }
-    if (strcmp(probe->provider, "census") == 0) {
-        fields->descriptors[0] = capture_find_field(probe, "args[0]->cs_fd", FIELD_INTEGER);
-        fields->paths[0] = capture_find_field(probe, "args[1]->fi_pathname", FIELD_STRING);
-    }
-    fields->error = capture_find_field(probe, FIELD_NAME_ERRNO, FIELD_INTEGER);
-    fields->is_known = true;
-    return fields;
-}
 
 static const char *text_in(const struct replay_event *event, uint32_t field)
 {
@@ -96,42 +62,11 @@ static const char *text_in(const struct replay_event *event, uint32_t field)
     return id >= FACT_FIRST_ID ? event->round->segment->blobs[id].bytes : NULL;
 }
 
-static const char *find_file(void *context, int64_t descriptor)
-{
-    struct strace *strace = context;
-    const struct capture_event *event = strace->event->event;
-    const struct file_fields *fields = fields_of(strace, event->probe);
-    for (size_t i = 0; i < MOST_FILES && fields->descriptors[i] != CAPTURE_NO_FIELD; i++) {
-        const char *path = text_in(strace->event, fields->paths[i]);
-        if ((int32_t)event->values[fields->descriptors[i]] == descriptor && path &&
-            strcmp(path, "<none>") != 0)
-            return path;
-    }
-    return NULL;
-}
-
-static const struct capture_blob *find_memory(void *context, uint64_t address)
-{
-    struct strace *strace = context;
-    const struct capture_event *event = strace->event->event;
-    for (uint32_t i = 0; i < event->probe->field_count; i++) {
-        const struct capture_field *field = &event->probe->fields[i];
-        if (field->kind != FIELD_USER_MEMORY || event->values[i] < FACT_FIRST_ID)
-            continue;
-        const struct capture_blob *blob = &strace->event->round->segment->blobs[event->values[i]];
-        uint64_t offset = address - event->values[field->address_field];
-        if (offset == 0 || (offset < blob->size && !(field->flags & FIELD_IS_TEXT))) {
-            strace->memory = (struct capture_blob){blob->bytes + offset,
-                                                   blob->size - (uint32_t)offset, blob->truncated};
-            return &strace->memory;
-        }
-    }
-    return NULL;
-}
-
 static struct linux_evidence evidence_of(struct strace *strace)
 {
-    return (struct linux_evidence){find_memory, find_file, strace, strace->event->thread->cwd};
+    const struct replay_event *event = strace->event;
+    return evidence_of_event(&strace->evidence, event->event->probe, event->event->values,
+                             event->round->segment, event->thread->cwd);
 }
 
 /* Lines */
@@ -355,10 +290,8 @@ static void take_entry(struct strace *strace, struct traced_thread *thread,
                        const struct capture_event *event)
 {
     const struct capture_probe *probe = event->probe;
-    uint64_t values[LINUX_MAX_ARGUMENTS] = {0};
-    for (uint32_t i = 0; i < MIN_OF(probe->argument_count, (uint32_t)LINUX_MAX_ARGUMENTS); i++)
-        if (probe->arguments[i].field != CAPTURE_NO_FIELD)
-            values[i] = event->values[probe->arguments[i].field];
+    uint64_t values[LINUX_MAX_ARGUMENTS];
+    evidence_arguments(probe, event->values, values);
     enter_call(strace, thread, probe, values, true);
     if (!linux_call_never_returns(&thread->call))
         return;
@@ -371,7 +304,6 @@ static void take_return(struct strace *strace, struct traced_thread *thread,
                         const struct capture_event *event)
 {
     const struct capture_probe *probe = event->probe;
-    uint32_t error = fields_of(strace, probe)->error;
     if (thread->is_in_call && strcmp(thread->call.name, probe->function) != 0 &&
         event->time >= strace->event->from)
         abandon_call(strace, thread);
@@ -382,7 +314,8 @@ static void take_return(struct strace *strace, struct traced_thread *thread,
         thread->wall_offset = strace->event->round->wall_offset;
     }
     thread->call.result = (int64_t)view_number(event, "arg0");
-    thread->call.error = error == CAPTURE_NO_FIELD ? 0 : event->values[error];
+    evidence_of(strace);
+    thread->call.error = evidence_error(&strace->evidence);
     if (thread->is_in_call || !linux_call_forks(&thread->call) || thread->call.result != 0)
         end_call(strace, thread, true);
 }
@@ -514,9 +447,9 @@ bool analyze_strace(struct analyze_capture *capture, const struct analyze_option
         note(&options->notes, "signals and exits are shown only where proc:::signal-handle and "
                               "proc:::exit were recorded");
     bool ok = view_run(&view, capture, options, result, error) &&
-              (!strace.scratch.failed || error_no_memory(error));
+              (!(strace.scratch.failed || strace.evidence.has_no_memory) || error_no_memory(error));
     free_threads(&strace);
-    VECTOR_FREE(&strace.fields);
+    VECTOR_FREE(&strace.evidence.fields);
     buffer_free(&strace.scratch);
     return ok;
 }

@@ -68,7 +68,7 @@ def test_the_answer_is_the_same(question, directory):
     status, stdout = answers.ask(build.UNDER_TEST, question, directory)
     released_status, released_stdout = ANSWERS[question]
     assert status == released_status
-    if question.startswith("dttool info --json"):
+    if question.startswith(("dttool info --json", "dtanalyze --format perfetto")):
         released = json.loads(released_stdout)
         assert without_new_members(json.loads(stdout), released) == released
     else:
