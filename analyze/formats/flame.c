@@ -2,6 +2,10 @@
  * Each frame is a nested <svg> placed in percent. So the picture fits any width, and the viewer
  * cuts names to their boxes, with no script and no guess at the font. Frames are written parent
  * first, which lets the script rebuild the tree from their depths.
+ *
+ * Only the widest frames are drawn, but a search must count the others too. So a frame lists its
+ * undrawn descendants in `data-rest`, parent first, as a depth, a name and an amount for each. The
+ * name is the number of a line in <metadata>.
  */
 #include "analyze/formats/flame.h"
 
@@ -26,8 +30,9 @@ static const double NARROWEST_WITH_TEXT = 1.5;
 struct drawing {
     const struct tree *tree;
     const struct flame_options *options;
-    double whole;
+    double whole, too_narrow;
     struct buffer *out;
+    struct interner names;
 };
 
 struct visit {
@@ -101,14 +106,47 @@ static void add_amounts(const struct drawing *drawing, const struct tree_node *n
                       100 * (double)(after - before) / (double)before);
 }
 
-static void write_frame(const struct drawing *drawing, const struct tree_node *node, double left)
+static uint32_t name_number(struct drawing *drawing, const struct tree_node *node)
+{
+    const char *name = label_text(drawing->tree->labels, node->label);
+    uint32_t number = interner_add(&drawing->names, name, strlen(name));
+
+    drawing->out->failed |= number == INTERNER_NONE;
+    return number;
+}
+
+static void add_undrawn(struct drawing *drawing, const struct tree_node *frame)
+{
+    const struct tree_node *nodes = drawing->tree->nodes.items, *node = frame;
+    VECTOR(uint32_t) pending = {0};
+    struct buffer *out = drawing->out;
+
+    for (const char *separator = " data-rest=\"";; separator = " ") {
+        for (uint32_t i = node->first_child; i < node->first_child + node->child_count; i++)
+            if (tree_width(&nodes[i]) > 0 && tree_width(&nodes[i]) <= drawing->too_narrow)
+                out->failed |= !VECTOR_PUSH(&pending, i);
+        if (pending.count == 0)
+            break;
+        node = &nodes[pending.items[--pending.count]];
+        buffer_printf(out, "%s%" PRIu32 " %" PRIu32 " %.0f", separator, node->depth - frame->depth,
+                      name_number(drawing, node), tree_width(node));
+    }
+    buffer_add_string(out, node == frame ? "" : "\"");
+    VECTOR_FREE(&pending);
+}
+
+static void write_frame(struct drawing *drawing, const struct tree_node *node, double left)
 {
     const char *name = label_text(drawing->tree->labels, node->label);
     double width = node->depth == 0 ? 100 : 100 * tree_width(node) / drawing->whole;
     struct buffer *out = drawing->out;
 
-    buffer_printf(out, "<svg x=\"%.9g%%\" y=\"%" PRIu32 "\" width=\"%.6g%%\" height=\"%d\"><title>",
+    buffer_printf(out, "<svg x=\"%.9g%%\" y=\"%" PRIu32 "\" width=\"%.6g%%\" height=\"%d\"",
                   100 * left / drawing->whole, node->depth * ROW_HEIGHT, width, ROW_HEIGHT);
+    if (strnlen(name, LONGEST_NAME + 1) > LONGEST_NAME)
+        buffer_printf(out, " data-name=\"%" PRIu32 "\"", name_number(drawing, node));
+    add_undrawn(drawing, node);
+    buffer_add_string(out, "><title>");
     add_text(name, out);
     buffer_add_char(out, '\n');
     add_amounts(drawing, node);
@@ -127,7 +165,7 @@ static void write_frame(const struct drawing *drawing, const struct tree_node *n
     buffer_add_string(out, "</svg>\n");
 }
 
-static bool write_frames(const struct drawing *drawing)
+static bool write_frames(struct drawing *drawing)
 {
     const struct tree *tree = drawing->tree;
     VECTOR(struct visit) visits = {0};
@@ -144,7 +182,7 @@ static bool write_frames(const struct drawing *drawing)
         for (uint32_t i = node->child_count; ok && i-- > 0;) {
             double width = tree_width(&tree->nodes.items[node->first_child + i]);
             left = fmax(left - width, 0);
-            ok = width <= drawing->tree->too_narrow ||
+            ok = width <= drawing->too_narrow ||
                  VECTOR_PUSH(&visits, (struct visit){node->first_child + i, left});
         }
     }
@@ -157,7 +195,7 @@ static uint32_t row_count(const struct drawing *drawing)
     uint32_t depth = 0;
 
     VECTOR_EACH(node, &drawing->tree->nodes)
-        if (tree_width(node) > drawing->tree->too_narrow)
+        if (tree_width(node) > drawing->too_narrow)
             depth = MAX_OF(depth, node->depth);
     return depth + 1;
 }
@@ -173,15 +211,48 @@ static void write_bar(const struct drawing *drawing)
                                ? "Red has grown and blue has shrunk. Width is before plus after."
                                : "Orange is user code, blue the kernel, green generated code.");
     buffer_add_string(out, " Click a frame to zoom.");
-    if (drawing->tree->too_narrow > 0)
+    if (drawing->too_narrow > 0)
         buffer_add_string(out, " The narrowest frames are left out.");
     buffer_add_string(out, "</text>\n");
 }
 
+static void write_names(const struct drawing *drawing)
+{
+    buffer_printf(drawing->out, "<metadata data-whole=\"%.0f\"%s>", drawing->whole,
+                  drawing->tree->too_narrow > 0 ? " data-partial=\"\"" : "");
+    VECTOR_EACH(name, &drawing->names.entries) {
+        escape_markup(drawing->out, name->bytes, name->size);
+        buffer_add_char(drawing->out, '\n');
+    }
+    buffer_add_string(drawing->out, "</metadata>\n");
+}
+
+static int widest_first(const void *left, const void *right)
+{
+    return COMPARE(*(const double *)right, *(const double *)left);
+}
+
+static bool find_too_narrow(struct drawing *drawing)
+{
+    VECTOR(double) widths = {0};
+    bool ok = true;
+
+    VECTOR_EACH(node, &drawing->tree->nodes)
+        ok = ok &&
+             (tree_width(node) <= drawing->too_narrow || VECTOR_PUSH(&widths, tree_width(node)));
+    VECTOR_SORT(&widths, widest_first);
+    if (widths.count > drawing->options->most_drawn)
+        drawing->too_narrow = widths.items[drawing->options->most_drawn];
+    VECTOR_FREE(&widths);
+    return ok;
+}
+
 void flame_write(const struct tree *tree, const struct flame_options *options, struct buffer *out)
 {
-    struct drawing drawing = {tree, options, fmax(tree_width(tree->nodes.items), 1), out};
+    struct drawing drawing = {tree, options, fmax(tree_width(tree->nodes.items), 1),
+                              tree->too_narrow, .out = out};
 
+    out->failed |= !find_too_narrow(&drawing);
     buffer_printf(out,
                   "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"flame\" width=\"100%%\" "
                   "height=\"%" PRIu32 "\">\n",
@@ -194,6 +265,8 @@ void flame_write(const struct tree *tree, const struct flame_options *options, s
     if (!write_frames(&drawing))
         out->failed = true;
     buffer_add_string(out, "</g>\n");
+    write_names(&drawing);
+    interner_free(&drawing.names);
     if (options->stands_alone)
         buffer_printf(out,
                       "<script><![CDATA[\n%sflameGraph(document.documentElement);\n]]></script>\n",
@@ -205,8 +278,11 @@ void format_draw_flame_graph(const struct format_input *input, struct buffer *ou
 {
     struct tree tree;
 
-    if (tree_build(&tree, input->results, input->before, MOST_FRAMES_ALONE))
-        flame_write(&tree, &(struct flame_options){input->title, "", .stands_alone = true}, out);
+    if (tree_build(&tree, input->results, input->before, FLAME_MOST_SEARCHED))
+        flame_write(&tree,
+                    &(struct flame_options){input->title, "", .stands_alone = true,
+                                            .most_drawn = MOST_FRAMES_ALONE},
+                    out);
     else
         out->failed = true;
     if (tree.negative_count > 0)

@@ -4,10 +4,15 @@
 
 #include "analyze/formats/tree.h"
 
+enum {
+    FLAME_MOST_SEARCHED = 200000 /* nodes of a tree; each costs the picture some ten bytes */
+};
+
 struct flame_options {
     const char *title, *unit; /* plain text; either may be "" */
     bool is_time;             /* amounts are nanoseconds */
     bool stands_alone;        /* so it carries the style and the script */
+    size_t most_drawn;
 };
 
 void flame_write(const struct tree *tree, const struct flame_options *options, struct buffer *out);

@@ -60,7 +60,7 @@ static void write_headings(const struct chart *chart)
                                                  .high = table->buckets[spread.last].high},
                       chart->out);
         }
-        if (i == 0)
+        if (i == 0 && view->kind == VIEW_TABLE)
             buffer_add_string(chart->out, "<th class=\"share\">Share");
     }
     buffer_add_string(chart->out, "</thead>\n");
@@ -98,10 +98,11 @@ static void write_row(const struct chart *chart, uint32_t row, const struct rank
 
     buffer_add_string(out, "<tr>");
     for (uint32_t i = 0; i < chart->table->definition->key_count; i++) {
-        buffer_add_string(out, "<td class=\"key\">");
+        buffer_add_string(out, "<td class=\"key\"><span>");
         key.size = 0;
         figure_add_key(&figure, row, i, &key);
         chart_text(buffer_text(&key), out);
+        buffer_add_string(out, "</span>");
     }
     out->failed |= key.failed;
     buffer_free(&key);
@@ -113,7 +114,7 @@ static void write_row(const struct chart *chart, uint32_t row, const struct rank
             write_histogram(table, values, out);
         else if (values)
             buffer_add_string(out, figure_text(values->number, view->columns[i].unit).text);
-        if (values && i == 0)
+        if (values && i == 0 && view->kind == VIEW_TABLE)
             buffer_printf(out,
                           "<td class=\"share\"><div><span>%.1f%%</span>"
                           "<b><i style=\"width:%.1f%%\"></i></b></div>",
@@ -143,7 +144,13 @@ static void write_table(const struct chart *chart)
     for (uint32_t i = 0; i < ranking.count; i++)
         write_row(chart, ranking.rows[i], &ranking);
     buffer_add_string(chart->out, "</table></div>\n");
-    write_rest(&ranking, chart->view->columns[0].unit, chart->out);
+    if (chart->view->kind == VIEW_TABLE)
+        write_rest(&ranking, chart->view->columns[0].unit, chart->out);
+    else
+        buffer_printf(chart->out,
+                      "<p class=\"faint\">The slowest %" PRIu32
+                      " of those that took %s or more, and did not wait for others.</p>\n",
+                      ranking.count, units_duration_text(chart->report->step / 100).text);
 }
 
 /* Charts over time: a grid of three columns, for labels, the plot and totals. */
@@ -172,12 +179,40 @@ static void write_axis(const struct report *report, struct buffer *out)
     buffer_add_string(out, "</div>");
 }
 
-static void write_activity_row(const struct chart *chart, uint32_t row, uint32_t rank)
+static void add_rate(const struct chart *chart, int64_t total, int64_t most)
+{
+    const struct report *report = chart->report;
+    double peak = (double)most * (double)NS_PER_SECOND / (double)report->step;
+
+    if (chart->view->columns[0].unit == UNIT_NANOSECONDS)
+        buffer_printf(chart->out, "%.0f%% of a CPU",
+                      percent(total, (int64_t)(report->until - report->from)));
+    else
+        buffer_printf(chart->out, "peak %s/s",
+                      figure_text((int64_t)fmin(ceil(peak), 1e18), UNIT_COUNT).text);
+}
+
+/* Rows of time share one scale, so that they can be compared. Gives 0 for any others. */
+static int64_t shared_scale(const struct chart *chart)
+{
+    const struct result_table *by_time = figure_table(chart->section, &chart->view->columns[1]);
+    int64_t most = 0;
+
+    if (chart->view->columns[0].unit != UNIT_NANOSECONDS)
+        return 0;
+    for (uint32_t row = 0; row < result_row_count(by_time); row++)
+        most = MAX_OF(most, result_value(by_time, row)->number);
+    return most;
+}
+
+static void write_activity_row(const struct chart *chart, uint32_t row, uint32_t rank,
+                               int64_t scale)
 {
     const struct report *report = chart->report;
     uint32_t label = result_key(chart->table, row, 0).labels[0];
     struct buffer *out = chart->out;
-    int64_t counts[REPORT_MAX_COLUMNS];
+    enum view_unit unit = chart->view->columns[0].unit;
+    int64_t counts[REPORT_MAX_COLUMNS], total = result_value(chart->table, row)->number;
     int64_t most = figure_activity(report, figure_table(chart->section, &chart->view->columns[1]),
                                    label, counts);
 
@@ -190,25 +225,26 @@ static void write_activity_row(const struct chart *chart, uint32_t row, uint32_t
             buffer_add_string(out, "<i class=\"none\"></i>");
         else
             buffer_printf(out, "<i style=\"height:%.0f%%\" title=\"%s: %s\"></i>",
-                          percent(counts[i], most), column_time(report, i).text,
-                          figure_text(counts[i], UNIT_COUNT).text);
+                          percent(counts[i], MAX_OF(most, scale)), column_time(report, i).text,
+                          figure_text(counts[i], unit).text);
     }
-    double peak = (double)most * (double)NS_PER_SECOND / (double)report->step;
-    buffer_printf(out, "</div><div class=\"total\"><b>%s</b> <span>peak %s/s</span></div>\n",
-                  figure_text(result_value(chart->table, row)->number, UNIT_COUNT).text,
-                  figure_text((int64_t)fmin(ceil(peak), 1e18), UNIT_COUNT).text);
+    buffer_printf(out, "</div><div class=\"total\"><b>%s</b> <span>",
+                  figure_text(total, unit).text);
+    add_rate(chart, total, most);
+    buffer_add_string(out, "</span></div>\n");
 }
 
 static void write_activity(const struct chart *chart)
 {
     struct ranking ranking = figure_rank(chart->table);
+    int64_t scale = shared_scale(chart);
 
     buffer_add_string(chart->out, "<div class=\"timeline\">\n");
     for (uint32_t i = 0; i < ranking.count; i++)
-        write_activity_row(chart, ranking.rows[i], i);
+        write_activity_row(chart, ranking.rows[i], i, scale);
     write_axis(chart->report, chart->out);
     buffer_add_string(chart->out, "</div>\n");
-    write_rest(&ranking, UNIT_COUNT, chart->out);
+    write_rest(&ranking, chart->view->columns[0].unit, chart->out);
 }
 
 /* Shades follow the logarithm, so that one slow call still shows beside a million fast ones. */
@@ -227,8 +263,8 @@ static void write_cells(const struct chart *chart, const struct spread *spread)
             if (count <= 0)
                 continue;
             buffer_printf(
-                chart->out, "<path d=\"M%" PRIu32 " %" PRIu32 "h1v1h-1\" opacity=\"%.2f\">", column,
-                spread->last - i, 0.18 + 0.82 * log((double)count) / log((double)most + 1));
+                chart->out, "<path d=\"M%" PRIu32 " %" PRIu32 "h1v1h-1\" style=\"--shade:%.0f%%\">",
+                column, spread->last - i, 100 * log((double)count) / log((double)most + 1));
             buffer_printf(chart->out, "<title>%s, ", column_time(chart->report, column).text);
             add_range(&table->buckets[i], chart->out);
             buffer_printf(chart->out, ": %s</title></path>", figure_text(count, UNIT_COUNT).text);
@@ -270,11 +306,12 @@ static void write_flame(const struct chart *chart)
     const struct view_column *column = chart->view->columns;
     struct flame_options options = {.title = chart->view->title,
                                     .unit = column->heading,
-                                    .is_time = column->unit == UNIT_NANOSECONDS};
+                                    .is_time = column->unit == UNIT_NANOSECONDS,
+                                    .most_drawn = MOST_FRAMES};
     struct tree tree;
 
     buffer_add_string(chart->out, "<div class=\"scroll tall\">");
-    if (tree_build(&tree, &chart->section->results, NULL, MOST_FRAMES))
+    if (tree_build(&tree, &chart->section->results, NULL, FLAME_MOST_SEARCHED))
         flame_write(&tree, &options, chart->out);
     else
         chart->out->failed = true;
@@ -286,9 +323,8 @@ void chart_write(const struct report *report, const struct report_section *secti
                  const struct view *view, struct buffer *out)
 {
     static void (*const writers[])(const struct chart *) = {
-        [VIEW_TABLE] = write_table,
-        [VIEW_ACTIVITY] = write_activity,
-        [VIEW_HEAT_MAP] = write_heat_map,
+        [VIEW_TABLE] = write_table,       [VIEW_LIST] = write_table,
+        [VIEW_ACTIVITY] = write_activity, [VIEW_HEAT_MAP] = write_heat_map,
         [VIEW_FLAME] = write_flame,
     };
 

@@ -30,6 +30,10 @@ struct unit_text figure_text(int64_t value, enum view_unit unit)
         return units_duration_text((uint64_t)value);
     if (value >= 0 && unit == UNIT_BYTES)
         return units_size_text((uint64_t)value);
+    if (unit == UNIT_MOMENT) {
+        snprintf(result.text, sizeof result.text, "%.6fs", (double)(value - value % 1000) / 1e9);
+        return result;
+    }
     if (unit != UNIT_ERRNO || !linux_error((uint64_t)value))
         return grouped_text(value);
     snprintf(result.text, sizeof result.text, "%s", linux_error((uint64_t)value)->name);
@@ -70,7 +74,7 @@ void figure_visit_all(const struct report *report,
         const struct report_section *section = &report->sections[i];
         for (size_t at = 0; at < PANEL_MAX_VIEWS; at++) {
             struct figure figure = figure_of(report, section, &section->panel->views[at]);
-            if (figure_has_rows(section, figure.view))
+            if (!figure.view->is_for_page && figure_has_rows(section, figure.view))
                 visit(&figure, context);
         }
     }
@@ -98,7 +102,7 @@ void figure_add_key(const struct figure *figure, uint32_t row, uint32_t index, s
 
     if (key->unit == UNIT_SERVICE)
         add_server(figure, figure_table(figure->section, key), label, out);
-    if (key->unit == UNIT_ERRNO)
+    if (key->unit == UNIT_ERRNO || key->unit == UNIT_MOMENT)
         buffer_add_string(out, figure_text(strtoll(text, NULL, 10), key->unit).text);
     else
         buffer_add_string(out, text);

@@ -11,7 +11,7 @@ enum {
     GRID_MAX_ROWS = 128, /* quantize()'s buckets */
 };
 
-/* "12,345", "1.25 ms", "3.4 MiB" or "ENOENT". */
+/* "12,345", "1.25 ms", "3.4 MiB", "ENOENT" or "2.500000s". */
 struct unit_text figure_text(int64_t value, enum view_unit unit);
 
 const struct result_table *figure_table(const struct report_section *section,
@@ -32,7 +32,7 @@ struct figure {
 struct figure figure_of(const struct report *report, const struct report_section *section,
                         const struct view *view);
 
-/* Visits those that have rows. */
+/* Visits those that have rows, and are not for the page alone. */
 void figure_visit_all(const struct report *report,
                       void (*visit)(const struct figure *figure, void *context), void *context);
 

@@ -217,7 +217,7 @@ void report_write_json(const struct report *report, struct buffer *out)
     buffer_add_char(out, ']');
     json_begin("not_recorded", "[", out);
     for (size_t i = 0; i < report->section_count; i++)
-        if (report->sections[i].absence.size > 0)
+        if (report->sections[i].absence.size > 0 && !report_panels[i].views->is_for_page)
             json_add_item(out, report->sections[i].panel->name);
     buffer_add_string(out, "]}\n");
 }

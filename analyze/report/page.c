@@ -4,6 +4,7 @@
 #include "analyze/formats/flame.h"
 #include "analyze/report/charts.h"
 #include "analyze/report/figures.h"
+#include "analyze/report/headings.h"
 #include "base/escape.h"
 #include "base/version.h"
 #include "report_assets.h"
@@ -126,6 +127,19 @@ static void write_replay_command(const struct report *report, const struct panel
     buffer_free(&command);
 }
 
+static void write_program(const struct report_section *section, struct buffer *out)
+{
+    struct buffer program = {0};
+
+    buffer_add(&program, section->program.data, section->program.size);
+    headings_add_clause(section, &program);
+    if (program.failed)
+        out->failed = true;
+    else
+        write_code(program.data, program.size, out);
+    buffer_free(&program);
+}
+
 static void write_section(const struct report *report, const struct report_section *section,
                           struct buffer *out)
 {
@@ -140,7 +154,7 @@ static void write_section(const struct report *report, const struct report_secti
         if (figure_has_rows(section, view))
             chart_write(report, section, view, out);
     buffer_printf(out, "<details><summary>The D program, %s.d</summary>", panel->name);
-    write_code(section->program.data, section->program.size, out);
+    write_program(section, out);
     write_replay_command(report, panel, out);
     buffer_add_string(out, "</details></section>\n");
 }
@@ -157,7 +171,8 @@ static void write_absence(const struct report *report, const struct report_secti
     buffer_add_string(out, "</summary>");
     write_notes(&section->notes, &report->sections->notes, out);
     write_code(section->program.data, section->program.size, out);
-    if (section->panel->subject != SUBJECT_RECORDED_EVENTS) { /* or it would attach every probe */
+    /* To record a panel that counts every event would attach every probe. */
+    if (section->absence.size > 0 && section->panel->subject != SUBJECT_RECORDED_EVENTS) {
         buffer_printf(out, "<p>To record it, save that as %s.d, and run:</p>",
                       section->panel->name);
         write_code(section->record_command.data, section->record_command.size, out);
@@ -217,23 +232,30 @@ static void write_findings(const struct report *report, struct buffer *out)
     buffer_add_string(out, "</details>");
 }
 
-static void write_sections(const struct report *report, struct buffer *out)
+/* The panels without rows that the capture cannot answer, or else those that it can. */
+static void write_absences(const struct report *report, bool cannot_answer, struct buffer *out)
 {
-    size_t shown = 0;
+    size_t count = 0;
 
     for (size_t i = 0; i < report->section_count; i++) {
-        if (figure_section_has_rows(&report->sections[i])) {
-            write_section(report, &report->sections[i], out);
-            shown++;
-        }
+        const struct report_section *section = &report->sections[i];
+        if (figure_section_has_rows(section) || (section->absence.size > 0) != cannot_answer)
+            continue;
+        if (count++ == 0)
+            buffer_printf(out, "<section class=\"absent\"><h2>%s</h2>\n",
+                          cannot_answer ? "Not recorded" : "Recorded, with nothing to show");
+        write_absence(report, section, out);
     }
-    if (shown == report->section_count)
-        return;
-    buffer_add_string(out, "<section class=\"absent\"><h2>Not in this capture</h2>\n");
+    buffer_add_string(out, count > 0 ? "</section>\n" : "");
+}
+
+static void write_sections(const struct report *report, struct buffer *out)
+{
     for (size_t i = 0; i < report->section_count; i++)
-        if (!figure_section_has_rows(&report->sections[i]))
-            write_absence(report, &report->sections[i], out);
-    buffer_add_string(out, "</section>\n");
+        if (figure_section_has_rows(&report->sections[i]))
+            write_section(report, &report->sections[i], out);
+    write_absences(report, false, out);
+    write_absences(report, true, out);
 }
 
 static const struct slot {

@@ -11,14 +11,15 @@
 #include "base/macros.h"
 
 enum {
-    PANEL_MAX_VIEWS = 3,
-    VIEW_MAX_KEYS = 3,
+    PANEL_MAX_VIEWS = 4,
+    VIEW_MAX_KEYS = 4,
     VIEW_MAX_COLUMNS = 6,
 };
 
 enum view_kind {
     VIEW_NONE,
     VIEW_TABLE,    /* the columns joined on their keys, and ranked by the first */
+    VIEW_LIST,     /* a table of single events, which therefore have no shares */
     VIEW_ACTIVITY, /* the first column is by name, and the second by name and time */
     VIEW_HEAT_MAP, /* a quantize() of nanoseconds by time */
     VIEW_FLAME,
@@ -29,6 +30,7 @@ enum view_unit {
     UNIT_NANOSECONDS,
     UNIT_BYTES,
     UNIT_ERRNO,
+    UNIT_MOMENT,  /* nanoseconds since the recording began */
     UNIT_SERVICE, /* an address, shown with the name of the process that serves it */
 };
 
@@ -42,6 +44,7 @@ struct view {
     enum view_kind kind;
     const char *title;
     struct view_column keys[VIEW_MAX_KEYS], columns[VIEW_MAX_COLUMNS];
+    bool is_for_page; /* the summary has no room for it */
 };
 
 /* What a panel claims to count, and so what would be an undercount. */

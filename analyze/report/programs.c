@@ -134,7 +134,8 @@ void program_keep_first_columns(const struct panel *panel, struct buffer *progra
 {
     buffer_text(program);
     for (const struct view *view = panel->views; view < panel->views + PANEL_MAX_VIEWS; view++)
-        for (size_t i = 1; view->kind == VIEW_TABLE && i < VIEW_MAX_COLUMNS; i++)
+        for (size_t i = view->is_for_page ? 0 : 1;
+             (view->kind == VIEW_TABLE || view->is_for_page) && i < VIEW_MAX_COLUMNS; i++)
             if (view->columns[i].aggregation && !program->failed)
                 drop_aggregation(view->columns[i].aggregation, program);
 }

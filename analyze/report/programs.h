@@ -34,7 +34,7 @@ bool program_has_first_look(const struct panel *panel);
 /* Replaces the buffer's contents. */
 void program_write(const struct tailoring *tailoring, struct buffer *out);
 
-/* Blanks out the statements that fill a table's later columns, for a caller that shows none. */
+/* Blanks out the statements that fill a table's later columns, and the views of the page alone. */
 void program_keep_first_columns(const struct panel *panel, struct buffer *program);
 
 #endif

@@ -147,6 +147,19 @@ static const char *without_place(const char *message, const struct panel *panel)
                : message;
 }
 
+/* The reader of a report wrote no probe description, and is told only what was not recorded. */
+static void explain_absence(const struct error *error, struct report_section *section)
+{
+    const char *message = without_place(error->message, section->panel);
+    char probe[64];
+    int size = 0;
+
+    if (sscanf(message, "probe description %63s does not match%n", probe, &size) == 1 && size > 0)
+        buffer_printf(&section->absence, "%s was not recorded", probe + strspn(probe, ":"));
+    else
+        buffer_add_string(&section->absence, message);
+}
+
 /* The page says to save the program under its name, which may also be a sample's. */
 static void advise(const struct report *report, struct report_section *section)
 {
@@ -166,7 +179,7 @@ static bool open_section(const struct report *report, struct report_section *sec
     if (!fit_program(report, section, error)) {
         if (section->panel == report_panels || error->system_code == ENOMEM)
             return false;
-        buffer_add_string(&section->absence, without_place(error->message, section->panel));
+        explain_absence(error, section);
     }
     if (!section->is_rule)
         advise(report, section);

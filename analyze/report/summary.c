@@ -225,7 +225,7 @@ void report_write_warning(void *out, const char *text)
 
 static bool is_absent(const struct report_section *section)
 {
-    return section->absence.size > 0;
+    return section->absence.size > 0 && !section->panel->views->is_for_page;
 }
 
 /* Gives how many of the sections pass the test. */

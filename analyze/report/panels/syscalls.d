@@ -16,6 +16,9 @@ inline int waits[string call] =
     call == "semtimedop" || call == "mq_timedreceive";
 inline int reads[string call] = call == "read" || call == "readv";
 
+/* Each slow call takes a row, and a thread has time for only so many of these. */
+inline int64_t slow = $step / 100;
+
 self int reads_stream;
 
 BEGIN { start = timestamp; }
@@ -58,6 +61,8 @@ syscall:::return
         @p99[probefunc] = percentile(this->ns, 99);
         @longest[probefunc] = max(this->ns);
         @latency[probefunc] = quantize(this->ns);
+        if (this->ns >= slow)
+            @slowest[(int64_t)(self->entered - start), procname, tid, probefunc] = max(this->ns);
     }
 }
 
@@ -76,6 +81,8 @@ census:::unfinished
         @total[this->call] = sum(this->ns);
         @calls[this->call] = count();
         @longest[this->call] = max(this->ns);
+        if (this->ns >= slow)
+            @slowest[(int64_t)(self->entered - start), procname, tid, this->call] = max(this->ns);
     }
 }
 

@@ -58,6 +58,11 @@ def code(page, name):
             for text in re.findall("<pre>(.*?)</pre>", panel(page, name), re.DOTALL)]
 
 
+def nanoseconds(text):
+    number, unit = text.split()
+    return float(number) * {"ns": 1, "us": 1e3, "ms": 1e6, "s": 1e9}[unit]
+
+
 def amounts(text, pattern):
     return [int(number.replace(",", "")) for number in re.findall(pattern, text)]
 
@@ -88,7 +93,44 @@ def test_each_program_runs_as_it_is_shown(dtanalyze, report, broad, tmp_path):
         program, command = code(page, name)
         (tmp_path / f"{name}.d").write_text(program)
         assert "--from 0.001" in command
-        assert dtanalyze(*shlex.split(command)[1:], cwd=tmp_path).rows
+        text = dtanalyze(*shlex.split(command)[1:], cwd=tmp_path).stdout
+        assert re.match(r"\n[A-Z][\w /-]+", text)
+        for heading in re.findall('<th(?: class="key")?>([^<,]+)', panel(page, name)):
+            assert heading in text
+        if name == "errors":
+            assert text.splitlines()[2].split() == ["Command", "Call", "Error", "Failures"]
+            assert re.search(r"^python3 +newfstatat +2 +\d+$", text, re.MULTILINE)
+
+
+def test_cpu_over_time_is_that_of_the_samples(dtanalyze, report, broad):
+    samples = dtanalyze("-qn", """BEGIN { start = timestamp; }
+        profile-99 /pid/ { printf("%d %d\\n", pid, timestamp - start); }""", broad).rows
+    page = report(broad)
+    [(name, bars)] = re.findall(r'<div class="name">([^<]+)(.*)', panel(page, "cpu-time"))
+    step = int(re.search(r"columns of (\d+)", code(page, "cpu-time")[0])[1])
+    assert name == f"python3 {samples[0][0]}"
+    drawn = {round(float(time) * 1e9 / step): round(nanoseconds(amount) * 99 / 1e9)
+             for time, amount in re.findall(r'title="([\d.]+)s: ([^"]+)"', bars)}
+    assert drawn == Counter(int(time) // step for _, time in samples)
+
+
+def test_the_slowest_calls_have_their_times(dtanalyze, record, report):
+    capture = record("syscall::getrandom:", [
+        "/usr/bin/python3", "-ISc", "import os\nfor _ in range(14): os.getrandom(4 << 20)"])
+    calls = dtanalyze("-qn", """BEGIN { start = timestamp; }
+        syscall:::entry { self->t = timestamp; }
+        syscall:::return { printf("%d %d %d\\n", timestamp - self->t, self->t - start, tid); }""",
+                      capture).rows
+    page = report(capture)
+    least = nanoseconds(re.search("that took (.*?) or more", panel(page, "syscalls"))[1])
+    slowest = sorted((list(map(int, call)) for call in calls if int(call[0]) >= least),
+                     reverse=True)[:12]
+    shown = [row for row in rows(page, "syscalls") if row[0].endswith("s")]
+    assert shown and [row[:4] for row in shown] == [
+        [f"{began // 1000 / 1e6:.6f}s", "python3", str(tid), "getrandom"]
+        for _, began, tid in slowest]
+    assert [nanoseconds(row[4]) for row in shown] == pytest.approx(
+        [ns for ns, _, _ in slowest], rel=0.01)
 
 
 def test_a_missing_panel_says_how_to_record_it(dtrec, record, report, tmp_path):
@@ -98,6 +140,15 @@ def test_a_missing_panel_says_how_to_record_it(dtrec, record, report, tmp_path):
     (tmp_path / "scheduler.d").write_text(program)
     dtrec(*shlex.split(command)[1:], cwd=tmp_path)
     assert rows(report(tmp_path / "new.dtr"), "scheduler")[0][0] == "sleep"
+
+
+def test_empty_panels_are_told_from_unrecorded_ones(record, report):
+    page = report(record("syscall::getppid:", "sh -c true"))
+    empty, unrecorded = page.read_text().split("<h2>Recorded, with nothing")[1].split(
+        "<h2>Not recorded")
+    assert 'id="errors"' in empty and "To record it" not in empty
+    assert "<b>CPU</b> profile-99 was not recorded" in unrecorded
+    assert "found nothing" not in unrecorded and "probe description" not in page.read_text()
 
 
 def test_a_capture_without_events(record, report):
@@ -198,7 +249,7 @@ def test_browser(chromium, dtanalyze, report, broad, hostile, hostile_names, tmp
     chromium.open(picture)
     assert shown_widths(chromium, "")["=cmd()"] == pytest.approx(2 / 21, abs=0.005)
     assert search(chromium, "", "cmd(") == "matched 100.0%"
-    assert search(chromium, "", "^=cmd|^a.b") == "matched 23.8%"
+    assert search(chromium, "", "^=cmd..$|^a.b") == "matched 23.8%"
     assert chromium.evaluate("document.querySelectorAll('.match').length") == 2
     click_frame(chromium, "", "=cmd()")
     zoomed = shown_widths(chromium, "")
@@ -227,3 +278,37 @@ def test_browser(chromium, dtanalyze, report, broad, hostile, hostile_names, tmp
     chromium.click("document.querySelector('#cpu .code button')")
     assert chromium.evaluate("getSelection().toString()").strip() == code(page, "cpu")[0].strip()
     check_quiet(page)
+
+
+# Of the faintest shade against the chart's ground, as WCAG defines it.
+CONTRAST = """(cell => {
+    const canvas = document.createElement("canvas").getContext("2d");
+    const luminance = color => {
+        canvas.fillStyle = color;
+        canvas.fillRect(0, 0, 1, 1);
+        return [0.2126, 0.7152, 0.0722].reduce((sum, weight, i) =>
+            sum + weight * ((canvas.getImageData(0, 0, 1, 1).data[i] / 255 + 0.055) / 1.055) ** 2.4,
+            0.05); };
+    const ground = luminance(getComputedStyle(cell.closest(".cells")).backgroundColor);
+    canvas.globalAlpha = getComputedStyle(cell).opacity;
+    const mark = luminance(getComputedStyle(cell).fill);
+    return Math.max(mark / ground, ground / mark);
+})([...document.querySelectorAll(".cells path")].find(cell => cell.textContent.endsWith(": 1")))"""
+
+
+@pytest.mark.parametrize("width, theme", [(390, "dark"), (900, "light")])
+def test_a_narrow_page_can_be_read(chromium, report, broad, width, theme):
+    chromium.open(report(broad), width)
+    chromium.call("Emulation.setEmulatedMedia",
+                  features=[{"name": "prefers-color-scheme", "value": theme}])
+    contrast = chromium.evaluate(CONTRAST)
+    chromium.call("Emulation.setEmulatedMedia", features=[])
+    assert contrast >= 3
+    assert chromium.evaluate("document.documentElement.scrollWidth") <= width
+    assert min(chromium.evaluate("""[...document.querySelectorAll(
+        ".timeline > .bars, .cells, svg.flame")].map(chart => chart.clientWidth)""")) > width / 2
+    assert chromium.evaluate("""[...document.querySelectorAll("td.key, .name")].filter(name => {
+        const range = document.createRange();
+        range.selectNodeContents(name);
+        return name.textContent.length < 25 && range.getBoundingClientRect().height > 25;
+    }).map(name => name.textContent)""") == []
