@@ -56,6 +56,7 @@ struct thread_storage {
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
     uint64_t next_switch; /* its count of switches once it leaves the CPU that it was seen to get */
+    uint64_t arguments;   /* a hash of its command line */
     uint64_t in_execveat;
     uint64_t call_phase; /* of a thread under seccomp: whether it is in a system call */
     uint64_t last_bio;   /* the block I/O that it started last */

@@ -36,6 +36,8 @@ struct machine {
     struct storage storage;
     struct interrupts interrupts;
     uint64_t string_size; /* the program's strsize */
+    /* The program reads these, so each event also looks for the changes that are dear to find. */
+    bool reads_arguments, reads_cwd;
     struct meter meter;
     int interpreters_fd, scripts_fd; /* lent by record/stacks/runtimes/processes.h */
     int shared_fd;

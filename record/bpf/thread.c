@@ -1,5 +1,6 @@
 #include "record/bpf/thread.h"
 
+#include <assert.h>
 #include <stdio.h>
 
 #include "record/bpf/facts.h"
@@ -8,7 +9,8 @@
 #include "record/bpf/site.h"
 
 enum {
-    WATCHED_LEVELS = 16 /* of the directories above a thread's own */
+    WATCHED_LEVELS = 16,     /* of the directories above a thread's own */
+    WATCHED_ARGUMENTS = 256, /* bytes of a command line */
 };
 
 static bool is_elsewhere(const struct emitter *e)
@@ -431,6 +433,11 @@ static void emit_hash_directory(struct emitter *e, const char *mount, const char
         emit_member(e, R1, R1, "dentry", "d_parent");
         emit_jump_if(e, BPF_JEQ, R1, R2, done);
     }
+    /* What lies further up is not compared, so it is taken to have changed. */
+    if (e->machine->reads_cwd && levels == WATCHED_LEVELS) {
+        emit_load(e, 8, REG_PAYLOAD, REG_THREAD, IN_THREAD(directories));
+        emit_alu_constant(e, BPF_ADD, REG_PAYLOAD, 1);
+    }
     emit_label(e, done);
 }
 
@@ -442,8 +449,38 @@ static void emit_hash_directories(struct emitter *e)
 {
     emit_constant(e, REG_PAYLOAD, 0);
     emit_member(e, R3, REG_TASK, "task_struct", "fs");
-    emit_hash_directory(e, "pwd.mnt", "pwd.dentry", WATCHED_LEVELS);
     emit_hash_directory(e, "root.mnt", "root.dentry", WATCHED_LEVELS / 4);
+    emit_hash_directory(e, "pwd.mnt", "pwd.dentry", WATCHED_LEVELS);
+}
+
+/* Servers such as PostgreSQL write their status over their arguments, and tell the kernel nothing.
+ */
+static void emit_compare_arguments(struct emitter *e, struct label changed)
+{
+    static_assert((int)WATCHED_ARGUMENTS <= (int)FRAME_SCRATCH_SIZE, "the copy is in the frame");
+    struct label fits = emit_new_label(e);
+    for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8)
+        emit_store_constant(e, 8, FP, FRAME_SCRATCH + at, 0);
+    emit_member(e, R3, REG_TASK, "task_struct", "mm->arg_start");
+    emit_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
+    emit_alu(e, BPF_SUB, R2, R3);
+    emit_jump_if_constant(e, BPF_JLE, R2, WATCHED_ARGUMENTS, fits);
+    emit_constant(e, R2, WATCHED_ARGUMENTS);
+    emit_label(e, fits);
+    emit_address(e, R1, FP, FRAME_SCRATCH);
+    emit_read_user(e);
+    emit_constant(e, R0, 0);
+    for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8) {
+        emit_load(e, 8, R1, FP, FRAME_SCRATCH + at);
+        emit_alu(e, BPF_XOR, R0, R1);
+        emit_alu_constant(e, BPF_MUL, R0, 0x5bd1e995);
+        emit_move(e, R1, R0);
+        emit_alu_constant(e, BPF_RSH, R1, 32);
+        emit_alu(e, BPF_XOR, R0, R1);
+    }
+    emit_load(e, 8, R1, REG_THREAD, IN_THREAD(arguments));
+    emit_store(e, 8, REG_THREAD, IN_THREAD(arguments), R0);
+    emit_jump_if(e, BPF_JNE, R0, R1, changed);
 }
 
 /* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
@@ -480,6 +517,8 @@ void emit_thread_check(struct emitter *e, struct label full)
 {
     struct label changed = emit_new_label(e);
     emit_hash_directories(e);
+    if (e->machine->reads_arguments && !is_elsewhere(e))
+        emit_compare_arguments(e, changed);
     emit_load(e, 8, R0, REG_THREAD, IN_THREAD(directories));
     emit_jump_if(e, BPF_JNE, R0, REG_PAYLOAD, changed);
     emit_epoch(e, NULL);

@@ -13,6 +13,18 @@ def test_cwd_follows_a_rename_of_it_or_above_it(record, dtanalyze, workload, tmp
         [f"{tmp_path}/{path}"] for path in ("a/b", "a/c", "d/c")]
 
 
+def test_cwd_follows_a_rename_at_any_depth(record, dtanalyze, workload, tmp_path):
+    capture = record(r'syscall::getppid:entry { printf("%s\n", cwd); }',
+                     ["env", "-C", tmp_path, workload("gone_stale"), "deep"])
+    assert dtanalyze("-q", capture).rows == [[f"{tmp_path}/{top}{'/a' * 29}"] for top in "ab"]
+
+
+def test_a_command_line_follows_a_rewrite_in_place(record, dtanalyze, workload):
+    capture = record(r'syscall::getppid:entry { printf("%s\n", curpsinfo->pr_psargs); }',
+                     [workload("gone_stale"), "idle"])
+    assert [row[-1] for row in dtanalyze("-q", capture).rows] == ["idle", "busy"]
+
+
 def test_a_path_that_the_call_overwrote_is_not_carried_to_its_return(record, dtanalyze, workload,
                                                                      tmp_path_factory):
     def run(program):

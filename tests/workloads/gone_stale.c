@@ -25,6 +25,19 @@ static void rename_directories(void)
     getppid();
 }
 
+static void rename_far_above(void)
+{
+    char top[4096], from[4200], to[4200];
+    need(getcwd(top, sizeof top) != NULL);
+    for (int i = 0; i < 30; i++)
+        need(mkdir("a", 0700) == 0 && chdir("a") == 0);
+    getppid();
+    snprintf(from, sizeof from, "%s/a", top);
+    snprintf(to, sizeof to, "%s/b", top);
+    need(rename(from, to) == 0);
+    getppid();
+}
+
 static void overwrite_path(void)
 {
     char path[64] = "link";
@@ -54,6 +67,12 @@ int main(int argc, char **argv)
     need(argc > 1);
     if (strcmp(argv[1], "rename") == 0) {
         rename_directories();
+    } else if (strcmp(argv[1], "deep") == 0) {
+        rename_far_above();
+    } else if (strcmp(argv[1], "idle") == 0) {
+        getppid();
+        memcpy(argv[1], "busy", sizeof "busy");
+        getppid();
     } else if (strcmp(argv[1], "overwrite") == 0) {
         overwrite_path();
     } else if (strcmp(argv[1], "leave") == 0) {
