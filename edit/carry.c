@@ -6,12 +6,13 @@
  * event takes the place over, or leaves it empty. The first pass finds the event that each place
  * ends up with, and the second copies those events.
  */
+#include "edit/carry.h"
+
 #include <errno.h>
 #include <sys/random.h>
 
 #include "base/hash.h"
 #include "base/probe_names.h"
-#include "edit/edit.h"
 #include "edit/translator.h"
 #include "format/probes.h"
 
@@ -37,6 +38,7 @@ struct part {
 
 struct carry {
     bool keeps_finished;
+    uint64_t until; /* events from here on are still in the window */
     VECTOR(struct part) parts;
     struct capture_merge *merge;
     struct map places;      /* the time of the event that each has */
@@ -84,28 +86,39 @@ static struct role role_of(const struct capture_probe *probe, bool keeps_finishe
     return role;
 }
 
-static bool open_part(struct carry *carry, const struct buffer *bytes, struct error *error)
+/* Takes the reader, which is NULL if it could not be opened. */
+static bool add_part(struct carry *carry, struct capture_reader *reader, struct error *error)
 {
-    struct part part = {.reader =
-                            capture_reader_open_memory(bytes->data, bytes->size, NULL, error)};
-    if (!part.reader)
+    if (!reader)
         return false;
-    uint32_t count = capture_reader_probe_count(part.reader);
-    part.roles = calloc(count + 1, sizeof *part.roles);
-    part.needs = calloc(count + 1, sizeof *part.needs);
-    part.selection = (struct capture_selection){part.needs, count};
-    carry->parts.items[carry->parts.count++] = part;
-    if (!part.roles || !part.needs)
+    if (VECTOR_PUSH(&carry->parts, (struct part){.reader = reader}))
+        return true;
+    capture_reader_close(reader);
+    return error_no_memory(error);
+}
+
+static bool add_bytes(struct carry *carry, const void *bytes, size_t size, struct error *error)
+{
+    return add_part(carry, capture_reader_open_memory(bytes, size, NULL, error), error);
+}
+
+static bool assign_roles(const struct carry *carry, struct part *part, struct error *error)
+{
+    uint32_t count = capture_reader_probe_count(part->reader);
+    part->roles = calloc(count + 1, sizeof *part->roles);
+    part->needs = calloc(count + 1, sizeof *part->needs);
+    part->selection = (struct capture_selection){part->needs, count};
+    if (!part->roles || !part->needs)
         return error_no_memory(error);
     for (uint32_t i = 0; i < count; i++) {
-        const struct capture_probe *probe = capture_reader_probe(part.reader, i);
-        struct role role = part.roles[i] = role_of(probe, carry->keeps_finished);
-        part.needs[i] =
+        const struct capture_probe *probe = capture_reader_probe(part->reader, i);
+        struct role role = part->roles[i] = role_of(probe, carry->keeps_finished);
+        part->needs[i] =
             (struct capture_need){role.place || role.ends_thread, .time = true, .thread = true};
         if (role.is_by_argument)
-            capture_need_field(&part.needs[i], probe->arguments[0].field);
+            capture_need_field(&part->needs[i], probe->arguments[0].field);
         if (role.state_field != CAPTURE_NO_FIELD)
-            capture_need_field(&part.needs[i], role.state_field);
+            capture_need_field(&part->needs[i], role.state_field);
     }
     return true;
 }
@@ -139,13 +152,15 @@ static bool follow_round(struct carry *carry, const struct part *part,
                          const struct capture_round *round, struct error *error)
 {
     for (size_t i = 0; i < round->loss_count; i++)
-        carry->earliest = MAX_OF(carry->earliest, round->losses[i].until);
-    carry->watermark = round->watermark;
+        if (round->losses[i].from < carry->until)
+            carry->earliest = MAX_OF(carry->earliest, round->losses[i].until);
+    carry->watermark = MIN_OF(round->watermark, carry->until);
     carry->wall_offset = round->wall_offset;
     if (!capture_merge_load(carry->merge, round, &part->selection, error))
         return false;
     for (const struct capture_event *event; (event = capture_merge_next(carry->merge));)
-        if (!follow_event(carry, &part->roles[event->probe->index], round, event))
+        if (event->time < carry->until &&
+            !follow_event(carry, &part->roles[event->probe->index], round, event))
             return error_no_memory(error);
     return true;
 }
@@ -207,6 +222,7 @@ static bool visit_rounds(struct carry *carry, round_visitor *visit, struct error
     VECTOR_EACH(part, &carry->parts) {
         const struct capture_round *round;
         capture_reader_rewind(part->reader);
+        capture_reader_limit_time(part->reader, 0, carry->until);
         while (ok && (ok = capture_reader_next(part->reader, &round, error)) && round) {
             ok = visit(carry, part, round, error);
             capture_round_release(round);
@@ -249,20 +265,39 @@ static void carry_free(struct carry *carry)
     map_free(&carry->exited);
 }
 
+static bool write_carried(struct carry *carry, struct buffer *out, struct error *error)
+{
+    VECTOR_EACH(part, &carry->parts)
+        if (!assign_roles(carry, part, error))
+            return false;
+    return (carry->merge = capture_merge_open(error)) && visit_rounds(carry, follow_round, error) &&
+           choose(carry, error) && open_writer(carry, out, error) &&
+           visit_rounds(carry, copy_round, error) &&
+           capture_writer_end_round(carry->writer, carry->watermark, carry->wall_offset, error) &&
+           capture_writer_finish(carry->writer, "", error) &&
+           (out->size <= CAPTURE_MAX_CARRIED || error_set(error, "they take too much room"));
+}
+
+/* Which variables the recording's program has is not known here, so finished events are kept. */
+bool carry_until(struct capture_strings paths, const struct capture_status *window, uint64_t time,
+                 struct buffer *out, struct error *error)
+{
+    struct carry carry = {.keeps_finished = true, .until = time};
+    bool ok = add_bytes(&carry, window->carried, window->carried_size, error) &&
+              add_part(&carry, capture_reader_open(paths.items, paths.count, NULL, error), error) &&
+              write_carried(&carry, out, error);
+    carry_free(&carry);
+    return ok;
+}
+
 bool edit_carry(struct buffer *carried, const struct buffer *forgotten, bool keeps_finished,
                 struct error *error)
 {
-    struct carry carry = {.keeps_finished = keeps_finished};
+    struct carry carry = {.keeps_finished = keeps_finished, .until = UINT64_MAX};
     struct buffer out = {0};
-    bool ok = (VECTOR_RESERVE(&carry.parts, 2) || error_no_memory(error)) &&
-              (carry.merge = capture_merge_open(error)) &&
-              (carried->size == 0 || open_part(&carry, carried, error)) &&
-              open_part(&carry, forgotten, error) && visit_rounds(&carry, follow_round, error) &&
-              choose(&carry, error) && open_writer(&carry, &out, error) &&
-              visit_rounds(&carry, copy_round, error) &&
-              capture_writer_end_round(carry.writer, carry.watermark, carry.wall_offset, error) &&
-              capture_writer_finish(carry.writer, "", error) &&
-              (out.size <= CAPTURE_MAX_CARRIED || error_set(error, "they take too much room"));
+    bool ok = (carried->size == 0 || add_bytes(&carry, carried->data, carried->size, error)) &&
+              add_bytes(&carry, forgotten->data, forgotten->size, error) &&
+              write_carried(&carry, &out, error);
     carry_free(&carry);
     buffer_free(carried);
     if (ok)

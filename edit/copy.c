@@ -8,6 +8,7 @@
 #include <sys/random.h>
 
 #include "base/interner.h"
+#include "edit/carry.h"
 #include "edit/translator.h"
 #include "format/wire/record.h"
 
@@ -258,8 +259,12 @@ static bool copy_sources(struct copy *copy, struct error *error)
         start = MIN_OF(start, source->status->start_time);
     }
     capture_writer_start_at(copy->writer, MAX_OF(start, plan->from));
-    return begin_round(copy, error) && copy_rounds(copy, error) &&
-           capture_writer_finish(copy->writer, end_reason(plan), error);
+    return begin_round(copy, error) && copy_rounds(copy, error);
+}
+
+static bool finish(struct copy *copy, struct error *error)
+{
+    return capture_writer_finish(copy->writer, end_reason(copy->plan), error);
 }
 
 static void copy_free(struct copy *copy)
@@ -275,30 +280,60 @@ static void copy_free(struct copy *copy)
     buffer_free(&copy->carried);
 }
 
-/*
- * What a window carries is cut and redacted as its own events are. It tells what was open at the
- * window's start, so it is of no use to a copy that starts later.
- */
-static bool copy_carried(struct copy *copy, struct error *error)
+/* What a window carries is cut and redacted as its own events are. */
+static bool edit_carried(struct copy *copy, const void *bytes, size_t size, struct error *error)
 {
-    const struct source *window = copy->plan->sources;
-    if (copy->plan->source_count > 1 || window->status->carried_size == 0 ||
-        copy->plan->from > window->status->start_time)
-        return true;
     struct source source;
     struct copy_plan plan = *copy->plan;
     struct copy inner = {.plan = &plan};
     plan.sources = &source;
     plan.from = 0;
-    plan.info.types_size = plan.info.source_count = plan.info.other_probes.count = 0;
+    /* The copy itself describes the recording. */
+    plan.info = (struct capture_info){.cpu_count = plan.info.cpu_count,
+                                      .start_time = plan.info.start_time,
+                                      .wall_offset = plan.info.wall_offset};
     bool ok =
-        source_open_carried(&source, window, error) &&
+        source_open_carried(&source, copy->plan->sources, bytes, size, error) &&
         open_writer(&inner, capture_sink_for_buffer(&copy->carried), error) &&
-        copy_sources(&inner, error) &&
+        copy_sources(&inner, error) && finish(&inner, error) &&
         (copy->carried.size <= CAPTURE_MAX_CARRIED || error_set(error, "they take too much room"));
     copy_free(&inner);
     source_close(&source);
     capture_writer_carry(copy->writer, &copy->carried);
+    return ok;
+}
+
+/* Why the copy cannot have the events that the window carries, or NULL. */
+static const char *obstacle_to_carrying(const struct copy_plan *plan, const struct source *window)
+{
+    const struct capture_status *status = window->status;
+    if (plan->source_count > 1)
+        return status->carried_size > 0 ? "a merge of several recordings cannot keep them" : NULL;
+    if (capture_may_carry_more(window->info, status) ||
+        (status->carried_size > 0 && !status->is_seekable && plan->from > status->start_time))
+        return "a pipe has them at its end, so save it to a file first";
+    return NULL;
+}
+
+static bool copy_carried(struct copy *copy, const struct edit_job *job, struct error *error)
+{
+    const struct copy_plan *plan = copy->plan;
+    const struct capture_status *status = plan->sources->status;
+    for (size_t i = 0; i < plan->source_count; i++) {
+        const char *obstacle = obstacle_to_carrying(plan, &plan->sources[i]);
+        if (obstacle)
+            note(&job->notes,
+                 "the copy lacks the events that the open calls and waits of %s began with: %s",
+                 plan->sources[i].name, obstacle);
+    }
+    if (status->carried_size == 0 || obstacle_to_carrying(plan, plan->sources))
+        return true;
+    struct buffer later = {0};
+    bool ok = plan->from <= status->start_time
+                  ? edit_carried(copy, status->carried, status->carried_size, error)
+                  : carry_until(job->inputs, status, plan->from, &later, error) &&
+                        edit_carried(copy, later.data, later.size, error);
+    buffer_free(&later);
     return ok || error_wrap(error, "the events that the window carries");
 }
 
@@ -307,7 +342,7 @@ bool copy_write(const struct copy_plan *plan, struct edit_job *job, struct error
     struct copy copy = {.plan = plan};
     struct capture_sink sink;
     bool ok = job->open_output(job->context, &sink, error) && open_writer(&copy, sink, error) &&
-              copy_carried(&copy, error) && copy_sources(&copy, error);
+              copy_sources(&copy, error) && copy_carried(&copy, job, error) && finish(&copy, error);
     job->event_count = copy.event_count;
     copy_free(&copy);
     return ok;

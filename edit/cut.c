@@ -1,5 +1,6 @@
 #include "base/glob.h"
 #include "base/probe_names.h"
+#include "base/units.h"
 #include "edit/copy.h"
 #include "format/lacks.h"
 #include "format/probes.h"
@@ -130,6 +131,16 @@ static bool place_edge(const struct edit_job *job, const struct source *source,
     }
     capture_reader_close(reader);
     return ok;
+}
+
+static void note_wall_step(const struct cut *cut, const struct source *source)
+{
+    if (!source->status->is_seekable && source->wall_step > NS_PER_MS &&
+        (moment_is_wall_clock(&cut->wanted.from) || moment_is_wall_clock(&cut->wanted.to)))
+        note(cut->notes,
+             "the cut may be %s off: the wall clock stepped, and a pipe is cut by the clock at "
+             "its start\nsave it to a file, and cut that",
+             units_duration_text(source->wall_step).text);
 }
 
 static bool plan_time(const struct edit_job *job, const struct cut *cut, struct copy_plan *plan,
@@ -277,6 +288,8 @@ bool edit_cut(struct edit_job *job, const struct edit_selection *selection, stru
         plan.context = &cut;
         ok = plan_time(job, &cut, &plan, error) && plan_probes(&cut, &plan, error) &&
              plan_processes(&cut, &plan, error) && copy_write(&plan, job, error);
+        if (ok)
+            note_wall_step(&cut, &source);
     }
     source_close(&source);
     VECTOR_FREE(&cut.patterns);

@@ -45,12 +45,11 @@ bool source_open(struct source *source, struct capture_strings paths, struct not
     return take_reader(source, capture_reader_open(paths.items, paths.count, &options, error));
 }
 
-bool source_open_carried(struct source *source, const struct source *window, struct error *error)
+bool source_open_carried(struct source *source, const struct source *window, const void *bytes,
+                         size_t size, struct error *error)
 {
-    const struct capture_status *status = window->status;
     *source = (struct source){.name = window->name, .notes = window->notes};
-    return take_reader(
-        source, capture_reader_open_memory(status->carried, status->carried_size, NULL, error));
+    return take_reader(source, capture_reader_open_memory(bytes, size, NULL, error));
 }
 
 /* Loads the round without those of its chunks that do not decode. */
@@ -91,6 +90,8 @@ static bool enter_round(struct source *source, struct error *error)
     source_next_event(source);
     source->watermark = round->watermark;
     source->wall_offset = round->wall_offset;
+    uint64_t step = (uint64_t)round->wall_offset - (uint64_t)source->info->wall_offset;
+    source->wall_step = MAX_OF(source->wall_step, MIN_OF(step, -step));
     for (size_t i = 0; i < round->loss_count; i++)
         source->out_of_memory |= !VECTOR_PUSH(&source->losses, round->losses[i]);
     return true;

@@ -17,6 +17,7 @@ struct source {
     const struct capture_event *event; /* the next one of the round, or NULL */
     uint64_t watermark;                /* the round's; the start or the end if there is none */
     int64_t wall_offset;
+    uint64_t wall_step; /* the furthest that the wall clock has been from that of the start */
     bool has_ended;
     VECTOR(struct capture_loss) losses; /* for the caller to take */
 
@@ -30,7 +31,8 @@ bool source_open(struct source *source, struct capture_strings paths, struct not
                  struct error *error);
 
 /* The same for the events that a flight recorder's window carries. */
-bool source_open_carried(struct source *source, const struct source *window, struct error *error);
+bool source_open_carried(struct source *source, const struct source *window, const void *bytes,
+                         size_t size, struct error *error);
 
 /* Moves to the next round. */
 bool source_advance(struct source *source, struct error *error);

@@ -11,6 +11,8 @@
 #ifndef FORMAT_READER_H
 #define FORMAT_READER_H
 
+#include <string.h>
+
 #include "base/error.h"
 #include "format/segment.h"
 
@@ -44,10 +46,21 @@ struct capture_status {
     uint64_t size;         /* bytes */
     uint64_t damage_count; /* places reported so far */
 
-    /* A capture of the earlier events that a flight recorder's window carries. Not for a pipe. */
+    /* A capture of the earlier events that a window carries. A pipe has it only at its end. */
     const void *carried;
     size_t carried_size;
 };
+
+/* Whether this is a flight recorder's window in a pipe whose end has not been read. */
+static inline bool capture_may_carry_more(const struct capture_info *info,
+                                          const struct capture_status *status)
+{
+    bool is_window = false;
+    for (size_t i = 0; i < info->command_line.count; i++)
+        is_window |= strncmp(info->command_line.items[i], "--last ", strlen("--last ")) == 0;
+    return is_window && status->start_time > info->start_time && !status->is_seekable &&
+           !status->end_reason;
+}
 
 /* The events of one probe in one chunk. */
 struct capture_group {

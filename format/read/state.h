@@ -89,6 +89,8 @@ void parts_leave(struct capture_reader *reader);
 
 /* survey.c: learns the info, the probes and the span without reading events. */
 bool survey_parts(struct capture_reader *reader, struct error *error);
+/* Keeps the events that the summary of an END carries. False if memory ran out. */
+bool survey_take_carried(struct capture_reader *reader, struct cursor summary);
 /* Where the index says that everything earlier ends before `time`; 0 if there is no such place. */
 uint64_t survey_seek(struct input *input, uint64_t time);
 

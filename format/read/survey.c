@@ -140,22 +140,26 @@ static bool survey_backwards(struct capture_reader *reader, struct error *error)
     return true;
 }
 
+bool survey_take_carried(struct capture_reader *reader, struct cursor summary)
+{
+    take_varint(&summary);
+    take_sized(&summary);
+    struct cursor carried = take_sized(&summary);
+    if (summary.failed || carried.left == 0)
+        return true;
+    reader->status.carried = arena_copy(&reader->arena, carried.at, carried.left);
+    reader->status.carried_size = reader->status.carried ? carried.left : 0;
+    return reader->status.carried != NULL;
+}
+
 /* Only the first file's matter, since what a later file carries is in the files before it. */
 static bool find_carried(struct capture_reader *reader, struct error *error)
 {
     struct chunk end;
     if (!parts_enter(reader, 0, error))
         return false;
-    if (!input_find_end(&reader->input, &end))
-        return true;
-    take_varint(&end.summary);
-    take_sized(&end.summary);
-    struct cursor carried = take_sized(&end.summary);
-    if (end.summary.failed || carried.left == 0)
-        return true;
-    reader->status.carried = arena_copy(&reader->arena, carried.at, carried.left);
-    reader->status.carried_size = carried.left;
-    return reader->status.carried || error_no_memory(error);
+    return !input_find_end(&reader->input, &end) || survey_take_carried(reader, end.summary) ||
+           error_no_memory(error);
 }
 
 bool survey_parts(struct capture_reader *reader, struct error *error)

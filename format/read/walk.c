@@ -85,6 +85,9 @@ static enum parse_result on_end(struct capture_reader *reader, const struct chun
     struct cursor index;
     if (catalog_load_end(chunk, &end) != PARSE_OK)
         return PARSE_MALFORMED;
+    bool is_first_of_pipe = !reader->status.is_seekable && reader->end.watermark == 0;
+    if (is_first_of_pipe && !reader->status.carried && !survey_take_carried(reader, chunk->summary))
+        return PARSE_NO_MEMORY;
     close_gap(reader, end.watermark);
     if (!input_body(&reader->input, chunk, &index))
         report_restatement(reader, chunk);
