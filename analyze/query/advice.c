@@ -62,9 +62,20 @@ static const char *pid_test_before(const char *text, const char *at)
                                                                                        : NULL;
 }
 
+/* Whether the digits from `at` to `end` are compared with a pid that comes after them. */
+static bool is_pid_test_after(const char *text, const char *at, const char *end)
+{
+    const char *test = end + strspn(end, " ");
+    if ((at > text && !strchr(" \t\n/(&|", at[-1])) || !glob_matches("[=!]=*", test))
+        return false;
+    const char *name = test + 2 + strspn(test + 2, " ");
+    return glob_matches("[pt]id[!a-zA-Z0-9_]*", name) || glob_matches("ppid[!a-zA-Z0-9_]*", name);
+}
+
 /*
- * The next recording's target will have another pid. So will every process of a command's tree, so
- * where a question names one of those, all of them are recorded.
+ * The next recording's target will have another pid. So may any other process, so where a question
+ * names one, all of the scope's are recorded. A test that may be negated must not simply hold, so
+ * it gets a number that the kernel's filter cannot know.
  */
 static void add_number(const struct advice *advice, const char *text, const char *at, size_t size,
                        struct buffer *general)
@@ -72,13 +83,17 @@ static void add_number(const struct advice *advice, const char *text, const char
     const struct capture_info *info = advice->info;
     bool is_provider = at > text && isalpha((unsigned char)at[-1]) && ends_provider(at + size);
     const char *test = isalnum((unsigned char)at[size]) ? NULL : pid_test_before(text, at);
-    uint64_t pid = is_provider || test ? strtoull(at, NULL, 10) : 0;
-    bool is_gone =
-        pid > 1 && advice->is_at_question && info->command[0] && is_option(info->scope, "--tree");
+    bool is_test = test || is_pid_test_after(text, at, at + size);
+    uint64_t pid = is_provider || is_test ? strtoull(at, NULL, 10) : 0;
+    bool is_gone = pid > 1 && advice->is_at_question && info->recorder; /* there is a capture */
+    bool is_plain = test && test[strspn(test, " ")] == '=' && !strstr(text, "!(") &&
+                    !strchr(text, '?') && !strstr(text, "else") && !strstr(text, "^^");
     if (pid != 0 && pid == info->target) {
         buffer_add_string(general, "$target");
     } else if (is_gone && is_provider) {
-        buffer_add_char(general, '*');
+        buffer_add_string(general, info->scope[0] ? "*" : "PID");
+    } else if (is_gone && !is_plain) {
+        buffer_add_string(general, "rand()");
     } else if (is_gone && !general->failed) {
         general->size -= (size_t)(at - test);
         buffer_add_string(general, " != 0");

@@ -86,6 +86,23 @@ def test_a_child_is_recorded_again_without_its_old_pid(follow, dtrec, dtanalyze,
     assert " 'pid*::write:entry' " in follow("-n", f"pid{old}::write:entry")
 
 
+@pytest.mark.parametrize("test", ["pid == {}", "{} == pid", "!(pid != {})", "pid == {} ? 1 : 0"])
+def test_no_test_of_an_old_pid_is_left(follow, dtrec, dtanalyze, tmp_path, test):
+    """The advice is for a process that runs on, and for a child that it has yet to start."""
+    question = f"syscall::exit_group:entry /{test}/ {{{{ @ = count(); }}}}"
+    script = "while :; do /bin/true; sleep 0.05; done"
+    with subprocess.Popen(["sh", "-c", script, tmp_path]) as parent:
+        try:
+            dtrec("--tree", "-p", parent.pid, "-qn", "proc:::exit { exit(0); }",
+                  "-o", tmp_path / "old.dtr")
+            assert "4000000" not in follow("-n", question.format(4000000))
+        finally:
+            parent.kill()
+    new = tmp_path / "new.dtr"
+    pids = dtanalyze("-qn", 'proc:::exit { printf("%d\\n", pid); }', new).rows
+    dtanalyze("--strict", "-qn", question.format(pids[0][0]), new)
+
+
 def test_a_question_keeps_its_options_to_itself(follow, dtrec, dtanalyze, workload, tmp_path):
     by_name = '/execname == "named_threads"/ { @ = count(); }'
     dtrec("--tree", "-qn", f"syscall::getppid:entry {by_name}", "-c", workload("named_threads"),
