@@ -43,6 +43,17 @@ static inline uint32_t capture_tracer_pid(const struct capture_info *info)
     return info->recorder_pid != 0 ? info->recorder_pid : INT32_MAX;
 }
 
+/* After the options, an info's `command_line` has this and the text of each script of --also. */
+#define CAPTURE_SCRIPT_MARK "script "
+
+/* The program's text in an item of `command_line`, or NULL. */
+static inline const char *capture_program_in(const char *item)
+{
+    bool is_program = strncmp(item, "-n ", strlen("-n ")) == 0 ||
+                      strncmp(item, CAPTURE_SCRIPT_MARK, strlen(CAPTURE_SCRIPT_MARK)) == 0;
+    return is_program ? strchr(item, ' ') + 1 : NULL;
+}
+
 /* A path that was too long to take whole has "..." in place of its beginning. */
 static inline bool capture_path_is_cut(const char *path)
 {

@@ -54,6 +54,8 @@ def test_only_a_split_that_matters_is_noted(record, dtanalyze, workload, path):
     assert "such as worker" in ask(CALLS, "named_threads", status=3)
     assert ask(CALLS, "named_threads", "-x", "execname=thread") == ""
     assert ask(CALLS, "worker") == ""
+    assert ask(CALLS, 'named_threads" && pid == 1 && probefunc != "') == ""
+    assert "such as worker" in ask(CALLS, 'named_threads" && probefunc != "', status=3)
     assert ask("syscall::exit_group:entry", "named_threads") == ""
 
 
@@ -73,3 +75,21 @@ def test_cuts_and_views_take_whole_processes(record, dtanalyze, dttool, workload
     assert "such as" not in said and "wrote 3 events" in said
     summary = dtanalyze("--summary", capture).stdout
     assert "named_threads" in summary and "worker" not in summary
+
+
+@pytest.mark.parametrize("path", ["ordered", "columnar"])
+def test_a_search_of_execname_is_a_test_too(record, dtanalyze, workload, path):
+    capture = record(CALLS, [workload("named_threads")])
+    for test, status in (('strstr(execname, "named") != NULL', 3), ('index(execname, "na") == 0', 3),
+                         ('strstr(execname, "work") != NULL', 0)):
+        said = dtanalyze("--strict", "--path", path, "-qn", f"{CALLS} /{test}/ {{ @ = count(); }}",
+                         capture, status=status).stderr
+        assert ("such as worker" in said) == (status == 3)
+
+
+def test_a_script_of_also_was_recorded_for(bpf, dtrec, dtanalyze, workload, tmp_path):
+    script, capture = tmp_path / "also.d", tmp_path / "a.dtr"
+    script.write_text(CALLS + ' /execname == "named_threads"/ { @ = count(); }\n')
+    dtrec("--tree", "-n", CALLS, "--also", "-s", script, "-c", workload("named_threads"),
+          "-o", capture)
+    assert "such as worker" in dtanalyze("--strict", "-qs", script, capture).stderr

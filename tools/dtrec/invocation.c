@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/glob.h"
+#include "format/lacks.h"
 #include "record/kernel/command_line.h"
 #include "tools/cli/samples.h"
 
@@ -36,7 +37,8 @@ static const char *command_of(pid_t pid, struct arena *arena)
 bool invocation_describe(const struct job *job, struct capture_info *info, struct arena *arena)
 {
     const struct cli_list *options = &job->settings->arguments.options;
-    const char **items = arena_array(arena, options->values.count + 1, sizeof *items);
+    const char **items =
+        arena_array(arena, options->values.count + job->program->source_count + 1, sizeof *items);
     const char **commands = arena_array(arena, job->targets.list.count + 1, sizeof *commands);
     if (!items || !commands)
         return false;
@@ -47,6 +49,11 @@ bool invocation_describe(const struct job *job, struct capture_info *info, struc
         if (!(items[i] = glob_matches("-s *", item) ? script_option(item, arena) : item))
             return false;
     }
+    for (size_t i = job->first_program->source_count; i < job->program->source_count; i++)
+        if (job->program->sources[i].flag == 's' &&
+            !(items[info->command_line.count++] =
+                  arena_printf(arena, CAPTURE_SCRIPT_MARK "%s", job->program->sources[i].text)))
+            return false;
     for (size_t i = 0; i < job->targets.list.count; i++)
         if (job->settings->targets.list.items[i].letter == 'p' &&
             !(commands[info->target_commands.count++] =

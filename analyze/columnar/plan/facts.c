@@ -1,5 +1,6 @@
 /* Lowers what an event says, and the subroutines that depend on their operands alone. */
 #include "analyze/columnar/plan/lower.h"
+#include "analyze/engine/storage/threads.h"
 
 #include "analyze/binding.h"
 #include "analyze/engine/share.h"
@@ -231,8 +232,19 @@ static uint32_t lower_subroutine(struct lowering *lowering, const struct d_node 
             lower_fault(lowering, graph_not(&lowering->graph, operands[i]));
     }
     lowering->is_out_of_memory |= !VECTOR_PUSH(&lowering->plan->calls, node);
-    return graph_add(&lowering->graph, STEP_SUBROUTINE, lowering->plan->calls.count - 1,
-                     guarded(lowering, operands[0]), operands[1], operands[2]);
+    struct graph *graph = &lowering->graph;
+    uint64_t call = lowering->plan->calls.count - 1;
+    uint32_t result = graph_add(graph, STEP_SUBROUTINE, call, guarded(lowering, operands[0]),
+                                operands[1], operands[2]);
+    if (!thread_name_is_searched(lowering->plan->program, node))
+        return result;
+    /* The ordered engine counts the threads that the search sets apart from their process. */
+    uint32_t procname = graph_add(graph, STEP_THREAD_TEXT, D_VAR_PROCNAME,
+                                  graph_leaf(graph, STEP_THREAD, 0), STEP_ZERO, STEP_ZERO);
+    uint32_t of_process = graph_add(graph, STEP_SUBROUTINE, call, guarded(lowering, procname),
+                                    operands[1], operands[2]);
+    lower_fault(lowering, graph_binary(graph, STEP_NOT_EQUAL, result, of_process));
+    return result;
 }
 
 uint32_t lower_call(struct lowering *lowering, const struct d_node *node)

@@ -27,6 +27,19 @@ static struct operand compile_operand(struct builder *builder, const struct d_no
     return value;
 }
 
+/* Counts a search of execname for `left` that fails only because the thread has its own name. */
+static const struct op *run_check_name_search(struct engine *engine, const struct op *op)
+{
+    const uint64_t *facts = engine->now.thread->facts;
+    if (facts[THREAD_EXECNAME] == facts[THREAD_PROCNAME] || !facts[THREAD_PROCNAME] || !*op->left)
+        return op + 1;
+    const char *wanted = engine_span(engine, *op->left).bytes;
+    if (strstr(engine_span(engine, facts[THREAD_PROCNAME]).bytes, wanted) &&
+        !strstr(engine_span(engine, facts[THREAD_EXECNAME]).bytes, wanted))
+        fault_count_doubt(engine, op, DOUBT_OTHER_THREAD);
+    return op + 1;
+}
+
 struct operand compile_call(struct builder *builder, const struct d_node *node)
 {
     if (node->type->kind == D_TYPE_STACK || node->type->kind == D_TYPE_USER_STACK)
@@ -44,5 +57,7 @@ struct operand compile_call(struct builder *builder, const struct d_node *node)
     uint64_t *operands = builder_registers(builder, CALL_MAX_OPERANDS);
     for (uint32_t i = 0; operands && i < node->child_count; i++)
         builder_fill(builder, &operands[i], compile_operand(builder, node, i));
+    if (operands && thread_name_is_searched(builder->engine->program, node))
+        builder_emit(builder, (struct op){.run = run_check_name_search, .left = &operands[1]});
     return builder_compute(builder, (struct op){.run = run_call, .left = operands, .data = node});
 }

@@ -78,6 +78,39 @@ static void branch_on_comparison(struct builder *builder, const struct d_node *n
                    when != comparisons[node->operation].is_negated, label);
 }
 
+/* Whether the node can neither fault nor have an effect, so that when it runs does not matter. */
+static bool is_inert(void *context, const struct d_node *node)
+{
+    (void)context;
+    switch (node->kind) {
+    case D_NODE_BUILTIN:
+        return node->builtin == D_VAR_EXECNAME || node->builtin == D_VAR_PID ||
+               node->builtin == D_VAR_TID || node->builtin == D_VAR_UID ||
+               node->builtin == D_VAR_PROBEFUNC || node->builtin == D_VAR_ERRNO;
+    case D_NODE_BINARY:
+        return node->operation != D_OP_DIVIDE && node->operation != D_OP_REMAINDER;
+    default:
+        return node->kind == D_NODE_INTEGER || node->kind == D_NODE_STRING ||
+               node->kind == D_NODE_ARGUMENT || node->kind == D_NODE_VARIABLE ||
+               node->kind == D_NODE_CONVERT || node->kind == D_NODE_UNARY ||
+               node->kind == D_NODE_LOGICAL;
+    }
+}
+
+static bool tests_no_thread_name(void *builder, const struct d_node *node)
+{
+    return node->kind != D_NODE_BINARY ||
+           !thread_name_tested(((struct builder *)builder)->engine->program, node);
+}
+
+/* A test of execname runs last where it can, so that it is doubted only where it decides. */
+static bool runs_right_first(struct builder *builder, const struct d_node *node)
+{
+    return !d_node_walk(node->children[0], tests_no_thread_name, builder) &&
+           d_node_walk(node->children[1], tests_no_thread_name, builder) &&
+           d_node_walk(node, is_inert, NULL);
+}
+
 static void branch_on_logic(struct builder *builder, const struct d_node *node, bool when,
                             struct label *label)
 {
@@ -89,8 +122,9 @@ static void branch_on_logic(struct builder *builder, const struct d_node *node, 
     }
     bool deciding = node->operation == D_OP_OR; /* the left truth that settles it */
     struct label past = {0};
-    compile_branch(builder, node->children[0], deciding, when == deciding ? label : &past);
-    compile_branch(builder, node->children[1], when, label);
+    bool first = runs_right_first(builder, node);
+    compile_branch(builder, node->children[first], deciding, when == deciding ? label : &past);
+    compile_branch(builder, node->children[!first], when, label);
     builder_place(builder, &past);
 }
 

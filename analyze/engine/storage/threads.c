@@ -73,6 +73,14 @@ const struct d_node *thread_name_tested(const struct d_program *program, const s
     return NULL;
 }
 
+bool thread_name_is_searched(const struct d_program *program, const struct d_node *call)
+{
+    return !program->options.is_set[D_OPTION_EXECNAME] &&
+           (call->subroutine == D_SUB_STRSTR || call->subroutine == D_SUB_INDEX) &&
+           call->children[0]->kind == D_NODE_BUILTIN &&
+           call->children[0]->builtin == D_VAR_EXECNAME;
+}
+
 static bool set_facts(struct engine *engine, uint64_t *facts, const struct capture_thread *thread)
 {
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {

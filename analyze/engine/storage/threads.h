@@ -72,6 +72,9 @@ enum engine_doubt thread_text_doubt(const struct capture_thread *thread, enum th
  */
 const struct d_node *thread_name_tested(const struct d_program *program, const struct d_node *node);
 
+/* Whether the call looks for a text in execname, which is such a test too. */
+bool thread_name_is_searched(const struct d_program *program, const struct d_node *call);
+
 /* Each use, which gives NULL when memory runs out, is ended by a release. */
 struct thread_locals *thread_locals_use(struct threads *threads, uint64_t incarnation);
 void thread_locals_release(struct threads *threads, struct thread_locals *locals);

@@ -5,6 +5,7 @@
 #include "base/glob.h"
 #include "base/probe_names.h"
 #include "base/units.h"
+#include "format/lacks.h"
 #include "format/moment.h"
 #include "format/probes.h"
 
@@ -139,7 +140,7 @@ static bool was_asked_for(const struct honesty *honesty, const struct d_descript
             return true;
     /* The programs of --also are only there. */
     VECTOR_EACH(option, &info->command_line)
-        if (glob_matches("-n *", *option) && has_words(*option, words, where->length))
+        if (capture_program_in(*option) && has_words(*option, words, where->length))
             return true;
     return false;
 }

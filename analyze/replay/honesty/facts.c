@@ -14,6 +14,7 @@
 #include "base/map.h"
 #include "base/probe_names.h"
 #include "dlang/warnings.h"
+#include "format/lacks.h"
 
 struct lack {
     struct slice_need need;
@@ -291,8 +292,8 @@ static bool was_recorded_for(const struct capture_info *info, const struct d_tex
         if (is_same_but_for_spaces(info->sources[i].text, source->text))
             return true;
     VECTOR_EACH(option, &info->command_line)
-        if (glob_matches("-n *", *option) &&
-            is_same_but_for_spaces(*option + strlen("-n "), source->text))
+        if (capture_program_in(*option) &&
+            is_same_but_for_spaces(capture_program_in(*option), source->text))
             return true;
     return false;
 }
