@@ -102,7 +102,8 @@ static bool select_events(struct recording *recording, struct error *error)
     feed_stay_in_line(recording->member->feed);
     feed_select(recording->member->feed, &recording->selection);
     return narrowing_open(&recording->narrowing, &recording->replay->setup.narrowing,
-                          catalog->reader, recording->needs, error);
+                          recording->replay->setup.program, catalog->reader, recording->needs,
+                          error);
 }
 
 static bool open_recording(const struct kway_merge *merge, struct recording *recording,
@@ -246,11 +247,32 @@ static bool fire_next(struct kway_merge *merge, struct error *error)
     return true;
 }
 
+static bool play_carried(struct recording *recording, struct error *error)
+{
+    struct replay *replay = recording->replay;
+    const struct carrier window = {replay, recording->member->catalog->reader,
+                                   &recording->selection, &recording->narrowing,
+                                   recording->deriver};
+    const struct capture_status *span = capture_reader_status(window.reader);
+    engine_visit(replay->engine, recording->origin);
+    if (!carried_play(&window, recording->fed->round, error))
+        return error_wrap(error, "%s", recording->member->name);
+    /* A hung process may have no events but the carried ones. */
+    if (!recording->event && span->carried_size > 0) {
+        engine_mute(replay->engine, false);
+        engine_fire_unfinished(replay->engine, MIN_OF(span->end_time, recording->to));
+    }
+    return true;
+}
+
 static bool run(struct kway_merge *merge, struct error *error)
 {
     struct replay *replay = merge->replay;
     engine_visit(replay->engine, NULL);
     timeline_begin(replay);
+    for (size_t i = 0; i < merge->count; i++)
+        if (!play_carried(&merge->recordings[i], error))
+            return false;
     while (merge->live_count > 0 && !replay->is_over)
         if (!fire_next(merge, error))
             return false;

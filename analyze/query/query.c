@@ -54,6 +54,9 @@ static bool compile(struct analyze_query *query, struct d_request request, struc
                                            ? catalog_compile(catalog, &request, error)
                                            : catalog_compile_deriving(catalog, &request, error);
     catalog->program = query->program;
+    /* A program of --also may have had shorter waits recorded than this one would see. */
+    if (query->compiled && is_original)
+        query->compiled->options.is_set[D_OPTION_LONGWAIT] = true;
     if (!query->program && request.is_untrusted)
         error_add_context(error, "the capture's program");
     return query->program != NULL;

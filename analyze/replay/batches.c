@@ -46,6 +46,8 @@ static const char *reason_for_order(const struct replay *replay)
         return "it looks at each event's owner";
     if (setup->style && setup->style->reads_fields)
         return "its format shows all that an event holds";
+    if (narrowing_shortest_wait(setup->program, setup->catalog->reader) > 0)
+        return "longwait leaves out some of the recorded waits";
     if (!replay->span.is_seekable || setup->purpose == REPLAY_DECISIONS)
         return "the capture comes through a pipe";
     if (derivations_exist(&setup->catalog->derivations))

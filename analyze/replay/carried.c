@@ -17,29 +17,33 @@ static bool have_same_fields(const struct capture_probe *a, const struct capture
 }
 
 /* A view follows only calls from before the window: it would list an old fork as a new one. */
-static bool fire_event(struct replay *replay, const struct capture_round *round,
+static bool fire_event(const struct carrier *window, const struct capture_round *round,
                        struct capture_event event, struct error *error)
 {
     const struct capture_probe *own = event.probe;
-    const struct capture_reader *reader = replay->setup.catalog->reader;
-    if (own->index >= capture_reader_probe_count(reader) || !replay->needs[own->index].events)
+    const struct capture_reader *reader = window->reader;
+    struct replay *replay = window->replay;
+    if (own->index >= window->selection->probe_count ||
+        !window->selection->probes[own->index].events)
         return true;
     event.probe = capture_reader_probe(reader, own->index);
-    if (!have_same_fields(event.probe, own) || event.time >= replay->span.start_time ||
-        event.cpu >= replay->setup.catalog->info->cpu_count ||
+    if (!have_same_fields(event.probe, own) ||
+        event.time >= capture_reader_status(reader)->start_time ||
+        event.cpu >= capture_reader_info(reader)->cpu_count ||
         (replay->setup.view.visit && !capture_probe_is(event.probe, PROBE_IS_SYSTEM_CALL)))
         return true;
     bool is_for_engine;
-    if (!timeline_sift_event(replay, round, &event, &is_for_engine, error))
+    if (!timeline_sift_event(replay, window->narrowing, round, &event, &is_for_engine, error))
         return false;
-    replay->is_over |= is_for_engine && !replay_fire(replay->engine, replay->deriver,
+    replay->is_over |= is_for_engine && !replay_fire(replay->engine, window->deriver,
                                                      round->segment, &event, DERIVER_CARRIES);
     return true;
 }
 
-static bool fire_round(struct replay *replay, const struct capture_round *round,
+static bool fire_round(const struct carrier *window, const struct capture_round *round,
                        struct capture_merge *events, struct error *error)
 {
+    const struct replay *replay = window->replay;
     /* The engine caches by a segment's serial, and the window's own segments count from 1 too. */
     struct capture_segment segment = *round->segment;
     struct capture_round renumbered = *round;
@@ -49,18 +53,19 @@ static bool fire_round(struct replay *replay, const struct capture_round *round,
         !engine_enter_round(replay->engine, &renumbered, error))
         return false;
     for (const struct capture_event *event; (event = capture_merge_next(events));)
-        if (!fire_event(replay, &renumbered, *event, error))
+        if (!fire_event(window, &renumbered, *event, error))
             return false;
     return engine_enter_round(replay->engine, NULL, error);
 }
 
-static bool fire_rounds(struct replay *replay, struct capture_reader *reader, struct error *error)
+static bool fire_rounds(const struct carrier *window, struct capture_reader *reader,
+                        struct error *error)
 {
     struct capture_merge *events = capture_merge_open(error);
     const struct capture_round *round;
     bool ok = events != NULL;
     while (ok && (ok = capture_reader_next(reader, &round, error)) && round) {
-        ok = fire_round(replay, round, events, error);
+        ok = fire_round(window, round, events, error);
         capture_round_release(round);
     }
     capture_merge_close(events);
@@ -116,10 +121,14 @@ static bool note_tally(void *context, const struct d_node *node)
     return VECTOR_PUSH(&tallies->list, tally);
 }
 
-bool carried_play(struct replay *replay, const struct capture_round *first, struct error *error)
+bool carried_play(const struct carrier *window, const struct capture_round *first,
+                  struct error *error)
 {
+    struct replay *replay = window->replay;
+    const struct capture_status *status = capture_reader_status(window->reader);
     const struct d_program *program = replay->setup.program;
-    if (replay->span.carried_size == 0 || replay->is_stateless || replay->is_over)
+    if (status->carried_size == 0 || !status->is_seekable || replay->is_stateless ||
+        replay->is_over)
         return true;
     struct tallies tallies = {program, .engine = replay->engine};
     struct capture_reader *reader = NULL;
@@ -128,10 +137,10 @@ bool carried_play(struct replay *replay, const struct capture_round *first, stru
         ok = replay_walk_clause(&program->clauses[i], note_tally, &tallies) ||
              error_no_memory(error);
     engine_mute(replay->engine, true);
-    ok = ok &&
-         (reader = capture_reader_open_memory(replay->span.carried, replay->span.carried_size, NULL,
-                                              error)) &&
-         fire_rounds(replay, reader, error) && engine_enter_round(replay->engine, first, error);
+    ok =
+        ok &&
+        (reader = capture_reader_open_memory(status->carried, status->carried_size, NULL, error)) &&
+        fire_rounds(window, reader, error) && engine_enter_round(replay->engine, first, error);
     engine_mute(replay->engine, replay->setup.purpose == REPLAY_DECISIONS || replay->from.is_ahead);
     VECTOR_EACH(tally, &tallies.list)
         engine_set_global(replay->engine, tally->variable, tally->word);
@@ -139,4 +148,38 @@ bool carried_play(struct replay *replay, const struct capture_round *first, stru
     if (reader)
         capture_reader_close(reader);
     return ok || error_wrap(error, "the events that the window carries");
+}
+
+static bool find_wanted(const struct d_program *program, const struct capture_status *status,
+                        bool *is_wanted, struct error *error)
+{
+    struct capture_reader *reader =
+        capture_reader_open_memory(status->carried, status->carried_size, NULL, error);
+    const struct capture_round *round;
+    bool ok = reader != NULL;
+    while (ok && (ok = capture_reader_next(reader, &round, error)) && round) {
+        for (size_t i = 0; i < round->chunk_count; i++)
+            for (uint32_t j = 0; j < round->chunks[i].group_count; j++)
+                *is_wanted |= engine_wants(program, round->chunks[i].groups[j].probe);
+        capture_round_release(round);
+    }
+    capture_reader_close(reader);
+    return ok || error_wrap(error, "the events that the window carries");
+}
+
+bool carried_note_missed(struct replay *replay, struct error *error)
+{
+    const struct catalog *catalog = replay->setup.catalog;
+    if (!replay->setup.feed || replay->span.is_seekable || replay->is_stateless)
+        return true;
+    const struct capture_status *status = capture_reader_status(catalog->reader);
+    bool has_missed = capture_may_carry_more(catalog->info, status);
+    if (status->carried_size > 0 && !find_wanted(replay->setup.program, status, &has_missed, error))
+        return false;
+    if (has_missed)
+        note(&replay->notes,
+             "results may undercount: a pipe gives too late the events that a window's open calls "
+             "and waits began with\nsave it to a file, and name that");
+    replay->honesty.is_incomplete |= has_missed;
+    return true;
 }

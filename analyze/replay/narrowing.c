@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analyze/engine/engine.h"
 #include "base/escape.h"
 #include "format/lacks.h"
 #include "format/probes.h"
@@ -149,11 +150,42 @@ static bool select_owners(const struct capture_reader *reader, struct capture_ne
     return true;
 }
 
-bool narrowing_open(struct narrowing *narrowing, const struct analyze_narrowing *wanted,
-                    const struct capture_reader *reader, struct capture_need *needs,
-                    struct error *error)
+/* The field that has the length of a long wait, or CAPTURE_NO_FIELD at any other probe. */
+static uint32_t wait_field(const struct capture_probe *probe)
 {
-    *narrowing = (struct narrowing){.wanted = *wanted, .is_set = narrowing_is_set(wanted)};
+    return strcmp(probe->name, "long-wait") == 0 && strcmp(probe->provider, "sched") == 0
+               ? capture_find_field(probe, "arg0", FIELD_INTEGER)
+               : CAPTURE_NO_FIELD;
+}
+
+uint64_t narrowing_shortest_wait(const struct d_program *program,
+                                 const struct capture_reader *reader)
+{
+    uint64_t wanted = (uint64_t)program->options.values[D_OPTION_LONGWAIT];
+    if (!reader || !program->options.is_set[D_OPTION_LONGWAIT] ||
+        wanted <= capture_reader_info(reader)->long_wait)
+        return 0;
+    for (uint32_t i = 0; i < capture_reader_probe_count(reader); i++) {
+        const struct capture_probe *probe = capture_reader_probe(reader, i);
+        if (wait_field(probe) != CAPTURE_NO_FIELD && engine_wants(program, probe))
+            return wanted;
+    }
+    return 0;
+}
+
+bool narrowing_open(struct narrowing *narrowing, const struct analyze_narrowing *wanted,
+                    const struct d_program *program, const struct capture_reader *reader,
+                    struct capture_need *needs, struct error *error)
+{
+    *narrowing = (struct narrowing){.wanted = *wanted,
+                                    .is_set = narrowing_is_set(wanted),
+                                    .shortest_wait = narrowing_shortest_wait(program, reader)};
+    for (uint32_t i = 0; narrowing->shortest_wait > 0 && i < capture_reader_probe_count(reader);
+         i++) {
+        uint32_t field = wait_field(capture_reader_probe(reader, i));
+        if (field != CAPTURE_NO_FIELD)
+            capture_need_field(&needs[i], field);
+    }
     return !narrowing->is_set ||
            (narrowing_check(wanted, reader ? capture_reader_info(reader) : NULL, error) &&
             select_owners(reader, needs, error));
@@ -204,6 +236,9 @@ static const struct ownership *find_ownership(struct narrowing *narrowing,
 bool narrowing_takes(struct narrowing *narrowing, const struct capture_segment *segment,
                      const struct capture_event *event)
 {
+    uint32_t waited = narrowing->shortest_wait > 0 ? wait_field(event->probe) : CAPTURE_NO_FIELD;
+    if (waited != CAPTURE_NO_FIELD && event->values[waited] < narrowing->shortest_wait)
+        return false;
     if (!narrowing->is_set)
         return true;
     if (narrowing->serial != segment->serial || narrowing->is_wanted.count < segment->thread_count)

@@ -211,8 +211,8 @@ static bool choose_audience(struct replay *replay, struct error *error)
     for (size_t i = 0; setup->view.visit && i < replay->selection.probe_count; i++)
         if (replay->needs[i].events)
             replay->needs[i] = capture_need_all;
-    return narrowing_open(&replay->narrowing, &setup->narrowing, setup->catalog->reader,
-                          replay->needs, error);
+    return narrowing_open(&replay->narrowing, &setup->narrowing, setup->program,
+                          setup->catalog->reader, replay->needs, error);
 }
 
 static void widen_for_style(struct replay *replay)
@@ -351,7 +351,8 @@ static bool conclude(struct replay *replay, struct error *error)
     int status;
     if (observer->exit && engine_has_exited(replay->engine, &status))
         observer->exit(observer->context);
-    if (!finish(replay, error) || !narrowing_finish(&replay->narrowing, &replay->notes, error))
+    if (!finish(replay, error) || !narrowing_finish(&replay->narrowing, &replay->notes, error) ||
+        !carried_note_missed(replay, error))
         return false;
     batches_report(replay);
     note_early_end(replay);

@@ -38,7 +38,8 @@ struct replay_event {
     const struct capture_event *event; /* with all its fields */
     const struct capture_thread *thread;
     const struct capture_round *round;
-    uint64_t from; /* an earlier event lies before the window, and must not be shown */
+    uint64_t from;    /* an earlier event lies before the window, and must not be shown */
+    uint64_t gap_end; /* what began before this time may have ended among lost events */
 };
 
 /* Takes the events of the program's probes in place of the engine, unless `visit` is NULL. */

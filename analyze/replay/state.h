@@ -55,7 +55,8 @@ struct replay {
     uint64_t time_before_start;         /* how much of the window lies before the capture */
     const struct capture_event *peeked; /* taken from the round and not yet fired */
     uint64_t now;
-    bool is_over; /* nothing more fires but END */
+    uint64_t gap_end; /* of the gaps that time has reached */
+    bool is_over;     /* nothing more fires but END */
     bool was_interrupted;
 };
 
@@ -72,14 +73,27 @@ bool timeline_run_until(struct replay *replay, uint64_t time, struct error *erro
 bool timeline_allow_ticks(struct replay *replay, uint64_t until, struct error *error);
 
 /* Sets `*is_for_engine` if the event is wanted, and no view has taken it. */
-bool timeline_sift_event(struct replay *replay, const struct capture_round *round,
-                         const struct capture_event *event, bool *is_for_engine,
-                         struct error *error);
+bool timeline_sift_event(struct replay *replay, struct narrowing *narrowing,
+                         const struct capture_round *round, const struct capture_event *event,
+                         bool *is_for_engine, struct error *error);
 
 void timeline_begin(struct replay *replay);
 
+/* A recording that the replay's engine is running, which may be a window. */
+struct carrier {
+    struct replay *replay;
+    const struct capture_reader *reader;
+    const struct capture_selection *selection;
+    struct narrowing *narrowing;
+    struct deriver *deriver;
+};
+
 /* After BEGIN: fires the events that a window carries, and then enters its first round again. */
-bool carried_play(struct replay *replay, const struct capture_round *first, struct error *error);
+bool carried_play(const struct carrier *window, const struct capture_round *first,
+                  struct error *error);
+
+/* After a pipe's events: says if the program has missed some, as a pipe carries them last. */
+bool carried_note_missed(struct replay *replay, struct error *error);
 
 /* Fire BEGIN and all that follows, up to END. */
 bool timeline_play_capture(struct replay *replay, struct error *error);

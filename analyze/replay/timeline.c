@@ -41,6 +41,7 @@ static bool pass_gap(struct replay *replay, struct error *error)
 {
     struct capture_loss loss = gaps_take(&replay->gaps);
     engine_note_loss(replay->engine, &loss);
+    replay->gap_end = MAX_OF(replay->gap_end, loss.until);
     bool is_before_window = replay->from.is_ahead && loss.until < replay->from.time;
     return is_before_window || gaps_count(&replay->gaps, &loss) || error_no_memory(error);
 }
@@ -102,14 +103,15 @@ static bool enter_round(struct replay *replay, const struct capture_round *round
     return timeline_place_edges(replay, round->wall_offset, error);
 }
 
-bool timeline_sift_event(struct replay *replay, const struct capture_round *round,
-                         const struct capture_event *event, bool *is_for_engine,
-                         struct error *error)
+bool timeline_sift_event(struct replay *replay, struct narrowing *narrowing,
+                         const struct capture_round *round, const struct capture_event *event,
+                         bool *is_for_engine, struct error *error)
 {
     const struct replay_view *view = &replay->setup.view;
-    bool is_wanted = narrowing_takes(&replay->narrowing, round->segment, event);
+    bool is_wanted = narrowing_takes(narrowing, round->segment, event);
     const struct replay_event seen = {event, &round->segment->threads[event->thread], round,
-                                      MAX_OF(replay->from.time, replay->span.start_time)};
+                                      MAX_OF(replay->from.time, replay->span.start_time),
+                                      replay->gap_end};
     *is_for_engine = is_wanted && !view->visit;
     return !is_wanted || !view->visit || view->visit(view->context, &seen, error);
 }
@@ -117,7 +119,8 @@ bool timeline_sift_event(struct replay *replay, const struct capture_round *roun
 static bool play_events(struct replay *replay, const struct feed_round *fed, struct error *error)
 {
     struct capture_merge *events = fed->events;
-    const bool sifts = replay->narrowing.is_set || replay->setup.view.visit;
+    const bool sifts =
+        replay->narrowing.is_set || replay->narrowing.shortest_wait > 0 || replay->setup.view.visit;
     uint64_t due = next_due(replay);
     const struct capture_event *event =
         replay->peeked ? replay->peeked : capture_merge_next(events);
@@ -131,8 +134,8 @@ static bool play_events(struct replay *replay, const struct feed_round *fed, str
         }
         replay->now = event->time;
         bool is_for_engine = true;
-        if (UNLIKELY(sifts) &&
-            !timeline_sift_event(replay, fed->round, event, &is_for_engine, error))
+        if (UNLIKELY(sifts) && !timeline_sift_event(replay, &replay->narrowing, fed->round, event,
+                                                    &is_for_engine, error))
             return false;
         if (UNLIKELY(!replay_fire(replay->engine, replay->deriver, fed->round->segment, event,
                                   is_for_engine ? DERIVER_FIRES : DERIVER_WATCHES) ||
@@ -247,7 +250,9 @@ static bool play_rounds(struct replay *replay, struct error *error)
     if (fed->round)
         fire_first_sample(replay, fed->events);
     timeline_begin(replay);
-    if (fed->round && !carried_play(replay, fed->round, error))
+    const struct carrier window = {replay, replay->setup.catalog->reader, &replay->selection,
+                                   &replay->narrowing, replay->deriver};
+    if (fed->round && !carried_play(&window, fed->round, error))
         return false;
     while (fed->round && !replay->is_over) {
         if (!play_round(replay, fed, error))

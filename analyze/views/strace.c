@@ -304,10 +304,12 @@ static void take_return(struct strace *strace, struct traced_thread *thread,
                         const struct capture_event *event)
 {
     const struct capture_probe *probe = event->probe;
-    if (thread->is_in_call && strcmp(thread->call.name, probe->function) != 0 &&
-        event->time >= strace->event->from)
+    /* Across a gap, a return may be that of a later call with the same name. */
+    bool is_paired = thread->is_in_call && strcmp(thread->call.name, probe->function) == 0 &&
+                     thread->time >= strace->event->gap_end;
+    if (thread->is_in_call && !is_paired && event->time >= strace->event->from)
         abandon_call(strace, thread);
-    if (!thread->is_in_call || strcmp(thread->call.name, probe->function) != 0) {
+    if (!is_paired) {
         thread->call = call_of(strace, probe);
         thread->is_in_call = thread->has_entry_time = false;
         thread->time = event->time;

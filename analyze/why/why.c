@@ -158,9 +158,15 @@ static void keep_damage(void *context, const struct capture_damage *damage)
 static bool report_gaps(struct search *search, struct error *error)
 {
     const struct why_question *question = &search->answer.question;
-    while (gaps_next_time(&search->gaps) <= question->trail_end) {
+    /* The longest wait is chosen among all, and any gap may hide a longer one. */
+    bool is_longest = !search->has_at && !search->answer.is_window;
+    uint64_t from = is_longest ? 0 : question->from;
+    uint64_t until = is_longest ? UINT64_MAX - 1 : question->trail_end;
+    if (search->has_at)
+        from = MIN_OF(from, search->at);
+    while (gaps_next_time(&search->gaps) <= until) {
         struct capture_loss loss = gaps_take(&search->gaps);
-        if (loss.until >= question->from && !gaps_count(&search->gaps, &loss))
+        if (loss.until >= from && !gaps_count(&search->gaps, &loss))
             return error_no_memory(error);
     }
     gaps_finish(&search->gaps);

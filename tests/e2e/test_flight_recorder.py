@@ -9,7 +9,7 @@ import pytest
 
 from format.plain_reader import Capture
 from harness.build import ROOT
-from harness.process import wait_until
+from harness.process import command_line, run, wait_until
 
 PRINT = 'syscall::getpgid:entry { printf("%d %s\\n", arg0, execname); }'
 
@@ -220,7 +220,7 @@ def test_last_words(record, dtanalyze, workload, tmp_path, how, ending):
 
 
 @pytest.mark.parametrize("began", ["self->began", "began", "began[pid]"])
-def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, tmp_path, began):
+def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, dttool, tmp_path, began):
     """The interval begins with a call that has long returned, and many segments back."""
     program = f"""syscall::clock_nanosleep:entry, syscall::getpgid:entry {{ calls++; }}
         syscall::getpgid:entry /arg0 == 1/ {{ {began} = timestamp; printf("begun\\n"); }}
@@ -233,6 +233,8 @@ def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, tmp_p
         recorder.finish()
     assert dtanalyze("--strict", tmp_path / "w.dtr").stdout.split() == ["slow", "1"]
     assert Capture(tmp_path / "w.dtr").carried.rounds[0]["events"]
+    dttool("cut", "--from", "1ms", tmp_path / "w.dtr", "-o", tmp_path / "late.dtr")
+    assert dtanalyze("--strict", tmp_path / "late.dtr").stdout.split() == ["slow", "1"]
 
 
 def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze, dttool, tmp_path):
@@ -256,6 +258,8 @@ def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze,
     for edit in ["repair"], ["merge"], ["cut", "--probe", "clock_nanosleep:"], ["redact"]:
         dttool(*edit, window, "-o", tmp_path / f"{edit[0]}.dtr")
         assert longest(tmp_path / f"{edit[0]}.dtr").rows == rows
+    dttool("cut", "--from", "-50ms", window, "-o", tmp_path / "late.dtr")
+    assert longest(tmp_path / "late.dtr").rows == rows
     assert "marks" in Capture(window).carried.text()
     assert "marks" not in Capture(tmp_path / "redact.dtr").carried.text()
 
@@ -270,3 +274,28 @@ def test_a_missing_file_is_a_gap_to_every_tool(start, dttool, dtanalyze, tmp_pat
                      dtanalyze("--strict", capture, status=3).stderr):
             text = text.replace(str(tmp_path), "")
             assert "gap" in text and "damage" not in text
+
+
+def test_what_a_window_carries_is_used_or_said_to_be_missing(start, dtanalyze, dttool, tmp_path):
+    windows = [tmp_path / "a.dtr", tmp_path / "b.dtr"]
+    recorders = [start("mark 1 sleep 1500", "--last", "300ms", "-o", window,
+                       program="syscall::getpgid:, syscall::clock_nanosleep: {}")
+                 for window in windows]
+    for recorder in recorders:
+        with recorder:
+            recorder.finish()
+    sleeps = """syscall::clock_nanosleep:entry { began[pid] = timestamp; }
+        syscall::clock_nanosleep:return /began[pid]/ { printf("slept\\n"); }"""
+    assert dtanalyze("--strict", "-qn", sleeps, *windows).rows == [["slept"]] * 2
+    said = dttool("merge", *windows, "-o", tmp_path / "both.dtr").stderr
+    assert said.count("the copy lacks the events") == 2
+
+    def piped(program, *words, status=0):
+        return run("sh", "-c", f"cat a.dtr | {command_line([program.path, *words])}",
+                   cwd=tmp_path, status=status).stderr
+    assert "too late" in piped(dtanalyze, "--strict", "-qn", sleeps, "-", status=3)
+    assert "too late" in piped(dtanalyze, "--strict", "--to", "1ms", "-qn", sleeps, "-", status=3)
+    assert not piped(dtanalyze, "--strict", "-qn", "syscall::getpgid:entry { n++; }", "-")
+    assert "lacks" not in piped(dttool, "repair", "-", "-o", "copy.dtr")
+    assert dtanalyze("--strict", "-qn", sleeps, tmp_path / "copy.dtr").rows == [["slept"]]
+    assert "lacks" in piped(dttool, "cut", "--from", "1ms", "-", "-o", "late.dtr")

@@ -76,6 +76,15 @@ def test_a_budget_that_cannot_be_kept_is_reported(bpf, dtrec, tmp_path):
         recorder.finish()
 
 
+def test_strace_pairs_no_entry_with_a_return_across_that_time(capture, dtanalyze, dttool):
+    shed = json.loads(dttool("info", "--json", capture).stdout)["losses"]
+    shed = [loss for loss in shed if loss["cause"] == "shed"][0]
+    lines = dtanalyze("--strace", "--format", "json", capture).stdout.splitlines()
+    calls = [call for call in map(json.loads, lines) if "ns" in call]
+    assert calls and not [call for call in calls
+                          if call["time_ns"] < shed["until_ns"] < call["time_ns"] + call["ns"]]
+
+
 def test_a_budget_that_is_kept_changes_nothing(record, workload, dtanalyze):
     capture = record("syscall::: {} sched:::off-cpu, profile-99 { @[ustack()] = count(); }",
                      [workload("known_calls"), 1, 1, 1000], "--overhead", "100")

@@ -74,3 +74,19 @@ def test_no_false_alarm(record, dtanalyze, recorded, question):
 def test_true_alarms_stay(record, dtanalyze, recorded, question):
     capture = record(recorded, "true")
     assert "may undercount" in dtanalyze("--strict", "-Zqn", question, capture, status=3).stderr
+
+
+def test_the_longwait_of_also_is_not_the_first_program_s(record, dtanalyze):
+    capture = record("sched:::long-wait { @ = min(arg0); }", ["sh", "-c", "sleep 0.002; sleep 0.1"],
+                     "--also", "-x", "longwait=1us", "-n", "sched:::long-wait")
+    assert int(dtanalyze("--strict", "-q", capture).rows[0][0]) >= 10e6
+
+
+def test_a_question_may_raise_longwait(record, dtanalyze):
+    capture = record("sched:::long-wait", ["sh", "-c", "sleep 0.02; sleep 0.4"])
+
+    def count(predicate, *words):
+        return dtanalyze("--strict", "-qn", f"sched:::long-wait /{predicate}/ {{ @ = count(); }}",
+                         *words, capture).rows
+    assert count("1", "-x", "longwait=300ms") == count("arg0 >= 300000000") != []
+    assert count("1", "-x", "longwait=1h") == []
