@@ -80,7 +80,8 @@ def test_cuts_and_views_take_whole_processes(record, dtanalyze, dttool, workload
 @pytest.mark.parametrize("path", ["ordered", "columnar"])
 def test_a_search_of_execname_is_a_test_too(record, dtanalyze, workload, path):
     capture = record(CALLS, [workload("named_threads")])
-    for test, status in (('strstr(execname, "named") != NULL', 3), ('index(execname, "na") == 0', 3),
+    for test, status in (('strstr(execname, "named") != NULL', 3),
+                         ('index(execname, "na") == 0', 3),
                          ('strstr(execname, "work") != NULL', 0)):
         said = dtanalyze("--strict", "--path", path, "-qn", f"{CALLS} /{test}/ {{ @ = count(); }}",
                          capture, status=status).stderr

@@ -79,9 +79,10 @@ class Crafted:
         self.sequence += 1
         return self
 
-    def round(self, chunks, definitions=b"", length=10**8, more=b""):
+    def round(self, chunks, definitions=b"", length=10**8, more=b"", wall_step=0):
         size = sum(44 + len(summary) + len(body) for summary, body in chunks)
-        self.chunk(ROUND, varints(self.time, length, 0, len(chunks), size, 0) + more, definitions)
+        summary = varints(self.time, length, 2 * wall_step, len(chunks), size, 0)
+        self.chunk(ROUND, summary + more, definitions)
         for summary, body in chunks:
             self.chunk(EVENTS, summary, body)
         self.time += length

@@ -10,6 +10,7 @@ from bench.measure import timed
 from format.crafting import (START, Crafted, block, constant, events, packed_block, probe, record,
                              sized, thread, varints)
 from format.plain_reader import EVENTS, PROBES, ROUND
+from harness.process import run
 
 MB = 10**6
 COUNT = ["-qn", "syscall:::entry { @ = count(); }"]
@@ -231,3 +232,12 @@ def test_the_memory_of_a_copy_is_flat(wide, release, tmp_path):
     usage = timed(release("dttool").path, "repair", capture, "-o", tmp_path / "copy.dtr")
     assert f"wrote {total} events" in usage.result.stderr
     assert usage.peak_bytes < 64 * MB
+
+
+@pytest.mark.parametrize("step", [0, 5 * 10**9])
+def test_a_cut_of_a_pipe_says_if_the_wall_clock_stepped(dttool, tmp_path, step):
+    crafted = Crafted().usual_round()
+    crafted.round([events(0, crafted.time, 5)], wall_step=step).save(tmp_path / "a.dtr")
+    said = run("sh", "-c", f"cat a.dtr | {dttool.path} cut --to 00:00:07 - -o b.dtr",
+               cwd=tmp_path).stderr
+    assert ("the cut may be 5 s off" in said) == (step > 0)
