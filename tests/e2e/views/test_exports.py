@@ -109,6 +109,13 @@ def test_calls_have_their_arguments_and_a_process_its_name(dtanalyze, relay):
     assert names(trace, "process", "pid")["python3"] == names(trace, "thread", "pid")[READER]
 
 
+def test_a_function_has_its_arguments(dtanalyze, record):
+    program = "pid$target:libc.so.6:umask:entry"
+    capture = record(program, ["/usr/bin/python3", "-ISc", "import os; os.umask(0o27)"], "-Z")
+    assert [it["args"]["arg0"] for it in timeline(dtanalyze, capture, program)["traceEvents"]
+            if it["name"] == "umask:entry"] == [0o27]
+
+
 @pytest.fixture
 def pprof(dtanalyze, tmp_path):
     def read(program, capture):

@@ -312,3 +312,16 @@ def test_a_narrow_page_can_be_read(chromium, report, broad, width, theme):
         range.selectNodeContents(name);
         return name.textContent.length < 25 && range.getBoundingClientRect().height > 25;
     }).map(name => name.textContent)""") == []
+
+
+def test_the_search_stays_in_view_in_a_page(chromium, report, broad):
+    chromium.open(report(broad), 390, 150)
+    assert chromium.evaluate("""new Promise(done => {
+        const frames = document.querySelector("#off-cpu .tall");
+        frames.addEventListener("scroll", () => done(
+            frames.querySelector(".controls").getBoundingClientRect().top -
+            frames.getBoundingClientRect().top));
+        frames.scrollTop = 30;
+        if (frames.scrollTop !== 30)
+            done("there is nothing to scroll");
+    })""") == 0
