@@ -4,6 +4,9 @@
 
 #include "analyze/aggregate/snapshot.h"
 
+/* Rounded up, since 32-bit pointers leave half a word. */
+#define AGGREGATE_WORDS(type) ((sizeof(type) + sizeof(uint64_t) - 1) / sizeof(uint64_t))
+
 /* What an aggregation's rows share: the buckets of a distribution, and the memory's account. */
 struct scale {
     struct aggregate_bucket *buckets;

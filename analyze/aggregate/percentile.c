@@ -209,7 +209,7 @@ static bool unflatten_sketch(uint64_t *state, uint64_t *words, size_t count)
 }
 
 const struct aggregate_function aggregate_percentile = {
-    .words = sizeof(struct sketch) / sizeof(uint64_t),
+    .words = AGGREGATE_WORDS(struct sketch),
     .add = add_sample,
     .add_many = add_sample_many,
     .merge = merge_sketches,

@@ -156,11 +156,10 @@ static void release_counts(struct scale *scale, uint64_t *state)
     counts_free((struct bucket_counts *)state, &scale->account);
 }
 
-#define DISTRIBUTION(make, add_one)                                                     \
-    {                                                                                   \
-        .words = sizeof(struct bucket_counts) / sizeof(uint64_t), .make_scale = (make), \
-        .add = (add_one), .add_many = add_one##_many, .merge = merge_counts,            \
-        .release = release_counts                                                       \
+#define DISTRIBUTION(make, add_one)                                                             \
+    {                                                                                           \
+        .words = AGGREGATE_WORDS(struct bucket_counts), .make_scale = (make), .add = (add_one), \
+        .add_many = add_one##_many, .merge = merge_counts, .release = release_counts            \
     }
 
 const struct aggregate_function aggregate_quantize = DISTRIBUTION(make_power_scale, add_power);

@@ -6,7 +6,6 @@
  */
 #include "analyze/aggregate/table.h"
 
-#include <assert.h>
 #include <stdlib.h>
 
 /* What a cell is sorted by. A distribution weighs its buckets' values, then its zeros. */
@@ -136,15 +135,19 @@ static struct entry entry_of(const struct order *order, struct aggregate_row row
 
 static bool sort_rows(const struct order *order, struct aggregate_row *rows, size_t count)
 {
-    struct entry *entries = calloc(count + 1, sizeof(*entries));
+    /*
+     * The entries hold all that the rows did, so those are the spare room. With 32-bit pointers
+     * they are too small, and the room follows the entries.
+     */
+    bool rows_suffice = sizeof(struct entry) <= 2 * sizeof(*rows);
+    struct entry *entries = calloc(count + (rows_suffice ? 0 : count / 2) + 1, sizeof(*entries));
 
     if (!entries)
         return false;
     for (size_t i = 0; i < count; i++)
         entries[i] = entry_of(order, rows[i]);
-    /* The entries hold all that the rows did, so those are the spare room. */
-    static_assert(sizeof(*entries) == 2 * sizeof(*rows), "half of the entries fit in the rows");
-    sort_entries(order, entries, (struct entry *)(void *)rows, count);
+    sort_entries(order, entries, rows_suffice ? (struct entry *)(void *)rows : entries + count,
+                 count);
     for (size_t i = 0; i < count; i++)
         rows[i] = entries[i].row;
     free(entries);
