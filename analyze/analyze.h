@@ -239,6 +239,10 @@ bool analyze_strace(struct analyze_capture *capture, const struct analyze_option
 bool analyze_pstree(struct analyze_capture *capture, const struct analyze_options *options,
                     struct analyze_result *result, struct error *error);
 
+/* Each thread's states, calls and wake-ups, as JSON, to the options' output. Not for a pipe. */
+bool analyze_timeline(struct analyze_capture *capture, const struct analyze_options *options,
+                      struct analyze_result *result, struct error *error);
+
 /* Probes and programs */
 
 typedef void analyze_probe_visitor(void *context, const struct capture_probe *probe);

@@ -210,7 +210,8 @@ static bool choose_audience(struct replay *replay, struct error *error)
     const struct replay_setup *setup = &replay->setup;
     for (size_t i = 0; setup->view.visit && i < replay->selection.probe_count; i++)
         if (replay->needs[i].events)
-            replay->needs[i] = capture_need_all;
+            setup->view.choose_fields(
+                setup->view.context, catalog_probe(setup->catalog, (uint32_t)i), &replay->needs[i]);
     return narrowing_open(&replay->narrowing, &setup->narrowing, setup->program,
                           setup->catalog->reader, replay->needs, error);
 }

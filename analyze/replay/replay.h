@@ -35,7 +35,7 @@ struct replay_player {
 };
 
 struct replay_event {
-    const struct capture_event *event; /* with all its fields */
+    const struct capture_event *event; /* with the fields that the view chose */
     const struct capture_thread *thread;
     const struct capture_round *round;
     uint64_t from;    /* an earlier event lies before the window, and must not be shown */
@@ -46,6 +46,10 @@ struct replay_event {
 struct replay_view {
     bool (*visit)(void *context, const struct replay_event *event, struct error *error);
     bool (*flush)(void *context, struct error *error); /* after each round */
+    /* Says, before the run, what is to be read of one of the program's probes. */
+    void (*choose_fields)(void *context, const struct capture_probe *probe,
+                          struct capture_need *need);
+    void (*lose)(void *context, const struct capture_loss *loss); /* as time reaches it */
     void *context;
 };
 

@@ -43,6 +43,9 @@ static bool pass_gap(struct replay *replay, struct error *error)
     engine_note_loss(replay->engine, &loss);
     replay->gap_end = MAX_OF(replay->gap_end, loss.until);
     bool is_before_window = replay->from.is_ahead && loss.until < replay->from.time;
+    const struct replay_view *view = &replay->setup.view;
+    if (view->visit && !is_before_window)
+        view->lose(view->context, &loss);
     return is_before_window || gaps_count(&replay->gaps, &loss) || error_no_memory(error);
 }
 

@@ -319,10 +319,12 @@ bool analyze_pstree(struct analyze_capture *capture, const struct analyze_option
                                               {"census", "closing"},
                                               {0}};
     struct pstree tree = {.options = options, .wanted = &options->narrowing};
-    struct event_view view = {"--pstree", "proc:::create, proc:::exec-success, proc:::exit",
-                              optional,   visit,
-                              finish,     &tree,
-                              {0}};
+    struct event_view view = {.flag = "--pstree",
+                              .needed = "proc:::create, proc:::exec-success, proc:::exit",
+                              .optional = optional,
+                              .visit = visit,
+                              .finish = finish,
+                              .context = &tree};
     struct analyze_options whole = *options; /* the wanted processes' descendants are shown too */
     whole.narrowing = (struct analyze_narrowing){0};
     if (!view_check(&view, capture, error))

@@ -437,8 +437,12 @@ bool analyze_strace(struct analyze_capture *capture, const struct analyze_option
                                               {"census", "window"},      {0}};
     struct strace strace = {.reader = analyze_reader(capture),
                             .is_text = analyze_format_traits(options->format).is_text};
-    struct event_view view = {
-        "--strace", "syscall:::entry, syscall:::return", optional, visit, finish, &strace, {0}};
+    struct event_view view = {.flag = "--strace",
+                              .needed = "syscall:::entry, syscall:::return",
+                              .optional = optional,
+                              .visit = visit,
+                              .finish = finish,
+                              .context = &strace};
     if (!view_check(&view, capture, error))
         return false;
     strace.info = capture_reader_info(strace.reader);

@@ -52,6 +52,23 @@ static bool visit(void *context, const struct replay_event *event, struct error 
     return (view->out.size < FULL_OUTPUT && !view->out.failed) || send_output(context, error);
 }
 
+static void choose_fields(void *context, const struct capture_probe *probe,
+                          struct capture_need *need)
+{
+    const struct event_view *view = ((struct viewing *)context)->view;
+    if (view->choose_fields)
+        view->choose_fields(view->context, probe, need);
+    else
+        *need = capture_need_all;
+}
+
+static void lose(void *context, const struct capture_loss *loss)
+{
+    const struct event_view *view = ((struct viewing *)context)->view;
+    if (view->lose)
+        view->lose(view->context, loss);
+}
+
 static struct analyze_query *compile(const struct event_view *view, struct analyze_capture *capture,
                                      const struct analyze_options *options, struct error *error)
 {
@@ -78,7 +95,7 @@ bool view_run(struct event_view *view, struct analyze_capture *capture,
     struct analyze_query *query = compile(view, capture, options, error);
     struct viewing viewing = {view, query ? &query->options.output.sink : NULL};
     if (query)
-        query->view = (struct replay_view){visit, send_output, &viewing};
+        query->view = (struct replay_view){visit, send_output, choose_fields, lose, &viewing};
     bool ok =
         ((query && query_prepare(query, NULL, error)) || error_wrap(error, "%s", view->flag)) &&
         query_begin(query, error) && replay_run(query->replay, result, error);

@@ -10,7 +10,7 @@
 
 struct event_view {
     const char *flag;                 /* its name in errors */
-    const char *needed;               /* probe descriptions with commas between */
+    const char *needed;               /* probe descriptions with commas between, or whole clauses */
     const char *const (*optional)[2]; /* providers and names, used if recorded; ends with NULLs */
     void (*visit)(void *context, const struct replay_event *event);
     void (*finish)(void *context, const struct analyze_result *result);
@@ -18,6 +18,11 @@ struct event_view {
 
     /* Those two write here, and set `failed` when memory runs out. It is sent on as it fills. */
     struct buffer out;
+
+    /* Either may be NULL. Without the first, events come with all their fields. */
+    void (*choose_fields)(void *context, const struct capture_probe *probe,
+                          struct capture_need *need);
+    void (*lose)(void *context, const struct capture_loss *loss);
 };
 
 /* Fails without a capture. */
