@@ -20,10 +20,10 @@ objects = $(patsubst %.c,$(OUT)/obj/%.o,$(call sources,$(1)))
 libraries = $(patsubst %,$(OUT)/lib/lib%.a,$(1))
 
 # In the order of linking: each comes before those that it uses. check-layers.sh has the rules.
-FOLDERS := record analyze edit import symbolize format dlang base
-RECORDER_FOLDERS := $(filter-out import,$(FOLDERS))
+FOLDERS := web record analyze edit import symbolize format dlang base
+RECORDER_FOLDERS := $(filter-out web import,$(FOLDERS))
 ANALYZER_FOLDERS := $(filter-out record edit import,$(FOLDERS))
-DTTOOL_FOLDERS := $(filter-out record,$(FOLDERS))
+DTTOOL_FOLDERS := $(filter-out web record,$(FOLDERS))
 # ELFUTILS=no builds dtanalyze and dttool with no library but zstd, and so without --debug-dir.
 ifeq ($(ELFUTILS),no)
 OMITTED := $(filter-out $(call objects,symbolize/absent symbolize/spaces.c),$(call objects,symbolize))
@@ -31,6 +31,7 @@ else
 OMITTED := $(call objects,symbolize/absent)
 ELF_LIBS := -ldw -lelf -llzma -liberty
 endif
+OMITTED += $(call objects,web/engine)
 # LIBEDIT=no leaves dtanalyze's prompt without history and completion.
 ifeq ($(LIBEDIT),no)
 $(OUT)/obj/tools/dtanalyze/prompt/%.o: LANGUAGE += -DWITHOUT_LIBEDIT
@@ -101,7 +102,7 @@ $(OUT)/samples:
 clean:
 	rm -rf build
 
-include make/packages.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk make/install.mk \
-	make/ports.mk
+include make/packages.mk make/web.mk make/test.mk make/lint.mk make/bench.mk make/demo.mk \
+	make/install.mk make/ports.mk
 
 -include $(shell find $(OUT)/obj -name '*.d' 2>/dev/null)

@@ -174,6 +174,9 @@ void capture_reader_limit_time(struct capture_reader *reader, uint64_t from, uin
 bool capture_reader_next(struct capture_reader *reader, const struct capture_round **round,
                          struct error *error);
 
+/* How many of the status's bytes lie before the next round. */
+uint64_t capture_reader_offset(const struct capture_reader *reader);
+
 /* Goes back to the first round of a seekable capture. Damage will be reported again. */
 void capture_reader_rewind(struct capture_reader *reader);
 

@@ -6,7 +6,7 @@ bench_option = $(if $(2),--$(1) $(2))
 
 .PHONY: bench bench-programs duckdb
 
-bench: packages-bench duckdb
+bench: packages-bench packages-web duckdb
 	@$(MAKE) $(PARALLEL) all bench-programs
 	@tests/bench/run.sh $(call bench_option,rows,$(ROWS)) \
 		$(call bench_option,workloads,$(WORKLOADS)) $(call bench_option,scale,$(SCALE)) \

@@ -34,7 +34,8 @@ install-recorder: install-program-dtrec install-common
 	sed 's|=/usr/|=$(PREFIX)/|' packaging/dtrec.service | \
 		$(INSTALL_DATA) /dev/stdin "$(DESTDIR)$(UNIT_DIRECTORY)/dtrec.service"
 
-install-analyzer: install-program-dtanalyze install-program-dttool install-common
+install-analyzer: install-program-dtanalyze install-program-dttool install-common $(BUILT_VIEWER)
+	$(if $(BUILT_VIEWER),$(INSTALL_DATA) -t "$(SHARE)/dtrec" $(BUILT_VIEWER))
 
 # `make deb` puts these in a package of their own.
 install-common:
@@ -56,7 +57,7 @@ install-dtfleet:
 DEB := $(OUT)/deb
 STAGE = $(MAKE) $(PARALLEL) PREFIX=/usr UNIT_DIRECTORY=/lib/systemd/system
 
-deb: packages-deb
+deb: packages-deb viewer
 	@rm -rf $(DEB)
 	@$(STAGE) COMMON=no DESTDIR=$(DEB)/dtrec install-recorder
 	@$(STAGE) COMMON=no DESTDIR=$(DEB)/dtanalyze install-analyzer

@@ -1,6 +1,6 @@
 # Checks of the source. FILES="a.c b.c" narrows `tidy` and `format` to those files.
 
-CODE_FOLDERS := $(wildcard $(FOLDERS) tools web tests samples make)
+CODE_FOLDERS := $(wildcard $(FOLDERS) tools tests samples make)
 code = $(sort $(shell find $(CODE_FOLDERS) -name '$(1)'))
 FILES ?= $(call code,*.[ch]) $(call code,*.cc)
 
@@ -32,10 +32,11 @@ check-eslint:
 	@NODE_PATH=/usr/share/nodejs eslint --no-eslintrc --config make/eslint.json --format unix \
 		$(call code,*.js)
 
-# The files are checked together, as scripts of one page, with their types in JSDoc comments.
+# Types are in JSDoc comments. The scripts of a page are checked together, and its worker's apart.
+TSC := tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022
 check-tsc:
-	@tsc --allowJs --checkJs --strict --noEmit --skipLibCheck --target es2022 \
-		--lib es2022,dom,dom.iterable $(call code,*.js)
+	@$(TSC) --lib es2022,dom,dom.iterable $(filter-out web/worker/%,$(call code,*.js)) web/*.d.ts
+	@$(TSC) --lib es2022,webworker web/worker/*.js web/*.d.ts
 
 check-layers: all
 	@make/check-layers.sh $(OUT)

@@ -11,8 +11,8 @@ CFLAGS_threads := -O1 -fsanitize=thread -w -DCPUS_PER_HELPER=1
 
 .PHONY: test units fuzzers workloads
 
-test: packages-test
-	@$(MAKE) $(PARALLEL) all workloads
+test: packages-test packages-web
+	@$(MAKE) $(PARALLEL) all workloads build/viewer.html
 	@$(MAKE) $(PARALLEL) VARIANT=sanitize all units
 	@$(MAKE) $(PARALLEL) VARIANT=threads build/threads/dtrec build/threads/dtanalyze
 	@$(MAKE) $(PARALLEL) VARIANT=fuzz fuzzers

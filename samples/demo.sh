@@ -1,9 +1,10 @@
 #!/bin/sh
-# Records a real program once, then asks the capture three questions.
+# Records a real program once, asks the capture three questions, and makes a page for more.
 # Usage: demo.sh PROGRAM_DIRECTORY CAPTURE
 set -eu
 programs=$1
 capture=$2
+page=${capture%.dtr}.html
 
 heading() {
     printf '\n== %s\n\n' "$1"
@@ -40,3 +41,9 @@ ask "From which files did it read the most bytes?" '
     syscall::read:entry { self->fd = arg0; }
     syscall::read:return /arg0 > 0/ { @[file[pid, self->fd]] = sum(arg0); }
     END { trunc(@, 8); }'
+
+heading "Ask your own questions in a browser"
+echo "\$ dtanalyze --explore $page $capture"
+if "$programs/dtanalyze" --explore "$page" "$capture"; then
+    echo "Open file://$(realpath "$page")"
+fi

@@ -247,6 +247,16 @@ static void write_activity(const struct chart *chart)
     write_rest(&ranking, chart->view->columns[0].unit, chart->out);
 }
 
+/* For --explore, which lists what is in a cell: its times, and its least and greatest value. */
+static void add_cell_bounds(const struct report *report, uint32_t column,
+                            const struct aggregate_bucket *bucket, struct buffer *out)
+{
+    uint64_t from = (report->first_column + column) * report->step;
+
+    buffer_printf(out, "data-cell=\"%" PRIu64 ",%" PRIu64 ",%" PRId64 ",%" PRId64 "\"", from,
+                  from + report->step, bucket->low, bucket->high);
+}
+
 /* Shades follow the logarithm, so that one slow call still shows beside a million fast ones. */
 static void write_cells(const struct chart *chart, const struct spread *spread)
 {
@@ -262,8 +272,10 @@ static void write_cells(const struct chart *chart, const struct spread *spread)
             int64_t count = result_count(result_value(table, row), i);
             if (count <= 0)
                 continue;
+            buffer_add_string(chart->out, "<path ");
+            add_cell_bounds(chart->report, column, &table->buckets[i], chart->out);
             buffer_printf(
-                chart->out, "<path d=\"M%" PRIu32 " %" PRIu32 "h1v1h-1\" style=\"--shade:%.0f%%\">",
+                chart->out, " d=\"M%" PRIu32 " %" PRIu32 "h1v1h-1\" style=\"--shade:%.0f%%\">",
                 column, spread->last - i, 100 * log((double)count) / log((double)most + 1));
             buffer_printf(chart->out, "<title>%s, ", column_time(chart->report, column).text);
             add_range(&table->buckets[i], chart->out);

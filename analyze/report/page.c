@@ -183,8 +183,11 @@ static void write_absence(const struct report *report, const struct report_secti
 static void write_finding(const struct report *report, const struct finding *finding,
                           struct buffer *out)
 {
-    buffer_printf(out, "<li data-rule=\"%s\"><p><time>%s</time> <b>", finding->rule->name,
-                  figure_clock(report, finding).text);
+    /* The attributes are for --explore, which puts findings on its timeline. */
+    buffer_printf(out, "<li data-rule=\"%s\" data-ns=\"%" PRIu64 "\" data-pid=\"%" PRIu32 "\"%s>",
+                  finding->rule->name, finding->time - MIN_OF(finding->time, report->start_time),
+                  finding->pid, finding->is_lead ? " data-lead" : "");
+    buffer_printf(out, "<p><time>%s</time> <b>", figure_clock(report, finding).text);
     chart_text(finding->process.data, out);
     buffer_printf(out, " %" PRIu32 "</b> ", finding->pid);
     chart_text(finding->headline.data, out);

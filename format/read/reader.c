@@ -154,6 +154,14 @@ bool capture_reader_next(struct capture_reader *reader, const struct capture_rou
     return true;
 }
 
+uint64_t capture_reader_offset(const struct capture_reader *reader)
+{
+    uint64_t offset = reader->at.in_part ? reader->input.position : 0;
+    for (size_t i = 0; i < MIN_OF(reader->at.part, reader->parts.count); i++)
+        offset += reader->parts.items[i].size;
+    return offset;
+}
+
 void capture_reader_rewind(struct capture_reader *reader)
 {
     if (!reader->status.is_seekable)

@@ -60,11 +60,15 @@ class Browser:
     def _seen(self, *methods: str) -> list[Any]:
         return [event["params"] for event in self._events if event["method"] in methods]
 
-    def open(self, page: Path, width: int = 1280, height: int = 900) -> None:
+    def open(self, page: Path, width: int = 1280, height: int = 900, fragment: str = "") -> None:
+        self._load("about:blank")  # or a change of the fragment alone would load nothing
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
+        self._load(page.as_uri() + fragment)
+
+    def _load(self, url: str) -> None:
         self._events.clear()
-        self.call("Page.navigate", url=page.as_uri())
+        self.call("Page.navigate", url=url)
         while not self._seen("Page.loadEventFired"):
             self._receive()
 
@@ -80,7 +84,11 @@ class Browser:
             e.scrollIntoView({{block: "center"}});
             const box = e.getBoundingClientRect();
             return [box.x + box.width / 2, box.y + box.height / 2]; }})({element})""")
-        for kind in ("mouseMoved", "mousePressed", "mouseReleased"):
+        self.drag((x, y), (x, y))
+
+    def drag(self, start: tuple[float, float], end: tuple[float, float]) -> None:
+        for kind, (x, y) in (("mouseMoved", start), ("mousePressed", start), ("mouseMoved", end),
+                             ("mouseReleased", end)):
             self.call("Input.dispatchMouseEvent", type=kind, x=x, y=y, button="left", clickCount=1)
 
     def press(self, key: str, control: bool = False) -> None:
@@ -101,7 +109,7 @@ class Browser:
     @property
     def requests(self) -> list[str]:
         urls = [sent["request"]["url"] for sent in self._seen("Network.requestWillBeSent")]
-        return [url for url in urls if not url.startswith("data:")]
+        return [url for url in urls if not url.startswith(("data:", "blob:"))]
 
 
 def _pipe() -> list[int]:

@@ -32,6 +32,7 @@ def test_the_packages_record_and_analyze(bpf, debs, tmp_path):
     for deb in debs.values():
         run("dpkg-deb", "--extract", deb, tmp_path / "root")
     records_and_analyzes(tmp_path / "root/usr/bin", tmp_path)
+    run(tmp_path / "root/usr/bin/dtanalyze", "--explore", "c.html", "c.dtr", cwd=tmp_path)
 
 
 def test_the_static_programs_record_and_analyze(bpf, tmp_path):

@@ -1,17 +1,15 @@
 #include "tools/cli/samples.h"
 
 #include <dirent.h>
-#include <limits.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
 /* Beside the program first, so that any PREFIX works, and a tree that was moved. */
-static const char *const places[] = {"../share/dtrec/samples", "samples",
-                                     "/usr/local/share/dtrec/samples", "/usr/share/dtrec/samples"};
+static const char *const places[] = {"../share/dtrec/", "", "/usr/local/share/dtrec/",
+                                     "/usr/share/dtrec/"};
 
-static bool find_directory(char directory[PATH_MAX])
+bool cli_find_installed(const char *name, char path[PATH_MAX])
 {
     char program[PATH_MAX] = "";
     char *slash =
@@ -20,8 +18,8 @@ static bool find_directory(char directory[PATH_MAX])
         slash[1] = '\0';
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         bool is_absolute = places[i][0] == '/';
-        snprintf(directory, PATH_MAX, "%s%s", is_absolute ? "" : program, places[i]);
-        if ((is_absolute || slash) && access(directory, X_OK) == 0)
+        snprintf(path, PATH_MAX, "%s%s%s", is_absolute ? "" : program, places[i], name);
+        if ((is_absolute || slash) && access(path, R_OK) == 0)
             return true;
     }
     return false;
@@ -36,7 +34,7 @@ static bool is_script_name(const char *name)
 const char *cli_find_script(const char *name, struct arena *arena)
 {
     char directory[PATH_MAX];
-    if (strchr(name, '/') || access(name, F_OK) == 0 || !find_directory(directory))
+    if (strchr(name, '/') || access(name, F_OK) == 0 || !cli_find_installed("samples", directory))
         return name;
     const char *path =
         arena_printf(arena, "%s/%s%s", directory, name, is_script_name(name) ? "" : ".d");
@@ -46,7 +44,7 @@ const char *cli_find_script(const char *name, struct arena *arena)
 void cli_each_sample(void (*visit)(void *context, const char *name), void *context)
 {
     char path[PATH_MAX];
-    DIR *directory = find_directory(path) ? opendir(path) : NULL;
+    DIR *directory = cli_find_installed("samples", path) ? opendir(path) : NULL;
     if (!directory)
         return;
     for (const struct dirent *entry; (entry = readdir(directory));) {

@@ -1,10 +1,12 @@
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
+#include "tools/cli/samples.h"
 #include "tools/dtanalyze/fleet.h"
 #include "tools/dtanalyze/heap.h"
 #include "tools/dtanalyze/interrupt.h"
 #include "tools/dtanalyze/prompt/prompt.h"
 #include "tools/dtanalyze/session.h"
+#include "web/explore.h"
 
 struct listing {
     struct buffer text;
@@ -69,6 +71,36 @@ static bool show_overview(struct session *session, struct analyze_capture *captu
     return ok;
 }
 
+static bool write_explorer(const struct session *session, const struct analyze_capture *capture,
+                           struct error *error)
+{
+    const struct settings *settings = session->settings;
+    const struct capture_strings paths = {settings->captures, settings->capture_count};
+    char viewer[PATH_MAX];
+    if (!analyze_is_repeatable(capture)) {
+        error_begin(error, 0, "--explore copies the capture's files, so it cannot read a pipe");
+        return error_hint(error, "save it to a file, and name that");
+    }
+    if (!cli_find_installed("viewer.html", viewer)) {
+        error_begin(error, 0, "--explore needs viewer.html, which this installation lacks");
+        error_add_detail(error,
+                         "install the package dtanalyze, or run `make viewer` in the source");
+        return error_hint(error, "that takes clang, lld, wasi-libc and libclang-rt-14-dev-wasm32");
+    }
+    struct cli_output output = {0};
+    const struct print_sink sink = print_sink_for_fd(&output.fd);
+    bool ok =
+        explore_check_size(capture, paths, error) &&
+        cli_output_open(&output, settings->explore, CLI_OUTPUT_FORCE | CLI_OUTPUT_ATOMIC, error) &&
+        explore_write(viewer, paths, &sink, error) && cli_output_commit(&output, error);
+    cli_output_close(&output);
+    if (ok)
+        note(&session->options.notes,
+             "%s holds the whole capture: share it only as you would the capture itself",
+             settings->explore);
+    return ok;
+}
+
 static bool show_why(struct session *session, struct analyze_capture *capture,
                      struct analyze_result *result, struct error *error)
 {
@@ -102,6 +134,10 @@ static bool answer(struct session *session, struct analyze_capture *capture,
     const struct cli_program *program = &settings->program;
     if (settings->report || settings->summary)
         return show_overview(session, capture, result, error);
+    if (settings->explore)
+        return write_explorer(session, capture, error);
+    if (settings->timeline)
+        return analyze_timeline(capture, &session->options, result, error);
     if (settings->why.tid)
         return show_why(session, capture, result, error);
     if (settings->strace || settings->pstree)

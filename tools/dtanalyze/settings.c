@@ -65,6 +65,8 @@ static const struct cli_option view_options[] = {
      CLI_FLAG(struct settings, summary)},
     {0, "report", "FILE.html", "the same with charts and flame graphs, in one page",
      CLI_TEXT(struct settings, report)},
+    {0, "explore", "FILE.html", "write a page that holds the capture, a timeline and a D console",
+     CLI_TEXT(struct settings, explore)},
     {0, "why", "TID", "follow the thread's longest wait, from waker to waker, to its cause",
      settings_take_id, offsetof(struct settings, why.tid)},
     {0, "at", "TIME", "with --why, its wait at that time; --from and --to give a whole window",
@@ -73,6 +75,8 @@ static const struct cli_option view_options[] = {
      CLI_FLAG(struct settings, strace)},
     {0, "pstree", NULL, "show who started whom, with times and how each process ended",
      CLI_FLAG(struct settings, pstree)},
+    {0, "timeline", NULL, "print each thread's states, calls and wake-ups, as JSON",
+     CLI_FLAG(struct settings, timeline)},
     {0, "format", "NAME", "text, json, csv, folded, flamegraph, pprof or perfetto", take_format,
      offsetof(struct settings, format)},
     {0, "diff", "BEFORE",
@@ -142,6 +146,7 @@ static const char examples[] =
     "dtanalyze app.dtr\n"
     "dtanalyze --summary app.dtr\n"
     "dtanalyze --report app.html app.dtr\n"
+    "dtanalyze --explore app.html app.dtr\n"
     "dtanalyze --why 4182 app.dtr\n"
     "dtanalyze --strace --process nginx app.dtr\n"
     "dtanalyze -l app.dtr\n"
@@ -167,16 +172,26 @@ static bool check_output(const struct settings *settings, struct error *error)
                      output);
 }
 
+static bool check_page(const struct settings *settings, const char *flag, const char *path,
+                       struct error *error)
+{
+    const char *extension = strrchr(path, '.');
+    if (!extension || (strcasecmp(extension, ".html") != 0 && strcasecmp(extension, ".htm") != 0))
+        return error_set(error, "%s names the page to write, as in %s app.html app.dtr", flag,
+                         flag);
+    for (size_t i = 0; i < settings->capture_count; i++)
+        if (cli_same_file(path, settings->captures[i]))
+            return error_set(error, "%s would replace the capture %s", flag, path);
+    return true;
+}
+
 static bool check_overview(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
     struct analyze_format_traits format = analyze_format_traits(settings->format);
     const char *flag = settings->report ? "--report" : "--summary";
-    const char *extension = settings->report ? strrchr(settings->report, '.') : NULL;
-    if (settings->report &&
-        (!extension || (strcasecmp(extension, ".html") != 0 && strcasecmp(extension, ".htm") != 0)))
-        return error_set(error,
-                         "--report names the page to write, as in --report app.html app.dtr");
+    if (settings->report && !check_page(settings, flag, settings->report, error))
+        return false;
     if (settings->capture_count == 0)
         return error_set(error, "%s needs a capture", flag);
     if (program->sources.count > 0 || program->list || program->compile_only)
@@ -186,21 +201,20 @@ static bool check_overview(const struct settings *settings, struct error *error)
         return error_set(error, "--report takes neither --diff nor --format; --summary does");
     if (!format.is_text && strcmp(format.name, "json") != 0)
         return error_set(error, "--summary gives text or json, not %s", format.name);
-    for (size_t i = 0; settings->report && i < settings->capture_count; i++)
-        if (cli_same_file(settings->report, settings->captures[i]))
-            return error_set(error, "--report would replace the capture %s", settings->report);
     return settings->summary || !settings->output ||
            error_set(error, "--report names its own file, and takes no -o");
 }
 
 const char *settings_view(const struct settings *settings)
 {
-    return settings->why.tid   ? "--why"
-           : settings->strace  ? "--strace"
-           : settings->pstree  ? "--pstree"
-           : settings->report  ? "--report"
-           : settings->summary ? "--summary"
-                               : NULL;
+    return settings->why.tid    ? "--why"
+           : settings->strace   ? "--strace"
+           : settings->pstree   ? "--pstree"
+           : settings->timeline ? "--timeline"
+           : settings->explore  ? "--explore"
+           : settings->report   ? "--report"
+           : settings->summary  ? "--summary"
+                                : NULL;
 }
 
 struct analyze_narrowing settings_narrowing(const struct settings *settings)
@@ -212,11 +226,35 @@ struct analyze_narrowing settings_narrowing(const struct settings *settings)
         {settings->cgroups.values.items, settings->cgroups.values.count}};
 }
 
+static bool is_narrowed(const struct settings *settings)
+{
+    return settings->pids.values.count > 0 || settings->tids.values.count > 0 ||
+           settings->processes.values.count > 0 || settings->cgroups.values.count > 0;
+}
+
+/* Whoever asks for a part must not be left thinking that the page holds only that. */
+static bool check_explore(const struct settings *settings, struct error *error)
+{
+    const struct cli_program *program = &settings->program;
+    if (!check_page(settings, "--explore", settings->explore, error))
+        return false;
+    if (settings->capture_count == 0)
+        return error_set(error, "--explore needs a capture");
+    if (is_narrowed(settings) || settings->from.kind != MOMENT_UNSET ||
+        settings->to.kind != MOMENT_UNSET)
+        return error_set(error,
+                         "--explore takes the whole capture: dttool cut makes a smaller one");
+    if (program->sources.count > 0 || program->list || program->compile_only || settings->before ||
+        settings->format || settings->output || settings->report || settings->summary ||
+        settings->debug_directories.values.count > 0 || settings->debug_servers ||
+        strcmp(settings_view(settings), "--explore") != 0)
+        return error_set(error, "--explore takes only captures: the page asks the questions");
+    return true;
+}
+
 static bool check_narrowing(const struct settings *settings, struct error *error)
 {
-    if (settings->pids.values.count + settings->tids.values.count +
-            settings->processes.values.count + settings->cgroups.values.count ==
-        0)
+    if (!is_narrowed(settings))
         return true;
     if (settings->why.tid)
         return error_set(error, "--why follows wakers into any process, so it cannot be narrowed");
@@ -224,13 +262,13 @@ static bool check_narrowing(const struct settings *settings, struct error *error
            error_set(error, "partials hold no threads: narrow the runs that make them");
 }
 
-/* --why, --strace and --pstree. */
+/* --why, --strace, --pstree and --timeline. */
 static bool check_event_view(const struct settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
     struct analyze_format_traits format = analyze_format_traits(settings->format);
     const char *flag = settings_view(settings);
-    int count = (settings->why.tid != 0) + settings->strace + settings->pstree;
+    int count = (settings->why.tid != 0) + settings->strace + settings->pstree + settings->timeline;
     bool has_at = settings->why.at.kind != MOMENT_UNSET;
     if (has_at && !settings->why.tid)
         return error_set(error, "--at goes with --why");
@@ -266,7 +304,8 @@ static bool check_views(const struct settings *settings, struct error *error)
 
 static bool check(const struct settings *settings, struct error *error)
 {
-    if (((settings->report || settings->summary) && !check_overview(settings, error)) ||
+    if ((settings->explore && !check_explore(settings, error)) ||
+        ((settings->report || settings->summary) && !check_overview(settings, error)) ||
         !check_event_view(settings, error) || !check_narrowing(settings, error) ||
         !check_views(settings, error) || !fleet_check_settings(settings, error))
         return false;

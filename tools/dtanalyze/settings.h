@@ -30,7 +30,8 @@ struct settings {
     const char *report; /* the page to write */
     bool summary;
     struct analyze_why why; /* its tid is 0 without --why */
-    bool strace, pstree;
+    bool strace, pstree, timeline;
+    const char *explore; /* the page to write */
     struct id_list pids, tids;
     struct cli_list processes, cgroups;
     const char *partial;

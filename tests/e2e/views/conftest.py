@@ -3,6 +3,7 @@ import os
 import pytest
 
 from harness import browser
+from harness.build import ROOT
 from harness.process import run
 
 # As a process takes them, and as a line of text shows them.
@@ -26,6 +27,15 @@ def hostile(record, workload, tmp_path_factory):
         workload("aliases"), program)
     return record("syscall::: {} syscall::getppid:entry { @[ustack()] = count(); }",
                   [program, *map(os.fsdecode, NAMES)])
+
+
+@pytest.fixture(scope="session")
+def relay(bpf, dtrec, workload, tmp_path_factory):
+    """A broad capture of a chain of waits, and the tids of its client, server and holder."""
+    capture = tmp_path_factory.mktemp("relay") / "relay.dtr"
+    result = dtrec("--tree", "-s", ROOT / "samples/blackbox.d", "-c", workload("relay"),
+                   "-o", capture)
+    return capture, *map(int, result.stdout.split())
 
 
 @pytest.fixture(scope="session")

@@ -40,13 +40,6 @@ def target(dtanalyze):
     return lambda capture: int(dtanalyze("-qn", 'BEGIN { printf("%d", $target); }', capture).stdout)
 
 
-@pytest.fixture(scope="module")
-def relay(bpf, dtrec, workload, tmp_path_factory):
-    capture = tmp_path_factory.mktemp("relay") / "relay.dtr"
-    result = dtrec("--tree", "-s", BLACKBOX, "-c", workload("relay"), "-o", capture)
-    return capture, *map(int, result.stdout.split())
-
-
 def test_a_wait_is_followed_through_a_socket_and_a_lock(relay, why):
     capture, client, server, holder = relay
     read = step_of(why(client, capture), "blocked", call="read")
