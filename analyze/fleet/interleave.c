@@ -157,9 +157,10 @@ static bool advance(const struct kway_merge *merge, struct recording *recording,
            !(recording->fed && recording->fed->round->watermark >= recording->to)) {
         if (!next_round(recording, error))
             return false;
+        recording->event =
+            recording->fed->round ? capture_merge_next(recording->fed->events) : NULL;
         if (!recording->fed->round)
             break;
-        recording->event = capture_merge_next(recording->fed->events);
     }
     if (recording->event && recording->event->time >= recording->to)
         recording->event = NULL;
