@@ -85,7 +85,7 @@ class Row:
         return (self.measure, self.workload, figure(self.ours, f" {self.unit}"), self.peer,
                 figure(self.theirs, f" {self.unit}"), ratio,
                 f"{self.target.sign} {self.target.bound:g}×" if self.target else "",
-                self.verdict + (f": {self.fault}" if self.fault else ""))
+                ": ".join(filter(None, (self.verdict, self.fault))))
 
 
 def paired_row(measure: str, workload: str, unit: str, ours: Turns, peer: str, theirs: Turns,
@@ -129,11 +129,11 @@ def tally(tables: list[Table]) -> str:
 
 
 def update(page: Path, tables: list[Table]) -> None:
-    """Replaces what stands between <!-- bench NAME --> and <!-- end -->, or adds it at the end."""
+    """Replaces what stands between <!-- bench NAME --> and <!-- end -->, if the page has them."""
     text = page.read_text()
     blocks = {table.name: table.markdown() for table in tables if not table.failure}
     for name, body in {"machine": machine(), **blocks}.items():
         block = f"<!-- bench {name} -->\n{body}\n<!-- end -->\n"
         old = re.search(rf"<!-- bench {name} -->\n.*?<!-- end -->\n", text, re.DOTALL)
-        text = text.replace(old[0], block) if old else f"{text}\n{block}"
+        text = text.replace(old[0], block) if old else text
     page.write_text(text)

@@ -6,7 +6,7 @@ import re
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 
 from bench.measure import TIMEOUT, Usage, helper, peer, timed
 from bench.workloads import Workload
@@ -68,8 +68,8 @@ def capture_events(capture: Path) -> int:
                    timeout=TIMEOUT).stdout)
 
 
-def all_events(capture: Path) -> int:
-    return int(json.loads(run(DTTOOL, "info", "--json", capture, timeout=TIMEOUT).stdout)["events"])
+def capture_info(capture: Path) -> Any:
+    return json.loads(run(DTTOOL, "info", "--json", capture, timeout=TIMEOUT).stdout)
 
 
 def capture_fault(capture: Path) -> str:

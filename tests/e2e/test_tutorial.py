@@ -1,4 +1,4 @@
-"""Each command of the tutorial prints what the page shows, blank lines and margins aside."""
+"""Each command of the README and the tutorial prints what is shown, blanks and margins aside."""
 
 import re
 
@@ -9,7 +9,7 @@ from harness.process import run
 
 # A command goes on over lines that are indented by ten. A blank line ends its output.
 STEP = re.compile(r"^    \$ (.*(?:\n {10}.*)*)\n((?:    .*\n)*)", re.M)
-PAGE = (ROOT / "docs/tutorial.md").read_text()
+PAGE = (ROOT / "README.md").read_text() + (ROOT / "docs/tutorial.md").read_text()
 STEPS = STEP.findall(PAGE)
 
 

@@ -28,7 +28,7 @@ def rows(lab: Lab) -> Iterator[Row]:
     capture, panel, table = (lab.work / name for name in ("long.dtr", "panel.d", "long.duckdb"))
     tracers.trace(tracers.dtrec(capture, "-s", ROOT / "samples/blackbox.d"),
                   Workload("pgbench", [*usual.command[:-1], each]))
-    label = f"pgbench, {tracers.all_events(capture) / 1e6:.3g} M events"
+    label = f"pgbench, {tracers.capture_info(capture)['events'] / 1e6:.3g} M events"
     panel.write_text((ROOT / "analyze/report/panels/syscalls.d").read_text()
                      .replace("$step", "100000000"))
     tid = run(DTANALYZE, "-qn", BUSIEST, capture).rows[-1][0]

@@ -35,6 +35,12 @@ def switch(stack: ExitStack, pids: list[int], capture: Path, *program: Word) -> 
     return Switch(stack, dtrec(pids, capture, *program), capture)
 
 
+def overflow(capture: Path) -> str:
+    """Such a capture has gaps by design, so only a full ring counts against it."""
+    losses = tracers.capture_info(capture)["losses"]
+    return "events were lost" if any(loss["cause"] == "ring_full" for loss in losses) else ""
+
+
 def throughput(lab: Lab, server: str, load: Load) -> Iterator[Row]:
     def is_resolved(rates: Rates) -> bool:
         return all(ratio_doubt(rates[name], rates[UNTRACED]) < RESOLUTION for name in switches)
@@ -49,7 +55,7 @@ def throughput(lab: Lab, server: str, load: Load) -> Iterator[Row]:
     for name, target in TARGETS[server].items():
         yield Row(f"throughput under `{name}`", server, load.unit, mean(rates[name]), UNTRACED,
                   untraced, target, ratio_doubt(rates[name], rates[UNTRACED]) * untraced,
-                  tracers.capture_fault(lab.work / f"{name}.dtr"))
+                  overflow(lab.work / f"{name}.dtr"))
 
 
 def growth(lab: Lab, server: str, load: Load, name: str) -> Row:
@@ -60,8 +66,8 @@ def growth(lab: Lab, server: str, load: Load, name: str) -> Row:
         return capture.stat().st_size
 
     per_second = (size(1 + SIZE_SECONDS) - size(1)) / SIZE_SECONDS
-    return Row(f"an hour of `{name}`; the window holds {WINDOW_BYTES / per_second / 60:.2g} min",
-               server, "MB", per_second * 3600 / 1e6, "the window", WINDOW_BYTES / 1e6)
+    return Row(f"an hour of `{name}`", server, "MB", per_second * 3600 / 1e6,
+               f"the window, full in {WINDOW_BYTES / per_second / 60:,.0f} min", WINDOW_BYTES / 1e6)
 
 
 def per_event(lab: Lab) -> Iterator[Row]:
@@ -90,7 +96,7 @@ def per_event(lab: Lab) -> Iterator[Row]:
     for name, (_, bound) in programs.items():
         yield Row(f"time added per {name}", "loop", "ns", mean(added(rates, name)),
                   "empty BPF program", floor, at_most(bound), doubt(rates, name) * floor,
-                  tracers.capture_fault(lab.work / f"{name}.dtr"))
+                  overflow(lab.work / f"{name}.dtr"))
 
 
 def rows(lab: Lab) -> Iterator[Row]:
