@@ -42,7 +42,7 @@ enum step_code {
     STEP_IF_BELOW,
     STEP_IF_OTHER_THREAD, /* the operand is not this thread's pthread_t */
 
-    STEP_LOAD, /* from the operand; a fault ends the walk as broken */
+    STEP_LOAD, /* from the operand, which is aligned; a fault ends the walk as broken */
     STEP_TRY,  /* the same, but a fault gives 0 */
 
     STEP_ITEM,       /* its value is the operand, and the register says how many bytes to copy */

@@ -13,7 +13,7 @@
 
 enum {
     ROOM_PER_FRAME = 1024,
-    MIN_ROOM = 8 << 10,
+    MIN_ROOM = 16 << 10,
     MAX_ROOM = 32 << 10,
     KEPT_PER_FRAME = 192, /* from spare items, for each frame that may yet come */
     MAX_KEPT = 16 << 10,
@@ -23,11 +23,27 @@ enum {
     PTHREAD_REACH = 4096,
 };
 
+/*
+ * Reading a process's memory costs far more for each call than for each byte, and a script takes
+ * several members of each object. So loads go through a small cache, which lasts for one walk.
+ */
+enum {
+    BLOCK_SHIFT = 8,
+    BLOCK_SIZE = 1 << BLOCK_SHIFT,
+    BLOCK_COUNT = 16,
+};
+
+struct block {
+    uint64_t last_address; /* 0 if it is empty */
+    uint8_t bytes[BLOCK_SIZE];
+};
+
 struct walk_state {
     uint64_t registers[SCRIPT_REGISTERS];
     uint64_t first_step, next_step;
     uint64_t used, limit; /* offsets in the record */
     uint64_t frames_left, end;
+    struct block blocks[BLOCK_COUNT];
 };
 
 /* The program's frame passes the routine the pointers whose types the verifier must know. */
@@ -45,9 +61,13 @@ enum {
     REG_PASSED = R7,
     REG_TARGET = R8, /* points to the step's register */
     REG_STATE = R9,
+    REG_BLOCK = REG_PASSED, /* in a load */
+    LOAD_ADDRESS = -8,      /* in its own frame */
+    LOAD_SIZE = -16,
 };
 
 #define IN_STATE(member) ((int32_t)offsetof(struct walk_state, member))
+#define IN_BLOCK(member) ((int32_t)offsetof(struct block, member))
 #define IN_STEP(member) ((int32_t)offsetof(struct script_step, member))
 #define IN_START(member) ((int32_t)offsetof(struct walk_start, member))
 #define IN_ITEM(member) ((int32_t)offsetof(struct walk_item, member))
@@ -94,15 +114,51 @@ static void emit_branch(struct emitter *e, enum step_code code, const struct tur
     emit_store(e, 8, REG_STATE, IN_STATE(next_step), R1);
 }
 
+/* REG_BLOCK = the block that holds the address in R3, which is read if need be. */
+static void emit_find_block(struct emitter *e, struct label fault)
+{
+    struct label found = emit_new_label(e);
+    emit_move(e, R1, R3);
+    emit_alu_constant(e, BPF_RSH, R1, BLOCK_SHIFT);
+    emit_alu_constant(e, BPF_AND, R1, BLOCK_COUNT - 1);
+    emit_alu_constant(e, BPF_MUL, R1, sizeof(struct block));
+    emit_address(e, REG_BLOCK, REG_STATE, IN_STATE(blocks));
+    emit_alu(e, BPF_ADD, REG_BLOCK, R1);
+    emit_alu_constant(e, BPF_OR, R3, BLOCK_SIZE - 1);
+    emit_load(e, 8, R1, REG_BLOCK, IN_BLOCK(last_address));
+    emit_jump_if(e, BPF_JEQ, R1, R3, found);
+    emit_store(e, 8, REG_BLOCK, IN_BLOCK(last_address), R3);
+    emit_alu_constant(e, BPF_AND, R3, -BLOCK_SIZE);
+    emit_address(e, R1, REG_BLOCK, IN_BLOCK(bytes));
+    emit_constant(e, R2, BLOCK_SIZE);
+    emit_read_user(e);
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, found);
+    emit_store_constant(e, 8, REG_BLOCK, IN_BLOCK(last_address), 0);
+    emit_jump(e, fault);
+    emit_label(e, found);
+}
+
+/* A value lies within one aligned word, from which it is shifted out. */
 static void emit_read_register(struct emitter *e, enum step_code code, const struct turn *turn)
 {
-    emit_jump_if_constant(e, BPF_JGT, R5, 8, turn->stop);
     emit_store_constant(e, 8, REG_TARGET, 0, 0);
-    emit_move(e, R1, REG_TARGET);
-    emit_move(e, R2, R5);
-    emit_read_user(e);
-    if (code == STEP_LOAD)
-        emit_jump_if_constant(e, BPF_JNE, R0, 0, turn->stop);
+    emit_store(e, 8, FP, LOAD_ADDRESS, R3);
+    emit_store(e, 8, FP, LOAD_SIZE, R5);
+    emit_find_block(e, code == STEP_LOAD ? turn->stop : turn->next);
+    emit_load(e, 8, R3, FP, LOAD_ADDRESS);
+    emit_move(e, R1, R3);
+    emit_alu_constant(e, BPF_AND, R1, BLOCK_SIZE - 8);
+    emit_alu(e, BPF_ADD, REG_BLOCK, R1);
+    emit_load(e, 8, R4, REG_BLOCK, IN_BLOCK(bytes));
+    emit_alu_constant(e, BPF_AND, R3, 7);
+    emit_alu_constant(e, BPF_LSH, R3, 3);
+    emit_alu(e, BPF_RSH, R4, R3);
+    emit_load(e, 8, R5, FP, LOAD_SIZE);
+    emit_alu_constant(e, BPF_MUL, R5, -8);
+    emit_alu_constant(e, BPF_AND, R5, 63);
+    emit_alu(e, BPF_LSH, R4, R5);
+    emit_alu(e, BPF_RSH, R4, R5);
+    emit_store(e, 8, REG_TARGET, 0, R4);
 }
 
 /* R1 = where the record would end with an item of R4 bytes, and R2 = where it may. */
@@ -269,6 +325,8 @@ static void emit_start_state(struct emitter *e, const struct fact *fact, int32_t
     emit_clear_words(e, R2, IN_STATE(registers), sizeof(uint64_t[SCRIPT_REGISTERS]));
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_ROOT]), R0, IN_START(root), 8);
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_THREAD_POINTER]), FP, SAVED_THREAD_POINTER, 8);
+    for (int32_t i = 0; i < BLOCK_COUNT; i++)
+        emit_store_constant(e, 8, R2, IN_STATE(blocks) + i * (int32_t)sizeof(struct block), 0);
     emit_load(e, 8, R1, FP, SAVED_PROGRAM_COUNTER);
     emit_load(e, 8, R3, R0, IN_START(loop));
     emit_alu(e, BPF_SUB, R1, R3);
