@@ -283,7 +283,8 @@ bool carry_until(struct capture_strings paths, const struct capture_status *wind
                  struct buffer *out, struct error *error)
 {
     struct carry carry = {.keeps_finished = true, .until = time};
-    bool ok = add_bytes(&carry, window->carried, window->carried_size, error) &&
+    bool ok = (window->carried_size == 0 ||
+               add_bytes(&carry, window->carried, window->carried_size, error)) &&
               add_part(&carry, capture_reader_open(paths.items, paths.count, NULL, error), error) &&
               write_carried(&carry, out, error);
     carry_free(&carry);

@@ -312,6 +312,8 @@ static const char *obstacle_to_carrying(const struct copy_plan *plan, const stru
     if (capture_may_carry_more(window->info, status) ||
         (status->carried_size > 0 && !status->is_seekable && plan->from > status->start_time))
         return "a pipe has them at its end, so save it to a file first";
+    if (!status->is_seekable && plan->from > status->start_time)
+        return "a pipe cannot be read twice, so save it to a file first";
     return NULL;
 }
 
@@ -326,15 +328,16 @@ static bool copy_carried(struct copy *copy, const struct edit_job *job, struct e
                  "the copy lacks the events that the open calls and waits of %s began with: %s",
                  plan->sources[i].name, obstacle);
     }
-    if (status->carried_size == 0 || obstacle_to_carrying(plan, plan->sources))
+    if (obstacle_to_carrying(plan, plan->sources))
         return true;
     struct buffer later = {0};
-    bool ok = plan->from <= status->start_time
-                  ? edit_carried(copy, status->carried, status->carried_size, error)
-                  : carry_until(job->inputs, status, plan->from, &later, error) &&
-                        edit_carried(copy, later.data, later.size, error);
+    bool ok = plan->from > status->start_time
+                  ? carry_until(job->inputs, status, plan->from, &later, error) &&
+                        edit_carried(copy, later.data, later.size, error)
+                  : status->carried_size == 0 ||
+                        edit_carried(copy, status->carried, status->carried_size, error);
     buffer_free(&later);
-    return ok || error_wrap(error, "the events that the window carries");
+    return ok || error_wrap(error, "the events that the copy carries");
 }
 
 bool copy_write(const struct copy_plan *plan, struct edit_job *job, struct error *error)

@@ -299,3 +299,26 @@ def test_what_a_window_carries_is_used_or_said_to_be_missing(start, dtanalyze, d
     assert "lacks" not in piped(dttool, "repair", "-", "-o", "copy.dtr")
     assert dtanalyze("--strict", "-qn", sleeps, tmp_path / "copy.dtr").rows == [["slept"]]
     assert "lacks" in piped(dttool, "cut", "--from", "1ms", "-", "-o", "late.dtr")
+
+
+def test_a_cut_of_any_capture_carries_what_is_open(start, dtanalyze, dttool, tmp_path):
+    with start("mark 1 sleep 400 mark 2", "-o", "all.dtr", program="""syscall::getpgid:,
+               syscall::clock_nanosleep:, sched:::off-cpu, sched:::on-cpu {}""") as recorder:
+        recorder.finish()
+    whole, late = tmp_path / "all.dtr", tmp_path / "late.dtr"
+    [[began]] = dtanalyze("-qn", "BEGIN { t = timestamp; } syscall::clock_nanosleep:return "
+                          "{ trace((timestamp - t) / 1000000 - 100); }", whole).rows
+    dttool("cut", "--from", f"{began}ms", whole, "-o", late)
+    for begins, ends in (("clock_nanosleep:entry", "clock_nanosleep:return"),
+                         ("off-cpu", "on-cpu")):
+        words = ("--strict", "-qn", f"{begins} {{ self->t = timestamp; }} "
+                 f"{ends} /self->t/ {{ @ = max(timestamp - self->t); }}")
+        rows = dtanalyze(*words, late).rows
+        assert rows and rows == dtanalyze(*words, "--from", f"{began}ms", whole).rows
+
+    def calls(*words):
+        lines = dtanalyze("--strace", "--format", "json", *words).stdout.splitlines()
+        return [json.loads(line)["ns"] for line in lines]
+    assert calls(late) == calls("--from", f"{began}ms", whole) and calls(late)[0] >= 4e8
+    piped = command_line([dttool.path, "cut", "--from", f"{began}ms", "-", "-o", "piped.dtr"])
+    assert "lacks" in run("sh", "-c", f"cat all.dtr | {piped}", cwd=tmp_path).stderr
