@@ -123,12 +123,45 @@ void fault_count_truncation(struct engine *engine, const struct op *op)
         counts->truncations++;
 }
 
+struct name_search {
+    const struct d_program *program;
+    const char *name;
+};
+
+static bool names_another_thread(void *context, const struct d_node *node)
+{
+    const struct name_search *search = context;
+    const struct d_node *text =
+        node->kind == D_NODE_BINARY ? thread_name_tested(search->program, node) : NULL;
+    return !text || text->kind != D_NODE_STRING || strcmp(text->text, search->name) != 0;
+}
+
+/* A program that tests for a thread by its own name has not overlooked it. */
+static bool names_thread(const struct d_program *program, const char *name)
+{
+    struct name_search search = {program, name};
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        if ((clause->predicate && !d_node_walk(clause->predicate, names_another_thread, &search)) ||
+            !d_node_walk(clause->body, names_another_thread, &search))
+            return true;
+    }
+    return false;
+}
+
 void fault_count_doubt(struct engine *engine, const struct op *op, enum engine_doubt doubt)
 {
     struct engine_counts *counts = fault_counts(engine, op);
-    if (!counts || counts->doubts[doubt]++ > 0 || doubt != DOUBT_OTHER_THREAD)
+    if (!counts)
         return;
+    if (doubt != DOUBT_OTHER_THREAD || counts->doubts[doubt] > 0) {
+        counts->doubts[doubt]++;
+        return;
+    }
     const struct capture_thread *thread = &engine->segment->threads[engine->now.thread->id];
+    if (names_thread(engine->program, thread->execname))
+        return;
+    counts->doubts[doubt]++;
     snprintf(counts->process_name, sizeof counts->process_name, "%s", thread->procname);
     snprintf(counts->thread_name, sizeof counts->thread_name, "%s", thread->execname);
     counts->was_filtered_by_name = strstr(op_probe(op)->filter, "execname") != NULL;

@@ -7,7 +7,8 @@
 #include "record/bpf/thread.h"
 
 enum {
-    MOST_CHECKS = 4 /* for one filter, whose code must stay within a jump's reach */
+    MOST_CHECKS = 4, /* for one filter, whose code must stay within a jump's reach */
+    MOST_NAMES = 16  /* for one check, likewise */
 };
 
 /* In memory that the recorder and the programs both map. */
@@ -26,6 +27,34 @@ static void emit_copy_name(struct code *c, enum thread_fact fact, uint32_t offse
     }
 }
 
+struct name_tests {
+    const struct term *items[MOST_NAMES];
+    size_t count;
+};
+
+static void gather_tests(struct name_tests *tests, const struct term *term)
+{
+    if (!term || !(term->contains & TERM_BIT(TERM_IS_NAMED)) || tests->count == MOST_NAMES)
+        return;
+    bool is_new = term->kind == TERM_IS_NAMED && term->value == D_VAR_EXECNAME;
+    for (size_t i = 0; is_new && i < tests->count; i++)
+        is_new = strcmp(tests->items[i]->text, term->text) != 0;
+    if (is_new)
+        tests->items[tests->count++] = term;
+    for (size_t i = 0; i < COUNT_OF(term->children); i++)
+        gather_tests(tests, term->children[i]);
+}
+
+/* A program that tests for a thread by its own name, at any probe, has not overlooked it. */
+static void emit_jump_if_named(struct code *c, const struct term *test, struct label named)
+{
+    struct name_tests tests = {{test}, 1};
+    VECTOR_EACH(enabling, &c->probe_plan->plan->enablings)
+        gather_tests(&tests, ((const struct probe_plan *)(*enabling)->data)->keep);
+    for (size_t i = 0; i < tests.count; i++)
+        code_jump_if(c, tests.items[i], true, named);
+}
+
 static void emit_check(struct code *c, const struct term *test, struct label kept)
 {
     struct emitter *e = c->e;
@@ -33,7 +62,7 @@ static void emit_check(struct code *c, const struct term *test, struct label kep
     struct term of_process = *test;
     of_process.value = D_VAR_PROCNAME;
     code_jump_if(c, &of_process, false, next);
-    code_jump_if(c, test, true, next);
+    emit_jump_if_named(c, test, next);
     emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
     emit_load(e, 4, R4, R0, 0);
     emit_map_value(e, R3, c->probe_plan->plan->missed_fd, offsetof(struct missed_thread, epoch));

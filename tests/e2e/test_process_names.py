@@ -94,3 +94,29 @@ def test_a_script_of_also_was_recorded_for(bpf, dtrec, dtanalyze, workload, tmp_
     dtrec("--tree", "-n", CALLS, "--also", "-s", script, "-c", workload("named_threads"),
           "-o", capture)
     assert "such as worker" in dtanalyze("--strict", "-qs", script, capture).stderr
+
+
+def test_a_list_of_wanted_names_is_a_test_too(record, dtanalyze, workload):
+    capture = record(CALLS, [workload("named_threads")])
+    for setup, test, count, status in (
+            ('w["named_threads"] = 1', "w[execname]", "1", 3),
+            ('w[0, "named_threads"] = 1', "w[0, execname] != 1", "2", 3),
+            ('w["named_threads"] = w["worker"] = 1', "w[execname]", "3", 0),
+            ('w["worker"] = 1', "w[execname]", "2", 0),
+            ('w[""] = 0', "!w[execname]++", "2", 0)):
+        answer = dtanalyze("--strict", "-qn", f"BEGIN {{ {setup}; }} {CALLS} /{test}/ "
+                           "{ @ = count(); }", capture, status=status)
+        assert answer.rows == [[count]] and ("such as worker" in answer.stderr) == (status == 3)
+
+
+@pytest.mark.parametrize("rest", [
+    ' || execname == "worker"/ { @ = count(); }',
+    '/ { @ = count(); } syscall::exit:entry /execname == "worker"/ {}'])
+def test_a_thread_that_the_program_names_is_not_noted(bpf, dtrec, record, dtanalyze, workload,
+                                                      tmp_path, rest):
+    program = CALLS + ' /execname == "named_threads"' + rest
+    capture = record("syscall:::entry", [workload("named_threads")])
+    for path in "ordered", "columnar":
+        assert dtanalyze("--strict", "--path", path, "-qn", program, capture).stderr == ""
+    assert "such as" not in dtrec("--tree", "-qn", program, "-c", workload("named_threads"),
+                                  "-o", tmp_path / "own.dtr").stderr

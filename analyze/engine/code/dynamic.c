@@ -86,6 +86,58 @@ static const struct op *run_store_block(struct engine *engine, const struct op *
                       engine, op);
 }
 
+/* Counts a look-up that fails only because `result`, a word of its key, is a thread's own name. */
+static const struct op *run_check_name_key(struct engine *engine, const struct op *op)
+{
+    const uint64_t *facts = engine->now.thread->facts;
+    if (facts[THREAD_EXECNAME] == facts[THREAD_PROCNAME] || !facts[THREAD_PROCNAME] ||
+        variable_load(engine, op, op->object, op->right))
+        return op + 1;
+    *op->result = facts[THREAD_PROCNAME];
+    if (variable_load(engine, op, op->object, op->right))
+        fault_count_doubt(engine, op, DOUBT_OTHER_THREAD);
+    *op->result = facts[THREAD_EXECNAME];
+    return op + 1;
+}
+
+static bool is_execname(const struct d_node *node)
+{
+    return node->kind == D_NODE_BUILTIN && node->builtin == D_VAR_EXECNAME;
+}
+
+struct array_key {
+    const struct d_variable *array;
+    uint32_t position;
+};
+
+static bool stores_no_thread_name(void *context, const struct d_node *node)
+{
+    const struct array_key *key = context;
+    if (node->kind != D_NODE_ASSIGN && node->kind != D_NODE_UPDATE)
+        return true;
+    const struct d_node *place = node->children[0];
+    while (place->kind != D_NODE_VARIABLE && place->child_count > 0)
+        place = place->children[0];
+    return place->kind != D_NODE_VARIABLE || place->variable != key->array ||
+           !is_execname(place->children[key->position]);
+}
+
+/* An array that the program fills by execname is about threads, and not a list of wanted names. */
+static bool tests_thread_name(const struct d_program *program, const struct d_node *element,
+                              uint32_t position)
+{
+    struct array_key key = {element->variable, position};
+    bool is_test =
+        is_execname(element->children[position]) && !program->options.is_set[D_OPTION_EXECNAME];
+    for (uint32_t i = 0; is_test && i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        is_test =
+            (!clause->predicate || d_node_walk(clause->predicate, stores_no_thread_name, &key)) &&
+            d_node_walk(clause->body, stores_no_thread_name, &key);
+    }
+    return is_test;
+}
+
 const uint64_t *compile_element_key(struct builder *builder, const struct d_node *node)
 {
     if (node->child_count == 0)
@@ -98,6 +150,13 @@ const uint64_t *compile_element_key(struct builder *builder, const struct d_node
     if (node->variable->storage == D_THREAD)
         builder_fill(builder, &key[node->child_count],
                      compile_thread_fact(builder, THREAD_INCARNATION));
+    struct variable *array = variables_find(&builder->engine->variables, node->variable);
+    for (uint32_t i = 0; i < node->child_count; i++)
+        if (tests_thread_name(builder->engine->program, node, i))
+            builder_emit(builder, (struct op){.run = run_check_name_key,
+                                              .result = &key[i],
+                                              .right = key,
+                                              .object = array});
     return key;
 }
 
