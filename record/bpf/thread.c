@@ -18,6 +18,23 @@ static bool is_elsewhere(const struct emitter *e)
     return e->site->kind->emit_task && !e->site->kind->visits_tasks;
 }
 
+/* Its events are few and take stacks, so a look for the changes that are dear to find adds little.
+ */
+static bool is_seldom(const struct emitter *e)
+{
+    const struct site_kind *kind = e->site->kind;
+    bool are_long_waits = true;
+    VECTOR_EACH(route, &e->site->routes)
+        are_long_waits &=
+            !route->enabling || strcmp(route->enabling->probe->name, "long-wait") == 0;
+    return are_long_waits || kind->visits_tasks || kind->program_type == BPF_PROG_TYPE_PERF_EVENT;
+}
+
+static bool compares_arguments(const struct emitter *e)
+{
+    return (e->machine->reads_arguments || is_seldom(e)) && !is_elsewhere(e);
+}
+
 /* A chain such as "fs->pwd.dentry", cut at its last arrow. Without one, `pointer` is "". */
 struct chain {
     char pointer[64];
@@ -434,7 +451,7 @@ static void emit_hash_directory(struct emitter *e, const char *mount, const char
         emit_jump_if(e, BPF_JEQ, R1, R2, done);
     }
     /* What lies further up is not compared, so it is taken to have changed. */
-    if (e->machine->reads_cwd && levels == WATCHED_LEVELS) {
+    if ((e->machine->reads_cwd || is_seldom(e)) && levels == WATCHED_LEVELS) {
         emit_load(e, 8, REG_PAYLOAD, REG_THREAD, IN_THREAD(directories));
         emit_alu_constant(e, BPF_ADD, REG_PAYLOAD, 1);
     }
@@ -458,18 +475,19 @@ static void emit_hash_directories(struct emitter *e)
 static void emit_compare_arguments(struct emitter *e, struct label changed)
 {
     static_assert((int)WATCHED_ARGUMENTS <= (int)FRAME_SCRATCH_SIZE, "the copy is in the frame");
-    struct label fits = emit_new_label(e);
+    struct label fits = emit_new_label(e), unread = emit_new_label(e);
     for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8)
         emit_store_constant(e, 8, FP, FRAME_SCRATCH + at, 0);
     emit_member(e, R3, REG_TASK, "task_struct", "mm->arg_start");
     emit_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
     emit_alu(e, BPF_SUB, R2, R3);
+    emit_jump_if_constant(e, BPF_JEQ, R2, 0, unread);
     emit_jump_if_constant(e, BPF_JLE, R2, WATCHED_ARGUMENTS, fits);
     emit_constant(e, R2, WATCHED_ARGUMENTS);
     emit_label(e, fits);
     emit_address(e, R1, FP, FRAME_SCRATCH);
     emit_read_user(e);
-    emit_constant(e, R0, 0);
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, unread);
     for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8) {
         emit_load(e, 8, R1, FP, FRAME_SCRATCH + at);
         emit_alu(e, BPF_XOR, R0, R1);
@@ -481,6 +499,10 @@ static void emit_compare_arguments(struct emitter *e, struct label changed)
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(arguments));
     emit_store(e, 8, REG_THREAD, IN_THREAD(arguments), R0);
     emit_jump_if(e, BPF_JNE, R0, R1, changed);
+    /* Arguments that are gone or out of reach have not been rewritten. */
+    emit_aside(e, unread);
+    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(arguments), 0);
+    emit_aside_end(e);
 }
 
 /* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
@@ -497,6 +519,9 @@ static void emit_thread_record(struct emitter *e, struct label full)
 
     emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
     emit_store(e, 8, REG_THREAD, IN_THREAD(directories), REG_PAYLOAD);
+    /* The hash must not outlive the record that it was taken for. */
+    if (!compares_arguments(e))
+        emit_store_constant(e, 8, REG_THREAD, IN_THREAD(arguments), 0);
     emit_watched(e, NULL);
     emit_constant(e, REG_PAYLOAD, record_room(facts, THREAD_FIELD_COUNT));
     emit_reserve(e, full);
@@ -517,7 +542,7 @@ void emit_thread_check(struct emitter *e, struct label full)
 {
     struct label changed = emit_new_label(e);
     emit_hash_directories(e);
-    if (e->machine->reads_arguments && !is_elsewhere(e))
+    if (compares_arguments(e))
         emit_compare_arguments(e, changed);
     emit_load(e, 8, R0, REG_THREAD, IN_THREAD(directories));
     emit_jump_if(e, BPF_JNE, R0, REG_PAYLOAD, changed);

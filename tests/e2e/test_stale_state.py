@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+import pytest
+
 from harness.process import Process, wait_until
 
 
@@ -23,6 +25,18 @@ def test_a_command_line_follows_a_rewrite_in_place(record, dtanalyze, workload):
     capture = record(r'syscall::getppid:entry { printf("%s\n", curpsinfo->pr_psargs); }',
                      [workload("gone_stale"), "idle"])
     assert [row[-1] for row in dtanalyze("-q", capture).rows] == ["idle", "busy"]
+
+
+@pytest.mark.parametrize("probe", ["profile-997", "sched:::long-wait"])
+def test_a_seldom_event_notices_what_the_program_does_not_read(record, dtanalyze, workload,
+                                                               tmp_path, probe):
+    def last(value, order):
+        capture = record(f"syscall::getppid:entry, {probe}",
+                         ["env", "-C", tmp_path, workload("gone_stale"), order])
+        return dtanalyze("-qn", rf'syscall::getppid:entry {{ printf("%s\n", {value}); }}',
+                         capture).rows[-1][-1]
+    assert last("curpsinfo->pr_psargs", "calm") == "busy"
+    assert last("cwd", "deep-work") == f"{tmp_path}/b{'/a' * 29}"
 
 
 def test_a_path_that_the_call_overwrote_is_not_carried_to_its_return(record, dtanalyze, workload,

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 static void need(int holds)
@@ -35,6 +36,14 @@ static void rename_far_above(void)
     snprintf(from, sizeof from, "%s/a", top);
     snprintf(to, sizeof to, "%s/b", top);
     need(rename(from, to) == 0);
+    getppid();
+}
+
+static void work_and_wait(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
+        continue;
+    usleep(50000);
     getppid();
 }
 
@@ -69,10 +78,17 @@ int main(int argc, char **argv)
         rename_directories();
     } else if (strcmp(argv[1], "deep") == 0) {
         rename_far_above();
+    } else if (strcmp(argv[1], "deep-work") == 0) {
+        rename_far_above();
+        work_and_wait();
     } else if (strcmp(argv[1], "idle") == 0) {
         getppid();
         memcpy(argv[1], "busy", sizeof "busy");
         getppid();
+    } else if (strcmp(argv[1], "calm") == 0) {
+        getppid();
+        memcpy(argv[1], "busy", sizeof "busy");
+        work_and_wait();
     } else if (strcmp(argv[1], "overwrite") == 0) {
         overwrite_path();
     } else if (strcmp(argv[1], "leave") == 0) {
