@@ -23,39 +23,36 @@ static const struct role_row {
     const char *provider, *name; /* a NULL name matches any */
     enum why_event_kind kind;
     const char *fields[WHY_FACT_COUNT];
+    bool is_of_first_file; /* its fields, stacks aside, are members of fds[] */
 } role_rows[] = {
-    {"sched", "off-cpu", WHY_OFF_CPU, {CURRENT_STATE, STACKS}},
-    {"sched", "on-cpu", WHY_ON_CPU, {STACKS}},
-    {"sched", "wakeup", WHY_WAKEUP, {[WHY_SUBJECT] = "args[0]->pr_lwpid", [WHY_CAUSE] = "arg2"}},
-    {"sched", "long-wait", WHY_LONG_WAIT, {CALL_AT("args[1]->"), FILE_AT("args[2]->"), STACKS}},
-    {"sched", "throttled", WHY_THROTTLED, {[WHY_AMOUNT] = "arg0"}},
-    {"census",
-     NULL,
-     WHY_CENSUS,
-     {[WHY_STATE] = "args[0]->cs_state", CALL_AT("args[0]->"), FILE_AT("args[1]->"), STACKS}},
-    {"proc", "create", WHY_CREATE, {[WHY_SUBJECT] = "args[0]->pr_pid"}},
-    {"proc", "lwp-create", WHY_CREATE, {[WHY_SUBJECT] = "args[0]->pr_lwpid"}},
-    {"syscall", "entry", WHY_ENTRY, {FILE_AT("fds[0]."), [WHY_USER_STACK] = FIELD_NAME_USER_STACK}},
-    {"syscall", "return", WHY_RETURN, {0}},
-    {"io",
-     "done",
-     WHY_DISK_DONE,
-     {[WHY_PLACE] = "args[1]->dev_statname",
-      [WHY_FLAGS] = "args[0]->b_flags",
-      [WHY_AMOUNT] = "args[0]->b_bcount"}},
-    {"tcp",
-     "receive",
-     WHY_RECEIVE,
-     {[WHY_SUBJECT] = "args[1]->cs_pid",
-      [WHY_PLACE] = "args[3]->tcps_raddr",
-      [WHY_AMOUNT] = "args[3]->tcps_rport"}},
-    {"udp",
-     "receive",
-     WHY_RECEIVE,
-     {[WHY_SUBJECT] = "args[1]->cs_pid",
-      [WHY_PLACE] = "args[2]->ip_saddr",
-      [WHY_AMOUNT] = "args[4]->udp_sport"}},
-    {"profile", NULL, WHY_SAMPLE, {STACKS}},
+    {"sched", "off-cpu", WHY_OFF_CPU, .fields = {CURRENT_STATE, STACKS}},
+    {"sched", "on-cpu", WHY_ON_CPU, .fields = {STACKS}},
+    {"sched", "wakeup", WHY_WAKEUP,
+     .fields = {[WHY_SUBJECT] = "args[0]->pr_lwpid", [WHY_CAUSE] = "arg2"}},
+    {"sched", "long-wait", WHY_LONG_WAIT,
+     .fields = {CALL_AT("args[1]->"), FILE_AT("args[2]->"), STACKS}},
+    {"sched", "throttled", WHY_THROTTLED, .fields = {[WHY_AMOUNT] = "arg0"}},
+    {"census", NULL, WHY_CENSUS,
+     .fields =
+         {[WHY_STATE] = "args[0]->cs_state", CALL_AT("args[0]->"), FILE_AT("args[1]->"), STACKS}},
+    {"proc", "create", WHY_CREATE, .fields = {[WHY_SUBJECT] = "args[0]->pr_pid"}},
+    {"proc", "lwp-create", WHY_CREATE, .fields = {[WHY_SUBJECT] = "args[0]->pr_lwpid"}},
+    {"syscall", "entry", WHY_ENTRY,
+     .fields = {FILE_AT(""), [WHY_USER_STACK] = FIELD_NAME_USER_STACK}, .is_of_first_file = true},
+    {"syscall", "return", WHY_RETURN, .fields = {0}},
+    {"io", "done", WHY_DISK_DONE,
+     .fields = {[WHY_PLACE] = "args[1]->dev_statname",
+                [WHY_FLAGS] = "args[0]->b_flags",
+                [WHY_AMOUNT] = "args[0]->b_bcount"}},
+    {"tcp", "receive", WHY_RECEIVE,
+     .fields = {[WHY_SUBJECT] = "args[1]->cs_pid",
+                [WHY_PLACE] = "args[3]->tcps_raddr",
+                [WHY_AMOUNT] = "args[3]->tcps_rport"}},
+    {"udp", "receive", WHY_RECEIVE,
+     .fields = {[WHY_SUBJECT] = "args[1]->cs_pid",
+                [WHY_PLACE] = "args[2]->ip_saddr",
+                [WHY_AMOUNT] = "args[4]->udp_sport"}},
+    {"profile", NULL, WHY_SAMPLE, .fields = {STACKS}},
 };
 
 static enum capture_field_kind kind_of(enum why_fact fact)
@@ -70,6 +67,15 @@ static const struct role_row *find_row(const struct capture_probe *probe)
             (!row->name || strcmp(row->name, probe->name) == 0))
             return row;
     return NULL;
+}
+
+static uint32_t find_fact(const struct capture_probe *probe, const struct role_row *row,
+                          enum why_fact fact)
+{
+    const char *name = row->fields[fact];
+    if (name && row->is_of_first_file && kind_of(fact) != FIELD_STACK)
+        return capture_find_field(probe, capture_file_field_name(0, name).text, kind_of(fact));
+    return name ? capture_find_field(probe, name, kind_of(fact)) : CAPTURE_NO_FIELD;
 }
 
 static void assign_role(struct why_events *events, const struct capture_probe *probe)
@@ -87,9 +93,7 @@ static void assign_role(struct why_events *events, const struct capture_probe *p
     all->events = true;
     forward->events = row->kind < WHY_CREATE;
     for (enum why_fact fact = 0; fact < WHY_FACT_COUNT; fact++) {
-        const char *name = row->fields[fact];
-        role->fields[fact] =
-            name ? capture_find_field(probe, name, kind_of(fact)) : CAPTURE_NO_FIELD;
+        role->fields[fact] = find_fact(probe, row, fact);
         if (role->fields[fact] == CAPTURE_NO_FIELD)
             continue;
         capture_need_field(all, role->fields[fact]);
