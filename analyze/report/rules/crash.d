@@ -29,7 +29,7 @@ proc:::exit /arg0 == CLD_EXITED && arg1 != 0/ { @complaints[pid] = stddev(100000
 int64_t born[pid_t], spoke[pid_t], failed[pid_t], refused[pid_t], faulted[pid_t];
 string words[pid_t], earlier_words[pid_t], alarm[pid_t], failure[pid_t], peer[pid_t];
 string killer[pid_t], complaint[string];
-int is_reported[pid_t], is_missing_file[pid_t], was_out_of_memory[pid_t];
+int is_reported[pid_t], is_missing_file[pid_t], was_out_of_memory[pid_t], has_parent[pid_t];
 int64_t polled[string];
 int crashes[string], repeats[string];
 pid_t killer_pid[pid_t];
@@ -39,6 +39,9 @@ this string text;
 
 /* Optional: ages. A process that was not seen to start is older than the capture. */
 proc:::start, proc:::exec-success { born[pid] = timestamp; }
+
+/* Optional: the parent of a recorded tree's root is not in the capture. */
+proc:::create { has_parent[args[0]->pr_pid] = 1; }
 
 /* Optional: perror() writes to a duplicate of stderr. */
 syscall::dup:entry /arg0 == 2/ { self->duplicate = -1; }
@@ -196,7 +199,7 @@ proc:::exit
         printf("total: %d processes of this name ended badly\n", crashes[procname]);
     this->from = this->has_failed ? failed[pid] - 1000000 : timestamp - 100000000;
     printf("next: --strace --pid %d --from %u --to %u\n", pid, this->from, timestamp + 1000000);
-    printf("next: --pstree --pid %d\n", ppid ? ppid : pid);
+    printf("next: --pstree --pid %d\n", has_parent[pid] && ppid > 1 ? ppid : pid);
 }
 
 /* Optional: that stack, if it was recorded. */
@@ -205,7 +208,7 @@ proc:::exit { stacks[pid] = 0; }
 
 proc:::exit
 {
-    born[pid] = spoke[pid] = failed[pid] = refused[pid] = faulted[pid] = 0;
+    born[pid] = spoke[pid] = failed[pid] = refused[pid] = faulted[pid] = has_parent[pid] = 0;
     is_reported[pid] = is_missing_file[pid] = was_out_of_memory[pid] = killer_pid[pid] = 0;
     words[pid] = earlier_words[pid] = alarm[pid] = failure[pid] = peer[pid] = killer[pid] = NULL;
 }

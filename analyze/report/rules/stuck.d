@@ -4,6 +4,7 @@
  * Most blocked threads are idle, so only these waits count: for a mutex or a file lock, for the
  * kernel or a disk, for room in a pipe or a socket, and being stopped. Other locks look like idle
  * waits. They count if the stack shows a lock, or once all of the process's threads wait so.
+ * Every shell waits for a child, so that is only a lead, and only if a signal had to end it.
  */
 
 #pragma D option quiet
@@ -86,6 +87,7 @@ census:::, sched:::long-wait
             "in an uninterruptible wait" :
         this->call == "futex" && is_mutex[this->operation, this->value] ? "waiting for a mutex" :
         this->call == "flock" || this->call == "fcntl" ? "waiting for a file lock" :
+        this->is_killed && index(this->call, "wait") == 0 ? "waiting for a child" :
         this->call == "connect" ? "waiting to connect" :
         index(this->call, "write") == 0 || index(this->call, "send") == 0 ?
             "waiting for its reader to make room" : "";
@@ -114,13 +116,15 @@ census:::, sched:::long-wait
 census:::, sched:::long-wait
 /pid != 0 && this->is_stuck/
 {
-    printf("found %d %d %d: thread %d\n", this->waited, this->waited >= LEAST, timestamp, tid);
+    this->is_parent = this->what == "waiting for a child";
+    printf("found %d %d %d: thread %d\n", this->waited, this->waited >= LEAST && !this->is_parent,
+           timestamp, tid);
     printf("says: %s %s for %d ns\n", this->verb, this->what, this->waited);
     if (this->call == "futex")
         printf("detail: in futex(%s)\n", lltostr(this->address, 16));
     else if (this->call != "")
         printf("detail: in %s(%s)\n", this->call, this->file);
-    if (this->state == 'T')
+    if (this->state == 'T' || this->is_parent)
         printf("next: --pstree --pid %d\n", pid);
     else if (this->call != "futex" && !this->is_killed)
         printf("next: -s stuck\n");
@@ -151,6 +155,7 @@ census:::, sched:::long-wait
     printf("under: %k\n", jstack());
     printf("only: *.py`*PyThread_acquire_lock* *pthread_rwlock_*lock* *Mutex*lock_contended*\n");
     printf("unless: threading.py`* thread.py`* queue*.py`* pool.py`* handlers.py`*\n");
+    printf("unless: *_queue.cpython* *_queue_SimpleQueue_get*\n");
     if (this->is_killed)
         printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
     printf("next: -s stuck --pid %d\n", pid);

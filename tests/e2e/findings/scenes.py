@@ -62,7 +62,8 @@ def hangs_in_part():
 
     def starve():
         lock.acquire()
-    for target in (starve, queue.Queue().get, threading.Event().wait):
+    for target in (starve, queue.Queue().get, lambda: queue.SimpleQueue().get(),
+                   threading.Event().wait):
         threading.Thread(target=target).start()
     signal.setitimer(signal.ITIMER_REAL, 2.5)
     time.sleep(60)
@@ -130,6 +131,53 @@ def queues():
         fcntl.flock(held, fcntl.LOCK_EX)
         threading.Timer(1, held.close).start()
         fcntl.flock(wanted, fcntl.LOCK_EX)
+
+
+def contends():
+    """The other threads wait as long, but for work."""
+    lock, held = threading.Lock(), threading.Event()
+    jobs, chores = queue.Queue(), queue.SimpleQueue()
+
+    def refresh():
+        with lock:
+            held.set()
+            time.sleep(1.5)
+        jobs.put(1)
+        chores.put(1)
+
+    def serve():
+        held.wait()
+        lock.acquire()
+    threads = [threading.Thread(target=target)
+               for target in (serve, jobs.get, lambda: chores.get(), refresh)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+
+
+def overflow(descriptor):
+    reader, writer = os.pipe()
+    os.dup2(writer, descriptor)
+    threading.Timer(1.5, os.close, [reader]).start()
+    os.write(descriptor, bytes(1 << 20))
+
+
+def logs():
+    overflow(2)
+
+
+def feeds():
+    overflow(1)
+
+
+def outwaits():
+    reader, _ = os.pipe()
+    if os.fork() == 0:
+        os.dup2(reader, 0)
+        os.execv("/bin/cat", ["cat"])
+    signal.setitimer(signal.ITIMER_REAL, 1.5)
+    os.wait()
 
 
 def swells():

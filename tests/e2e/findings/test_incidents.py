@@ -24,6 +24,7 @@ from harness.process import Process, command_line, run, wait_until
 
 HERE = Path(__file__).parent
 POSTGRES = Path("/usr/lib/postgresql/15/bin")
+ALWAYS_ON = ROOT / "samples/always-on.d"
 PYTHON = ["/usr/bin/python3", "-IS"]
 # Other tests share the CPUs, and a program that they starve is not healthy.
 URGENT = ["chrt", "--rr", "1"] if os.geteuid() == 0 else []
@@ -231,6 +232,36 @@ def test_other_incidents(stage, dtanalyze, tmp_path):
     assert [each["rule"] for each in narrowed.findings] == ["missing-file"]
     early = Summary(summary.capture, "--to", f"{narrowed.findings[0]['time_ns']}ns")
     assert "retries" not in [each["process"] for each in early.findings]
+
+
+@pytest.mark.parametrize("script", [BLACKBOX, ALWAYS_ON], ids=lambda script: script.stem)
+def test_waits_that_look_like_idle_ones(stage, script):
+    summary = stage(*scenes("contends", "logs", "feeds", "outwaits"), script=script)
+    assert sorted(each["process"] for each in summary.findings
+                  if each["rule"] in ("stuck", "slow-call")
+                  and "a disk" not in each["text"]) == ["contends", "logs"], summary.text
+    lock = summary.find("slow-call", "contends")
+    assert "for a lock" in lock["text"] and ".serve" in lock["all"]
+    assert re.search(r"in clock_nanosleep, under scenes.py`contends.*refresh", paste(lock))
+    pipe = summary.find("slow-call", "logs")
+    assert "for its reader, in write(pipe:" in pipe["text"] and "a timer" in paste(pipe)
+    leads = {(each["rule"], each["process"]): each for each in summary.json["leads"]}
+    assert "for its reader" in leads["slow-call", "feeds"]["text"]
+    assert "waiting for a child" in leads["stuck", "outwaits"]["text"]
+    assert re.search(r"(?m)SIGALRM .*\n.*   cat$", paste(leads["stuck", "outwaits"]))
+
+
+def test_the_always_on_recording_has_findings_and_the_views_that_they_suggest(stage, workload):
+    summary = stage(*scenes("queues", "is_refused", "gives_up", "hangs_in_part"), script=ALWAYS_ON)
+    assert re.search(r"in flock\(\S+/job.lock\).*woken by queues",
+                     paste(summary.find("slow-call", "queues")))
+    assert re.search(r"exit 0 .*scenes.py", paste(summary.find("refused", "is_refused")))
+    assert "a timer" in paste(summary.find("slow-peer", "gives_up"))
+    assert "starve" in paste(summary.find("stuck", "hangs_in_part"))
+
+    crash = stage("-c", f"{workload('mishaps')} crash", script=ALWAYS_ON).find("crash", "mishaps")
+    assert "was refused" in crash["all"] and crash["stack"][0].startswith("mishaps`run_query+")
+    assert re.search(r"SIGSEGV.* \S+/mishaps crash", paste(crash)), "its parent was not recorded"
 
 
 WITHOUT_CALLS = """
