@@ -17,7 +17,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.build import ROOT
+from harness.build import ROOT, UNDER_TEST
 from harness.findings import BLACKBOX, Summary, paste
 from harness.privilege import NOBODY
 from harness.process import Process, command_line, run, wait_until
@@ -96,9 +96,15 @@ def shop(bpf):
                                     for word in ("-p", each.pid)])
 
 
+def is_recording(capture):
+    """The file is there a moment before the probes are on, and the census comes after that."""
+    return run(UNDER_TEST / "dtanalyze", "-qn", 'census:::opening { printf("on"); exit(0); }',
+               capture, status=None).stdout.startswith("on")
+
+
 def record_visit(dtrec, shop, capture, *paths):
     with dtrec.start("--tree", "-b", "16m", "-s", BLACKBOX, *shop.pids, "-o", capture) as recorder:
-        wait_until(lambda: capture.exists() and capture.stat().st_size > 0, "the recording")
+        wait_until(lambda: is_recording(capture), "the recording")
         run(*shop.visit(*paths))
         time.sleep(0 if paths else 1.5)
         recorder.signal(signal.SIGINT)
