@@ -6,8 +6,13 @@
  */
 
 #pragma D option quiet
+#pragma D option defaultargs
 #pragma D option strsize=1k
 
+/* With the argument 1, each line starts with its time. Without it, no wall clock is needed. */
+inline int64_t NOW = $1 ? walltimestamp : 0;
+
+BEGIN /$1/ { printf("%-27s ", "TIME"); }
 BEGIN
 {
     printf("%7s %-16s %-8s %1s %11s %8s %8s %s\n", "PID", "COMMAND", "DEVICE", "D", "SECTOR",
@@ -32,6 +37,8 @@ io:::start
 io:::done
 /started[arg0]/
 {
+    if ($1)
+        printf("%Y.%06d ", NOW, NOW / 1000 % 1000000);
     printf("%7d %-16s %-8s %1s %11d %8d %8d %s\n", process[arg0], command[arg0],
         args[1]->dev_statname, args[0]->b_flags & B_READ ? "R" : "W", args[0]->b_blkno,
         args[0]->b_bcount, (timestamp - started[arg0]) / 1000, args[2]->fi_pathname);

@@ -2,7 +2,9 @@
 
 import errno
 import os
+import re
 import signal
+import textwrap
 
 import pytest
 
@@ -31,6 +33,20 @@ def sample(request, record, dtanalyze, command, blackbox):
     return rows
 
 
+@pytest.fixture(scope="module")
+def snooped(record, tmp_path_factory):
+    script = tmp_path_factory.mktemp("snoop") / "work.py"
+    script.write_text(textwrap.dedent("""
+        import os, socket, tempfile
+        with tempfile.TemporaryFile(dir="/var/tmp", buffering=0) as file:
+            file.write(b"x")
+            os.fsync(file.fileno())
+        server = socket.create_server(("127.0.0.1", 0))
+        socket.create_connection(server.getsockname()).send(b"x")
+        os.execv("/bin/true", ["true"])"""))
+    return record(SAMPLES / "blackbox.d", ["/usr/bin/python3", "-IS", script])
+
+
 def find(rows, *start):
     return next(row for row in rows if row[:len(start)] == list(start))
 
@@ -45,6 +61,21 @@ def test_execsnoop(sample):
     assert len(rows) == 7
     assert rows[3][0] == str(os.getuid()) and rows[3][2] == rows[2][1]
     assert rows[3][3:] == ["true", "two", "words"]
+
+
+@pytest.mark.parametrize("name", ["opensnoop", "execsnoop", "iosnoop", "tcpsnoop"])
+def test_a_snoop_script_can_show_times(dtanalyze, snooped, name):
+    plain = dtanalyze("-s", name, snooped).stdout.strip("\n").splitlines()
+    timed = dtanalyze("-s", name, snooped, "--", "1").stdout.strip("\n").splitlines()
+    assert len(plain) > 1 and timed[0].startswith("TIME ")
+    events = [line for line in timed[1:] if " unfinished, for " not in line]
+    assert [line[28:] for line in [timed[0], *events]] == plain[:len(events) + 1]
+    assert events and all(re.match(r"\d{4} \w{3} .\d [\d:]{8}\.\d{6} ", each) for each in events)
+    if name == "execsnoop":
+        calls = dtanalyze("--strace", snooped).stdout.splitlines()
+        entered = [line.split()[1] for line in calls if " execve(" in line][-1]
+        ended = [line.split()[1] for line in calls if "+++ exited" in line][-1]
+        assert entered < events[-1].split()[3] < ended
 
 
 def test_errinfo(sample):
