@@ -20,7 +20,8 @@ struct weakening {
     bool keeps_hazards; /* the result must also hold where the test faults or has an effect */
     const struct d_variable *assumed;
     bool is_assumed_zero;
-    uint32_t conjuncts; /* the most to keep of one AND */
+    const struct term *given; /* what holds wherever the result matters, or NULL */
+    uint32_t conjuncts;       /* the most to keep of one AND */
     uint32_t steps;
 };
 
@@ -82,14 +83,33 @@ static const struct term *select_arm(struct weakening *w, const struct term *tes
 static const struct term *weaken_choice(struct weakening *w, const struct term *comparison)
 {
     const struct term *const *parts = comparison->children[0]->children;
+    const struct term *outer = w->given;
+    w->given = parts[0];
     const struct term *then = weaken(w, compare_instead(w, comparison, parts[1]), true);
+    w->given = outer;
     const struct term *otherwise = weaken(w, compare_instead(w, comparison, parts[2]), true);
     return select_arm(w, parts[0], then, otherwise);
 }
 
-static const struct term *mark_of(struct weakening *w, const struct d_variable *variable)
+const struct term *slicer_mark(struct slicer *s, const struct d_variable *variable)
 {
-    return term_make(w->terms, (struct term){.kind = TERM_MARK, .variable = variable});
+    return slicer_tracked(s, variable)->has_mark
+               ? term_make(&s->terms, (struct term){.kind = TERM_MARK, .variable = variable})
+               : NULL;
+}
+
+/* NULL unless the test is a threshold that the kernel can time. */
+static const struct term *weaken_threshold(struct weakening *w, const struct term *test)
+{
+    uint64_t least;
+    const struct term *start = w->limits->is_timed ? threshold_find(test, &least) : NULL;
+    if (!start || !w->limits->is_timed[start->variable->index])
+        return NULL;
+    return term_make(w->terms, (struct term){.kind = TERM_ELAPSED,
+                                             .value = least,
+                                             .variable = start->variable,
+                                             .is_of_set_variable = threshold_start_is_set(
+                                                 w->terms, w->given, start)});
 }
 
 /* The comparison is of a variable, perhaps converted, with a constant. */
@@ -100,7 +120,7 @@ static const struct term *weaken_state(struct weakening *w, const struct term *c
         return truth(w, true);
     bool holds_at_zero = !term_is(compare_instead(w, comparison, truth(w, 0)), 0);
     if (variable->variable != w->assumed)
-        return holds_at_zero ? truth(w, true) : mark_of(w, variable->variable);
+        return holds_at_zero ? truth(w, true) : slicer_mark(w->slicer, variable->variable);
     if (w->is_assumed_zero)
         return truth(w, holds_at_zero);
     bool only_at_zero = comparison->children[0] == variable &&
@@ -115,7 +135,9 @@ static const struct term *weaken_single(struct weakening *w, const struct term *
         return test;
     if (!term_is_comparison(test) || test->children[1]->kind != TERM_CONSTANT)
         return truth(w, true);
-    const struct term *left = test->children[0];
+    const struct term *left = test->children[0], *elapsed = weaken_threshold(w, test);
+    if (elapsed)
+        return elapsed;
     if (left->kind == TERM_CHOICE)
         return weaken_choice(w, test);
     while (left->kind == TERM_WRAP)
@@ -149,7 +171,7 @@ static const struct term *within_limits(struct weakening *w, builder *build, con
         w->steps = 0;
         const struct term *test = build(w, subject);
         if (test->cost <= w->limits->cost &&
-            term_has_only(test, TERMS_STATELESS | TERM_BIT(TERM_MARK)))
+            term_has_only(test, TERMS_STATELESS | TERM_BIT(TERM_MARK) | TERM_BIT(TERM_ELAPSED)))
             return test;
     }
     return truth(w, true);
@@ -189,7 +211,8 @@ static const struct term *build_mark(struct weakening *w, const void *subject)
     const struct term *stays = may_be_set(w, tracked->value);
     if (stays == becomes)
         return stays;
-    return term_or(w->terms, becomes, term_and(w->terms, mark_of(w, tracked->variable), stays));
+    return term_or(w->terms, becomes,
+                   term_and(w->terms, slicer_mark(w->slicer, tracked->variable), stays));
 }
 
 static const struct term *build_guard(struct weakening *w, const void *subject)
@@ -208,7 +231,7 @@ void slice_filter(struct slicer *s, const struct slice_limits *limits, struct sl
         if (!tracked->value)
             continue;
         const struct term *value = within_limits(&w, build_mark, tracked);
-        if (value != mark_of(&w, tracked->variable))
+        if (value != slicer_mark(s, tracked->variable))
             filter->marks[filter->mark_count++] = (struct slice_mark){tracked->variable, value};
     }
 }
@@ -216,7 +239,7 @@ void slice_filter(struct slicer *s, const struct slice_limits *limits, struct sl
 const struct term *slice_guard(struct slicer *s, const struct slice_limits *limits,
                                const struct term *path)
 {
-    struct weakening w = {.slicer = s, .terms = &s->terms, .limits = limits};
+    struct weakening w = {.slicer = s, .terms = &s->terms, .limits = limits, .given = path};
     return within_limits(&w, build_guard, path);
 }
 

@@ -21,6 +21,7 @@ struct slice_limits {
     uint32_t cost; /* the most that a filter or a mark's value may have */
     bool (*accepts)(const void *context, const struct term *test); /* NULL accepts all */
     const void *context;
+    const bool *is_timed; /* by self-> variable: a TERM_ELAPSED may be made of it; or NULL */
 };
 
 struct slice_mark {
@@ -39,6 +40,9 @@ struct terms *slicer_terms(struct slicer *slicer);
 
 /* Below SLICE_MAX_MARKS, for the variable of a TERM_MARK. */
 uint32_t slicer_mark_number(const struct slicer *slicer, const struct d_variable *variable);
+
+/* The variable's TERM_MARK, or NULL if it has no mark. */
+const struct term *slicer_mark(struct slicer *slicer, const struct d_variable *variable);
 
 /* For the probe of the latest slice_at(). */
 void slice_filter(struct slicer *slicer, const struct slice_limits *limits,

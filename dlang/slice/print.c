@@ -155,6 +155,9 @@ void term_print(const struct term *term, struct buffer *out)
             print_operand(term->children[i], out);
         }
         break;
+    case TERM_ELAPSED:
+        buffer_printf(out, "timestamp - self->%s >= %" PRIu64, term->variable->name, term->value);
+        break;
     case TERM_MARK:
     case TERM_VARIABLE:
         print_variable(term, out);

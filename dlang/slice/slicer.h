@@ -67,6 +67,13 @@ void variables_survey(struct slicer *s);
 const struct term *follow_variable(struct slicer *s, const struct d_node *node);
 const struct term *follow_assignment(struct slicer *s, const struct d_node *node);
 
+/* thresholds.c */
+/* The self-> variable that the test compares with the time, or NULL. `*least` must have passed. */
+const struct term *threshold_find(const struct term *test, uint64_t *least);
+/* Whether `given`, which may be NULL, has among its conjuncts that this variable is not 0. */
+bool threshold_start_is_set(struct terms *terms, const struct term *given,
+                            const struct term *start);
+
 /* needs.c */
 const struct term *follow_builtin(struct slicer *s, const struct d_node *node);
 const struct term *follow_fact(struct slicer *s, const struct d_node *node);

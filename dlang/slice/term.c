@@ -60,6 +60,7 @@ const struct term *term_make(struct terms *terms, struct term shape)
     term.is_signed = shape.is_signed && term.size < 8;
     term.is_unsigned_operation = shape.is_unsigned_operation;
     term.is_user = shape.is_user;
+    term.is_of_set_variable = shape.is_of_set_variable;
     term.value = shape.value;
     term.text = shape.text ? intern(terms, &terms->texts, shape.text, strlen(shape.text)) : NULL;
     term.variable = shape.variable;
@@ -85,7 +86,8 @@ const struct term *term_unknown(struct terms *terms, const struct d_node *node)
 static bool is_test(const struct term *term)
 {
     const uint32_t tests = TERM_BIT(TERM_IS_NAMED) | TERM_BIT(TERM_NOT) | TERM_BIT(TERM_AND) |
-                           TERM_BIT(TERM_OR) | TERM_BIT(TERM_MARK) | TERM_BIT(TERM_RISKY);
+                           TERM_BIT(TERM_OR) | TERM_BIT(TERM_MARK) | TERM_BIT(TERM_ELAPSED) |
+                           TERM_BIT(TERM_RISKY);
     return (TERM_BIT(term->kind) & tests) || term_is_comparison(term);
 }
 

@@ -25,6 +25,7 @@ enum term_kind {
     TERM_CHOICE,   /* [test, then, else] */
 
     TERM_MARK,     /* the test that the thread's `variable` may not be 0 */
+    TERM_ELAPSED,  /* the test that `variable` may be `value` ns or more before the event */
     TERM_VARIABLE, /* `variable`, with [keys] if it is an array */
     TERM_KEYS,     /* [key, the other keys if any] */
     TERM_SYMBOL,   /* the address `value` of the kernel variable `text` */
@@ -56,7 +57,8 @@ struct term {
     uint8_t size;              /* the value fits an integer of this size and sign */
     bool is_signed;
     bool is_unsigned_operation;
-    bool is_user; /* of TERM_LOAD */
+    bool is_user;            /* of TERM_LOAD */
+    bool is_of_set_variable; /* of TERM_ELAPSED: it need not hold where the variable is 0 */
     uint64_t value;
     const char *text;
     const struct d_variable *variable;
@@ -122,6 +124,8 @@ static inline bool term_is_comparison(const struct term *term)
 {
     return term->kind == TERM_BINARY && term->operation >= D_OP_EQUAL;
 }
+
+bool term_is_timestamp(const struct term *term);
 
 /* The comparison that holds exactly when this one does not. */
 enum d_operator term_opposite(enum d_operator comparison);

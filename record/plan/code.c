@@ -5,6 +5,7 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/thread.h"
 #include "record/plan/shadows.h"
+#include "record/plan/stopwatches.h"
 #include "record/stacks/stacks.h"
 
 enum {
@@ -296,7 +297,7 @@ static void compute_value(struct code *c, const struct term *term)
     default:
         if (term->kind == TERM_BINARY && !term_is_comparison(term))
             arithmetic_value(c, term);
-        else if (term->kind <= TERM_MARK)
+        else if (term->kind <= TERM_ELAPSED)
             choice_value(c, term, NULL, NULL);
         else
             emitter_fail(c->e, "an expression is too complex for BPF");
@@ -389,6 +390,8 @@ void code_jump_if(struct code *c, const struct term *test, bool wanted, struct l
         jump_on_name(c, test, wanted, target);
     } else if (test->kind == TERM_MARK) {
         jump_on_mark(c, test, wanted, target);
+    } else if (test->kind == TERM_ELAPSED) {
+        stopwatches_jump_if(c, test, wanted, target);
     } else if (term_is_comparison(test)) {
         jump_on_comparison(c, test, wanted, target);
     } else {

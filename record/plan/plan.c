@@ -2,6 +2,7 @@
 #include "record/plan/resolve.h"
 #include "record/plan/run_time.h"
 #include "record/plan/shadows.h"
+#include "record/plan/stopwatches.h"
 #include "record/plan/thread_names.h"
 
 static const struct {
@@ -68,7 +69,7 @@ static bool start(struct plan *plan, const struct plan_options *options, struct 
 static bool plan_matches(struct plan *plan, struct error *error)
 {
     const struct probe_list *probes = &plan->selection->probes;
-    bool ok = resolve_demands(plan, probes, error);
+    bool ok = resolve_demands(plan, probes, error) && stopwatches_assign(plan, error);
     for (size_t i = 0; ok && i < probes->count; i++)
         ok = plan_probe(plan, probes->items[i], error);
     return ok && plan_samples(plan, error);

@@ -2,6 +2,7 @@
 #include "record/plan/gather.h"
 #include "record/plan/resolve.h"
 #include "record/plan/shadows.h"
+#include "record/plan/stopwatches.h"
 #include "record/plan/thread_names.h"
 #include "record/providers/sample.h"
 
@@ -68,6 +69,7 @@ static const struct term *guard_for(struct fields *fields, const struct term *pa
 {
     struct plan *plan = fields->plan;
     struct slice_limits limits = code_limits(fields->probe, FILTER_COST);
+    limits.is_timed = plan->has_stopwatch;
     const struct term *guard = slice_guard(plan->slicer, &limits, path);
     if (guard == fields->probe_plan->keep)
         return term_constant(plan->terms, 1);
@@ -206,14 +208,15 @@ static bool finish_probe_plan(struct fields *fields, const struct wants *wants,
     struct enabling *enabling = &probe_plan->enabling;
     struct buffer summary = {0};
     gather_fields(fields, wants, &summary);
-    bool ok = add_savings(fields, slice, &summary);
+    bool ok = add_savings(fields, slice, &summary) && stopwatches_plan(fields, slice);
     probe_plan->extras = fields_keep_text(fields, &summary);
     probe_plan->staged =
         keep_array(fields, fields->staged, fields->staged_count * sizeof *fields->staged);
     probe_plan->staged_count = fields->staged_count;
     enabling->facts = keep_array(fields, fields->facts, fields->count * sizeof *fields->facts);
     enabling->fact_count = fields->count;
-    if (probe_plan->mark_count > 0 || probe_plan->saving_count > 0)
+    if (probe_plan->mark_count > 0 || probe_plan->saving_count > 0 ||
+        probe_plan->stopwatch_update_count > 0)
         enabling->emit_last = shadows_emit_updates;
     if (!ok || fields->failed)
         return false;

@@ -14,6 +14,7 @@
 #include "base/hash.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/thread.h"
+#include "record/plan/stopwatches.h"
 
 enum {
     MOST_SHADOWS = 65536,
@@ -217,6 +218,7 @@ void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
     struct code c = {e, probe_plan, .fields = enabling->fact_count, .has_record = true};
     for (uint32_t i = 0; i < probe_plan->saving_count; i++)
         emit_saving(&c, &probe_plan->savings[i]);
+    stopwatches_emit_updates(&c);
     if (probe_plan->mark_count > 0)
         emit_marks(&c);
 }

@@ -26,11 +26,23 @@ struct shadow {
     enum demand demand;
     bool is_in_thread; /* in struct thread_storage, and not in the plan's map */
     uint32_t slot;
+    uint32_t stopwatch_slot; /* if the plan `has_stopwatch` for the variable */
 };
 
 /* When `guard` holds, the shadow of `place` takes `value`. */
 struct saving {
     const struct term *place, *value, *guard;
+};
+
+/* What an assignment does to its variable's stopwatch, when `guard` holds. */
+struct stopwatch_update {
+    const struct d_variable *variable;
+    const struct term *guard;
+    enum {
+        STOPWATCH_FORGET,
+        STOPWATCH_START,
+        STOPWATCH_START_PERHAPS
+    } action;
 };
 
 struct term_list {
@@ -52,6 +64,7 @@ struct plan {
     VECTOR(struct enabling *) enablings;
 
     struct shadow *shadows[D_STORAGE_COUNT];
+    bool *has_stopwatch; /* by self-> variable: see stopwatches.h */
     uint32_t thread_slots;
     bool has_new_demand, has_mapped_shadows;
     VECTOR(struct saving) first_savings; /* what BEGIN assigns */
@@ -84,6 +97,8 @@ struct probe_plan {
     uint32_t mark_count;
     const struct saving *savings;
     uint32_t saving_count;
+    const struct stopwatch_update *stopwatch_updates;
+    uint32_t stopwatch_update_count;
     const struct staged *staged;
     uint32_t staged_count;
     const char *extras; /* for --plan: a line for each fact that the program added */
