@@ -1,5 +1,5 @@
 #!/bin/bash
-# viewer.sh TEMPLATE ENGINE "STYLES" "SCRIPTS" "WORKER_SCRIPTS" PROGRAM...
+# viewer.sh TEMPLATE ENGINE "STYLES" "SCRIPTS" "WORKER_SCRIPTS" "NOTICES" PROGRAM...
 # Prints the template with its {{slots}} filled, so that the page loads nothing. Its policy lets
 # only the script with this hash run, whatever a capture might smuggle into the markup.
 set -euo pipefail
@@ -7,7 +7,8 @@ template=$1 engine=$2
 read -ra styles <<<"$3"
 read -ra scripts <<<"$4"
 read -ra worker <<<"$5"
-shift 5
+read -ra notices <<<"$6"
+shift 6
 
 # embed ROLE NAME: stdin, as the page's script finds it. web/explore.c adds captures likewise.
 embed() {
@@ -26,6 +27,7 @@ while IFS= read -r line; do
 	case $line in
 	'{{style}}') cat "${styles[@]}" ;;
 	'{{script}}') printf '<script>' && script && printf '</script>\n' ;;
+	'{{notices}}') cat "${notices[@]}" | sed 's/&/\&amp;/g; s/</\&lt;/g' ;;
 	'{{files}}')
 		gzip -9n <"$engine" | embed engine engine.wasm.gz
 		cat "${worker[@]}" | embed worker worker.js

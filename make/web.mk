@@ -16,11 +16,13 @@ PAGE_SCRIPTS := $(wildcard analyze/formats/assets/*.js analyze/report/assets/*.j
 	$(sort $(wildcard web/page/*.js))
 WORKER_SCRIPTS := $(wildcard web/worker/*.js)
 PAGE_PROGRAMS := $(sort $(wildcard samples/*.d web/page/cells/*.d))
+# The engine has these libraries in it, and their licences ask that their text goes along.
+NOTICES ?= LICENSE $(ZSTD_SOURCE)/LICENSE $(patsubst %,/usr/share/doc/%/copyright,libxxhash-dev wasi-libc)
 
 build/viewer.html: make/viewer.sh web/page/viewer.html $(ENGINE) $(PAGE_STYLES) $(PAGE_SCRIPTS) \
 		$(WORKER_SCRIPTS) $(PAGE_PROGRAMS)
 	make/viewer.sh web/page/viewer.html $(ENGINE) "$(PAGE_STYLES)" "$(PAGE_SCRIPTS)" \
-		"$(WORKER_SCRIPTS)" $(PAGE_PROGRAMS) > $@
+		"$(WORKER_SCRIPTS)" "$(NOTICES)" $(PAGE_PROGRAMS) > $@
 
 # Plain `make` needs no toolchain for the page, but keeps one that has been built up to date.
 BUILT_VIEWER := $(wildcard build/viewer.html)

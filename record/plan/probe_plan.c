@@ -165,6 +165,7 @@ static bool set_filter(struct fields *fields)
     struct buffer text = {0};
     find_filter(fields->plan, fields->probe, &filter);
     probe_plan->keep = filter.keep;
+    probe_plan->checks_names = thread_names_choose(fields->plan, filter.keep);
     probe_plan->marks = keep_array(fields, filter.marks, filter.mark_count * sizeof *filter.marks);
     probe_plan->mark_count = filter.mark_count;
     if (!term_is(filter.keep, 1)) {

@@ -74,6 +74,7 @@ struct plan {
     int run_times_fd;
 
     struct missed_thread *missed; /* see thread_names.h; NULL if no filter tests execname */
+    struct map name_checked;      /* the set of filters that look for such threads */
     int missed_fd;
     bool has_noted_missed;
 
@@ -93,6 +94,7 @@ struct probe_plan {
     struct enabling enabling;
     const struct plan *plan;
     const struct term *keep;
+    bool checks_names; /* see thread_names.h */
     const struct slice_mark *marks;
     uint32_t mark_count;
     const struct saving *savings;

@@ -7,8 +7,9 @@
 #include "record/bpf/thread.h"
 
 enum {
-    MOST_CHECKS = 4, /* for one filter, whose code must stay within a jump's reach */
-    MOST_NAMES = 16  /* for one check, likewise */
+    MOST_CHECKS = 4,   /* for one filter, whose code must stay within a jump's reach */
+    MOST_NAMES = 16,   /* for one check, likewise */
+    MOST_FILTERS = 32, /* different ones that get checks, since hundreds may share a program */
 };
 
 /* In memory that the recorder and the programs both map. */
@@ -86,11 +87,18 @@ static void each_test(struct code *c, const struct term *term, struct label kept
         each_test(c, term->children[i], kept, count);
 }
 
+bool thread_names_choose(struct plan *plan, const struct term *keep)
+{
+    if (keep->contains & TERM_BIT(TERM_IS_NAMED) && plan->name_checked.count < MOST_FILTERS)
+        plan->terms->failed |= !map_insert(&plan->name_checked, (uintptr_t)keep);
+    return map_find(&plan->name_checked, (uintptr_t)keep) != NULL;
+}
+
 void thread_names_emit_check(struct code *c, struct label kept)
 {
     uint32_t count = 0;
     /* Such an event may be a bystander's, whose thread has no names. */
-    if (c->probe_plan->plan->missed && !c->e->site->kind->has_actor)
+    if (c->probe_plan->plan->missed && !c->e->site->kind->has_actor && c->probe_plan->checks_names)
         each_test(c, c->probe_plan->keep, kept, &count);
 }
 
@@ -124,6 +132,7 @@ void plan_note_missed_threads(struct plan *plan)
 
 void thread_names_close(struct plan *plan)
 {
+    map_free(&plan->name_checked);
     if (plan->missed)
         unload_array(plan->missed_fd, plan->missed, sizeof *plan->missed, 1);
 }

@@ -12,6 +12,9 @@ void thread_names_emit_check(struct code *c, struct label kept);
 
 /* Makes the map that those checks write to, if any filter will have one. */
 bool thread_names_prepare(struct plan *plan, struct error *error);
+/* Whether the probes with this filter get the check. */
+bool thread_names_choose(struct plan *plan, const struct term *keep);
+
 void thread_names_close(struct plan *plan);
 
 #endif
