@@ -46,7 +46,7 @@ struct carry {
     uint64_t earliest;      /* before it, the end of an interval may be among lost events */
     VECTOR(uint64_t) times; /* of the events to copy, in order */
     struct capture_writer *writer;
-    struct translator translator;
+    struct id_translator translator;
     uint64_t watermark;
     int64_t wall_offset;
 };

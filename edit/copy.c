@@ -16,7 +16,7 @@
 
 struct tributary {
     struct source *source;
-    struct translator translator;
+    struct id_translator translator;
     VECTOR(uint32_t) probes; /* by the source's index: the output's number */
     bool is_drained;         /* it has ended, and the output has reached its end */
 };

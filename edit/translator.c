@@ -6,9 +6,9 @@
 #define OWNER_COPIED UINT64_MAX
 #define NO_ITEM UINT32_MAX
 
-typedef void item_copier(struct translator *translator, uint32_t item);
+typedef void item_copier(struct id_translator *translator, uint32_t item);
 
-static void admit_item(struct translator *translator, struct waiting_list *list, uint64_t owner,
+static void admit_item(struct id_translator *translator, struct waiting_list *list, uint64_t owner,
                        item_copier *copy)
 {
     uint32_t item = (uint32_t)list->next.count;
@@ -25,8 +25,8 @@ static void admit_item(struct translator *translator, struct waiting_list *list,
     }
 }
 
-static void release_owner(struct translator *translator, struct waiting_list *list, uint64_t owner,
-                          item_copier *copy)
+static void release_owner(struct id_translator *translator, struct waiting_list *list,
+                          uint64_t owner, item_copier *copy)
 {
     struct map_entry *entry = map_insert(&list->owners, owner);
     translator->out_of_memory |= !entry;
@@ -38,7 +38,7 @@ static void release_owner(struct translator *translator, struct waiting_list *li
         copy(translator, item);
 }
 
-static void copy_symbol(struct translator *translator, uint32_t item)
+static void copy_symbol(struct id_translator *translator, uint32_t item)
 {
     struct capture_symbol symbol = translator->segment->symbols[item];
     if (translator->redactor)
@@ -47,7 +47,7 @@ static void copy_symbol(struct translator *translator, uint32_t item)
     capture_define_symbol(translator->writer, &symbol);
 }
 
-static uint32_t copy_file(struct translator *translator, uint32_t id)
+static uint32_t copy_file(struct id_translator *translator, uint32_t id)
 {
     uint32_t *copy = &translator->files.ids.items[id];
     if (id > 0 && *copy == 0) {
@@ -60,7 +60,7 @@ static uint32_t copy_file(struct translator *translator, uint32_t id)
     return *copy;
 }
 
-static void copy_mapping(struct translator *translator, uint32_t item)
+static void copy_mapping(struct id_translator *translator, uint32_t item)
 {
     struct capture_mapping mapping = translator->segment->mappings[item];
     if (translator->redactor)
@@ -69,7 +69,7 @@ static void copy_mapping(struct translator *translator, uint32_t item)
     capture_define_mapping(translator->writer, &mapping);
 }
 
-static uint32_t copy_thread(struct translator *translator, uint32_t id)
+static uint32_t copy_thread(struct id_translator *translator, uint32_t id)
 {
     uint32_t *copy = &translator->threads.ids.items[id];
     if (*copy == 0) {
@@ -84,7 +84,7 @@ static uint32_t copy_thread(struct translator *translator, uint32_t id)
     return *copy;
 }
 
-static uint32_t copy_function(struct translator *translator, uint32_t id)
+static uint32_t copy_function(struct id_translator *translator, uint32_t id)
 {
     uint32_t *copy = &translator->functions.ids.items[id];
     if (id > 0 && *copy == 0) {
@@ -96,7 +96,7 @@ static uint32_t copy_function(struct translator *translator, uint32_t id)
     return *copy;
 }
 
-static uint32_t copy_stack(struct translator *translator, uint32_t id)
+static uint32_t copy_stack(struct id_translator *translator, uint32_t id)
 {
     uint32_t *copy = &translator->stacks.ids.items[id];
     if (*copy == 0) {
@@ -125,7 +125,7 @@ static uint32_t copy_stack(struct translator *translator, uint32_t id)
     return *copy;
 }
 
-static uint32_t copy_blob(struct translator *translator, const struct capture_field *field,
+static uint32_t copy_blob(struct id_translator *translator, const struct capture_field *field,
                           uint32_t id)
 {
     bool is_text = field->kind == FIELD_STRING || (field->flags & FIELD_IS_TEXT);
@@ -145,7 +145,7 @@ static uint32_t copy_blob(struct translator *translator, const struct capture_fi
     return *copy;
 }
 
-void translator_append(struct translator *translator, const struct capture_event *event,
+void translator_append(struct id_translator *translator, const struct capture_event *event,
                        uint32_t probe, bool is_anonymous)
 {
     static const struct capture_thread nobody = {.incarnation = UINT64_MAX, .space = UINT64_MAX};
@@ -174,7 +174,7 @@ static bool cover(struct id_map *map, uint32_t count)
     return true;
 }
 
-bool translator_enter(struct translator *translator, const struct capture_segment *segment)
+bool translator_enter(struct id_translator *translator, const struct capture_segment *segment)
 {
     uint64_t output_segment = capture_writer_segment(translator->writer);
     if (segment->serial != translator->serial || output_segment != translator->output_segment)
@@ -200,7 +200,7 @@ bool translator_enter(struct translator *translator, const struct capture_segmen
     return !translator->out_of_memory;
 }
 
-void translator_free(struct translator *translator)
+void translator_free(struct id_translator *translator)
 {
     struct id_map *maps[] = {&translator->threads, &translator->texts, &translator->buffers,
                              &translator->stacks,  &translator->files, &translator->functions};

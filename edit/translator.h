@@ -21,7 +21,7 @@ struct waiting_list {
 };
 
 /* Set the first three, and zero the rest. */
-struct translator {
+struct id_translator {
     struct capture_writer *writer;
     struct redactor *redactor; /* or NULL */
     uint64_t salt;
@@ -34,12 +34,12 @@ struct translator {
 };
 
 /* Call it whenever the source's round or the output's has changed. False if memory ran out. */
-bool translator_enter(struct translator *translator, const struct capture_segment *segment);
+bool translator_enter(struct id_translator *translator, const struct capture_segment *segment);
 
 /* `is_anonymous` leaves out who its thread was. */
-void translator_append(struct translator *translator, const struct capture_event *event,
+void translator_append(struct id_translator *translator, const struct capture_event *event,
                        uint32_t probe, bool is_anonymous);
 
-void translator_free(struct translator *translator);
+void translator_free(struct id_translator *translator);
 
 #endif

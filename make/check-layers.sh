@@ -60,6 +60,9 @@ for folder in base dlang format symbolize analyze edit import web \
         "$(includes "$folder" 'bpf/|record/')"
 done
 
+refuse "a struct's name has one meaning, but two headers define" \
+    "$(echo "$folders" | tr '|' '\n' | xargs grep -rhE --include='*.h' '^struct \w+ \{' | sort | uniq -d)"
+
 for program in "$1/dtanalyze" "$1/dttool"; do
     libraries=$(ldd "$program")
     refuse "$program must not link libbpf" "$(echo "$libraries" | grep libbpf || true)"

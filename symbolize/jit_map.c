@@ -60,7 +60,7 @@ static void drop_names(struct jit_map *map)
     space_free(&map->code);
 }
 
-void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span name,
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct text_cursor name,
                  struct jit_period period)
 {
     if (map->arena.size > MAX_MEMORY)
@@ -83,10 +83,10 @@ void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span
 }
 
 /* `last_after` is for a line that ends the text. */
-static size_t add_lines(struct jit_map *map, struct span text, struct jit_period period,
+static size_t add_lines(struct jit_map *map, struct text_cursor text, struct jit_period period,
                         uint64_t last_after)
 {
-    struct span rest = text, line;
+    struct text_cursor rest = text, line;
     while (span_take_line(&rest, &line)) {
         uint64_t start, length;
         if (rest.at == rest.end)
@@ -100,7 +100,7 @@ static size_t add_lines(struct jit_map *map, struct span text, struct jit_period
 size_t jit_map_add_lines(struct jit_map *map, const char *text, size_t size,
                          struct jit_period period)
 {
-    return add_lines(map, (struct span){text, text + size}, period, period.after);
+    return add_lines(map, (struct text_cursor){text, text + size}, period, period.after);
 }
 
 static uint64_t hash_tail(int fd, uint64_t end)
@@ -119,7 +119,7 @@ static bool read_block(struct jit_map *map, int fd, const struct jit_growth *gro
     ssize_t got = pread(fd, block, wanted, (off_t)map->consumed);
     if (got <= 0)
         return false;
-    struct span text = {block, block + got}, skipped;
+    struct text_cursor text = {block, block + got}, skipped;
     bool is_last = map->consumed + (size_t)got == growth->size;
     if (*skips)
         *skips = !span_take_line(&text, &skipped);

@@ -37,7 +37,7 @@ struct jit_map {
 };
 
 /* Copies the name. A range that is empty or absurdly large is ignored. */
-void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct span name,
+void jit_map_add(struct jit_map *map, uint64_t start, uint64_t size, struct text_cursor name,
                  struct jit_period period);
 
 /* Takes the whole lines of `text`, skipping malformed ones, and returns how many bytes they are. */

@@ -11,7 +11,7 @@ enum {
 /* "ffffffffc0a01000 t ext4_read\t[ext4]" */
 struct line {
     uint64_t address;
-    struct span name;
+    struct text_cursor name;
     uint32_t module;
     bool is_code, is_local;
 };
@@ -22,13 +22,13 @@ struct parser {
     VECTOR(uint64_t) bases; /* by module */
 };
 
-static bool has_prefix(struct span name, const char *prefix)
+static bool has_prefix(struct text_cursor name, const char *prefix)
 {
     return span_size(name) >= strlen(prefix) && memcmp(name.at, prefix, strlen(prefix)) == 0;
 }
 
 /* These mark where a part of the kernel ends, or the padding before a function. */
-static bool is_boundary(struct span name)
+static bool is_boundary(struct text_cursor name)
 {
     static const char *const prefixes[] = {"_etext", "_einittext", "__pfx_", "__cfi_"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
@@ -38,16 +38,16 @@ static bool is_boundary(struct span name)
 }
 
 /* Leaves the module, if there is one, in `text`. */
-static bool take_symbol(struct span *text, struct line *line, struct span *type)
+static bool take_symbol(struct text_cursor *text, struct line *line, struct text_cursor *type)
 {
     return span_take_hex(text, &line->address) && span_take_word(text, type) &&
            span_take_word(text, &line->name);
 }
 
-static bool take_line(struct parser *parser, struct span text)
+static bool take_line(struct parser *parser, struct text_cursor text)
 {
     struct line line;
-    struct span type, module;
+    struct text_cursor type, module;
     if (!take_symbol(&text, &line, &type) || line.address == 0)
         return true;
     line.is_code = (*type.at | 0x20) == 't' || (*type.at | 0x20) == 'w';
@@ -124,7 +124,7 @@ bool kallsyms_parse(struct kallsyms *symbols, const char *text, size_t size, str
 {
     struct parser parser = {.symbols = symbols};
     bool ok = interner_add(&symbols->modules, KALLSYMS_KERNEL, strlen(KALLSYMS_KERNEL)) == 0;
-    for (struct span rest = {text, text + size}, line; ok && span_take_line(&rest, &line);)
+    for (struct text_cursor rest = {text, text + size}, line; ok && span_take_line(&rest, &line);)
         ok = take_line(&parser, line);
     ok = ok && add_functions(&parser);
     VECTOR_FREE(&parser.lines);
@@ -147,7 +147,7 @@ bool kallsyms_find(FILE *file, const char *name, uint64_t *address)
 {
     for (char text[1024]; fgets(text, sizeof text, file);) {
         struct line line;
-        struct span rest = {text, text + strcspn(text, "\n")}, type;
+        struct text_cursor rest = {text, text + strcspn(text, "\n")}, type;
         if (take_symbol(&rest, &line, &type) && span_size(line.name) == strlen(name) &&
             has_prefix(line.name, name)) {
             *address = line.address;

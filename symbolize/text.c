@@ -2,12 +2,12 @@
 
 #include <string.h>
 
-bool span_take_line(struct span *text, struct span *line)
+bool span_take_line(struct text_cursor *text, struct text_cursor *line)
 {
     const char *newline = text->at < text->end ? memchr(text->at, '\n', span_size(*text)) : NULL;
     if (!newline)
         return false;
-    *line = (struct span){text->at, newline - (newline > text->at && newline[-1] == '\r')};
+    *line = (struct text_cursor){text->at, newline - (newline > text->at && newline[-1] == '\r')};
     text->at = newline + 1;
     return true;
 }
@@ -17,7 +17,7 @@ static bool is_blank(char c)
     return c == ' ' || c == '\t';
 }
 
-bool span_take_word(struct span *line, struct span *word)
+bool span_take_word(struct text_cursor *line, struct text_cursor *word)
 {
     word->at = line->at;
     while (line->at < line->end && !is_blank(*line->at))
@@ -36,9 +36,9 @@ static int hex_digit(char c)
     return lower >= 'a' && lower <= 'f' ? lower - 'a' + 10 : -1;
 }
 
-bool span_take_hex(struct span *line, uint64_t *number)
+bool span_take_hex(struct text_cursor *line, uint64_t *number)
 {
-    struct span word;
+    struct text_cursor word;
     if (!span_take_word(line, &word))
         return false;
     if (span_size(word) > 2 && word.at[0] == '0' && word.at[1] == 'x')

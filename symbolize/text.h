@@ -6,20 +6,20 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct span {
+struct text_cursor {
     const char *at, *end;
 };
 
-static inline size_t span_size(struct span span)
+static inline size_t span_size(struct text_cursor span)
 {
     return (size_t)(span.end - span.at);
 }
 
 /* Takes a line without its ending. False if no whole line is left. */
-bool span_take_line(struct span *text, struct span *line);
+bool span_take_line(struct text_cursor *text, struct text_cursor *line);
 
 /* These skip the blanks after what they take. A number may start with "0x". */
-bool span_take_word(struct span *line, struct span *word);
-bool span_take_hex(struct span *line, uint64_t *number);
+bool span_take_word(struct text_cursor *line, struct text_cursor *word);
+bool span_take_hex(struct text_cursor *line, uint64_t *number);
 
 #endif

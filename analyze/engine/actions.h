@@ -10,7 +10,7 @@
 
 struct action {
     const struct d_node *node;
-    const struct site *site;
+    const struct op_origin *site;
     /* One for each operand, from compile_word(). One more names the bytes behind a pointer. */
     uint64_t *words;
     struct print_value *values;        /* room for the operands, where they are printed */

@@ -39,7 +39,7 @@ static void describe_probe(const struct capture_probe *probe, struct buffer *out
     }
 }
 
-void fault_report(struct engine *engine, const struct site *site, const char *cause)
+void fault_report(struct engine *engine, const struct op_origin *site, const char *cause)
 {
     if (!printer_flush(engine->setup.printer, &engine->error))
         fault_failure(engine);

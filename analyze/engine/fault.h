@@ -81,7 +81,7 @@ void fault_count_cut_stack(struct engine *engine, const struct op *op);
 void fault_count_stale_read(struct engine *engine, const struct op *op);
 
 /* Notes "error in dt_clause_N for probe ...: " and the cause, in its place among the output. */
-void fault_report(struct engine *engine, const struct site *site, const char *cause);
+void fault_report(struct engine *engine, const struct op_origin *site, const char *cause);
 
 /* Notes the drops, and the faults that were too many to report one by one. */
 void fault_summarize(struct engine *engine);

@@ -3,7 +3,7 @@
 
 /* The next record, which must be of this kind once ignorable ones are passed. */
 static enum parse_result take_kind(struct cursor *records, enum record_kind kind,
-                                   struct record *record)
+                                   struct wire_record *record)
 {
     enum parse_result result;
     do
@@ -21,7 +21,7 @@ enum parse_result catalog_load_info(struct capture_reader *reader, const struct 
         return PARSE_OK;
     struct buffer records = {0};
     struct arena arena = {0};
-    struct record record;
+    struct wire_record record;
     struct capture_info info;
     uint64_t allowance = MIN_OF(body_allowance(body.left), RECORDS_MAX_WEIGHT);
     enum parse_result result = records_expand(body, reader->zstd, NULL, &records);
@@ -41,7 +41,7 @@ enum parse_result catalog_load_info(struct capture_reader *reader, const struct 
     return PARSE_OK;
 }
 
-static enum parse_result add_probe(struct capture_reader *reader, const struct record *record,
+static enum parse_result add_probe(struct capture_reader *reader, const struct wire_record *record,
                                    uint64_t *allowance)
 {
     struct capture_probe parsed;
@@ -66,7 +66,7 @@ static enum parse_result add_probes(struct capture_reader *reader, struct cursor
     enum parse_result result = records_expand(body, reader->zstd, NULL, &records);
     struct cursor cursor = cursor_over(records.data, records.size);
     for (uint64_t number = first; number < end && result == PARSE_OK; number++) {
-        struct record record;
+        struct wire_record record;
         result = take_kind(&cursor, RECORD_PROBE, &record);
         if (result == PARSE_OK && number == reader->probes.count)
             result = add_probe(reader, &record, &allowance);

@@ -69,7 +69,7 @@ static bool load_round(struct capture_reader *scout, const struct chunk *chunk)
 
 static void scan_part(struct late_names *names, struct capture_reader *scout)
 {
-    struct progress *at = &scout->at;
+    struct read_position *at = &scout->at;
     for (struct chunk chunk; input_scan(&scout->input, &chunk) == SCAN_CHUNK;) {
         bool follows = chunk.header.segment == at->segment && chunk.header.sequence == at->sequence;
         at->segment = chunk.header.segment;

@@ -167,7 +167,7 @@ void capture_reader_rewind(struct capture_reader *reader)
     if (!reader->status.is_seekable)
         return;
     walk_leave_segment(reader);
-    reader->at = (struct progress){0};
+    reader->at = (struct read_position){0};
     reader->status.damage_count = reader->late.given = 0;
 }
 

@@ -54,7 +54,7 @@ static enum parse_result parse_losses(struct owned_round *owned, struct cursor r
 {
     uint64_t allowance = RECORDS_MAX_WEIGHT;
     while (records.left > 0) {
-        struct record record;
+        struct wire_record record;
         struct capture_loss loss;
         enum parse_result result = record_take(&records, &record);
         if (result == PARSE_OK && record.kind == 0)
@@ -163,7 +163,7 @@ static void report_chunks(struct capture_reader *reader, const struct capture_ro
 static enum parse_result read_chunks(struct capture_reader *reader, struct owned_round *owned,
                                      uint32_t count)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     while (count > 0) {
         struct chunk chunk;
         uint64_t offset = reader->input.position;
@@ -235,7 +235,7 @@ static bool has_loss_until(const struct owned_round *owned, uint64_t time)
 static enum parse_result fill(struct capture_reader *reader, struct owned_round *owned,
                               const struct chunk *chunk, const struct round_summary *summary)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     enum parse_result result = parse_losses(owned, summary->losses);
     if (result == PARSE_OK)
         result = take_definitions(reader, chunk);
@@ -283,7 +283,7 @@ static enum parse_result read_new_round(struct capture_reader *reader, const str
 enum parse_result round_read(struct capture_reader *reader, const struct chunk *chunk,
                              const struct capture_round **round)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     struct round_summary summary;
     if (!round_summary_parse(chunk->summary, &summary))
         return PARSE_MALFORMED;

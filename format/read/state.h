@@ -19,7 +19,7 @@ struct part {
 };
 
 /* How far reading has come. Zeroed, it is at the start. */
-struct progress {
+struct read_position {
     size_t part;
     bool in_part, part_has_ended, is_done;
 
@@ -61,7 +61,7 @@ struct capture_reader {
     uint64_t from, until;
 
     struct late_names late;
-    struct progress at;
+    struct read_position at;
     uint64_t serial;
     VECTOR(struct chunk) deferred;       /* round chunks whose definitions nobody has needed yet */
     VECTOR(struct capture_group) groups; /* scratch */

@@ -58,7 +58,7 @@ static bool append_blanks(struct segment_store *store)
     for (enum record_kind kind = RECORD_THREAD; kind < RECORD_KINDS; kind++) {
         if (!record_is_definition(kind))
             continue;
-        struct record record = {kind, cursor_over(NULL, 0)};
+        struct wire_record record = {kind, cursor_over(NULL, 0)};
         union definition blank;
         uint64_t allowance = UINT64_MAX;
         record_parse(&record, &blank, &store->arena, &allowance);
@@ -114,7 +114,7 @@ static bool append_late_names(struct segment_store *store, const struct late_fil
 static enum parse_result add_record(struct segment_store *store, struct cursor *records,
                                     uint64_t *allowance, struct capture_reader *reader)
 {
-    struct record record;
+    struct wire_record record;
     union definition item;
     enum parse_result result = record_take(records, &record);
     if (result != PARSE_OK || record.kind == 0)

@@ -24,7 +24,7 @@ void walk_break_segment(struct capture_reader *reader, uint64_t offset)
 
 static void close_gap(struct capture_reader *reader, uint64_t until)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     if (!at->in_gap)
         return;
     report_damage(reader, DAMAGE_SEGMENT, at->time, until, "is damaged at byte %" PRIu64,
@@ -43,7 +43,7 @@ static void report_restatement(struct capture_reader *reader, const struct chunk
 
 static enum parse_result on_segment(struct capture_reader *reader, const struct chunk *chunk)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     struct cursor summary = chunk->summary;
     uint64_t start = take_varint(&summary);
     bool had_info = reader->has_info;
@@ -104,7 +104,7 @@ static enum parse_result on_end(struct capture_reader *reader, const struct chun
 static enum parse_result on_chunk(struct capture_reader *reader, const struct chunk *chunk,
                                   const struct capture_round **round)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     const struct chunk_header *header = &chunk->header;
     if (header->required)
         return PARSE_TOO_NEW;
@@ -131,7 +131,7 @@ static enum parse_result on_chunk(struct capture_reader *reader, const struct ch
 
 static void end_part(struct capture_reader *reader, const struct chunk *rest)
 {
-    struct progress *at = &reader->at;
+    struct read_position *at = &reader->at;
     const struct part *next = &reader->parts.items[++at->part];
     at->is_done = at->part == reader->parts.count;
     uint64_t until = !at->is_done && next->has_segment ? next->start_time : UINT64_MAX;

@@ -59,7 +59,7 @@ static void put_string(struct buffer *out, const char *text, bool is_optional)
 static uint64_t put_item(struct buffer *out, const struct schema *schema, const char *item);
 
 /* Returns the number of list items, at any depth. */
-static uint64_t put_member(struct buffer *out, const struct member *member, const char *item)
+static uint64_t put_member(struct buffer *out, const struct wire_member *member, const char *item)
 {
     const char *at = item + member->offset;
     size_t count = member->count_size ? get_number(item + member->count_offset, member->count_size)
@@ -114,7 +114,7 @@ uint64_t record_put(struct buffer *out, enum record_kind kind, const void *item)
     return record_schemas[kind].weight + (out->size - start) + LIST_ITEM_WEIGHT * items;
 }
 
-enum parse_result record_take(struct cursor *cursor, struct record *record)
+enum parse_result record_take(struct cursor *cursor, struct wire_record *record)
 {
     uint64_t tag = take_varint(cursor), kind = tag >> 1;
     record->payload = take_sized(cursor);
@@ -169,8 +169,8 @@ static inline bool keep_string(struct parser *parser, struct cursor bytes, char 
 static bool parse_item(struct parser *parser, struct cursor *cursor, const struct schema *schema,
                        char *item);
 
-static bool parse_list(struct parser *parser, struct cursor *cursor, const struct member *member,
-                       uint64_t count, char *at)
+static bool parse_list(struct parser *parser, struct cursor *cursor,
+                       const struct wire_member *member, uint64_t count, char *at)
 {
     const struct schema *schema = member->items;
     if (count == 0)
@@ -191,7 +191,7 @@ static bool parse_list(struct parser *parser, struct cursor *cursor, const struc
     return items != NULL;
 }
 
-static inline bool keep_number(const struct member *member, uint64_t stored, uint64_t value,
+static inline bool keep_number(const struct wire_member *member, uint64_t stored, uint64_t value,
                                char *item)
 {
     size_t size = member->size;
@@ -200,8 +200,8 @@ static inline bool keep_number(const struct member *member, uint64_t stored, uin
 }
 
 /* Every member starts with a varint, and one that is absent is as if that were 0. */
-static bool parse_member(struct parser *parser, struct cursor *cursor, const struct member *member,
-                         uint64_t first, char *item)
+static bool parse_member(struct parser *parser, struct cursor *cursor,
+                         const struct wire_member *member, uint64_t first, char *item)
 {
     char *at = item + member->offset;
     if (member->count_size)
@@ -236,7 +236,7 @@ static bool parse_item(struct parser *parser, struct cursor *cursor, const struc
 {
     struct cursor rest = *cursor;
     bool is_bare = schema->is_bare;
-    for (const struct member *member = schema->members, *end = member + schema->member_count;
+    for (const struct wire_member *member = schema->members, *end = member + schema->member_count;
          member < end; member++) {
         uint64_t first = rest.left > 0 || is_bare ? take_varint(&rest) : 0;
         if (member->limit && first > member->limit)
@@ -258,7 +258,7 @@ static bool parse_item(struct parser *parser, struct cursor *cursor, const struc
     return !rest.failed;
 }
 
-enum parse_result record_parse(const struct record *record, void *item, struct arena *arena,
+enum parse_result record_parse(const struct wire_record *record, void *item, struct arena *arena,
                                uint64_t *allowance)
 {
     const struct schema *schema = &record_schemas[record->kind];

@@ -44,7 +44,7 @@ enum member_type {
     MEMBER_LIST,         /* a pointer and a count */
 };
 
-struct member {
+struct wire_member {
     enum member_type type;
     uint16_t offset, size;
     uint16_t count_offset, count_size;
@@ -53,7 +53,7 @@ struct member {
 };
 
 struct schema {
-    const struct member *members;
+    const struct wire_member *members;
     size_t member_count;
     size_t size;         /* of the struct */
     bool is_bare;        /* as a list item it has no length, and so can never grow */
@@ -78,15 +78,15 @@ union definition {
 /* Appends the record with its tag and length, and returns its weight. */
 uint64_t record_put(struct buffer *out, enum record_kind kind, const void *item);
 
-struct record {
+struct wire_record {
     enum record_kind kind; /* 0 if it is unknown and may be ignored */
     struct cursor payload;
 };
 
-enum parse_result record_take(struct cursor *cursor, struct record *record);
+enum parse_result record_take(struct cursor *cursor, struct wire_record *record);
 
 /* Fills `item`, whose strings and lists go into the arena. Takes its weight off `*allowance`. */
-enum parse_result record_parse(const struct record *record, void *item, struct arena *arena,
+enum parse_result record_parse(const struct wire_record *record, void *item, struct arena *arena,
                                uint64_t *allowance);
 
 /* Whether the files and functions that a definition names have ids below these counts. */

@@ -15,24 +15,24 @@
 #define STRINGS(name) LIST(name.items, name.count, string_item, 0) /* NOLINT: a member's name */
 #define TABLE(table, type) .members = (table), .member_count = COUNT_OF(table), .size = sizeof(type)
 
-static const struct member string_members[] = {{MEMBER_STRING, .size = sizeof(char *)}};
+static const struct wire_member string_members[] = {{MEMBER_STRING, .size = sizeof(char *)}};
 static const struct schema string_item = {TABLE(string_members, char *), .is_bare = true};
 
-static const struct member pid_members[] = {{MEMBER_UNSIGNED, .size = sizeof(uint32_t)}};
+static const struct wire_member pid_members[] = {{MEMBER_UNSIGNED, .size = sizeof(uint32_t)}};
 static const struct schema pid_item = {TABLE(pid_members, uint32_t), .is_bare = true};
 
 #define OWNER struct capture_source
-static const struct member source_members[] = {NUMBER(flag), STRING(name), STRING(text)};
+static const struct wire_member source_members[] = {NUMBER(flag), STRING(name), STRING(text)};
 static const struct schema source_item = {TABLE(source_members, OWNER)};
 #undef OWNER
 
 #define OWNER struct capture_variable
-static const struct member variable_members[] = {STRING(name), NUMBER(address)};
+static const struct wire_member variable_members[] = {STRING(name), NUMBER(address)};
 static const struct schema variable_item = {TABLE(variable_members, OWNER)};
 #undef OWNER
 
 #define OWNER struct capture_info
-static const struct member info_members[] = {
+static const struct wire_member info_members[] = {
     {MEMBER_INLINE_BYTES, PLACE(recording)},
     STRING(recorder), STRING(user), STRING(host), STRING(kernel), STRING(architecture),
     STRING(boot_id),
@@ -53,12 +53,12 @@ static const struct member info_members[] = {
 #undef OWNER
 
 #define OWNER struct capture_argument
-static const struct member argument_members[] = {STRING(type), NUMBER(field)};
+static const struct wire_member argument_members[] = {STRING(type), NUMBER(field)};
 static const struct schema argument_item = {TABLE(argument_members, OWNER)};
 #undef OWNER
 
 #define OWNER struct capture_field
-static const struct member field_members[] = {
+static const struct wire_member field_members[] = {
     STRING(name), UP_TO(kind, FIELD_KERNEL_MEMORY), NUMBER(flags), NUMBER(address_field),
     NUMBER(limit),
 };
@@ -66,7 +66,7 @@ static const struct schema field_item = {TABLE(field_members, OWNER)};
 #undef OWNER
 
 #define OWNER struct capture_probe
-static const struct member probe_members[] = {
+static const struct wire_member probe_members[] = {
     NUMBER(id), NUMBER(attach_time), STRING(filter), STRING(marks),
     STRING(provider), STRING(module), STRING(function), STRING(name),
     LIST(arguments, argument_count, argument_item, CAPTURE_MAX_ARGUMENTS),
@@ -83,37 +83,37 @@ static const struct member probe_members[] = {
 #define STORE_DERIVED(name)
 #define STORE_ANCESTORS(name) LIST(name, ancestor_count, pid_item, 0),
 #define STORE(id, name, form, ...) STORE_##form(name)
-static const struct member stored_thread_members[] = {THREAD_MEMBERS(STORE, STORE)};
+static const struct wire_member stored_thread_members[] = {THREAD_MEMBERS(STORE, STORE)};
 #undef OWNER
 
 #define OWNER struct capture_blob
-static const struct member blob_members[] = {
+static const struct wire_member blob_members[] = {
     {MEMBER_BYTES, PLACE(bytes), COUNTED(size), .limit = CAPTURE_MAX_BLOB},
     UP_TO(truncated, 1),
 };
 #undef OWNER
 
 #define OWNER struct capture_frame
-static const struct member frame_members[] = {NUMBER(file), NUMBER(offset)};
+static const struct wire_member frame_members[] = {NUMBER(file), NUMBER(offset)};
 static const struct schema frame_item = {TABLE(frame_members, OWNER), .is_bare = true};
 #undef OWNER
 
 #define OWNER struct capture_function
-static const struct member function_members[] = {STRING(name), STRING(path)};
+static const struct wire_member function_members[] = {STRING(name), STRING(path)};
 #undef OWNER
 
 #define OWNER struct capture_interpreted_frame
-static const struct member interpreted_members[] = {NUMBER(before), NUMBER(function), NUMBER(line)};
+static const struct wire_member interpreted_members[] = {NUMBER(before), NUMBER(function), NUMBER(line)};
 static const struct schema interpreted_item = {TABLE(interpreted_members, OWNER), .is_bare = true};
 #undef OWNER
 
 #define OWNER struct capture_line
-static const struct member line_members[] = {NUMBER(function), NUMBER(line)};
+static const struct wire_member line_members[] = {NUMBER(function), NUMBER(line)};
 static const struct schema line_item = {TABLE(line_members, OWNER), .is_bare = true};
 #undef OWNER
 
 #define OWNER struct capture_stack
-static const struct member stack_members[] = {
+static const struct wire_member stack_members[] = {
     LIST(frames, depth, frame_item, CAPTURE_MAX_FRAMES), UP_TO(end, STACK_BROKEN),
     LIST(interpreted, interpreted_count, interpreted_item, CAPTURE_MAX_FRAMES),
     UP_TO(interpreted_end, STACK_BROKEN),
@@ -122,12 +122,12 @@ static const struct member stack_members[] = {
 #undef OWNER
 
 #define OWNER struct capture_code
-static const struct member code_members[] = {NUMBER(offset), NUMBER(size), NUMBER(address)};
+static const struct wire_member code_members[] = {NUMBER(offset), NUMBER(size), NUMBER(address)};
 static const struct schema code_item = {TABLE(code_members, OWNER), .is_bare = true};
 #undef OWNER
 
 #define OWNER struct capture_file
-static const struct member file_members[] = {
+static const struct wire_member file_members[] = {
     UP_TO(kind, FILE_JIT), STRING(path),
     {MEMBER_INLINE_BYTES, PLACE(build_id), COUNTED(build_id_size)},
     {MEMBER_INLINE_LIST, PLACE(code), COUNTED(code_count), CAPTURE_MAX_CODE, &code_item},
@@ -136,19 +136,19 @@ static const struct member file_members[] = {
 #undef OWNER
 
 #define OWNER struct capture_symbol
-static const struct member symbol_members[] = {
+static const struct wire_member symbol_members[] = {
     NUMBER(file), NUMBER(offset), NUMBER(size), STRING(name),
 };
 #undef OWNER
 
 #define OWNER struct capture_mapping
-static const struct member mapping_members[] = {
+static const struct wire_member mapping_members[] = {
     NUMBER(space), NUMBER(since), NUMBER(start), NUMBER(end), NUMBER(offset), NUMBER(file),
 };
 #undef OWNER
 
 #define OWNER struct capture_loss
-static const struct member loss_members[] = {
+static const struct wire_member loss_members[] = {
     UP_TO(cause, LOSS_DAMAGED), NUMBER(cpu), NUMBER(count), NUMBER(from), NUMBER(until),
     NUMBER(first_probe), NUMBER(probe_count), NUMBER(flags),
 };

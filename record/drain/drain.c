@@ -46,7 +46,7 @@ struct drain {
     struct round_hook before_round, after_round;
     struct process_probe_hook process_probes;
     struct thread_pool *pool;
-    struct threads threads;
+    struct thread_table threads;
     struct finisher finisher;
     VECTOR(struct numbered) numbered;
     VECTOR(struct queue_traits) traits;
@@ -308,7 +308,7 @@ static uint64_t next_step(const struct drain *drain, uint64_t goal)
 
 static bool finish_event(struct drain *drain, struct record *record, struct error *error)
 {
-    const struct thread_state *state = threads_find(&drain->threads, record->state);
+    const struct thread_entry *state = threads_find(&drain->threads, record->state);
     const struct enabling *enabling = enabling_of(drain, record);
     if (!state)
         return true;

@@ -26,7 +26,7 @@ static uint32_t thread_of(struct feeding *feeding, uint32_t serial)
     struct recent_thread *recent = &feeding->recent[serial % RECENT_THREADS];
     if (LIKELY(recent->serial == serial))
         return recent->id;
-    struct thread_state *state = threads_find(feeding->span->threads, serial);
+    struct thread_entry *state = threads_find(feeding->span->threads, serial);
     uint32_t id = state ? thread_state_define(state, feeding->span->writer) : 0;
     if (id != 0)
         *recent = (struct recent_thread){serial, id};

@@ -22,7 +22,7 @@ struct numbered {
 /* The span of time that one step of the drain feeds, and what every CPU's feeder reads for it. */
 struct feed_span {
     struct capture_writer *writer;
-    const struct threads *threads;
+    const struct thread_table *threads;
     const struct finisher *finisher;
     const struct numbered *numbered;
     /*

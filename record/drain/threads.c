@@ -9,13 +9,13 @@
 
 #define NO_TEXT SIZE_MAX
 
-static uint64_t name_from(const struct threads *threads, uint64_t a, uint64_t b, uint64_t c)
+static uint64_t name_from(const struct thread_table *threads, uint64_t a, uint64_t b, uint64_t c)
 {
     const uint64_t parts[] = {a, b, c};
     return hash_bytes(parts, sizeof parts, threads->salt) | 1;
 }
 
-static struct capture_thread numbers_of(const struct threads *threads, const uint64_t *fields)
+static struct capture_thread numbers_of(const struct thread_table *threads, const uint64_t *fields)
 {
     struct capture_thread thread = {0};
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
@@ -29,7 +29,7 @@ static struct capture_thread numbers_of(const struct threads *threads, const uin
 }
 
 /* A kernel thread, or a process that has let go of its memory, has no arguments to read. */
-static bool add_command_line(struct threads *threads, const struct capture_thread *thread,
+static bool add_command_line(struct thread_table *threads, const struct capture_thread *thread,
                              const struct taken *taken, const char *name, bool *is_cut)
 {
     struct buffer *text = &threads->scratch;
@@ -38,7 +38,7 @@ static bool add_command_line(struct threads *threads, const struct capture_threa
         command_line_join(text, taken->bytes, taken->size);
         *is_cut = taken->truncated;
     } else if (known) {
-        const struct thread_state *earlier = known->pointer;
+        const struct thread_entry *earlier = known->pointer;
         buffer_add_string(text, earlier->thread.psargs);
         *is_cut = earlier->thread.inexact & INEXACT_PSARGS;
     } else if (taken) {
@@ -58,7 +58,7 @@ struct gathered {
 };
 
 /* `taken` is NULL if the kernel gave nothing. False if the member has no text. */
-static bool add_text(struct threads *threads, const struct capture_thread *thread,
+static bool add_text(struct thread_table *threads, const struct capture_thread *thread,
                      enum thread_fact fact, const struct taken *taken, struct gathered *gathered)
 {
     enum thread_reader reader = thread_members[fact].reader;
@@ -79,7 +79,7 @@ static bool add_text(struct threads *threads, const struct capture_thread *threa
     return true;
 }
 
-static void gather(struct threads *threads, const struct record *record,
+static void gather(struct thread_table *threads, const struct record *record,
                    const struct capture_thread *thread, struct gathered *gathered)
 {
     struct buffer *text = &threads->scratch;
@@ -100,7 +100,7 @@ static void gather(struct threads *threads, const struct record *record,
     }
 }
 
-static struct thread_state *decode(struct threads *threads, const struct record *record)
+static struct thread_entry *decode(struct thread_table *threads, const struct record *record)
 {
     struct capture_thread thread = numbers_of(threads, record->fields);
     struct gathered gathered = {.ancestors = {.bytes = ""}};
@@ -108,7 +108,7 @@ static struct thread_state *decode(struct threads *threads, const struct record 
 
     const struct taken ancestors = gathered.ancestors;
     const struct buffer *text = &threads->scratch;
-    struct thread_state *state =
+    struct thread_entry *state =
         text->failed ? NULL : malloc(sizeof *state + ancestors.size + text->size);
     if (!state)
         return NULL;
@@ -127,7 +127,7 @@ static struct thread_state *decode(struct threads *threads, const struct record 
     return state;
 }
 
-static bool index_by_space(struct map *by_space, struct thread_state *state)
+static bool index_by_space(struct map *by_space, struct thread_entry *state)
 {
     if (!state->thread.psargs || state->thread.pid == 0)
         return true;
@@ -137,9 +137,9 @@ static bool index_by_space(struct map *by_space, struct thread_state *state)
     return entry != NULL;
 }
 
-bool threads_add(struct threads *threads, const struct record *record)
+bool threads_add(struct thread_table *threads, const struct record *record)
 {
-    struct thread_state *state = decode(threads, record);
+    struct thread_entry *state = decode(threads, record);
     struct map_entry *entry = state ? map_insert(&threads->by_serial, record->state) : NULL;
     if (!entry) {
         free(state);
@@ -149,14 +149,14 @@ bool threads_add(struct threads *threads, const struct record *record)
     return index_by_space(&threads->by_space, state);
 }
 
-struct thread_state *threads_find(const struct threads *threads, uint32_t serial)
+struct thread_entry *threads_find(const struct thread_table *threads, uint32_t serial)
 {
     const struct map_entry *entry = map_find(&threads->by_serial, serial);
     return entry ? entry->pointer : NULL;
 }
 
 /* Two threads that race here define the same thing, and get the same id. */
-uint32_t thread_state_define(struct thread_state *state, struct capture_writer *writer)
+uint32_t thread_state_define(struct thread_entry *state, struct capture_writer *writer)
 {
     uint64_t segment = (capture_writer_segment(writer) + 1) << 32;
     uint64_t definition = __atomic_load_n(&state->definition, __ATOMIC_RELAXED);
@@ -167,13 +167,13 @@ uint32_t thread_state_define(struct thread_state *state, struct capture_writer *
     return (uint32_t)definition;
 }
 
-bool threads_keep_epoch(struct threads *threads, uint32_t epoch)
+bool threads_keep_epoch(struct thread_table *threads, uint32_t epoch)
 {
     struct map kept = {0};
     bool ok = true;
     map_free(&threads->by_space);
     for (struct map_entry *old = NULL; (old = map_next(&threads->by_serial, old));) {
-        struct thread_state *state = old->pointer;
+        struct thread_entry *state = old->pointer;
         struct map_entry *entry = state->epoch == epoch ? map_insert(&kept, old->key) : NULL;
         ok &= entry || state->epoch != epoch;
         if (entry) {
@@ -188,7 +188,7 @@ bool threads_keep_epoch(struct threads *threads, uint32_t epoch)
     return ok;
 }
 
-void threads_free(struct threads *threads)
+void threads_free(struct thread_table *threads)
 {
     for (struct map_entry *entry = NULL; (entry = map_next(&threads->by_serial, entry));)
         free(entry->pointer);

@@ -11,29 +11,29 @@
 #include "record/bpf/probe.h"
 #include "record/rings/ring.h"
 
-struct thread_state {
+struct thread_entry {
     struct capture_thread thread;
     uint32_t epoch;
     uint64_t definition; /* the low half of a segment's number, then the id in it */
     uint32_t storage[];  /* the ancestors, then the strings */
 };
 
-struct threads {
+struct thread_table {
     struct map by_serial, by_space; /* the latter to a state with `psargs` */
     uint64_t salt;
     struct buffer scratch;
 };
 
 /* False when memory runs out. */
-bool threads_add(struct threads *threads, const struct record *record);
+bool threads_add(struct thread_table *threads, const struct record *record);
 
 /* These two may run on several threads at once. NULL if the serial is unknown. */
-struct thread_state *threads_find(const struct threads *threads, uint32_t serial);
-uint32_t thread_state_define(struct thread_state *state, struct capture_writer *writer);
+struct thread_entry *threads_find(const struct thread_table *threads, uint32_t serial);
+uint32_t thread_state_define(struct thread_entry *state, struct capture_writer *writer);
 
 /* Forgets the records of other epochs. False when memory runs out. */
-bool threads_keep_epoch(struct threads *threads, uint32_t epoch);
+bool threads_keep_epoch(struct thread_table *threads, uint32_t epoch);
 
-void threads_free(struct threads *threads);
+void threads_free(struct thread_table *threads);
 
 #endif

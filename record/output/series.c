@@ -15,7 +15,7 @@
 
 #define SERIES_PATTERN "[0-9]*[0-9]-[0-9]*T[0-9]*Z.dtr"
 
-static bool open_directory(struct series *series, struct error *error)
+static bool open_directory(struct file_series *series, struct error *error)
 {
     const char *path = series->settings.path;
     bool is_new = mkdir(path, 0700) == 0;
@@ -35,7 +35,7 @@ static bool open_directory(struct series *series, struct error *error)
 }
 
 /* A recorder that may delete files which it did not write must have the directory to itself. */
-static bool lock_directory(const struct series *series, struct error *error)
+static bool lock_directory(const struct file_series *series, struct error *error)
 {
     const struct series_settings *settings = &series->settings;
     int kind = settings->force || settings->continues ? LOCK_EX : LOCK_SH;
@@ -45,14 +45,14 @@ static bool lock_directory(const struct series *series, struct error *error)
     return error_hint(error, "stop it first, or choose another directory");
 }
 
-static bool delete_file(const struct series *series, const char *name, struct error *error)
+static bool delete_file(const struct file_series *series, const char *name, struct error *error)
 {
     return unlinkat(dirfd(series->directory), name, 0) == 0 ||
            error_system(error, errno, "cannot delete %s/%s", series->settings.path, name);
 }
 
 /* An earlier recording's file counts towards --keep, and the numbers go on from its own. */
-static bool adopt_file(struct series *series, const char *name, struct error *error)
+static bool adopt_file(struct file_series *series, const char *name, struct error *error)
 {
     struct stat status;
     if (fstatat(dirfd(series->directory), name, &status, AT_SYMLINK_NOFOLLOW) != 0 ||
@@ -72,7 +72,7 @@ static bool adopt_file(struct series *series, const char *name, struct error *er
     return true;
 }
 
-static bool handle_earlier_file(struct series *series, const char *name, struct error *error)
+static bool handle_earlier_file(struct file_series *series, const char *name, struct error *error)
 {
     const struct series_settings *settings = &series->settings;
     /* A recorder that is killed while it writes a snapshot leaves the temporary file behind. */
@@ -89,7 +89,7 @@ static bool handle_earlier_file(struct series *series, const char *name, struct 
 }
 
 /* Oldest first. versionsort() keeps that order when the numbers outgrow their six digits. */
-static bool handle_earlier_files(struct series *series, struct error *error)
+static bool handle_earlier_files(struct file_series *series, struct error *error)
 {
     struct dirent **entries;
     int count = scandirat(dirfd(series->directory), ".", &entries, NULL, versionsort);
@@ -104,12 +104,12 @@ static bool handle_earlier_files(struct series *series, struct error *error)
     return ok;
 }
 
-bool series_open(struct series *series, struct series_settings settings, struct error *error)
+bool series_open(struct file_series *series, struct series_settings settings, struct error *error)
 {
     const char *path = settings.path;
     struct stat status;
     bool exists = stat(path, &status) == 0;
-    *series = (struct series){.settings = settings};
+    *series = (struct file_series){.settings = settings};
     series->is_directory = settings.rotates || (exists && S_ISDIR(status.st_mode)) ||
                            (path[0] && path[strlen(path) - 1] == '/');
     if (series->is_directory)
@@ -124,7 +124,7 @@ bool series_open(struct series *series, struct series_settings settings, struct 
     return true;
 }
 
-static void name_in_directory(const struct series *series, struct buffer *name)
+static void name_in_directory(const struct file_series *series, struct buffer *name)
 {
     const char *path = series->settings.path;
     time_t now = time(NULL);
@@ -135,7 +135,7 @@ static void name_in_directory(const struct series *series, struct buffer *name)
                   series->number, stamp);
 }
 
-static void name_beside(const struct series *series, struct buffer *name)
+static void name_beside(const struct file_series *series, struct buffer *name)
 {
     const char *path = series->settings.path;
     const char *extension = strrchr(path, '.');
@@ -148,7 +148,7 @@ static void name_beside(const struct series *series, struct buffer *name)
 }
 
 /* The first name was checked at the start. Of the others, those that are taken are passed over. */
-char *series_next_path(struct series *series)
+char *series_next_path(struct file_series *series)
 {
     if (!VECTOR_RESERVE(&series->files, series->files.count + 1))
         return NULL;
@@ -164,7 +164,7 @@ char *series_next_path(struct series *series)
     return path;
 }
 
-void series_add(struct series *series, char *path)
+void series_add(struct file_series *series, char *path)
 {
     /* Without a cap there is no reason to remember the files. */
     if (series->settings.keep == 0 && series->files.count > 0)
@@ -172,7 +172,7 @@ void series_add(struct series *series, char *path)
     series->files.items[series->files.count++] = (struct series_file){path, 0};
 }
 
-void series_account(struct series *series, uint64_t size)
+void series_account(struct file_series *series, uint64_t size)
 {
     series->files.items[series->files.count - 1].size += size;
     series->size += size;
@@ -185,7 +185,7 @@ void series_account(struct series *series, uint64_t size)
     }
 }
 
-void series_close(struct series *series)
+void series_close(struct file_series *series)
 {
     VECTOR_EACH(file, &series->files)
         free(file->path);

@@ -23,7 +23,7 @@ struct series_file {
     uint64_t size;
 };
 
-struct series {
+struct file_series {
     struct series_settings settings;
     bool is_directory, is_new_directory;
     DIR *directory; /* kept open for its lock */
@@ -34,18 +34,18 @@ struct series {
 };
 
 /* It makes and locks a directory, and deals with the files in it. It opens no capture. */
-bool series_open(struct series *series, struct series_settings settings, struct error *error);
+bool series_open(struct file_series *series, struct series_settings settings, struct error *error);
 
 /*
  * The path of the next file, or NULL when memory runs out. The caller frees it, or opens the file
  * and gives the path to series_add().
  */
-char *series_next_path(struct series *series);
-void series_add(struct series *series, char *path);
+char *series_next_path(struct file_series *series);
+void series_add(struct file_series *series, char *path);
 
 /* Call it before writing to the last file. It deletes what --keep has no room for. */
-void series_account(struct series *series, uint64_t size);
+void series_account(struct file_series *series, uint64_t size);
 
-void series_close(struct series *series);
+void series_close(struct file_series *series);
 
 #endif

@@ -98,7 +98,8 @@ static uint64_t hash_modules(void)
     uint64_t hash = 0;
     file_read("/proc/modules", 16 * MIB, &text, &ignored);
     const char *start = buffer_text(&text);
-    for (struct span rest = {start, start + text.size}, line, word; span_take_line(&rest, &line);)
+    for (struct text_cursor rest = {start, start + text.size}, line, word;
+         span_take_line(&rest, &line);)
         for (int i = 0; span_take_word(&line, &word); i++)
             hash = i == 0 || i == 5 ? hash_bytes(word.at, span_size(word), hash) : hash;
     buffer_free(&text);
@@ -175,8 +176,8 @@ static void follow_modules(struct kernel_code *code, uint64_t time)
 void kernel_code_add_program(struct kernel_code *code, uint64_t start, uint64_t end,
                              const char *name)
 {
-    jit_map_add(&code->programs, start, end - start, (struct span){name, name + strlen(name)},
-                (struct jit_period){0});
+    jit_map_add(&code->programs, start, end - start,
+                (struct text_cursor){name, name + strlen(name)}, (struct jit_period){0});
     jit_map_settle(&code->programs, 0);
 }
 

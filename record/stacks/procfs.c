@@ -50,18 +50,18 @@ static bool read_entry(uint32_t pid, const char *name, struct buffer *text)
     return file_read(path, MAX_FILE_SIZE, text, &ignored);
 }
 
-static bool take_pair(struct span *line, char separator, uint64_t *first, uint64_t *second)
+static bool take_pair(struct text_cursor *line, char separator, uint64_t *first, uint64_t *second)
 {
-    struct span word;
+    struct text_cursor word;
     const char *middle =
         span_take_word(line, &word) ? memchr(word.at, separator, span_size(word)) : NULL;
-    return middle && span_take_hex(&(struct span){word.at, middle}, first) &&
-           span_take_hex(&(struct span){middle + 1, word.end}, second);
+    return middle && span_take_hex(&(struct text_cursor){word.at, middle}, first) &&
+           span_take_hex(&(struct text_cursor){middle + 1, word.end}, second);
 }
 
-static bool take_decimal(struct span *line, uint64_t *number)
+static bool take_decimal(struct text_cursor *line, uint64_t *number)
 {
-    struct span word;
+    struct text_cursor word;
     if (!span_take_word(line, &word))
         return false;
     for (*number = 0; word.at < word.end && *word.at >= '0' && *word.at <= '9'; word.at++)
@@ -70,9 +70,9 @@ static bool take_decimal(struct span *line, uint64_t *number)
 }
 
 /* "7f00c000-7f00d000 r-xp 00026000 fe:01 1316 /usr/lib/libc.so.6". False if it is inaccessible. */
-static bool parse_region(struct span line, struct region *region, char path[PATH_MAX])
+static bool parse_region(struct text_cursor line, struct region *region, char path[PATH_MAX])
 {
-    struct span access;
+    struct text_cursor access;
     uint64_t major, minor;
     *region = (struct region){.path = path, .is_listed = true};
     if (!take_pair(&line, '-', &region->start, &region->end) || region->start >= region->end ||
@@ -90,7 +90,7 @@ static bool parse_region(struct span line, struct region *region, char path[PATH
 
 /* It runs ahead of the regions that are visited, and never goes back. */
 struct lookahead {
-    struct span rest;
+    struct text_cursor rest;
     struct region region;
     char path[PATH_MAX];
 };
@@ -98,7 +98,7 @@ struct lookahead {
 static const struct region *find_above(struct lookahead *ahead, const struct region *below)
 {
     struct region *above = &ahead->region;
-    for (struct span line; above->start < below->end || above->inode == 0;) {
+    for (struct text_cursor line; above->start < below->end || above->inode == 0;) {
         if (!span_take_line(&ahead->rest, &line))
             return NULL;
         if (!parse_region(line, above, ahead->path))
@@ -112,7 +112,7 @@ bool procfs_parse_regions(const char *text, size_t size,
 {
     char path[PATH_MAX];
     struct lookahead ahead = {.rest = {text, text + size}};
-    for (struct span rest = ahead.rest, line; span_take_line(&rest, &line);) {
+    for (struct text_cursor rest = ahead.rest, line; span_take_line(&rest, &line);) {
         struct region region;
         if (!parse_region(line, &region, path) || !region.is_executable)
             continue;
@@ -173,7 +173,7 @@ static bool last_number_of(const char *text, const char *label, uint32_t *last)
     const char *at = strstr(text, label);
     if (!at)
         return false;
-    struct span line = {at + strlen(label), strchrnul(at + 1, '\n')};
+    struct text_cursor line = {at + strlen(label), strchrnul(at + 1, '\n')};
     for (uint64_t number; take_decimal(&line, &number);)
         *last = (uint32_t)number;
     return true;

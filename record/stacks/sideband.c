@@ -206,7 +206,7 @@ static struct region region_of(const struct raw_record *raw)
 }
 
 /* False for a record that says nothing about code. */
-static bool decode(const struct raw_record *raw, struct report *report)
+static bool decode(const struct raw_record *raw, struct sideband_report *report)
 {
     report->pid = raw->task.pid;
     switch (raw->header.type) {
@@ -238,7 +238,7 @@ static bool decode(const struct raw_record *raw, struct report *report)
 
 static bool add_gap(struct report_batch *batch, uint64_t time)
 {
-    return VECTOR_PUSH(&batch->reports, (struct report){.kind = REPORT_GAP, .time = time});
+    return VECTOR_PUSH(&batch->reports, (struct sideband_report){.kind = REPORT_GAP, .time = time});
 }
 
 static bool add_record(struct listener *listener, const struct raw_record *raw,
@@ -246,7 +246,7 @@ static bool add_record(struct listener *listener, const struct raw_record *raw,
 {
     if (raw->header.type == PERF_RECORD_LOST)
         return add_gap(batch, listener->complete_until);
-    struct report report = {0};
+    struct sideband_report report = {0};
     memcpy(&report.time, (const char *)raw + raw->header.size - sizeof report.time,
            sizeof report.time);
     listener->complete_until = report.time;
@@ -308,7 +308,8 @@ static bool follow_hotplug(struct sideband *sideband, uint64_t now, struct repor
 
 static int by_time(const void *left, const void *right)
 {
-    return COMPARE(((const struct report *)left)->time, ((const struct report *)right)->time);
+    return COMPARE(((const struct sideband_report *)left)->time,
+                   ((const struct sideband_report *)right)->time);
 }
 
 bool sideband_read(struct sideband *sideband, uint64_t now, struct report_batch *batch)

@@ -20,7 +20,7 @@ enum report_kind {
     REPORT_GAP,         /* reports after this time may be missing */
 };
 
-struct report {
+struct sideband_report {
     enum report_kind kind;
     uint32_t pid, parent;
     uint64_t time;
@@ -29,7 +29,7 @@ struct report {
 
 /* A zeroed batch is empty. */
 struct report_batch {
-    VECTOR(struct report) reports;
+    VECTOR(struct sideband_report) reports;
     struct arena paths;
 };
 

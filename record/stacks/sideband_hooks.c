@@ -245,7 +245,7 @@ static int take_message(void *context, void *data, size_t size)
 {
     struct sideband_hooks *hooks = context;
     const struct message *message = data;
-    struct report report = {
+    struct sideband_report report = {
         .kind = message->kind,
         .pid = message->pid,
         .parent = message->parent,
@@ -348,7 +348,7 @@ static uint64_t count_missed(const struct sideband_hooks *hooks)
 
 bool sideband_hooks_read(struct sideband_hooks *hooks, uint64_t now, struct report_batch *batch)
 {
-    struct report gap = {.kind = REPORT_GAP, .time = hooks->last_read};
+    struct sideband_report gap = {.kind = REPORT_GAP, .time = hooks->last_read};
     uint64_t missed_before = hooks->missed;
     hooks->missed = count_missed(hooks);
     hooks->last_read = now;

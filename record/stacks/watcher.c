@@ -124,7 +124,7 @@ static bool seed(struct watcher *watcher, uint64_t since)
     return !procfs_is_ours() || procfs_each_process(seed_process, &seeding);
 }
 
-static bool add_bpf_program(struct watcher *watcher, const struct report *report)
+static bool add_bpf_program(struct watcher *watcher, const struct sideband_report *report)
 {
     struct change change = {.kind = report->kind,
                             .time = report->time,
@@ -137,7 +137,7 @@ static bool add_bpf_program(struct watcher *watcher, const struct report *report
 }
 
 /* A fork is reported just before the child joins the scope, so the parent's scope counts too. */
-static bool add_report(struct watcher *watcher, const struct report *report)
+static bool add_report(struct watcher *watcher, const struct sideband_report *report)
 {
     if (report->kind == REPORT_BPF_PROGRAM)
         return add_bpf_program(watcher, report);

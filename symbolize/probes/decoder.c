@@ -102,13 +102,14 @@ static size_t measure_newer(const uint8_t *opcode)
 static uint8_t register_of(const struct decoder *decoder, unsigned number)
 {
     const char *name = number == X86_REG_INVALID ? NULL : cs_reg_name(decoder->handle, number);
-    return name ? (uint8_t)operand_find_register((struct span){name, name + strlen(name)})
+    return name ? (uint8_t)operand_find_register((struct text_cursor){name, name + strlen(name)})
                 : X86_NONE;
 }
 
-static struct operand operand_of(const struct decoder *decoder, const cs_x86_op *from)
+static struct usdt_operand operand_of(const struct decoder *decoder, const cs_x86_op *from)
 {
-    struct operand operand = {.size = decoder->is_32_bit ? 4 : 8, .is_narrow = decoder->is_32_bit};
+    struct usdt_operand operand = {.size = decoder->is_32_bit ? 4 : 8,
+                                   .is_narrow = decoder->is_32_bit};
     if (from->type == X86_OP_REG) {
         operand.kind = OPERAND_VALUE;
         operand.base = register_of(decoder, from->reg);

@@ -16,7 +16,7 @@ enum instruction_kind {
 
 struct instruction {
     uint64_t address, target;
-    struct operand operand;
+    struct usdt_operand operand;
     enum instruction_kind kind;
     uint8_t size;
     uint8_t condition; /* the low four bits of the opcode */

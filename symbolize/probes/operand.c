@@ -40,13 +40,13 @@ static const char *const register_names[X86_REGISTER_COUNT][PART_COUNT] = {
 };
 
 struct reading {
-    struct span text;
+    struct text_cursor text;
     const struct operand_scope *scope;
-    struct operand operand;
+    struct usdt_operand operand;
     bool has_symbol;
 };
 
-static enum x86_register find_part(struct span name, size_t *part)
+static enum x86_register find_part(struct text_cursor name, size_t *part)
 {
     for (enum x86_register number = X86_AX; number < X86_REGISTER_COUNT; number++) {
         for (*part = 0; *part < PART_COUNT; ++*part) {
@@ -59,34 +59,34 @@ static enum x86_register find_part(struct span name, size_t *part)
     return X86_NONE;
 }
 
-enum x86_register operand_find_register(struct span name)
+enum x86_register operand_find_register(struct text_cursor name)
 {
     size_t part;
     return find_part(name, &part);
 }
 
-static bool comes_next(const struct span *text, char c)
+static bool comes_next(const struct text_cursor *text, char c)
 {
     return text->at < text->end && *text->at == c;
 }
 
-static bool take(struct span *text, char c)
+static bool take(struct text_cursor *text, char c)
 {
     bool is_there = comes_next(text, c);
     text->at += is_there;
     return is_there;
 }
 
-static struct span take_name(struct span *text)
+static struct text_cursor take_name(struct text_cursor *text)
 {
     const char *start = text->at;
     while (text->at < text->end &&
            (isalnum((unsigned char)*text->at) || *text->at == '_' || *text->at == '.'))
         text->at++;
-    return (struct span){start, text->at};
+    return (struct text_cursor){start, text->at};
 }
 
-static bool read_number(struct span word, uint64_t *number)
+static bool read_number(struct text_cursor word, uint64_t *number)
 {
     if (span_size(word) > 2 && word.at[0] == '0' && word.at[1] == 'x')
         return span_take_hex(&word, number);
@@ -99,7 +99,7 @@ static bool read_number(struct span word, uint64_t *number)
 
 static bool take_term(struct reading *r, bool is_negative, uint64_t *value)
 {
-    struct span word = take_name(&r->text);
+    struct text_cursor word = take_name(&r->text);
     if (span_size(word) == 0)
         return false;
     if (isdigit((unsigned char)*word.at))
@@ -201,11 +201,11 @@ static void anchor_symbol(struct reading *r)
     r->operand.displacement = (int64_t)((uint64_t)r->operand.displacement - r->scope->address);
 }
 
-struct operand operand_parse(struct span text, const struct operand_scope *scope)
+struct usdt_operand operand_parse(struct text_cursor text, const struct operand_scope *scope)
 {
     struct reading r = {text, scope, .operand.size = scope->is_32_bit ? 4 : 8};
     if (span_size(text) == 0 || !take_size(&r) || !take_place(&r) || span_size(r.text) > 0)
-        return (struct operand){.kind = OPERAND_UNKNOWN, .size = 8};
+        return (struct usdt_operand){.kind = OPERAND_UNKNOWN, .size = 8};
     anchor_symbol(&r);
     return r.operand;
 }

@@ -26,7 +26,7 @@ enum operand_kind {
 };
 
 /* It has no padding, so equal operands have equal bytes. */
-struct operand {
+struct usdt_operand {
     int64_t displacement;
     uint8_t kind; /* enum operand_kind */
     uint8_t size; /* 1, 2, 4 or 8 bytes */
@@ -40,14 +40,14 @@ struct operand_scope {
     uint64_t address; /* of the instruction, at link time */
     bool is_32_bit;
     /* Gives a symbol's link-time address, or false. */
-    bool (*find_symbol)(void *context, struct span name, uint64_t *address);
+    bool (*find_symbol)(void *context, struct text_cursor name, uint64_t *address);
     void *context;
 };
 
 /* One argument of a USDT note, such as "-4@8(%rbp,%rax,4)". What is not understood is unknown. */
-struct operand operand_parse(struct span text, const struct operand_scope *scope);
+struct usdt_operand operand_parse(struct text_cursor text, const struct operand_scope *scope);
 
 /* The register of which "eax" or "r8b" is the low part, or X86_NONE. */
-enum x86_register operand_find_register(struct span name);
+enum x86_register operand_find_register(struct text_cursor name);
 
 #endif

@@ -6,7 +6,7 @@ enum {
     NOTE_TYPE = 3
 };
 
-static bool take_address(struct span *bytes, bool is_32_bit, uint64_t *address)
+static bool take_address(struct text_cursor *bytes, bool is_32_bit, uint64_t *address)
 {
     size_t size = is_32_bit ? 4 : 8;
     if (span_size(*bytes) < size)
@@ -17,7 +17,7 @@ static bool take_address(struct span *bytes, bool is_32_bit, uint64_t *address)
     return true;
 }
 
-static bool take_string(struct span *bytes, const char **string)
+static bool take_string(struct text_cursor *bytes, const char **string)
 {
     const char *end = memchr(bytes->at, '\0', span_size(*bytes));
     if (!end)
@@ -29,7 +29,7 @@ static bool take_string(struct span *bytes, const char **string)
 
 bool usdt_parse_note(const void *bytes, size_t size, bool is_32_bit, struct usdt_note *note)
 {
-    struct span rest = {bytes, (const char *)bytes + size};
+    struct text_cursor rest = {bytes, (const char *)bytes + size};
     return take_address(&rest, is_32_bit, &note->address) &&
            take_address(&rest, is_32_bit, &note->base) &&
            take_address(&rest, is_32_bit, &note->semaphore) &&
@@ -68,9 +68,9 @@ bool usdt_each_note(const struct elf_file *file,
 }
 
 uint32_t usdt_parse_arguments(const char *text, const struct operand_scope *scope,
-                              struct operand operands[USDT_MAX_ARGUMENTS])
+                              struct usdt_operand operands[USDT_MAX_ARGUMENTS])
 {
-    struct span rest = {text + strspn(text, " "), text + strlen(text)}, word;
+    struct text_cursor rest = {text + strspn(text, " "), text + strlen(text)}, word;
     uint32_t count = 0;
     while (count < USDT_MAX_ARGUMENTS && span_take_word(&rest, &word))
         operands[count++] = operand_parse(word, scope);
@@ -78,7 +78,7 @@ uint32_t usdt_parse_arguments(const char *text, const struct operand_scope *scop
 }
 
 struct search {
-    struct span name;
+    struct text_cursor name;
     uint64_t address;
     bool is_found;
 };
@@ -97,7 +97,7 @@ static bool consider_symbol(void *context, const struct elf_symbol *symbol)
     return true;
 }
 
-static bool find_symbol(void *binary, struct span name, uint64_t *address)
+static bool find_symbol(void *binary, struct text_cursor name, uint64_t *address)
 {
     struct search search = {.name = name};
     bool is_unique = binary_each_symbol(binary, consider_symbol, &search);

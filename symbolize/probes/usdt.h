@@ -26,7 +26,7 @@ bool usdt_each_note(const struct elf_file *file,
 
 /* Returns how many there are. */
 uint32_t usdt_parse_arguments(const char *text, const struct operand_scope *scope,
-                              struct operand operands[USDT_MAX_ARGUMENTS]);
+                              struct usdt_operand operands[USDT_MAX_ARGUMENTS]);
 
 /* What the operands of a probe at `address` may refer to. */
 struct operand_scope usdt_scope(struct binary *binary, uint64_t address);

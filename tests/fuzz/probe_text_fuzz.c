@@ -9,7 +9,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
-static bool find_symbol(void *context, struct span name, uint64_t *address)
+static bool find_symbol(void *context, struct text_cursor name, uint64_t *address)
 {
     (void)context;
     *address = UINT64_MAX / (span_size(name) + 1);
@@ -18,7 +18,7 @@ static bool find_symbol(void *context, struct span name, uint64_t *address)
 
 static const struct operand_scope scope = {.address = 4096, .find_symbol = find_symbol};
 
-static void check_operand(struct operand operand)
+static void check_operand(struct usdt_operand operand)
 {
     if (operand.size == 0 || operand.size > 8 || operand.scale > 3 ||
         operand.base >= X86_REGISTER_COUNT || operand.index >= X86_REGISTER_COUNT)
@@ -28,7 +28,7 @@ static void check_operand(struct operand operand)
 static void read_note(const uint8_t *bytes, size_t size, bool is_32_bit)
 {
     struct usdt_note note;
-    struct operand operands[USDT_MAX_ARGUMENTS];
+    struct usdt_operand operands[USDT_MAX_ARGUMENTS];
     if (usdt_parse_note(bytes, size, is_32_bit, &note))
         for (uint32_t i = usdt_parse_arguments(note.arguments, &scope, operands); i-- > 0;)
             check_operand(operands[i]);
@@ -48,7 +48,7 @@ static void read_code(const uint8_t *bytes, size_t size, bool is_32_bit)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     const char *text = (const char *)bytes;
-    check_operand(operand_parse((struct span){text, text + size}, &scope));
+    check_operand(operand_parse((struct text_cursor){text, text + size}, &scope));
     read_note(bytes, size, size % 2);
     read_code(bytes, MIN_OF(size, 24), size % 2);
     size_t at = 0;

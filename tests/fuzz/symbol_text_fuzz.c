@@ -21,7 +21,7 @@ static void as_jit_map(const char *text, size_t size)
     require(jit_map_add_lines(&map, text, size, (struct jit_period){1, 3}) <= size);
     uint64_t address, time = 0;
     struct symbol symbol;
-    for (struct span rest = {text, text + size}, line; span_take_line(&rest, &line);) {
+    for (struct text_cursor rest = {text, text + size}, line; span_take_line(&rest, &line);) {
         const struct symbol *found = span_take_hex(&line, &address)
                                          ? jit_map_find(&map, address, time++ % 4, &symbol)
                                          : NULL;

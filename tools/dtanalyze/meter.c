@@ -4,7 +4,7 @@
 
 static void show(void *context, uint64_t time)
 {
-    struct meter *meter = context;
+    struct progress_meter *meter = context;
     uint64_t start = meter->status->start_time, end = meter->status->end_time;
     pthread_mutex_lock(&meter->lock);
     if (time >= end)
@@ -16,7 +16,7 @@ static void show(void *context, uint64_t time)
 
 static bool write_results(void *context, const void *bytes, size_t size, struct error *error)
 {
-    struct meter *meter = context;
+    struct progress_meter *meter = context;
     if (size == 0)
         return true;
     pthread_mutex_lock(&meter->lock);
@@ -27,19 +27,19 @@ static bool write_results(void *context, const void *bytes, size_t size, struct 
     return ok;
 }
 
-void meter_attach(struct meter *meter, const struct capture_status *status,
+void meter_attach(struct progress_meter *meter, const struct capture_status *status,
                   struct analyze_output *output)
 {
     if (!status || !status->is_seekable || !isatty(STDERR_FILENO))
         return;
-    *meter = (struct meter){status, output->sink, PTHREAD_MUTEX_INITIALIZER, cli_progress_start(),
-                            false};
+    *meter = (struct progress_meter){status, output->sink, PTHREAD_MUTEX_INITIALIZER,
+                                     cli_progress_start(), false};
     output->observer = (struct analyze_observer){.progress = show, .context = meter};
     output->sink.write = write_results;
     output->sink.context = meter;
 }
 
-void meter_close(struct meter *meter)
+void meter_close(struct progress_meter *meter)
 {
     cli_progress_end(&meter->progress);
 }

@@ -8,7 +8,7 @@
 #include "tools/cli/progress.h"
 
 /* Zeroed, it does nothing. */
-struct meter {
+struct progress_meter {
     const struct capture_status *status;
     struct print_sink sink;
     pthread_mutex_t lock; /* results may be written by another thread than the one that reads */
@@ -18,8 +18,8 @@ struct meter {
 
 /* Takes the output's progress hook, and stands before its sink. The meter must not move. `status`
  * may be NULL. */
-void meter_attach(struct meter *meter, const struct capture_status *status,
+void meter_attach(struct progress_meter *meter, const struct capture_status *status,
                   struct analyze_output *output);
-void meter_close(struct meter *meter);
+void meter_close(struct progress_meter *meter);
 
 #endif

@@ -11,7 +11,7 @@ struct session {
     const struct settings *settings;
     struct analyze_options options; /* they point to the session, so it must not move */
     struct cli_console console;
-    struct meter meter;
+    struct progress_meter meter;
 };
 
 void session_open(struct session *session, const struct settings *settings);

@@ -8,7 +8,7 @@ static const char systemtap_dtrace[] = "/usr/bin/dtrace";
 
 static const struct cli_option options[] = {
     {'o', NULL, "TEXT_FILE", "append the output to a file",
-     CLI_TEXT(struct settings, output.text_path)},
+     CLI_TEXT(struct dtrec_settings, output.text_path)},
 };
 
 static const char usage[] = "[OPTION]... [MACRO_ARGUMENT...]";
@@ -31,7 +31,7 @@ static void pass_on_build_step(int argc, char **argv)
 int main(int argc, char **argv)
 {
     pass_on_build_step(argc, argv);
-    struct settings settings = {.output.live = true};
+    struct dtrec_settings settings = {.output.live = true};
     const struct cli_group groups[] = {
         cli_program_group(&settings.program),
         settings_target_group(&settings),

@@ -72,7 +72,7 @@ static bool try_program(const char *program, struct error *error)
 {
     const char *words[] = {"dtrec", "--plan", "--tree", "-c",    "/proc/self/exe",
                            "-b",    "256k",   "-qn",    program, NULL};
-    struct settings settings;
+    struct dtrec_settings settings;
     int status;
     bool ok = settings_parse(&settings, (int)COUNT_OF(words) - 1, (char **)words, &status) ||
               error_no_memory(error);

@@ -12,7 +12,7 @@
 
 static bool add_targets(struct job *job, struct error *error)
 {
-    const struct settings *settings = job->settings;
+    const struct dtrec_settings *settings = job->settings;
     job->targets.keep_off_stdout = settings->output.path && strcmp(settings->output.path, "-") == 0;
     VECTOR_EACH(option, &settings->targets.list)
         if (!(option->letter == 'c' ? targets_add_command
@@ -65,7 +65,7 @@ static struct capture_strings strings_of(const struct cli_list *list)
     return (struct capture_strings){list->values.items, list->values.count};
 }
 
-bool job_open(struct job *job, const struct settings *settings, struct error *error)
+bool job_open(struct job *job, const struct dtrec_settings *settings, struct error *error)
 {
     *job = (struct job){.settings = settings, .notes = cli_notes(settings->name)};
     if (!add_targets(job, error))
@@ -126,7 +126,7 @@ static bool describe_sources(const struct d_program *program, struct capture_inf
 bool job_describe(const struct job *job, struct capture_info *info, struct arena *arena,
                   struct error *error)
 {
-    const struct settings *settings = job->settings;
+    const struct dtrec_settings *settings = job->settings;
     const struct d_strings *macros = &settings->program.macro_arguments;
     *info = (struct capture_info){
         .macro_arguments = {macros->items, macros->count},
@@ -148,7 +148,7 @@ bool job_describe(const struct job *job, struct capture_info *info, struct arena
 
 static bool perform(struct job *job, int *status, struct error *error)
 {
-    const struct settings *settings = job->settings;
+    const struct dtrec_settings *settings = job->settings;
     if (settings->program.list)
         return job_print_probes(job, error);
     if (settings->plan)
@@ -158,7 +158,7 @@ static bool perform(struct job *job, int *status, struct error *error)
     return job_record(job, status, error);
 }
 
-int job_run(const struct settings *settings)
+int job_run(const struct dtrec_settings *settings)
 {
     struct job job;
     struct error error;

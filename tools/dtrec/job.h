@@ -8,7 +8,7 @@
 #include "tools/dtrec/settings.h"
 
 struct job {
-    const struct settings *settings;
+    const struct dtrec_settings *settings;
     struct notes notes;
     struct notes progress; /* the same, unless the program is quiet */
     struct targets targets;
@@ -23,10 +23,10 @@ struct job {
 };
 
 /* Does all that the settings ask, and gives the exit status. */
-int job_run(const struct settings *settings);
+int job_run(const struct dtrec_settings *settings);
 
 /* Needs no privilege and runs no command. Close the job either way. */
-bool job_open(struct job *job, const struct settings *settings, struct error *error);
+bool job_open(struct job *job, const struct dtrec_settings *settings, struct error *error);
 void job_close(struct job *job);
 
 void job_note_matches(const struct job *job);

@@ -4,7 +4,7 @@
 int main(int argc, char **argv)
 {
     job_hold_signals();
-    struct settings settings;
+    struct dtrec_settings settings;
     int status;
     if (settings_parse(&settings, argc, argv, &status))
         status = settings.check ? check_run() : job_run(&settings);

@@ -74,7 +74,7 @@ static uint64_t ring_size(const struct job *job)
 static bool start(struct session *session, struct error *error)
 {
     struct job *job = session->job;
-    const struct settings *settings = job->settings;
+    const struct dtrec_settings *settings = job->settings;
     allow_more_files();
     struct recorder_options options = {
         job->plan,         job->registry,           &job->scope, ring_size(job), &job->notes,

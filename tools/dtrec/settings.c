@@ -23,7 +23,7 @@ static bool take_process(void *target, const char *value, struct error *error)
 
 static bool take_facts(void *target, const char *value, struct error *error)
 {
-    struct settings *settings = target;
+    struct dtrec_settings *settings = target;
     for (const char *at = value; *at; at += *at == ',') {
         size_t length = strcspn(at, ",");
         const char *fact = arena_copy(&settings->program.arena, at, length);
@@ -36,29 +36,29 @@ static bool take_facts(void *target, const char *value, struct error *error)
 
 static const struct cli_option target_options[] = {
     {'c', NULL, "COMMAND", "run a command, with no shell, and record until it exits", take_command,
-     offsetof(struct settings, targets)},
+     offsetof(struct dtrec_settings, targets)},
     {'p', NULL, "PID", "record until this process exits", take_process,
-     offsetof(struct settings, targets)},
-    {'b', NULL, "SIZE", "the size of each CPU's ring", CLI_SIZE(struct settings, ring_size)},
+     offsetof(struct dtrec_settings, targets)},
+    {'b', NULL, "SIZE", "the size of each CPU's ring", CLI_SIZE(struct dtrec_settings, ring_size)},
 };
 
 static const struct cli_option options[] = {
     {0, "tree", NULL, "record only the -c and -p processes and their descendants",
-     CLI_FLAG(struct settings, tree)},
+     CLI_FLAG(struct dtrec_settings, tree)},
     {0, "cgroup", "PATH", "record only this cgroup and those below it, across restarts",
-     CLI_TEXT(struct settings, cgroup)},
+     CLI_TEXT(struct dtrec_settings, cgroup)},
     {'d', NULL, "DURATION", "stop after this long, such as 30s or 5m",
-     CLI_DURATION(struct settings, duration)},
+     CLI_DURATION(struct dtrec_settings, duration)},
     {0, "with", "FACT,...", "also take ustack, stack, fds or vtimestamp at every probe", take_facts,
      0},
     {0, "also", NULL, "record for the -n and -s that follow too, as a program that is not run",
-     cli_take_also, offsetof(struct settings, program)},
+     cli_take_also, offsetof(struct dtrec_settings, program)},
     {0, "also-arg", "VALUE", "a macro argument of that program", cli_take_also_argument,
-     offsetof(struct settings, program)},
+     offsetof(struct dtrec_settings, program)},
     {0, "plan", NULL, "print what would be attached, filtered and copied, and do nothing",
-     CLI_FLAG(struct settings, plan)},
+     CLI_FLAG(struct dtrec_settings, plan)},
     {0, "check", NULL, "say what this machine and user can record, and how to get the rest",
-     CLI_FLAG(struct settings, check)},
+     CLI_FLAG(struct dtrec_settings, check)},
 };
 
 static const char usage[] = "[OPTION]... -o CAPTURE [-- MACRO_ARGUMENT...]\n"
@@ -78,7 +78,7 @@ static const char examples[] =
     "dtrec -s slow.d --plan\n"
     "dtrec -l -P syscall";
 
-static bool check(const struct settings *settings, struct error *error)
+static bool check(const struct dtrec_settings *settings, struct error *error)
 {
     const struct cli_program *program = &settings->program;
     if (settings->check)
@@ -96,12 +96,12 @@ static bool check(const struct settings *settings, struct error *error)
            output_settings_check(&settings->output, error);
 }
 
-struct cli_group settings_target_group(struct settings *settings)
+struct cli_group settings_target_group(struct dtrec_settings *settings)
 {
     return (struct cli_group){"Tracing", target_options, COUNT_OF(target_options), settings};
 }
 
-bool settings_parse_as(struct settings *settings, const struct cli_command *command, int argc,
+bool settings_parse_as(struct dtrec_settings *settings, const struct cli_command *command, int argc,
                        char **argv, int *status)
 {
     settings->name = command->name;
@@ -117,9 +117,9 @@ bool settings_parse_as(struct settings *settings, const struct cli_command *comm
     return false;
 }
 
-bool settings_parse(struct settings *settings, int argc, char **argv, int *status)
+bool settings_parse(struct dtrec_settings *settings, int argc, char **argv, int *status)
 {
-    *settings = (struct settings){0};
+    *settings = (struct dtrec_settings){0};
     const struct cli_group groups[] = {
         cli_program_group(&settings->program),
         settings_target_group(settings),
@@ -132,7 +132,7 @@ bool settings_parse(struct settings *settings, int argc, char **argv, int *statu
     return settings_parse_as(settings, &command, argc, argv, status);
 }
 
-void settings_free(struct settings *settings)
+void settings_free(struct dtrec_settings *settings)
 {
     VECTOR_FREE(&settings->targets.list);
     VECTOR_FREE(&settings->with.values);

@@ -15,7 +15,7 @@ struct target_options {
     VECTOR(struct target_option) list;
 };
 
-struct settings {
+struct dtrec_settings {
     const char *name; /* of the program, for messages */
     struct cli_program program;
     struct cli_arguments arguments;
@@ -29,13 +29,13 @@ struct settings {
 };
 
 /* False means that the program should exit with `*status`. Free the settings either way. */
-bool settings_parse(struct settings *settings, int argc, char **argv, int *status);
+bool settings_parse(struct dtrec_settings *settings, int argc, char **argv, int *status);
 
 /* For another command line over the same settings: the options -c, -p and -b, and the parser. */
-struct cli_group settings_target_group(struct settings *settings);
-bool settings_parse_as(struct settings *settings, const struct cli_command *command, int argc,
+struct cli_group settings_target_group(struct dtrec_settings *settings);
+bool settings_parse_as(struct dtrec_settings *settings, const struct cli_command *command, int argc,
                        char **argv, int *status);
 
-void settings_free(struct settings *settings);
+void settings_free(struct dtrec_settings *settings);
 
 #endif

@@ -34,7 +34,7 @@ struct line {
 };
 
 /* A word that moves between a self-> variable and a place. */
-struct transfer {
+struct variable_move {
     uint32_t variable, place;
 };
 
@@ -50,9 +50,9 @@ struct computation {
  */
 struct transition {
     VECTOR(uint32_t) prepared;
-    VECTOR(struct transfer) loads;
+    VECTOR(struct variable_move) loads;
     VECTOR(struct computation) computations;
-    VECTOR(struct transfer) stores;
+    VECTOR(struct variable_move) stores;
 };
 
 #define NO_PLACE UINT32_MAX

@@ -53,7 +53,7 @@ static bool schedule_stores(const struct columnar_plan *plan, struct columnar_pr
         is_needed[locals[i]] = true;
         if (!schedule_for_transition(probe, locals[i]) ||
             !VECTOR_PUSH(&probe->transition.stores,
-                         (struct transfer){i, probe->place_of[locals[i]]}))
+                         (struct variable_move){i, probe->place_of[locals[i]]}))
             return false;
     }
     return true;
@@ -86,7 +86,8 @@ static bool need_leaf(struct columnar_plan *plan, struct columnar_probe *probe, 
     if (step->kind == STEP_GLOBAL)
         plan->reads_any_global = plan->reads_global[index] = true;
     return step->kind != STEP_LOCAL ||
-           VECTOR_PUSH(&probe->transition.loads, (struct transfer){index, probe->place_of[number]});
+           VECTOR_PUSH(&probe->transition.loads,
+                       (struct variable_move){index, probe->place_of[number]});
 }
 
 static void count_columns(struct columnar_probe *probe, const struct capture_need *need)

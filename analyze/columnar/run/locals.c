@@ -14,8 +14,8 @@ static struct exchange exchange_of(struct worker *worker, const struct frame *fr
     if (stores == 0 || loads + stores > 2 || transition->computations.count > 0)
         return (struct exchange){.is_whole = false};
 
-    const struct transfer *load = loads ? transition->loads.items : NULL;
-    const struct transfer *store = transition->stores.items;
+    const struct variable_move *load = loads ? transition->loads.items : NULL;
+    const struct variable_move *store = transition->stores.items;
     return (struct exchange){
         .is_whole = !load || load->place != store->place,
         .loaded_variable = load ? load->variable : 0,

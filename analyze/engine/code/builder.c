@@ -115,7 +115,7 @@ struct operand builder_keep(struct builder *builder, struct operand operand)
     return builder_compute(builder, (struct op){.run = run_move, .left = operand.at});
 }
 
-void builder_branch(struct builder *builder, struct op op, struct label *label)
+void builder_branch(struct builder *builder, struct op op, struct op_label *label)
 {
     op.jump = label->last_jump;
     builder_emit(builder, op);
@@ -129,14 +129,14 @@ static const struct op *run_jump(struct engine *engine, const struct op *op)
     return op + op->jump;
 }
 
-void builder_jump(struct builder *builder, struct label *label)
+void builder_jump(struct builder *builder, struct op_label *label)
 {
     builder_branch(builder, (struct op){.run = run_jump}, label);
     builder->is_unreachable = true;
 }
 
 /* A jump to the very next op is taken back, so that a clause that cannot run here costs nothing. */
-static void drop_idle_jump(struct builder *builder, struct label *label)
+static void drop_idle_jump(struct builder *builder, struct op_label *label)
 {
     size_t count = builder->ops.count;
     if (label->last_jump == count && builder->last_label < count &&
@@ -147,7 +147,7 @@ static void drop_idle_jump(struct builder *builder, struct label *label)
     }
 }
 
-void builder_place(struct builder *builder, struct label *label)
+void builder_place(struct builder *builder, struct op_label *label)
 {
     if (label->last_jump == 0)
         return;

@@ -18,7 +18,7 @@ struct operand {
 };
 
 /* A place further on. Zeroed, nothing jumps to it yet. */
-struct label {
+struct op_label {
     uint32_t last_jump; /* the index + 1 of an op, whose `jump` leads to the one before likewise */
 };
 
@@ -27,7 +27,7 @@ struct builder {
     const struct capture_probe *probe;
     struct capture_need *need;
     const struct d_clause *clause;
-    const struct site *site;
+    const struct op_origin *site;
     uint32_t derivations; /* a bit for each enum derivation that this probe reads */
 
     VECTOR(struct op) ops;
@@ -63,9 +63,9 @@ void builder_fill(struct builder *builder, uint64_t *to, struct operand from);
 struct operand builder_keep(struct builder *builder, struct operand operand);
 
 /* Emits an op that may jump to the label. */
-void builder_branch(struct builder *builder, struct op op, struct label *label);
-void builder_jump(struct builder *builder, struct label *label);
-void builder_place(struct builder *builder, struct label *label);
+void builder_branch(struct builder *builder, struct op op, struct op_label *label);
+void builder_jump(struct builder *builder, struct op_label *label);
+void builder_place(struct builder *builder, struct op_label *label);
 
 /* Emits an op that always abandons the clause, and gives a value for the code that never runs. */
 struct operand builder_skip(struct builder *builder, const char *missing_fact);

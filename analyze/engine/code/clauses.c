@@ -47,17 +47,17 @@ static const struct op *run_note_thread(struct engine *engine, const struct op *
 
 static void begin_site(struct builder *builder, struct d_location where, uint32_t action)
 {
-    struct site *site = BUILDER_NEW(builder, struct site);
+    struct op_origin *site = BUILDER_NEW(builder, struct op_origin);
     uint32_t clause = builder->clause ? builder->clause->index : 0;
     if (site)
-        *site = (struct site){builder->probe, where, clause, action, builder->derivations};
+        *site = (struct op_origin){builder->probe, where, clause, action, builder->derivations};
     builder->site = site;
 }
 
 static void compile_if(struct builder *builder, const struct d_node *node)
 {
-    struct label otherwise = {0};
-    struct label end = {0};
+    struct op_label otherwise = {0};
+    struct op_label end = {0};
     compile_branch(builder, node->children[0], false, &otherwise);
     compile_statement(builder, node->children[1]);
     builder_jump(builder, &end);
@@ -109,7 +109,7 @@ static void compile_scratch_release(struct builder *builder, const struct d_clau
 static void compile_clause(struct builder *builder, const struct d_clause *clause)
 {
     size_t first = builder->ops.count;
-    struct label end = {0};
+    struct op_label end = {0};
     builder->clause = clause;
     builder->action_count = 0;
     builder->allocates = false;

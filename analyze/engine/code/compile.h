@@ -35,7 +35,7 @@ struct operand compile_operator(struct builder *builder, const struct d_node *no
 
 /* conditions.c. Jumps to the label if the node's truth is `when`. */
 void compile_branch(struct builder *builder, const struct d_node *node, bool when,
-                    struct label *label);
+                    struct op_label *label);
 struct operand compile_truth(struct builder *builder, const struct d_node *node);
 struct operand compile_choice(struct builder *builder, const struct d_node *node);
 
@@ -55,7 +55,7 @@ struct operand compile_dynamic_claim(struct builder *builder, struct variable *v
                                      const uint64_t *key);
 /* Does nothing and gives false unless the node is a plain self-> variable. */
 bool compile_thread_local_branch(struct builder *builder, const struct d_node *node, bool when,
-                                 struct label *label);
+                                 struct op_label *label);
 
 /* pointers.c. `access` says which bits; its offset is already in the address. */
 struct operand compile_load(struct builder *builder, const struct d_type *type,

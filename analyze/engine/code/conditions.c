@@ -25,7 +25,7 @@ DEFINE_TEST(run_if_less_signed, (int64_t)left < (int64_t)right)
 DEFINE_TEST(run_if_less_string, string_precedes(engine, left, right))
 
 static void branch_on_test(struct builder *builder, op_function *run, struct operand left,
-                           struct operand right, bool when, struct label *label)
+                           struct operand right, bool when, struct op_label *label)
 {
     struct op op = {.run = run, .left = left.at, .right = right.at, .number = when};
     if (left.kind != OPERAND_CONSTANT || right.kind != OPERAND_CONSTANT) {
@@ -63,7 +63,7 @@ static const struct op *run_check_thread_name(struct engine *engine, const struc
 }
 
 static void branch_on_comparison(struct builder *builder, const struct d_node *node, bool when,
-                                 struct label *label)
+                                 struct op_label *label)
 {
     struct operand left = compile_value_before(builder, node->children[0], node->children[1]);
     struct operand right = compile_value(builder, node->children[1]);
@@ -112,7 +112,7 @@ static bool runs_right_first(struct builder *builder, const struct d_node *node)
 }
 
 static void branch_on_logic(struct builder *builder, const struct d_node *node, bool when,
-                            struct label *label)
+                            struct op_label *label)
 {
     if (node->operation == D_OP_XOR) {
         struct operand left = compile_truth(builder, node->children[0]);
@@ -121,7 +121,7 @@ static void branch_on_logic(struct builder *builder, const struct d_node *node, 
         return;
     }
     bool deciding = node->operation == D_OP_OR; /* the left truth that settles it */
-    struct label past = {0};
+    struct op_label past = {0};
     bool first = runs_right_first(builder, node);
     compile_branch(builder, node->children[first], deciding, when == deciding ? label : &past);
     compile_branch(builder, node->children[!first], when, label);
@@ -129,7 +129,7 @@ static void branch_on_logic(struct builder *builder, const struct d_node *node, 
 }
 
 void compile_branch(struct builder *builder, const struct d_node *node, bool when,
-                    struct label *label)
+                    struct op_label *label)
 {
     if (builder->is_unreachable)
         return;
@@ -147,7 +147,7 @@ void compile_branch(struct builder *builder, const struct d_node *node, bool whe
 struct operand compile_truth(struct builder *builder, const struct d_node *node)
 {
     struct operand result = builder_temporary(builder);
-    struct label end = {0};
+    struct op_label end = {0};
     builder_move(builder, result.at, builder_constant(builder, 0));
     compile_branch(builder, node, false, &end);
     builder_move(builder, result.at, builder_constant(builder, 1));
@@ -158,8 +158,8 @@ struct operand compile_truth(struct builder *builder, const struct d_node *node)
 struct operand compile_choice(struct builder *builder, const struct d_node *node)
 {
     struct operand result = builder_temporary(builder);
-    struct label otherwise = {0};
-    struct label end = {0};
+    struct op_label otherwise = {0};
+    struct op_label end = {0};
     compile_branch(builder, node->children[0], false, &otherwise);
     builder_move(builder, result.at, compile_value(builder, node->children[1]));
     builder_jump(builder, &end);

@@ -200,7 +200,7 @@ struct operand compile_dynamic_claim(struct builder *builder, struct variable *v
 }
 
 bool compile_thread_local_branch(struct builder *builder, const struct d_node *node, bool when,
-                                 struct label *label)
+                                 struct op_label *label)
 {
     if (node->kind != D_NODE_VARIABLE || !is_thread_number(node->variable))
         return false;

@@ -17,7 +17,7 @@ struct op;
 typedef const struct op *op_function(struct engine *engine, const struct op *op);
 
 /* The statement or predicate that an op belongs to. */
-struct site {
+struct op_origin {
     const struct capture_probe *probe;
     struct d_location where;
     uint32_t clause;
@@ -34,7 +34,7 @@ struct op {
         const void *data;
         void *object;
     };
-    const struct site *site;
+    const struct op_origin *site;
     uint32_t jump, to_clause_end; /* distances in ops */
 };
 

@@ -3,7 +3,7 @@
 #include "base/macros.h"
 
 /* Probe ids follow this order, so new calls go last. */
-const struct call calls[] = {
+const struct system_call calls[] = {
     /* Stands for every number that has no row. */
     {"unknown", {-1, -1, -1}, {ULONG, ULONG, ULONG, ULONG, ULONG, ULONG}},
     {"read", {0, 3, 63}, {FD, BUFFER, SIZE}},

@@ -36,13 +36,13 @@ enum call_argument {
     MASK64,
 };
 
-struct call {
+struct system_call {
     const char *name;
     int16_t numbers[ABI_COUNT]; /* -1 where it does not exist */
     uint8_t arguments[CALL_MAX_ARGUMENTS];
 };
 
-extern const struct call calls[];
+extern const struct system_call calls[];
 extern const size_t call_count;
 
 #endif

@@ -49,7 +49,7 @@ static const struct abi abi = {ABI_ARM64,
 #error "dtrec records on x86-64 and arm64"
 #endif
 
-int call_key(const struct call *call, bool is_32_bit)
+int call_key(const struct system_call *call, bool is_32_bit)
 {
     int which = is_32_bit ? abi.narrow : abi.native;
     if (which < 0 || call->numbers[which] < 0)

@@ -29,7 +29,7 @@ enum {
 };
 
 /* The call's key for native or 32-bit processes, or -1 if it has none on this machine. */
-int call_key(const struct call *call, bool is_32_bit);
+int call_key(const struct system_call *call, bool is_32_bit);
 int call_key_of(const char *name, bool is_32_bit);
 
 /* With a prelude of the caller's own, the ROUTE_* flags above do not apply. */

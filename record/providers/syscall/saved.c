@@ -26,7 +26,7 @@ struct saved_table {
     uint8_t descriptor[CALL_KEYS], path[CALL_KEYS];
 };
 
-static uint8_t first_argument(const struct call *call, enum call_argument type)
+static uint8_t first_argument(const struct system_call *call, enum call_argument type)
 {
     uint8_t index = 0;
     while (index < CALL_MAX_ARGUMENTS && call->arguments[index] != type)
@@ -34,7 +34,7 @@ static uint8_t first_argument(const struct call *call, enum call_argument type)
     return index;
 }
 
-static bool is_poll(const struct call *call)
+static bool is_poll(const struct system_call *call)
 {
     return strcmp(call->name, "poll") == 0 || strncmp(call->name, "ppoll", strlen("ppoll")) == 0;
 }
@@ -44,7 +44,7 @@ int saved_calls_open(struct machine *machine, struct error *error)
     struct saved_table table;
     memset(&table, NO_ARGUMENT, sizeof table);
     for (size_t i = 0; i < 2 * call_count; i++) {
-        const struct call *call = &calls[i / 2];
+        const struct system_call *call = &calls[i / 2];
         int key = call_key(call, i % 2);
         if (key < 0)
             continue;
@@ -160,7 +160,7 @@ static const char *name_of(uint64_t key)
 {
     if (key == NO_CALL)
         return "";
-    for (const struct call *call = calls; call < calls + call_count; call++)
+    for (const struct system_call *call = calls; call < calls + call_count; call++)
         if (call_key(call, key >= CALL_NUMBERS) == (int)key)
             return call->name;
     return calls[0].name;

@@ -22,14 +22,14 @@ static const char *const path_names[] = {"copyinstr(arg0)", "copyinstr(arg1)", "
 
 static const struct capture_argument return_arguments[] = {{"long", 0}, {"long", 0}};
 
-static const struct call *const unknown_call = &calls[0];
+static const struct system_call *const unknown_call = &calls[0];
 
 enum {
     IS_ENTRY,
     IS_RETURN
 };
 
-static uint32_t count_arguments(const struct call *call)
+static uint32_t count_arguments(const struct system_call *call)
 {
     uint32_t count = 0;
     while (count < CALL_MAX_ARGUMENTS && call->arguments[count] != END)
@@ -37,7 +37,7 @@ static uint32_t count_arguments(const struct call *call)
     return count;
 }
 
-static uint32_t arguments_of_type(const struct call *call, enum call_argument type)
+static uint32_t arguments_of_type(const struct system_call *call, enum call_argument type)
 {
     uint32_t mask = 0;
     for (uint32_t i = 0; i < CALL_MAX_ARGUMENTS; i++)
@@ -45,7 +45,7 @@ static uint32_t arguments_of_type(const struct call *call, enum call_argument ty
     return mask;
 }
 
-static struct probe probe_of(const struct call *call, uint64_t side)
+static struct probe probe_of(const struct system_call *call, uint64_t side)
 {
     return (struct probe){.provider = "syscall",
                           .module = "vmlinux",
@@ -63,7 +63,7 @@ static void emit_int_argument(struct emitter *e, const struct fact *fact)
 }
 
 /* An unknown call has its number as one more argument. */
-static bool offer_entry(struct provider_context *context, const struct call *call,
+static bool offer_entry(struct provider_context *context, const struct system_call *call,
                         struct error *error)
 {
     uint32_t count = count_arguments(call) + (call == unknown_call);
@@ -104,7 +104,7 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
     const struct fact *return_facts = arena_copy(context->arena, results, sizeof results);
     if (!return_facts)
         return error_no_memory(error);
-    for (const struct call *call = calls; call < calls + call_count; call++) {
+    for (const struct system_call *call = calls; call < calls + call_count; call++) {
         if (call != unknown_call && call_key(call, false) < 0 && call_key(call, true) < 0)
             continue;
         struct probe probe = probe_of(call, IS_RETURN);
@@ -120,12 +120,12 @@ static bool offer(struct provider_context *context, const struct probe_pattern *
 
 /* For each key, its call and what is enabled at the call's two sides. */
 struct layout {
-    const struct call *call[CALL_KEYS];
+    const struct system_call *call[CALL_KEYS];
     const struct enabling *enabled[2][CALL_KEYS];
     bool wants_exec_return, wants_exec_path;
 };
 
-static bool is_exec(const struct call *call)
+static bool is_exec(const struct system_call *call)
 {
     return strncmp(call->name, "execve", strlen("execve")) == 0;
 }
@@ -151,7 +151,7 @@ static void lay_out(struct layout *layout, struct enabling *const *enablings, si
 
 static uint16_t route_flags(const struct layout *layout, int side, uint32_t key)
 {
-    const struct call *call = layout->call[key];
+    const struct system_call *call = layout->call[key];
     bool has_entry = layout->enabled[IS_ENTRY][key] != NULL;
     if (side == IS_RETURN)
         return has_entry && arguments_of_type(call, PATH) ? ROUTE_HAS_PATHS : 0;

@@ -58,7 +58,7 @@ static void emit_read_user(struct emitter *e, uint32_t size)
     emit_load(e, size, R0, FP, FRAME_READ);
 }
 
-static void emit_operand(struct emitter *e, const struct operand *operand)
+static void emit_operand(struct emitter *e, const struct usdt_operand *operand)
 {
     emit_constant(e, R0, operand->displacement);
     if (operand->base != X86_NONE) {

@@ -16,8 +16,8 @@ enum guard {
  * recipe. The struct has no padding, so equal recipes have equal bytes.
  */
 struct recipe {
-    struct operand operands[USDT_MAX_ARGUMENTS];
-    struct operand target;
+    struct usdt_operand operands[USDT_MAX_ARGUMENTS];
+    struct usdt_operand target;
     uint32_t before, size;
     uint16_t touched; /* a bit for each argument that points to memory that will be copied */
     uint16_t count;

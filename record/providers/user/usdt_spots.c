@@ -91,7 +91,7 @@ static bool make_point(struct spot *spot, const struct usdt_note *note, struct p
     struct recipe recipe = {0};
     recipe.count = (uint16_t)usdt_parse_arguments(note->arguments, &scope, recipe.operands);
     for (uint32_t i = 0; i < recipe.count; i++) {
-        const struct operand *operand = &recipe.operands[i];
+        const struct usdt_operand *operand = &recipe.operands[i];
         const char *type = type_names[operand->is_signed][__builtin_ctz(operand->size)];
         bool differs = arguments[i].type && arguments[i].type != type;
         if (operand->kind == OPERAND_UNKNOWN)

@@ -59,7 +59,7 @@ static bool catch_up(struct user_state *state, struct process *process)
            (user_link_process(state, process, &error) || user_excuse(state, &error));
 }
 
-static bool take_mapping(struct user_state *state, const struct report *report)
+static bool take_mapping(struct user_state *state, const struct sideband_report *report)
 {
     struct process *process = process_find(state, report->pid);
     if (!process && !(is_open(state) && is_in_scope(state, report->pid)))
@@ -69,7 +69,7 @@ static bool take_mapping(struct user_state *state, const struct report *report)
     return process_add_region(state, process, &report->region) && catch_up(state, process);
 }
 
-static bool take_fork(struct user_state *state, const struct report *report)
+static bool take_fork(struct user_state *state, const struct sideband_report *report)
 {
     struct process *earlier = process_find(state, report->pid);
     if (earlier && earlier->has_exited)
@@ -108,7 +108,7 @@ static void take_gap(struct user_state *state)
     }
 }
 
-static bool take_report(struct user_state *state, const struct report *report)
+static bool take_report(struct user_state *state, const struct sideband_report *report)
 {
     struct process *process = process_find(state, report->pid);
     if (report->kind == REPORT_MAP)

@@ -60,7 +60,7 @@ UNIT(the_latest_of_overlapping_lines_wins)
     for (uint64_t i = 0; i < COUNT; i++) {
         starts[i] = hash_integer(i + 1) % SPAN;
         sizes[i] = 1 + hash_integer(i + COUNT) % (UINT64_C(4) << i % 17);
-        jit_map_add(&map, starts[i], sizes[i], (struct span){"f", &"f"[1]}, JIT_ANY_TIME);
+        jit_map_add(&map, starts[i], sizes[i], (struct text_cursor){"f", &"f"[1]}, JIT_ANY_TIME);
     }
     for (uint64_t probe = 0; probe < 20000; probe++) {
         uint64_t near = probe % COUNT;

@@ -5,24 +5,24 @@
 #include "base/macros.h"
 #include "tests/support/unit.h"
 
-static bool find_symbol(void *context, struct span name, uint64_t *address)
+static bool find_symbol(void *context, struct text_cursor name, uint64_t *address)
 {
     (void)context;
     *address = 0x5000;
     return span_size(name) == 7 && memcmp(name.at, "known.1", 7) == 0;
 }
 
-static struct operand parse(const char *text)
+static struct usdt_operand parse(const char *text)
 {
     struct operand_scope scope = {.address = 0x1000, .find_symbol = find_symbol};
-    return operand_parse((struct span){text, text + strlen(text)}, &scope);
+    return operand_parse((struct text_cursor){text, text + strlen(text)}, &scope);
 }
 
 UNIT(operands_are_read_as_compilers_write_them)
 {
     static const struct {
         const char *text;
-        struct operand operand;
+        struct usdt_operand operand;
     } cases[] = {
         {"%r15", {0, OPERAND_VALUE, 8, .base = X86_R8 + 7}},
         {"-2@%si", {0, OPERAND_VALUE, 2, X86_SI, .is_signed = true}},
@@ -37,7 +37,7 @@ UNIT(operands_are_read_as_compilers_write_them)
         {"8@$known.1", {0x4000, OPERAND_VALUE, 8, .base = X86_IP}},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        struct operand found = parse(cases[i].text);
+        struct usdt_operand found = parse(cases[i].text);
         if (memcmp(&found, &cases[i].operand, sizeof found) != 0)
             fail_msg("%s", cases[i].text);
     }

@@ -7,8 +7,8 @@
 
 struct files {
     struct cli_output output;
-    struct series series;
-    struct extent limit;
+    struct file_series series;
+    struct size_or_time limit;
     uint64_t size, start_time; /* of the file in hand */
 };
 
@@ -49,12 +49,12 @@ bool file_store_open(struct store *store, const struct output_settings *settings
                            error);
 }
 
-static unsigned force_flag(const struct series *series)
+static unsigned force_flag(const struct file_series *series)
 {
     return series->settings.force ? CLI_OUTPUT_FORCE : 0;
 }
 
-bool store_open_series(struct series *series, const struct output_settings *settings,
+bool store_open_series(struct file_series *series, const struct output_settings *settings,
                        struct error *error)
 {
     struct series_settings wanted = {settings->path, settings->keep,
@@ -75,7 +75,7 @@ bool store_open_series(struct series *series, const struct output_settings *sett
     return true;
 }
 
-bool store_open_next(struct series *series, unsigned flags, struct cli_output *output,
+bool store_open_next(struct file_series *series, unsigned flags, struct cli_output *output,
                      struct error *error)
 {
     char *path = series_next_path(series);
@@ -129,8 +129,9 @@ bool rotating_store_open(struct store *store, const struct output_settings *sett
                             .close = close_files};
     /* Under a cap, deleting one file must leave something. */
     uint64_t most_bytes = settings->keep ? settings->keep / 2 : UINT64_MAX;
-    struct extent asked = settings->rotate;
-    files->limit = (struct extent){asked.nanoseconds ? asked.nanoseconds : UINT64_MAX,
-                                   asked.bytes ? MIN_OF(asked.bytes, most_bytes) : most_bytes};
+    struct size_or_time asked = settings->rotate;
+    files->limit =
+        (struct size_or_time){asked.nanoseconds ? asked.nanoseconds : UINT64_MAX,
+                              asked.bytes ? MIN_OF(asked.bytes, most_bytes) : most_bytes};
     return store_open_series(&files->series, settings, error);
 }

@@ -53,7 +53,7 @@ struct flight {
     uint64_t heeded_at; /* that thread's own */
 
     /* The saving thread has these to itself while `is_saving`. */
-    struct series series;
+    struct file_series series;
     struct pieces forgotten, copy;
     struct buffer carried;
     bool keeps_finished, has_noted_carrying;

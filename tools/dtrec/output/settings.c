@@ -8,8 +8,8 @@
 /* "5m" is minutes, as for -d. Megabytes are "5M" or "5mb". */
 static bool take_extent(void *target, const char *value, struct error *error)
 {
-    struct extent *extent = target;
-    *extent = (struct extent){0};
+    struct size_or_time *extent = target;
+    *extent = (struct size_or_time){0};
     const char *unit = value + strspn(value, "0123456789.");
     uint64_t number;
     if (strcmp(unit, "M") != 0 && units_parse_duration(value, &number))

@@ -5,11 +5,11 @@
 #include "tools/cli/options.h"
 
 /* A stretch of a capture, given as a time or as a size. Both are 0 if it was not given. */
-struct extent {
+struct size_or_time {
     uint64_t nanoseconds, bytes;
 };
 
-static inline bool extent_is_set(struct extent extent)
+static inline bool extent_is_set(struct size_or_time extent)
 {
     return extent.nanoseconds > 0 || extent.bytes > 0;
 }
@@ -20,7 +20,7 @@ struct output_settings {
     bool continues; /* comes before `force` if both are given */
     bool live;
     const char *text_path; /* for what `live` prints; NULL for stdout */
-    struct extent last, rotate;
+    struct size_or_time last, rotate;
     uint64_t keep; /* bytes in all files, or 0 */
     uint64_t snapshot_after, snapshot_every;
 };

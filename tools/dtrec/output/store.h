@@ -33,10 +33,10 @@ struct store {
 };
 
 /* Fails now if the first file could not be written later. */
-bool store_open_series(struct series *series, const struct output_settings *settings,
+bool store_open_series(struct file_series *series, const struct output_settings *settings,
                        struct error *error);
 /* `flags` are those of cli_output_open(). */
-bool store_open_next(struct series *series, unsigned flags, struct cli_output *output,
+bool store_open_next(struct file_series *series, unsigned flags, struct cli_output *output,
                      struct error *error);
 
 /* What these are given must outlive the store. */
