@@ -134,6 +134,7 @@ enum engine_doubt {
     DOUBT_COMMAND_LINE, /* it lacks its end */
     DOUBT_LONG_PATH,    /* it lacks its beginning */
     DOUBT_PROCESS_NAME, /* the thread's name stands in for it */
+    DOUBT_OUTDATED,     /* it changed, and the capture does not show when */
     DOUBT_OTHER_THREAD, /* execname was tested against the process's name, and differs from it */
     DOUBT_COUNT
 };

@@ -4,6 +4,7 @@
 
 #include "analyze/analyze.h"
 #include "base/thread.h"
+#include "format/outdated.h"
 
 enum {
     SLOT_COUNT = 2
@@ -200,6 +201,13 @@ int64_t feed_last_wall_offset(struct feed *feed)
     capture_reader_rewind(feed->reader);
     empty(feed, &feed->slots[0]);
     return offset;
+}
+
+bool feed_find_outdated(struct feed *feed, uint32_t wanted, struct error *error)
+{
+    bool ok = capture_find_outdated(feed->reader, wanted);
+    empty(feed, &feed->slots[0]);
+    return ok || error_no_memory(error);
 }
 
 void feed_select(struct feed *feed, const struct capture_selection *selection)

@@ -34,6 +34,9 @@ struct capture_reader *feed_reader(const struct feed *feed);
 /* Before anything is selected: the wall clock's offset in the last round of a file. */
 int64_t feed_last_wall_offset(struct feed *feed);
 
+/* Likewise: capture_find_outdated(). */
+bool feed_find_outdated(struct feed *feed, uint32_t wanted, struct error *error);
+
 /* Before the first feed_next(). The selection must last, unchanged, until feed_stop(). */
 void feed_select(struct feed *feed, const struct capture_selection *selection);
 

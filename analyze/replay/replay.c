@@ -3,6 +3,8 @@
 #include "analyze/print/style.h"
 #include "analyze/replay/state.h"
 #include "dlang/warnings.h"
+#include "format/lacks.h"
+#include "format/outdated.h"
 
 /* A capture's own program is a stranger's, so its state is bounded by the capture's size. */
 #define OWN_MEMORY_AT_FIRST (256 * MIB)
@@ -224,6 +226,48 @@ static void widen_for_style(struct replay *replay)
             replay->needs[i] = capture_need_all;
 }
 
+static bool is_other_builtin(void *builtin, const struct d_node *node)
+{
+    return node->kind != D_NODE_BUILTIN || (int)node->builtin != *(int *)builtin;
+}
+
+static bool reads_builtin(const struct d_program *program, int builtin)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++)
+        if (!replay_walk_clause(&program->clauses[i], is_other_builtin, &builtin))
+            return true;
+    return false;
+}
+
+static bool recording_mentions(const struct capture_info *info, const char *word)
+{
+    for (size_t i = 0; i < info->source_count; i++)
+        if (strstr(info->sources[i].text, word))
+            return true;
+    VECTOR_EACH(option, &info->command_line)
+        if (capture_program_in(*option) && strstr(capture_program_in(*option), word))
+            return true;
+    return false;
+}
+
+/* A recording whose program reads such a text has looked for its changes at every event. */
+static bool find_outdated(struct replay *replay, struct error *error)
+{
+    const struct replay_setup *setup = &replay->setup;
+    const struct capture_info *info = setup->catalog->info;
+    if (!setup->feed || !replay->span.is_seekable ||
+        (setup->purpose != REPLAY_ANSWER && setup->purpose != REPLAY_SHARE) || setup->is_own ||
+        setup->view.visit)
+        return true;
+    uint32_t wanted = 0;
+    if (reads_builtin(setup->program, D_VAR_PSARGS) && !recording_mentions(info, "pr_psargs") &&
+        !recording_mentions(info, "execargs"))
+        wanted |= OUTDATED_PSARGS;
+    if (reads_builtin(setup->program, D_VAR_CWD) && !recording_mentions(info, "cwd"))
+        wanted |= OUTDATED_CWD;
+    return wanted == 0 || feed_find_outdated(setup->feed, wanted, error);
+}
+
 static bool prepare_for_player(struct replay *replay, struct error *error)
 {
     const struct replay_player *player = replay->setup.player;
@@ -253,7 +297,7 @@ static bool prepare(struct replay *replay, struct error *error)
     if (setup->player)
         return prepare_for_player(replay, error);
     int64_t wall_offset;
-    if (!open_window(replay, &wall_offset, error) ||
+    if (!open_window(replay, &wall_offset, error) || !find_outdated(replay, error) ||
         !honesty_check_descriptions(&replay->honesty, error) ||
         !honesty_check_facts(&replay->honesty, error) ||
         !honesty_check_redaction(&replay->honesty, error) || !open_engine(replay, error))

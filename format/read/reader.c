@@ -182,6 +182,7 @@ void capture_reader_close(struct capture_reader *reader)
     VECTOR_FREE(&reader->deferred);
     VECTOR_FREE(&reader->groups);
     late_names_free(&reader->late);
+    map_free(&reader->outdated);
     arena_free(&reader->arena);
     arena_free(&reader->info_arena);
     ZSTD_freeDCtx(reader->zstd);

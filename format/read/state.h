@@ -2,6 +2,7 @@
 #ifndef FORMAT_READ_STATE_H
 #define FORMAT_READ_STATE_H
 
+#include "base/map.h"
 #include "base/vector.h"
 #include "format/read/input.h"
 #include "format/read/late.h"
@@ -61,6 +62,7 @@ struct capture_reader {
     uint64_t from, until;
 
     struct late_names late;
+    struct map outdated; /* hashes of the texts that capture_find_outdated() found */
     struct read_position at;
     uint64_t serial;
     VECTOR(struct chunk) deferred;       /* round chunks whose definitions nobody has needed yet */
@@ -97,6 +99,9 @@ uint64_t survey_seek(struct input *input, uint64_t time);
 /* round.c: reads the round that `chunk` starts. `*round` stays NULL if it is left out. */
 enum parse_result round_read(struct capture_reader *reader, const struct chunk *chunk,
                              const struct capture_round **round);
+
+/* outdated.c */
+void outdated_mark(const struct capture_reader *reader, struct capture_thread *thread);
 
 /* walk.c */
 bool walk_step(struct capture_reader *reader, const struct capture_round **round,

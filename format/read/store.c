@@ -10,6 +10,7 @@
 #include "base/map.h"
 #include "format/read/late.h"
 #include "format/read/ranges.h"
+#include "format/read/state.h"
 #include "format/wire/record.h"
 
 enum {
@@ -234,6 +235,9 @@ enum parse_result store_load(struct segment_store *store, struct cursor body, ZS
     buffer_free(&records);
     if (result == PARSE_OK && !(index_ranges(store) && complete_older_threads(store, first_thread)))
         return PARSE_NO_MEMORY;
+    struct capture_thread *threads = (void *)store->tables[RECORD_THREAD].items;
+    for (uint32_t id = first_thread; reader && id < store->tables[RECORD_THREAD].count; id++)
+        outdated_mark(reader, &threads[id]);
     return result;
 }
 

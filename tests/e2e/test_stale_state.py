@@ -39,6 +39,35 @@ def test_a_seldom_event_notices_what_the_program_does_not_read(record, dtanalyze
     assert last("cwd", "deep-work") == f"{tmp_path}/b{'/a' * 29}"
 
 
+@pytest.mark.parametrize("path", ["ordered", "columnar"])
+@pytest.mark.parametrize("value, order, other", [("execargs", "calm", "cwd"),
+                                                 ("cwd", "deep-work", "execargs")])
+def test_a_change_at_an_unknown_time_is_told(record, dtanalyze, workload, tmp_path_factory, path,
+                                             value, order, other):
+    def record_with(body):
+        return record(f"syscall::getppid:entry, sched:::long-wait {{ {body} }}",
+                      ["env", "-C", tmp_path_factory.mktemp("in"), workload("gone_stale"), order])
+
+    def ask(capture, read, test="1", status=0):
+        return dtanalyze("--strict", "--path", path, "-qn",
+                         f"syscall::getppid:entry /{test}/ {{ @[{read}] = count(); }}", capture,
+                         status=status).stderr
+    capture = record_with("")
+    assert "may be out of date" in ask(capture, value, status=3)
+    assert ask(capture, other) == ask(capture, value, "pid == 1") == ""
+    assert ask(record_with(f"trace({value});"), value) == ""
+
+
+def test_a_title_that_is_also_the_name_is_told_but_an_exec_is_not(record, dtanalyze):
+    def ask(command, status):
+        capture = record("sched:::long-wait, sched:::off-cpu, proc:::", command)
+        return dtanalyze("--strict", "-qn", "sched:::off-cpu { @[execargs] = count(); }", capture,
+                         status=status).stderr
+    titles = "for (1..3) { $0 = qq(job $_); select(undef, undef, undef, 0.05); }"
+    assert "may be out of date" in ask(["perl", "-e", titles], 3)
+    assert ask(["sh", "-c", "sleep 0.05; exec env sleep 0.05"], 0) == ""
+
+
 def test_a_path_that_the_call_overwrote_is_not_carried_to_its_return(record, dtanalyze, workload,
                                                                      tmp_path_factory):
     def run(program):

@@ -6,6 +6,7 @@
 #include "analyze/engine/subroutines/container.h"
 #include "dlang/program.h"
 #include "format/lacks.h"
+#include "format/outdated.h"
 #include "format/thread.h"
 
 #define FACT_OF_VARIABLE(id, ...) [D_VAR_##id] = THREAD_##id,
@@ -53,6 +54,9 @@ enum engine_doubt thread_text_doubt(const struct capture_thread *thread, enum th
         return DOUBT_NONE;
     if (fact == THREAD_PROCNAME && thread->inexact & INEXACT_PROCNAME)
         return DOUBT_PROCESS_NAME;
+    if ((fact == THREAD_PSARGS && thread->inexact & OUTDATED_PSARGS) ||
+        (fact == THREAD_CWD && thread->inexact & OUTDATED_CWD))
+        return DOUBT_OUTDATED;
     if (fact == THREAD_PSARGS && thread->inexact & INEXACT_PSARGS && strlen(text) < most)
         return DOUBT_COMMAND_LINE;
     return member->secret == SECRET_PATH && capture_path_is_cut(text) ? DOUBT_LONG_PATH

@@ -262,6 +262,8 @@ static void note_doubts(struct honesty *honesty, const struct d_clause *clause,
         [DOUBT_LONG_PATH] = {"path", " longer than 4 KiB, with \"...\" in place of the beginning"},
         [DOUBT_PROCESS_NAME] = {"thread name", " in place of the process's, which this capture "
                                                "has only where its main thread has events"},
+        [DOUBT_OUTDATED] = {"value", " of pr_psargs or cwd may be out of date: it changed, and "
+                                     "the recording did not see when"},
     };
     bool has_room = honesty->program->options.values[D_OPTION_STRSIZE] <= CAPTURE_MAX_PSARGS;
     for (enum engine_doubt doubt = DOUBT_NONE + 1; doubt < COUNT_OF(wordings); doubt++) {
@@ -270,7 +272,8 @@ static void note_doubts(struct honesty *honesty, const struct d_clause *clause,
         begin_count(text, clause, counts->doubts[doubt], wordings[doubt].noun);
         buffer_add_string(text, wordings[doubt].fault);
         honesty_note(honesty, text,
-                     doubt == DOUBT_PROCESS_NAME || (doubt == DOUBT_COMMAND_LINE && has_room));
+                     doubt == DOUBT_PROCESS_NAME || doubt == DOUBT_OUTDATED ||
+                         (doubt == DOUBT_COMMAND_LINE && has_room));
         honesty->is_incomplete = true;
     }
 }
