@@ -177,8 +177,6 @@ static bool choose(struct carry *carry, struct error *error)
         if (entry->number > carry->earliest && !VECTOR_PUSH(&carry->times, entry->number))
             return error_no_memory(error);
     VECTOR_SORT(&carry->times, compare_times);
-    if (carry->times.count > MOST_CARRIED)
-        carry->earliest = carry->times.items[carry->times.count - MOST_CARRIED - 1];
     return true;
 }
 
@@ -265,17 +263,37 @@ static void carry_free(struct carry *carry)
     map_free(&carry->exited);
 }
 
+static bool write_latest(struct carry *carry, size_t most, struct buffer *out, struct error *error)
+{
+    if (carry->times.count > most)
+        carry->earliest = carry->times.items[carry->times.count - most - 1];
+    translator_free(&carry->translator);
+    capture_writer_close(carry->writer);
+    carry->translator = (struct id_translator){0};
+    carry->writer = NULL;
+    out->size = 0;
+    return open_writer(carry, out, error) && visit_rounds(carry, copy_round, error) &&
+           capture_writer_end_round(carry->writer, carry->watermark, carry->wall_offset, error) &&
+           capture_writer_finish(carry->writer, "", error);
+}
+
+/* Large events, such as those with copied memory, may not all fit. The oldest then go first. */
 static bool write_carried(struct carry *carry, struct buffer *out, struct error *error)
 {
     VECTOR_EACH(part, &carry->parts)
         if (!assign_roles(carry, part, error))
             return false;
-    return (carry->merge = capture_merge_open(error)) && visit_rounds(carry, follow_round, error) &&
-           choose(carry, error) && open_writer(carry, out, error) &&
-           visit_rounds(carry, copy_round, error) &&
-           capture_writer_end_round(carry->writer, carry->watermark, carry->wall_offset, error) &&
-           capture_writer_finish(carry->writer, "", error) &&
-           (out->size <= CAPTURE_MAX_CARRIED || error_set(error, "they take too much room"));
+    if (!(carry->merge = capture_merge_open(error)) || !visit_rounds(carry, follow_round, error) ||
+        !choose(carry, error))
+        return false;
+    for (size_t most = MIN_OF(carry->times.count, (size_t)MOST_CARRIED);; most /= 2) {
+        if (!write_latest(carry, most, out, error))
+            return false;
+        if (out->size <= CAPTURE_MAX_CARRIED)
+            return true;
+        if (most == 0)
+            return error_set(error, "they take too much room");
+    }
 }
 
 /* Which variables the recording's program has is not known here, so finished events are kept. */
