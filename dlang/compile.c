@@ -153,6 +153,22 @@ struct d_program *d_compile(const struct d_request *request, struct error *error
     return NULL;
 }
 
+static bool is_other_builtin(void *variable, const struct d_node *node)
+{
+    return node->kind != D_NODE_BUILTIN || node->builtin != *(enum d_builtin_variable *)variable;
+}
+
+bool d_program_reads(const struct d_program *program, enum d_builtin_variable variable)
+{
+    for (uint32_t i = 0; i < program->clause_count; i++) {
+        const struct d_clause *clause = &program->clauses[i];
+        if ((clause->predicate && !d_node_walk(clause->predicate, is_other_builtin, &variable)) ||
+            !d_node_walk(clause->body, is_other_builtin, &variable))
+            return true;
+    }
+    return false;
+}
+
 void d_program_free(struct d_program *program)
 {
     if (!program)

@@ -52,6 +52,8 @@ struct d_program {
 
 void d_program_free(struct d_program *program);
 
+bool d_program_reads(const struct d_program *program, enum d_builtin_variable variable);
+
 /* For d_error_begin(): `tag` under -x errtags, else NULL. */
 static inline const char *d_program_tag(const struct d_program *program, const char *tag)
 {

@@ -226,19 +226,6 @@ static void widen_for_style(struct replay *replay)
             replay->needs[i] = capture_need_all;
 }
 
-static bool is_other_builtin(void *builtin, const struct d_node *node)
-{
-    return node->kind != D_NODE_BUILTIN || (int)node->builtin != *(int *)builtin;
-}
-
-static bool reads_builtin(const struct d_program *program, int builtin)
-{
-    for (uint32_t i = 0; i < program->clause_count; i++)
-        if (!replay_walk_clause(&program->clauses[i], is_other_builtin, &builtin))
-            return true;
-    return false;
-}
-
 static bool recording_mentions(const struct capture_info *info, const char *word)
 {
     for (size_t i = 0; i < info->source_count; i++)
@@ -260,10 +247,10 @@ static bool find_outdated(struct replay *replay, struct error *error)
         setup->view.visit)
         return true;
     uint32_t wanted = 0;
-    if (reads_builtin(setup->program, D_VAR_PSARGS) && !recording_mentions(info, "pr_psargs") &&
+    if (d_program_reads(setup->program, D_VAR_PSARGS) && !recording_mentions(info, "pr_psargs") &&
         !recording_mentions(info, "execargs"))
         wanted |= OUTDATED_PSARGS;
-    if (reads_builtin(setup->program, D_VAR_CWD) && !recording_mentions(info, "cwd"))
+    if (d_program_reads(setup->program, D_VAR_CWD) && !recording_mentions(info, "cwd"))
         wanted |= OUTDATED_CWD;
     return wanted == 0 || feed_find_outdated(setup->feed, wanted, error);
 }

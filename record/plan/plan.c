@@ -123,28 +123,12 @@ bool plan_add_probe(struct plan *plan, const struct probe *probe, struct error *
            (!plan->machine || plan_prepare(plan, plan->machine, error));
 }
 
-static bool is_other_builtin(void *builtin, const struct d_node *node)
-{
-    return node->kind != D_NODE_BUILTIN || (int)node->builtin != *(int *)builtin;
-}
-
-static bool reads_builtin(const struct d_program *program, int builtin)
-{
-    for (uint32_t i = 0; i < program->clause_count; i++) {
-        const struct d_clause *clause = &program->clauses[i];
-        if ((clause->predicate && !d_node_walk(clause->predicate, is_other_builtin, &builtin)) ||
-            !d_node_walk(clause->body, is_other_builtin, &builtin))
-            return true;
-    }
-    return false;
-}
-
 bool plan_prepare(struct plan *plan, struct machine *machine, struct error *error)
 {
     plan->machine = machine;
     machine->string_size = (uint64_t)plan->program->options.values[D_OPTION_STRSIZE];
-    machine->reads_arguments = reads_builtin(plan->program, D_VAR_PSARGS);
-    machine->reads_cwd = reads_builtin(plan->program, D_VAR_CWD);
+    machine->reads_arguments = d_program_reads(plan->program, D_VAR_PSARGS);
+    machine->reads_cwd = d_program_reads(plan->program, D_VAR_CWD);
     if (!thread_names_prepare(plan, error))
         return false;
     if (plan->has_mapped_shadows && plan->shadows_fd < 0 && !shadows_prepare(plan, machine, error))
