@@ -28,10 +28,50 @@ static struct capture_thread numbers_of(const struct thread_table *threads, cons
     return thread;
 }
 
+/* What a record's payloads hold. The texts lie end to end in the scratch buffer. */
+struct gathered {
+    size_t starts[THREAD_FACT_COUNT]; /* of the texts, or NO_TEXT */
+    struct taken ancestors;
+    char execname[THREAD_NAME_SIZE + 1];
+    uint64_t exec_count;
+    bool is_command_line_cut;
+};
+
+/* The parent, if the thread is still running the program that it inherited from it. */
+static const struct capture_thread *forked_from(const struct thread_table *threads,
+                                                const struct capture_thread *thread,
+                                                uint64_t exec_count, const char *name)
+{
+    const struct map_entry *entry = map_find(&threads->by_pid, thread->ppid);
+    const struct thread_entry *parent = entry ? entry->pointer : NULL;
+    return parent && parent->exec_count == exec_count && strcmp(parent->thread.execname, name) == 0
+               ? &parent->thread
+               : NULL;
+}
+
+/* /proc tells of the present, by when a new child may have started another program of its name. */
+static bool look_up_command_line(struct thread_table *threads, const struct capture_thread *thread,
+                                 struct gathered *gathered)
+{
+    struct buffer *text = &threads->scratch;
+    size_t start = text->size;
+    bool is_found = command_line_look_up(text, thread->pid, thread->tid, gathered->execname,
+                                         &gathered->is_command_line_cut);
+    const struct capture_thread *parent =
+        forked_from(threads, thread, gathered->exec_count, gathered->execname);
+    if (!parent || !command_line_is_from_exec(thread->pid))
+        return is_found;
+    text->size = start;
+    buffer_add_string(text, parent->psargs);
+    gathered->is_command_line_cut = parent->inexact & INEXACT_PSARGS;
+    return true;
+}
+
 /* A kernel thread, or a process that has let go of its memory, has no arguments to read. */
 static bool add_command_line(struct thread_table *threads, const struct capture_thread *thread,
-                             const struct taken *taken, const char *name, bool *is_cut)
+                             const struct taken *taken, struct gathered *gathered)
 {
+    bool *is_cut = &gathered->is_command_line_cut;
     struct buffer *text = &threads->scratch;
     const struct map_entry *known = map_find(&threads->by_space, thread->space);
     if (taken && taken->size > 0) {
@@ -42,20 +82,12 @@ static bool add_command_line(struct thread_table *threads, const struct capture_
         buffer_add_string(text, earlier->thread.psargs);
         *is_cut = earlier->thread.inexact & INEXACT_PSARGS;
     } else if (taken) {
-        buffer_add_string(text, name);
+        buffer_add_string(text, gathered->execname);
     } else {
-        return command_line_look_up(text, thread->pid, thread->tid, name, is_cut);
+        return look_up_command_line(threads, thread, gathered);
     }
     return true;
 }
-
-/* What a record's payloads hold. The texts lie end to end in the scratch buffer. */
-struct gathered {
-    size_t starts[THREAD_FACT_COUNT]; /* of the texts, or NO_TEXT */
-    struct taken ancestors;
-    char execname[THREAD_NAME_SIZE + 1];
-    bool is_command_line_cut;
-};
 
 /* `taken` is NULL if the kernel gave nothing. False if the member has no text. */
 static bool add_text(struct thread_table *threads, const struct capture_thread *thread,
@@ -63,8 +95,7 @@ static bool add_text(struct thread_table *threads, const struct capture_thread *
 {
     enum thread_reader reader = thread_members[fact].reader;
     if (reader == READS_ARGUMENTS)
-        return add_command_line(threads, thread, taken, gathered->execname,
-                                &gathered->is_command_line_cut);
+        return add_command_line(threads, thread, taken, gathered);
     if (!taken)
         return false;
     if (reader != READS_NAME) {
@@ -103,7 +134,8 @@ static void gather(struct thread_table *threads, const struct record *record,
 static struct thread_entry *decode(struct thread_table *threads, const struct record *record)
 {
     struct capture_thread thread = numbers_of(threads, record->fields);
-    struct gathered gathered = {.ancestors = {.bytes = ""}};
+    struct gathered gathered = {.ancestors = {.bytes = ""},
+                                .exec_count = record->fields[THREAD_SPACE]};
     gather(threads, record, &thread, &gathered);
 
     const struct taken ancestors = gathered.ancestors;
@@ -123,18 +155,22 @@ static struct thread_entry *decode(struct thread_table *threads, const struct re
     thread.ancestor_count = ancestors.size / sizeof *state->storage;
     state->thread = thread;
     state->epoch = (uint32_t)record->fields[THREAD_FIELD_EPOCH];
+    state->exec_count = gathered.exec_count;
     state->definition = 0;
     return state;
 }
 
-static bool index_by_space(struct map *by_space, struct thread_entry *state)
+static bool index_entry(struct thread_table *threads, struct thread_entry *state)
 {
     if (!state->thread.psargs || state->thread.pid == 0)
         return true;
-    struct map_entry *entry = map_insert(by_space, state->thread.space);
-    if (entry)
-        entry->pointer = state;
-    return entry != NULL;
+    struct map_entry *by_space = map_insert(&threads->by_space, state->thread.space);
+    struct map_entry *by_pid = map_insert(&threads->by_pid, state->thread.pid);
+    if (by_space)
+        by_space->pointer = state;
+    if (by_pid)
+        by_pid->pointer = state;
+    return by_space && by_pid;
 }
 
 bool threads_add(struct thread_table *threads, const struct record *record)
@@ -146,7 +182,7 @@ bool threads_add(struct thread_table *threads, const struct record *record)
         return false;
     }
     entry->pointer = state;
-    return index_by_space(&threads->by_space, state);
+    return index_entry(threads, state);
 }
 
 struct thread_entry *threads_find(const struct thread_table *threads, uint32_t serial)
@@ -172,13 +208,14 @@ bool threads_keep_epoch(struct thread_table *threads, uint32_t epoch)
     struct map kept = {0};
     bool ok = true;
     map_free(&threads->by_space);
+    map_free(&threads->by_pid);
     for (struct map_entry *old = NULL; (old = map_next(&threads->by_serial, old));) {
         struct thread_entry *state = old->pointer;
         struct map_entry *entry = state->epoch == epoch ? map_insert(&kept, old->key) : NULL;
         ok &= entry || state->epoch != epoch;
         if (entry) {
             entry->pointer = state;
-            ok &= index_by_space(&threads->by_space, state);
+            ok &= index_entry(threads, state);
         } else {
             free(state);
         }
@@ -194,5 +231,6 @@ void threads_free(struct thread_table *threads)
         free(entry->pointer);
     map_free(&threads->by_serial);
     map_free(&threads->by_space);
+    map_free(&threads->by_pid);
     buffer_free(&threads->scratch);
 }

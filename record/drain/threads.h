@@ -14,12 +14,14 @@
 struct thread_entry {
     struct capture_thread thread;
     uint32_t epoch;
+    uint64_t exec_count; /* the kernel's, which a child inherits */
     uint64_t definition; /* the low half of a segment's number, then the id in it */
     uint32_t storage[];  /* the ancestors, then the strings */
 };
 
 struct thread_table {
-    struct map by_serial, by_space; /* the latter to a state with `psargs` */
+    struct map by_serial;
+    struct map by_space, by_pid; /* to the latest state with `psargs` */
     uint64_t salt;
     struct buffer scratch;
 };

@@ -2,7 +2,10 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
+
+#include "record/kernel/macros.h"
 
 void command_line_join(struct buffer *text, const char *words, size_t size)
 {
@@ -45,4 +48,15 @@ bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const
     else
         buffer_add_string(text, name);
     return true;
+}
+
+/* The flags are the seventh word after the name, which may itself hold any byte. */
+bool command_line_is_from_exec(uint32_t pid)
+{
+    char line[256] = "";
+    const char *at =
+        read_start_of(pid, pid, "stat", line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
+    for (int word = 0; at && word < 7; word++)
+        at = strchr(at + 1, ' ');
+    return at && !(strtoul(at, NULL, 10) & KERNEL_PF_FORKNOEXEC);
 }

@@ -19,6 +19,7 @@ enum {
 
     /* In its `flags`, in its `signal->flags`, and on x86 in its `thread_info.status`. */
     KERNEL_PF_IO_WORKER = 0x10,
+    KERNEL_PF_FORKNOEXEC = 0x40,
     KERNEL_PF_KTHREAD = 0x200000,
     KERNEL_SIGNAL_GROUP_EXIT = 0x4,
     KERNEL_TS_COMPAT = 0x2,

@@ -100,3 +100,33 @@ def test_a_process_whose_main_thread_has_exited_can_be_probed(bpf, dtrec, dtanal
                 feed.close()
                 recorder.finish()
     assert dtanalyze("-q", capture).rows == [["5"]]
+
+
+def test_a_new_child_has_its_parents_command_line_though_it_soon_runs_another(record, dtanalyze):
+    capture = record("proc:::create, proc:::start",
+                     ["sh", "-c", "for n in 1 2 3 4 5; do sh -c 'sleep 0.6; :' & done; wait"])
+    rows = dtanalyze("-qn", r"""proc:::start /ppid == $target/ {
+        printf("%s\n", curpsinfo->pr_psargs); }""", capture).rows
+    assert [row[:3] for row in rows] == [["sh", "-c", "for"]] * 5
+
+
+def test_a_cut_carries_what_fits(record, dtanalyze, dttool, tmp_path):
+    """Each of 80 threads that live on has last written 60 KB that will not compress."""
+    script = """import os, threading, time
+def work():
+    os.write(os.open("/dev/null", os.O_WRONLY), os.urandom(60000))
+    written.wait()
+    time.sleep(100)
+written = threading.Barrier(81)
+for _ in range(80): threading.Thread(target=work, daemon=True).start()
+written.wait()
+os.umask(0)
+os.umask(0)"""
+    capture = record("syscall::write:entry { this->b = copyin(arg1, arg2); } syscall::umask:entry",
+                     ["/usr/bin/python3", "-c", script], "-b", "32m")
+    edge = dtanalyze("-qn", r"""BEGIN { start = timestamp; }
+        syscall::umask:entry /!n++/ { printf("%dns", timestamp - start + 1); }""", capture).stdout
+    dttool("cut", capture, "--from", edge.strip(), "-o", tmp_path / "cut.dtr")
+    assert 1 << 20 < (tmp_path / "cut.dtr").stat().st_size < 3.1 * 2**20
+    assert dtanalyze("-qn", "syscall::umask:entry { @ = count(); }",
+                     tmp_path / "cut.dtr").rows == [["1"]]
