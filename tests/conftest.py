@@ -7,10 +7,11 @@ from collections import Counter
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from harness import build, sanitizers
+from harness import build, mixed, sanitizers
 from harness.guest import kernels, machine
 from harness.privilege import NOBODY, why_no_bpf
 from harness.process import Program, command_line
@@ -84,6 +85,12 @@ def record(bpf, dtrec, tmp_path_factory):
               "-o", capture, *flags, **options)
         return capture
     return record_tree
+
+
+@pytest.fixture(scope="module")
+def slow_interpreters(tmp_path_factory):
+    with mock.patch.dict(os.environ, mixed.slow_start(tmp_path_factory.mktemp("startup"))):
+        yield
 
 
 @pytest.fixture

@@ -49,7 +49,7 @@ def test_verbose_list_gives_argument_types(dtrec):
 
 def test_plan_needs_no_privilege_and_runs_nothing(dtrec, unprivileged, tmp_path):
     plan = unprivileged(dtrec, "--plan", "-n", "syscall::write:entry /arg0 == 2/").stdout
-    assert "tracepoint sys_enter" in plan and "arg0 == 2" in plan and "sys_exit" not in plan
+    assert "tracepoint sys_enter" in plan and "arg0 == 2" in plan and "sys_exit\n" not in plan
     dtrec("--plan", "--tree", "-n", "syscall:::", "-c", f"touch {tmp_path}/ran")
     assert not (tmp_path / "ran").exists()
 

@@ -15,6 +15,8 @@ from harness.build import ROOT
 from harness.process import command_line, run, wait_until
 from harness.stacks import INCOMPLETE, WORKLOADS, parse
 
+pytestmark = pytest.mark.usefixtures("slow_interpreters")
+
 LOOP = "_PyEval_EvalFrameDefault"
 
 BUSY = """

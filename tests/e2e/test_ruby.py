@@ -8,6 +8,8 @@ from harness import mixed
 from harness.process import command_line
 from harness.stacks import INCOMPLETE, WORKLOADS, parse
 
+pytestmark = pytest.mark.usefixtures("slow_interpreters")
+
 BUSY = """
 def inner = (1..200).sum { |i| i * i }
 def middle = inner + [3, 1, 2].sort { |a, b| a <=> b }.first

@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from harness.stacks import Stack
 
@@ -9,6 +10,17 @@ Call = tuple[str, str, int]  # function, path, line
 AT_GETPPID = "syscall::getppid:entry { jstack(400); }"
 PYTHONS = os.environ.get("DT_PYTHONS", "/usr/bin/python3").split()
 RUBIES = os.environ.get("DT_RUBIES", "/usr/bin/ruby").split()
+
+
+def slow_start(folder: Path) -> dict[str, str]:
+    """An environment in which Python and Ruby pause before they run a program.
+
+    The recorder never holds a process up, so frames are missing until it has recognised a new
+    interpreter. On a busy machine that can take longer than a test's whole program.
+    """
+    (folder / "sitecustomize.py").write_text("import time; time.sleep(0.3)")
+    (folder / "pause.rb").write_text("sleep 0.3")
+    return {"PYTHONPATH": str(folder), "RUBYOPT": f"-r{folder}/pause.rb"}
 
 
 def printed(text: str) -> list[Stack]:

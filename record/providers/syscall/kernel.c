@@ -497,7 +497,10 @@ struct site *syscall_add_site(struct sites *sites, bool at_return,
 
 struct site *syscall_add_denied_site(struct sites *sites, struct error *error)
 {
-    return sites_add_tracepoint(sites, &syscall_denied_kind, "sys_exit", error);
+    struct site *site = sites_add_tracepoint(sites, &syscall_denied_kind, "sys_exit", error);
+    if (site)
+        site->name = "tracepoint sys_exit (for the entries of calls that seccomp denies)";
+    return site;
 }
 
 bool syscall_add_exec_site(struct sites *sites, struct error *error)
