@@ -100,6 +100,7 @@ END
                      result.out / "io.dtr").rows
     merged_writes = int(result.rows[-1][5]) - int(result.rows[0][5])
     assert merged_writes > 150
-    full = errno.ENOSPC if guest.series == "newest" else errno.EIO
-    assert rows == [["loop0", str(full), "4096", "1"], ["ram0", "0", "0", "3"],
+    # The loop driver passes its file's error on only in later releases, also within a series.
+    assert int(rows[0][1]) in (errno.ENOSPC, errno.EIO)
+    assert rows == [["loop0", rows[0][1], "4096", "1"], ["ram0", "0", "0", "3"],
                     ["loop0", "0", "0", "16"], ["vda", "0", "0", "200"]]

@@ -76,8 +76,9 @@ int main(int count, char **words)
 {
     (void)words;
     memset(bytes, 'x', sizeof bytes);
-    write_direct();
+    /* A disk with a limit on its rate lets the large write through, and makes the next wait. */
     write_large();
+    write_direct();
     write_merged();
     int fd = create("buffered", 0, sizeof bytes);
     must(write(fd, bytes, sizeof bytes), "write");
