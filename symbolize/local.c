@@ -171,8 +171,9 @@ enum capture_stack_end local_unwind(const struct local_sample *sample,
         .processor = processor,
     };
     struct unwound_frame frames[CAPTURE_MAX_FRAMES];
-    enum capture_stack_end end = unwind(&copy, &(struct code_map){locate, (void *)sample}, frames,
-                                        CAPTURE_MAX_FRAMES, depth);
+    enum capture_stack_end end =
+        unwind(&copy, &(struct code_map){locate, .context = (void *)sample}, frames,
+               CAPTURE_MAX_FRAMES, depth);
     for (uint32_t i = 0; i < *depth; i++)
         addresses[i] = frames[i].address;
     return end;

@@ -5,9 +5,16 @@
 #include "record/stacks/runtimes/runtime.h"
 #include "symbolize/unwind/unwind.h"
 
+struct unwinding {
+    const struct user_view *view;
+    struct trace *trace;
+    struct unwound_frame frames[CAPTURE_MAX_FRAMES];
+    uint32_t added; /* how many of them the trace has */
+};
+
 static bool locate(void *context, uint64_t address, struct code_place *place)
 {
-    const struct user_view *view = context;
+    const struct user_view *view = ((const struct unwinding *)context)->view;
     const struct mapping *mapping = space_mapping_at(view->space, address);
     if (!mapping)
         return false;
@@ -30,6 +37,35 @@ void user_add_frames(const struct user_view *view, struct trace_frame frame, str
     trace_add(trace, frame);
 }
 
+static void add_unwound(struct unwinding *unwinding, uint32_t count)
+{
+    for (; unwinding->added < count; unwinding->added++) {
+        const struct unwound_frame *frame = &unwinding->frames[unwinding->added];
+        user_add_frames(unwinding->view,
+                        (struct trace_frame){frame->address, frame->stack_pointer,
+                                             .is_return_address = unwinding->added > 0},
+                        unwinding->trace);
+    }
+}
+
+static enum generated_step step(void *context, struct frame_state *frame, bool is_interrupted,
+                                uint32_t depth)
+{
+    struct unwinding *unwinding = context;
+    const struct mapping *mapping = space_mapping_at(
+        unwinding->view->space, frame->registers[frame->processor->program_counter]);
+    if (!mapping)
+        return GENERATED_DECLINED;
+    VECTOR_EACH(attached, &((struct image *)mapping->backing)->runtimes) {
+        if (!attached->runtime->step)
+            continue;
+        add_unwound(unwinding, depth);
+        return attached->runtime->step(attached->state, unwinding->view, frame, is_interrupted,
+                                       unwinding->trace);
+    }
+    return GENERATED_DECLINED;
+}
+
 void user_unwind(const struct user_view *view, const struct taken *taken, uint32_t limit,
                  struct trace *trace)
 {
@@ -42,15 +78,14 @@ void user_unwind(const struct user_view *view, const struct taken *taken, uint32
     const struct processor *processor = processor_for_registers(copy->registers);
     if (copy->registers[processor->saved_word[processor->program_counter]] == 0)
         return;
-    struct code_map code = {locate, (void *)view};
-    struct unwound_frame frames[CAPTURE_MAX_FRAMES];
+    struct unwinding unwinding; /* too large to clear for each stack */
+    unwinding.view = view;
+    unwinding.trace = trace;
+    unwinding.added = 0;
     uint32_t count;
-    trace->end = unwind(&sample, &code, frames, limit, &count);
-    for (uint32_t i = 0; i < count; i++)
-        user_add_frames(view,
-                        (struct trace_frame){frames[i].address, frames[i].stack_pointer,
-                                             .is_return_address = i > 0},
-                        trace);
+    trace->end = unwind(&sample, &(struct code_map){locate, &unwinding, step}, unwinding.frames,
+                        limit, &count);
+    add_unwound(&unwinding, count);
     size_t items = ROUND_UP(copy->copied, 8);
     struct walked walked = {copy->walk, copy->bytes + items, taken->size - sizeof *copy - items};
     interpreter_add_frames(view, &walked, trace);

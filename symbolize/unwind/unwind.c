@@ -3,9 +3,10 @@
  *
  *  1. the rule in the file's .eh_frame, .gopclntab or .debug_frame, which is exact at every
  * instruction;
- *  2. for a function that was stopped before it made a frame (a stub, a prologue, hand-written
+ *  2. what the runtime that generated the code knows of its frames;
+ *  3. for a function that was stopped before it made a frame (a stub, a prologue, hand-written
  *     code), the return address on top of the stack, if the code before that address calls it;
- *  3. the chain of frame pointers, which is what JIT compilers keep.
+ *  4. the chain of frame pointers, which is what JIT compilers keep.
  *
  * The last two are guesses, so their result must point into executable memory. A stack counts as
  * whole only on evidence that its outermost frame was reached.
@@ -323,7 +324,21 @@ static bool is_at_stack_top(const struct walk *walk)
            locate(walk, program_counter(&walk->frame), &place);
 }
 
-static enum unwind_result step(struct walk *walk)
+static enum generated_step step_by_runtime(struct walk *walk, uint32_t depth)
+{
+    const struct code_map *code = walk->code;
+    struct code_place place;
+    if (!code->step)
+        return GENERATED_DECLINED;
+    enum generated_step result =
+        code->step(code->context, &walk->frame, walk->is_interrupted, depth);
+    if (result != GENERATED_STEPPED)
+        return result;
+    walk->is_interrupted = walk->came_by_frame_pointer = false;
+    return locate(walk, program_counter(&walk->frame) - 1, &place) ? result : GENERATED_FAILED;
+}
+
+static enum unwind_result step(struct walk *walk, uint32_t depth)
 {
     uint64_t at = program_counter(&walk->frame);
     const struct frame_rule *rule =
@@ -333,6 +348,9 @@ static enum unwind_result step(struct walk *walk)
     /* On arm64 a frame record may lie anywhere in its frame, so it tells no stack pointer. */
     if (rule && !(walk->came_by_frame_pointer && walk->frame.processor->link_register))
         return step_by_rule(walk, rule);
+    enum generated_step generated = step_by_runtime(walk, depth);
+    if (generated != GENERATED_DECLINED)
+        return generated == GENERATED_STEPPED ? STEP_TAKEN : STEP_FAILED;
     if (walk->is_interrupted && step_frameless(walk))
         return STEP_TAKEN;
     enum unwind_result result = step_by_frame_pointer(walk);
@@ -361,7 +379,7 @@ enum capture_stack_end unwind(const struct unwind_sample *sample, const struct c
         uint64_t address = program_counter(&walk.frame);
         frames[*depth].stack_pointer = stack_pointer(&walk.frame);
         bool was_interrupted = walk.is_interrupted;
-        result = step(&walk);
+        result = step(&walk, *depth);
         bool is_trampoline = result == STEP_TAKEN && walk.is_interrupted;
         frames[*depth].address = address + (*depth > 0 && (was_interrupted || is_trampoline));
     }

@@ -11,10 +11,22 @@ struct code_place {
     uint64_t offset;       /* in that file */
 };
 
+enum generated_step {
+    GENERATED_DECLINED,
+    GENERATED_STEPPED,
+    GENERATED_FAILED,
+};
+
 /* The sampled process's memory. locate() is false for an address that is not executable. */
 struct code_map {
     bool (*locate)(void *context, uint64_t address, struct code_place *place);
     void *context;
+    /*
+     * Optional, for code without rules whose runtime knows its frames. It turns `frame` into its
+     * caller's. The `depth` frames inside it have been stored.
+     */
+    enum generated_step (*step)(void *context, struct frame_state *frame, bool is_interrupted,
+                                uint32_t depth);
 };
 
 /* A thread of Go has a goroutine's stack and a system stack. For any other thread this is zero. */

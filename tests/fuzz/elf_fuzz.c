@@ -46,7 +46,8 @@ static void walk_from(const struct specimen *specimen, uint64_t address)
                                           STACK_ADDRESS + 8192, address, STACK_ADDRESS + 4096,
                                           STACK_ADDRESS}};
     uint32_t depth;
-    unwind(&sample, &(struct code_map){locate, specimen->binary}, frames, MAX_DEPTH, &depth);
+    unwind(&sample, &(struct code_map){locate, .context = specimen->binary}, frames, MAX_DEPTH,
+           &depth);
     if (depth == 0 || depth > MAX_DEPTH || frames[0].address != address)
         abort();
 }

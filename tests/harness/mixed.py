@@ -9,6 +9,7 @@ from harness.stacks import Stack
 Call = tuple[str, str, int]  # function, path, line
 AT_GETPPID = "syscall::getppid:entry { jstack(400); }"
 PYTHONS = os.environ.get("DT_PYTHONS", "/usr/bin/python3").split()
+JAVAS = (os.environ.get("DT_JAVAS") or "/usr/lib/jvm/java-17-openjdk-amd64/bin/java").split()
 RUBIES = os.environ.get("DT_RUBIES", "/usr/bin/ruby").split()
 
 

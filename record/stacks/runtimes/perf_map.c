@@ -33,7 +33,8 @@ static const struct advice {
 } advice[] = {
     {"node*", "run it with --perf-basic-prof --interpreted-frames-native-stack"},
     {"deno", "run it with --v8-flags=--perf-basic-prof,--interpreted-frames-native-stack"},
-    {"java",
+    {"java*",
+     "only HotSpot 17 and 21 on x86-64 need no map, and not in their last moments; "
      "run it with -XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"},
     {"dotnet", "run it with DOTNET_PerfMapEnabled=1"},
     {"ruby*", "run it with --yjit-perf"},

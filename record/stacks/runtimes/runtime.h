@@ -1,6 +1,6 @@
 /*
  * A runtime finds and names the frames that ELF symbols cannot: those of a JIT compiler or of an
- * interpreter. Each is one file in this folder, and one row in table.c.
+ * interpreter. Each is one file or folder here, and one row in table.c.
  *
  * When an image is first mapped, every runtime may attach to it. The unwinder finds a stack's
  * machine frames, and each is offered to the runtimes that are attached to the image that it lies
@@ -15,6 +15,7 @@
 #define RECORD_STACKS_RUNTIMES_RUNTIME_H
 
 #include "record/stacks/user.h"
+#include "symbolize/unwind/unwind.h"
 
 struct runtime {
     /*
@@ -40,6 +41,15 @@ struct runtime {
                                          const struct trace_frame *frame);
 
     bool is_interpreter; /* its state starts with a struct interpreter */
+
+    /*
+     * Optional. Leaves a frame that has no unwind rule, as struct code_map describes. It may add
+     * the calls that only the frame's memory tells of; add_frames() is offered the frame
+     * afterwards.
+     */
+    enum generated_step (*step)(void *state, const struct user_view *view,
+                                struct frame_state *frame, bool is_interrupted,
+                                struct trace *trace);
 };
 
 /* Offers a new image to every runtime, as attach() describes. False when memory runs out. */

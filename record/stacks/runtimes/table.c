@@ -1,13 +1,11 @@
 #include "record/stacks/runtimes/runtime.h"
 
-extern const struct runtime python_runtime, ruby_runtime, go_runtime, perf_map_runtime;
+extern const struct runtime python_runtime, ruby_runtime, go_runtime, hotspot_runtime,
+    perf_map_runtime;
 
 /* Frames are offered in this order. Perf maps accept all generated code, so they come last. */
 static const struct runtime *const runtimes[] = {
-    &python_runtime,
-    &ruby_runtime,
-    &go_runtime,
-    &perf_map_runtime,
+    &python_runtime, &ruby_runtime, &go_runtime, &hotspot_runtime, &perf_map_runtime,
 };
 
 bool runtimes_attach(struct image *image, uint32_t pid)

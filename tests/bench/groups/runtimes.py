@@ -33,9 +33,20 @@ value = {a: [1, {b: [2, "three", {c: 4..5}]}], d: Struct.new(:e).new([6])}
 sink = File.open(File::NULL, "w")
 loop { sink.syswrite(value.pretty_inspect) }
 """
+JAVA = """
+class Busy {
+    public static void main(String[] arguments) throws Exception {
+        var sink = new java.io.FileOutputStream("/dev/null");
+        for (long i = 0;; i++)
+            sink.write(String.format("%,d and %s", i, java.time.Duration.ofMillis(i))
+                           .replaceAll("[0-9]+", "<$0>").getBytes());
+    }
+}
+"""
 RUNTIMES: dict[str, list[Word]] = {
     "Python": ["/usr/bin/python3", "-Ic", PYTHON],
     "Ruby": ["/usr/bin/ruby", "-e", RUBY],
+    "Java": ["java", "Busy.java"],
 }
 
 
@@ -69,9 +80,10 @@ def recorder_share(lab: Lab, name: str, pid: int) -> Row:
 
 
 def rows(lab: Lab) -> Iterator[Row]:
+    (lab.work / "Busy.java").write_text(JAVA)
     for name, (program, *arguments) in RUNTIMES.items():
         try:
-            with Process([peer(str(program)), *arguments]) as busy:
+            with Process([peer(str(program)), *arguments], cwd=lab.work) as busy:
                 yield speed(lab, name, busy.pid)
                 yield recorder_share(lab, name, busy.pid)
         except Missing as missing:
