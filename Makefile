@@ -4,7 +4,7 @@
 
 VARIANT ?= release
 CFLAGS ?= -O2 -g
-SANITIZERS := -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZERS := -O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 CFLAGS_sanitize := $(SANITIZERS)
 CFLAGS_fuzz := $(SANITIZERS) -fsanitize=fuzzer-no-link -w
 # As a shared library, gcc's UBSan ignores the log_path through which the tests collect reports.

@@ -7,7 +7,7 @@ TESTED_LIBRARIES := $(call libraries,support cli $(FOLDERS))
 
 # VARIANT=threads has ThreadSanitizer. Its drain has a helper thread for every CPU but one, so that
 # two CPUs are enough to run helpers in parallel.
-CFLAGS_threads := -O1 -fsanitize=thread -w -DCPUS_PER_HELPER=1
+CFLAGS_threads := -O1 -g1 -fsanitize=thread -w -DCPUS_PER_HELPER=1
 
 .PHONY: test units fuzzers workloads
 

@@ -17,20 +17,21 @@ SCRIPT = """
     echo 16M > $groups/small/memory.max
     cat > work.sh <<'END'
         ./incidents > out/ports
-        sh -c 'echo $$ > /sys/fs/cgroup/slow/inner/cgroup.procs
+        chrt -o 0 sh -c 'echo $$ > /sys/fs/cgroup/slow/inner/cgroup.procs
                exec awk "BEGIN { while (i++ < 30000); }"'
         sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs
                exec dd if=/dev/zero of=/dev/null bs=64M count=1'
         sleep 10 & kill -9 $!; wait
 END
-    dtrec --tree -s blackbox.d -c 'sh work.sh' -o out/a.dtr
+    $unpreempted dtrec --tree -s blackbox.d -c 'sh work.sh' -o out/a.dtr
     grep throttled_usec $groups/slow/cpu.stat > out/throttled
     rmdir $groups/slow/inner $groups/slow $groups/small"""
 
 
 @pytest.fixture(scope="module")
 def out(guest, workload):
-    return guest.run(SCRIPT, [BLACKBOX, workload("incidents")], timeout=400).out
+    return guest.run(f"unpreempted='{guest.unpreempted}' {SCRIPT}",
+                     [BLACKBOX, workload("incidents")], timeout=400).out
 
 
 @pytest.mark.parametrize("check", incidents.CHECKS)
