@@ -1,5 +1,4 @@
 /* Outdates something that a tracer may remember, as chosen by the argument. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>

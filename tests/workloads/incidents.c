@@ -53,7 +53,7 @@ static void *answer_late(void *unused)
 
 static KEPT void await_answer(void)
 {
-    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}, peer;
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}}, peer = {0};
     socklen_t size = sizeof address;
     int listener = socket(AF_INET, SOCK_STREAM, 0), client = socket(AF_INET, SOCK_STREAM, 0);
     check(bind(listener, (struct sockaddr *)&address, size));
@@ -91,7 +91,9 @@ static KEPT void crash(void)
 int main(void)
 {
     await_answer();
-    mmap(NULL, GROWTH, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+    if (mmap(NULL, GROWTH, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) ==
+        MAP_FAILED)
+        return 1;
     poll_in_vain();
     crash();
 }

@@ -1,5 +1,4 @@
 /* Things that Linux does differently from what its tracepoints suggest, chosen by the argument. */
-#define _GNU_SOURCE
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
