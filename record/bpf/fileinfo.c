@@ -262,14 +262,15 @@ static uint64_t finish_filesystem(const struct fact *fact, const struct taken *t
     }
 
 static const struct fact members[FILEINFO_FACT_COUNT] = {
-    {PATH("fi_pathname"), emit_pathname, PATH_ROOM, .finish = finish_path},
-    {PATH("fi_name"), emit_part_of_first, 8, .finish = finish_name},
-    {PATH("fi_dirname"), emit_part_of_first, 8, .finish = finish_directory},
-    {PATH("fi_mount"), emit_mount, PATH_ROOM, .finish = finish_path},
+    {PATH("fi_pathname"), emit_pathname, PATH_ROOM, .finish = finish_path, .is_repeatable = true},
+    {PATH("fi_name"), emit_part_of_first, 8, .finish = finish_name, .is_repeatable = true},
+    {PATH("fi_dirname"), emit_part_of_first, 8, .finish = finish_directory, .is_repeatable = true},
+    {PATH("fi_mount"), emit_mount, PATH_ROOM, .finish = finish_path, .is_repeatable = true},
     {{.name = "fi_fs", FIELD_STRING, .limit = FILESYSTEM_LIMIT},
      emit_filesystem,
      FILESYSTEM_LIMIT + 2,
-     .finish = finish_filesystem},
+     .finish = finish_filesystem,
+     .is_repeatable = true},
     {{.name = "fi_offset"}, .emit = emit_offset_in_file},
     {{.name = "fi_oflags"}, .emit = emit_open_flags},
 };

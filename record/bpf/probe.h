@@ -55,6 +55,8 @@ struct fact {
      */
     uint64_t (*finish)(const struct fact *fact, const struct taken *taken, struct finishing *event);
     bool needs_stacks;
+    /* With its neighbours of this kind, it finishes alike whenever their payloads are alike. */
+    bool is_repeatable;
 
     uint32_t slot; /* for `emit` and `finish` to use as they like */
     const void *data;

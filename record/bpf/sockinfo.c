@@ -9,6 +9,7 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/fileinfo.h"
 #include "record/bpf/frame.h"
+#include "record/bpf/tables.h"
 
 /* The payload, which is empty for any other file. It ends where its family's part does. */
 struct socket_copy {
@@ -83,6 +84,8 @@ static void emit_copy_unix_address(struct emitter *e, int32_t which)
 
 static void emit_copy_unix(struct emitter *e)
 {
+    emit_clear_words(e, REG_PAYLOAD, IN_COPY(local),
+                     ROUND_UP(sizeof(struct socket_copy), 8) - IN_COPY(local));
     emit_from_socket(e, "sock", "sk_peer_pid");
     emit_move(e, R1, R0);
     emit_pid_number(e);
@@ -116,6 +119,8 @@ static void emit_socket(struct emitter *e, const struct fact *fact)
     struct label none = emit_new_label(e), not_unix = emit_new_label(e), done = emit_new_label(e);
     source->emit_file(e, source);
     emit_find_socket(e, none);
+    /* Unused bytes are cleared, so that the drain can tell a socket that it has seen before. */
+    emit_clear_words(e, REG_PAYLOAD, 0, IN_COPY(inet.remote_ipv4));
     emit_copy_member(e, IN_COPY(type), "sk_type");
     emit_copy_member(e, IN_COPY(protocol), "sk_protocol");
     emit_copy_member(e, IN_COPY(family), "__sk_common.skc_family");
@@ -273,17 +278,18 @@ static uint64_t finish_peer(const struct fact *fact, const struct taken *taken,
 #define ENDPOINT(member, is_remote)                                                        \
     {                                                                                      \
         {.name = (member), FIELD_STRING, FIELD_IS_NETWORK_ADDRESS}, emit_part_of_first, 8, \
-            .finish = finish_endpoint, .slot = (is_remote)                                 \
+            .finish = finish_endpoint, .is_repeatable = true, .slot = (is_remote)          \
     }
 
 const struct fact sockinfo_members[SOCKINFO_FACT_COUNT] = {
     {{.name = "fi_protocol", FIELD_STRING},
      emit_socket,
      sizeof(struct socket_copy),
-     .finish = finish_protocol},
+     .finish = finish_protocol,
+     .is_repeatable = true},
     ENDPOINT("fi_local", false),
     ENDPOINT("fi_remote", true),
-    {{.name = "fi_peerpid"}, .emit = emit_zero, .finish = finish_peer},
+    {{.name = "fi_peerpid"}, .emit = emit_zero, .finish = finish_peer, .is_repeatable = true},
 };
 
 bool sockinfo_has_member(const char *name)

@@ -3,6 +3,10 @@
 #include "base/hash.h"
 #include "record/drain/payload.h"
 
+enum {
+    MOST_SEEN = 4096
+};
+
 bool finisher_is_needed(const struct enabling *enabling)
 {
     for (uint32_t i = 0; i < enabling->fact_count; i++)
@@ -69,25 +73,95 @@ static inline bool take_payload(const struct finisher *finisher, const struct fa
     return false;
 }
 
+/* The facts of one event, and how far they have been finished. */
+struct unfinished {
+    const struct fact *facts;
+    struct record *record;
+    struct payloads payloads;
+    struct finishing event;
+};
+
+static void finish_fact(struct finisher *finisher, struct unfinished *work, uint32_t index)
+{
+    const struct fact *fact = &work->facts[index];
+    uint64_t *word = &work->record->fields[index];
+    struct taken taken = {.value = *word};
+    bool has_payload = fact->field.kind != FIELD_INTEGER;
+    if (has_payload && !take_payload(finisher, fact, work->record, word, &work->payloads, &taken))
+        return;
+    if (fact->finish) {
+        *word = fact->finish(fact, &taken, &work->event);
+    } else if (has_payload) {
+        struct capture_blob blob = blob_of_payload(fact, &taken);
+        *word = capture_define_blob(finisher->writer, &blob);
+    }
+}
+
+static void forget_seen(struct finisher *finisher)
+{
+    interner_free(&finisher->seen);
+    finisher->starts.count = finisher->results.count = 0;
+    finisher->segment = capture_writer_segment(finisher->writer);
+}
+
+/* Leaves `payloads` after those of the facts. */
+static uint32_t look_up_run(struct finisher *finisher, const struct unfinished *work,
+                            uint32_t first, uint32_t end, struct payloads *payloads)
+{
+    struct buffer *key = &finisher->key;
+    if (finisher->segment != capture_writer_segment(finisher->writer) ||
+        finisher->starts.count == MOST_SEEN)
+        forget_seen(finisher);
+    key->size = 0;
+    buffer_add(key, &work->facts[first].finish, sizeof work->facts[first].finish);
+    buffer_add(key, &(uint32_t){end - first}, sizeof(uint32_t));
+    buffer_add(key, &work->record->fields[first], (end - first) * sizeof(uint64_t));
+    for (uint32_t i = first; i < end; i++) {
+        struct taken taken;
+        if (work->facts[i].field.kind != FIELD_INTEGER &&
+            payloads_take(payloads, work->record->fields[i], &taken))
+            buffer_add(key, taken.bytes, taken.size);
+    }
+    return key->failed ? INTERNER_NONE : interner_add(&finisher->seen, key->data, key->size);
+}
+
+/* A busy server names the same few files and sockets in every call. */
+static void finish_repeatable(struct finisher *finisher, struct unfinished *work, uint32_t first,
+                              uint32_t end)
+{
+    struct payloads after = work->payloads;
+    uint32_t number = look_up_run(finisher, work, first, end, &after);
+    uint64_t *words = work->record->fields;
+    if (number < finisher->starts.count) {
+        memcpy(&words[first], &finisher->results.items[finisher->starts.items[number]],
+               (end - first) * sizeof *words);
+        work->payloads = after;
+        return;
+    }
+    bool ok = number != INTERNER_NONE && VECTOR_PUSH(&finisher->starts, finisher->results.count);
+    for (uint32_t i = first; i < end; i++) {
+        finish_fact(finisher, work, i);
+        ok = ok && VECTOR_PUSH(&finisher->results, words[i]);
+    }
+    if (!ok)
+        forget_seen(finisher);
+}
+
 void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                   const struct capture_thread *thread, struct record *record)
 {
-    struct payloads payloads = payloads_of(record, enabling->fact_count);
-    struct finishing event = {finisher->writer, finisher->stacks, thread,
-                              record->time,     record->fields,   &finisher->scratch};
-    for (uint32_t i = 0; i < enabling->fact_count; i++) {
-        const struct fact *fact = &enabling->facts[i];
-        uint64_t *word = &record->fields[i];
-        struct taken taken = {.value = *word};
-        bool has_payload = fact->field.kind != FIELD_INTEGER;
-        if (has_payload && !take_payload(finisher, fact, record, word, &payloads, &taken))
-            continue;
-        if (fact->finish) {
-            *word = fact->finish(fact, &taken, &event);
-        } else if (has_payload) {
-            struct capture_blob blob = blob_of_payload(fact, &taken);
-            *word = capture_define_blob(finisher->writer, &blob);
-        }
+    struct unfinished work = {enabling->facts,
+                              record,
+                              payloads_of(record, enabling->fact_count),
+                              {finisher->writer, finisher->stacks, thread, record->time,
+                               record->fields, &finisher->scratch}};
+    for (uint32_t first = 0, end = 0; first < enabling->fact_count; first = end) {
+        while (end < enabling->fact_count && enabling->facts[end].is_repeatable)
+            end++;
+        if (end > first)
+            finish_repeatable(finisher, &work, first, end);
+        else
+            finish_fact(finisher, &work, end++);
     }
 }
 
@@ -128,4 +202,8 @@ void finisher_free(struct finisher *finisher)
         free(entry->pointer);
     map_free(&finisher->patches);
     buffer_free(&finisher->scratch);
+    interner_free(&finisher->seen);
+    VECTOR_FREE(&finisher->starts);
+    VECTOR_FREE(&finisher->results);
+    buffer_free(&finisher->key);
 }

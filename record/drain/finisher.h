@@ -2,6 +2,7 @@
 #ifndef RECORD_DRAIN_FINISHER_H
 #define RECORD_DRAIN_FINISHER_H
 
+#include "base/interner.h"
 #include "base/map.h"
 #include "record/drain/blobs.h"
 #include "record/rings/ring.h"
@@ -11,6 +12,13 @@ struct finisher {
     struct stacks *stacks;
     struct map patches; /* by the time and address that they are for */
     struct buffer scratch;
+
+    /* What runs of repeatable facts have come to in this segment, by their payloads. */
+    struct interner seen;
+    VECTOR(size_t) starts; /* in `results`, for each of those */
+    VECTOR(uint64_t) results;
+    uint64_t segment;
+    struct buffer key;
 };
 
 /* Whether events of this enabling must go through finisher_run(), in time order over all CPUs. */
