@@ -24,7 +24,8 @@ def test_known_answers_in_a_guest(dtanalyze, capture, check):
 def test_fbt_prints_a_nested_call_flow(guest, dtanalyze):
     result = guest.run("""
         echo text > /mnt/flow
-        dtrec --tree -F -n 'fbt::vfs_*stat*:, fbt::vfs_getattr*:' -c 'ls -l /mnt/flow' -o out/flow.dtr
+        dtrec --tree -F -n 'fbt::vfs_*stat*:, fbt::vfs_getattr*:' \\
+            -c 'ls -l /mnt/flow' -o out/flow.dtr
         rm /mnt/flow""", timeout=400)
     flow = dtanalyze(result.out / "flow.dtr").stdout.splitlines()[1:]
     open_calls, deepest = [], 0
