@@ -168,13 +168,22 @@ FRAME static void spin(char **words)
         hot();
 }
 
+/* A stub is one jump, which takes no time unless it must be fetched from memory. */
+#ifdef __x86_64__
+#define EVICT_STUB(name) __asm__ volatile("clflush " #name "@PLT(%rip); mfence; lfence")
+#else
+#define EVICT_STUB(name) (void)0
+#endif
+
 /* Spends its time in a stub, in libc and in the vDSO. */
 FRAME static void read_clock(char **words)
 {
     struct timespec now;
     while (!has_used(atoi(words[0])))
         for (int i = 0; i < 10000; i++) {
+            EVICT_STUB(clock_gettime);
             clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+            EVICT_STUB(time);
             sink += (int)time(NULL);
         }
 }
