@@ -4,7 +4,8 @@ import re
 
 from harness.findings import BLACKBOX, Summary, paste
 
-# The guest's disk writes 16 MiB a second.
+# The guest's disk writes 16 MiB a second. awk runs until it has been throttled 12 times. The
+# shell that then kills it joins its cgroup first, so that the last stall may be another's.
 SCRIPT = """
     groups=/sys/fs/cgroup
     echo +cpu +memory > $groups/cgroup.subtree_control
@@ -12,8 +13,13 @@ SCRIPT = """
     echo 10000 100000 > $groups/batch/cpu.max
     echo 16M > $groups/small/memory.max
     cat > work.sh <<'END'
-        sh -c 'echo $$ > /sys/fs/cgroup/batch/cgroup.procs
-               exec timeout 1 awk "BEGIN { while (1); }"'
+        batch=/sys/fs/cgroup/batch
+        stalls() { awk '$1 == "nr_throttled" { print $2 }' $batch/cpu.stat; }
+        awk 'BEGIN { while (1); }' & hog=$!
+        until [ "$(cat /proc/$hog/comm)" = awk ]; do :; done
+        echo $hog > $batch/cgroup.procs
+        until [ "$(stalls)" -ge 12 ]; do sleep 0.1; done
+        sh -c "echo \\$\\$ > $batch/cgroup.procs; kill $hog; exec sleep 0.1"
         sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs
                exec dd if=/dev/zero of=/dev/null bs=64M count=1'
         dd if=/dev/zero of=/mnt/journal bs=1M count=32 oflag=direct
