@@ -61,8 +61,7 @@ bool attachment_place(struct attachment *attachment, struct error *error)
 static bool try_kind(struct attachment *attachment, struct site *site, struct error *error)
 {
     struct machine *machine = attachment->machine;
-    if ((site->kind->prepare && !site->kind->prepare(site, machine, error)) ||
-        (!site->is_bundled && !program_load(site, machine, &attachment->numbers, error)))
+    if (!site->is_bundled && !program_load(site, machine, &attachment->numbers, error))
         return false;
     if (site->kind->attach)
         return site->kind->attach(site, machine, error);
@@ -85,6 +84,12 @@ static bool enrol(struct attachment *attachment, struct site *site, struct error
     struct machine *machine = attachment->machine;
     return !machine->meter.is_shed || attachment->is_settled ||
            meter_enrol(&machine->meter, machine->kernel, site) || error_no_memory(error);
+}
+
+static bool prepare(struct attachment *attachment, struct site *site, struct error *error)
+{
+    return !site->kind->prepare || site->kind->prepare(site, attachment->machine, error) ||
+           error_wrap(error, "%s", site->name);
 }
 
 static bool try_kinds(struct attachment *attachment, struct site *site, struct error *error)
@@ -169,8 +174,7 @@ bool attachment_attach(struct attachment *attachment, struct error *error)
     struct site **sites = attachment->sites.list.items + first;
     for (size_t i = 0; ok && i < count; i++)
         ok = give_storage(attachment, sites[i], error) && enrol(attachment, sites[i], error) &&
-             (!sites[i]->kind->prepare_early ||
-              sites[i]->kind->prepare_early(sites[i], attachment->machine, error));
+             prepare(attachment, sites[i], error);
     ok = ok && bundles_load(sites, count, attachment->machine, &attachment->numbers, error);
     for (size_t i = 0; ok && i < count; i++)
         ok = sites[i]->is_optional ? attach_optional(attachment, sites[i], &refusals, error)

@@ -48,24 +48,12 @@ bool limits_check_descriptors(const struct sites *sites, struct error *error)
     return error_hint(error, "match fewer probes, or raise the limit with ulimit -Hn");
 }
 
-static const struct provider *provider_of(const struct site *site)
+static bool has_enabling(const struct site *site)
 {
     VECTOR_EACH(route, &site->routes)
         if (route->enabling)
-            return route->enabling->probe->owner;
-    return NULL;
-}
-
-/* A provider that makes maps for one site may use them in the code of its others. */
-static bool can_emit_dry(const struct sites *sites, const struct site *site)
-{
-    if (site->is_optional || !provider_of(site))
-        return false;
-    VECTOR_EACH(other, &sites->list)
-        if ((*other)->kind->prepare &&
-            (!provider_of(*other) || provider_of(*other) == provider_of(site)))
-            return false;
-    return true;
+            return true;
+    return false;
 }
 
 static bool emit_dry(struct site *site, struct machine *machine, struct error *error)
@@ -91,7 +79,7 @@ bool limits_check_programs(const struct sites *sites, struct error *error)
                               .storage.seat_count = 2,
                               .is_dry = true};
     VECTOR_EACH(site, &sites->list)
-        if (can_emit_dry(sites, *site) && !emit_dry(*site, &machine, error))
+        if (!(*site)->is_optional && has_enabling(*site) && !emit_dry(*site, &machine, error))
             return false;
     return true;
 }

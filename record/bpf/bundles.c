@@ -26,8 +26,8 @@ static bool is_plain(const struct site *site)
 {
     const struct site_kind *kind = site->kind;
     return kind->program_type == BPF_PROG_TYPE_TRACING && kind->attach_type == BPF_TRACE_RAW_TP &&
-           !kind->prepare && !kind->attach && !kind->start && !kind->fallback &&
-           !kind->emit_ending && !site->is_optional;
+           !kind->attach && !kind->start && !kind->fallback && !kind->emit_ending &&
+           !site->is_optional;
 }
 
 static bool is_beside(const struct site *site, const struct site *other)

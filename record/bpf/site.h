@@ -45,9 +45,7 @@ struct site_kind {
     /* It runs in an interrupt that ends a context switch. Its kernel stack starts at the switch. */
     bool follows_switch;
 
-    /* Optional. Like `prepare`, but it runs before any site is loaded, and allows bundling. */
-    bool (*prepare_early)(struct site *site, struct machine *machine, struct error *error);
-    /* Optional. Makes the maps that the program uses, before it is emitted. */
+    /* Optional. Makes the maps that its provider's programs use, before any site is emitted. */
     bool (*prepare)(struct site *site, struct machine *machine, struct error *error);
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
     bool (*attach)(struct site *site, struct machine *machine, struct error *error);

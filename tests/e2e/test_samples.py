@@ -133,6 +133,14 @@ def test_vmstat(sample):
     assert forks == 7 and calls > 12000 and faults > 500 and switches > 10
 
 
+def test_a_busy_tracepoint_runs_one_program(bpf, dtrec, tmp_path):
+    """Sites that the kernel refuses together still work apart, so only their cost would show it."""
+    links = dtrec("--tree", "-s", SAMPLES / "blackbox.d", "-o", tmp_path / "a.dtr",
+                  "-c", "sh -c 'grep -hs tp_name /proc/$PPID/fdinfo/*; true'").rows
+    for busy in "sys_enter", "sys_exit", "sched_switch", "net_dev_queue", "netif_receive_skb":
+        assert links.count(["tp_name:", busy]) == 1, busy
+
+
 def test_the_index_names_every_script():
     index = (SAMPLES / "README.md").read_text()
     assert [path.name for path in SAMPLES.glob("*.d") if f"`{path.name}`" not in index] == []
