@@ -13,6 +13,7 @@ static const struct {
     [BYTES_PATTERNS] = {BLOCK_PATTERNS, 4096},
     [BYTES_NOISE] = {BLOCK_NOISE, 1024},
     [BYTES_BITS] = {BLOCK_RAW, SIZE_MAX},
+    [BYTES_CONTEXT] = {BLOCK_PATTERNS, 4096},
 };
 
 bool packer_init(struct packer *packer)
@@ -53,6 +54,8 @@ void packer_add_bytes(struct packer *packer, enum byte_stream_kind kind, const u
                       size_t size, struct packer_habit *habit)
 {
     uint32_t next_block = BYTE_STREAM_KINDS + packer->own_block_count;
+    if (kind == BYTES_PATTERNS && packer->is_in_context)
+        kind = BYTES_CONTEXT;
     if (size < streams[kind].own_block_from || next_block == CODING_MAX_BLOCKS) {
         put_varint(&packer->directory, kind);
         buffer_add(&packer->shared[kind], stream, size);

@@ -1,8 +1,9 @@
 /*
  * Builds the body of an event chunk: a directory that describes the columns, and the blocks that
  * hold their byte streams. A long byte stream gets a block to itself, so that it can be
- * decompressed alone and has its own entropy tables; short ones share. A packer keeps its memory
- * from chunk to chunk.
+ * decompressed alone and has its own entropy tables; short ones share. Nearly every question reads
+ * the order or the threads, so those share no block with the fields, which are far more. A packer
+ * keeps its memory from chunk to chunk.
  */
 #ifndef FORMAT_WRITE_PACKER_H
 #define FORMAT_WRITE_PACKER_H
@@ -15,6 +16,7 @@ enum byte_stream_kind {
     BYTES_PATTERNS,
     BYTES_NOISE,
     BYTES_BITS,
+    BYTES_CONTEXT, /* patterns that are no field's: the order and the threads */
     BYTE_STREAM_KINDS,
 };
 
@@ -24,6 +26,7 @@ struct packer {
     struct buffer shared[BYTE_STREAM_KINDS];
     struct buffer own_blocks;
     uint32_t own_block_count;
+    bool is_in_context;    /* so patterns are BYTES_CONTEXT */
     struct buffer symbols; /* scratch for one column; always empty */
 };
 

@@ -107,7 +107,9 @@ static void put_group(struct packer *packer, struct capture_stream *stream,
     const uint8_t *kinds = stream->commons->probes.items[group->probe].kinds;
     if (series_has_zero(&group->threads, group->count))
         stream->breach = "an event has no thread";
+    packer->is_in_context = true;
     uint64_t last = series_put(&group->threads, group->count, packer);
+    packer->is_in_context = false;
     stream->last_thread = MAX_OF(stream->last_thread, last);
     for (size_t i = 0; i < group->field_count; i++) {
         last = series_put(&group->fields[i], group->count, packer);
@@ -126,6 +128,7 @@ static bool encode(struct packer *packer, struct capture_stream *stream)
     while (group_count < stream->groups.count && groups[group_count]->count > 0)
         group_count++;
     put_summary(stream, group_count);
+    packer->is_in_context = true;
     put_order(packer, stream, group_count);
     for (size_t i = 0; i < group_count; i++)
         column_put_gaps(packer, groups[i]->gaps, groups[i]->count,
