@@ -61,7 +61,7 @@ bool attachment_place(struct attachment *attachment, struct error *error)
 static bool try_kind(struct attachment *attachment, struct site *site, struct error *error)
 {
     struct machine *machine = attachment->machine;
-    if (!site->is_bundled && !program_load(site, machine, &attachment->numbers, error))
+    if (site->program_fd < 0 && !program_load(site, machine, &attachment->numbers, error))
         return false;
     if (site->kind->attach)
         return site->kind->attach(site, machine, error);
@@ -101,6 +101,7 @@ static bool try_kinds(struct attachment *attachment, struct site *site, struct e
             return error_wrap(error, "%s", site->name);
         }
         site->kind = site->kind->fallback;
+        site->program_fd = -1;
     }
     return true;
 }

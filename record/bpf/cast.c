@@ -1,7 +1,6 @@
 #include "record/bpf/cast.h"
 
 #include <linux/btf.h>
-#include <unistd.h>
 
 #include "record/bpf/load.h"
 
@@ -31,6 +30,6 @@ struct cast cast_find(struct kernel_types *kernel)
     emit_move(&e, R1, R0);
     emit_cast_load(&e, cast, 8, R0);
     emit_exit(&e);
-    int fd = load_program(&e, &(struct program_target){.type = BPF_PROG_TYPE_PERF_EVENT});
-    return fd >= 0 && close(fd) == 0 ? cast : (struct cast){0};
+    struct program_target target = {.type = BPF_PROG_TYPE_PERF_EVENT};
+    return load_is_accepted(&e, &target) ? cast : (struct cast){0};
 }

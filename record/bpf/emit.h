@@ -49,6 +49,7 @@ struct emitter {
         first_field_at; /* if set, fields count from the one that this byte of the route names */
     struct error *error;
     bool is_routine; /* it has a small frame of its own: see routines.h */
+    bool is_global;  /* it is a global function, where a task is only an address */
     bool failed;
 };
 

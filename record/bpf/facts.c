@@ -133,12 +133,18 @@ void emit_pid_number(struct emitter *e)
     emit_label(e, done);
 }
 
+void emit_from_task(struct emitter *e, int to, int from, const char *chain)
+{
+    (e->is_global ? emit_read_member : emit_member)(e, to, from, "task_struct", chain);
+}
+
 static void emit_task_number(struct emitter *e, const char *global, const char *pid)
 {
     if (e->machine->identity.pid_level == 0) {
-        emit_load(e, 4, R0, R1, emit_offset(e, "task_struct", global));
+        (e->is_global ? emit_read_kernel : emit_load)(e, 4, R0, R1,
+                                                      emit_offset(e, "task_struct", global));
     } else {
-        emit_member(e, R1, R1, "task_struct", pid);
+        emit_from_task(e, R1, R1, pid);
         emit_pid_number(e);
     }
 }

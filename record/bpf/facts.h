@@ -37,12 +37,17 @@ void emit_copy_bytes(struct emitter *e, bool from_user, uint32_t limit);
  * come last first: path_text() or the finisher fact_finish_path() puts them in order.
  */
 void emit_copy_path(struct emitter *e);
-/* The same for REG_TASK's root directory, within its mount namespace, and for its cgroup. */
-void emit_copy_root_path(struct emitter *e);
+/* The same for a directory of the fs_struct in R1: the working one, or the root. */
+void emit_copy_directory(struct emitter *e, bool is_root);
+/* The same for REG_TASK's cgroup. */
 void emit_copy_cgroup_path(struct emitter *e);
 void path_text(const struct taken *taken, struct buffer *text);
 uint64_t fact_finish_path(const struct fact *fact, const struct taken *taken,
                           struct finishing *event);
+
+/* emit_member() of a typed task, for code that may be in a global function. It destroys R0 to R5.
+ */
+void emit_from_task(struct emitter *e, int to, int from, const char *chain);
 
 /*
  * R0 = the pid (of the process) or tid of the typed task in R1, as the recorder sees it, or 0 if

@@ -77,7 +77,7 @@ enum {
     FRAME_ROOM = -48,
     FRAME_READ = -56, /* used by emit_read_kernel() */
     FRAME_SLOTS = FRAME_READ - 8 * SLOT_COUNT,
-    FRAME_SCRATCH_SIZE = 296,
+    FRAME_SCRATCH_SIZE = 200,
     FRAME_SCRATCH = FRAME_SLOTS - FRAME_SCRATCH_SIZE, /* its lowest byte */
 };
 

@@ -66,11 +66,12 @@ void load_prepare(struct prepared_program *program, const struct emitter *e)
         program->e.failed = true;
 }
 
-int load_prepared(struct prepared_program *program, const struct program_target *target)
+static int load_and_free(struct prepared_program *program, const struct program_target *target,
+                         bool explains)
 {
     struct emitter *e = &program->e;
     int fd = -1;
-    if (!e->failed && (fd = try_load(e, target, &program->routines, NULL)) < 0) {
+    if (!e->failed && (fd = try_load(e, target, &program->routines, NULL)) < 0 && explains) {
         error_begin(e->error, errno, "the kernel refused the BPF program");
         if (!privilege_explain(e->error))
             add_verifier_reason(e, target, &program->routines);
@@ -80,11 +81,24 @@ int load_prepared(struct prepared_program *program, const struct program_target 
     return MAX_OF(fd, -1);
 }
 
+int load_prepared_quietly(struct prepared_program *program, const struct program_target *target)
+{
+    return load_and_free(program, target, false);
+}
+
 int load_program(struct emitter *e, const struct program_target *target)
 {
     struct prepared_program program;
     load_prepare(&program, e);
-    return load_prepared(&program, target);
+    return load_and_free(&program, target, true);
+}
+
+bool load_is_accepted(struct emitter *e, const struct program_target *target)
+{
+    struct prepared_program program;
+    load_prepare(&program, e);
+    int fd = load_prepared_quietly(&program, target);
+    return fd >= 0 && close(fd) == 0;
 }
 
 int load_tracing_link(int program_fd, struct error *error)

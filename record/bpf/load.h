@@ -18,13 +18,16 @@ struct program_target {
 /* Finishes and frees the emitter; errors go to its `error`. */
 int load_program(struct emitter *e, const struct program_target *target);
 
-/* load_program() in two steps. Several threads may run load_prepared() at once. */
+/* The same only to see whether the kernel takes it. */
+bool load_is_accepted(struct emitter *e, const struct program_target *target);
+
+/* In two steps, of which several threads may run the second at once. That one sets no error. */
 struct prepared_program {
     struct emitter e;
     struct routine_table routines;
 };
 void load_prepare(struct prepared_program *program, const struct emitter *e);
-int load_prepared(struct prepared_program *program, const struct program_target *target);
+int load_prepared_quietly(struct prepared_program *program, const struct program_target *target);
 
 /* Attaches a BPF_PROG_TYPE_TRACING program to what it was loaded for. */
 int load_tracing_link(int program_fd, struct error *error);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "record/bpf/load.h"
+#include "record/bpf/out_of_scope.h"
 #include "record/bpf/scope_check.h"
 
 bool machine_keep(struct machine *machine, int fd, struct error *error)
@@ -26,9 +27,11 @@ bool machine_open(struct machine *machine, struct kernel_types *kernel,
         load_array("dtrec_shared", sizeof *machine->shared, 1, (void **)&machine->shared, error);
     if (machine->shared_fd < 0)
         return false;
-    return (machine->rings.memory || rings_open(&machine->rings, ring_size, error)) &&
-           storage_open(machine, error) && scope_open(&machine->scope, scope, error) &&
-           scope_check_open(machine, scope, error);
+    if ((!machine->rings.memory && !rings_open(&machine->rings, ring_size, error)) ||
+        !storage_open(machine, error))
+        return false;
+    out_of_scope_prepare(machine);
+    return scope_open(&machine->scope, scope, error) && scope_check_open(machine, scope, error);
 }
 
 void machine_release(struct machine *machine, size_t count)

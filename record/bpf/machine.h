@@ -35,7 +35,8 @@ struct machine {
     int cgroup_verdicts_fd; /* a cache of whether each cgroup is in scope */
     struct storage storage;
     struct interrupts interrupts;
-    uint64_t string_size; /* the program's strsize */
+    bool may_use_run_queue; /* see out_of_scope.c */
+    uint64_t string_size;   /* the program's strsize */
     /* The program reads these, so each event also looks for the changes that are dear to find. */
     bool reads_arguments, reads_cwd;
     struct meter meter;

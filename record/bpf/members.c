@@ -72,7 +72,9 @@ static void emit_chain(struct emitter *e, int to, int from, const char *structur
         snprintf(path, sizeof path, "%.*s", (int)(arrow ? (size_t)(arrow - chain) : strlen(chain)),
                  chain);
         struct kernel_member member = emit_find_member(e, structure, path);
-        load(e, member.size, to, from, (int32_t)member.offset);
+        /* A cast takes its address in R1, so that is the place for a pointer on the way. */
+        int next = arrow && load == emit_read_kernel ? R1 : to;
+        load(e, member.size, next, from, (int32_t)member.offset);
         if (member.is_rcu && load == emit_load)
             emit_exit_if_constant(e, BPF_JEQ, to, 0);
         if (!arrow) {
@@ -86,7 +88,7 @@ static void emit_chain(struct emitter *e, int to, int from, const char *structur
         }
         structure = member.points_to;
         chain = arrow + 2;
-        from = to;
+        from = next;
     }
 }
 

@@ -5,8 +5,6 @@
  */
 #include "record/bpf/out_of_scope.h"
 
-#include <unistd.h>
-
 #include "base/thread_members.h"
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
@@ -24,10 +22,10 @@ static void emit_through_run_queue(struct emitter *e)
     emit_member(e, REG_TASK, REG_TASK, "task_struct", "se.cfs_rq->rq->idle");
 }
 
-static bool may_use_run_queue(const struct emitter *outer)
+void out_of_scope_prepare(struct machine *machine)
 {
     struct error ignored;
-    struct emitter e = {outer->kernel, outer->machine, .error = &ignored};
+    struct emitter e = {machine->kernel, machine, .error = &ignored};
     emit_call(&e, BPF_FUNC_get_current_task_btf);
     emit_move(&e, REG_TASK, R0);
     emit_through_run_queue(&e);
@@ -37,11 +35,10 @@ static bool may_use_run_queue(const struct emitter *outer)
     emit_constant(&e, R4, 0);
     emit_call(&e, BPF_FUNC_task_storage_get);
     emit_exit(&e);
-    int fd =
-        load_program(&e, &(struct program_target){
-                             BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
-                             load_find_tracepoint(e.kernel, "sched_switch", &ignored), 0, false});
-    return fd >= 0 && close(fd) == 0;
+    struct program_target target = {BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP,
+                                    .btf_id =
+                                        load_find_tracepoint(e.kernel, "sched_switch", &ignored)};
+    machine->may_use_run_queue = load_is_accepted(&e, &target);
 }
 
 static void emit_jump_if_idle(struct emitter *e, struct label idle)
@@ -63,7 +60,7 @@ static void emit_through_parents(struct emitter *e, struct label done)
 
 static void emit_become_idle(struct emitter *e, struct label done)
 {
-    if (may_use_run_queue(e))
+    if (e->machine->may_use_run_queue)
         emit_through_run_queue(e);
     else
         emit_through_parents(e, done);

@@ -4,6 +4,11 @@
 
 #include "record/bpf/emit.h"
 
+struct machine;
+
+/* Finds out how this kernel lets a program reach an idle thread. It needs the machine's storage. */
+void out_of_scope_prepare(struct machine *machine);
+
 /* Unless REG_TASK is recorded, replaces it with an idle thread, whose pid is 0. */
 void emit_hide_out_of_scope(struct emitter *e);
 

@@ -134,27 +134,51 @@ static void emit_walk(struct emitter *e, routine *turn)
     emit_alu(e, BPF_ADD, R0, R1);
 }
 
-static void emit_start_at(struct emitter *e, int32_t word, const char *chain)
+/* Given the payload, with NODE and MOUNT set, and the fs_struct whose root ends the walk, or 0. */
+static void emit_path_body(struct emitter *e)
 {
-    emit_read_member(e, R0, REG_TASK, "task_struct", chain);
-    emit_store(e, 8, REG_PAYLOAD, word, R0);
+    enum {
+        REG_DIRECTORIES = R6
+    };
+    struct label rootless = emit_new_label(e);
+    emit_move(e, REG_PAYLOAD, R1);
+    emit_move(e, REG_DIRECTORIES, R2);
+    emit_store_constant(e, 8, REG_PAYLOAD, ROOT_NODE, 0);
+    emit_jump_if_constant(e, BPF_JEQ, R2, 0, rootless);
+    emit_read_member(e, R0, REG_DIRECTORIES, "fs_struct", "root.dentry");
+    emit_store(e, 8, REG_PAYLOAD, ROOT_NODE, R0);
+    emit_read_member(e, R0, REG_DIRECTORIES, "fs_struct", "root.mnt");
+    emit_store(e, 8, REG_PAYLOAD, ROOT_MOUNT, R0);
+    emit_label(e, rootless);
+    emit_walk(e, emit_file_turn);
 }
+
+static const struct global_function path_function = {
+    "dtrec_path", emit_path_body, .has_routine_frame = true, .parameter_count = 2, {PATH_ROOM}};
 
 void emit_copy_path(struct emitter *e)
 {
     emit_store(e, 8, REG_PAYLOAD, NODE, R1);
     emit_store(e, 8, REG_PAYLOAD, MOUNT, R2);
-    emit_start_at(e, ROOT_NODE, "fs->root.dentry");
-    emit_start_at(e, ROOT_MOUNT, "fs->root.mnt");
-    emit_walk(e, emit_file_turn);
+    emit_read_member(e, R2, REG_TASK, "task_struct", "fs");
+    emit_move(e, R1, REG_PAYLOAD);
+    emit_function_call(e, &path_function);
 }
 
-void emit_copy_root_path(struct emitter *e)
+void emit_copy_directory(struct emitter *e, bool is_root)
 {
-    emit_start_at(e, NODE, "fs->root.dentry");
-    emit_start_at(e, MOUNT, "fs->root.mnt");
-    emit_store_constant(e, 8, REG_PAYLOAD, ROOT_NODE, 0);
-    emit_walk(e, emit_file_turn);
+    emit_store(e, 8, REG_PAYLOAD, ROOT_NODE, R1);
+    emit_read_member(e, R0, R1, "fs_struct", is_root ? "root.dentry" : "pwd.dentry");
+    emit_store(e, 8, REG_PAYLOAD, NODE, R0);
+    emit_load(e, 8, R0, REG_PAYLOAD, ROOT_NODE);
+    emit_read_member(e, R0, R0, "fs_struct", is_root ? "root.mnt" : "pwd.mnt");
+    emit_store(e, 8, REG_PAYLOAD, MOUNT, R0);
+    if (is_root)
+        emit_constant(e, R2, 0);
+    else
+        emit_load(e, 8, R2, REG_PAYLOAD, ROOT_NODE);
+    emit_move(e, R1, REG_PAYLOAD);
+    emit_function_call(e, &path_function);
 }
 
 void emit_copy_cgroup_path(struct emitter *e)
@@ -163,7 +187,8 @@ void emit_copy_cgroup_path(struct emitter *e)
         emit_constant(e, R0, 0);
         return;
     }
-    emit_start_at(e, NODE, "cgroups->dfl_cgrp->kn");
+    emit_read_member(e, R0, REG_TASK, "task_struct", "cgroups->dfl_cgrp->kn");
+    emit_store(e, 8, REG_PAYLOAD, NODE, R0);
     emit_walk(e, emit_cgroup_turn);
 }
 

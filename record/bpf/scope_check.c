@@ -1,7 +1,5 @@
 #include "record/bpf/scope_check.h"
 
-#include <limits.h>
-
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/hooks.h"
@@ -19,7 +17,7 @@ enum {
     TASK = FRAME_SLOTS - 8,
     GROUP = FRAME_SLOTS - 16,
     VERDICT_ADDRESS = FRAME_SLOTS - 24,
-    NAME = FRAME_SLOTS - 32 - (NAME_MAX + 1 + 8),
+    NAME = FRAME_SLOTS - 32,
 };
 
 #define MARKED ((uint32_t)offsetof(struct scope_bitmaps, marked))
@@ -32,19 +30,20 @@ static void emit_ancestor(struct emitter *e, uint32_t level)
     emit_read_kernel(e, 8, R0, R0, emit_offset(e, "cgroup", "ancestors") + 8 * (int32_t)level);
 }
 
+/* A word at a time, up to the NUL. The kernel allocates names in whole words. */
 static void emit_compare_name(struct emitter *e, const char *name, size_t length,
                               struct label differs)
 {
-    emit_read_member(e, R3, R0, "cgroup", "kn->name");
-    for (size_t at = 0; at < length + 2; at += 8)
-        emit_store_constant(e, 8, FP, NAME + (int32_t)at, 0);
-    emit_address(e, R1, FP, NAME);
-    emit_constant(e, R2, (int64_t)length + 2);
-    emit_call(e, BPF_FUNC_probe_read_kernel_str);
+    emit_read_member(e, R0, R0, "cgroup", "kn->name");
+    emit_store(e, 8, FP, NAME, R0);
     for (size_t at = 0; at <= length; at += 8) {
-        int64_t word = 0;
+        int64_t word = 0, mask = 0;
         memcpy(&word, name + at, MIN_OF(length - at, sizeof word));
-        emit_load(e, 8, R0, FP, NAME + (int32_t)at);
+        memset(&mask, -1, MIN_OF(length + 1 - at, sizeof mask));
+        emit_load(e, 8, R0, FP, NAME);
+        emit_read_kernel(e, 8, R0, R0, (int32_t)at);
+        emit_constant(e, R1, mask);
+        emit_alu(e, BPF_AND, R0, R1);
         emit_constant(e, R1, word);
         emit_jump_if(e, BPF_JNE, R0, R1, differs);
     }

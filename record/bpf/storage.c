@@ -13,6 +13,12 @@ enum {
     NOBODY = 1, /* the owner of a stand-in */
 };
 
+/* The last seat is what a stand-in starts as. */
+static uint32_t blank_seat(const struct storage *storage)
+{
+    return storage->seat_count + storage->outsider_count;
+}
+
 /* REG_THREAD = the seat whose number is in R0. */
 static void emit_seat(struct emitter *e)
 {
@@ -68,11 +74,15 @@ static void emit_task_storage(struct emitter *e)
     emit_call(e, BPF_FUNC_task_storage_get);
 }
 
+/* One call copies the blank: stores would be sixty instructions to verify, in every site. */
 static void emit_reset_stand_in(struct emitter *e)
 {
-    emit_clear(e);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
-    emit_store_constant(e, 8, REG_THREAD, IN_THREAD(is_stand_in), 1);
+    const struct storage *storage = &e->machine->storage;
+    const uint32_t owner = sizeof storage->seats->owner, size = sizeof *storage->seats;
+    emit_address(e, R1, REG_THREAD, (int32_t)owner);
+    emit_constant(e, R2, size - owner);
+    emit_map_value(e, R3, storage->seats_fd, blank_seat(storage) * size + owner);
+    emit_call(e, BPF_FUNC_probe_read_kernel);
 }
 
 static void emit_stand_in(struct emitter *e)
@@ -160,7 +170,7 @@ static void emit_free_hook(struct emitter *e)
 
 static uint32_t seats_size(const struct storage *storage)
 {
-    return (storage->seat_count + storage->outsider_count) * (uint32_t)sizeof *storage->seats;
+    return (blank_seat(storage) + 1) * (uint32_t)sizeof *storage->seats;
 }
 
 bool storage_open(struct machine *machine, struct error *error)
@@ -180,6 +190,8 @@ bool storage_open(struct machine *machine, struct error *error)
         return false;
     for (uint32_t cpu = 0; cpu < machine->rings.cpu_count; cpu++)
         storage->seats[cpu].owner = NOBODY;
+    storage->seats[blank_seat(storage)] =
+        (struct thread_storage){.marks = UINT64_MAX, .is_stand_in = true};
     return hook_add(machine, "sched_process_free", emit_free_hook, NULL, error);
 }
 

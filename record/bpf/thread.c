@@ -6,11 +6,17 @@
 #include "record/bpf/facts.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/records.h"
+#include "record/bpf/routines.h"
 #include "record/bpf/site.h"
+#include "record/bpf/tables.h"
 
 enum {
     WATCHED_LEVELS = 16,     /* of the directories above a thread's own */
     WATCHED_ARGUMENTS = 256, /* bytes of a command line */
+    ARGUMENTS_PIECE = 128,   /* how many of them are copied at a time */
+
+    /* In record_function, whose frame has no route. */
+    FRAME_IS_ELSEWHERE = FRAME_ROUTE,
 };
 
 static bool is_elsewhere(const struct emitter *e)
@@ -108,7 +114,7 @@ static void emit_first_start_time(struct emitter *e, const struct fact *fact)
     struct label known = emit_new_label(e);
     emit_load(e, 8, R0, REG_THREAD, IN_THREAD(first_start_time));
     emit_jump_if_constant(e, BPF_JNE, R0, 0, known);
-    emit_member(e, R0, REG_TASK, "task_struct", "start_time");
+    emit_from_task(e, R0, REG_TASK, "start_time");
     emit_store(e, 8, REG_THREAD, IN_THREAD(first_start_time), R0);
     emit_label(e, known);
 }
@@ -117,7 +123,7 @@ static void emit_first_start_time(struct emitter *e, const struct fact *fact)
 static void emit_process_id(struct emitter *e, const struct fact *fact)
 {
     if (fact->data)
-        emit_member(e, R1, REG_TASK, "task_struct", fact->data);
+        emit_from_task(e, R1, REG_TASK, fact->data);
     else
         emit_move(e, R1, REG_TASK);
     emit_pid(e);
@@ -165,10 +171,18 @@ static void emit_is_32_bit(struct emitter *e, const struct fact *fact)
 
 static void emit_name(struct emitter *e, const struct fact *fact)
 {
-    struct task_place name = emit_thread_name(e, &thread_members[fact->slot]);
-    for (int32_t at = 0; at < THREAD_NAME_SIZE; at += 8) {
-        emit_load(e, 8, R0, name.base, name.offset + at);
-        emit_store(e, 8, REG_PAYLOAD, at, R0);
+    if (e->site->kind->has_actor) {
+        struct task_place name = emit_thread_name(e, &thread_members[fact->slot]);
+        emit_copy_words(e, REG_PAYLOAD, 0, name.base, name.offset, THREAD_NAME_SIZE);
+    } else {
+        struct chain chain = chain_of(e, fact->data);
+        if (chain.pointer[0])
+            emit_read_member(e, R2, REG_TASK, "task_struct", chain.pointer);
+        struct task_place name = place_of(e, &chain);
+        emit_address(e, R3, name.base, name.offset);
+        emit_move(e, R1, REG_PAYLOAD);
+        emit_constant(e, R2, THREAD_NAME_SIZE);
+        emit_call(e, BPF_FUNC_probe_read_kernel);
     }
     emit_constant(e, R0, THREAD_NAME_SIZE);
 }
@@ -183,13 +197,17 @@ static uint32_t arguments_limit(const struct emitter *e)
 static void emit_arguments(struct emitter *e, const struct fact *fact)
 {
     (void)fact;
-    if (is_elsewhere(e)) {
-        emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
-        return;
-    }
     struct label done = emit_new_label(e);
-    emit_member(e, R3, REG_TASK, "task_struct", "mm->arg_start");
-    emit_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
+    if (e->is_global)
+        emit_load(e, 8, R1, FP, FRAME_IS_ELSEWHERE);
+    else
+        emit_constant(e, R1, is_elsewhere(e));
+    emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
+    emit_jump_if_constant(e, BPF_JNE, R1, 0, done);
+    emit_read_member(e, R0, REG_TASK, "task_struct", "mm->arg_start");
+    emit_store(e, 8, REG_PAYLOAD, 0, R0);
+    emit_read_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
+    emit_load(e, 8, R3, REG_PAYLOAD, 0);
     emit_constant(e, R0, 0);
     emit_jump_if(e, BPF_JLE, R2, R3, done);
     emit_alu(e, BPF_SUB, R2, R3);
@@ -204,13 +222,7 @@ static void emit_directory(struct emitter *e, const struct fact *fact)
     emit_read_member(e, R1, REG_TASK, "task_struct", "fs");
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
     emit_jump_if_constant(e, BPF_JEQ, R1, 0, done);
-    if (thread_members[fact->slot].reader == READS_ROOT) {
-        emit_copy_root_path(e);
-    } else {
-        emit_member(e, R1, REG_TASK, "task_struct", "fs->pwd.dentry");
-        emit_member(e, R2, REG_TASK, "task_struct", "fs->pwd.mnt");
-        emit_copy_path(e);
-    }
+    emit_copy_directory(e, thread_members[fact->slot].reader == READS_ROOT);
     emit_label(e, done);
 }
 
@@ -220,33 +232,42 @@ static void emit_cgroup(struct emitter *e, const struct fact *fact)
     emit_copy_cgroup_path(e);
 }
 
-static void emit_ancestors(struct emitter *e, const struct fact *fact)
+/* The state of the walk through the ancestors, which follows their pids in the payload. */
+enum {
+    ANCESTOR = 4 * CAPTURE_MAX_ANCESTORS,
+    ANCESTORS_SIZE = ANCESTOR + 8,
+    ANCESTORS_ROOM = ANCESTORS_SIZE + 8,
+};
+
+static void emit_ancestor_turn(struct emitter *e)
 {
-    (void)fact;
-    enum {
-        TASK = FRAME_SLOTS - 8,
-        SIZE = FRAME_SLOTS - 16
-    };
-    struct label turn = emit_new_label(e);
     struct label done = emit_new_label(e);
-    emit_store(e, 8, FP, TASK, REG_TASK);
-    emit_constant(e, R2, 0);
-    emit_label(e, turn);
-    emit_store(e, 8, FP, SIZE, R2);
-    emit_load(e, 8, R1, FP, TASK);
+    emit_load(e, 8, REG_PAYLOAD, R2, 0);
+    emit_load(e, 8, R1, REG_PAYLOAD, ANCESTOR);
     emit_read_member(e, R1, R1, "task_struct", "real_parent");
-    emit_store(e, 8, FP, TASK, R1);
+    emit_store(e, 8, REG_PAYLOAD, ANCESTOR, R1);
     emit_read_member(e, R1, R1, "task_struct", "group_leader->thread_pid");
     emit_pid_number(e);
-    emit_load(e, 8, R2, FP, SIZE);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
-    emit_move(e, R1, REG_PAYLOAD);
-    emit_alu(e, BPF_ADD, R1, R2);
-    emit_store(e, 4, R1, 0, R0);
-    emit_alu_constant(e, BPF_ADD, R2, 4);
-    emit_jump_if_constant(e, BPF_JLT, R2, 4 * CAPTURE_MAX_ANCESTORS, turn);
+    emit_load(e, 8, R2, REG_PAYLOAD, ANCESTORS_SIZE);
+    emit_address(e, R1, R2, 4);
+    emit_store(e, 8, REG_PAYLOAD, ANCESTORS_SIZE, R1);
+    emit_alu_constant(e, BPF_AND, R2, ANCESTOR - 4);
+    emit_alu(e, BPF_ADD, REG_PAYLOAD, R2);
+    emit_store(e, 4, REG_PAYLOAD, 0, R0);
+    emit_routine_return(e, true);
     emit_label(e, done);
-    emit_move(e, R0, R2);
+    emit_routine_return(e, false);
+}
+
+static void emit_ancestors(struct emitter *e, const struct fact *fact)
+{
+    static_assert((ANCESTOR & (ANCESTOR - 1)) == 0, "a mask keeps the pids within their room");
+    (void)fact;
+    emit_store(e, 8, REG_PAYLOAD, ANCESTOR, REG_TASK);
+    emit_store_constant(e, 8, REG_PAYLOAD, ANCESTORS_SIZE, 0);
+    emit_loop(e, emit_ancestor_turn, CAPTURE_MAX_ANCESTORS, REG_PAYLOAD);
+    emit_load(e, 8, R0, REG_PAYLOAD, ANCESTORS_SIZE);
 }
 
 static void emit_nothing(struct emitter *e, const struct fact *fact)
@@ -272,7 +293,7 @@ static const struct fact readers[] = {
     [READS_CWD] = {PAYLOAD(emit_directory, PATH_ROOM)},
     [READS_ROOT] = {PAYLOAD(emit_directory, PATH_ROOM)},
     [READS_CGROUP] = {PAYLOAD(emit_cgroup, PATH_ROOM)},
-    [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, 4 * CAPTURE_MAX_ANCESTORS)},
+    [READS_ANCESTORS] = {PAYLOAD(emit_ancestors, ANCESTORS_ROOM)},
     [READS_NOTHING] = {.emit = emit_nothing},
 };
 
@@ -372,65 +393,76 @@ static bool is_out_of_reach(const struct emitter *e, const struct chain *chain)
     return is_elsewhere(e) && strcmp(chain->pointer, "mm") == 0;
 }
 
-/* Copies the bytes to `at` in the thread's storage. It runs seldom: its loads are quick to verify.
- */
-static void emit_remember(struct emitter *e, const struct chain *chain, struct task_place place,
-                          int32_t at)
-{
-    uint32_t width = MIN_OF(place.size, 8);
-    for (int32_t done = 0; done < (int32_t)place.size; done += 8) {
-        if (is_out_of_reach(e, chain)) {
-            emit_constant(e, R0, 0);
-        } else if (chain->pointer[0]) {
-            emit_read_member(e, R0, REG_TASK, "task_struct", chain->pointer);
-            emit_read_kernel(e, width, R0, R0, place.offset + done);
-        } else {
-            emit_read_kernel(e, width, R0, REG_TASK, place.offset + done);
-        }
-        emit_store(e, width, REG_THREAD, at + done, R0);
-    }
-}
+/* One watched chain, and where its copy is in the thread's storage. */
+struct watch {
+    struct chain chain;
+    struct task_place place;
+    int32_t at;
+    bool has_new_pointer; /* the one before it was not behind the same pointer */
+};
 
-static void emit_compare(struct emitter *e, struct task_place place, int32_t at,
-                         struct label changed)
-{
-    uint32_t width = MIN_OF(place.size, 8);
-    for (int32_t done = 0; done < (int32_t)place.size; done += 8) {
-        emit_load(e, width, R0, place.base, place.offset + done);
-        emit_load(e, width, R1, REG_THREAD, at + done);
-        emit_jump_if(e, BPF_JNE, R0, R1, changed);
-    }
-}
-
-/*
- * Compares the watched bytes with their copies in the thread's storage, or without `changed` makes
- * the copies. Neighbours that are behind the same pointer load it once.
- */
-static void emit_watched(struct emitter *e, const struct label *changed)
+static size_t list_watches(struct emitter *e, struct watch *watches)
 {
     const char *chains[THREAD_FACT_COUNT];
     size_t count = list_watched(e, chains);
-    struct chain loaded = {0};
+    const char *loaded = "";
     uint32_t used = 0;
     for (size_t i = 0; i < count; i++) {
-        struct chain chain = chain_of(e, chains[i]);
-        struct task_place place = place_of(e, &chain);
-        used = ROUND_UP(used, MIN_OF(place.size, 8));
-        int32_t at = IN_THREAD(watched) + (int32_t)used;
-        used += place.size;
-        if (!changed) {
-            emit_remember(e, &chain, place, at);
-        } else if (!is_out_of_reach(e, &chain)) {
-            if (chain.pointer[0] && strcmp(chain.pointer, loaded.pointer) != 0) {
-                emit_member(e, R2, REG_TASK, "task_struct", chain.pointer);
-                loaded = chain;
-            }
-            emit_compare(e, place, at, *changed);
-        }
+        struct watch *watch = &watches[i];
+        watch->chain = chain_of(e, chains[i]);
+        watch->place = place_of(e, &watch->chain);
+        used = ROUND_UP(used, MIN_OF(watch->place.size, 8));
+        watch->at = IN_THREAD(watched) + (int32_t)used;
+        used += watch->place.size;
+        watch->has_new_pointer = watch->chain.pointer[0] && strcmp(watch->chain.pointer, loaded);
+        if (watch->has_new_pointer)
+            loaded = watch->chain.pointer;
     }
     if (used > 8 * WATCHED_COUNT)
         emitter_fail(e, "a thread's watched members take %u bytes, more than its storage has",
                      used);
+    return count;
+}
+
+/* Makes the copies. It runs seldom, and its loads are quick to verify. */
+static void emit_remember(struct emitter *e)
+{
+    struct watch watches[THREAD_FACT_COUNT];
+    for (const struct watch *w = watches, *end = w + list_watches(e, watches); w < end; w++) {
+        uint32_t width = MIN_OF(w->place.size, 8);
+        if (w->has_new_pointer)
+            emit_read_member(e, REG_RECORD, REG_TASK, "task_struct", w->chain.pointer);
+        for (int32_t done = 0; done < (int32_t)w->place.size; done += 8) {
+            emit_read_kernel(e, width, R0, w->chain.pointer[0] ? REG_RECORD : REG_TASK,
+                             w->place.offset + done);
+            emit_store(e, width, REG_THREAD, w->at + done, R0);
+        }
+    }
+}
+
+static void emit_forget_what_is_out_of_reach(struct emitter *e)
+{
+    struct watch watches[THREAD_FACT_COUNT];
+    for (const struct watch *w = watches, *end = w + list_watches(e, watches); w < end; w++)
+        if (is_out_of_reach(e, &w->chain))
+            emit_store_constant(e, w->place.size, REG_THREAD, w->at, 0);
+}
+
+static void emit_compare_watched(struct emitter *e, struct label changed)
+{
+    struct watch watches[THREAD_FACT_COUNT];
+    for (const struct watch *w = watches, *end = w + list_watches(e, watches); w < end; w++) {
+        uint32_t width = MIN_OF(w->place.size, 8);
+        if (is_out_of_reach(e, &w->chain))
+            continue;
+        if (w->has_new_pointer)
+            emit_member(e, R2, REG_TASK, "task_struct", w->chain.pointer);
+        for (int32_t done = 0; done < (int32_t)w->place.size; done += 8) {
+            emit_load(e, width, R0, w->place.base, w->place.offset + done);
+            emit_load(e, width, R1, REG_THREAD, w->at + done);
+            emit_jump_if(e, BPF_JNE, R0, R1, changed);
+        }
+    }
 }
 
 /* Mixes into REG_PAYLOAD a struct path of the fs_struct in R3, and the names that lead to it. */
@@ -470,32 +502,47 @@ static void emit_hash_directories(struct emitter *e)
     emit_hash_directory(e, "pwd.mnt", "pwd.dentry", WATCHED_LEVELS);
 }
 
+/* Mixes into REG_RECORD the piece of the arguments that starts at this byte. */
+static void emit_hash_piece(struct emitter *e, int32_t start, struct label ended,
+                            struct label unread)
+{
+    enum {
+        COPY = FRAME_SLOTS - ARGUMENTS_PIECE
+    };
+    static_assert((int)ARGUMENTS_PIECE <= (int)FRAME_SCRATCH_SIZE, "the copy is in the frame");
+    struct label fits = emit_new_label(e);
+    emit_member(e, R3, REG_TASK, "task_struct", "mm->arg_start");
+    emit_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
+    emit_address(e, R3, R3, start);
+    emit_jump_if(e, BPF_JLE, R2, R3, ended);
+    emit_alu(e, BPF_SUB, R2, R3);
+    emit_jump_if_constant(e, BPF_JLE, R2, ARGUMENTS_PIECE, fits);
+    emit_constant(e, R2, ARGUMENTS_PIECE);
+    emit_label(e, fits);
+    emit_clear_words(e, FP, COPY, ARGUMENTS_PIECE);
+    emit_address(e, R1, FP, COPY);
+    emit_read_user(e);
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, unread);
+    for (int32_t at = 0; at < ARGUMENTS_PIECE; at += 8) {
+        emit_load(e, 8, R1, FP, COPY + at);
+        emit_alu(e, BPF_XOR, REG_RECORD, R1);
+        emit_alu_constant(e, BPF_MUL, REG_RECORD, 0x5bd1e995);
+        emit_move(e, R1, REG_RECORD);
+        emit_alu_constant(e, BPF_RSH, R1, 32);
+        emit_alu(e, BPF_XOR, REG_RECORD, R1);
+    }
+}
+
 /* Servers such as PostgreSQL write their status over their arguments, and tell the kernel nothing.
  */
 static void emit_compare_arguments(struct emitter *e, struct label changed)
 {
-    static_assert((int)WATCHED_ARGUMENTS <= (int)FRAME_SCRATCH_SIZE, "the copy is in the frame");
-    struct label fits = emit_new_label(e), unread = emit_new_label(e);
-    for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8)
-        emit_store_constant(e, 8, FP, FRAME_SCRATCH + at, 0);
-    emit_member(e, R3, REG_TASK, "task_struct", "mm->arg_start");
-    emit_member(e, R2, REG_TASK, "task_struct", "mm->arg_end");
-    emit_alu(e, BPF_SUB, R2, R3);
-    emit_jump_if_constant(e, BPF_JEQ, R2, 0, unread);
-    emit_jump_if_constant(e, BPF_JLE, R2, WATCHED_ARGUMENTS, fits);
-    emit_constant(e, R2, WATCHED_ARGUMENTS);
-    emit_label(e, fits);
-    emit_address(e, R1, FP, FRAME_SCRATCH);
-    emit_read_user(e);
-    emit_jump_if_constant(e, BPF_JNE, R0, 0, unread);
-    for (int32_t at = 0; at < WATCHED_ARGUMENTS; at += 8) {
-        emit_load(e, 8, R1, FP, FRAME_SCRATCH + at);
-        emit_alu(e, BPF_XOR, R0, R1);
-        emit_alu_constant(e, BPF_MUL, R0, 0x5bd1e995);
-        emit_move(e, R1, R0);
-        emit_alu_constant(e, BPF_RSH, R1, 32);
-        emit_alu(e, BPF_XOR, R0, R1);
-    }
+    struct label hashed = emit_new_label(e), unread = emit_new_label(e);
+    emit_constant(e, REG_RECORD, 0);
+    for (int32_t start = 0; start < WATCHED_ARGUMENTS; start += ARGUMENTS_PIECE)
+        emit_hash_piece(e, start, start == 0 ? unread : hashed, unread);
+    emit_label(e, hashed);
+    emit_move(e, R0, REG_RECORD);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(arguments));
     emit_store(e, 8, REG_THREAD, IN_THREAD(arguments), R0);
     emit_jump_if(e, BPF_JNE, R0, R1, changed);
@@ -505,9 +552,8 @@ static void emit_compare_arguments(struct emitter *e, struct label changed)
     emit_aside_end(e);
 }
 
-/* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
- */
-static void emit_thread_record(struct emitter *e, struct label full)
+/* R0 = the epoch that the record has, or -1 if the ring is full. */
+static void emit_describe(struct emitter *e)
 {
     struct fact facts[THREAD_FIELD_COUNT] = {
         [THREAD_FIELD_EPOCH] = {.emit = emit_epoch},
@@ -517,12 +563,8 @@ static void emit_thread_record(struct emitter *e, struct label full)
     for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
         facts[fact] = fact_of(e, &thread_members[fact]);
 
-    emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
-    emit_store(e, 8, REG_THREAD, IN_THREAD(directories), REG_PAYLOAD);
-    /* The hash must not outlive the record that it was taken for. */
-    if (!compares_arguments(e))
-        emit_store_constant(e, 8, REG_THREAD, IN_THREAD(arguments), 0);
-    emit_watched(e, NULL);
+    struct label full = emit_new_label(e);
+    emit_remember(e);
     emit_constant(e, REG_PAYLOAD, record_room(facts, THREAD_FIELD_COUNT));
     emit_reserve(e, full);
     emit_facts(e, facts, THREAD_FIELD_COUNT);
@@ -535,7 +577,60 @@ static void emit_thread_record(struct emitter *e, struct label full)
     emit_store_constant(e, 4, REG_RECORD, IN_RECORD(probe), RECORD_THREAD);
     emit_load(e, 8, REG_PAYLOAD, REG_RECORD, RECORD_FIELD(THREAD_FIELD_EPOCH));
     emit_commit(e);
-    emit_store(e, 4, REG_THREAD, IN_THREAD(epoch), REG_PAYLOAD);
+    emit_move(e, R0, REG_PAYLOAD);
+    emit_aside(e, full);
+    emit_constant(e, R0, -1);
+    emit_aside_end(e);
+}
+
+/* Given the ring, the thread's storage, its task, and whether the site is elsewhere. */
+static void emit_record_body(struct emitter *e)
+{
+    emit_store(e, 8, FP, FRAME_RING, R1);
+    emit_move(e, REG_THREAD, R2);
+    emit_move(e, REG_TASK, R3);
+    emit_store(e, 8, FP, FRAME_IS_ELSEWHERE, R4);
+    emit_describe(e);
+}
+
+static uint32_t ring_size(const struct machine *machine)
+{
+    return rings_entry_size(&machine->rings);
+}
+
+static const struct global_function record_function = {
+    "dtrec_thread", emit_record_body, .parameter_count = 4,
+    .sizes = {[1] = sizeof(struct thread_storage)}, .first_size = ring_size};
+
+/* The function cannot see a site's slots or read another's memory, and has the usual clock. */
+static void emit_call_describe(struct emitter *e)
+{
+    const struct site_kind *kind = e->site->kind;
+    if (kind->has_actor || kind->visits_tasks || kind->start) {
+        emit_describe(e);
+        return;
+    }
+    emit_task_address(e, NULL);
+    emit_move(e, R3, R0);
+    emit_load(e, 8, R1, FP, FRAME_RING);
+    emit_move(e, R2, REG_THREAD);
+    emit_constant(e, R4, is_elsewhere(e));
+    emit_function_call(e, &record_function);
+}
+
+/* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
+ */
+static void emit_thread_record(struct emitter *e, struct label full)
+{
+    emit_store_constant(e, 4, REG_THREAD, IN_THREAD(epoch), -1);
+    emit_store(e, 8, REG_THREAD, IN_THREAD(directories), REG_PAYLOAD);
+    /* The hash must not outlive the record that it was taken for. */
+    if (!compares_arguments(e))
+        emit_store_constant(e, 8, REG_THREAD, IN_THREAD(arguments), 0);
+    emit_call_describe(e);
+    emit_jump_if_constant(e, BPF_JSLT, R0, 0, full);
+    emit_forget_what_is_out_of_reach(e);
+    emit_store(e, 4, REG_THREAD, IN_THREAD(epoch), R0);
 }
 
 void emit_thread_check(struct emitter *e, struct label full)
@@ -549,7 +644,7 @@ void emit_thread_check(struct emitter *e, struct label full)
     emit_epoch(e, NULL);
     emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
     emit_jump_if(e, BPF_JNE, R0, R1, changed);
-    emit_watched(e, &changed);
+    emit_compare_watched(e, changed);
     emit_aside(e, changed);
     emit_thread_record(e, full);
     emit_aside_end(e);

@@ -10,7 +10,7 @@
 
 enum {
     FILTER_HOLDS = 2, /* providers' facts may use all of the scratch area, which leaves R8 and R9 */
-    RECORD_HOLDS = 32,
+    RECORD_HOLDS = 20, /* the larger operand goes first, so this does for a million terms */
     PLAIN_COST = 64,
     ORDERED_COST = 2048, /* more than any filter has */
 };
@@ -160,7 +160,8 @@ static void both_operands(struct code *c, const struct term *term)
         emit_constant(c->e, R1, (int64_t)right->value);
         return;
     }
-    bool is_right_first = term->cost <= ORDERED_COST && holds_for(right) > holds_for(left);
+    bool is_right_first =
+        term->cost <= ORDERED_COST ? holds_for(right) > holds_for(left) : right->cost > left->cost;
     code_value(c, is_right_first ? right : left);
     code_hold(c);
     code_value(c, is_right_first ? left : right);

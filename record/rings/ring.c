@@ -30,7 +30,7 @@ static uint32_t choose_size(uint64_t wanted, uint32_t cpu_count)
     return size;
 }
 
-static uint32_t entry_size(const struct rings *rings)
+uint32_t rings_entry_size(const struct rings *rings)
 {
     return (uint32_t)sizeof(struct ring) + rings->size + RING_MAX_RECORD;
 }
@@ -95,7 +95,7 @@ static bool open_first_array(struct rings *rings, const struct online_cpus *onli
     rings->first_count = MIN_OF(online->count + SPARE_RINGS, rings->cpu_count);
     bool has_room_for_all = rings->first_count == rings->cpu_count;
     rings->fd = (has_room_for_all ? load_array : load_inner_array)(
-        "dtrec_rings", entry_size(rings), rings->first_count, (void **)&rings->memory, error);
+        "dtrec_rings", rings_entry_size(rings), rings->first_count, (void **)&rings->memory, error);
     if (rings->fd >= 0)
         return has_room_for_all || open_claims(rings, online, error);
     if (error->system_code == ENOMEM || error->system_code == E2BIG)
@@ -133,10 +133,10 @@ void rings_close(struct rings *rings)
     if (rings->claims && rings->arrays_fd >= 0)
         close(rings->arrays_fd);
     VECTOR_EACH(added, &rings->added)
-        unload_array(added->fd, added->memory, entry_size(rings), 1);
+        unload_array(added->fd, added->memory, rings_entry_size(rings), 1);
     VECTOR_FREE(&rings->added);
     unload_array(rings->claims_fd, rings->claims, claims_size(rings), 1);
-    unload_array(rings->fd, rings->memory, entry_size(rings), rings->first_count);
+    unload_array(rings->fd, rings->memory, rings_entry_size(rings), rings->first_count);
     free(rings->is_taken);
     *rings = (struct rings){0};
 }
@@ -146,7 +146,7 @@ static bool add_ring(struct rings *rings, struct error *error)
     struct added_ring added;
     if (!VECTOR_RESERVE(&rings->added, rings->added.count + 1))
         return error_no_memory(error);
-    added.fd = load_inner_array("dtrec_rings", entry_size(rings), 1, &added.memory, error);
+    added.fd = load_inner_array("dtrec_rings", rings_entry_size(rings), 1, &added.memory, error);
     if (added.fd < 0)
         return error_wrap(error, "cannot add a ring for a CPU that came online");
     rings->added.items[rings->added.count++] = added;
@@ -171,7 +171,7 @@ static struct ring *ring_of(const struct rings *rings, uint32_t cpu)
     uint32_t index =
         rings->claims ? __atomic_load_n(&rings->claims->of_cpu[cpu], __ATOMIC_SEQ_CST) - 1 : cpu;
     if (index < rings->first_count)
-        return (struct ring *)(rings->memory + (size_t)index * entry_size(rings));
+        return (struct ring *)(rings->memory + (size_t)index * rings_entry_size(rings));
     index -= rings->first_count;
     return index < rings->added.count ? rings->added.items[index].memory : NULL;
 }
@@ -179,7 +179,7 @@ static struct ring *ring_of(const struct rings *rings, uint32_t cpu)
 bool rings_have_room(const struct rings *rings)
 {
     for (size_t index = 0; index < rings->first_count; index++) {
-        const struct ring *ring = (const void *)(rings->memory + index * entry_size(rings));
+        const struct ring *ring = (const void *)(rings->memory + index * rings_entry_size(rings));
         uint64_t tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE);
         if (__atomic_load_n(&ring->head, __ATOMIC_ACQUIRE) - tail > rings->size / 2)
             return false;

@@ -111,6 +111,9 @@ struct rings {
 bool rings_open(struct rings *rings, uint64_t size, struct error *error);
 void rings_close(struct rings *rings);
 
+/* Of one struct ring, with its data and the slack. */
+uint32_t rings_entry_size(const struct rings *rings);
+
 /* Adds rings, so that each claimed one exists and some are spare again. */
 bool rings_replenish(struct rings *rings, struct error *error);
 
