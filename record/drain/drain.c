@@ -55,6 +55,7 @@ struct drain {
     struct feeder *cpus; /* for those that have a ring, with room for all that are possible */
     uint32_t cpu_count, helper_count;
     VECTOR(struct due) due; /* a heap */
+    VECTOR(const struct record *) others;
 
     uint64_t now, watermark;
     uint64_t stop_time; /* as the last scan found it: see struct shared_words */
@@ -108,6 +109,7 @@ void drain_close(struct drain *drain)
     VECTOR_FREE(&drain->traits);
     VECTOR_FREE(&drain->if_plain);
     VECTOR_FREE(&drain->due);
+    VECTOR_FREE(&drain->others);
     free(drain);
 }
 
@@ -204,15 +206,29 @@ static void scan_cpu(void *context, size_t index)
     queue_scan(&drain->cpus[index].queue, &scan);
 }
 
-static bool take_others(struct drain *drain, struct queue *queue)
+static int by_time(const void *left, const void *right)
 {
-    VECTOR_EACH(other, &queue->others) {
-        const struct record *record = queue_record(queue, *other);
-        if (!(record->probe == RECORD_THREAD ? threads_add(&drain->threads, record)
-                                             : finisher_add_patch(&drain->finisher, record)))
+    const struct record *const *a = left, *const *b = right;
+    return COMPARE((*a)->time, (*b)->time);
+}
+
+/* In time order, since a thread's record may take what it lacks from an earlier one's. */
+static bool take_others(struct drain *drain)
+{
+    drain->others.count = 0;
+    for (uint32_t i = 0; i < drain->cpu_count; i++) {
+        struct queue *queue = &drain->cpus[i].queue;
+        VECTOR_EACH(other, &queue->others)
+            queue->is_out_of_memory |= !VECTOR_PUSH(&drain->others, queue_record(queue, *other));
+        queue->others.count = 0;
+        if (queue->is_out_of_memory)
             return false;
     }
-    queue->others.count = 0;
+    VECTOR_SORT(&drain->others, by_time);
+    VECTOR_EACH(record, &drain->others)
+        if (!((*record)->probe == RECORD_THREAD ? threads_add(&drain->threads, *record)
+                                                : finisher_add_patch(&drain->finisher, *record)))
+            return false;
     return true;
 }
 
@@ -251,11 +267,8 @@ static bool scan(struct drain *drain, struct error *error)
     if (!follow_new_cpus(drain, error))
         return false;
     thread_pool_run(drain->pool, drain->cpu_count, scan_cpu, drain);
-    for (uint32_t i = 0; i < drain->cpu_count; i++) {
-        struct queue *queue = &drain->cpus[i].queue;
-        if (queue->is_out_of_memory || !take_others(drain, queue))
-            return error_no_memory(error);
-    }
+    if (!take_others(drain))
+        return error_no_memory(error);
     drain->losses_checked = drain->now;
     return !drain->finisher.stacks || stacks_poll(drain->finisher.stacks, error);
 }

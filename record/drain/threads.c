@@ -59,7 +59,7 @@ static bool look_up_command_line(struct thread_table *threads, const struct capt
                                          &gathered->is_command_line_cut);
     const struct capture_thread *parent =
         forked_from(threads, thread, gathered->exec_count, gathered->execname);
-    if (!parent || !command_line_is_from_exec(thread->pid))
+    if (!parent || (is_found && command_line_is_inherited(thread->pid)))
         return is_found;
     text->size = start;
     buffer_add_string(text, parent->psargs);

@@ -51,12 +51,12 @@ bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const
 }
 
 /* The flags are the seventh word after the name, which may itself hold any byte. */
-bool command_line_is_from_exec(uint32_t pid)
+bool command_line_is_inherited(uint32_t pid)
 {
     char line[256] = "";
     const char *at =
         read_start_of(pid, pid, "stat", line, sizeof line - 1) > 0 ? strrchr(line, ')') : NULL;
     for (int word = 0; at && word < 7; word++)
         at = strchr(at + 1, ' ');
-    return at && !(strtoul(at, NULL, 10) & KERNEL_PF_FORKNOEXEC);
+    return at && (strtoul(at, NULL, 10) & KERNEL_PF_FORKNOEXEC);
 }

@@ -18,7 +18,7 @@ void command_line_join(struct buffer *text, const char *words, size_t size);
 bool command_line_look_up(struct buffer *text, uint32_t pid, uint32_t tid, const char *name,
                           bool *is_cut);
 
-/* Whether the process is there, and has called exec since its fork. */
-bool command_line_is_from_exec(uint32_t pid);
+/* Whether the process is there, and has not called exec since its fork. */
+bool command_line_is_inherited(uint32_t pid);
 
 #endif

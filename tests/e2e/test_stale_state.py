@@ -103,11 +103,14 @@ def test_a_process_whose_main_thread_has_exited_can_be_probed(bpf, dtrec, dtanal
 
 
 def test_a_new_child_has_its_parents_command_line_though_it_soon_runs_another(record, dtanalyze):
-    capture = record("proc:::create, proc:::start",
-                     ["sh", "-c", "for n in 1 2 3 4 5; do sh -c 'sleep 0.6; :' & done; wait"])
+    """The parent is described on one CPU and its later children on another, whose ring is first."""
+    first, *_, last = sorted(os.sched_getaffinity(0)) * 2
+    script = (f"for n in {last} {first} {first}; do taskset -pc $n $$; sh -c 'sleep 0.6; :' & "
+              "done >/dev/null; wait")
+    capture = record("proc:::create, proc:::start", ["taskset", "-c", last, "sh", "-c", script])
     rows = dtanalyze("-qn", r"""proc:::start /ppid == $target/ {
         printf("%s\n", curpsinfo->pr_psargs); }""", capture).rows
-    assert [row[:3] for row in rows] == [["sh", "-c", "for"]] * 5
+    assert [row[:3] for row in rows] == [["sh", "-c", "for"]] * 6
 
 
 def test_a_cut_carries_what_fits(record, dtanalyze, dttool, tmp_path):
