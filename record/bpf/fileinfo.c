@@ -24,7 +24,7 @@ static const char no_file[] = "<none>";
 
 /*
  * The payload for a file that has no path, such as a socket. It starts with a NUL, which no path
- * does. If there is no file at all, the payload ends after `zero`.
+ * does. If there is no file at all, the payload ends after `zero`. A socket or a pipe has no name.
  */
 struct pathless {
     uint64_t zero, inode, filesystem;
@@ -100,12 +100,16 @@ static void emit_classify(struct emitter *e, struct label none, struct label pat
     emit_label(e, in_tree);
 }
 
-static void emit_pathless(struct emitter *e, struct label unnamed)
+static void emit_pathless(struct emitter *e, struct label unnamed, struct label done)
 {
     emit_from(e, R0, DENTRY, "d_inode->i_ino");
     emit_store(e, 8, REG_PAYLOAD, IN_PATHLESS(inode), R0);
     emit_from(e, R0, DENTRY, "d_sb->s_magic");
     emit_store(e, 8, REG_PAYLOAD, IN_PATHLESS(filesystem), R0);
+    emit_move(e, R1, R0);
+    emit_constant(e, R0, IN_PATHLESS(name));
+    emit_jump_if_constant(e, BPF_JEQ, R1, SOCKFS_MAGIC, done);
+    emit_jump_if_constant(e, BPF_JEQ, R1, PIPEFS_MAGIC, done);
     emit_from(e, R3, DENTRY, "d_name.name");
     emit_address(e, R1, REG_PAYLOAD, IN_PATHLESS(name));
     emit_constant(e, R2, PATH_NAME_ROOM);
@@ -132,7 +136,7 @@ static void emit_path(struct emitter *e, const struct fact *fact, bool is_mount)
     emit_jump(e, done);
     if (!is_mount) {
         emit_label(e, pathless);
-        emit_pathless(e, none);
+        emit_pathless(e, none, done);
         emit_jump(e, done);
     }
     emit_label(e, none);
@@ -160,12 +164,26 @@ void emit_part_of_first(struct emitter *e, const struct fact *fact)
     emit_label(e, done);
 }
 
+/* Most names end within their first word, which is quicker to load than to have copied. */
 static void emit_filesystem(struct emitter *e, const struct fact *fact)
 {
+    enum {
+        NAME = DENTRY
+    };
     struct label done = emit_new_label(e);
     emit_file(e, fact, false);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
-    emit_from(e, R3, FILE_ADDRESS, "f_path.dentry->d_sb->s_type->name");
+    emit_from(e, R0, FILE_ADDRESS, "f_path.dentry->d_sb->s_type->name");
+    emit_store(e, 8, FP, NAME, R0);
+    emit_read_kernel(e, 8, R0, R0, 0);
+    emit_store(e, 8, REG_PAYLOAD, 0, R0);
+    emit_constant(e, R1, -INT64_C(0x0101010101010101));
+    emit_alu(e, BPF_ADD, R1, R0);
+    emit_constant(e, R2, (int64_t)UINT64_C(0x8080808080808080));
+    emit_alu(e, BPF_AND, R1, R2); /* not 0 if a byte of ASCII text is NUL */
+    emit_constant(e, R0, 8);
+    emit_jump_if_constant(e, BPF_JNE, R1, 0, done);
+    emit_load(e, 8, R3, FP, NAME);
     emit_copy_text(e, false, FILESYSTEM_LIMIT);
     emit_label(e, done);
 }
@@ -186,7 +204,7 @@ static void emit_open_flags(struct emitter *e, const struct fact *fact)
 static void pathless_text(const struct taken *taken, struct buffer *text)
 {
     struct pathless head;
-    if (taken->size <= sizeof head) {
+    if (taken->size < sizeof head) {
         buffer_add_string(text, no_file);
         return;
     }

@@ -55,7 +55,10 @@ struct fact {
      */
     uint64_t (*finish)(const struct fact *fact, const struct taken *taken, struct finishing *event);
     bool needs_stacks;
-    /* With its neighbours of this kind, it finishes alike whenever their payloads are alike. */
+    /*
+     * With the event's other facts of this kind, it finishes alike whenever their payloads are
+     * alike. An integer of this kind has at most 32 bits.
+     */
     bool is_repeatable;
 
     uint32_t slot; /* for `emit` and `finish` to use as they like */

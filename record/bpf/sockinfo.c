@@ -11,6 +11,10 @@
 #include "record/bpf/frame.h"
 #include "record/bpf/tables.h"
 
+enum {
+    UNIX_ROOM = 128 /* the power of two that holds a struct sockaddr_un, and a NUL after it */
+};
+
 /* The payload, which is empty for any other file. It ends where its family's part does. */
 struct socket_copy {
     uint16_t family, type, protocol, unused;
@@ -24,7 +28,7 @@ struct socket_copy {
         struct {
             uint32_t peer_pid;
             uint16_t sizes[2]; /* of the local address, then the peer's; 0 if it has none */
-            struct sockaddr_un addresses[2];
+            char addresses[2 * UNIX_ROOM]; /* one right after the other */
         } local;
     };
 };
@@ -59,33 +63,36 @@ static void emit_copy_ipv6(struct emitter *e)
     }
 }
 
+/* R0 = the size of one of the addresses, as far as the verifier can tell too. */
+static void emit_unix_size(struct emitter *e, int32_t which)
+{
+    emit_load(e, 2, R0, REG_PAYLOAD, IN_COPY(local.sizes) + 2 * which);
+    emit_alu_constant(e, BPF_AND, R0, UNIX_ROOM - 1);
+}
+
 /* For the struct unix_address in R0. Only its own bytes are copied. */
 static void emit_copy_unix_address(struct emitter *e, int32_t which)
 {
     struct label done = emit_new_label(e);
-    int32_t size = IN_COPY(local.sizes) + 2 * which;
-    emit_store_constant(e, 2, REG_PAYLOAD, size, 0);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
     emit_store(e, 8, FP, NAME, R0);
     emit_read_member(e, R2, R0, "unix_address", "len");
-    emit_alu_constant(e, BPF_AND, R2, UINT8_MAX);
-    struct label fits = emit_new_label(e);
-    emit_jump_if_constant(e, BPF_JLE, R2, sizeof(struct sockaddr_un), fits);
-    emit_constant(e, R2, sizeof(struct sockaddr_un));
-    emit_label(e, fits);
-    emit_store(e, 2, REG_PAYLOAD, size, R2);
-    emit_address(e, R1, REG_PAYLOAD,
-                 IN_COPY(local.addresses) + which * (int32_t)sizeof(struct sockaddr_un));
+    emit_alu_constant(e, BPF_AND, R2, UNIX_ROOM - 1);
+    emit_store(e, 2, REG_PAYLOAD, IN_COPY(local.sizes) + 2 * which, R2);
+    emit_address(e, R1, REG_PAYLOAD, IN_COPY(local.addresses));
+    if (which > 0) {
+        emit_unix_size(e, 0);
+        emit_alu(e, BPF_ADD, R1, R0);
+    }
     emit_load(e, 8, R3, FP, NAME);
     emit_alu_constant(e, BPF_ADD, R3, emit_offset(e, "unix_address", "name"));
     emit_call(e, BPF_FUNC_probe_read_kernel);
     emit_label(e, done);
 }
 
+/* R0 = the size of the payload. */
 static void emit_copy_unix(struct emitter *e)
 {
-    emit_clear_words(e, REG_PAYLOAD, IN_COPY(local),
-                     ROUND_UP(sizeof(struct socket_copy), 8) - IN_COPY(local));
     emit_from_socket(e, "sock", "sk_peer_pid");
     emit_move(e, R1, R0);
     emit_pid_number(e);
@@ -98,6 +105,10 @@ static void emit_copy_unix(struct emitter *e)
     emit_read_member(e, R0, R0, "unix_sock", "addr");
     emit_label(e, alone);
     emit_copy_unix_address(e, 1);
+    emit_unix_size(e, 0);
+    emit_address(e, R1, R0, IN_COPY(local.addresses));
+    emit_unix_size(e, 1);
+    emit_alu(e, BPF_ADD, R0, R1);
 }
 
 /* Sets SOCKET to the struct sock of the file in R0, or jumps. */
@@ -126,7 +137,6 @@ static void emit_socket(struct emitter *e, const struct fact *fact)
     emit_copy_member(e, IN_COPY(family), "__sk_common.skc_family");
     emit_jump_if_constant(e, BPF_JNE, R0, AF_UNIX, not_unix);
     emit_copy_unix(e);
-    emit_constant(e, R0, sizeof(struct socket_copy));
     emit_jump(e, done);
 
     emit_label(e, not_unix);
@@ -208,8 +218,9 @@ static uint64_t finish_protocol(const struct fact *fact, const struct taken *tak
 /* An abstract name starts with a NUL. It is shown with @ for each NUL, as ss shows it. */
 static size_t write_unix_name(char *text, const struct socket_copy *copy, bool is_remote)
 {
-    const char *name = copy->local.addresses[is_remote].sun_path;
-    size_t size = copy->local.sizes[is_remote];
+    const char *name = copy->local.addresses + offsetof(struct sockaddr_un, sun_path) +
+                       (is_remote ? copy->local.sizes[0] : 0);
+    size_t size = MIN_OF(copy->local.sizes[is_remote], sizeof(struct sockaddr_un));
     size -= MIN_OF(size, offsetof(struct sockaddr_un, sun_path));
     if (size > 0 && name[0])
         size = strnlen(name, size);
