@@ -1,5 +1,7 @@
 #include "record/drain/finisher.h"
 
+#include <endian.h>
+
 #include "base/hash.h"
 #include "record/drain/payload.h"
 
@@ -104,49 +106,60 @@ static void forget_seen(struct finisher *finisher)
     finisher->segment = capture_writer_segment(finisher->writer);
 }
 
-/* Leaves `payloads` after those of the facts. */
-static uint32_t look_up_run(struct finisher *finisher, const struct unfinished *work,
-                            uint32_t first, uint32_t end, struct payloads *payloads)
+/* Appends whole words, with zeros after the payload's end. */
+static uint64_t *add_payload(uint64_t *key, const struct taken *taken)
 {
-    struct buffer *key = &finisher->key;
+    uint32_t count = (taken->size + 7) / 8;
+    for (uint32_t i = 0; i < count; i++)
+        memcpy(&key[i], (const uint64_t *)taken->bytes + i, sizeof *key);
+    if (taken->size % 8 != 0)
+        key[count - 1] &= htole64((UINT64_C(1) << 8 * (taken->size % 8)) - 1);
+    return key + count;
+}
+
+/*
+ * Numbers the event by its repeatable facts: a word for how each is finished and for the size of
+ * its payload, then that payload. INTERNER_NONE if it has none.
+ */
+static uint32_t look_up(struct finisher *finisher, const struct unfinished *work, uint32_t count)
+{
     if (finisher->segment != capture_writer_segment(finisher->writer) ||
         finisher->starts.count == MOST_SEEN)
         forget_seen(finisher);
-    key->size = 0;
-    buffer_add(key, &work->facts[first].finish, sizeof work->facts[first].finish);
-    buffer_add(key, &(uint32_t){end - first}, sizeof(uint32_t));
-    buffer_add(key, &work->record->fields[first], (end - first) * sizeof(uint64_t));
-    for (uint32_t i = first; i < end; i++) {
+    uint64_t *key = (uint64_t *)(void *)buffer_reserve(&finisher->key, work->record->size);
+    uint64_t *end = key;
+    struct payloads payloads = work->payloads;
+    for (uint32_t i = 0; key && i < count; i++) {
+        const struct fact *fact = &work->facts[i];
+        uint64_t word = work->record->fields[i];
         struct taken taken;
-        if (work->facts[i].field.kind != FIELD_INTEGER &&
-            payloads_take(payloads, work->record->fields[i], &taken))
-            buffer_add(key, taken.bytes, taken.size);
+        bool is_taken = fact->field.kind != FIELD_INTEGER && payloads_take(&payloads, word, &taken);
+        if (fact->is_repeatable)
+            *end++ = (uint64_t)(uintptr_t)fact->finish << 32 | (uint32_t)word;
+        if (fact->is_repeatable && is_taken)
+            end = add_payload(end, &taken);
     }
-    return key->failed ? INTERNER_NONE : interner_add(&finisher->seen, key->data, key->size);
+    return end == key ? INTERNER_NONE
+                      : interner_add(&finisher->seen, key, (size_t)(end - key) * sizeof *key);
 }
 
-/* A busy server names the same few files and sockets in every call. */
-static void finish_repeatable(struct finisher *finisher, struct unfinished *work, uint32_t first,
-                              uint32_t end)
+static void finish_again(struct finisher *finisher, struct unfinished *work, uint32_t count,
+                         const uint64_t *results)
 {
-    struct payloads after = work->payloads;
-    uint32_t number = look_up_run(finisher, work, first, end, &after);
-    uint64_t *words = work->record->fields;
-    if (number < finisher->starts.count) {
-        memcpy(&words[first], &finisher->results.items[finisher->starts.items[number]],
-               (end - first) * sizeof *words);
-        work->payloads = after;
-        return;
+    for (uint32_t i = 0; i < count; i++) {
+        const struct fact *fact = &work->facts[i];
+        bool has_payload = fact->field.kind != FIELD_INTEGER;
+        if (fact->is_repeatable) {
+            if (has_payload)
+                payloads_take(&work->payloads, work->record->fields[i], &(struct taken){0});
+            work->record->fields[i] = *results++;
+        } else if (has_payload || fact->finish) {
+            finish_fact(finisher, work, i);
+        }
     }
-    bool ok = number != INTERNER_NONE && VECTOR_PUSH(&finisher->starts, finisher->results.count);
-    for (uint32_t i = first; i < end; i++) {
-        finish_fact(finisher, work, i);
-        ok = ok && VECTOR_PUSH(&finisher->results, words[i]);
-    }
-    if (!ok)
-        forget_seen(finisher);
 }
 
+/* A busy server names the same few files, sockets and hosts in every event. */
 void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                   const struct capture_thread *thread, struct record *record)
 {
@@ -155,14 +168,21 @@ void finisher_run(struct finisher *finisher, const struct enabling *enabling,
                               payloads_of(record, enabling->fact_count),
                               {finisher->writer, finisher->stacks, thread, record->time,
                                record->fields, &finisher->scratch}};
-    for (uint32_t first = 0, end = 0; first < enabling->fact_count; first = end) {
-        while (end < enabling->fact_count && enabling->facts[end].is_repeatable)
-            end++;
-        if (end > first)
-            finish_repeatable(finisher, &work, first, end);
-        else
-            finish_fact(finisher, &work, end++);
+    uint32_t number = look_up(finisher, &work, enabling->fact_count);
+    if (number < finisher->starts.count) {
+        finish_again(finisher, &work, enabling->fact_count,
+                     &finisher->results.items[finisher->starts.items[number]]);
+        return;
     }
+    bool is_new = number != INTERNER_NONE;
+    bool ok = !is_new || VECTOR_PUSH(&finisher->starts, finisher->results.count);
+    for (uint32_t i = 0; i < enabling->fact_count; i++) {
+        finish_fact(finisher, &work, i);
+        if (is_new && enabling->facts[i].is_repeatable)
+            ok = ok && VECTOR_PUSH(&finisher->results, record->fields[i]);
+    }
+    if (!ok)
+        forget_seen(finisher);
 }
 
 void finisher_ask_blobs(const struct finisher *finisher, const struct enabling *enabling,

@@ -13,7 +13,7 @@ struct finisher {
     struct map patches; /* by the time and address that they are for */
     struct buffer scratch;
 
-    /* What runs of repeatable facts have come to in this segment, by their payloads. */
+    /* What the repeatable facts of events have come to in this segment, by their payloads. */
     struct interner seen;
     VECTOR(size_t) starts; /* in `results`, for each of those */
     VECTOR(uint64_t) results;

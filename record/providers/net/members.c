@@ -55,7 +55,7 @@ void emit_is_local(struct emitter *e, const struct fact *fact)
     emit_label(e, done);
 }
 
-/* inet_ntop() goes through sprintf(), and this runs four times for each packet. */
+/* inet_ntop() goes through sprintf(), and a server with many peers runs this for most packets. */
 static size_t write_ipv4(char *text, const unsigned char *bytes)
 {
     char *end = text;
@@ -92,6 +92,7 @@ static const struct member csinfo_members[] = {
      {.field = {.kind = FIELD_STRING, .flags = FIELD_IS_COMMAND},
       .emit = emit_traffic_bytes,
       .room = sizeof((struct user *)0)->name,
+      .is_repeatable = true,
       .data = PART(user.name, user.name)},
      false},
 };

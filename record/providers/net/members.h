@@ -48,7 +48,7 @@ uint64_t finish_address(const struct fact *fact, const struct taken *taken,
     }
 #define HOST_FIELD                                                                  \
     .field = {.kind = FIELD_STRING, .flags = FIELD_IS_NETWORK_ADDRESS}, .room = 16, \
-    .finish = finish_address
+    .finish = finish_address, .is_repeatable = true
 #define HOST_BY_WAY(out, in)                                          \
     {                                                                 \
         HOST_FIELD, .emit = emit_traffic_bytes, .data = PART(out, in) \
