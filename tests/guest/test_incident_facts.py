@@ -17,6 +17,7 @@ SCRIPT = """
     echo 16M > $groups/small/memory.max
     cat > work.sh <<'END'
         ./incidents > out/ports
+        grep -hs tp_name /proc/$PPID/fdinfo/* > out/links
         chrt -o 0 sh -c 'echo $$ > /sys/fs/cgroup/slow/inner/cgroup.procs
                exec awk "BEGIN { while (i++ < 30000); }"'
         sh -c 'echo $$ > /sys/fs/cgroup/small/cgroup.procs
@@ -38,6 +39,11 @@ def out(guest, workload):
 def test_known_answers_in_a_guest(dtanalyze, out, check):
     check(lambda program: dtanalyze("-qn", program, out / "a.dtr").rows,
           (out / "ports").read_text().split())
+
+
+def test_a_busy_tracepoint_runs_one_program(out):
+    links = (out / "links").read_text().split()
+    assert [links.count(name) for name in ("sys_enter", "sys_exit", "sched_switch")] == [1, 1, 1]
 
 
 def test_throttled_time_is_what_the_cgroup_reports(dtanalyze, out):
