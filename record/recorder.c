@@ -87,7 +87,7 @@ static bool need_stacks(struct recorder *recorder, struct error *error)
     if (recorder->stacks)
         return true;
     recorder->stacks = stacks_open(&recorder->machine, &recorder->patience, error);
-    return recorder->stacks != NULL;
+    return recorder->stacks && watch(recorder, stacks_fd(recorder->stacks), error);
 }
 
 /* At the start, the kernel's symbols load while the programs are verified. */
@@ -376,6 +376,7 @@ bool recorder_step(struct recorder *recorder, struct error *error)
     await_clock_step(recorder);
     if (now(recorder) >= recorder->last_upkeep + upkeep_period)
         keep_up(recorder);
+    drain_use_stacks(recorder->drain, recorder->stacks);
     return declare_attached(recorder, true, error) && run_drain(recorder, drain_run, error);
 }
 

@@ -533,7 +533,10 @@ bool drain_is_pressed(const struct drain *drain)
 
 uint64_t drain_deadline(const struct drain *drain)
 {
-    return MAX_OF(drain->round_start + round_period, drain->now + retry_period);
+    uint64_t deadline = drain->round_start + round_period;
+    if (drain->finisher.stacks)
+        deadline = MIN_OF(deadline, stacks_deadline(drain->finisher.stacks, drain->now));
+    return MAX_OF(deadline, drain->now + retry_period);
 }
 
 bool drain_flush(struct drain *drain, struct error *error)

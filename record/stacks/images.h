@@ -30,11 +30,12 @@ struct image {
     bool is_generated;
     VECTOR(struct attached_runtime) runtimes;
     const struct interpreter *interpreter; /* the state of one of those, or NULL */
+    bool is_perishable;                    /* one of those reads the process itself */
 
     /* These belong to the table. */
     uint64_t key, found_at;
     uint32_t remap_misses; /* see remapped.c */
-    bool is_marked;
+    bool is_marked, has_been_mapped;
 
     /* These belong to the thread that finishes events. */
     struct background *loading; /* while set, it alone uses `binary` and the next three members */

@@ -10,6 +10,10 @@
 
 #define SWEEP_PERIOD (500 * NS_PER_MS)
 
+enum {
+    READINGS_PER_LIFE = 128
+};
+
 /* Which stack a fact takes. It is kept in the fact's `slot`. */
 enum side {
     SIDE_KERNEL,
@@ -251,6 +255,20 @@ bool stacks_poll(struct stacks *stacks, struct error *error)
 {
     stacks->poll_count++;
     return updates_poll(&stacks->updates, error);
+}
+
+/* What comes after the last reading is lost, and this keeps that to a small share of any life. */
+uint64_t stacks_deadline(const struct stacks *stacks, uint64_t last_read)
+{
+    uint64_t since = watcher_perishable_since(stacks->updates.watcher);
+    if (since == 0)
+        return UINT64_MAX;
+    return last_read + (last_read - MIN_OF(since, last_read)) / READINGS_PER_LIFE;
+}
+
+int stacks_fd(const struct stacks *stacks)
+{
+    return watcher_perishable_fd(stacks->updates.watcher);
 }
 
 void stacks_flush(struct stacks *stacks, struct capture_writer *writer, bool is_ending)

@@ -43,6 +43,13 @@ void stacks_await(struct stacks *stacks);
 /* Takes in what processes have mapped. It runs after the rings are read and before any finisher. */
 bool stacks_poll(struct stacks *stacks, struct error *error);
 
+/*
+ * Some frames can be named only while their process lives. This is when the rings should next be
+ * read for their sake, or UINT64_MAX. The descriptor becomes readable when that time comes forward.
+ */
+uint64_t stacks_deadline(const struct stacks *stacks, uint64_t last_read);
+int stacks_fd(const struct stacks *stacks);
+
 /* Every event up to this time has been finished, so what only they needed can be freed. */
 void stacks_retire(struct stacks *stacks, uint64_t time, struct capture_writer *writer);
 

@@ -35,7 +35,8 @@ struct watcher {
     const struct machine *machine;
     struct patience patience;
     struct background *thread;
-    int wake_fd;
+    int wake_fd, perishable_fd;
+    _Atomic uint64_t perishable_since;
     atomic_bool is_closing, is_out_of_memory, ran_out;
 
     pthread_mutex_t handover; /* guards the next member, and is held only to move changes */
@@ -65,6 +66,15 @@ static bool add_change(struct watcher *watcher, struct change change)
     return VECTOR_PUSH(&watcher->changes.list, change);
 }
 
+static void announce(struct watcher *watcher, struct image *image, uint64_t time)
+{
+    if (image->is_perishable && !image->has_been_mapped && time != 0) {
+        watcher->perishable_since = time;
+        eventfd_write(watcher->perishable_fd, 1);
+    }
+    image->has_been_mapped = true;
+}
+
 static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct region *region,
                         uint64_t time)
 {
@@ -83,6 +93,7 @@ static bool add_mapping(struct watcher *watcher, uint32_t pid, const struct regi
                               .backing = image};
     if (!image->binary)
         remapped_restore(&watcher->images, region, owner, watcher->now, &mapping);
+    announce(watcher, image, time);
     interpreter_processes_map(&watcher->interpreters, pid, &mapping);
     return add_change(
         watcher, (struct change){.kind = REPORT_MAP, .pid = pid, .time = time, .mapping = mapping});
@@ -261,7 +272,8 @@ static void run(void *context)
         period = now / CALM_PERIOD;
         if (readings < CALM_READINGS || poll(waits, 1, PAUSE_MS) <= 0)
             poll(waits, COUNT_OF(waits), keeps_containers ? CONTAINER_LINGER_MS : -1);
-        eventfd_read(watcher->wake_fd, &(eventfd_t){0});
+        if (waits[0].revents)
+            eventfd_read(watcher->wake_fd, &(eventfd_t){0});
     }
 }
 
@@ -278,7 +290,8 @@ static size_t affordable_images(void)
 static bool start(struct watcher *watcher, struct error *error)
 {
     watcher->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (watcher->wake_fd < 0)
+    watcher->perishable_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (watcher->wake_fd < 0 || watcher->perishable_fd < 0)
         return error_system(error, errno, "cannot make an event descriptor");
     watcher->now = identity_now(&watcher->machine->identity);
     watcher->sideband = sideband_open(watcher->machine, watcher->now, error);
@@ -290,6 +303,8 @@ static void release(struct watcher *watcher)
 {
     if (watcher->wake_fd >= 0)
         close(watcher->wake_fd);
+    if (watcher->perishable_fd >= 0)
+        close(watcher->perishable_fd);
     changes_free(&watcher->ready);
     sideband_close(watcher->sideband);
     report_batch_free(&watcher->batch);
@@ -315,6 +330,7 @@ struct watcher *watcher_open(struct machine *machine, const struct patience *pat
                                 .images = {.open_limit = affordable_images(),
                                            .patience = {patience->haste, patience->notes}},
                                 .wake_fd = -1,
+                                .perishable_fd = -1,
                                 .gap_since = NO_GAP};
     if (interpreter_processes_open(&watcher->interpreters, machine, error) && start(watcher, error))
         return watcher;
@@ -349,6 +365,8 @@ static bool is_up_to_date(struct watcher *watcher)
 
 bool watcher_take(struct watcher *watcher, struct changes *changes, struct error *error)
 {
+    if (watcher->perishable_since != 0)
+        eventfd_read(watcher->perishable_fd, &(eventfd_t){0});
     if (!is_up_to_date(watcher)) {
         background_request(watcher->thread);
         eventfd_write(watcher->wake_fd, 1);
@@ -368,6 +386,16 @@ void watcher_sweep(struct watcher *watcher)
     bool is_crowded = watcher->images.open_count > watcher->images.open_limit / 2;
     images_sweep(&watcher->images, watcher->now - (is_crowded ? 0 : MIN_OF(watcher->now, LINGER)));
     pthread_mutex_unlock(&watcher->lock);
+}
+
+uint64_t watcher_perishable_since(const struct watcher *watcher)
+{
+    return watcher->perishable_since;
+}
+
+int watcher_perishable_fd(const struct watcher *watcher)
+{
+    return watcher->perishable_fd;
 }
 
 bool watcher_ran_out(struct watcher *watcher)

@@ -41,6 +41,11 @@ bool watcher_take(struct watcher *watcher, struct changes *changes, struct error
  * watcher is busy it does nothing, and the marks stay. */
 void watcher_sweep(struct watcher *watcher);
 
+/* When the latest perishable image was first mapped, or 0 if none was while recording. */
+uint64_t watcher_perishable_since(const struct watcher *watcher);
+/* Readable from each change of that time until the next watcher_take(). */
+int watcher_perishable_fd(const struct watcher *watcher);
+
 /* Whether files went unopened for lack of descriptors. */
 bool watcher_ran_out(struct watcher *watcher);
 

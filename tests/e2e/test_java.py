@@ -1,5 +1,7 @@
 """jstack() gives a JVM's compiled, inlined and interpreted methods, as Java itself sees them."""
 
+import re
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -24,7 +26,8 @@ CHAIN = [f"KnownFrames.{name}" for name in
 def java(request, tmp_path_factory):
     """The command that runs KnownFrames."""
     classes = tmp_path_factory.mktemp("java")
-    run(Path(request.param).with_name("javac"), "-d", classes, SOURCE)
+    run(Path(request.param).with_name("javac"), "-d", classes, SOURCE,
+        WORKLOADS / "Inlined.java")
     return [request.param, "-cp", classes, "KnownFrames"]
 
 
@@ -70,6 +73,18 @@ def test_samples_have_the_whole_chain(known, dtanalyze):
                 if INCOMPLETE not in stack and [name for name, _ in own(stack)] in chains)
     print(f"{whole / stacks.total():.2%} of {stacks.total()} samples have the whole chain")
     assert stacks.total() > 200 and whole >= 0.99 * stacks.total()
+
+
+@pytest.mark.parametrize("flags, inlined", [
+    ([], []), (["-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints"], ["Inlined.quiet"])])
+def test_a_sample_does_not_get_the_inlined_methods_of_the_next_call(java, record, dtanalyze, flags,
+                                                                    inlined):
+    capture = record(MARKS + PROFILE, [*java[:-1], "-Xbatch", *flags,
+                                       "-XX:CompileCommand=dontinline,Inlined::opaque", "Inlined"])
+    callees = Counter()
+    for stack, count in parse(dtanalyze("-q", capture).stdout).items():
+        callees[tuple(re.findall(r"`(Inlined\.(?:quiet|loud|work))", " ".join(stack)))] += count
+    assert callees.most_common(1)[0][0] == (*inlined, "Inlined.work")
 
 
 def test_a_wait_names_the_method_that_made_it(known, dtanalyze):

@@ -165,8 +165,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         return 0;
     uint8_t *memory = calloc(1, MEMORY_SIZE);
     build(memory);
-    struct jvm jvm = {read_memory, memory, .version = 17};
+    struct jvm jvm = {read_memory, read_memory, memory, .version = 17, .has_all_scopes = true};
     require(walk(&jvm, memory, CODE + 16) == 878);
+    jvm.has_all_scopes = size % 2;
     for (size_t i = 1; i + 3 <= size; i += 3)
         memory[(bytes[i] << 8 | bytes[i + 1]) % MEMORY_SIZE] = bytes[i + 2];
     walk(&jvm, memory, CODE + 16);

@@ -4,12 +4,13 @@ import os
 import shutil
 import subprocess
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness import mixed
 from harness.process import run
-from harness.stacks import INCOMPLETE, parse
+from harness.stacks import INCOMPLETE, WORKLOADS, parse, share
 
 PROFILE = ("syscall::getppid:entry { self->on = 1; } syscall::getpgrp:entry, syscall::getpgid:entry"
            " { self->on = 0; } profile-499 /self->on/ { @[jstack(1000)] = count(); }")
@@ -58,6 +59,17 @@ def test_pydoc(python, record, dtanalyze):
 def test_rdoc(ruby, record, dtanalyze, tmp_path):
     capture = record(PROFILE, [ruby, "-e", RDOC, tmp_path / "doc"], timeout=600)
     assert_whole(parse(dtanalyze("-q", capture).stdout), ["main", "<main>"])
+
+
+@pytest.mark.parametrize("java", mixed.JAVAS)
+def test_javac_to_its_exit(java, record, dtanalyze, tmp_path):
+    capture = record('profile-499 /execname == "javac"/ { @[jstack(1000)] = count(); }',
+                     [Path(java).with_name("javac"), "-d", tmp_path, *WORKLOADS.glob("*.java")])
+    stacks = parse(dtanalyze("-q", capture).stdout)
+    whole = 1 - share(stacks, INCOMPLETE)
+    print(f"{whole:.2%} of {stacks.total()} samples have the whole chain")
+    assert any("com.sun.tools.javac.Main.main" in mixed.names(stack) for stack in stacks)
+    assert whole >= 0.99
 
 
 def shares(leaves):

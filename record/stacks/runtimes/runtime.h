@@ -50,6 +50,8 @@ struct runtime {
     enum generated_step (*step)(void *state, const struct user_view *view,
                                 struct frame_state *frame, bool is_interrupted,
                                 struct trace *trace);
+
+    bool reads_process; /* its frames can be named only while their process lives */
 };
 
 /* Offers a new image to every runtime, as attach() describes. False when memory runs out. */

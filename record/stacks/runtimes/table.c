@@ -20,6 +20,7 @@ bool runtimes_attach(struct image *image, uint32_t pid)
         }
         if (attached.state && attached.runtime->is_interpreter)
             image->interpreter = attached.state;
+        image->is_perishable |= attached.state && attached.runtime->reads_process;
     }
     return true;
 }

@@ -270,8 +270,8 @@ static uint64_t read_blob(const struct jvm *jvm, uint64_t address, struct blob *
 {
     blob->jvm = jvm;
     blob->address = address;
-    if (!jvm->read(jvm->context, address - jvm->facts[JVM_BLOCK_SIZE], blob->head,
-                   sizeof blob->head) ||
+    if (!jvm->read_afresh(jvm->context, address - jvm->facts[JVM_BLOCK_SIZE], blob->head,
+                          sizeof blob->head) ||
         !number_in(blob->head, sizeof blob->head, jvm->facts[JVM_BLOCK_USED], 1))
         return 0;
     /* Only an nmethod has an id, and only an nmethod has an entry point there, within its code. */
@@ -321,8 +321,25 @@ struct site_draft {
     struct buffer text;
 };
 
-/* The scope of the first place from `address` on that has one recorded, or 0. */
-static uint32_t find_scope(const struct blob *blob, uint64_t address, struct java_site *site)
+/* A method, and where it stands. */
+struct scope {
+    uint64_t method;
+    int64_t bytecode;
+};
+
+struct scopes {
+    uint32_t count;
+    struct scope items[MAX_CALLS]; /* innermost first */
+};
+
+/* Offsets of the innermost scopes at two places that have them recorded, or 0. */
+struct neighbours {
+    uint32_t before, after;
+};
+
+/* `after` is of the first such place from `address` on. */
+static struct neighbours find_neighbours(const struct blob *blob, uint64_t address,
+                                         struct java_site *site)
 {
     const struct jvm *jvm = blob->jvm;
     uint64_t first = blob_field(blob, JVM_NMETHOD_PCS, 4),
@@ -338,19 +355,29 @@ static uint32_t find_scope(const struct blob *blob, uint64_t address, struct jav
             high = middle;
     }
     if (low == count)
-        return 0;
-    site->has_own_scope |= (int32_t)field(jvm, table + low * size, JVM_PC_OFFSET, 4) == offset;
-    return (uint32_t)field(jvm, table + low * size, JVM_PC_SCOPE, 4);
+        return (struct neighbours){0};
+    uint64_t place = table + low * size;
+    site->has_own_scope |= (int32_t)field(jvm, place, JVM_PC_OFFSET, 4) == offset;
+    return (struct neighbours){low > 0 ? (uint32_t)field(jvm, place - size, JVM_PC_SCOPE, 4) : 0,
+                               (uint32_t)field(jvm, place, JVM_PC_SCOPE, 4)};
 }
 
-static bool add_call(struct jvm *jvm, uint64_t address, int64_t bytecode, struct site_draft *draft)
+/* The index -1 stands for the method's entry. */
+static uint32_t line_at(const struct jvm *jvm, const struct java_method *method, int64_t bytecode)
 {
-    const struct java_method *method = jvm_method(jvm, address);
-    if (!method || draft->site->call_count == MAX_CALLS)
+    return bytecode == NO_BYTECODE ? 0 : jvm_line(jvm, method, (uint64_t)MAX_OF(bytecode, 0));
+}
+
+/* It may stand anywhere from an `earlier` bytecode on, and has a line if that is on the same. */
+static bool add_call(struct jvm *jvm, struct scope scope, int64_t earlier, struct site_draft *draft)
+{
+    const struct java_method *method = jvm_method(jvm, scope.method);
+    if (!method)
         return false;
     struct java_call *call = &draft->site->calls[draft->site->call_count++];
-    /* The index -1 stands for the method's entry. */
-    call->line = bytecode == NO_BYTECODE ? 0 : jvm_line(jvm, method, (uint64_t)MAX_OF(bytecode, 0));
+    call->line = line_at(jvm, method, scope.bytecode);
+    if (earlier != scope.bytecode && line_at(jvm, method, earlier) != call->line)
+        call->line = 0;
     call->name = (uint32_t)draft->text.size;
     buffer_add(&draft->text, method->name, strlen(method->name) + 1);
     call->path = (uint32_t)draft->text.size;
@@ -358,30 +385,55 @@ static bool add_call(struct jvm *jvm, uint64_t address, int64_t bytecode, struct
     return true;
 }
 
-/* A scope starts with its caller's scope, its method's number, and its bytecode index plus one. */
-static bool add_calls(struct jvm *jvm, const struct blob *blob, uint32_t scope,
-                      struct site_draft *draft)
+/*
+ * A scope starts with its caller's scope, its method's number, and its bytecode index plus one.
+ * Where there is none, all that is known is the method that was compiled.
+ */
+static bool read_scopes(const struct blob *blob, uint32_t scope, struct scopes *scopes)
 {
-    uint64_t outer = blob_field(blob, JVM_NMETHOD_METHOD, WORD), method = 0;
+    const struct jvm *jvm = blob->jvm;
+    uint64_t outer = blob_field(blob, JVM_NMETHOD_METHOD, WORD);
     uint64_t methods = blob->address + blob_field(blob, JVM_NMETHOD_METADATA, 4) - WORD;
-    const struct java_method *named = jvm_method(jvm, outer);
-    if (!named)
-        return false;
-    buffer_add(&draft->text, named->name, strlen(named->name) + 1);
-    if (scope == 0)
-        return add_call(jvm, outer, NO_BYTECODE, draft);
+    scopes->items[0] = (struct scope){outer, NO_BYTECODE};
+    scopes->count = scope == 0;
     while (scope != 0) {
         uint8_t bytes[15];
         struct copied stream = {bytes, bytes + sizeof bytes};
-        if (!jvm->read(jvm->context, blob_field(blob, JVM_NMETHOD_SCOPES, WORD) + scope, bytes,
+        if (scopes->count == MAX_CALLS ||
+            !jvm->read(jvm->context, blob_field(blob, JVM_NMETHOD_SCOPES, WORD) + scope, bytes,
                        sizeof bytes))
             return false;
+        struct scope *next = &scopes->items[scopes->count++];
         scope = take_unsigned(jvm, &stream);
-        method = jvm_number(jvm, methods + (uint64_t)take_unsigned(jvm, &stream) * WORD, WORD);
-        if (!add_call(jvm, method, (int64_t)take_unsigned(jvm, &stream) - 1, draft))
-            return false;
+        next->method =
+            jvm_number(jvm, methods + (uint64_t)take_unsigned(jvm, &stream) * WORD, WORD);
+        next->bytecode = (int64_t)take_unsigned(jvm, &stream) - 1;
     }
-    return method == outer;
+    return scopes->items[scopes->count - 1].method == outer;
+}
+
+/*
+ * Code between two recorded places may be of either's inlined calls, or of one that lies between
+ * them. So it gets only the calls that were under way at both.
+ */
+static bool add_calls(struct jvm *jvm, const struct blob *blob, struct neighbours neighbours,
+                      struct site_draft *draft)
+{
+    struct scopes before, after;
+    const struct java_method *named = jvm_method(jvm, blob_field(blob, JVM_NMETHOD_METHOD, WORD));
+    if (!named || !read_scopes(blob, neighbours.before, &before) ||
+        !read_scopes(blob, neighbours.after, &after))
+        return false;
+    buffer_add(&draft->text, named->name, strlen(named->name) + 1);
+    const struct scope *one = &before.items[before.count - 1];
+    const struct scope *other = &after.items[after.count - 1];
+    while (one > before.items && other > after.items && one->bytecode == other->bytecode &&
+           one[-1].method == other[-1].method)
+        one--, other--;
+    bool ok = add_call(jvm, *other, one->bytecode, draft);
+    while (ok && ++other < after.items + after.count)
+        ok = add_call(jvm, *other, other->bytecode, draft);
+    return ok;
 }
 
 /* What HotSpot's compilers put in a prologue. An operand is what the frame grows by. */
@@ -449,9 +501,13 @@ static bool describe_compiled(struct jvm *jvm, const struct blob *blob, uint64_t
                            address == blob_field(blob, JVM_NMETHOD_DEOPT_MH_HANDLER, WORD);
     if (code)
         measure_frame(blob, address, code, site);
-    bool is_in_body = site->frame_size == full_size && site->has_saved_rbp;
-    return add_calls(jvm, blob, is_in_body ? find_scope(blob, address + (code != NULL), site) : 0,
-                     draft);
+    struct neighbours neighbours = {0};
+    if (site->frame_size == full_size && site->has_saved_rbp)
+        neighbours = find_neighbours(blob, address + (code != NULL), site);
+    /* With all scopes recorded, each is of the code that leads up to its place. */
+    if (jvm->has_all_scopes || (!code && site->has_own_scope))
+        neighbours.before = neighbours.after;
+    return add_calls(jvm, blob, neighbours, draft);
 }
 
 static enum site_kind describe_site(struct jvm *jvm, const struct blob *blob, uint64_t address,

@@ -17,6 +17,7 @@
 #include "record/stacks/procfs.h"
 #include "record/stacks/reach.h"
 #include "record/stacks/runtimes/hotspot/jvm.h"
+#include "record/stacks/runtimes/hotspot/memory.h"
 #include "record/stacks/runtimes/perf_map.h"
 #include "record/stacks/runtimes/runtime.h"
 
@@ -30,32 +31,24 @@ enum {
 };
 
 struct hotspot {
-    int memory;
     uint32_t pid;
     bool is_known;
     struct embedded_file embedded;
 
     struct background *reader;
     sem_t wakeup;
-    atomic_bool is_ending, is_gone;
+    atomic_bool is_ending;
     bool is_reading; /* while set, the reader alone uses the rest */
     struct jvm jvm;
     struct frame_state frame;
     bool is_interrupted;
     struct stack_copy stack;
     struct buffer stack_bytes;
+    uint64_t renewed_at;
+    struct process_memory memory;
 };
 
 extern const struct runtime hotspot_runtime;
-
-/* Only the memory of a process that has ended reads as empty. */
-static bool read_memory(void *context, uint64_t address, void *bytes, size_t size)
-{
-    struct hotspot *hotspot = context;
-    ssize_t count = size > 0 ? pread(hotspot->memory, bytes, size, (off_t)address) : 0;
-    hotspot->is_gone |= count == 0 && size > 0;
-    return count == (ssize_t)size;
-}
 
 static bool take_library(void *context, const struct region *region)
 {
@@ -64,7 +57,7 @@ static bool take_library(void *context, const struct region *region)
         return true;
     char path[32];
     snprintf(path, sizeof path, "/proc/%u/mem", procfs_living_thread(hotspot->pid));
-    hotspot->memory = open(path, O_RDONLY | O_CLOEXEC);
+    hotspot->memory.fd = open(path, O_RDONLY | O_CLOEXEC);
     struct elf_file *library = reach_mapped_file(region, region->path, hotspot->pid, 0, NULL);
     size_t count = 0;
     const struct elf_segment *segments = library ? elf_file_segments(library, &count) : NULL;
@@ -84,8 +77,8 @@ static void detach(void *state)
     sem_post(&hotspot->wakeup);
     background_join(hotspot->reader);
     sem_destroy(&hotspot->wakeup);
-    if (hotspot->memory >= 0)
-        close(hotspot->memory);
+    if (hotspot->memory.fd >= 0)
+        close(hotspot->memory.fd);
     jvm_forget(&hotspot->jvm);
     embedded_file_free(&hotspot->embedded);
     buffer_free(&hotspot->stack_bytes);
@@ -112,9 +105,13 @@ static void serve(void *context)
         uint64_t request = background_latest_request(hotspot->reader);
         if (jvm->kept_size > MAX_KEPT_SIZE)
             jvm_forget(jvm);
+        if (hotspot->renewed_at <= jvm->time) {
+            process_memory_renew(&hotspot->memory);
+            hotspot->renewed_at = MAX_OF(clock_read(CLOCK_MONOTONIC), jvm->time);
+        }
         /* Finding that the process has gone must not cost the answers that are kept. */
-        if (jvm_number(jvm, jvm->facts[JVM_VERSION], 4) == jvm->version) {
-            jvm->now = MAX_OF(clock_read(CLOCK_MONOTONIC), jvm->time);
+        if (jvm_number_afresh(jvm, jvm->facts[JVM_VERSION], 4) == jvm->version) {
+            jvm->now = hotspot->renewed_at;
             jvm_read_ahead(jvm, hotspot->frame, hotspot->is_interrupted);
             jvm->now = 0;
         }
@@ -127,10 +124,14 @@ static bool attach(const struct image *image, uint32_t pid, void **state)
 {
     if (!image->is_generated || pid == 0 || !processor_for_elf(EM_X86_64))
         return true;
-    struct hotspot *hotspot = malloc(sizeof *hotspot);
+    struct hotspot *hotspot = calloc(1, sizeof *hotspot);
     if (!hotspot)
         return false;
-    *hotspot = (struct hotspot){-1, pid, .is_reading = true, .jvm = {read_memory, hotspot}};
+    hotspot->pid = pid;
+    hotspot->is_reading = true;
+    hotspot->memory.fd = -1;
+    hotspot->jvm =
+        (struct jvm){process_memory_read, process_memory_read_afresh, .context = &hotspot->memory};
     sem_init(&hotspot->wakeup, 0, 0);
     procfs_each_region(pid, take_library, hotspot);
     struct error ignored;
@@ -148,7 +149,7 @@ static bool resume(struct hotspot *hotspot, const struct user_view *view)
         return false;
     uint64_t time = view->event->time - (uint64_t)view->perf_maps->clock_offset;
     hotspot->is_reading = hotspot->jvm.has_missed = false;
-    hotspot->jvm.time = hotspot->is_gone ? time - MIN_OF(time, LAST_GRACE) : time;
+    hotspot->jvm.time = hotspot->memory.is_gone ? time - MIN_OF(time, LAST_GRACE) : time;
     return true;
 }
 
@@ -157,7 +158,7 @@ static bool read_ahead(struct hotspot *hotspot, const struct user_view *view,
                        const struct frame_state *frame, bool is_interrupted)
 {
     struct buffer *bytes = &hotspot->stack_bytes;
-    if (hotspot->is_gone)
+    if (hotspot->memory.is_gone)
         return false;
     bytes->size = 0;
     buffer_add(bytes, frame->stack->bytes, frame->stack->size);
@@ -195,7 +196,7 @@ static enum generated_step step(void *state, const struct user_view *view,
     enum generated_step result = GENERATED_DECLINED;
     if (resume(hotspot, view)) {
         result = try_step(&hotspot->jvm, &caller, is_interrupted, &java);
-        if (hotspot->jvm.has_missed && !hotspot->is_gone) {
+        if (hotspot->jvm.has_missed && !hotspot->memory.is_gone) {
             caller = *frame;
             java = (struct java_step){0};
             result = read_ahead(hotspot, view, frame, is_interrupted)
@@ -281,4 +282,5 @@ static struct capture_frame define_frame(void *state, const struct user_view *vi
     return (struct capture_frame){hotspot->embedded.id, frame->address};
 }
 
-const struct runtime hotspot_runtime = {attach, detach, add_frames, define_frame, .step = step};
+const struct runtime hotspot_runtime = {attach,       detach,       add_frames,
+                                        define_frame, .step = step, .reads_process = true};

@@ -72,15 +72,22 @@ enum jvm_fact {
     JVM_COUNTER_SIZE,
     JVM_COUNTER_NAME,
     JVM_COUNTER_VALUE,
+    JVM_FLAGS,
+    JVM_FLAG_SIZE,
+    JVM_FLAG_NAME,
+    JVM_FLAG_VALUE,
     JVM_FACT_COUNT,
 };
 
-/* Set `read` and `context`, and leave the rest zero. One thread at a time may use it. */
+/* Set the first three members, and leave the rest zero. One thread at a time may use it. */
 struct jvm {
-    bool (*read)(void *context, uint64_t address, void *bytes, size_t size);
+    bool (*read)(void *context, uint64_t address, void *bytes,
+                 size_t size); /* as of `now` or later */
+    bool (*read_afresh)(void *context, uint64_t address, void *bytes, size_t size);
     void *context;
     uint32_t version;
     uint64_t facts[JVM_FACT_COUNT];
+    bool has_all_scopes; /* not only at calls and safepoints: -XX:+DebugNonSafepoints */
 
     uint64_t unload_counter; /* the address of the count of unloaded classes, or 0 */
     uint64_t unload_count, unloaded_at;
@@ -100,6 +107,7 @@ bool jvm_read_tables(struct jvm *jvm, const struct elf_file *library, uint64_t b
 uint64_t jvm_last_unloading(struct jvm *jvm);
 /* A number of at most 8 bytes, or 0 if it cannot be read. */
 uint64_t jvm_number(const struct jvm *jvm, uint64_t address, size_t size);
+uint64_t jvm_number_afresh(const struct jvm *jvm, uint64_t address, size_t size);
 /* A C string, cut to fit, or an empty one. */
 void jvm_string(const struct jvm *jvm, uint64_t address, char *text, size_t size);
 

@@ -67,6 +67,10 @@ static const struct wanted {
     {JVM_COUNTER_SIZE, "PerfDataEntry", "entry_length"},
     {JVM_COUNTER_NAME, "PerfDataEntry", "name_offset"},
     {JVM_COUNTER_VALUE, "PerfDataEntry", "data_offset"},
+    {JVM_FLAGS, "JVMFlag", "flags"},
+    {JVM_FLAG_SIZE, "JVMFlag", ""},
+    {JVM_FLAG_NAME, "JVMFlag", "_name"},
+    {JVM_FLAG_VALUE, "JVMFlag", "_addr"},
 };
 
 enum export {
@@ -109,6 +113,12 @@ uint64_t jvm_number(const struct jvm *jvm, uint64_t address, size_t size)
 {
     uint64_t number = 0;
     return jvm->read(jvm->context, address, &number, size) ? number : 0;
+}
+
+uint64_t jvm_number_afresh(const struct jvm *jvm, uint64_t address, size_t size)
+{
+    uint64_t number = 0;
+    return jvm->read_afresh(jvm->context, address, &number, size) ? number : 0;
 }
 
 void jvm_string(const struct jvm *jvm, uint64_t address, char *text, size_t size)
@@ -177,9 +187,23 @@ static uint64_t find_counter(const struct jvm *jvm, const char *wanted_name)
     return 0;
 }
 
+/* The last of the JVM's options has no name. */
+static bool is_flag_set(const struct jvm *jvm, const char *wanted_name)
+{
+    const uint64_t *facts = jvm->facts;
+    uint64_t flag = jvm_number(jvm, facts[JVM_FLAGS], 8);
+    char name[MAX_WORD] = "?";
+    for (int i = 0; i < MAX_ROWS && *name; i++, flag += facts[JVM_FLAG_SIZE]) {
+        jvm_string(jvm, jvm_number(jvm, flag + facts[JVM_FLAG_NAME], 8), name, sizeof name);
+        if (strcmp(name, wanted_name) == 0)
+            return jvm_number(jvm, jvm_number(jvm, flag + facts[JVM_FLAG_VALUE], 8), 1) != 0;
+    }
+    return false;
+}
+
 uint64_t jvm_last_unloading(struct jvm *jvm)
 {
-    uint64_t count = jvm->unload_counter ? jvm_number(jvm, jvm->unload_counter, 8) : 0;
+    uint64_t count = jvm->unload_counter ? jvm_number_afresh(jvm, jvm->unload_counter, 8) : 0;
     if (count > jvm->unload_count) {
         jvm->unload_count = count;
         jvm->unloaded_at = clock_read(CLOCK_MONOTONIC);
@@ -195,6 +219,7 @@ bool jvm_read_tables(struct jvm *jvm, const struct elf_file *library, uint64_t b
     take_rows(&search, FIELDS, FIELD_STRIDE, FIELD_TYPE);
     take_rows(&search, TYPES, TYPE_STRIDE, TYPE_NAME);
     jvm->version = (uint32_t)jvm_number(jvm, jvm->facts[JVM_VERSION], 4);
+    jvm->has_all_scopes = is_flag_set(jvm, "DebugNonSafepoints");
     jvm->unload_counter = find_counter(jvm, "java.cls.unloadedClasses");
     jvm->unload_count = jvm_number(jvm, jvm->unload_counter, 8);
     return search.found == (UINT64_C(1) << JVM_FACT_COUNT) - 1 &&
