@@ -58,7 +58,11 @@ def test_frames_are_in_their_true_order(known):
     for stack in stacks:
         after = [outer for inner, outer in zip(stack, stack[1:])
                  if mixed.call_of(inner) and not mixed.call_of(outer)]
-        assert after == [frame for frame in stack if "`rb_vm_exec+" in frame]
+        if "`rb_vm_exec+" in after[0]:
+            assert after == [frame for frame in stack if "`rb_vm_exec+" in frame]
+        else:  # a stripped Ruby has no name for it from 3.3 on
+            offsets = [int(frame.split("`")[1], 16) for frame in after]
+            assert max(offsets) - min(offsets) < 2048
 
 
 def test_samples_have_the_whole_chain(ruby, record, dtanalyze):

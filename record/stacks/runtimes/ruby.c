@@ -11,6 +11,7 @@
 #include <stdio.h>
 
 #include "record/stacks/runtimes/interpreter.h"
+#include "record/stacks/runtimes/ruby_hidden.h"
 #include "record/stacks/runtimes/runtime.h"
 
 /* Offsets and sizes in bytes. */
@@ -339,16 +340,35 @@ enum symbol_name {
     VERSION,
     PLATFORM,
     PATCH_LEVEL,
+    AT_EXIT,
+    EVAL,
+    EVAL_MAIN,
     SYMBOL_COUNT
 };
 
 static const char *const symbol_names[SYMBOL_COUNT] = {
-    [LOOP] = "rb_vm_exec",        [COLD_LOOP] = "rb_vm_exec.cold",
-    [VM] = "ruby_current_vm_ptr", [VERSION] = "ruby_api_version",
-    [PLATFORM] = "ruby_platform", [PATCH_LEVEL] = "ruby_patchlevel",
+    [LOOP] = "rb_vm_exec",
+    [COLD_LOOP] = "rb_vm_exec.cold",
+    [VM] = "ruby_current_vm_ptr",
+    [VERSION] = "ruby_api_version",
+    [PLATFORM] = "ruby_platform",
+    [PATCH_LEVEL] = "ruby_patchlevel",
+    [AT_EXIT] = "ruby_vm_at_exit",
+    [EVAL] = "rb_iseq_eval",
+    [EVAL_MAIN] = "rb_iseq_eval_main",
 };
 
-/* From 3.3 on, the loop and the VM are not exported. */
+static bool find_loop_and_vm(struct interpreter *ruby, const struct elf_file *file,
+                             const struct code_range *symbols)
+{
+    if (!ruby->root)
+        ruby->root = ruby_find_vm(file, symbols[AT_EXIT]);
+    if (!ruby->loop.size)
+        ruby->loop = ruby_find_loop(file, symbols[EVAL], symbols[EVAL_MAIN]);
+    return ruby->root && ruby->loop.size &&
+           elf_file_offset_of(file, ruby->loop.start, &ruby->loop_offset);
+}
+
 static void identify(struct interpreter *ruby, const struct elf_file *file,
                      const struct code_range *symbols)
 {
@@ -360,13 +380,10 @@ static void identify(struct interpreter *ruby, const struct elf_file *file,
     interpreter_read_symbol(file, symbols[PLATFORM], platform, sizeof platform - 1);
     bool is_usual =
         strcmp(platform, "x86_64-linux") == 0 || strcmp(platform, "x86_64-linux-gnu") == 0;
-    const char *oddity = !is_usual         ? "another platform's "
-                         : patch_level < 0 ? "a prerelease of "
-                         : !ruby->root ||
-                                 !elf_file_offset_of(file, ruby->loop.start, &ruby->loop_offset) ||
-                                 !ruby->loop.size
-                             ? "a stripped "
-                             : "";
+    const char *oddity = !is_usual                                ? "another platform's "
+                         : patch_level < 0                        ? "a prerelease of "
+                         : !find_loop_and_vm(ruby, file, symbols) ? "an unusual build of "
+                                                                  : "";
     snprintf(ruby->version, sizeof ruby->version, "%sRuby %u.%u", oddity, version[0], version[1]);
     if (!oddity[0])
         ruby_use_version(ruby, version[0], version[1]);
