@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ import pytest
 from format import plain_reader
 from harness import mixed
 from harness.build import ROOT
-from harness.process import command_line, run, wait_until
+from harness.process import Process, command_line, run, wait_until
 from harness.stacks import INCOMPLETE, WORKLOADS, parse
 
 pytestmark = pytest.mark.usefixtures("slow_interpreters")
@@ -43,8 +44,9 @@ fall()
 """
 
 # Overwrites each word of a frame that points to its caller's frame, for the length of one call.
+# Before that, the thread's state is made to seem another thread's.
 CORRUPT = """
-import ctypes, os, sys
+import _thread, ctypes, os, sys
 def words(address):
     return (ctypes.c_size_t * 8).from_address(address)
 def address_of(frame):
@@ -56,6 +58,14 @@ def victim(is_cyclic):
     link[place] = mine if is_cyclic else 16
     os.getppid()
     link[place] = callers
+def hide():
+    ctypes.pythonapi.PyThreadState_Get.restype = ctypes.c_size_t
+    state = (ctypes.c_size_t * 32).from_address(ctypes.pythonapi.PyThreadState_Get())
+    place = list(state).index(_thread.get_ident())
+    state[place] = 1
+    os.getppid()
+    state[place] = _thread.get_ident()
+hide()
 victim(True)
 victim(False)
 os.getppid()
@@ -173,7 +183,8 @@ def test_a_crash_has_names_though_the_process_is_gone(python, record, dtanalyze,
 
 def test_corrupt_frames_cost_only_their_stack(python, record, dtanalyze):
     capture = record(mixed.AT_GETPPID, [python, "-c", CORRUPT])
-    cyclic, wild, sound = mixed.printed(dtanalyze("-q", capture).stdout)
+    hidden, cyclic, wild, sound = mixed.printed(dtanalyze("-q", capture).stdout)
+    assert mixed.names(hidden) == [] and hidden[-1] == INCOMPLETE
     assert set(mixed.names(cyclic)) == {"victim"}
     assert mixed.names(wild) == ["victim"] and wild[-1] == INCOMPLETE
     assert mixed.names(sound) == ["<module>"] and sound[-1] != INCOMPLETE
@@ -197,6 +208,26 @@ def test_a_census_names_where_a_running_process_hangs(python, bpf, dtrec, dtanal
         dtrec("--tree", "-p", process.pid, "-d", "10ms", "-s", ROOT / "samples/stuck.d",
               "-o", tmp_path / "c.dtr")
     assert mixed.names(dtanalyze(tmp_path / "c.dtr").stdout.splitlines()) == ["listen", "<module>"]
+
+
+def test_a_stack_from_before_the_recorder_knew_of_the_interpreter_says_so(python, bpf, dtrec,
+                                                                          dtanalyze, tmp_path):
+    with Process(["sh", "-c", 'echo ready; read go; exec "$@"', "-", python, "-ISc",
+                  "import posix; posix.getppid(); print('called'); input()"],
+                 stdin=subprocess.PIPE, bufsize=0) as late:
+        late.wait_for("ready")
+        with dtrec.start("--tree", "-p", late.pid, "-n", mixed.AT_GETPPID,
+                         "-o", tmp_path / "c.dtr") as recorder:
+            recorder.wait_for("matched")
+            recorder.signal(signal.SIGSTOP)
+            os.waitid(os.P_PID, recorder.pid, os.WSTOPPED)
+            late.popen.stdin.write(b"\n")
+            late.wait_for("called")
+            recorder.signal(signal.SIGCONT)
+            late.finish(input="\n")
+            recorder.finish()
+    [stack] = mixed.printed(dtanalyze("-q", tmp_path / "c.dtr").stdout)
+    assert mixed.outline(stack, LOOP) == [LOOP] and stack[-1] == INCOMPLETE
 
 
 def test_an_interpreter_in_a_container_that_has_gone(record, dtanalyze, tmp_path):

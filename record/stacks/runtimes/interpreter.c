@@ -191,7 +191,8 @@ void interpreter_read_walk(const struct interpreter *interpreter, uint64_t bias,
         return;
     }
     trace->interpreted_end = (enum capture_stack_end)MIN_OF(walked->result.end, STACK_BROKEN);
-    if (walked->size == 0 && r.loop_count > 1)
+    /* Only a call of the loop that is just starting or ending, at the top, may have no frame. */
+    if (walked->size == 0 && r.loop_count > 0 && (r.loop_count > 1 || r.loops[0] > 1))
         trace->interpreted_end = STACK_BROKEN;
     take_items(&r, walked);
 }
