@@ -38,9 +38,11 @@ what one dtanalyze would. Each worker looks for the paths on its own machine.
   -h, --help           show this
 
 As in dtanalyze: -n -s -q -x -Z -w -C -D -U -I -L -o --from --to --format --strict --debug-dir
+--perf-map
 """
 
 FAILURE, USAGE, INCOMPLETE = 1, 2, 3
+SENT = "-s", "--perf-map"  # the options whose files go to the workers
 FAN_IN = 8
 BATCHES_A_THREAD = 4  # few enough to cost little, and enough to even out and to redo cheaply
 MOST_FILES_A_BATCH = 1000
@@ -66,7 +68,7 @@ class Job:
 
     dtanalyze: str
     options: list[tuple[str, str]] = field(default_factory=list)
-    scripts: dict[str, bytes] = field(default_factory=dict)
+    files: dict[str, bytes] = field(default_factory=dict)  # scripts and perf maps
     macro_arguments: list[str] = field(default_factory=list)
 
     def executable(self) -> str:
@@ -76,12 +78,12 @@ class Job:
         return path
 
     def command(self, directory: str, words: Sequence[str]) -> list[str]:
-        """Scripts that this machine lacks are put in `directory`."""
+        """Files that this machine lacks are put under `directory`. A map's name has its pid."""
         command = [self.executable()]
-        for index, (option, value) in enumerate(self.options):
-            if option == "-s" and value in self.scripts and not holds(value, self.scripts[value]):
-                name = f"{index}-{os.path.basename(value)}"
-                value = write_file(directory, name, self.scripts[value])
+        for option, value in self.options:
+            if option in SENT and value in self.files and not holds(value, self.files[value]):
+                folder = tempfile.mkdtemp(dir=directory)
+                value = write_file(folder, os.path.basename(value), self.files[value])
             command += [option] if option in ("-q", "-Z", "-w", "-C") else [option, value]
         return [*command, *words, "--", *self.macro_arguments]
 
@@ -213,7 +215,7 @@ def parse(words: list[str]) -> Settings:
         options, paths = getopt.gnu_getopt(
             words[:dashes], "hn:s:qx:ZwCD:U:I:L:o:",
             "help scheduler= workers= wait= dtanalyze= progress from= to= format= strict "
-            "debug-dir=".split())
+            "debug-dir= perf-map=".split())
     except getopt.GetoptError as error:
         fail(f"{error.msg}; --help lists the options", USAGE)
     for option, value in options:
@@ -221,9 +223,9 @@ def parse(words: list[str]) -> Settings:
     if not paths or not any(option in ("-n", "-s") for option, _ in options):
         fail("give a program (-n or -s) and captures; --help says more", USAGE)
     for option, value in options:
-        if option == "-s" and ("/" in value or os.path.exists(value)):  # or else it is a sample
-            with open(value, "rb") as script:
-                settings.job.scripts[value] = script.read()
+        if option in SENT and ("/" in value or os.path.exists(value)):  # or else it is a sample
+            with open(value, "rb") as file:
+                settings.job.files[value] = file.read()
     settings.paths = list(dict.fromkeys(os.path.abspath(path) for path in paths))
     return settings
 

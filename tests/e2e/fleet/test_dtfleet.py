@@ -1,6 +1,7 @@
 """dtfleet, on a scheduler and workers that these tests start on loopback."""
 
 import json
+import re
 import shutil
 import signal
 import sys
@@ -89,6 +90,16 @@ def test_equals_one_dtanalyze(dtfleet, cluster, fleet, everything, answer, tmp_p
                      timeout=120)
     assert result.stdout == answer
     assert "200 of 200 recordings" in result.stderr
+
+
+def test_a_perf_map_goes_to_the_workers(dtfleet, cluster, record, workload, dtanalyze, tmp_path):
+    program = "syscall::getppid:entry { @[ustack(2)] = count(); }"
+    capture = record(program, [workload("generated_code"), "call"])
+    [(name, address)] = re.findall(r"(perf-\d+.map)`0x(\w+)", dtanalyze("-q", capture).stdout)
+    (tmp_path / name).write_text(f"{int(address, 16) - 6:x} 8 given\n")
+    result = dtfleet(*cluster.options(), "-qn", program, "--perf-map", f"/proc/self/cwd/{name}",
+                     capture, cwd=tmp_path, timeout=120)
+    assert result.rows[1:] == [[f"{name}`given+0x6"], ["1"]]
 
 
 def test_refuses_what_depends_on_order(dtfleet, cluster, fleet):
