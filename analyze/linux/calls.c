@@ -25,6 +25,7 @@ enum {
     MREMAP_TO_ADDRESS = 2,
     IOCTL_CLEAR_CLOEXEC = 0x5450,
     IOCTL_SET_CLOEXEC = 0x5451,
+    IOCTL_CLONE = 0x40049409,
     CLONE_SIGNAL_BITS = 0xff,
     CLONE_TAKES_TLS = 0x80000,
     CLONE_TAKES_PARENT_TID = 0x100000 | 0x1000,
@@ -306,6 +307,13 @@ static unsigned protocol_form(uint32_t family)
                                       : DECIMAL;
 }
 
+static unsigned ioctl_form(uint32_t request)
+{
+    if (request == IOCTL_SET_CLOEXEC || request == IOCTL_CLEAR_CLOEXEC)
+        return OMITTED;
+    return request == IOCTL_CLONE ? DECIMAL : HEX;
+}
+
 static unsigned form_of(const struct linux_call *call, uint32_t index)
 {
     const uint64_t *values = call->values;
@@ -318,7 +326,7 @@ static unsigned form_of(const struct linux_call *call, uint32_t index)
     case FUTEX_ARGUMENT:
         return futex_form(values[1], index);
     case IOCTL_ARGUMENT:
-        return values[1] == IOCTL_SET_CLOEXEC || values[1] == IOCTL_CLEAR_CLOEXEC ? OMITTED : HEX;
+        return ioctl_form((uint32_t)values[1]);
     case MREMAP_ADDRESS:
         return values[index - 1] & MREMAP_TO_ADDRESS ? ADDRESS : OMITTED;
     case PRCTL_ARGUMENT:

@@ -25,6 +25,7 @@ subprocess.run(['curl', '--noproxy', '*', '-so', 'out', url])
 thread.join()
 shutil.copy2('out', 'copy')
 time.sleep(0.01)"
+cp t.tar clone
 rm -r x r
 """
 LINE = re.compile(r"(\d+) +\d\d:\d\d:\d\d\.\d{6} (.*)")
@@ -71,8 +72,8 @@ def test_the_lines_are_those_of_strace(record, dtanalyze, tmp_path):
 
 @pytest.fixture(scope="module")
 def family(record):
-    return record(BLACKBOX, ["sh", "-c", "cat /no/such 2>/dev/null; sleep 20 & sleep 0.3; kill $!; "
-                             "wait; exit 3"])
+    return record(BLACKBOX, ["sh", "-c", """cat /no/such 2>/dev/null; sleep 20 &
+        until grep -q '(sleep) S' /proc/$!/stat; do :; done; sleep 0.3; kill $!; wait; exit 3"""])
 
 
 def test_signals_and_exits(family, dtanalyze):
