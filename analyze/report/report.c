@@ -77,22 +77,34 @@ static bool check_clauses(const struct honesty *honesty, struct error *error)
     return true;
 }
 
+/*
+ * A rule may name probes that were not recorded. If it then fails over the types of their
+ * arguments, a compilation without that leave gives the real reason.
+ */
+static struct d_program *compile(struct catalog *catalog, const struct d_source *source,
+                                 bool is_rule, struct error *error)
+{
+    static const char *const zdefs[] = {"zdefs"};
+    struct d_request request = {.sources = source, .source_count = 1, .options = {zdefs, is_rule}};
+    struct d_program *program = catalog_compile(catalog, &request, error);
+
+    request.options.count = 0;
+    return program || !is_rule ? program : catalog_compile(catalog, &request, error);
+}
+
 /* Whether the capture can answer the section's program. If so, its notes say what it may miss. */
 static bool vet(const struct report *report, struct report_section *section, struct error *error)
 {
-    static const char *const zdefs[] = {"zdefs"};
     struct catalog catalog = *report->setup.catalog;
     const struct d_source source = {'s', section->file_name,
                                     .text = buffer_text(&section->program)};
-    const struct d_request request = {
-        .sources = &source, .source_count = 1, .options = {zdefs, section->is_rule}};
 
     if (section->program.failed)
         return error_no_memory(error);
     if (section->panel->subject != SUBJECT_SYSTEM)
         catalog.passed_over.count = 0;
     interner_free(&section->notes);
-    struct d_program *program = catalog_compile(&catalog, &request, error);
+    struct d_program *program = compile(&catalog, &source, section->is_rule, error);
     struct honesty honesty = {.program = program,
                               .catalog = &catalog,
                               .notes = &(struct notes){report_keep_note, section},
