@@ -104,6 +104,7 @@ const struct panel report_rules[] = {
     {"slow-answer", "slow TCP answers", .program = slow_answer_d},
     {"slow-peer", "slow peers", .program = slow_peer_d},
     {"slow-call", "slow calls", .program = slow_call_d},
+    {"hung-child", "hung children", .program = hung_child_d},
     {"missing-file", "missing files", .program = missing_file_d},
     {"descriptor-leak", "descriptor leaks", .program = descriptor_leak_d},
     {"memory-growth", "memory growth", .program = memory_growth_d},

@@ -37,10 +37,15 @@ $sampler /pid != 0 && self->heat >= LEAST/ { @hot = count(); }
 
 /* Closer look. */
 
-self int64_t began, spent, resident;
+self int64_t began, spent, resident, noted;
 int is_command[pid_t];
 
-$sampler /pid != 0 && self->heat <= $period/ { self->began = timestamp; self->spent = 0; }
+$sampler
+/pid != 0 && self->heat <= $period/
+{
+    self->began = timestamp;
+    self->spent = self->noted = 0;
+}
 $sampler /pid != 0/ { self->spent += $period; }
 
 /* Optional: memory. */
@@ -60,11 +65,21 @@ $sampler
            self->spent, timestamp - self->began + $period);
 }
 
-/* Optional: stacks. */
+/* Optional: stacks. The last samples may be of what the thread did next. So a stack is noted each
+ * time that the run has doubled, and the one before the latest is shown. */
+$sampler /pid != 0 && self->spent == $period/ { self->earlier = self->later = jstack(); }
+$sampler
+/pid != 0 && self->spent >= LEAST / 8 && self->spent >= 2 * self->noted/
+{
+    self->earlier = self->later;
+    self->later = jstack();
+    self->noted = self->spent;
+}
+proc:::lwp-exit { self->earlier = self->later = 0; }
 $sampler
 /pid != 0 && this->is_hog/
 {
-    printf("under: %k\n", jstack());
+    printf("under: %k\n", self->earlier);
     printf("next: --tid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); }'\n", tid);
 }
 
@@ -84,4 +99,4 @@ proc:::exit
 proc:::exit { is_command[pid] = 0; }
 
 /* Optional: variables of threads that are gone. */
-proc:::lwp-exit { self->began = self->spent = self->resident = 0; }
+proc:::lwp-exit { self->began = self->spent = self->resident = self->noted = 0; }

@@ -3,7 +3,8 @@
  *
  * Builds and scripts are full of commands that fail harmlessly. So an exit status counts only with
  * words on stderr, and only if those are a runtime's crash report, or the process had been running
- * for a while, was refused a connection, or fails the same way again and again.
+ * for a while, was refused a connection or a port, or fails again and again. Without words, such an
+ * exit is only a lead: the process may log to a file, or be a test that says no.
  */
 
 #pragma D option quiet
@@ -18,17 +19,13 @@ inline int is_fault[int signal] =
     signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS || signal == SIGXCPU ||
     signal == SIGXFSZ;
 
-proc:::exit /arg0 != CLD_EXITED && (is_fault[arg1] || arg1 == SIGKILL)/ { @signals = count(); }
-
-/* Optional: the deviation is above 0 only for a process that both wrote to stderr and failed. */
-syscall::write*:entry, syscall::dup:entry /arg0 == 2/ { @complaints[pid] = stddev(0); }
-proc:::exit /arg0 == CLD_EXITED && arg1 != 0/ { @complaints[pid] = stddev(1000000); }
+proc:::exit /arg0 == CLD_EXITED ? arg1 != 0 : is_fault[arg1] || arg1 == SIGKILL/ { @bad = count(); }
 
 /* Closer look. */
 
 int64_t born[pid_t], spoke[pid_t], failed[pid_t], refused[pid_t], faulted[pid_t];
 string words[pid_t], earlier_words[pid_t], alarm[pid_t], failure[pid_t], peer[pid_t];
-string killer[pid_t], complaint[string];
+string killer[pid_t], failing[string];
 int is_reported[pid_t], is_missing_file[pid_t], was_out_of_memory[pid_t], has_parent[pid_t];
 int64_t polled[string];
 int crashes[string], repeats[string];
@@ -158,18 +155,22 @@ proc:::exit
     this->faults = arg0 != CLD_EXITED && is_fault[arg1];
     this->is_killed = arg0 != CLD_EXITED && arg1 == SIGKILL && killer_pid[pid] &&
                       killer_pid[pid] != ppid && this->is_old && !was_out_of_memory[pid];
-    this->gives_up = arg0 == CLD_EXITED && arg1 != 0 && this->spoke;
-    if (this->gives_up) {
-        this->text = strjoin(execargs, words[pid]);
-        repeats[procname] = complaint[procname] == this->text ? repeats[procname] + 1 : 1;
-        complaint[procname] = this->text;
+    this->fails = arg0 == CLD_EXITED && arg1 != 0;
+    this->gives_up = this->fails && this->spoke;
+    this->has_no_port = this->fails && this->has_failed &&
+                        (failure[pid] == "bind: EADDRINUSE" || failure[pid] == "bind: EACCES");
+    if (this->fails) {
+        repeats[procname] = failing[procname] == execargs ? repeats[procname] + 1 : 1;
+        failing[procname] = execargs;
+    } else if (arg0 == CLD_EXITED && failing[procname] == execargs) {
+        repeats[procname] = 0;
     }
-    this->passes = this->faults || this->is_killed ||
-                   (this->gives_up && (is_reported[pid] || this->was_refused || this->is_old ||
-                                       repeats[procname] >= LEAST_REPEATS));
+    this->is_notable = this->fails && (this->is_old || repeats[procname] >= LEAST_REPEATS);
+    this->passes = this->faults || this->is_killed || this->has_no_port ||
+                   (this->gives_up && (is_reported[pid] || this->was_refused || this->is_notable));
     if (this->gives_up && this->was_refused && !this->is_old && !polled[procname])
         polled[procname] = timestamp;
-    this->ends = this->passes || this->gives_up;
+    this->ends = this->passes || this->gives_up || this->is_notable;
 }
 
 proc:::exit
@@ -195,7 +196,10 @@ proc:::exit
         printf("detail: said: %s\n", earlier_words[pid]);
     if (this->spoke)
         printf("detail: last words: %s\n", words[pid]);
-    if (++crashes[procname] > 1)
+    crashes[procname]++;
+    if (this->fails && repeats[procname] >= LEAST_REPEATS)
+        printf("total: the same command failed %d times in a row\n", repeats[procname]);
+    else if (crashes[procname] > 1)
         printf("total: %d processes of this name ended badly\n", crashes[procname]);
     this->from = this->has_failed ? failed[pid] - 1000000 : timestamp - 100000000;
     printf("next: --strace --pid %d --from %u --to %u\n", pid, this->from, timestamp + 1000000);

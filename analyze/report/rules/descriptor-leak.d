@@ -25,6 +25,7 @@ census::: /pid != 0 && args[0]->cs_nfds >= LEAST_BETWEEN_CENSUSES/ { @many = cou
 
 int first[pid_t], highest[pid_t], steps[pid_t], repeats[pid_t], counted[pid_t], is_of_files[pid_t];
 int64_t began[pid_t], stepped[pid_t], counted_at[pid_t];
+int64_t grew[pid_t], grew_before[pid_t]; /* the last two times */
 string top[pid_t], kept[pid_t]; /* what has the highest number, and the one below it */
 self string path;
 
@@ -70,9 +71,11 @@ syscall::eventfd2:return, syscall::epoll_create1:return
                arg0 + 1, timestamp - began[pid]);
         printf("detail: the latest that stayed open is %s\n",
                this->is_file ? this->kept : strjoin("from ", this->kept));
-        printf("next: --strace --pid %d --from %u --to %u\n", pid,
-               timestamp - 3 * (timestamp - began[pid]) / (arg0 - first[pid]), timestamp + 1000000);
+        printf("next: --strace --pid %d --from %u --to %u\n", pid, grew_before[pid] - 1000,
+               timestamp + 1000000);
     }
+    grew_before[pid] = grew[pid];
+    grew[pid] = timestamp;
 }
 
 /* Optional: a leak too slow for that, or in a capture without system calls. */
@@ -98,6 +101,6 @@ proc:::exit
     if (is_of_files[pid] && arg0 == CLD_EXITED && arg1 == 0)
         printf("doubted: descriptors of %d\n", pid);
     first[pid] = highest[pid] = steps[pid] = repeats[pid] = counted[pid] = is_of_files[pid] = 0;
-    began[pid] = stepped[pid] = counted_at[pid] = 0;
+    began[pid] = stepped[pid] = counted_at[pid] = grew[pid] = grew_before[pid] = 0;
     top[pid] = kept[pid] = NULL;
 }

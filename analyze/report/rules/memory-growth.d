@@ -8,6 +8,7 @@
 
 inline int64_t LEAST_GROWTH = 32 << 20;
 inline int64_t LEAST_WITHOUT_CALLS = 512 << 20;
+inline int64_t MOST_AT_START = 256 << 20;
 inline int LEAST_STEPS = 8;
 inline int64_t STEP = 50000000;
 
@@ -72,6 +73,15 @@ $sampler, sched:::long-wait
     printf("says: keeps growing: its resident memory rose from %d bytes to %d bytes in %d ns\n",
            first[pid], this->size, timestamp - began[pid]);
     printf("next: --pid %d -n '$sampler /pid != 0/ { @[jstack(12)] = count(); }'\n", pid);
+}
+
+/* A program that starts slowly grows step by step too, but then it stays as it is. */
+$sampler, sched:::long-wait, census:::
+/pid != 0 && is_young[pid] && steps[pid] >= LEAST_STEPS && most[pid] < MOST_AT_START &&
+    timestamp - stepped[pid] > 20 * STEP &&
+    timestamp - stepped[pid] > (stepped[pid] - began[pid]) / 2/
+{
+    printf("doubted: memory of %d\n", pid);
 }
 
 /* A pause counts once for each step, and a wait for the disk is none. */

@@ -53,7 +53,8 @@ sched:::long-wait
     this->file = args[2]->fi_remote != "" ? args[2]->fi_remote : this->file;
     this->ns = this->cause != "" ? arg0 : 0;
     this->began = timestamp - arg0 - arg3;
-    this->may_be_lock = this->call == "futex" && this->cause == "" && args[1]->cs_arg3 == 0;
+    this->may_be_lock = this->call == "futex" && this->cause == "" &&
+                        (args[1]->cs_arg3 == 0 || procname == "java"); /* a JVM's are timed */
 }
 
 /* Optional: a flush is often many short waits, so it is timed as a whole. */
@@ -103,7 +104,8 @@ sched:::long-wait
     printf("found %d %d %d: lock %d of %d\n", arg0, 1, this->began, args[1]->cs_arg0, pid);
     printf("says: waited %d ns for a lock\n", arg0);
     printf("under: %k\n", jstack());
-    printf("only: *.py`*PyThread_acquire_lock* *pthread_rwlock_*lock* *Mutex*lock_contended*\n");
+    printf("only: %s %s\n", "*.py`*PyThread_acquire_lock* *pthread_rwlock_*lock*",
+           "*Mutex*lock_contended* *ObjectMonitor::enter* *locks.Reentrant*Lock.lock*");
     printf("unless: threading.py`* thread.py`* queue*.py`* pool.py`* handlers.py`*\n");
     printf("unless: *_queue.cpython* *_queue_SimpleQueue_get*\n");
     printf("next: --why %d --from %u --to %u\n", tid, this->began, timestamp);

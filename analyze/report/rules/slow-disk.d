@@ -13,6 +13,15 @@ pid_t owner[int64_t], owner_thread[int64_t];
 string owner_name[int64_t];
 int slow_count[string], count[string];
 
+/* The slow requests of one kind that a program made of a disk, and the longest of them. */
+struct victim {
+    int64_t lost, longest, start;
+    pid_t process, thread;
+    string file;
+};
+
+struct victim victims[string];
+
 io:::start
 {
     started[arg0] = timestamp;
@@ -35,7 +44,24 @@ io:::done
     count[this->disk]++;
 }
 
-/* A few slow requests among very many quick ones are what any busy disk has. */
+io:::done
+/this->is_slow/
+{
+    this->who = strjoin(strjoin(this->disk, this->kind), owner_name[arg0]);
+    victims[this->who].lost += this->pause;
+    if (this->ns > victims[this->who].longest) {
+        victims[this->who].longest = this->ns;
+        victims[this->who].start = started[arg0];
+        victims[this->who].process = owner[arg0];
+        victims[this->who].thread = owner_thread[arg0];
+        victims[this->who].file = args[2]->fi_pathname;
+    }
+}
+
+/*
+ * A few slow requests among very many quick ones are what any busy disk has. The finding names the
+ * program that lost most in all, and not a bystander whose one request happened to be the longest.
+ */
 io:::done
 /this->is_slow/
 {
@@ -43,11 +69,20 @@ io:::done
     slow_count[this->disk]++;
     this->passes = this->pause >= LEAST || (slow_time[this->disk] >= LEAST &&
                                             slow_count[this->disk] * 20 > count[this->disk]);
-    printf("found %d %d %d: disk %s\n", this->ns, this->passes, started[arg0], this->disk);
+    this->ns = victims[this->who].longest;
+    this->start = victims[this->who].start;
+    printf("found %d %d %d: disk %s\n", victims[this->who].lost, this->passes, this->start,
+           this->disk);
+    printf("by %d %d: %s\n", victims[this->who].process, victims[this->who].thread,
+           owner_name[arg0]);
     printf("says: waited %d ns for a %s on disk %s, which is slow\n", this->ns, this->kind,
            this->disk);
     printf("total: %d of the disk's %d requests so far were slow, and took %d ns\n",
            slow_count[this->disk], count[this->disk], slow_time[this->disk]);
+    if (victims[this->who].file != "<none>")
+        printf("detail: of %s\n", victims[this->who].file);
+    printf("next: -s iosnoop --from %u --to %u\n", this->start - 100000000,
+           this->start + this->ns + 100000000);
 }
 
 io:::done
@@ -55,11 +90,6 @@ io:::done
 {
     printf("found %d %d %d: errors of %s\n", timestamp, 1, timestamp, this->disk);
     printf("says: had a %s fail on disk %s\n", this->kind, this->disk);
-}
-
-io:::done
-/this->is_slow || this->has_failed/
-{
     printf("by %d %d: %s\n", owner[arg0], owner_thread[arg0], owner_name[arg0]);
     if (args[2]->fi_pathname != "<none>")
         printf("detail: of %s\n", args[2]->fi_pathname);

@@ -13,6 +13,7 @@ inline int64_t LEAST = 1000000000;
 inline int64_t WORTH_A_MENTION = 200000000;
 
 inline int FUTEX_PRIVATE = 128;
+inline int UNLOCK = 8; /* of flock() */
 
 /* glibc marks a contended mutex with 2. Operations 6 and 13 take one that inherits priority. */
 inline int is_mutex[int operation, int value] =
@@ -20,9 +21,14 @@ inline int is_mutex[int operation, int value] =
 
 int64_t visited[pid_t], shortest[pid_t], address[pid_t], signalled[pid_t];
 int threads[pid_t], waiters[pid_t], has_two_locks[pid_t], is_explained[pid_t];
+id_t newest[pid_t];
+pid_t locker[string];
+string locker_command[string];
 self int was_counted;
+self string locking;
+self int64_t retried, retried_on, retried_at;
 this int is_seen, is_killed;
-this int64_t waited;
+this int64_t waited, began;
 this string what;
 
 /* Kernel threads have no memory. */
@@ -38,7 +44,18 @@ census:::
     this->operation = args[0]->cs_arg1;
     this->value = args[0]->cs_arg2;
     this->timeout = args[0]->cs_arg3;
+    this->began = timestamp - args[0]->cs_waited;
 }
+
+/* Optional: who took a file lock. */
+syscall::flock:entry { self->locking = arg1 & UNLOCK ? NULL : fds[arg0].fi_pathname; }
+syscall::flock:return
+/self->locking != NULL && errno == 0/
+{
+    locker[self->locking] = pid;
+    locker_command[self->locking] = execargs;
+}
+syscall::flock:return { self->locking = NULL; }
 
 /* Optional: signals that end a process. */
 proc:::signal-send
@@ -64,6 +81,7 @@ sched:::long-wait
     this->operation = args[1]->cs_arg1;
     this->value = args[1]->cs_arg2;
     this->timeout = args[1]->cs_arg3;
+    this->began = timestamp - arg0 - arg3;
 }
 
 /* Optional: a thread that was lively until the signal has no long wait to be counted by. */
@@ -94,10 +112,14 @@ census:::, sched:::long-wait
     this->verb = this->is_killed ? "was stuck until a signal came:" : "is stuck:";
     if (timestamp - visited[pid] > LEAST / 2) {
         threads[pid] = waiters[pid] = has_two_locks[pid] = is_explained[pid] = address[pid] = 0;
+        newest[pid] = 0;
         shortest[pid] = this->waited;
     }
     visited[pid] = timestamp;
     threads[pid]++;
+    this->is_newest = this->sleeps_for_good && (!newest[pid] || newest[pid] == pid ||
+                                                (tid != pid && tid > newest[pid]));
+    newest[pid] = this->is_newest ? tid : newest[pid];
     waiters[pid] += this->sleeps_for_good;
     is_explained[pid] |= this->what != "";
     shortest[pid] = this->waited < shortest[pid] ? this->waited : shortest[pid];
@@ -124,25 +146,30 @@ census:::, sched:::long-wait
         printf("detail: in futex(%s)\n", lltostr(this->address, 16));
     else if (this->call != "")
         printf("detail: in %s(%s)\n", this->call, this->file);
+    if (this->call == "flock" && locker[this->file])
+        printf("detail: last locked by %d: %s\n", locker[this->file], locker_command[this->file]);
     if (this->state == 'T' || this->is_parent)
         printf("next: --pstree --pid %d\n", pid);
     else if (this->call != "futex" && !this->is_killed)
         printf("next: -s stuck\n");
 }
 
+/* The main thread mostly just waits for the others, so the newest of those is named. */
 census:::, sched:::long-wait
 /pid != 0 && this->is_deadlock/
 {
     printf("found %d %d %d: threads of %d\n", shortest[pid], 1, timestamp, pid);
+    printf("by %d %d: %s\n", pid, newest[pid], procname);
     printf("says: %s deadlocked, as all its threads have waited for locks for %d ns\n", this->verb,
            shortest[pid]);
 }
 
 /* Optional: stacks, and the locks that only they show. Python's library idles on locks too. */
+census:::, sched:::long-wait /pid != 0 && this->is_newest/ { stacks[pid] = jstack(); }
 census:::, sched:::long-wait
 /pid != 0 && (this->is_deadlock || this->is_stuck)/
 {
-    printf("under: %k\n", jstack());
+    printf("under: %k\n", this->is_deadlock ? stacks[pid] : jstack());
     if (this->is_killed)
         printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
     printf("next: -s stuck --pid %d\n", pid);
@@ -153,10 +180,36 @@ census:::, sched:::long-wait
     printf("found %d %d %d: thread %d\n", this->waited, 1, timestamp, tid);
     printf("says: %s waiting for a lock for %d ns\n", this->verb, this->waited);
     printf("under: %k\n", jstack());
-    printf("only: *.py`*PyThread_acquire_lock* *pthread_rwlock_*lock* *Mutex*lock_contended*\n");
+    printf("only: %s %s\n", "*.py`*PyThread_acquire_lock* *pthread_rwlock_*lock*",
+           "*Mutex*lock_contended* *ObjectMonitor::enter* *locks.Reentrant*Lock.lock*");
     printf("unless: threading.py`* thread.py`* queue*.py`* pool.py`* handlers.py`*\n");
     printf("unless: *_queue.cpython* *_queue_SimpleQueue_get*\n");
     if (this->is_killed)
         printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
     printf("next: -s stuck --pid %d\n", pid);
 }
+
+/* Optional: a JVM has one of a monitor's waiters look again, after up to a second each time. */
+census:::, sched:::long-wait
+/pid != 0 && this->call == "futex" && this->timeout != 0/
+{
+    this->goes_on = this->address == self->retried_on && this->began - self->retried_at < LEAST / 2;
+    this->in_all = this->waited + (this->goes_on ? self->retried : 0);
+    if (probeprov == "sched") {
+        self->retried = this->waited >= LEAST / 2 ? this->in_all : 0;
+        self->retried_on = this->address;
+        self->retried_at = timestamp;
+    }
+}
+census:::, sched:::long-wait
+/pid != 0 && this->is_seen && this->in_all >= WORTH_A_MENTION/
+{
+    printf("found %d %d %d: thread %d\n", this->in_all, this->in_all >= LEAST, timestamp, tid);
+    printf("says: %s waiting for a lock for %d ns\n", this->verb, this->in_all);
+    printf("under: %k\n", jstack());
+    printf("only: *ObjectMonitor::enter*\n");
+    if (this->is_killed)
+        printf("next: --pid %d -n 'sched:::long-wait { @[tid, jstack()] = sum(arg0); }'\n", pid);
+    printf("next: -s stuck --pid %d\n", pid);
+}
+proc:::lwp-exit { self->retried = self->retried_on = self->retried_at = 0; }

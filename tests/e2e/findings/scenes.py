@@ -129,7 +129,7 @@ def gives_up():
 def queues():
     with open("job.lock", "w") as held, open("job.lock") as wanted:
         fcntl.flock(held, fcntl.LOCK_EX)
-        threading.Timer(1, held.close).start()
+        threading.Timer(1.5, held.close).start()
         fcntl.flock(wanted, fcntl.LOCK_EX)
 
 
@@ -180,18 +180,57 @@ def outwaits():
     os.wait()
 
 
-def swells():
-    kept = []
-    for _ in range(20):
-        kept.append(b"x" * (3 << 20))
-        time.sleep(0.06)
-
-
-def spins():
-    while time.process_time() < 2:
+def compute(seconds):
+    end = time.process_time() + seconds
+    while time.process_time() < end:
         sum(range(100000))
 
 
+def swells():
+    """Each step computes for longer than the samples are apart."""
+    kept = []
+    for _ in range(20):
+        kept.append(b"x" * (3 << 20))
+        compute(0.015)
+        time.sleep(0.06)
+
+
+def warms_up():
+    """It grows as a leak does, and then no more."""
+    kept = []
+    for _ in range(12):
+        kept.append(b"x" * (4 << 20))
+        time.sleep(0.06)
+    time.sleep(max(1.2, time.monotonic() - START))
+
+
+def spins():
+    """Its last samples are of something else."""
+    def tidy_up():
+        compute(0.1)
+
+    def search():
+        compute(2)
+    search()
+    tidy_up()
+
+
+def fails_to_bind():
+    """It says nothing on stderr, like a server that has a log file."""
+    with idle_port() as holder, socket.socket() as server:
+        try:
+            server.bind(holder.getsockname())
+        except OSError:
+            os._exit(1)
+
+
+def loops():
+    """Its last words differ each time, by the pid."""
+    for _ in range(5):
+        os.spawnl(os.P_WAIT, "/bin/dash", "dash", "-c", "cd /no/such/$$ || exit 1")
+
+
+START = time.monotonic()
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 for name in sys.argv[1:]:
     if os.fork() == 0:

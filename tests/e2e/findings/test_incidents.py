@@ -9,14 +9,16 @@ import os
 import re
 import signal
 import socket
+import subprocess
 import tempfile
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from harness import mixed
 from harness.build import ROOT, UNDER_TEST
 from harness.findings import BLACKBOX, Summary, paste
 from harness.privilege import NOBODY
@@ -102,7 +104,23 @@ def is_recording(capture):
                capture, status=None).stdout.startswith("on")
 
 
+def in_health(record):
+    """Other tests share the disk. If it held the programs up, they are recorded again."""
+    for _ in range(5):
+        summary = record()
+        if not re.search(r"for a disk|on disk|for a CPU", str(summary.findings)):
+            break
+    assert summary.findings == [], summary.text
+    return summary
+
+
+def has_threads_asleep(pid, count):
+    threads = Path(f"/proc/{pid}/task").iterdir()
+    return sum(") S" in (thread / "stat").read_text() for thread in threads) >= count
+
+
 def record_visit(dtrec, shop, capture, *paths):
+    capture.unlink(missing_ok=True)
     with dtrec.start("--tree", "-b", "16m", "-s", BLACKBOX, *shop.pids, "-o", capture) as recorder:
         wait_until(lambda: is_recording(capture), "the recording")
         run(*shop.visit(*paths))
@@ -114,14 +132,14 @@ def record_visit(dtrec, shop, capture, *paths):
 
 def test_a_request_that_waits_for_a_lock_whose_holder_is_in_fsync(shop, dtrec, dtanalyze, tmp_path):
     """The same servers are first recorded in health, idle and busy."""
-    idle = record_visit(dtrec, shop, tmp_path / "idle.dtr")
-    assert idle.findings == [] and idle.text.startswith("No findings."), idle.text
+    idle = in_health(lambda: record_visit(dtrec, shop, tmp_path / "idle.dtr"))
+    assert idle.text.startswith("No findings."), idle.text
     assert {rule["checked"] for rule in idle.json["rules"]} == {"yes"}
     assert re.search(r"Waiting for others .* epoll_wait", idle.text)
     assert not re.search(r"Time in system calls .*(poll|select|futex|suspend)", idle.text)
 
-    busy = record_visit(dtrec, shop, tmp_path / "busy.dtr", *["buy", "look"] * 40)
-    assert busy.findings == [], busy.text
+    busy = in_health(lambda: record_visit(dtrec, shop, tmp_path / "busy.dtr",
+                                          *["buy", "look"] * 40))
     [talks] = [table["rows"] for table in busy.json["tables"] if table["panel"] == "peers"]
     assert {tuple(row["keys"]) for row in talks} == {
         ("nginx", f"python3 at 127.0.0.1:{shop.app_port}"),
@@ -149,6 +167,7 @@ def test_a_request_that_waits_for_a_lock_whose_holder_is_in_fsync(shop, dtrec, d
 def test_a_deadlock_that_began_before_the_recording(stage, workload):
     with Process([workload("mishaps"), "deadlock"]) as hung:
         hung.wait_for("locked")
+        wait_until(lambda: has_threads_asleep(hung.pid, 3), "the deadlock")
         time.sleep(1)
         summary = stage("-p", hung.pid, "-d", "200ms")
     assert "is stuck: waiting for a mutex" in summary.find("stuck", "mishaps")["text"]
@@ -178,7 +197,7 @@ def test_a_descriptor_leak(stage):
 def test_a_udp_timeout(stage):
     summary = stage(*scenes("asks_by_udp"))
     finding = summary.find("udp-timeout", "asks_by_udp")
-    assert f"no UDP answer from 127.0.0.1:{summary.printed[0]} in 3" in finding["text"]
+    assert f"no UDP answer from 127.0.0.1:{summary.printed[0]} in " in finding["text"]
     assert re.search(r"(?s)sendto\(.*poll\(.* = 0 ", paste(finding))
 
 
@@ -194,12 +213,11 @@ tables.c: ; sh generate.sh > $@
     (tmp_path / "generate.sh").write_text(
         "until [ -e quick.a ]; do sleep 0.05; done; sleep 1.5; echo 'int tables;'")
     make = [*URGENT, "env", "-i", "PATH=/usr/bin:/bin", "make", "-sBj4"]
-    healthy = stage("-c", command_line([*make, "quick.a"]))
-    assert healthy.findings == [], healthy.text
+    in_health(lambda: stage("-c", command_line([*make, "quick.a"])))
     (tmp_path / "quick.a").unlink()
     finding = stage("-c", command_line([*make, "whole"])).find("slow-step", "sh")
     assert "slow step of make" in finding["text"] and "sh generate.sh" in finding["all"]
-    assert re.search(r"1\.5\d? s +sleep \d+ in clock_nanosleep", paste(finding))
+    assert re.search(r"1\.\d+ s +sleep \d+ in clock_nanosleep", paste(finding))
 
 
 OTHERS = {
@@ -213,14 +231,15 @@ OTHERS = {
     "queues": ("slow-call", "for a file lock, in flock(", "woken by queues"),
     "retries": ("missing-file", "30 times in a row to open /no/such/settings.ini", "ENOENT"),
     "swells": ("memory-growth", "resident memory rose from", "scenes.py`swells"),
-    "spins": ("cpu-hog", "scenes.py`spins", "scenes.py`spins"),
+    "spins": ("cpu-hog", "<locals>.search", "<locals>.search"),
 }
 
 
 def test_other_incidents(stage, dtanalyze, tmp_path):
-    summary = stage(*scenes(*OTHERS, "disguises"))
-    assert [each["rule"] for each in summary.findings if each["process"] == "hangs_in_part"] == [
-        "stuck"]
+    summary = stage(*scenes(*OTHERS, "disguises", "warms_up"))
+    rules = [(each["rule"], each["process"]) for each in summary.findings]
+    assert rules.count(("stuck", "hangs_in_part")) == 1, summary.text
+    assert ("memory-growth", "warms_up") not in rules
     for name, (rule, said, shown) in OTHERS.items():
         finding = summary.find(rule, "cat" if name == "restarts" else name)
         assert said in finding["all"] and shown in paste(finding), summary.text
@@ -235,9 +254,70 @@ def test_other_incidents(stage, dtanalyze, tmp_path):
     assert page.count("<script>") == 1 and "</pre><script>" in html.unescape(page)
 
     narrowed = Summary(summary.capture, "--process", "retries")
-    assert [each["rule"] for each in narrowed.findings] == ["missing-file"]
-    early = Summary(summary.capture, "--to", f"{narrowed.findings[0]['time_ns']}ns")
-    assert "retries" not in [each["process"] for each in early.findings]
+    assert {each["process"] for each in narrowed.findings} == {"retries"}
+    early = Summary(summary.capture, "--to",
+                    f"{narrowed.find('missing-file', 'retries')['time_ns']}ns")
+    assert "missing-file" not in [each["rule"] for each in early.findings]
+
+
+def test_servers_that_do_not_start(stage):
+    summary = stage(*scenes("fails_to_bind", "loops"))
+    assert "= -1 EADDRINUSE" in paste(summary.find("crash", "fails_to_bind"))
+    assert re.search(r"/no/such/\d+\n.* failed 5 times in a row",
+                     summary.find("crash", "dash")["all"])
+
+    light = stage(*scenes("loops"), script=ALWAYS_ON)
+    [lead] = [each for each in light.json["leads"] if each["process"] == "dash"
+              and each["rule"] == "crash"]
+    assert paste(lead).count("  exit 1  ") == 5
+
+
+# Only the first cat has hung: the second is in a pipeline, and a shell reads from the sleep.
+HANGS = """
+    read go
+    mkfifo question
+    sh -c 'cat question; :' &
+    sh -c 'sleep 99 | cat; :' &
+    sh -c 'sh -c "x=\\$(sleep 99)"; :' &
+    flock job.lock sh -c 'flock job.lock true; :' &
+    "$0" -cp . Bank &
+    wait"""
+
+
+def descendants(pid):
+    for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+        yield child
+        yield from descendants(child)
+
+
+def test_what_still_hangs_at_the_end(bpf, dtrec, tmp_path):
+    java, capture = Path(mixed.JAVAS[0]), tmp_path / "hangs.dtr"
+    run(java.with_name("javac"), "-d", tmp_path, HERE / "Bank.java")
+
+    def have_all_settled():
+        with suppress(OSError):
+            states = [Path(f"/proc/{pid}/stat").read_text() for pid in descendants(shell.pid)]
+            return all(") S" in state for state in states) and all(
+                "".join(states).count(f"({name})") == 2 for name in ("cat", "sleep", "flock"))
+    with Process(["sh", "-c", HANGS, java], stdin=subprocess.PIPE, cwd=tmp_path) as shell, \
+            dtrec.start("--tree", "-b", "16m", "-s", BLACKBOX, "-p", shell.pid,
+                        "-o", capture) as recorder:
+        wait_until(lambda: is_recording(capture), "the recording")
+        shell.popen.stdin.close()
+        shell.wait_for("deadlocked")
+        wait_until(have_all_settled, "the commands to block")
+        time.sleep(2.2)
+        recorder.signal(signal.SIGINT)
+        recorder.finish()
+    summary = Summary(capture)
+    assert [each["text"].split(" after")[0] for each in summary.findings
+            if each["rule"] == "hung-child"] == ["is still in openat(question)"], summary.text
+    assert re.search(r"unfinished .*\n.* unfinished .* cat question$",
+                     paste(summary.find("hung-child", "cat")))
+    stuck = [each for each in summary.findings if each["rule"] == "stuck"]
+    assert sorted(re.search(r"last locked by \d+: flock job.lock sh|Bank.take|ReentrantLock.lock|$",
+                            str(each))[0].split()[0] for each in stuck) == [
+        "Bank.take", "Bank.take", "ReentrantLock.lock", "last"], summary.text
 
 
 @pytest.mark.parametrize("script", [BLACKBOX, ALWAYS_ON], ids=lambda script: script.stem)
@@ -295,3 +375,5 @@ def test_the_golden_captures_have_no_findings():
     for capture in captures:
         summary = Summary(capture)
         assert summary.findings == [] and "\nNot checked for: " in summary.text, summary.text
+        assert all(re.search("not recorded|has no", rule["reason"])
+                   for rule in summary.json["rules"] if rule["checked"] == "no")

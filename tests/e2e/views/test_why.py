@@ -4,10 +4,12 @@ import json
 import os
 import re
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from harness.build import ROOT
+from harness.process import wait_until
 
 BLACKBOX = ROOT / "samples/blackbox.d"
 MS = 10**6
@@ -115,11 +117,14 @@ def test_a_wait_for_a_cpu_names_its_holder(record, why, target):
 def test_the_trail_leaves_the_capture_at_an_outsider(bpf, dtrec, why, target, tmp_path):
     fifo, capture = tmp_path / "fifo", tmp_path / "outside.dtr"
     os.mkfifo(fifo)
-    with dtrec.start("--tree", "-s", BLACKBOX, "-c", f"cat {fifo}", "-o", capture) as recorder:
+    with dtrec.start("--tree", "-s", BLACKBOX, "-c", f"sh -c 'echo $$; exec cat {fifo}'",
+                     "-o", capture) as recorder:
         with open(fifo, "w") as writer:
             writer.write("ready\n")
             writer.flush()
             recorder.wait_for("ready")
+            stat = Path(f"/proc/{recorder.so_far().rows[0][0]}/stat")
+            wait_until(lambda: "(cat) S" in stat.read_text(), "cat to wait for more")
         recorder.finish()
     steps = list(walk(why(target(capture), capture, "--from", "0s")["steps"]))
     wakers = [step["woken_by"] for step in steps if step["kind"] == "outside"]
