@@ -122,6 +122,8 @@ static void keep_common(struct capture_info *info, const struct capture_info *ot
         info->recorder_pid = 0;
     info->long_wait = MAX_OF(info->long_wait, other->long_wait);
     info->sees_all_pids &= other->sees_all_pids;
+    info->watches_psargs &= other->watches_psargs;
+    info->watches_cwd &= other->watches_cwd;
     if (strcmp(info->scope, other->scope) != 0)
         info->scope = "";
     if (other->types_size > info->types_size) {

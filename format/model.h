@@ -116,6 +116,7 @@ struct capture_info {
     uint32_t recorder_pid;                  /* 0 if unknown */
     bool sees_all_pids;                     /* it ran in the first pid namespace */
     uint64_t long_wait;                     /* the shortest sleep that sched:::long-wait took */
+    bool watches_psargs, watches_cwd;       /* every event looked for any change of this text */
 };
 
 enum capture_field_kind {

@@ -226,18 +226,6 @@ static void widen_for_style(struct replay *replay)
             replay->needs[i] = capture_need_all;
 }
 
-static bool recording_mentions(const struct capture_info *info, const char *word)
-{
-    for (size_t i = 0; i < info->source_count; i++)
-        if (strstr(info->sources[i].text, word))
-            return true;
-    VECTOR_EACH(option, &info->command_line)
-        if (capture_program_in(*option) && strstr(capture_program_in(*option), word))
-            return true;
-    return false;
-}
-
-/* A recording whose program reads such a text has looked for its changes at every event. */
 static bool find_outdated(struct replay *replay, struct error *error)
 {
     const struct replay_setup *setup = &replay->setup;
@@ -247,10 +235,9 @@ static bool find_outdated(struct replay *replay, struct error *error)
         setup->view.visit)
         return true;
     uint32_t wanted = 0;
-    if (d_program_reads(setup->program, D_VAR_PSARGS) && !recording_mentions(info, "pr_psargs") &&
-        !recording_mentions(info, "execargs"))
+    if (d_program_reads(setup->program, D_VAR_PSARGS) && !info->watches_psargs)
         wanted |= OUTDATED_PSARGS;
-    if (d_program_reads(setup->program, D_VAR_CWD) && !recording_mentions(info, "cwd"))
+    if (d_program_reads(setup->program, D_VAR_CWD) && !info->watches_cwd)
         wanted |= OUTDATED_CWD;
     return wanted == 0 || feed_find_outdated(setup->feed, wanted, error);
 }

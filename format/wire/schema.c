@@ -48,7 +48,7 @@ static const struct wire_member info_members[] = {
     NUMBER(edits.redacted), STRINGS(edits.kept), STRINGS(edits.merged),
     NUMBER(lacks),
     STRINGS(command_line), STRINGS(target_commands), UP_TO(recorder_pid, INT32_MAX), UP_TO(sees_all_pids, 1),
-    NUMBER(long_wait),
+    NUMBER(long_wait), UP_TO(watches_psargs, 1), UP_TO(watches_cwd, 1),
 };
 #undef OWNER
 

@@ -59,6 +59,8 @@ bool describe_machine(struct capture_info *info, const struct machine *machine, 
     info->boot_id = boot_id(arena);
     info->recorder_pid = (uint32_t)getpid();
     info->sees_all_pids = machine->identity.pid_level == 0;
+    info->watches_psargs = machine->reads_arguments;
+    info->watches_cwd = machine->reads_cwd;
     info->cpu_count = machine->rings.cpu_count;
     describe_time(info, &machine->identity, arena);
     return (info->user && info->host && info->kernel && info->architecture && info->boot_id &&

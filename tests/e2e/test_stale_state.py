@@ -52,7 +52,7 @@ def test_a_change_at_an_unknown_time_is_told(record, dtanalyze, workload, tmp_pa
         return dtanalyze("--strict", "--path", path, "-qn",
                          f"syscall::getppid:entry /{test}/ {{ @[{read}] = count(); }}", capture,
                          status=status).stderr
-    capture = record_with("")
+    capture = record_with(f"/* without {value} */")
     assert "may be out of date" in ask(capture, value, status=3)
     assert ask(capture, other) == ask(capture, value, "pid == 1") == ""
     assert ask(record_with(f"trace({value});"), value) == ""

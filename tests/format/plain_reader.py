@@ -119,7 +119,8 @@ RECORDS: dict[int, tuple[str, Type]] = {
         "recording$ recorder$ user$ host$ kernel$ architecture$ boot_id$ cpu_count start_time "
         "wall_offset utc_offset time_zone$ sources macro_arguments options with_ target command$ "
         "scope$ other_probes types$ variables cut_from cut_until cut_processes redacted kept "
-        "merged lacks command_line target_commands recorder_pid sees_all_pids long_wait",
+        "merged lacks command_line target_commands recorder_pid sees_all_pids long_wait "
+        "watches_psargs watches_cwd",
         command_line=STRINGS, target_commands=STRINGS,
         wall_offset=Cursor.zigzag, utc_offset=Cursor.zigzag,
         sources=list_of(wrapped(members("flag name$ text$"))), macro_arguments=STRINGS,
@@ -133,7 +134,8 @@ DEFINITIONS = ["thread", "blob", "stack", "file", "symbol", "mapping", "function
 # Members that were added after the golden listings were made.
 UNLISTED = {"edition", "is_late", "lacks", "procname", "inexact", "command_line", "target_commands",
             "recorder_pid", "sees_all_pids", "long_wait", "first_probe", "probe_count",
-            "loss_flags", "interpreted", "interpreted_end", "lines"}
+            "loss_flags", "interpreted", "interpreted_end", "lines", "watches_psargs",
+            "watches_cwd"}
 
 
 def records(data: bytes) -> Iterator[tuple[str, Record]]:
