@@ -1,7 +1,8 @@
 #include "analyze/views/spans.h"
 
 enum {
-    USUAL_MOST_SPANS = 300000, /* a page parses them in a blink, and has far fewer pixels */
+    USUAL_MOST_SPANS = 300000,  /* a page parses them in a blink, and has far fewer pixels */
+    MOST_SPANS_OF_LANE = 40000, /* a page draws a row of them within one frame */
     FINEST_RESOLUTION = 1000,
 };
 
@@ -11,8 +12,8 @@ size_t spans_add_lane(struct span_lanes *all, bool adds)
     return all->lanes.count - 1;
 }
 
-static bool absorb(struct time_span *last, const struct time_span *next, bool adds,
-                   uint64_t resolution)
+static inline bool absorb(struct time_span *last, const struct time_span *next, bool adds,
+                          uint64_t resolution)
 {
     if (resolution == 0 || next->until - last->from > resolution)
         return false;
@@ -36,10 +37,11 @@ static size_t merge_lane(struct span_lane *lane, uint64_t resolution)
 }
 
 /* Each lane keeps a span at least, so with very many lanes the limit has to grow. */
-static void coarsen(struct span_lanes *all)
+static void coarsen(struct span_lanes *all, const struct span_lane *grown)
 {
     size_t wanted = USUAL_MOST_SPANS * 3 / 4 + all->lanes.count;
-    while (all->span_count > wanted && all->resolution <= UINT64_MAX / 2) {
+    while ((all->span_count > wanted || grown->spans.count > MOST_SPANS_OF_LANE * 3 / 4) &&
+           all->resolution <= UINT64_MAX / 2) {
         all->resolution = MAX_OF(2 * all->resolution, (uint64_t)FINEST_RESOLUTION);
         all->span_count = 0;
         VECTOR_EACH(lane, &all->lanes)
@@ -59,8 +61,8 @@ void spans_add(struct span_lanes *all, size_t lane_number, uint64_t from, uint64
         absorb(&lane->spans.items[lane->spans.count - 1], &span, lane->adds, all->resolution))
         return;
     all->has_no_memory = !VECTOR_PUSH(&lane->spans, span);
-    if (++all->span_count > all->most_spans)
-        coarsen(all);
+    if (++all->span_count > all->most_spans || lane->spans.count > MOST_SPANS_OF_LANE)
+        coarsen(all, lane);
 }
 
 void spans_free(struct span_lanes *all)

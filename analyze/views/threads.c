@@ -65,6 +65,7 @@ struct threads {
     struct map returning;      /* the names of the calls whose every return was recorded */
     VECTOR(struct track) tracks;
     struct map by_tid; /* the latest track's index, plus 1 */
+    size_t latest;     /* likewise, of the last event: a thread's events come in runs */
     struct span_lanes lanes;
     size_t lost_lane;
     struct interner names;
@@ -271,23 +272,37 @@ static const struct role_row {
     {"census", "window", take_census, "args[0]->cs_state", "args[0]->cs_call"},
 };
 
+static bool is_named_by(const struct track *track, const struct replay_event *event)
+{
+    return track->name != 0 && track->named_id == event->event->thread &&
+           track->named_serial == event->round->segment->serial;
+}
+
+/* NULL for the idle task, and when memory runs out. */
+static struct track *track_of(struct threads *threads, const struct replay_event *event)
+{
+    struct track *track = threads->latest ? &threads->tracks.items[threads->latest - 1] : NULL;
+    if (track && is_named_by(track, event) && track->state != STATE_GONE)
+        return track;
+    if (event->thread->tid == 0 ||
+        !(track = find_track(threads, event->thread->tid, event->thread, event->event->time)))
+        return NULL;
+    if (!track->is_known)
+        meet(threads, track, event);
+    if (!is_named_by(track, event))
+        take_names(threads, track, event);
+    threads->latest = (size_t)(track - threads->tracks.items) + 1;
+    return track;
+}
+
 static void visit(void *context, const struct replay_event *event)
 {
     struct threads *threads = context;
     const struct role *role = &threads->roles.items[event->event->probe->index];
     struct track *track = NULL;
     threads->from = MAX_OF(event->from, threads->start_time);
-    if (role->take != take_wakeup) {
-        if (event->thread->tid == 0 ||
-            !(track = find_track(threads, event->thread->tid, event->thread, event->event->time)))
-            return;
-        if (!track->is_known)
-            meet(threads, track, event);
-        if (track->name == 0 || track->named_id != event->event->thread ||
-            track->named_serial != event->round->segment->serial)
-            take_names(threads, track, event);
-    }
-    role->take(threads, track, role, event);
+    if (role->take == take_wakeup || (track = track_of(threads, event)))
+        role->take(threads, track, role, event);
 }
 
 /* Losses come in the order of their starts, and those of several CPUs overlap. */

@@ -71,7 +71,7 @@ def test_merged_spans_still_count_every_call(record, timeline, dtanalyze):
     [calls] = [thread["calls"] for thread in threads.values()]
     [[entries]] = dtanalyze("-qn", "syscall:::entry { @ = count(); }", capture).rows
     assert sum(span[2] for span in calls) - int(entries) in (0, 1)  # a return may come first
-    assert int(entries) > 400000 and len(calls) <= 300010
+    assert int(entries) > 400000 and len(calls) <= 40000
     assert all(length <= answer["resolution"] for _, length, count, *_ in calls if count > 1)
 
 
