@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "analyze/formats/flame.h"
+#include "analyze/replay/narrowing.h"
 #include "analyze/report/charts.h"
 #include "analyze/report/figures.h"
 #include "analyze/report/headings.h"
@@ -119,6 +120,7 @@ static void write_replay_command(const struct report *report, const struct panel
     buffer_printf(&command, "dtanalyze -s %s.d", panel->name);
     add_window("--from", &setup->from, report->from - report->start_time, &command);
     add_window("--to", &setup->to, report->until - report->start_time, &command);
+    narrowing_describe(&setup->narrowing, &command);
     report_add_captures(setup->source, &command);
     if (command.failed)
         out->failed = true;
@@ -189,7 +191,10 @@ static void write_finding(const struct report *report, const struct finding *fin
                   finding->pid, finding->is_lead ? " data-lead" : "");
     buffer_printf(out, "<p><time>%s</time> <b>", figure_clock(report, finding).text);
     chart_text(finding->process.data, out);
-    buffer_printf(out, " %" PRIu32 "</b> ", finding->pid);
+    buffer_printf(out, " %" PRIu32, finding->pid);
+    if (finding->tid != finding->pid)
+        buffer_printf(out, "/%" PRIu32, finding->tid);
+    buffer_add_string(out, "</b> ");
     chart_text(finding->headline.data, out);
     for (const char *text = finding->details.data, *end; (end = strchr(text, '\n'));
          text = end + 1) {

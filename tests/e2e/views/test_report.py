@@ -102,6 +102,15 @@ def test_each_program_runs_as_it_is_shown(dtanalyze, report, broad, tmp_path):
             assert re.search(r"^python3 +newfstatat +2 +\d+$", text, re.MULTILINE)
 
 
+def test_a_narrowed_panel_has_a_narrowed_command(dtanalyze, report, tmp_path):
+    page = report(ROOT / "samples/shop.dtr", "--pid", "162")
+    program, command = code(page, "files")
+    (tmp_path / "files.d").write_text(program)
+    rows = dtanalyze(*shlex.split(command)[1:], cwd=tmp_path).rows
+    assert [row[:3] for row in rows[2:]] == [["python3", "write", "/var/log/audit.log"]]
+    assert "<b>python3 162/167</b>" in page.read_text()  # a finding names its thread
+
+
 def test_cpu_over_time_is_that_of_the_samples(dtanalyze, report, broad):
     samples = dtanalyze("-qn", """BEGIN { start = timestamp; }
         profile-99 /pid/ { printf("%d %d\\n", pid, timestamp - start); }""", broad).rows
