@@ -23,6 +23,8 @@ class Capture {
         /** @type {Map<string, Finding>} */
         this.findings = new Map();
         this.onfindings = () => {};
+        /** @type {Question[]} */
+        this.questions = [];
         /** @type {Runner[]} */
         this.runners = [];
         /** `start` is in seconds, by the recorded host's clock. */
@@ -41,6 +43,7 @@ class Capture {
     }
 
     close() {
+        this.questions.forEach(question => question.forget());
         this.runners.forEach(runner => runner.close());
     }
 
@@ -48,6 +51,11 @@ class Capture {
         const runner = new Runner(this.engine, this.files);
         this.runners.push(runner);
         return runner;
+    }
+
+    /** @param {string} run the flags of its command */
+    findingOf(run) {
+        return [...this.findings.values()].find(finding => finding.run === run);
     }
 
     dayText() {
@@ -76,26 +84,32 @@ class Question {
         this.runner = capture.runner();
         this.asked = "";
         this.serial = 0;
+        capture.questions.push(this);
     }
 
     /**
-     * Does nothing if this was the last question, and shows nothing if another comes first.
+     * Does nothing if this was the last question, and shows nothing if another comes first. A
+     * `show` that takes its time is busy for as long, and must give up once `isWanted` says no.
      * @param {{flags: string[], program?: string, args?: string[], limit?: number}} request
-     * @param {(outcome: Outcome, text: string, command: string[]) => void} show
+     * @param {(outcome: Outcome, text: string, command: string[], isWanted: () => boolean) =>
+     *         void | Promise<void>} show
      */
     async ask(request, show) {
         if (JSON.stringify(request) === this.asked)
             return;
         this.asked = JSON.stringify(request);
-        const serial = ++this.serial;
+        const serial = ++this.serial, isWanted = () => serial === this.serial;
         this.element.setAttribute("aria-busy", "true");
         const command = this.command(request);
         const outcome = await this.run(request);
         const text = await outcome.output.text();
-        if (serial !== this.serial)
-            return;
-        this.element.setAttribute("aria-busy", "false");
-        show(outcome, text, command);
+        try {
+            if (isWanted())
+                await show(outcome, text, command, isWanted);
+        } finally {
+            if (isWanted())
+                this.element.setAttribute("aria-busy", "false");
+        }
     }
 
     /** @param {{flags: string[], program?: string, args?: string[]}} request */

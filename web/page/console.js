@@ -2,11 +2,14 @@
 
 /* exported DConsole */
 
-/** How results are shown: dtanalyze's format, and how many bytes of it a page can take. */
+/**
+ * How results are shown: dtanalyze's flags, and how many bytes a page can take. A table puts the
+ * greatest rows first, so those must not be the ones that are cut off.
+ */
 const RESULT_VIEWS = new Map([
-    ["text", {format: "text", limit: 2 << 20}],
-    ["table", {format: "json", limit: 8 << 20}],
-    ["flame", {format: "flamegraph", limit: 64 << 20}],
+    ["text", {flags: [], limit: 2 << 20}],
+    ["table", {flags: ["--format", "json", "-x", "aggsortrev"], limit: 8 << 20}],
+    ["flame", {flags: ["--format", "flamegraph"], limit: 64 << 20}],
 ]);
 
 const FILE_ENDINGS = new Map([["text", "txt"], ["csv", "csv"], ["json", "jsonl"],
@@ -124,13 +127,12 @@ class DConsole {
             insert(common);
     }
 
-    /** @param {Choice} choice @param {string} format */
-    request(choice, format) {
+    /** @param {Choice} choice @param {string[]} flags */
+    request(choice, flags) {
         return {program: choice.q?.trim() ? choice.q : "",
                 args: (choice.args.match(/"[^"]*"|\S+/g) ?? [])
                     .map(word => word.replace(/^"(.*)"$/, "$1")),
-                flags: [...format === "text" ? [] : ["--format", format],
-                        ...choiceFlags(choice, this.capture.info.ns)]};
+                flags: [...flags, ...choiceFlags(choice, this.capture.info.ns)]};
     }
 
     /**
@@ -139,7 +141,7 @@ class DConsole {
      */
     async save(format) {
         this.run();
-        const request = this.request(readChoice(this.capture.info.ns), format);
+        const request = this.request(readChoice(this.capture.info.ns), ["--format", format]);
         byId("console").classList.add("saving");
         const outcome = await this.saver.run(request);
         byId("console").classList.remove("saving");
@@ -159,22 +161,24 @@ class DConsole {
         }
         this.choice = choice;
         const name = RESULT_VIEWS.has(choice.as) ? choice.as : "text";
-        for (const [each, {format, limit}] of RESULT_VIEWS) {
+        for (const [each, {flags, limit}] of RESULT_VIEWS) {
             byId(`as-${each}`).setAttribute("aria-pressed", String(each === name));
             if (each === name && choice.showsConsole && choice.q !== null)
-                this.answer({...this.request(choice, format), limit}, name);
+                this.answer({...this.request(choice, flags), limit}, name);
         }
     }
 
     /** @param {Parameters<Question["ask"]>[0]} request @param {string} view */
     answer(request, view) {
         const started = performance.now();
-        this.question.ask(request, (outcome, text, command) => {
+        this.question.ask(request, async (outcome, text, command, isWanted) => {
             const isWhole = typeof outcome.status === "number";
             /** @type {HTMLElement[]} */
             const results = text.trim() === "" ? []
-                : view === "table" ? tablesOf(text)
-                : view === "flame" ? (isWhole ? [flameOf(text)] : []) : [textOf(text)];
+                : view === "table" ? await tablesOf(text)
+                : view === "flame" ? (isWhole ? [await flameOf(text)] : []) : [textOf(text)];
+            if (!isWanted())
+                return;
             if (results.length === 0 && outcome.status === 0)
                 results.push(make("p", {className: "faint"}, "The program printed nothing."));
             const took = durationText((performance.now() - started) * 1e6);
@@ -182,7 +186,7 @@ class DConsole {
             byId("answer").replaceChildren(...messagesOf(outcome), ...results,
                 make("p", {className: "faint"}, commandOf(command),
                      matched ? ` · ${matched} · ${took}` : ` · ${took}`));
-            byId("answer").querySelectorAll("svg.flame").forEach(flameGraph);
+            await startFlameGraphs(byId("answer"));
         });
     }
 }

@@ -64,7 +64,7 @@ class Detail {
 
     /** @param {Choice} choice */
     run({run}) {
-        const found = [...this.capture.findings.values()].find(each => each.run === run);
+        const found = this.capture.findingOf(run);
         return {title: found?.text ?? "The next step", request: {flags: run.split("\n")},
                 action: found ? button("Pick the process", () => choose({pid: found.pid})) : ""};
     }

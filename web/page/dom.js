@@ -2,7 +2,7 @@
 
 /* Small things that every part of the page uses. Text only ever goes in as text. */
 
-/* exported byId, make, button, saveFile, secondsText, durationText, countText, plainText */
+/* exported byId, make, button, pause, saveFile, secondsText, durationText, countText, plainText */
 
 /** @param {string} id */
 function byId(id) {
@@ -24,6 +24,13 @@ function make(tag, properties = {}, ...children) {
 /** @param {string} text @param {() => void} onclick */
 function button(text, onclick, className = "") {
     return make("button", {type: "button", className, onclick}, text);
+}
+
+/** Lets the page draw and take input amid long work. A timer would crawl in a background tab. */
+function pause() {
+    const {port1, port2} = new MessageChannel();
+    port2.postMessage(null);
+    return new Promise(resolve => port1.onmessage = resolve);
 }
 
 /** @param {Blob} contents @param {string} name */
@@ -52,10 +59,7 @@ function durationText(ns) {
     return `${amount.toFixed(decimals)} ${["ns", "us", "ms", "s"][unit]}`;
 }
 
-/** @param {number | bigint} count */
-function countText(count) {
-    return count.toLocaleString("en-US");
-}
+const countText = new Intl.NumberFormat("en-US").format;
 
 /**
  * Shows the characters that would hide text or reorder it. Tabs and newlines stay.

@@ -15,33 +15,40 @@
  * @property {string} messages its stderr
  */
 
+/** @param {string} base64 */
+function decode(base64) {
+    const text = atob(base64), bytes = new Uint8Array(text.length);
+    for (let i = 0; i < text.length; i++)
+        bytes[i] = text.charCodeAt(i);
+    return new Blob([bytes]);
+}
+
 /**
  * Takes the files of one role out of the page, whose text they would otherwise stay in.
  * @param {string} role
- * @returns {File[]}
+ * @returns {Promise<File[]>}
  */
-function embedded(role) {
+async function embedded(role) {
     /** @type {Map<string, {name: string, pieces: Blob[]}>} */
     const files = new Map();
     for (const holder of document.querySelectorAll(`script[data-role="${role}"]`)) {
         const {name = "", number = name} = /** @type {HTMLElement} */ (holder).dataset;
-        const text = atob(holder.textContent ?? ""), bytes = new Uint8Array(text.length);
-        for (let i = 0; i < text.length; i++)
-            bytes[i] = text.charCodeAt(i);
         const file = files.get(number) ?? {name, pieces: []};
-        file.pieces.push(new Blob([bytes]));
+        file.pieces.push(decode(holder.textContent ?? ""));
         files.set(number, file);
         holder.remove();
+        if (role === "capture")
+            await pause();
     }
     return [...files.values()].map(({name, pieces}) => new File(pieces, name));
 }
 
 /** @returns {Promise<Engine>} */
 async function loadEngine() {
-    const [packed] = embedded("engine");
+    const [packed] = await embedded("engine");
     const unpacker = new (Reflect.get(window, "DecompressionStream"))("gzip");
     const code = await new Response(packed.stream().pipeThrough(unpacker)).arrayBuffer();
-    const script = new Blob(embedded("worker"), {type: "text/javascript"});
+    const script = new Blob(await embedded("worker"), {type: "text/javascript"});
     return {module: await WebAssembly.compile(code), workerUrl: URL.createObjectURL(script)};
 }
 

@@ -24,6 +24,7 @@ function wordsOf(command) {
 /** @param {Finding} finding */
 function showFinding({run, pid}) {
     showDetail(run ? {run} : {pid});
+    byId("rows").scrollTop = 0;
 }
 
 /**

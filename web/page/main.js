@@ -3,11 +3,11 @@
 /* Opens the capture that is in the page, or one that is dropped on it, and wires up the parts. */
 
 class Viewer {
-    /** @param {Engine} engine @param {Map<string, string>} cellPrograms */
-    constructor(engine, cellPrograms) {
+    /** @param {Engine} engine @param {Map<string, string>} cellPrograms @param {File[]} samples */
+    constructor(engine, cellPrograms, samples) {
         this.engine = engine;
         this.cellPrograms = cellPrograms;
-        this.samples = embedded("samples");
+        this.samples = samples;
         /** @type {Capture | null} */
         this.capture = null;
         /** @type {{follow: (choice: Choice) => void}[]} */
@@ -75,10 +75,11 @@ class Viewer {
 
 /** @returns {Promise<Viewer>} */
 async function startViewer() {
-    const engine = await loadEngine(), cellPrograms = new Map();
-    for (const file of embedded("cells"))
+    const [engine, files] = await Promise.all([loadEngine(), embedded("capture")]);
+    const cellPrograms = new Map();
+    for (const file of await embedded("cells"))
         cellPrograms.set(file.name.replace(/\.d$/, ""), await file.text());
-    const viewer = new Viewer(engine, cellPrograms), files = embedded("capture");
+    const viewer = new Viewer(engine, cellPrograms, await embedded("samples"));
     if (files.length === 0)
         document.body.dataset.stage = "welcome";
     await viewer.open(files);

@@ -2,6 +2,8 @@
 
 /* exported Overview */
 
+const REPORT_FLAGS = ["--report", "report.html"];
+
 /**
  * The panels are those of --report, for the chosen range and process. The engine draws them, and
  * this only moves them into the page and gives them more to click.
@@ -11,6 +13,8 @@ class Overview {
     constructor(capture) {
         this.capture = capture;
         this.question = new Question(capture, byId("overview"));
+        this.survey = new Question(capture, byId("flags"));
+        this.hasAllFindings = false;
         byId("panels").replaceChildren();
         byId("panel-links").replaceChildren();
         byId("overview").onclick = event => this.click(event);
@@ -18,12 +22,15 @@ class Overview {
 
     /** @param {Choice} choice */
     follow(choice) {
+        const narrowing = choiceFlags(choice, this.capture.info.ns);
+        if (!this.hasAllFindings && (choice.showsConsole || narrowing.length > 0))
+            this.askForAllFindings();
         if (choice.showsConsole)
             return;
-        const flags = ["--report", "report.html", ...choiceFlags(choice, this.capture.info.ns)];
-        this.question.ask({flags}, (outcome, html) => {
+        this.question.ask({flags: [...REPORT_FLAGS, ...narrowing]}, (outcome, html) => {
             const report = new DOMParser().parseFromString(html, "text/html");
             const panels = byId("panels");
+            this.hasAllFindings ||= narrowing.length === 0;
             byId("panel-links").replaceChildren(...report.querySelectorAll("nav a"));
             panels.replaceChildren(...outcome.status === 0 ? report.querySelectorAll("main > *")
                                                            : messagesOf(outcome));
@@ -31,7 +38,15 @@ class Overview {
                 this.addConsoleButton(panel);
             adoptFindings(panels, this.capture);
             panels.querySelectorAll(".code").forEach(addCopyButton);
-            panels.querySelectorAll("svg.flame").forEach(flameGraph);
+            return startFlameGraphs(panels);
+        });
+    }
+
+    /** The timeline flags those of the whole capture, whatever a link has chosen. */
+    askForAllFindings() {
+        this.survey.ask({flags: REPORT_FLAGS}, (_, html) => {
+            this.survey.runner.close();
+            adoptFindings(new DOMParser().parseFromString(html, "text/html").body, this.capture);
         });
     }
 

@@ -1,11 +1,12 @@
 "use strict";
 
-/* What a command printed, as text, tables, histograms or a flame graph. */
+/* What a command printed, as text, tables or histograms. */
 
-/* exported messagesOf, commandOf, textOf, tablesOf, flameOf */
+/* exported messagesOf, commandOf, textOf, tablesOf */
 
 const MATCHED_LINE = /^dtanalyze: \w+ .* (matched \d+ probes?.*)\n/m;
 const MOST_TABLE_ROWS = 200, MOST_HISTOGRAMS = 24, MOST_TABLES = 40;
+const LINES_AT_ONCE = 5000;
 
 /** @typedef {number | bigint} Integer */
 /** @typedef {Integer | string | string[]} Cell */
@@ -86,6 +87,16 @@ function shareBar(part, most) {
 }
 
 /**
+ * Has the browser lay out a table only once it comes into view.
+ * @param {HTMLElement} holder @param {number} rowCount
+ */
+function lazily(holder, rowCount) {
+    holder.style.cssText =
+        `content-visibility: auto; contain-intrinsic-height: auto ${1.6 * (rowCount + 1)}em`;
+    return holder;
+}
+
+/**
  * A click on a heading sorts by it. With `hasValues`, the last column is a quantity.
  * @param {string[]} headings @param {Cell[][]} rows @param {boolean} hasValues
  */
@@ -120,7 +131,8 @@ function sortableTable(headings, rows, hasValues) {
     else
         fill();
     const table = make("table", {}, make("thead", {}, make("tr", {}, ...heads)), body);
-    return [make("div", {className: "scroll"}, table), ...restOf(rows.length, MOST_TABLE_ROWS)];
+    return [lazily(make("div", {className: "scroll"}, table), body.children.length),
+            ...restOf(rows.length, MOST_TABLE_ROWS)];
 }
 
 /** @param {number} count @param {number} shown */
@@ -146,8 +158,8 @@ function histogramOf({keys, value, buckets = []}) {
     });
     const caption = make("figcaption", {}, make("b", {}, keys.map(cellText).join("  ")),
                          ` ${countText(value)} in all`);
-    return make("figure", {}, caption, make("table", {}, ...rows),
-                ...restOf(buckets.length, MOST_TABLE_ROWS));
+    return lazily(make("figure", {}, caption, make("table", {}, ...rows),
+                       ...restOf(buckets.length, MOST_TABLE_ROWS)), rows.length);
 }
 
 /** @param {ResultLine[]} lines of one aggregation */
@@ -168,41 +180,44 @@ function aggregationOf(lines) {
                                       lines.map(line => [...line.keys, line.value]), true)];
 }
 
-/** @param {ResultLine[]} lines */
+/**
+ * An event that printed no values has its text in their place.
+ * @param {ResultLine[]} lines
+ */
 function eventsOf(lines) {
     const width = lines.reduce((most, line) => Math.max(most, line.values?.length ?? 0), 0);
-    const values = Array.from({length: width}, (_, i) => `value ${i + 1}`);
-    const rows = lines.map(line => [
-        line.timestamp ?? "", line.execname ?? "", line.pid ?? "", line.probe,
-        ...width > 0 ? values.map((_, i) => line.values?.[i] ?? "") : [line.text?.trim() ?? ""]]);
+    const values = width > 0 ? Array.from({length: width}, (_, i) => `value ${i + 1}`) : ["text"];
+    const rows = lines.map(({timestamp = "", execname = "", pid = "", probe, ...printed}) => {
+        const cells = printed.values?.length ? printed.values : [printed.text?.trim() ?? ""];
+        return [timestamp, execname, pid, probe, ...values.map((_, i) => cells[i] ?? "")];
+    });
     return [make("h3", {}, "Events"),
-            ...sortableTable(["timestamp", "execname", "pid", "probe",
-                              ...width > 0 ? values : ["text"]], rows, false)];
+            ...sortableTable(["timestamp", "execname", "pid", "probe", ...values], rows, false)];
 }
 
 /**
- * What follows the last newline was cut off.
+ * What follows the last newline was cut off. Plain words from BEGIN or END head the columns of the
+ * text, which tables do not have, so they are shown only if there is nothing else.
  * @param {string} json
  */
-function tablesOf(json) {
+async function tablesOf(json) {
     /** @type {Map<string | undefined, ResultLine[]>} */
-    const groups = new Map();
-    for (const line of json.split("\n").slice(0, -1).map(parseResultLine)) {
-        const isIdle = line.probe?.startsWith("dtrace:") && !line.text && !line.values?.length;
-        if (!isIdle && !groups.get(line.name)?.push(line))
+    const groups = new Map(), captions = [];
+    for (const [index, text] of json.split("\n").slice(0, -1).entries()) {
+        const line = parseResultLine(text);
+        if (line.probe?.startsWith("dtrace:") && !line.values?.length)
+            captions.push(...line.text ? [line] : []);
+        else if (!groups.get(line.name)?.push(line))
             groups.set(line.name, [line]);
+        if ((index + 1) % LINES_AT_ONCE === 0)
+            await pause();
     }
-    return [...[...groups.values()].slice(0, MOST_TABLES)
-        .flatMap(lines => (lines[0].type === "event" ? eventsOf : aggregationOf)(lines)),
-        ...restOf(groups.size, MOST_TABLES)];
-}
-
-/**
- * The page has the graph's style and script already.
- * @param {string} text
- */
-function flameOf(text) {
-    const svg = new DOMParser().parseFromString(text, "image/svg+xml").documentElement;
-    svg.querySelectorAll("script, style").forEach(element => element.remove());
-    return make("div", {className: "scroll tall"}, svg);
+    if (groups.size === 0 && captions.length > 0)
+        return eventsOf(captions);
+    const tables = [];
+    for (const lines of [...groups.values()].slice(0, MOST_TABLES)) {
+        tables.push(...(lines[0].type === "event" ? eventsOf : aggregationOf)(lines));
+        await pause();
+    }
+    return [...tables, ...restOf(groups.size, MOST_TABLES)];
 }

@@ -42,7 +42,10 @@ class Timeline {
         this.filter.oninput = () => this.listRows();
         window.onresize = byId("rows").onscroll = () => this.draw();
         matchMedia("(prefers-color-scheme: dark)").onchange = () => this.draw();
-        capture.onfindings = () => this.flagFindings();
+        capture.onfindings = () => {
+            this.flagFindings();
+            this.listRows();
+        };
         this.flagFindings();
         new Gestures(this);
         this.read();
@@ -75,8 +78,12 @@ class Timeline {
         this.range = {from: choice.from, to: Math.max(choice.to, choice.from + 1)};
         this.showChoice();
         this.listRows();
-        if (!this.tracks || this.tracks.suffices(this.range, this.canvas.clientWidth))
+        if (!this.tracks)
             return;
+        if (this.tracks.suffices(this.range, this.canvas.clientWidth)) {
+            this.zoomer.forget(); // or the answer for an earlier range would replace these tracks
+            return;
+        }
         const flags = ["--timeline", ...choiceFlags(this.range, this.whole.to)];
         this.zoomer.ask({flags}, (outcome, json) => {
             this.fine = outcome.status === 0 ? new Tracks(json) : null;
@@ -93,7 +100,11 @@ class Timeline {
             flag.style.left = `clamp(9px, ${100 * finding.time / this.whole.to}%, 100% - 9px)`;
             return flag;
         }));
-        this.draw();
+    }
+
+    /** The process of the finding whose command is shown, or 0. */
+    get suspect() {
+        return this.choice.run && this.capture.findingOf(this.choice.run)?.pid || 0;
     }
 
     showChoice() {
@@ -106,11 +117,12 @@ class Timeline {
         byId("clear-process").textContent = `${name} ${pid} ✕`;
     }
 
-    /** The picked process comes first, then those that ran most in the whole capture. */
+    /** The picked process and the suspect come first, then those that ran most in all. */
     listProcesses(/** @type {Tracks} */ tracks) {
         const text = this.filter.value.trim().toLowerCase();
+        const first = [this.choice.pid, this.suspect];
         /** @param {Process} process */
-        const rank = ({pid}) => pid === this.choice.pid ? Number.MAX_VALUE
+        const rank = ({pid}) => pid && first.includes(pid) ? Number.MAX_VALUE
             : this.coarse?.processes.get(pid)?.weight ?? 0;
         return [...tracks.processes.values()]
             .map(process => ({...process, threads: process.threads.filter(thread =>
@@ -125,9 +137,10 @@ class Timeline {
         const {tracks} = this, processes = tracks ? this.listProcesses(tracks) : [];
         const areFew = processes.reduce((sum, {threads}) => sum + threads.length, 0) <=
                        MOST_ROWS_UNFOLDED;
+        const chosen = [this.choice.pid, this.suspect];
         const rows = processes.flatMap(process => {
             const {pid, threads} = process, {why, strace} = this.choice;
-            const isUnfolded = this.unfolded.get(pid) ?? (areFew || pid === this.choice.pid ||
+            const isUnfolded = this.unfolded.get(pid) ?? (areFew || chosen.includes(pid) ||
                 threads.some(({tid}) => tid === (why || strace)));
             if (threads.length === 1 && threads[0].tid === pid)
                 return [{process, thread: threads[0]}];

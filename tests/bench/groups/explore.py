@@ -14,7 +14,7 @@ from bench.report import Row, at_most
 from bench.workloads import Workload
 from harness import browser
 from harness.process import run
-from harness.viewer import bare_viewer
+from harness.viewer import SETTLED, Viewer, bare_viewer
 
 ORDER = 7
 EVENTS = 10_000_000
@@ -29,6 +29,19 @@ ANSWER = """new Promise(resolve => {
         .observe(answer, {childList: true});
     document.getElementById("program").value = %s;
     document.getElementById("run").click(); })"""
+LONGEST_PAUSE = """(async () => {
+    let longest = 0, last = performance.now();
+    const timer = setInterval(() => {
+        longest = Math.max(longest, -last + (last = performance.now())); });
+    choose(%s);
+    await %s;
+    clearInterval(timer);
+    return longest; })()"""
+LARGE_RESULTS = [
+    ("text", 'syscall:::entry { printf("%d", timestamp); }'),
+    ("table", 'syscall:::entry { printf("%d", timestamp); }'),
+    ("table", "syscall:::entry { @[timestamp % 50] = lquantize(timestamp / 50 % 500, 0, 500); }"),
+    ("flame", "syscall:::entry { @[timestamp % 151, timestamp % 149] = count(); }")]
 
 
 def record(lab: Lab) -> tuple[Path, str]:
@@ -36,7 +49,8 @@ def record(lab: Lab) -> tuple[Path, str]:
     capture = lab.work / "explore.dtr"
     tracer = tracers.dtrec(capture, "-s", "blackbox.d")
     grep = ["grep", "-rc", "main"]
-    tracers.trace(tracer, Workload("grep", [*grep, "/usr/include"]))
+    for _ in range(2):  # the first reads the disk, and so makes more events than later ones
+        tracers.trace(tracer, Workload("grep", [*grep, "/usr/include"]))
     passes = max(1, round(EVENTS * lab.scale / tracers.capture_events(capture)))
     tracers.trace(tracer, Workload("grep", [*grep, *["/usr/include"] * passes]))
     return capture, f"grep under `blackbox.d`, {tracers.capture_events(capture) / 1e6:.3g} M events"
@@ -77,6 +91,16 @@ def query_row(lab: Lab, tab: browser.Browser, capture: Path, label: str, name: s
                samples["native"].median(float), at_most(5))
 
 
+def pause_row(lab: Lab, tab: browser.Browser, label: str) -> Row:
+    def longest() -> float:
+        return float(max(tab.evaluate(LONGEST_PAUSE % (json.dumps({"q": q, "as": view}), SETTLED))
+                         for view, q in LARGE_RESULTS))
+
+    samples = interleave(lab.runs(3), {"ours": longest}, patience=60)
+    return Row("longest pause of the page while it shows its largest results", label, "ms",
+               samples["ours"].median(float), "a quarter of a second", 250, at_most(1))
+
+
 def rows(lab: Lab) -> Iterator[Row]:
     bare_viewer()
     capture, label = record(lab)
@@ -86,7 +110,7 @@ def rows(lab: Lab) -> Iterator[Row]:
               "1.4 × the capture, plus 2 MB", 1.4 * capture.stat().st_size / 1e6 + 2, at_most(1))
     with browser.start() as tab:
         yield picture_row(lab, tab, capture, label)
-        tab.open(page, fragment="#tab=console")  # so that no panel takes a core meanwhile
-        tab.evaluate(FIRST_PICTURE)
+        Viewer(tab).open(page, "#tab=console")
         for name in QUESTIONS:
             yield query_row(lab, tab, capture, label, name)
+        yield pause_row(lab, tab, label)

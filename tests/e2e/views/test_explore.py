@@ -9,11 +9,16 @@ import pytest
 
 from format.crafting import Crafted, events
 from harness import questions
+from harness.build import ROOT
 from harness.process import Program, command_line, run, wait_until
 from harness.viewer import Viewer, bare_viewer
 
 GREP = questions.X86_CAPTURE
+SHOP = ROOT / "samples/shop.dtr"
 COUNTS = "syscall:::entry { @[probefunc] = count(); }"
+# It would copy terabytes.
+ENDLESS = ("#pragma D option scratchsize=250m\nsyscall::: { this->a = alloca(100000000); "
+           f"this->b = alloca(100000000); {'bcopy(this->a, this->b, 100000000); ' * 50} }}")
 
 
 @pytest.fixture(scope="module")
@@ -29,6 +34,11 @@ def explore(dtanalyze, tmp_path_factory):
 @pytest.fixture(scope="module")
 def grep_page(explore):
     return explore(GREP)
+
+
+@pytest.fixture(scope="module")
+def shop_page(explore):
+    return explore(SHOP)
 
 
 @pytest.fixture(scope="module")
@@ -236,12 +246,8 @@ def test_what_the_capture_lacks_is_said(viewer, grep_page, explore, dttool, tmp_
 
 
 def test_a_query_leaves_the_page_alive_and_can_be_stopped(viewer, grep_page):
-    """The program would copy terabytes."""
-    copies = "bcopy(this->a, this->b, 100000000); " * 50
-    endless = ("#pragma D option scratchsize=250m\nsyscall::: { this->a = alloca(100000000); "
-               f"this->b = alloca(100000000); {copies} }}")
     viewer.open(grep_page, "#tab=console")
-    enter(viewer, endless)
+    enter(viewer, ENDLESS)
     viewer.tab.click('document.getElementById("run")')
     viewer.tab.evaluate("new Promise(requestAnimationFrame)")
     assert viewer.each("#console", "e.ariaBusy") == ["true"]
@@ -267,6 +273,33 @@ def test_tables_sort_and_keep_every_digit(viewer, grep_page, dtanalyze):
     assert viewer.each("#answer figure tr", rows) == [["4 to 7", "1"], ["⋮"], ["64 to 127", "1"]]
 
 
+def test_a_table_that_is_cut_short_still_starts_with_the_greatest(viewer, grep_page, dtanalyze):
+    program = f'syscall::: {{ @[timestamp, "{"x" * 1000}"] = max(timestamp); }}'
+    program = "#pragma D option strsize=1k\n" + program
+    viewer.open(grep_page, link(program, **{"as": "table"}))
+    [[latest]] = dtanalyze("-qn", "syscall::: { @ = max(timestamp); }", GREP).rows
+    assert "There is more" in viewer.text("#answer .caution")
+    assert viewer.each("#answer td")[0] == latest
+
+
+def test_words_from_begin_and_end_are_a_table_only_by_themselves(viewer, grep_page):
+    words = '#pragma D option quiet\nBEGIN { printf("CALL COUNT\\n"); }\n'
+    for more, headings, cell in (("", ["Events"], "CALL COUNT"), (COUNTS, ["@"], "openat"),
+                                 ('END { printf("%d", 4711); }', ["Events"], "4711"),
+                                 ('syscall::brk:entry { trace(1); } '
+                                  'syscall::brk:return { printf("back"); }', ["Events"], "back")):
+        viewer.open(grep_page, link(words + more, **{"as": "table"}))
+        assert viewer.each("#answer h3") == headings and cell in viewer.each("#answer td")
+
+
+def test_a_large_flame_graph_is_whole_in_the_end(viewer, grep_page, dtanalyze):
+    program = "syscall::: { @[timestamp % 50, timestamp / 50 % 50] = count(); }"
+    viewer.open(grep_page, link(program, **{"as": "flame"}))
+    drawn = re.findall(r"<title>([^<]*)</title><rect",
+                       dtanalyze("--format", "flamegraph", "-n", program, GREP).stdout)
+    assert viewer.each("#answer .frames > :not([display]) title") == drawn and len(drawn) > 2000
+
+
 def test_a_sample_runs_and_its_results_can_be_saved(viewer, grep_page, dtanalyze, downloaded):
     viewer.open(grep_page, "#tab=console")
     pick(viewer, "samples", "syscall-counts.d")
@@ -285,6 +318,12 @@ def test_a_panel_opens_its_program_in_the_console(viewer, relay_page):
     assert "@samples" in viewer.each("#program", "e.value")[0]
     assert len(viewer.each("#answer .frames title")) == len(frames) > 3
     assert viewer.each("#answer .flame input", "e.type") == ["search"]
+
+
+def test_a_panel_in_the_console_has_only_its_aggregations(viewer, shop_page):
+    viewer.open(shop_page)
+    viewer.click("#files .to-console")
+    assert viewer.each("#answer h3") == ["@bytes", "@calls"]
 
 
 # The timeline
@@ -335,15 +374,53 @@ def test_panels_follow_a_dragged_range_and_a_picked_process(viewer, relay_page, 
     assert viewer.text("#panels dd") == whole
 
 
-@pytest.mark.parametrize("panel", ["syscalls", "scheduler"])
-def test_a_cell_lists_what_is_in_it(panel, viewer, relay_page):
-    viewer.open(relay_page)
+@pytest.mark.parametrize("panel", ["syscalls", "scheduler", "disk"])
+def test_a_cell_lists_what_is_in_it(panel, viewer, shop_page):
+    viewer.open(shop_page)
     cells = viewer.each(f"#{panel} [data-cell]", "[e.dataset.cell, e.textContent]")
     count, cell = max((int(title.split(": ")[-1].replace(",", "")), cell) for cell, title in cells)
     viewer.click(f'#{panel} [data-cell="{cell}"]')
     low, high = map(int, cell.split(",")[2:])
     lengths = [int(line.split()[1]) for line in viewer.text("#detail .text").strip().splitlines()]
     assert len(lengths) == count and low <= min(lengths) and max(lengths) <= high
+
+
+def test_a_finger_taps_a_wait_and_drags_a_range(viewer, shop_page):
+    def touch(*points):
+        for kind, at in zip(["touchStart", *["touchMove"] * len(points)], points):
+            viewer.tab.call("Input.dispatchTouchEvent", type=kind,
+                            touchPoints=[dict(zip("xy", at))])
+        viewer.tab.call("Input.dispatchTouchEvent", type="touchEnd", touchPoints=[])
+
+    viewer.open(shop_page, width=390)
+    touch(point(viewer, "#process-207", 1.2, 3.11))
+    viewer.wait_for("#detail .text")
+    assert viewer.text("#detail .text").startswith("dd 207 waited")
+    touch(*(point(viewer, "#process-207", seconds, 3.11) for seconds in (1, 1.5, 2)))
+    viewer.wait_for("#clear-range:not([hidden])")
+    assert [round(float(address(viewer)[end][:-1]), 1) for end in ("from", "to")] == [1, 2]
+
+
+@pytest.mark.parametrize("fragment", [link(COUNTS), "#from=2.8s", "#pid=207"])
+def test_every_finding_is_flagged_whatever_the_link(fragment, viewer, shop_page):
+    viewer.open(shop_page, fragment)
+    assert any("to answer a request" in title for title in viewer.each("#flags button", "e.title"))
+
+
+def test_a_finding_brings_its_threads_to_the_top(viewer, shop_page):
+    viewer.open(shop_page)
+    viewer.click("#flags button:last-child")
+    assert viewer.each("#labels :is(.process, .thread)", "e.id")[:3] == [
+        "process-162", "thread-162", "thread-167"]
+
+
+def test_a_capture_that_is_replaced_leaves_no_answer_behind(viewer, grep_page):
+    viewer.open(grep_page, "#tab=console")
+    viewer.tab.evaluate(f"""viewerStarted.then(viewer => {{
+        choose({json.dumps({"q": ENDLESS})});
+        return viewer.open(viewer.capture.originals); }})""")
+    viewer.settle()
+    assert viewer.text("#answer") == ""
 
 
 def test_a_coarse_timeline_is_read_again_down_to_single_calls(viewer, explore, record):
@@ -356,6 +433,10 @@ def test_a_coarse_timeline_is_read_again_down_to_single_calls(viewer, explore, r
     viewer.tab.evaluate(f"choose(rangeChange({whole // 2}, {whole // 2 + resolution}, {whole}))")
     viewer.settle()
     assert viewer.tab.evaluate(tracks)[0] == 0
+    viewer.tab.evaluate(f"""choose(rangeChange(1, {resolution}, {whole}));
+        choose(rangeChange({whole // 2}, {whole // 2 + resolution}, {whole}))""")
+    viewer.settle()
+    assert viewer.tab.evaluate(tracks)[0] == 0, "a range that was left has replaced this one"
 
 
 def test_damage_is_marked(viewer, explore, tmp_path):
