@@ -19,4 +19,12 @@
 #define NEVER_INLINE __attribute__((noinline))
 #define MUST_CHECK __attribute__((warn_unused_result))
 
+/*
+ * A load that may read what was just stored waits until the addresses of all earlier stores are
+ * known. A loop that loads where it is to store then takes its turns strictly one after another. So
+ * such loops go in strides: they find the addresses of a whole stride before they store anything.
+ */
+#define STRIDE 4
+#define EACH_OF_STRIDE(i, count) _Pragma("GCC unroll 4") for (size_t i = 0; (i) < (count); (i)++)
+
 #endif

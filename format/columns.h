@@ -55,9 +55,14 @@ bool capture_decode_span(struct capture_decoder *decoder, const struct capture_r
                          const struct capture_selection *selection, struct capture_span span,
                          struct capture_batches *batches, struct error *error);
 
-/* One chunk's events that have times, in order: for each, the index of its batch in the round. */
+struct capture_position {
+    uint32_t batch; /* among those of the round */
+    uint32_t event;
+};
+
+/* One chunk's events that have times, in order. */
 struct capture_sequence {
-    uint32_t *items; /* the caller may change them */
+    struct capture_position *items;
     size_t count;
 };
 

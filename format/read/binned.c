@@ -79,6 +79,7 @@ bool binned_read(struct binned *binned, uint64_t *values, size_t count)
     if (!symbols_are_below(symbols, count, binned->bin_count))
         return false;
     if (binned->bit_count == 0) {
+#pragma GCC unroll 8
         for (size_t i = 0; i < count; i++)
             values[i] = binned->starts[symbols[i]];
         return binned->widest == 0;

@@ -56,16 +56,16 @@ static bool plan_batches(const struct job *job, const struct capture_chunk *chun
     for (uint32_t i = 0; i < chunk->group_count; i++) {
         const struct capture_group *group = &chunk->groups[i];
         struct track *track = &decoder->tracks.items[i];
-        *track = (struct track){.batch = NO_BATCH};
+        *track = (struct track){.count = group->count, .next.batch = NO_BATCH};
         if (needs_time(job, group)) {
             *timed += group->count;
-            track->batch = (uint32_t)decoder->batches.count;
-            if (!(track->next = take(job, group->count, sizeof(uint64_t))))
+            track->next.batch = (uint32_t)decoder->batches.count;
+            if (!(track->times = take(job, group->count, sizeof(uint64_t))))
                 return false;
         }
         if (need_of(job, group)->events)
             decoder->batches.items[decoder->batches.count++] = (struct capture_batch){
-                group->probe, chunk->cpu, group->count, .times = track->next};
+                group->probe, chunk->cpu, group->count, .times = track->times};
     }
     return true;
 }
@@ -92,7 +92,7 @@ static bool decode_times(const struct job *job, const struct capture_chunk *chun
         return skip_times(&decoder->unpacker, chunk);
     if (!sequence)
         return times_decode(&decoder->unpacker, chunk, decoder->tracks.items, NULL);
-    *sequence = (struct capture_sequence){take(job, timed + 1, sizeof(uint32_t)), timed};
+    *sequence = (struct capture_sequence){take(job, timed + 1, sizeof *sequence->items), timed};
     return sequence->items &&
            times_decode(&decoder->unpacker, chunk, decoder->tracks.items, sequence->items);
 }

@@ -19,7 +19,6 @@ struct source {
     const uint64_t *values;
     const struct copy *copies;
     uint32_t copy_count;
-    uint32_t row;
     uint32_t thread_mask; /* of the row: 0 if there is one thread */
 };
 
@@ -27,7 +26,7 @@ struct head {
     uint64_t time;
     uint32_t cpu;
     uint32_t left; /* events, with this one */
-    const uint32_t *sequence;
+    const struct capture_position *sequence;
 };
 
 struct capture_merge {
@@ -98,7 +97,7 @@ static void add_source(struct capture_merge *merge, const struct capture_batch *
 static void add_head(struct capture_merge *merge, struct capture_batches batches,
                      struct capture_sequence sequence)
 {
-    const struct capture_batch *first = &batches.items[sequence.items[0]];
+    const struct capture_batch *first = &batches.items[sequence.items[0].batch];
     merge->heap.items[merge->heap.count++] =
         (struct head){first->times[0], first->cpu, (uint32_t)sequence.count, sequence.items};
 }
@@ -126,8 +125,8 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
     if (merge->heap.count == 0)
         return NULL;
     struct head *head = merge->heap.items;
-    struct source *source = &merge->sources.items[*head->sequence++];
-    uint32_t row = source->row++;
+    struct source *source = &merge->sources.items[head->sequence->batch];
+    uint32_t row = head->sequence++->event;
     merge->event = (struct capture_event){head->time, source->probe, head->cpu,
                                           (uint32_t)source->threads[row & source->thread_mask],
                                           source->values};
@@ -135,8 +134,7 @@ const struct capture_event *capture_merge_next(struct capture_merge *merge)
         *source->copies[i].to = source->copies[i].column[row];
 
     if (--head->left > 0) {
-        const struct source *next = &merge->sources.items[*head->sequence];
-        head->time = next->times[next->row];
+        head->time = merge->sources.items[head->sequence->batch].times[head->sequence->event];
         heads_sift_down(head, merge->heap.count, 0);
     } else {
         heads_pop(head, &merge->heap.count);

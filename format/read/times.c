@@ -4,63 +4,82 @@ enum {
     PIECE = 1024 /* events at a time, so that the order never leaves the first cache */
 };
 
-static ALWAYS_INLINE bool follow_piece(struct track *tracks, const struct capture_chunk *chunk,
-                                       const uint64_t *order, size_t count, uint64_t *now,
-                                       uint32_t **sequence)
+/* How far the order has been followed. */
+struct walk {
+    struct track *tracks;
+    uint64_t track_count, time, last_time;
+    struct capture_position *sequence;
+};
+
+static ALWAYS_INLINE bool follow_stride(struct walk *walk, const uint64_t *order, size_t count,
+                                        bool has_sequence)
 {
-    uint64_t time = *now, last_time = chunk->last_time, group_count = chunk->group_count;
-    uint32_t *out = sequence ? *sequence : NULL;
-    for (size_t i = 0; i < count; i++) {
-        if (UNLIKELY(order[i] >= group_count))
+    struct track *tracks[STRIDE];
+    uint32_t events[STRIDE];
+    uint64_t *slots[STRIDE], times[STRIDE];
+    EACH_OF_STRIDE(i, count) {
+        if (UNLIKELY(order[i] >= walk->track_count))
             return false;
-        struct track *track = &tracks[order[i]];
-        uint64_t *slot = track->next++;
-        if (UNLIKELY(slot == track->end || *slot > last_time - time))
+        tracks[i] = &walk->tracks[order[i]];
+    }
+    EACH_OF_STRIDE(i, count) {
+        events[i] = tracks[i]->next.event++;
+        if (UNLIKELY(events[i] == tracks[i]->count))
             return false;
-        *slot = time += *slot;
-        if (sequence) {
-            uint32_t batch = track->batch;
-            *out = batch;
-            out += batch != NO_BATCH;
+    }
+    EACH_OF_STRIDE(i, count) {
+        slots[i] = &tracks[i]->times[events[i]];
+        if (UNLIKELY(*slots[i] > walk->last_time - walk->time))
+            return false;
+        times[i] = walk->time += *slots[i];
+    }
+    uint32_t batches[STRIDE];
+    EACH_OF_STRIDE(i, count)
+        batches[i] = tracks[i]->next.batch;
+    EACH_OF_STRIDE(i, count) {
+        *slots[i] = times[i];
+        if (has_sequence) {
+            *walk->sequence = (struct capture_position){batches[i], events[i]};
+            walk->sequence += batches[i] != NO_BATCH;
         }
     }
-    if (sequence)
-        *sequence = out;
-    *now = time;
     return true;
 }
 
-static bool follow_order(struct column_stream *order, const struct capture_chunk *chunk,
-                         struct track *tracks, uint32_t *sequence)
+static ALWAYS_INLINE bool follow_order(struct column_stream *order, struct walk walk,
+                                       bool has_sequence)
 {
-    uint64_t time = chunk->first_time, room[PIECE];
+    uint64_t room[PIECE];
     while (order->left > 0) {
-        size_t count = MIN_OF(order->left, (size_t)PIECE);
+        size_t count = MIN_OF(order->left, (size_t)PIECE), i = 0;
         const uint64_t *piece = column_stream_take(order, count, room);
-        if (!piece || !(sequence ? follow_piece(tracks, chunk, piece, count, &time, &sequence)
-                                 : follow_piece(tracks, chunk, piece, count, &time, NULL)))
+        if (!piece)
             return false;
+        for (; i + STRIDE <= count; i += STRIDE)
+            if (!follow_stride(&walk, piece + i, STRIDE, has_sequence))
+                return false;
+        for (; i < count; i++)
+            if (!follow_stride(&walk, piece + i, 1, has_sequence))
+                return false;
     }
-    return time == chunk->last_time;
+    return walk.time == walk.last_time;
 }
 
 bool times_decode(struct unpacker *unpacker, const struct capture_chunk *chunk,
-                  struct track *tracks, uint32_t *sequence)
+                  struct track *tracks, struct capture_position *sequence)
 {
     struct column_stream order;
     struct bounds unused;
     if (!unpacker_stream(unpacker, chunk->event_count, &order))
         return false;
-    for (uint32_t i = 0; i < chunk->group_count; i++) {
-        struct track *track = &tracks[i];
-        uint32_t count = chunk->groups[i].count;
-        if (!track->next && !(track->next = unpacker_room(unpacker, count * sizeof(uint64_t))))
-            return false;
-        track->end = track->next + count;
-        if (!unpacker_column(unpacker, track->next, count, &unused))
+    for (struct track *track = tracks; track < tracks + chunk->group_count; track++) {
+        if (!track->times)
+            track->times = unpacker_room(unpacker, track->count * sizeof(uint64_t));
+        if (!track->times || !unpacker_column(unpacker, track->times, track->count, &unused))
             return false;
     }
-    return follow_order(&order, chunk, tracks, sequence);
+    struct walk walk = {tracks, chunk->group_count, chunk->first_time, chunk->last_time, sequence};
+    return sequence ? follow_order(&order, walk, true) : follow_order(&order, walk, false);
 }
 
 /* One group, while an edge is sought. */

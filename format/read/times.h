@@ -12,16 +12,17 @@
 
 /* One group, while the order is followed. */
 struct track {
-    uint64_t *next, *end; /* its gaps, which become its times */
-    uint32_t batch;       /* what the sequence gets for each of its events, unless NO_BATCH */
+    uint64_t *times; /* which start as its gaps */
+    uint32_t count;
+    struct capture_position next; /* the sequence gets it, unless its batch is NO_BATCH */
 };
 
 /*
- * Fills the times of the tracks whose `next` has room for them; that of the others is NULL.
+ * Fills the times of the tracks that have room for them; the others' `times` is NULL.
  * `sequence` is NULL, or has room for one entry more than it gets.
  */
 bool times_decode(struct unpacker *unpacker, const struct capture_chunk *chunk,
-                  struct track *tracks, uint32_t *sequence);
+                  struct track *tracks, struct capture_position *sequence);
 
 /* A group's events from `first` and before `end`. */
 struct event_range {

@@ -27,9 +27,11 @@ static uint32_t intern(struct graph *graph, const struct step *step)
 uint32_t graph_leaf(struct graph *graph, enum step_kind kind, uint64_t immediate)
 {
     return intern(graph, &(struct step){.immediate = immediate,
-                                        .kind = (uint16_t)kind,
+                                        .kind = (uint8_t)kind,
                                         .is_boolean = kind == STEP_CONSTANT && immediate <= 1,
-                                        .reads_locals = kind == STEP_LOCAL});
+                                        .reads_locals = kind == STEP_LOCAL,
+                                        .reads_event = kind == STEP_LOCAL || kind == STEP_TIME ||
+                                                       kind == STEP_FIELD});
 }
 
 uint32_t graph_constant(struct graph *graph, uint64_t value)
@@ -53,14 +55,15 @@ static bool is_boolean(const struct graph *graph, uint32_t number)
 
 static uint32_t fold(struct graph *graph, enum step_kind kind, const uint32_t *operands)
 {
-    uint64_t values[STEP_OPERANDS], result;
+    struct kernel_operand values[STEP_OPERANDS];
+    uint64_t result;
 
     for (size_t i = 0; i < STEP_OPERANDS; i++) {
         if (!graph_is_constant(graph, operands[i]))
             return NO_STEP;
-        values[i] = graph_step(graph, operands[i])->immediate;
+        values[i] = (struct kernel_operand){&graph_step(graph, operands[i])->immediate, 0};
     }
-    kernels_portable.run[kind](&result, &values[0], &values[1], &values[2], 1);
+    kernels_portable.run[kind](&result, values, 1);
     return graph_constant(graph, result);
 }
 
@@ -119,14 +122,16 @@ static bool yields_boolean(const struct graph *graph, enum step_kind kind, const
 uint32_t graph_add(struct graph *graph, enum step_kind kind, uint64_t immediate, uint32_t a,
                    uint32_t b, uint32_t c)
 {
-    struct step step = {.immediate = immediate, .operands = {a, b, c}, .kind = (uint16_t)kind};
+    struct step step = {.immediate = immediate, .operands = {a, b, c}, .kind = (uint8_t)kind};
 
     uint32_t simpler = simplify(graph, kind, step.operands);
     if (simpler != NO_STEP)
         return simpler;
     step.is_boolean = yields_boolean(graph, kind, step.operands);
-    for (size_t i = 0; i < STEP_OPERANDS; i++)
+    for (size_t i = 0; i < STEP_OPERANDS; i++) {
         step.reads_locals |= graph_step(graph, step.operands[i])->reads_locals;
+        step.reads_event |= graph_step(graph, step.operands[i])->reads_event;
+    }
     return intern(graph, &step);
 }
 

@@ -75,9 +75,10 @@ enum {
 struct step {
     uint64_t immediate;
     uint32_t operands[STEP_OPERANDS];
-    uint16_t kind;
+    uint8_t kind;
     bool is_boolean;
     bool reads_locals;
+    bool reads_event; /* otherwise it is the same for all of a thread's events in a batch */
 };
 
 /* Once it is too large, the functions that make a step give STEP_ZERO. */

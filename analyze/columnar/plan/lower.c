@@ -273,6 +273,22 @@ uint32_t lower_key(struct lowering *lowering, const struct d_node *node)
                         graph_constant(graph, is_stack ? NAMES_EMPTY_STACK : NAMES_EMPTY_TEXT));
 }
 
+/* `steps` are the keys, the value and the increment. */
+static bool add_effect(struct lowering *lowering, const struct d_aggregation *aggregation,
+                       const uint32_t *steps)
+{
+    uint32_t key_count = aggregation->key_count;
+    struct effect effect = {aggregation->index, lowering->guard, steps[key_count],
+                            steps[key_count + 1], steps};
+    bool is_tally = aggregation->function == D_AGG_COUNT &&
+                    !graph_step(&lowering->graph, effect.guard)->reads_event;
+
+    for (uint32_t i = 0; i < key_count; i++)
+        is_tally &= !graph_step(&lowering->graph, steps[i])->reads_event;
+    return is_tally ? VECTOR_PUSH(&lowering->result->tallies, effect)
+                    : VECTOR_PUSH(&lowering->result->effects, effect);
+}
+
 static uint32_t lower_aggregate(struct lowering *lowering, const struct d_node *node)
 {
     struct columnar_plan *plan = lowering->plan;
@@ -284,10 +300,7 @@ static uint32_t lower_aggregate(struct lowering *lowering, const struct d_node *
         for (uint32_t i = 0; i < node->child_count; i++)
             steps[i] = lower_key(lowering, node->children[i]);
     }
-    if (!steps || !VECTOR_PUSH(&lowering->result->effects,
-                               (struct effect){node->aggregation->index, lowering->guard,
-                                               steps[key_count], steps[key_count + 1], steps}))
-        lowering->is_out_of_memory = true;
+    lowering->is_out_of_memory |= !steps || !add_effect(lowering, node->aggregation, steps);
     plan->most_keys = MAX_OF(plan->most_keys, key_count);
     return STEP_ZERO;
 }
@@ -339,4 +352,57 @@ void lower_clause(struct lowering *lowering, const struct d_clause *clause)
     if (lowering->graph.is_too_large)
         *lowering->obstacle =
             (struct columnar_obstacle){"too much code for one probe", clause->where};
+}
+
+/*
+ * Spells a variable's new value so that neither step reads a variable. False if it cannot be. Steps
+ * may be shared many times over, so `*budget` bounds how many are visited.
+ */
+static bool spell_update(struct graph *graph, uint32_t variable, uint32_t value,
+                         struct update *update, size_t *budget)
+{
+    const struct step *step = graph_step(graph, value);
+    const uint32_t *operands = step->operands;
+    struct update other;
+
+    *update = (struct update){STEP_ZERO, value};
+    if (!step->reads_locals)
+        return true;
+    if (step->kind == STEP_LOCAL) {
+        *update = (struct update){graph_constant(graph, UINT64_MAX), STEP_ZERO};
+        return step->immediate == variable;
+    }
+    if (*budget == 0)
+        return false;
+    --*budget;
+    if (step->kind == STEP_ADD && !graph_step(graph, operands[1])->reads_locals &&
+        spell_update(graph, variable, operands[0], update, budget)) {
+        update->added = graph_binary(graph, STEP_ADD, update->added, operands[1]);
+        return true;
+    }
+    if (step->kind != STEP_CHOOSE || graph_step(graph, operands[0])->reads_locals ||
+        !spell_update(graph, variable, operands[1], update, budget) ||
+        !spell_update(graph, variable, operands[2], &other, budget))
+        return false;
+    *update = (struct update){graph_choose(graph, operands[0], update->kept, other.kept),
+                              graph_choose(graph, operands[0], update->added, other.added)};
+    return true;
+}
+
+void lower_updates(struct lowering *lowering)
+{
+    enum {
+        MOST_VISITS = 16
+    };
+
+    for (uint32_t i = 0; i < lowering->plan->program->variable_counts[D_THREAD]; i++) {
+        uint32_t value = lowering->variables[D_THREAD][i];
+        struct update *update = &lowering->updates[i];
+        size_t budget = MOST_VISITS;
+        if (value == NO_PLACE)
+            *update = (struct update){NO_PLACE, NO_PLACE};
+        else if (!spell_update(&lowering->graph, i, value, update, &budget) ||
+                 lowering->graph.is_too_large)
+            *update = (struct update){STEP_ZERO, value};
+    }
 }

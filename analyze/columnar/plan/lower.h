@@ -18,6 +18,7 @@ struct lowering {
     struct graph graph;
     uint32_t guard;
     uint32_t *variables[D_STORAGE_COUNT]; /* their steps by index; NO_PLACE until first used */
+    struct update *updates;               /* by self-> variable */
     bool may_print, is_out_of_memory;
     bool is_particular; /* more of the probe mattered than its clauses and its arguments' fields */
     struct columnar_obstacle *obstacle;
@@ -28,6 +29,8 @@ struct lowering {
 /* lower.c */
 
 void lower_clause(struct lowering *lowering, const struct d_clause *clause);
+/* After the last clause. */
+void lower_updates(struct lowering *lowering);
 uint32_t lower_value(struct lowering *lowering, const struct d_node *node);
 /* As lower_value(), but NULL becomes the empty string or stack. */
 uint32_t lower_key(struct lowering *lowering, const struct d_node *node);

@@ -21,14 +21,14 @@ struct models {
 static void free_probe_plan(struct columnar_probe *probe)
 {
     VECTOR_FREE(&probe->effects);
+    VECTOR_FREE(&probe->tallies);
     VECTOR_FREE(&probe->places);
     VECTOR_FREE(&probe->lines);
     VECTOR_FREE(&probe->printings);
     VECTOR_FREE(&probe->shown);
     VECTOR_FREE(&probe->transition.prepared);
-    VECTOR_FREE(&probe->transition.loads);
+    VECTOR_FREE(&probe->transition.exchanges);
     VECTOR_FREE(&probe->transition.computations);
-    VECTOR_FREE(&probe->transition.stores);
 }
 
 void columnar_plan_free(struct columnar_plan *plan)
@@ -104,10 +104,11 @@ static bool plan_probe(struct lowering *lowering, const struct capture_probe *pr
     lowering->is_particular = false;
     graph_reset(&lowering->graph);
     lower_clauses(lowering);
+    lower_updates(lowering);
 
     bool ok = !lowering->is_out_of_memory &&
               VECTOR_RESERVE(&plan->distinct, plan->distinct.count + 1) && keep_steps(lowering) &&
-              columnar_probe_schedule(plan, &result, lowering->variables[D_THREAD], need);
+              columnar_probe_schedule(plan, &result, lowering->updates, need);
     lowering->result = NULL;
     if (ok && need->events)
         plan->probes[probe->index] = arena_copy(&plan->arena, &result, sizeof(result));
@@ -181,7 +182,9 @@ static bool plan_probes(struct columnar_plan *plan, const struct capture_reader 
     plan->probes = arena_array(&plan->arena, count + 1, sizeof(struct columnar_probe *));
     plan->needs = arena_array(&plan->arena, count + 1, sizeof(*plan->needs));
     plan->reads_global = arena_array(&plan->arena, variable_counts[D_GLOBAL] + 1, sizeof(bool));
-    if (!plan->probes || !plan->needs || !plan->reads_global)
+    lowering.updates =
+        arena_array(&plan->arena, variable_counts[D_THREAD] + 1, sizeof(struct update));
+    if (!plan->probes || !plan->needs || !plan->reads_global || !lowering.updates)
         return false;
     plan->selection = (struct capture_selection){plan->needs, count};
     for (size_t storage = 0; storage < D_STORAGE_COUNT; storage++) {

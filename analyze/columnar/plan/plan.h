@@ -33,9 +33,19 @@ struct line {
     uint32_t first_action, end_action; /* among the printings */
 };
 
-/* A word that moves between a self-> variable and a place. */
-struct variable_move {
-    uint32_t variable, place;
+/*
+ * What an event does to one self-> variable: the old word goes to the place `loaded`, if there is
+ * one, and the variable becomes (old & kept) + added. That covers an assignment, one under a
+ * predicate and an addition, with no computation from event to event.
+ */
+struct exchange {
+    uint32_t variable;
+    uint32_t loaded, kept, added; /* places */
+};
+
+/* The steps for `kept` and `added`. Both are NO_PLACE where no clause uses the variable. */
+struct update {
+    uint32_t kept, added;
 };
 
 /* An arithmetic step or a lookup, on the places of one event. */
@@ -50,9 +60,9 @@ struct computation {
  */
 struct transition {
     VECTOR(uint32_t) prepared;
-    VECTOR(struct variable_move) loads;
-    VECTOR(struct computation) computations;
-    VECTOR(struct variable_move) stores;
+    VECTOR(struct exchange) exchanges;
+    VECTOR(struct computation) computations; /* after all loads, and before all stores */
+    bool has_loose_exchanges;                /* none stores what another loads or is computed */
 };
 
 #define NO_PLACE UINT32_MAX
@@ -62,6 +72,8 @@ struct columnar_probe {
     uint32_t step_count;
     uint32_t fault; /* 1 for an event that the engine must run */
     VECTOR(struct effect) effects;
+    VECTOR(struct effect) tallies; /* of count(), where a thread's events all do the same */
+    bool needs_roster;             /* see worker.h */
     struct transition transition;
     VECTOR(struct line) lines;
     VECTOR(struct printing) printings;
@@ -102,7 +114,7 @@ static inline const char *probe_name_part(const struct capture_probe *probe, uin
 
 static inline bool columnar_probe_has_transition(const struct columnar_probe *probe)
 {
-    return probe->transition.loads.count > 0 || probe->transition.stores.count > 0;
+    return probe->transition.exchanges.count > 0;
 }
 
 /* Whether the order of its events matters. */
@@ -111,8 +123,8 @@ static inline bool columnar_probe_takes_turns(const struct columnar_probe *probe
     return columnar_probe_has_transition(probe) || probe->lines.count > 0;
 }
 
-/* schedule.c: fills in the rest of a probe's plan. `locals` are the variables' final steps. */
+/* schedule.c: fills in the rest of a probe's plan. There is an update for each self-> variable. */
 bool columnar_probe_schedule(struct columnar_plan *plan, struct columnar_probe *probe,
-                             const uint32_t *locals, struct capture_need *need);
+                             const struct update *updates, struct capture_need *need);
 
 #endif

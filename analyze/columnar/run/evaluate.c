@@ -7,11 +7,17 @@
 
 #include "analyze/aggregate/table.h"
 
-static struct vector evaluate(struct worker *worker, uint32_t number);
+static struct vector evaluate_anew(struct evaluation *evaluation, uint32_t number);
 
-static uint64_t *register_of(const struct worker *worker, size_t number)
+static inline struct vector evaluate(struct evaluation *evaluation, uint32_t number)
 {
-    return worker->registers + number * VECTOR_SIZE;
+    return evaluation->stamps[number] == evaluation->stamp ? evaluation->vectors[number]
+                                                           : evaluate_anew(evaluation, number);
+}
+
+static uint64_t *register_of(const struct evaluation *evaluation, size_t number)
+{
+    return evaluation->registers + number * VECTOR_SIZE;
 }
 
 static void fill(uint64_t *words, uint64_t word, size_t count)
@@ -22,26 +28,34 @@ static void fill(uint64_t *words, uint64_t word, size_t count)
             words[i + j] = word;
 }
 
-/* All words of an evaluated step, constant or not. */
-static const uint64_t *spread(struct worker *worker, uint32_t number)
+/* The first `count` words of an evaluated step, constant or not. */
+static const uint64_t *spread(struct evaluation *evaluation, uint32_t number, size_t count)
 {
-    const struct vector *vector = &worker->vectors[number];
+    const struct vector *vector = &evaluation->vectors[number];
 
     if (!vector->is_constant)
         return vector->words;
-    fill(register_of(worker, number), vector->words[0], worker->count);
-    return register_of(worker, number);
+    fill(register_of(evaluation, number), vector->words[0], count);
+    return register_of(evaluation, number);
 }
 
-static struct vector read_leaf(const struct worker *worker, uint32_t number)
+static bool is_of_roster(const struct evaluation *evaluation)
 {
-    const struct columnar_probe *plan = worker->frame->plan;
+    return evaluation == &evaluation->worker->of_roster;
+}
 
-    if (plan->steps[number].kind == STEP_CONSTANT)
-        return (struct vector){.words = &plan->steps[number].immediate, .is_constant = true};
+static struct vector read_leaf(const struct evaluation *evaluation, uint32_t number)
+{
+    const struct frame *frame = evaluation->frame;
+    const struct step *step = &frame->plan->steps[number];
 
-    const struct place *place = &worker->frame->places[plan->place_of[number]];
-    return (struct vector){.words = place->words + (worker->first & place->mask),
+    if (step->kind == STEP_CONSTANT)
+        return (struct vector){.words = &step->immediate, .is_constant = true};
+    if (step->kind == STEP_THREAD && is_of_roster(evaluation))
+        return (struct vector){.words = frame->roster.ids + evaluation->first};
+
+    const struct place *place = &frame->places[frame->plan->place_of[number]];
+    return (struct vector){.words = place->words + (evaluation->first & place->mask),
                            .is_constant = place->is_constant};
 }
 
@@ -57,33 +71,87 @@ static uint32_t shortcut(const struct step *step, uint64_t first)
     return NO_PLACE;
 }
 
-static struct vector compute(struct worker *worker, uint32_t number)
+static struct vector run_step(struct evaluation *evaluation, uint32_t number)
 {
-    const struct step *step = &worker->frame->plan->steps[number];
-    bool is_lookup = step->kind >= STEP_FIRST_LOOKUP;
-    size_t operand_count = is_lookup ? STEP_OPERANDS : kernel_operand_count(step->kind);
-    struct vector first = evaluate(worker, step->operands[0]);
-    uint32_t same = first.is_constant ? shortcut(step, first.words[0]) : NO_PLACE;
-
-    if (same != NO_PLACE)
-        return evaluate(worker, same);
-
+    struct worker *worker = evaluation->worker;
+    const struct step *step = &evaluation->frame->plan->steps[number];
+    struct kernel_operand operands[STEP_OPERANDS];
     bool is_constant = true;
-    for (size_t i = 0; i < operand_count; i++)
-        is_constant &= evaluate(worker, step->operands[i]).is_constant;
 
-    const uint64_t *operands[STEP_OPERANDS] = {NULL};
-    for (size_t i = 0; i < operand_count; i++)
-        operands[i] = is_constant ? worker->vectors[step->operands[i]].words
-                                  : spread(worker, step->operands[i]);
+    for (size_t i = 0; i < STEP_OPERANDS; i++) {
+        struct vector vector = evaluate(evaluation, step->operands[i]);
+        operands[i] = (struct kernel_operand){spread(evaluation, step->operands[i], LANES),
+                                              vector.is_constant ? 0 : SIZE_MAX};
+        is_constant &= vector.is_constant;
+    }
 
-    uint64_t *out = register_of(worker, number);
-    size_t count = is_constant ? 1 : worker->count;
-    if (is_lookup)
+    uint64_t *out = register_of(evaluation, number);
+    size_t count = is_constant ? 1 : evaluation->count;
+    if (step->kind >= STEP_FIRST_LOOKUP)
         lookups_run(&worker->lookups, step, out, operands, count);
     else
-        worker->kernels->run[step->kind](out, operands[0], operands[1], operands[2], count);
+        worker->kernels->run[step->kind](out, operands, count);
     return (struct vector){.words = out, .is_constant = is_constant};
+}
+
+/* The first and last words of a step that never falls: the time, perhaps less some constant. */
+static bool find_ends(struct evaluation *evaluation, uint32_t number, uint64_t ends[2])
+{
+    const struct step *step = &evaluation->frame->plan->steps[number];
+
+    if (step->kind == STEP_TIME) {
+        const uint64_t *times = evaluate(evaluation, number).words;
+        ends[0] = times[0];
+        ends[1] = times[evaluation->count - 1];
+        return true;
+    }
+    if (step->kind != STEP_SUBTRACT || !find_ends(evaluation, step->operands[0], ends))
+        return false;
+
+    struct vector origin = evaluate(evaluation, step->operands[1]);
+    ends[0] -= origin.words[0];
+    ends[1] -= origin.words[0];
+    return origin.is_constant && ends[0] <= ends[1];
+}
+
+/* Dividing is slow, and a vector seldom reaches from one slot of time into the next. */
+static bool find_slot(struct evaluation *evaluation, const struct step *step, uint64_t *slot)
+{
+    uint64_t ends[2];
+
+    if (step->kind != STEP_DIVIDE || !find_ends(evaluation, step->operands[0], ends))
+        return false;
+
+    struct vector divisor = evaluate(evaluation, step->operands[1]);
+    if (!divisor.is_constant || divisor.words[0] == 0)
+        return false;
+    *slot = ends[0] / divisor.words[0];
+    return *slot == ends[1] / divisor.words[0];
+}
+
+/* Whether the roster's one vector can tell if the step is constant throughout the frame. */
+static bool asks_roster(const struct evaluation *evaluation, const struct step *step)
+{
+    uint32_t count = evaluation->frame->roster.count;
+
+    return !step->reads_event && !is_of_roster(evaluation) && count > 0 && count <= VECTOR_SIZE;
+}
+
+static struct vector compute(struct evaluation *evaluation, uint32_t number)
+{
+    const struct step *step = &evaluation->frame->plan->steps[number];
+
+    if (asks_roster(evaluation, step)) {
+        struct vector by_thread = evaluate(&evaluation->worker->of_roster, number);
+        if (by_thread.is_constant)
+            return by_thread;
+    }
+    if (find_slot(evaluation, step, register_of(evaluation, number)))
+        return (struct vector){.words = register_of(evaluation, number), .is_constant = true};
+
+    struct vector first = evaluate(evaluation, step->operands[0]);
+    uint32_t same = first.is_constant ? shortcut(step, first.words[0]) : NO_PLACE;
+    return same != NO_PLACE ? evaluate(evaluation, same) : run_step(evaluation, number);
 }
 
 static bool is_uniform(const uint64_t *words, size_t count)
@@ -99,99 +167,138 @@ static bool is_often_uniform(const struct step *step)
            step->kind == STEP_THREAD_TEXT || step->kind == STEP_BLOB || step->kind == STEP_DIVIDE;
 }
 
-static struct vector evaluate(struct worker *worker, uint32_t number)
+static struct vector evaluate_anew(struct evaluation *evaluation, uint32_t number)
 {
-    struct vector *vector = &worker->vectors[number];
-    const struct step *step = &worker->frame->plan->steps[number];
+    const struct step *step = &evaluation->frame->plan->steps[number];
+    struct vector vector = step->kind < STEP_FIRST_ARITHMETIC ? read_leaf(evaluation, number)
+                                                              : compute(evaluation, number);
 
-    if (vector->stamp != worker->stamp) {
-        *vector = step->kind < STEP_FIRST_ARITHMETIC ? read_leaf(worker, number)
-                                                     : compute(worker, number);
-        vector->stamp = worker->stamp;
-        if (is_often_uniform(step))
-            vector->is_constant = vector->is_constant || is_uniform(vector->words, worker->count);
-    }
-    return *vector;
+    if (!vector.is_constant && is_often_uniform(step))
+        vector.is_constant = is_uniform(vector.words, evaluation->count);
+    evaluation->stamps[number] = evaluation->stamp;
+    return evaluation->vectors[number] = vector;
 }
 
-static void enter_vector(struct worker *worker, const struct frame *frame, size_t first)
+static void enter_vector(struct evaluation *evaluation, const struct frame *frame, size_t first)
 {
-    worker->frame = frame;
-    worker->first = first;
-    worker->count = MIN_OF(frame->count - first, VECTOR_SIZE);
-    worker->stamp++;
+    size_t total = is_of_roster(evaluation) ? frame->roster.count : frame->count;
+
+    evaluation->frame = frame;
+    evaluation->first = first;
+    evaluation->count = MIN_OF(total - first, VECTOR_SIZE);
+    evaluation->stamp++;
 }
 
-void evaluate_column(struct worker *worker, const struct frame *frame, uint32_t step, uint64_t *out)
+static struct evaluation *enter_events(struct worker *worker, const struct frame *frame,
+                                       size_t first)
 {
+    if (first == 0)
+        enter_vector(&worker->of_roster, frame, 0);
+    enter_vector(&worker->of_events, frame, first);
+    return &worker->of_events;
+}
+
+/* Nothing is written for as long as the step is constant. */
+void evaluate_column(struct worker *worker, const struct frame *frame, uint32_t step,
+                     struct place *place)
+{
+    uint64_t word = 0;
+    bool is_constant = true;
+
     for (size_t first = 0; first < frame->count; first += VECTOR_SIZE) {
-        enter_vector(worker, frame, first);
-        evaluate(worker, step);
-        memcpy(out + first, spread(worker, step), worker->count * sizeof(*out));
+        struct evaluation *evaluation = enter_events(worker, frame, first);
+        struct vector vector = evaluate(evaluation, step);
+        word = first == 0 ? vector.words[0] : word;
+        if (is_constant && vector.is_constant && vector.words[0] == word)
+            continue;
+        if (is_constant)
+            fill(place->words, word, first);
+        is_constant = false;
+        memcpy(place->words + first, spread(evaluation, step, evaluation->count),
+               evaluation->count * sizeof(word));
     }
+    if (is_constant)
+        place_set_single(place, word, true);
 }
 
 bool evaluate_any(struct worker *worker, const struct frame *frame, uint32_t step)
 {
     for (size_t first = 0; first < frame->count; first += VECTOR_SIZE) {
-        enter_vector(worker, frame, first);
-        struct vector vector = evaluate(worker, step);
-        if (vector.words[0] || (!vector.is_constant && !is_uniform(vector.words, worker->count)))
+        struct evaluation *evaluation = enter_events(worker, frame, first);
+        struct vector vector = evaluate(evaluation, step);
+        if (vector.words[0] ||
+            (!vector.is_constant && !is_uniform(vector.words, evaluation->count)))
             return true;
     }
     return false;
 }
 
 /* How many events pass the guard. Unless that is all of them, `chosen` lists them. */
-static size_t choose_events(struct worker *worker, uint32_t guard)
+static size_t choose_events(struct evaluation *evaluation, uint32_t guard)
 {
-    struct vector vector = evaluate(worker, guard);
+    struct worker *worker = evaluation->worker;
+    struct vector vector = evaluate(evaluation, guard);
 
     if (vector.is_constant)
-        return vector.words[0] ? worker->count : 0;
-    return worker->kernels->select(worker->chosen, vector.words, worker->count);
+        return vector.words[0] ? evaluation->count : 0;
+    return worker->kernels->select(worker->chosen, vector.words, evaluation->count);
 }
 
 /* A step's words for the chosen events. `spare` numbers a register to put them in. */
-static const uint64_t *gather(struct worker *worker, uint32_t step, size_t count, size_t spare)
+static const uint64_t *gather(struct evaluation *evaluation, uint32_t step, size_t count,
+                              size_t spare)
 {
-    struct vector vector = evaluate(worker, step);
-    uint64_t *out = register_of(worker, worker->plan->most_steps + spare);
+    const struct worker *worker = evaluation->worker;
+    struct vector vector = evaluate(evaluation, step);
+    uint64_t *out = register_of(evaluation, worker->plan->most_steps + spare);
 
-    if (vector.is_constant || count == worker->count)
-        return spread(worker, step);
+    if (vector.is_constant || count == evaluation->count)
+        return spread(evaluation, step, count);
     for (size_t i = 0; i < count; i++)
         out[i] = vector.words[worker->chosen[i]];
     return out;
 }
 
-/* Fills in `key` if all events share one. */
-static bool has_one_key(struct worker *worker, const struct effect *effect, uint32_t key_count)
+/* Fills in the worker's `key` if all events share one. */
+static bool has_one_key(struct evaluation *evaluation, const struct effect *effect,
+                        uint32_t key_count)
 {
     for (uint32_t i = 0; i < key_count; i++) {
-        struct vector vector = evaluate(worker, effect->keys[i]);
+        struct vector vector = evaluate(evaluation, effect->keys[i]);
         if (!vector.is_constant)
             return false;
-        worker->key[i] = vector.words[0];
+        evaluation->worker->key[i] = vector.words[0];
     }
     return true;
 }
 
-static bool add_to_rows(struct worker *worker, const struct effect *effect,
+/* Fills in the worker's `rows`. */
+static bool find_rows(struct evaluation *evaluation, const struct effect *effect,
+                      struct aggregation *aggregation, size_t count)
+{
+    struct worker *worker = evaluation->worker;
+
+    for (uint32_t i = 0; i < aggregation->key_count; i++)
+        worker->key_columns[i] = gather(evaluation, effect->keys[i], count, i);
+    return aggregation_find_rows(aggregation, worker->key_columns, count, worker->rows);
+}
+
+static bool add_to_rows(struct evaluation *evaluation, const struct effect *effect,
                         struct aggregation *aggregation, size_t count)
 {
-    struct aggregate_updates updates = {.rows = worker->rows, .count = count};
+    struct aggregate_updates updates = {.rows = evaluation->worker->rows, .count = count};
 
     if (aggregation->definition->function != D_AGG_COUNT)
-        updates.values = (const int64_t *)gather(worker, effect->value, count, 0);
+        updates.values = (const int64_t *)gather(evaluation, effect->value, count, 0);
     if (effect->increment != STEP_ONE)
-        updates.increments = (const int64_t *)gather(worker, effect->increment, count, 1);
+        updates.increments = (const int64_t *)gather(evaluation, effect->increment, count, 1);
     return aggregation_add_many(aggregation, &updates);
 }
 
-static bool add_to_one_row(struct worker *worker, const struct effect *effect,
+static bool add_to_one_row(struct evaluation *evaluation, const struct effect *effect,
                            struct aggregation *aggregation, size_t count)
 {
+    struct worker *worker = evaluation->worker;
     uint32_t row = aggregation_find_row(aggregation, worker->key);
 
     if (row == AGGREGATE_NO_ROW)
@@ -201,33 +308,59 @@ static bool add_to_one_row(struct worker *worker, const struct effect *effect,
     for (size_t i = 0; i < count; i += 8)
         for (size_t j = 0; j < 8; j++)
             worker->rows[i + j] = row;
-    return add_to_rows(worker, effect, aggregation, count);
+    return add_to_rows(evaluation, effect, aggregation, count);
 }
 
-static bool run_effect(struct worker *worker, const struct effect *effect, size_t count)
+static bool run_effect(struct evaluation *evaluation, const struct effect *effect, size_t count)
 {
-    struct aggregation *aggregation = aggregates_get(worker->aggregates, effect->aggregation);
+    struct aggregation *aggregation =
+        aggregates_get(evaluation->worker->aggregates, effect->aggregation);
 
-    if (has_one_key(worker, effect, aggregation->key_count))
-        return add_to_one_row(worker, effect, aggregation, count);
-    for (uint32_t i = 0; i < aggregation->key_count; i++)
-        worker->key_columns[i] = gather(worker, effect->keys[i], count, i);
-    return aggregation_find_rows(aggregation, worker->key_columns, count, worker->rows) &&
-           add_to_rows(worker, effect, aggregation, count);
+    if (has_one_key(evaluation, effect, aggregation->key_count))
+        return add_to_one_row(evaluation, effect, aggregation, count);
+    return find_rows(evaluation, effect, aggregation, count) &&
+           add_to_rows(evaluation, effect, aggregation, count);
+}
+
+/* Counts all of each chosen thread's events at once. */
+static bool run_tally(struct evaluation *evaluation, const struct effect *tally)
+{
+    const struct worker *worker = evaluation->worker;
+    struct aggregation *aggregation = aggregates_get(worker->aggregates, tally->aggregation);
+    const uint32_t *event_counts = evaluation->frame->roster.event_counts + evaluation->first;
+    size_t count = choose_events(evaluation, tally->guard);
+    bool ok = count == 0 || find_rows(evaluation, tally, aggregation, count);
+
+    for (size_t i = 0; ok && i < count; i++)
+        ok = aggregation_merge_state(
+            aggregation, worker->rows[i],
+            &(uint64_t){event_counts[count == evaluation->count ? i : worker->chosen[i]]});
+    return ok;
+}
+
+static bool run_tallies(struct evaluation *evaluation, const struct frame *frame)
+{
+    for (size_t first = 0; first < frame->roster.count; first += VECTOR_SIZE) {
+        enter_vector(evaluation, frame, first);
+        VECTOR_EACH(tally, &frame->plan->tallies)
+            if (!run_tally(evaluation, tally))
+                return false;
+    }
+    return true;
 }
 
 bool evaluate_effects(struct worker *worker, const struct frame *frame)
 {
     for (size_t first = 0; first < frame->count; first += VECTOR_SIZE) {
+        struct evaluation *evaluation = enter_events(worker, frame, first);
         uint32_t guard = NO_PLACE;
         size_t count = 0;
-        enter_vector(worker, frame, first);
         VECTOR_EACH(effect, &frame->plan->effects) {
             if (effect->guard != guard)
-                count = choose_events(worker, guard = effect->guard);
-            if (count > 0 && !run_effect(worker, effect, count))
+                count = choose_events(evaluation, guard = effect->guard);
+            if (count > 0 && !run_effect(evaluation, effect, count))
                 return false;
         }
     }
-    return !worker->lookups.is_out_of_memory;
+    return run_tallies(&worker->of_roster, frame) && !worker->lookups.is_out_of_memory;
 }

@@ -7,15 +7,10 @@ static const struct columnar_probe *plan_of(const struct columnar_plan *plan,
     return probe->index < plan->selection.probe_count ? plan->probes[probe->index] : NULL;
 }
 
-static void set_single(struct place *place, uint64_t word, bool is_constant)
-{
-    *place = (struct place){.words = &place->single, .is_constant = is_constant, .single = word};
-}
-
 static void set_decoded(struct place *place, struct capture_column column)
 {
     if (column.is_constant)
-        set_single(place, column.values[0], true);
+        place_set_single(place, column.values[0], true);
     else /* Only the places of loads and computations are ever written to. */
         *place = (struct place){.words = (uint64_t *)(uintptr_t)column.values, .mask = SIZE_MAX};
 }
@@ -26,17 +21,17 @@ static void bind_place(struct worker *worker, const struct capture_round *round,
 {
     switch (step->kind) {
     case STEP_CONSTANT:
-        return set_single(place, step->immediate, true);
+        return place_set_single(place, step->immediate, true);
     case STEP_CPU:
-        return set_single(place, batch->cpu, true);
+        return place_set_single(place, batch->cpu, true);
     case STEP_WALL_OFFSET:
-        return set_single(place, (uint64_t)round->wall_offset, true);
+        return place_set_single(place, (uint64_t)round->wall_offset, true);
     case STEP_PROBE_NAME:
-        return set_single(
+        return place_set_single(
             place, lookups_text(&worker->lookups, probe_name_part(batch->probe, step->immediate)),
             true);
     case STEP_GLOBAL:
-        return set_single(place, worker->globals[step->immediate], true);
+        return place_set_single(place, worker->globals[step->immediate], true);
     case STEP_TIME:
         return set_decoded(place, (struct capture_column){.values = batch->times});
     case STEP_THREAD:
@@ -45,34 +40,37 @@ static void bind_place(struct worker *worker, const struct capture_round *round,
         return set_decoded(place, batch->fields[step->immediate]);
     default:
         if (step->reads_locals && step->kind != STEP_LOCAL)
-            return set_single(place, 0, false);
+            return place_set_single(place, 0, false);
         *place =
             (struct place){.words = worker_take_column(worker, batch->count), .mask = SIZE_MAX};
     }
 }
 
-static struct frame bind_frame(struct worker *worker, const struct capture_round *round,
-                               const struct capture_batch *batch)
+/* False when memory runs out. */
+static bool bind_frame(struct worker *worker, const struct capture_round *round,
+                       const struct capture_batch *batch, struct frame *frame)
 {
     const struct columnar_probe *plan = plan_of(worker->plan, batch->probe);
-    struct frame frame = {.plan = plan,
-                          .places = worker->places.items + worker->places.count,
-                          .probe = batch->probe,
-                          .cpu = batch->cpu,
-                          .count = batch->count};
 
-    frame.shown = frame.places + plan->places.count;
+    *frame = (struct frame){.plan = plan,
+                            .places = worker->places.items + worker->places.count,
+                            .probe = batch->probe,
+                            .cpu = batch->cpu,
+                            .count = batch->count};
+    frame->shown = frame->places + plan->places.count;
     worker->places.count += plan->places.count + plan->shown.count;
     for (size_t i = 0; i < plan->places.count; i++)
-        bind_place(worker, round, batch, &plan->steps[plan->places.items[i]], &frame.places[i]);
-    if (columnar_probe_takes_turns(plan)) {
-        frame.times = batch->times;
-        frame.threads = batch->threads.values;
-        frame.thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX;
-    }
+        bind_place(worker, round, batch, &plan->steps[plan->places.items[i]], &frame->places[i]);
+    if (plan->needs_roster && !roster_make(worker, batch, &frame->roster))
+        return false;
+    if (!columnar_probe_takes_turns(plan))
+        return true;
+    frame->times = batch->times;
+    frame->threads = batch->threads.values;
+    frame->thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX;
     VECTOR_EACH(step, &plan->transition.prepared)
-        evaluate_column(worker, &frame, *step, frame.places[plan->place_of[*step]].words);
-    return frame;
+        evaluate_column(worker, frame, *step, &frame->places[plan->place_of[*step]]);
+    return locals_bind(worker, frame);
 }
 
 static bool run_chunk(struct worker *worker, const struct capture_round *round,
@@ -84,10 +82,13 @@ static bool run_chunk(struct worker *worker, const struct capture_round *round,
     if (!capture_decode_span(worker->decoder, round, chunk, &worker->plan->selection, window,
                              &batches, error))
         return false;
-    for (size_t i = 0; i < batches.count; i++) {
+    arena_free(&worker->arena);
+    for (const struct capture_batch *batch = batches.items; batch < batches.items + batches.count;
+         batch++) {
+        struct frame frame;
         worker->places.count = 0;
-        struct frame frame = bind_frame(worker, round, &batches.items[i]);
-        if (!evaluate_effects(worker, &frame))
+        if (batch->count > 0 &&
+            (!bind_frame(worker, round, batch, &frame) || !evaluate_effects(worker, &frame)))
             return error_no_memory(error);
     }
     return true;
@@ -156,7 +157,7 @@ static size_t staged_size(const struct columnar_plan *plan, const struct capture
     size_t lists = round->chunk_count > 1 ? 2 : 1;
 
     return decoded_size(room) + room.computed_words * sizeof(uint64_t) +
-           lists * room.turns * sizeof(uint32_t);
+           lists * room.turns * sizeof(struct capture_position);
 }
 
 struct round_load worker_round_load(const struct columnar_plan *plan,
@@ -192,6 +193,7 @@ static bool make_room(struct worker *worker, const struct capture_round *round)
 {
     struct room room = measure(worker->plan, round);
 
+    arena_free(&worker->arena);
     return VECTOR_RENEW(&worker->frames, room.frames) &&
            VECTOR_RENEW(&worker->places, room.places) &&
            VECTOR_RENEW(&worker->columns, room.computed_words);
@@ -206,8 +208,9 @@ bool worker_stage(struct worker *worker, const struct capture_round *round, stru
     if (!capture_decode_round(worker->decoder, round, &worker->plan->selection, &decoded, error))
         return false;
     for (size_t i = 0; i < decoded.batches.count; i++)
-        worker->frames.items[worker->frames.count++] =
-            bind_frame(worker, round, &decoded.batches.items[i]);
+        if (!bind_frame(worker, round, &decoded.batches.items[i],
+                        &worker->frames.items[worker->frames.count++]))
+            return error_no_memory(error);
     return (turns_order(worker, round, &decoded) && !worker->lookups.is_out_of_memory) ||
            error_no_memory(error);
 }

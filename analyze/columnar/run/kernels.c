@@ -39,17 +39,19 @@ static inline uint64_t signed_quotient(uint64_t dividend, uint64_t divisor)
     return (uint64_t)((int64_t)dividend / (int64_t)divisor);
 }
 
-#define KERNEL_PARAMETERS \
-    uint64_t *out, const uint64_t *a, const uint64_t *b, const uint64_t *c, size_t count
+#define KERNEL_PARAMETERS uint64_t *out, const struct kernel_operand *operands, size_t count
+/* Copies, which no store to `out` can change. */
+#define TAKE_OPERANDS const struct kernel_operand in[] = {operands[0], operands[1], operands[2]}
+#define AT(number) (in[number].words + (i & in[number].mask))
 
-#define A a[i]
-#define B b[i]
-#define C c[i]
+#define A (*AT(0))
+#define B (*AT(1))
+#define C (*AT(2))
 #define SIGNED int64_t
 #define DEFINE_PORTABLE(kind, name, expression) \
     static void name(KERNEL_PARAMETERS)         \
     {                                           \
-        (void)c;                                \
+        TAKE_OPERANDS;                          \
         for (size_t i = 0; i < count; i++)      \
             out[i] = (uint64_t)(expression);    \
     }
@@ -85,25 +87,27 @@ const struct kernels kernels_portable = {
 
 #define AVX2 __attribute__((target("avx2,popcnt")))
 
-enum {
-    LANES = 4
-};
-
 typedef uint64_t lanes __attribute__((vector_size(LANES * 8), aligned(8), may_alias));
 typedef int64_t signed_lanes __attribute__((vector_size(LANES * 8)));
 
-#define A (*(const lanes *)(a + i))
-#define B (*(const lanes *)(b + i))
-#define C (*(const lanes *)(c + i))
+#define A (*(const lanes *)AT(0))
+#define B (*(const lanes *)AT(1))
+#define C (*(const lanes *)AT(2))
+#define REST(number)                \
+    {                               \
+        AT(number), in[number].mask \
+    }
 #define SIGNED signed_lanes
-#define DEFINE_AVX2(kind, name, expression)                                                 \
-    AVX2 static void name##_avx2(KERNEL_PARAMETERS)                                         \
-    {                                                                                       \
-        size_t i = 0;                                                                       \
-        for (; i + LANES <= count; i += LANES)                                              \
-            *(lanes *)(out + i) = (lanes)(expression);                                      \
-        _mm256_zeroupper();                                                                 \
-        name(out + i, a + i, b + i, kernel_operand_count(kind) > 2 ? c + i : c, count - i); \
+#define DEFINE_AVX2(kind, name, expression)                                                       \
+    AVX2 static void name##_avx2(KERNEL_PARAMETERS)                                               \
+    {                                                                                             \
+        TAKE_OPERANDS;                                                                            \
+        size_t i = 0;                                                                             \
+        for (; i + LANES <= count; i += LANES)                                                    \
+            *(lanes *)(out + i) = (lanes)(expression);                                            \
+        _mm256_zeroupper();                                                                       \
+        if (i < count)                                                                            \
+            name(out + i, (const struct kernel_operand[]){REST(0), REST(1), REST(2)}, count - i); \
     }
 VECTOR_OPERATIONS(DEFINE_AVX2)
 

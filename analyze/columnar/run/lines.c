@@ -21,7 +21,7 @@ static void fill_shown(struct worker *worker, const struct frame *frame)
         } else {
             *place =
                 (struct place){.words = worker_take_column(worker, frame->count), .mask = SIZE_MAX};
-            evaluate_column(worker, frame, number, place->words);
+            evaluate_column(worker, frame, number, place);
         }
     }
 }
@@ -66,13 +66,14 @@ static void print_action(struct worker *worker, const struct frame *frame,
 }
 
 static bool print_line(struct worker *worker, const struct capture_round *round,
-                       const struct line *line, const struct frame *frame, struct error *error)
+                       const struct line *line, const struct frame *frame, uint32_t number,
+                       struct error *error)
 {
-    uint32_t thread = turns_thread(&worker->turns, frame, frame->next);
+    uint32_t thread = turns_thread(&worker->turns, frame, number);
     const struct print_event event = {
         .probe = frame->probe,
         .cpu = frame->cpu,
-        .time = frame->times[frame->next],
+        .time = frame->times[number],
         .wall_offset = round->wall_offset,
         .segment = round->segment,
         .thread = &round->segment->threads[worker->turns.threads.items[thread].id],
@@ -81,22 +82,25 @@ static bool print_line(struct worker *worker, const struct capture_round *round,
     printer_begin_clause(worker->printer, &event);
     for (uint32_t i = line->first_action; i < line->end_action; i++) {
         const struct printing *action = &frame->plan->printings.items[i];
-        if (word_at(&frame->shown[action->guard], frame->next))
-            print_action(worker, frame, action, frame->next);
+        if (word_at(&frame->shown[action->guard], number))
+            print_action(worker, frame, action, number);
     }
     return printer_end_clause(worker->printer, error);
 }
 
 static bool print_turn(struct worker *worker, const struct capture_round *round,
-                       struct frame *frame, struct error *error)
+                       struct capture_position turn, struct error *error)
 {
-    prefetch_columns(frame, frame->next);
+    const struct frame *frame = &worker->frames.items[turn.batch];
+
+    if (frame->plan->lines.count == 0)
+        return true;
+    prefetch_columns(frame, turn.event);
     VECTOR_EACH(line, &frame->plan->lines) {
-        if (word_at(&frame->shown[line->guard], frame->next) &&
-            !print_line(worker, round, line, frame, error))
+        if (word_at(&frame->shown[line->guard], turn.event) &&
+            !print_line(worker, round, line, frame, turn.event, error))
             return false;
     }
-    frame->next++;
     return true;
 }
 
@@ -106,10 +110,9 @@ bool worker_print(struct worker *worker, const struct capture_round *round, stru
         fill_shown(worker, &worker->frames.items[i]);
     if (worker->lookups.is_out_of_memory)
         return error_no_memory(error);
-    turns_rewind(worker);
     VECTOR_EACH(run, &worker->turns.runs) {
-        for (const uint32_t *turn = run->next; turn < run->end; turn++) {
-            if (!print_turn(worker, round, &worker->frames.items[*turn], error))
+        for (const struct capture_position *turn = run->next; turn < run->end; turn++) {
+            if (!print_turn(worker, round, *turn, error))
                 return false;
         }
     }

@@ -5,28 +5,42 @@
 #include "analyze/engine/share.h"
 #include "analyze/engine/storage/exits.h"
 
-/* Without a load, one goes to a spare word. */
-static struct exchange exchange_of(struct worker *worker, const struct frame *frame)
+enum {
+    MOST_MOVES = 256 /* that wait to be made */
+};
+
+/* An exchange of one event, with nothing left to look up. */
+struct move {
+    uint64_t *variable, *loaded;
+    uint64_t kept, added;
+};
+
+static bool is_always(const struct place *place, uint64_t word)
+{
+    return place->is_constant && place->single == word;
+}
+
+bool locals_bind(struct worker *worker, struct frame *frame)
 {
     const struct transition *transition = &frame->plan->transition;
-    size_t loads = transition->loads.count, stores = transition->stores.count;
+    const struct place *places = frame->places;
 
-    if (stores == 0 || loads + stores > 2 || transition->computations.count > 0)
-        return (struct exchange){.is_whole = false};
-
-    const struct variable_move *load = loads ? transition->loads.items : NULL;
-    const struct variable_move *store = transition->stores.items;
-    return (struct exchange){
-        .is_whole = !load || load->place != store->place,
-        .loaded_variable = load ? load->variable : 0,
-        .stored_variable = store->variable,
-        .loaded = load ? frame->places[load->place].words : &worker->spare_word,
-        .stored = frame->places[store->place].words,
-        .loaded_mask = load ? SIZE_MAX : 0,
-        .stored_mask = frame->places[store->place].mask,
-        .also_stored = stores > 1 ? &frame->places[store[1].place] : NULL,
-        .also_variable = store[stores - 1].variable,
-    };
+    frame->exchanges = frame->exchanges_end =
+        arena_array(&worker->arena, transition->exchanges.count + 1, sizeof(*frame->exchanges));
+    if (!frame->exchanges)
+        return false;
+    VECTOR_EACH(exchange, &transition->exchanges) {
+        bool is_loaded = exchange->loaded != NO_PLACE;
+        if (is_loaded || !is_always(&places[exchange->kept], UINT64_MAX) ||
+            !is_always(&places[exchange->added], 0))
+            *frame->exchanges_end++ = (struct bound_exchange){
+                exchange->variable,
+                is_loaded ? places[exchange->loaded].words : &worker->spare_word,
+                is_loaded ? SIZE_MAX : 0, place_operand(&places[exchange->kept]),
+                place_operand(&places[exchange->added])};
+    }
+    frame->is_loose = transition->has_loose_exchanges && transition->exchanges.count <= MOST_MOVES;
+    return true;
 }
 
 static void compute(struct worker *worker, const struct frame *frame,
@@ -34,14 +48,14 @@ static void compute(struct worker *worker, const struct frame *frame,
 {
     const struct step *step = &frame->plan->steps[computation->step];
     uint64_t *out = &frame->places[computation->place].single;
-    const uint64_t *operands[STEP_OPERANDS];
+    struct kernel_operand operands[STEP_OPERANDS];
 
     for (size_t i = 0; i < STEP_OPERANDS; i++) {
         const struct place *place = &frame->places[computation->operands[i]];
-        operands[i] = place->words + (event & place->mask);
+        operands[i] = (struct kernel_operand){place->words + (event & place->mask), 0};
     }
     if (step->kind < STEP_FIRST_LOOKUP)
-        kernels_portable.run[step->kind](out, operands[0], operands[1], operands[2], 1);
+        kernels_portable.run[step->kind](out, operands, 1);
     else
         lookups_run(&worker->lookups, step, out, operands, 1);
 }
@@ -49,71 +63,77 @@ static void compute(struct worker *worker, const struct frame *frame,
 static void run_transition(struct worker *worker, const struct frame *frame, size_t event,
                            uint64_t *variables)
 {
-    const struct transition *transition = &frame->plan->transition;
-    const struct place *places = frame->places;
+    const struct bound_exchange *exchange;
 
-    VECTOR_EACH(load, &transition->loads)
-        places[load->place].words[event] = variables[load->variable];
-    VECTOR_EACH(computation, &transition->computations)
+    for (exchange = frame->exchanges; exchange < frame->exchanges_end; exchange++)
+        exchange->loaded[event & exchange->loaded_mask] = variables[exchange->variable];
+    VECTOR_EACH(computation, &frame->plan->transition.computations)
         compute(worker, frame, computation, event);
-    VECTOR_EACH(store, &transition->stores)
-        variables[store->variable] = places[store->place].words[event & places[store->place].mask];
+    for (exchange = frame->exchanges; exchange < frame->exchanges_end; exchange++)
+        variables[exchange->variable] =
+            (variables[exchange->variable] & operand_at(exchange->kept, event)) +
+            operand_at(exchange->added, event);
 }
 
-static inline uint64_t *variables_of(const struct worker *worker, const struct frame *frame,
-                                     uint32_t event)
+static ALWAYS_INLINE void make_stride(const struct move *moves, size_t count)
 {
-    size_t width = worker->plan->program->variable_counts[D_THREAD];
+    uint64_t *variables[STRIDE], *loaded[STRIDE];
 
-    return worker->locals.items + turns_thread(&worker->turns, frame, event) * width;
-}
-
-static inline void advance(struct worker *worker, struct frame *frame)
-{
-    const struct exchange *exchange = &frame->exchange;
-    uint32_t event = frame->next;
-    uint64_t *variables =
-        frame->thread_mask ? variables_of(worker, frame, event) : frame->variables;
-
-    if (UNLIKELY(!exchange->is_whole)) {
-        run_transition(worker, frame, event, variables);
-    } else {
-        uint64_t old = variables[exchange->loaded_variable];
-        uint64_t *loaded = &exchange->loaded[event & exchange->loaded_mask];
-        variables[exchange->stored_variable] = exchange->stored[event & exchange->stored_mask];
-        *loaded = old;
-        if (exchange->also_stored)
-            variables[exchange->also_variable] =
-                exchange->also_stored->words[event & exchange->also_stored->mask];
+    EACH_OF_STRIDE(i, count) {
+        variables[i] = moves[i].variable;
+        loaded[i] = moves[i].loaded;
     }
-    frame->next = event + 1;
+    EACH_OF_STRIDE(i, count) {
+        uint64_t old = *variables[i];
+        *variables[i] = (old & moves[i].kept) + moves[i].added;
+        *loaded[i] = old;
+    }
 }
 
-/*
- * Each frame is found a turn early. A processor that may not let a load pass a store whose address
- * is unknown, as is common in a cloud, would otherwise start no turn before the last has ended.
- */
+/* Gives `moves` back, as the end of an empty list. */
+static struct move *make_moves(struct move *moves, const struct move *end)
+{
+    const struct move *next = moves;
+
+    for (; end - next >= STRIDE; next += STRIDE)
+        make_stride(next, STRIDE);
+    for (; next < end; next++)
+        make_stride(next, 1);
+    return moves;
+}
+
+/* Moves are listed before they are made, as finding them takes many loads: see STRIDE. */
 static void advance_run(struct worker *worker, struct turn_run run)
 {
-    struct frame *frames = worker->frames.items, *frame = NULL;
+    struct move moves[2 * MOST_MOVES], *end = moves;
+    const struct frame *frames = worker->frames.items;
+    const struct turns turns = worker->turns;
+    uint64_t *locals = worker->locals.items;
+    size_t width = worker->plan->program->variable_counts[D_THREAD];
 
     for (; run.next < run.end; run.next++) {
-        struct frame *following = &frames[*run.next];
-        if (frame)
-            advance(worker, frame);
-        frame = following;
+        const struct frame *frame = &frames[run.next->batch];
+        uint32_t event = run.next->event;
+        if (frame->exchanges == frame->exchanges_end)
+            continue;
+        uint64_t *variables = locals + turns_thread(&turns, frame, event) * width;
+        if (UNLIKELY(!frame->is_loose || end > moves + MOST_MOVES))
+            end = make_moves(moves, end);
+        if (UNLIKELY(!frame->is_loose)) {
+            run_transition(worker, frame, event, variables);
+            continue;
+        }
+        for (const struct bound_exchange *exchange = frame->exchanges, *last = frame->exchanges_end;
+             exchange < last; exchange++)
+            *end++ = (struct move){
+                variables + exchange->variable, exchange->loaded + (event & exchange->loaded_mask),
+                operand_at(exchange->kept, event), operand_at(exchange->added, event)};
     }
-    if (frame)
-        advance(worker, frame);
+    make_moves(moves, end);
 }
 
 void locals_advance(struct worker *worker)
 {
-    VECTOR_EACH(frame, &worker->frames) {
-        frame->exchange = exchange_of(worker, frame);
-        frame->variables = frame->threads ? variables_of(worker, frame, 0) : NULL;
-    }
-    turns_rewind(worker);
     VECTOR_EACH(run, &worker->turns.runs)
         advance_run(worker, *run);
 }

@@ -186,18 +186,19 @@ static void run_by_thread(struct lookups *lookups, const struct step *step, uint
 }
 
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
-                 const uint64_t *const *operands, size_t count)
+                 const struct kernel_operand *operands, size_t count)
 {
-    const uint64_t *a = operands[0], *b = operands[1], *c = operands[2];
+    const struct kernel_operand a = operands[0], b = operands[1], c = operands[2];
 
     if ((step->kind == STEP_THREAD_NUMBER || step->kind == STEP_THREAD_TEXT) &&
         count >= LEAST_FOR_MEMOS)
-        return run_by_thread(lookups, step, out, a, count);
+        return run_by_thread(lookups, step, out, a.words, count);
     for (size_t i = 0; i < count;) {
-        const uint64_t in[STEP_OPERANDS] = {a[i], b[i], c[i]};
+        const uint64_t in[STEP_OPERANDS] = {operand_at(a, i), operand_at(b, i), operand_at(c, i)};
         uint64_t word = functions[step->kind](lookups, step, in);
         do
             out[i++] = word;
-        while (i < count && a[i] == in[0] && b[i] == in[1] && c[i] == in[2]);
+        while (i < count && operand_at(a, i) == in[0] && operand_at(b, i) == in[1] &&
+               operand_at(c, i) == in[2]);
     }
 }

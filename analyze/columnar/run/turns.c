@@ -44,58 +44,38 @@ static bool meet_thread(struct turns *turns, const struct capture_segment *segme
 static bool meet_threads(struct turns *turns, const struct capture_segment *segment,
                          const struct frame *frame)
 {
-    const uint64_t *ids = frame->threads;
     bool ends_thread = capture_probe_ends_thread(frame->probe);
 
-    for (uint32_t i = 0, count = frame->thread_mask ? frame->count : 1; i < count;) {
-        uint64_t id = ids[i];
-        if (!turns->by_id.items[id] && !meet_thread(turns, segment, (uint32_t)id, frame->cpu))
+    for (uint32_t i = frame->roster.count; i-- > 0;) {
+        uint32_t id = (uint32_t)frame->roster.ids[i];
+        if (!turns->by_id.items[id] && !meet_thread(turns, segment, id, frame->cpu))
             return false;
 
         struct round_thread *thread = &turns->threads.items[turns->by_id.items[id] - 1];
+        uint64_t time = frame->times[frame->roster.last_events[i]];
         thread->is_merged |= thread->cpu != frame->cpu;
-        while (i < count && ids[i] == id)
-            i++;
-        uint64_t time = frame->times[frame->thread_mask ? i - 1 : frame->count - 1];
         thread->has_exited |= ends_thread;
         if (time >= thread->time) {
             thread->time = time;
-            thread->id = (uint32_t)id;
+            thread->id = id;
         }
     }
     return true;
-}
-
-/* The decoder lists all events that have times, and an aggregation may be all that wants those. */
-static size_t keep_turns(const struct frame *frames, struct capture_sequence sequence)
-{
-    size_t kept = 0;
-
-    for (size_t i = 0; i < sequence.count; i++) {
-        uint32_t frame = sequence.items[i];
-        sequence.items[kept] = frame;
-        kept += frames[frame].threads != NULL;
-    }
-    return kept;
 }
 
 static bool add_runs(struct worker *worker, const struct capture_round *round,
                      const struct capture_round_batches *decoded)
 {
     struct turns *turns = &worker->turns;
-    bool has_others = false;
 
-    for (size_t i = 0; i < worker->frames.count; i++) {
-        const struct frame *frame = &worker->frames.items[i];
-        has_others |= !frame->threads && decoded->batches.items[i].times;
+    VECTOR_EACH(frame, &worker->frames)
         if (frame->threads && !meet_threads(turns, round->segment, frame))
             return false;
-    }
-    for (size_t i = 0; i < round->chunk_count; i++) {
+    for (size_t i = 0; i < round->chunk_count && turns->threads.count > 0; i++) {
         struct capture_sequence sequence = decoded->sequences[i];
-        size_t count = has_others ? keep_turns(worker->frames.items, sequence) : sequence.count;
-        if (count > 0 && !VECTOR_PUSH(&turns->runs,
-                                      (struct turn_run){sequence.items, sequence.items + count, 0}))
+        if (sequence.count > 0 &&
+            !VECTOR_PUSH(&turns->runs,
+                         (struct turn_run){sequence.items, sequence.items + sequence.count, 0}))
             return false;
     }
     return true;
@@ -117,33 +97,27 @@ static bool take_turns(struct worker *worker, struct turn_run *run, const struct
 {
     struct turns *turns = &worker->turns;
     const struct round_thread *threads = turns->threads.items;
-    struct frame *frames = worker->frames.items;
+    const struct frame *frames = worker->frames.items;
     uint64_t limit = rival->time;
     bool wins_ties = run < rival;
-    const uint32_t *next = run->next;
-    uint32_t *out = turns->merged.items + turns->merged.count;
+    const struct capture_position *next = run->next;
+    struct capture_position *out = turns->merged.items + turns->merged.count;
 
-    for (const uint32_t *end = run->end; next < end; next++) {
-        struct frame *frame = &frames[*next];
-        uint32_t event = frame->next;
-        uint64_t time = frame->times[event];
-        if (threads[turns_thread(turns, frame, event)].is_merged &&
-            (time > limit || (time == limit && !wins_ties))) {
+    for (const struct capture_position *end = run->end; next < end; next++) {
+        const struct frame *frame = &frames[next->batch];
+        if (!frame->threads)
+            continue;
+        uint64_t time = frame->times[next->event];
+        if ((time > limit || (time == limit && !wins_ties)) &&
+            threads[turns_thread(turns, frame, next->event)].is_merged) {
             run->time = time;
             break;
         }
-        frame->next = event + 1;
         *out++ = *next;
     }
-    turns->merged.count += (size_t)(next - run->next);
+    turns->merged.count = (size_t)(out - turns->merged.items);
     run->next = next;
     return next < run->end;
-}
-
-void turns_rewind(struct worker *worker)
-{
-    VECTOR_EACH(frame, &worker->frames)
-        frame->next = 0;
 }
 
 /* Leaves two runs: what was merged, and the rest of the one that lasted longest. */
@@ -192,7 +166,6 @@ bool turns_order(struct worker *worker, const struct capture_round *round,
         return false;
     for (turns->heap.count = 0; turns->heap.count < turns->runs.count; turns->heap.count++)
         turns->heap.items[turns->heap.count] = &turns->runs.items[turns->heap.count];
-    turns_rewind(worker);
     merge_runs(worker);
     return true;
 }

@@ -18,19 +18,36 @@ static bool copy_literals(struct worker *worker)
     return true;
 }
 
-static bool allocate(struct worker *worker)
+static bool open_evaluation(struct worker *worker, struct evaluation *evaluation)
 {
     const struct columnar_plan *plan = worker->plan;
     size_t register_count = (size_t)plan->most_steps + plan->most_keys + SPARE_REGISTERS;
 
+    evaluation->worker = worker;
+    evaluation->vectors = calloc(plan->most_steps + 1, sizeof(*evaluation->vectors));
+    evaluation->stamps = calloc(plan->most_steps + 1, sizeof(*evaluation->stamps));
+    evaluation->registers = aligned_alloc(64, register_count * VECTOR_SIZE * sizeof(uint64_t));
+    return evaluation->vectors && evaluation->stamps && evaluation->registers;
+}
+
+static void close_evaluation(struct evaluation *evaluation)
+{
+    free(evaluation->vectors);
+    free(evaluation->stamps);
+    free(evaluation->registers);
+}
+
+static bool allocate(struct worker *worker)
+{
+    const struct columnar_plan *plan = worker->plan;
+
     worker->globals = calloc(plan->program->variable_counts[D_GLOBAL] + 1, sizeof(uint64_t));
-    worker->vectors = calloc(plan->most_steps + 1, sizeof(*worker->vectors));
-    worker->registers = aligned_alloc(64, register_count * VECTOR_SIZE * sizeof(uint64_t));
     worker->key_columns = calloc(plan->most_keys + 1, sizeof(*worker->key_columns));
     worker->key = calloc(plan->most_keys + 1, sizeof(*worker->key));
     worker->values = calloc(plan->most_operands + 1, sizeof(*worker->values));
-    return worker->values && worker->globals && worker->vectors && worker->registers &&
-           worker->key_columns && worker->key;
+    return worker->values && worker->globals && worker->key_columns && worker->key &&
+           open_evaluation(worker, &worker->of_events) &&
+           open_evaluation(worker, &worker->of_roster);
 }
 
 static bool open_subroutines(struct worker *worker, struct error *error)
@@ -80,6 +97,9 @@ void worker_retire(struct worker *worker)
     VECTOR_FREE(&worker->places);
     VECTOR_FREE(&worker->columns);
     VECTOR_FREE(&worker->locals);
+    VECTOR_FREE(&worker->tallies);
+    VECTOR_FREE(&worker->sightings);
+    arena_free(&worker->arena);
     turns_free(&worker->turns);
 }
 
@@ -95,8 +115,8 @@ void worker_close(struct worker *worker)
     free(worker->lookups.memos);
     free(worker->values);
     free(worker->globals);
-    free(worker->vectors);
-    free(worker->registers);
+    close_evaluation(&worker->of_events);
+    close_evaluation(&worker->of_roster);
     free(worker->key_columns);
     free(worker->key);
     free(worker);

@@ -31,18 +31,32 @@ struct place {
     uint64_t single;
 };
 
+static inline struct kernel_operand place_operand(const struct place *place)
+{
+    return (struct kernel_operand){place->words, place->mask};
+}
+
+static inline void place_set_single(struct place *place, uint64_t word, bool is_constant)
+{
+    *place = (struct place){.words = &place->single, .is_constant = is_constant, .single = word};
+}
+
+/* An exchange with its places at hand, since the time of a turn is that of following pointers. */
+struct bound_exchange {
+    size_t variable;
+    uint64_t *loaded; /* a spare word if nothing reads it */
+    size_t loaded_mask;
+    struct kernel_operand kept, added;
+};
+
 /*
- * A transition that is a store and at most one load or other store, as most are. Everything is at
- * hand here, since the time that turns take is that of following pointers.
+ * The distinct threads of a frame. Where threads take turns, they are still far fewer than the
+ * events, so what depends on the thread alone is worked out for these.
  */
-struct exchange {
-    bool is_whole; /* otherwise the plan's transition must be run */
-    uint32_t loaded_variable, stored_variable;
-    uint64_t *loaded;
-    const uint64_t *stored;
-    size_t loaded_mask, stored_mask;
-    const struct place *also_stored; /* or NULL */
-    uint32_t also_variable;
+struct roster {
+    uint64_t *ids;
+    uint32_t *event_counts, *last_events;
+    uint32_t count; /* 0 unless the plan needs it */
 };
 
 /* One probe's events on one CPU. */
@@ -51,20 +65,30 @@ struct frame {
     const struct capture_probe *probe;
     struct place *places, *shown;
     uint32_t cpu, count;
+    struct roster roster;
 
     /* Only for a probe that takes turns. */
-    uint32_t next;        /* the event whose turn comes next, while turns are gone through */
     uint32_t thread_mask; /* event i has threads[i & thread_mask] */
     const uint64_t *threads, *times;
-    uint64_t *variables; /* of its first event's thread, while transitions run */
-    struct exchange exchange;
+    struct bound_exchange *exchanges, *exchanges_end; /* those that do anything here */
+    bool is_loose;                                    /* they can be made one by one */
 };
 
 /* A step's words for the vector under way. If it is constant, only the first need be there. */
 struct vector {
     const uint64_t *words;
     bool is_constant;
+};
+
+/* The vector under way: some of a frame's events, or of its roster's threads. */
+struct evaluation {
+    struct worker *worker;
+    const struct frame *frame;
+    size_t first, count;
     uint64_t stamp;
+    struct vector *vectors; /* by step */
+    uint64_t *stamps;       /* likewise: a vector counts only with the current one */
+    uint64_t *registers;    /* VECTOR_SIZE words for each step, and then for each key and value */
 };
 
 struct round_thread {
@@ -77,13 +101,13 @@ struct round_thread {
 
 /* The turns of one chunk. */
 struct turn_run {
-    const uint32_t *next, *end;
+    const struct capture_position *next, *end;
     uint64_t time; /* of the turn that it waits at */
 };
 
 /*
- * A turn is an event with a transition or a line. It is stored as the number of its frame, whose
- * events take their turns one after another.
+ * A turn is an event with a transition or a line. Its batch is the number of its frame. Events that
+ * only have a time for an aggregation's sake are listed too, and their frames have no `threads`.
  */
 struct turns {
     VECTOR(struct round_thread) threads;
@@ -91,7 +115,7 @@ struct turns {
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
     VECTOR(struct turn_run) runs; /* to be taken one after another, once they are ordered */
-    VECTOR(uint32_t) merged;
+    VECTOR(struct capture_position) merged;
     VECTOR(struct turn_run *) heap;
 };
 
@@ -125,12 +149,7 @@ struct worker {
     struct printer *printer;
     struct print_value *values;
 
-    /* The vector under way. */
-    const struct frame *frame;
-    size_t first, count;
-    uint64_t stamp;
-    struct vector *vectors; /* by step */
-    uint64_t *registers;    /* VECTOR_SIZE words for each step, and then for each key and value */
+    struct evaluation of_events, of_roster;
     const uint64_t **key_columns;
     uint64_t *key;
     uint32_t chosen[VECTOR_SIZE + 8], rows[VECTOR_SIZE];
@@ -142,6 +161,9 @@ struct worker {
     struct turns turns;
     VECTOR(uint64_t) locals; /* the self-> variables of the round's threads, thread after thread */
     uint64_t spare_word;
+    struct arena arena; /* the frames' rosters and exchanges */
+
+    VECTOR(uint32_t) tallies, sightings; /* while a roster is made */
 
     size_t heavy_size;
 };
@@ -190,15 +212,19 @@ bool worker_stage(struct worker *worker, const struct capture_round *round, stru
 bool worker_finds_fault(struct worker *worker, bool reads_locals);
 bool worker_aggregate(struct worker *worker, struct error *error);
 
+/* roster.c. Without a column of threads, the roster has one that stands for all. */
+
+bool roster_make(struct worker *worker, const struct capture_batch *batch, struct roster *roster);
+
 /* lines.c */
 
 bool worker_print(struct worker *worker, const struct capture_round *round, struct error *error);
 
 /* evaluate.c */
 
-/* Computes a step for all events of a frame. */
+/* Computes a step for all events of a frame, into a place that has room for them. */
 void evaluate_column(struct worker *worker, const struct frame *frame, uint32_t step,
-                     uint64_t *out);
+                     struct place *place);
 bool evaluate_any(struct worker *worker, const struct frame *frame, uint32_t step);
 /* False when memory runs out. */
 bool evaluate_effects(struct worker *worker, const struct frame *frame) MUST_CHECK;
@@ -208,17 +234,17 @@ bool evaluate_effects(struct worker *worker, const struct frame *frame) MUST_CHE
 bool lookups_enter(struct lookups *lookups, const struct capture_segment *segment) MUST_CHECK;
 uint64_t lookups_text(struct lookups *lookups, const char *text);
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
-                 const uint64_t *const *operands, size_t count);
+                 const struct kernel_operand *operands, size_t count);
 
 /* turns.c, and then locals.c. Those that give a bool fail when memory runs out. */
 
 /* The round's frames are those of the decoded batches. */
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded);
-/* Before going through the turns. */
-void turns_rewind(struct worker *worker);
 void turns_free(struct turns *turns);
 
+/* After the frame's columns are prepared. */
+bool locals_bind(struct worker *worker, struct frame *frame);
 /* These two take the engine. `*is_fit` is false if the engine must run the round itself. */
 bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool *is_fit);
 bool locals_store(struct worker *worker, const struct columnar_setup *setup,

@@ -98,8 +98,9 @@ static void check_sequence(const struct capture_chunk *chunk, struct capture_bat
     uint32_t rows[2 * SYNTHETIC_PROBES] = {0};
     uint64_t time = chunk->first_time;
     for (size_t i = 0; i < sequence.count; i++) {
-        const struct capture_batch *batch = &batches.items[sequence.items[i]];
-        uint32_t row = rows[sequence.items[i]]++;
+        const struct capture_batch *batch = &batches.items[sequence.items[i].batch];
+        uint32_t row = rows[sequence.items[i].batch]++;
+        assert_int_equal(sequence.items[i].event, row);
         assert_true(batch->cpu == chunk->cpu && row < batch->count && batch->times[row] >= time);
         time = batch->times[row];
     }
