@@ -106,7 +106,7 @@ def stacks_of(dtanalyze, capture, call="jstack(400)", *flags):
 def test_names_files_and_lines_are_pythons_own(known, dtanalyze):
     capture, said = known
     stacks = stacks_of(dtanalyze, capture)
-    assert len(said) == 15
+    assert len(said) == 16
     assert [mixed.calls(stack) for stack in stacks] == said
     assert not any(INCOMPLETE in stack for stack in stacks)
 

@@ -46,7 +46,7 @@ def known(ruby, record, dtanalyze, tmp_path_factory):
 
 def test_names_files_and_lines_are_rubys_own(known):
     stacks, said = known
-    assert len(said) == 14
+    assert len(said) == 15
     assert [own(mixed.calls(stack)) for stack in stacks] == [*map(own, said)]
 
 

@@ -27,7 +27,7 @@ static void make_items(const uint8_t *bytes, size_t size, struct buffer *items)
 {
     for (const uint8_t *end = bytes + size; end - bytes >= 4;) {
         uint64_t value = (uint64_t)bytes[2] << (bytes[3] % 8 * 8);
-        struct walk_item item = {bytes[0] % (ITEM_ENTRY + 1U), bytes[1],
+        struct walk_item item = {bytes[0] % (ITEM_FUNCTION + 1U), bytes[1],
                                  bytes[3] & 8 ? -value : value};
         size_t there = MIN_OF((size_t)item.size, (size_t)(end - bytes - 4));
         buffer_add(items, &item, sizeof item);

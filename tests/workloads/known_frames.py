@@ -76,6 +76,15 @@ def generated():
         names.clear()
 
 
+def ring():
+    """Goes twice round more functions than a walk remembers, in several files."""
+    names = {"leaf": leaf}
+    for i in range(70):
+        code = f"def link_{i}(n):\n if n: link_{(i + 1) % 70}(n - 1)\n else: leaf()"
+        exec(compile("\n" * i + code, f"{i // 2 % 3}.py", "exec"), names)
+    names["link_0"](140)
+
+
 class Finder:
     """The import machinery's own code is built into the interpreter's file."""
     def find_spec(self, *_):
@@ -117,6 +126,7 @@ def main():
     größe_λ()
     construct()
     generated()
+    ring()
     importing()
     forked()
     threaded()

@@ -39,6 +39,14 @@ def generated
   end
 end
 
+# Goes twice round more methods than a walk remembers, in several files.
+def ring
+  70.times do |i|
+    eval("def link_#{i}(n) = n > 0 ? link_#{(i + 1) % 70}(n - 1) : leaf", nil, "#{i / 2 % 3}.rb", i + 1)
+  end
+  link_0(140)
+end
+
 def threaded
   queue = Queue.new
   idle = Array.new(20) { Thread.new { queue.pop } }
@@ -54,6 +62,7 @@ recurse(20)
 größe_of_a_method_with_a_name_too_long_to_be_embedded
 Cart.new.total
 generated
+ring
 Fiber.new { leaf }.resume
 Process.wait(fork { leaf })
 threaded

@@ -53,6 +53,16 @@ bool interpreter_is_named(const struct image *image, const char *word)
 
 /* Reading a walk */
 
+/* The item that gives each part, or NULL. */
+struct part_items {
+    const struct walk_item *of[ITEM_PARTS];
+};
+
+struct function_slot {
+    uint64_t address;
+    struct part_items items;
+};
+
 struct reading {
     const struct interpreter *interpreter;
     uint64_t bias;
@@ -64,6 +74,11 @@ struct reading {
     uint32_t placed; /* how many interpreted frames have their places */
     uint32_t place;  /* that of the last of them */
 
+    struct part_items latest;
+    struct function_slot slots[SCRIPT_SLOTS], *slot; /* as the kernel side had them */
+    bool was_seen;
+
+    struct part_items taken; /* what the next two are made from */
     struct frame_part parts[ITEM_PARTS];
     uint8_t from_file[ITEM_PARTS][FILE_PART_SIZE];
 };
@@ -143,8 +158,21 @@ static void take_part(struct reading *r, const struct walk_item *item)
         r->parts[item->tag] = (struct frame_part){item->value, spare, FILE_PART_SIZE};
 }
 
+static void take_function(struct reading *r, uint64_t address)
+{
+    r->slot = &r->slots[script_slot(address)];
+    r->was_seen = r->slot->address == address;
+    r->slot->address = address;
+}
+
 static void take_frame(struct reading *r, uint64_t position, struct frame_description *description)
 {
+    if (!r->was_seen)
+        r->slot->items = r->latest;
+    for (size_t i = 0; i < ITEM_PARTS; i++)
+        if (r->slot->items.of[i] && r->slot->items.of[i] != r->taken.of[i])
+            take_part(r, r->slot->items.of[i]);
+    r->taken = r->slot->items;
     description->name.size = description->path.size = description->line = 0;
     if (r->interpreter->describe(r->interpreter->layout, r->parts, position, description))
         trace_add_interpreted(r->trace, buffer_text(&description->name),
@@ -157,7 +185,9 @@ static void take_items(struct reading *r, const struct walked *walked)
     size_t at = 0;
     for (const struct walk_item *item; (item = next_item(walked, &at));) {
         if (item->tag < ITEM_PARTS) {
-            take_part(r, item);
+            r->latest.of[item->tag] = item;
+        } else if (item->tag == ITEM_FUNCTION) {
+            take_function(r, item->value);
         } else if (item->tag == ITEM_FRAME) {
             take_frame(r, item->value, &description);
         } else {
@@ -184,6 +214,9 @@ void interpreter_read_walk(const struct interpreter *interpreter, uint64_t bias,
     r.trace = trace;
     r.placed = trace->interpreted_count;
     r.place = r.placed ? trace->interpreted[r.placed - 1].before : 0;
+    r.latest = r.taken = (struct part_items){0};
+    r.slot = memset(r.slots, 0, sizeof r.slots);
+    r.was_seen = false;
     memset(r.parts, 0, sizeof r.parts);
     find_loops(&r, walked);
     if (walked->result.loop != bias + interpreter->loop.start) {

@@ -84,15 +84,13 @@ enum {
     CFRAME,
     FRAME,
     CODE,
-    LAST_CODE,
     LAST_PATH,
     CALLER,
     TURNS,
     SEEN,
     OBJECT,
     SIZE,
-    A,
-    B
+    A
 };
 
 enum place {
@@ -180,9 +178,7 @@ static void copy_string(struct script *s, const struct python_layout *layout, en
 {
     script_try(s, 8, SIZE, OBJECT, OBJECT_LENGTH);
     script_try(s, 1, A, OBJECT, STRING_STATE);
-    script_compute(s, STEP_SET, B, A, 0);
-    script_compute(s, STEP_AND, B, SCRIPT_ZERO, STATE_ASCII);
-    script_jump_if(s, STEP_IF_UNEQUAL, B, SCRIPT_ZERO, 0, sized);
+    script_jump_if(s, STEP_IF_ANY_BIT, A, SCRIPT_ZERO, STATE_ASCII, sized);
     script_compute(s, STEP_AND, A, SCRIPT_ZERO, STATE_KIND);
     script_compute(s, STEP_SHIFT_RIGHT, A, SCRIPT_ZERO, STATE_KIND_SHIFT);
     script_compute(s, STEP_MULTIPLY, SIZE, A, 0);
@@ -195,11 +191,10 @@ static void copy_string(struct script *s, const struct python_layout *layout, en
 /* The size that an object's type states shows that it is a code object, and of this layout. */
 static void copy_code(struct script *s, const struct python_layout *layout)
 {
+    script_function(s, CODE, CODE_COPIED);
     script_load(s, 8, A, CODE, OBJECT_TYPE);
     script_load(s, 8, A, A, TYPE_BASIC_SIZE);
     script_jump_if(s, STEP_IF_UNEQUAL, A, SCRIPT_ZERO, layout->code.size, BROKEN);
-    script_jump_if(s, STEP_IF_EQUAL, CODE, LAST_CODE, 0, CODE_COPIED);
-    script_compute(s, STEP_SET, LAST_CODE, CODE, 0);
     script_load(s, 8, OBJECT, CODE, layout->code.name);
     copy_string(s, layout, PART_NAME, NAME_SIZED);
     script_load(s, 8, OBJECT, CODE, layout->code.path);

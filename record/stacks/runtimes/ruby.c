@@ -99,7 +99,8 @@ enum part {
     PART_PATH,
     PART_PATH_SIZE,
     PART_LINES,
-    PART_INDEX
+    PART_INDEX,
+    PART_INSTRUCTIONS
 };
 
 /* The script */
@@ -113,7 +114,7 @@ enum {
     FRAMES_END,
     FLAGS,
     BODY,
-    LAST_BODY,
+    LAST_PATH,
     OBJECT,
     SIZE,
     A,
@@ -131,6 +132,7 @@ enum place {
     PATH_FOUND,
     PATHS_ARE_SHORT,
     AT_PATH,
+    PATH_COPIED,
     BODY_COPIED,
     NEXT_FRAME,
     WHOLE,
@@ -139,9 +141,7 @@ enum place {
 
 static void jump_if_flag(struct script *s, int flags, int32_t flag, enum place place)
 {
-    script_compute(s, STEP_SET, B, flags, 0);
-    script_compute(s, STEP_AND, B, SCRIPT_ZERO, flag);
-    script_jump_if(s, STEP_IF_UNEQUAL, B, SCRIPT_ZERO, 0, place);
+    script_jump_if(s, STEP_IF_ANY_BIT, flags, SCRIPT_ZERO, flag, place);
 }
 
 /* Leaves the object's flags in A. */
@@ -214,6 +214,8 @@ static void copy_string(struct script *s, const struct ruby_layout *layout, enum
 static void copy_path(struct script *s, const struct ruby_layout *layout)
 {
     script_load(s, 8, OBJECT, BODY, BODY_PATH);
+    script_jump_if(s, STEP_IF_EQUAL, OBJECT, LAST_PATH, 0, PATH_COPIED);
+    script_compute(s, STEP_SET, LAST_PATH, OBJECT, 0);
     compare_type(s, STEP_IF_EQUAL, TYPE_MASK, TYPE_STRING, AT_PATH);
     script_compute(s, STEP_ADD, OBJECT, SCRIPT_ZERO, SHORT_ARRAY_ITEMS);
     jump_if_flag(s, A, IS_SHORT_ARRAY, PATHS_ARE_SHORT);
@@ -222,6 +224,7 @@ static void copy_path(struct script *s, const struct ruby_layout *layout)
     script_load(s, 8, OBJECT, OBJECT, 0);
     script_label(s, AT_PATH);
     copy_string(s, layout, PART_PATH, PATH_IS_LONG, PATH_FOUND);
+    script_label(s, PATH_COPIED);
 }
 
 static void copy_lines(struct script *s, const struct ruby_layout *layout)
@@ -242,26 +245,23 @@ static void copy_lines(struct script *s, const struct ruby_layout *layout)
 static void copy_frame(struct script *s, const struct ruby_layout *layout)
 {
     script_load(s, 8, OBJECT, FRAME, FRAME_SEQUENCE);
+    script_function(s, OBJECT, BODY_COPIED);
     compare_type(s, STEP_IF_UNEQUAL, INTERNAL_TYPE_MASK, TYPE_SEQUENCE, BROKEN);
     script_load(s, 8, BODY, OBJECT, SEQUENCE_BODY);
-    script_jump_if(s, STEP_IF_EQUAL, BODY, LAST_BODY, 0, BODY_COPIED);
-    script_compute(s, STEP_SET, LAST_BODY, BODY, 0);
+    script_load(s, 8, A, BODY, BODY_INSTRUCTIONS);
+    script_value(s, PART_INSTRUCTIONS, A);
     script_load(s, 8, OBJECT, BODY, BODY_LABEL);
     copy_string(s, layout, PART_NAME, NAME_IS_LONG, NAME_FOUND);
     copy_path(s, layout);
     copy_lines(s, layout);
     script_label(s, BODY_COPIED);
     script_load(s, 8, A, FRAME, FRAME_COUNTER);
-    script_load(s, 8, B, BODY, BODY_INSTRUCTIONS);
-    script_compute(s, STEP_SUBTRACT, A, B, 0);
     script_value(s, ITEM_FRAME, A);
 }
 
 static void walk_frames(struct script *s, const struct ruby_layout *layout)
 {
-    script_label(s, AT_FRAME);
-    script_jump_if(s, STEP_IF_BELOW, FRAME, FRAMES_END, 0, IN_FRAME);
-    script_jump(s, WHOLE);
+    script_jump(s, AT_FRAME);
     script_label(s, IN_FRAME);
     script_load(s, 8, A, FRAME, FRAME_ENVIRONMENT);
     script_load(s, 4, FLAGS, A, 0);
@@ -275,7 +275,9 @@ static void walk_frames(struct script *s, const struct ruby_layout *layout)
     script_value(s, ITEM_ENTRY, SCRIPT_ZERO);
     script_label(s, NEXT_FRAME);
     script_compute(s, STEP_ADD, FRAME, SCRIPT_ZERO, layout->frame_size);
-    script_jump(s, AT_FRAME);
+    script_label(s, AT_FRAME);
+    script_jump_if(s, STEP_IF_BELOW, FRAME, FRAMES_END, 0, IN_FRAME);
+    script_jump(s, WHOLE);
 }
 
 /* Names and lines */
@@ -306,7 +308,7 @@ static bool describe(const void *layout, const struct frame_part parts[ITEM_PART
 {
     (void)layout;
     const struct frame_part *lines = &parts[PART_LINES];
-    uint64_t word = MAX_OF(position / 8, 1U) - 1;
+    uint64_t word = MAX_OF((position - parts[PART_INSTRUCTIONS].value) / 8, 1U) - 1;
     uint64_t count = lines->size == LINE_ENTRY_SIZE ? 1 : count_entries(&parts[PART_INDEX], word);
     read_text(&parts[PART_NAME], &description->name);
     read_text(&parts[PART_PATH], &description->path);

@@ -64,6 +64,12 @@ void script_copy_spare(struct script *s, int tag, int address, int size)
     add(s, STEP_SPARE_ITEM, size, address, 0, tag);
 }
 
+void script_function(struct script *s, int address, int label)
+{
+    script_value(s, ITEM_FUNCTION, address);
+    script_jump_if(s, STEP_IF_SEEN, address, SCRIPT_ZERO, 0, label);
+}
+
 void script_finish(struct script *s, int whole, int broken)
 {
     script_label(s, whole);

@@ -40,6 +40,8 @@ enum step_code {
     STEP_IF_EQUAL,
     STEP_IF_UNEQUAL,
     STEP_IF_BELOW,
+    STEP_IF_ANY_BIT,
+    STEP_IF_SEEN, /* the register's value is in its slot, where this step leaves it; 0 never is */
     STEP_IF_OTHER_THREAD, /* the operand is not this thread's pthread_t */
 
     STEP_LOAD, /* from the operand, which is aligned; a fault ends the walk as broken */
@@ -60,7 +62,23 @@ enum {
      * address in that call's machine frame, or 0 to have the calls counted off instead.
      */
     ITEM_ENTRY,
+    /*
+     * The next frame runs the function at this address. If STEP_IF_SEEN has seen that, no parts
+     * follow: they are those of the earlier frame.
+     */
+    ITEM_FUNCTION,
 };
+
+enum {
+    SCRIPT_SLOTS = 64,
+    SCRIPT_SLOT_FACTOR = 0x61c88647,
+    SCRIPT_SLOT_SHIFT = 26,
+};
+
+static inline uint32_t script_slot(uint64_t value)
+{
+    return (value * SCRIPT_SLOT_FACTOR >> SCRIPT_SLOT_SHIFT) % SCRIPT_SLOTS;
+}
 
 struct script_step {
     uint8_t code, reg, base;
@@ -89,6 +107,9 @@ void script_jump_if_zero(struct script *s, int reg, int label);
 void script_value(struct script *s, int tag, int reg);
 void script_copy(struct script *s, int tag, int address, int size);
 void script_copy_spare(struct script *s, int tag, int address, int size);
+
+/* Starts a frame of the function at an address, and jumps if its parts need no copying. */
+void script_function(struct script *s, int address, int label);
 
 /* Adds the two labels at which a walk ends, and resolves all labels. */
 void script_finish(struct script *s, int whole, int broken);

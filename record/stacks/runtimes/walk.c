@@ -43,6 +43,7 @@ struct walk_state {
     uint64_t first_step, next_step;
     uint64_t used, limit; /* offsets in the record */
     uint64_t frames_left, end;
+    uint64_t slots[SCRIPT_SLOTS];
     struct block blocks[BLOCK_COUNT];
 };
 
@@ -99,6 +100,20 @@ static void emit_arithmetic(struct emitter *e, enum step_code code)
     emit_store(e, 8, REG_TARGET, 0, R4);
 }
 
+static void emit_see(struct emitter *e, struct label unseen)
+{
+    emit_jump_if_constant(e, BPF_JEQ, R4, 0, unseen);
+    emit_move(e, R1, R4);
+    emit_alu_constant(e, BPF_MUL, R1, SCRIPT_SLOT_FACTOR);
+    emit_alu_constant(e, BPF_RSH, R1, SCRIPT_SLOT_SHIFT);
+    emit_alu_constant(e, BPF_AND, R1, SCRIPT_SLOTS - 1);
+    emit_alu_constant(e, BPF_LSH, R1, 3);
+    emit_alu(e, BPF_ADD, R1, REG_STATE);
+    emit_load(e, 8, R3, R1, IN_STATE(slots));
+    emit_store(e, 8, R1, IN_STATE(slots), R4);
+    emit_jump_if(e, BPF_JNE, R4, R3, unseen);
+}
+
 static void emit_branch(struct emitter *e, enum step_code code, const struct turn *turn)
 {
     static const int opposites[] = {
@@ -106,6 +121,11 @@ static void emit_branch(struct emitter *e, enum step_code code, const struct tur
     if (code == STEP_IF_OTHER_THREAD) {
         emit_alu(e, BPF_SUB, R4, R3);
         emit_jump_if_constant(e, BPF_JLT, R4, PTHREAD_REACH, turn->next);
+    } else if (code == STEP_IF_SEEN) {
+        emit_see(e, turn->next);
+    } else if (code == STEP_IF_ANY_BIT) {
+        emit_alu(e, BPF_AND, R4, R3);
+        emit_jump_if_constant(e, BPF_JEQ, R4, 0, turn->next);
     } else {
         emit_jump_if(e, opposites[code], R4, R3, turn->next);
     }
@@ -323,6 +343,7 @@ static void emit_start_state(struct emitter *e, const struct fact *fact, int32_t
 {
     emit_address(e, R2, REG_PAYLOAD, state);
     emit_clear_words(e, R2, IN_STATE(registers), sizeof(uint64_t[SCRIPT_REGISTERS]));
+    emit_clear_words(e, R2, IN_STATE(slots), sizeof(uint64_t[SCRIPT_SLOTS]));
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_ROOT]), R0, IN_START(root), 8);
     emit_copy_words(e, R2, IN_STATE(registers[SCRIPT_THREAD_POINTER]), FP, SAVED_THREAD_POINTER, 8);
     for (int32_t i = 0; i < BLOCK_COUNT; i++)
