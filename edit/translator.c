@@ -112,7 +112,11 @@ static uint32_t copy_stack(struct id_translator *translator, uint32_t id)
         for (uint32_t i = 0; i < stack.interpreted_count; i++) {
             interpreted[i] = stack.interpreted[i];
             interpreted[i].function = copy_function(translator, interpreted[i].function);
+            if (translator->redactor)
+                interpreted[i].line = 0;
         }
+        if (translator->redactor)
+            stack.line_count = 0;
         stack.frames = frames;
         stack.interpreted = interpreted;
         struct capture_line lines[CAPTURE_MAX_FRAMES];

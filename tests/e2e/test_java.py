@@ -87,6 +87,15 @@ def test_a_sample_does_not_get_the_inlined_methods_of_the_next_call(java, record
     assert callees.most_common(1)[0][0] == (*inlined, "Inlined.work")
 
 
+def test_redact_hides_methods_files_and_lines(known, dtanalyze, dttool, tmp_path):
+    dttool("redact", "-o", tmp_path / "hidden.dtr", known[0])
+    plain, hidden = (dtanalyze("-qn", "syscall::access:entry { jstack(100); }", capture).stdout
+                     for capture in (known[0], tmp_path / "hidden.dtr"))
+    assert len(hidden.splitlines()) == len(plain.splitlines())
+    for secret in "KnownFrames", r"java\.io", r"\.java", r"(?m):\d+$":
+        assert re.search(secret, plain) and not re.search(secret, hidden)
+
+
 def test_a_wait_names_the_method_that_made_it(known, dtanalyze):
     stacks = parse(dtanalyze("-qn", MARKS + WAITS, known[0]).stdout)
     assert ["java.lang.Thread.sleep", "KnownFrames.nap", "KnownFrames.main"] in [

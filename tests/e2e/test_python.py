@@ -141,7 +141,7 @@ def test_edits_keep_the_frames_and_redact_hides_them(known, dtanalyze, dttool, t
     hidden = [call for stack in stacks_of(dtanalyze, tmp_path / "hidden.dtr")
               for call in mixed.calls(stack)]
     plain = [call for stack in stacks for call in mixed.calls(stack)]
-    assert [call[2] for call in hidden] == [call[2] for call in plain]
+    assert [call[2] for call in hidden] == [0] * len(plain)
     assert {name for name, _, _ in hidden if not name.startswith("r_")} == {"leaf"}
     assert all(part.startswith("r_") for _, path, _ in hidden for part in path.split("/") if part)
 

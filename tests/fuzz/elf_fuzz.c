@@ -6,6 +6,7 @@
 /* options: -max_len=16384 */
 #include <stdlib.h>
 
+#include "record/stacks/runtimes/ruby_hidden.h"
 #include "symbolize/debug/search.h"
 #include "symbolize/go/table.h"
 #include "symbolize/unwind/unwind.h"
@@ -82,6 +83,9 @@ static bool try_symbol(void *context, const struct elf_symbol *symbol)
     walk_from(specimen, function->start);
     walk_from(specimen, function->start + function->size / 2);
     find_source(specimen, function->start + function->size / 2);
+    struct code_range range = {function->start, function->size};
+    ruby_find_vm(binary_file(specimen->binary), range);
+    ruby_find_loop(binary_file(specimen->binary), range, range);
     return ++specimen->functions < MAX_FUNCTIONS;
 }
 
