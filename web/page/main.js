@@ -54,10 +54,20 @@ class Viewer {
         document.title = byId("title").textContent =
             plainText(files[0].name) + (files.length > 1 ? ` and ${files.length - 1} more` : "");
         byId("origin").textContent = plainText(`${capture.info.host}, ${capture.dayText()}`);
-        this.parts = [new Timeline(capture), new Overview(capture),
+        const timeline = new Timeline(capture);
+        this.parts = [timeline, new Overview(capture),
                       new DConsole(capture, this.samples), new Detail(capture, this.cellPrograms)];
         this.follow();
         if (readChoice(capture.info.ns).q !== null)
+            this.showLinkedAnswer(timeline);
+    }
+
+    /** The timeline's rows push the console down, unless the reader has scrolled on by then. */
+    async showLinkedAnswer(/** @type {Timeline} */ timeline) {
+        byId("tabs").scrollIntoView();
+        const place = scrollY;
+        await timeline.firstRead;
+        if (scrollY === place)
             byId("tabs").scrollIntoView();
     }
 

@@ -196,6 +196,15 @@ function eventsOf(lines) {
 }
 
 /**
+ * Under aggsortrev, the aggregations that are left at the end come last to first.
+ * @param {ResultLine[][]} groups
+ */
+function inProgramOrder(groups) {
+    const isLeft = (/** @type {ResultLine[]} */ [first]) => first.timestamp === undefined;
+    return [...groups.filter(lines => !isLeft(lines)), ...groups.filter(isLeft).reverse()];
+}
+
+/**
  * What follows the last newline was cut off. Plain words from BEGIN or END head the columns of the
  * text, which tables do not have, so they are shown only if there is nothing else.
  * @param {string} json
@@ -215,7 +224,7 @@ async function tablesOf(json) {
     if (groups.size === 0 && captions.length > 0)
         return eventsOf(captions);
     const tables = [];
-    for (const lines of [...groups.values()].slice(0, MOST_TABLES)) {
+    for (const lines of inProgramOrder([...groups.values()]).slice(0, MOST_TABLES)) {
         tables.push(...(lines[0].type === "event" ? eventsOf : aggregationOf)(lines));
         await pause();
     }

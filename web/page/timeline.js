@@ -48,14 +48,14 @@ class Timeline {
         };
         this.flagFindings();
         new Gestures(this);
-        this.read();
+        this.firstRead = this.read();
     }
 
     read() {
         const question = new Question(this.capture, byId("timeline"));
         byId("timeline-messages").replaceChildren();
         this.listRows();
-        question.ask({flags: ["--timeline"]}, (outcome, json) => {
+        return question.ask({flags: ["--timeline"]}, (outcome, json) => {
             question.runner.close();
             byId("timeline-messages").replaceChildren(...messagesOf(outcome));
             if (outcome.status !== 0)

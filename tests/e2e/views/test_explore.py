@@ -222,6 +222,15 @@ def test_a_link_shows_its_answer(viewer, grep_page, dtanalyze):
     assert viewer.text("#answer .text") == expected and "+2 grep&" in expected
 
 
+@pytest.mark.parametrize("width", [390, 1400])
+def test_a_linked_answer_is_in_view_with_its_bars(width, viewer, shop_page):
+    program = "syscall:::entry { @q = quantize(pid); @z = count(); @a = count(); }"
+    viewer.open(shop_page, link(program, **{"as": "table"}), width)
+    assert viewer.each("#answer h3") == ["@q", "@z", "@a"]
+    assert viewer.each("#tabs", "e.getBoundingClientRect().y")[0] < 100
+    assert max(viewer.each("#answer figure i", "e.offsetWidth")) > 50
+
+
 def test_typing_completes_runs_and_goes_into_the_address(viewer, grep_page):
     viewer.open(grep_page)
     viewer.click("#tab-console")
