@@ -18,7 +18,7 @@ enum {
 
 enum {
     SLOT_COUNT = 16,
-    WATCHED_COUNT = 19, /* words; the first 12 are within the first two cache lines */
+    WATCHED_COUNT = 19, /* words */
     RETRY_COUNT = 3,
     SAVED_COUNT = 8,
 };
@@ -32,31 +32,33 @@ enum {
     SLOT_OUTSIDER_NAME = 14, /* and the next */
 };
 
-/* Zero when a thread is first seen. What every event needs fills the first two cache lines. */
+/* Zero when a thread is first seen. What a context switch needs is in the first two cache lines. */
 struct thread_storage {
     _Alignas(64) uint64_t owner; /* its task's address, once it is in use: see storage.h */
     uint64_t last_time;
-    uint32_t state, epoch;           /* the serial of its last thread record, and when that was */
-    uint64_t directories;            /* a hash of the names of its working and root directories */
-    uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
-    uint64_t first_start_time;
-    uint64_t death_claims; /* in a process's leader: how many threads found its fatal signal */
-    uint64_t exit_claims;  /* in a process's leader: how many threads found themselves the last */
+    uint32_t state, epoch; /* the serial of its last thread record, and when that was */
+    uint64_t glance;       /* see glance.h */
+    uint64_t marks;        /* the filter's may-be-nonzero bits */
+    uint64_t is_stand_in;  /* the kernel had no storage to give: this lasts for one event */
+    struct queue_note {
+        uint64_t queue;          /* the struct cfs_rq in which it began to wait for a CPU, or 0 */
+        uint64_t throttled_time; /* that queue's total, then */
+    } queued;
+    uint64_t next_switch; /* its count of switches once it leaves the CPU that it was seen to get */
     struct sleep_note {
         uint64_t since;     /* when it left its CPU; at its return, the length of a long wait */
         uint64_t switches;  /* its count of context switches then, or SLEEP_IS_OVER */
         uint64_t run_delay; /* the kernel's total of its waits for a CPU, then */
         uint32_t state, state_letter;
     } sleep;
-    struct queue_note {
-        uint64_t queue;          /* the struct cfs_rq in which it began to wait for a CPU, or 0 */
-        uint64_t throttled_time; /* that queue's total, then */
-    } queued;
-    uint64_t marks;                   /* the filter's may-be-nonzero bits */
+    uint64_t directories;            /* a hash of the names of its working and root directories */
+    uint64_t watched[WATCHED_COUNT]; /* a change in these calls for a new thread record */
+    uint64_t first_start_time;
+    uint64_t death_claims; /* in a process's leader: how many threads found its fatal signal */
+    uint64_t exit_claims;  /* in a process's leader: how many threads found themselves the last */
     uint64_t retry_time[RETRY_COUNT]; /* of a syscall entry with a path that was not resident */
     uint64_t retry[RETRY_COUNT];
-    uint64_t next_switch; /* its count of switches once it leaves the CPU that it was seen to get */
-    uint64_t arguments;   /* a hash of its command line */
+    uint64_t arguments; /* a hash of its command line */
     uint64_t in_execveat;
     uint64_t call_phase; /* of a thread under seccomp: whether it is in a system call */
     uint64_t last_bio;   /* the block I/O that it started last */
@@ -64,7 +66,6 @@ struct thread_storage {
         uint64_t lock, since, flags;
     } lock_waits[2];             /* for a lock that sleeps, and one that spins */
     uint64_t saved[SAVED_COUNT]; /* the plan's copies of self-> variables */
-    uint64_t is_stand_in;        /* the kernel had no storage to give: this lasts for one event */
 };
 
 /* Offsets from FP. */

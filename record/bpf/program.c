@@ -9,6 +9,7 @@
 #include "record/bpf/program.h"
 
 #include "record/bpf/frame.h"
+#include "record/bpf/glance.h"
 #include "record/bpf/records.h"
 #include "record/bpf/routes.h"
 #include "record/bpf/scope_check.h"
@@ -49,9 +50,11 @@ static void emit_filtering(struct emitter *e, const struct routes *routes)
 
 static void emit_event(struct emitter *e, const struct routes *routes)
 {
-    struct label full = emit_new_label(e);
+    struct label full = emit_new_label(e), checked = emit_new_label(e);
     emit_find_ring(e);
+    emit_glance(e, checked);
     emit_thread_check(e, full);
+    emit_label(e, checked);
     EMIT_FROM_ROUTE(e, routes, REG_PAYLOAD, room);
     emit_reserve(e, full);
     emit_load(e, 4, R0, REG_THREAD, IN_THREAD(state));

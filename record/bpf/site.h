@@ -81,6 +81,7 @@ struct site {
     void *state;
     /* It may fire under the scheduler's or allocator's locks, where allocating could deadlock. */
     bool is_fragile;
+    bool only_glances; /* see glance.h */
     /* Only a wildcard asked for it, so it is skipped if the kernel will not attach it. */
     bool is_optional;
     /* `attach` failed, and the fallback would fail too */

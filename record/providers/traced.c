@@ -312,6 +312,7 @@ bool traced_place_row(const struct traced_probe *row, const struct enabling *ena
         return false;
     site->data = row;
     site->is_fragile = row->is_fragile;
+    site->only_glances = row->only_glances;
     return site_add_route(site, (struct site_route){.enabling = enabling}, error);
 }
 

@@ -21,6 +21,30 @@ def test_cwd_follows_a_rename_at_any_depth(record, dtanalyze, workload, tmp_path
     assert dtanalyze("-q", capture).rows == [[f"{tmp_path}/{top}{'/a' * 29}"] for top in "ab"]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="it changes its group and its root")
+def test_a_switch_sees_changes_within_one_tick(record, dtanalyze):
+    """The nice value, which is taken with each event, tells how many changes have been made."""
+    script = """import os, time
+def rename(name):
+    with open("/proc/self/comm", "w") as comm: comm.write(name)
+os.chdir("/"); rename("first")
+for change, value in [(str, 0), (os.chdir, "/usr"), (rename, "second"), (os.setegid, 7),
+                      (os.chdir, "/"), (os.setegid, 8), (os.chroot, "/usr"), (str, 0)]:
+    change(value); os.nice(1); time.sleep(0.0002); time.sleep(0.0002)"""
+    states = [["/", "first", "0", "/"], ["/usr", "first", "0", "/"], ["/usr", "second", "0", "/"],
+              ["/usr", "second", "7", "/"], ["/", "second", "7", "/"], ["/", "second", "8", "/"],
+              ["/", "second", "8", "/usr"]]
+    capture = record("sched:::off-cpu, sched:::on-cpu { this->nice = curlwpsinfo->pr_nice; }",
+                     ["nice", "-n", -os.nice(0), "/usr/bin/python3", "-IS", "-c", script])
+    rows = dtanalyze("-qn", r"""sched:::off-cpu, sched:::on-cpu
+        /curlwpsinfo->pr_nice > 0 && curlwpsinfo->pr_nice < 8 && execname != "nice"/ {
+        printf("%d %s %s %d %s\n", curlwpsinfo->pr_nice, cwd, execname, curpsinfo->pr_egid, root);
+        }""", capture).rows
+    assert len({row[0] for row in rows}) > 3
+    for nice, *state in rows:
+        assert state in states[int(nice) - 1:int(nice) + 1]
+
+
 def test_a_command_line_follows_a_rewrite_in_place(record, dtanalyze, workload):
     capture = record(r'syscall::getppid:entry { printf("%s\n", curpsinfo->pr_psargs); }',
                      [workload("gone_stale"), "idle"])
