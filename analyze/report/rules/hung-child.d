@@ -25,7 +25,7 @@ census:::
 /* Closer look. */
 
 int64_t born[pid_t], counted[pid_t], waiting_at[pid_t], lively_at[pid_t];
-int children[pid_t];
+pid_t only_child[pid_t]; /* -1 if there are several */
 string name[pid_t];
 self int64_t seen, waited;
 self int has_hung;
@@ -35,7 +35,7 @@ self string call, file;
 proc:::start { born[pid] = timestamp; }
 proc:::exit
 {
-    born[pid] = counted[pid] = waiting_at[pid] = lively_at[pid] = children[pid] = 0;
+    born[pid] = counted[pid] = waiting_at[pid] = lively_at[pid] = only_child[pid] = 0;
     name[pid] = NULL;
 }
 
@@ -51,7 +51,7 @@ census:::
 census:::
 /pid != 0 && tid == pid/
 {
-    children[ppid] = timestamp - counted[ppid] < LEAST / 2 ? children[ppid] + 1 : 1;
+    only_child[ppid] = timestamp - counted[ppid] < LEAST / 2 && only_child[ppid] != pid ? -1 : pid;
     counted[ppid] = timestamp;
     this->call = args[0]->cs_call;
     this->sleeps = args[0]->cs_sname == 'S' && args[0]->cs_waited >= LEAST &&
@@ -75,7 +75,7 @@ sched:::long-wait /self->seen/ { self->seen = 0; }
 
 /* Neither has a thread at work, and the child has no child of its own to wait for. */
 census:::unfinished
-/self->seen && children[ppid] == 1/
+/self->seen && only_child[ppid] == pid/
 {
     this->census = self->seen - LEAST / 2;
     this->is_found = waiting_at[ppid] > this->census && counted[pid] < this->census &&

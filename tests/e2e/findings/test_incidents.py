@@ -290,7 +290,7 @@ def descendants(pid):
         yield from descendants(child)
 
 
-def test_what_still_hangs_at_the_end(bpf, dtrec, tmp_path):
+def test_what_still_hangs_at_the_end(stage, dtrec, tmp_path):
     java, capture = Path(mixed.JAVAS[0]), tmp_path / "hangs.dtr"
     run(java.with_name("javac"), "-d", tmp_path, HERE / "Bank.java")
 
@@ -309,6 +309,10 @@ def test_what_still_hangs_at_the_end(bpf, dtrec, tmp_path):
         time.sleep(2.2)
         recorder.signal(signal.SIGINT)
         recorder.finish()
+        later = stage("-p", shell.pid, "-d", "100ms", script=ALWAYS_ON)
+    assert [each["process"] for each in later.json["leads"] if each["rule"] == "hung-child"] == [
+        "cat"], "it is older than this capture"
+
     summary = Summary(capture)
     assert [each["text"].split(" after")[0] for each in summary.findings
             if each["rule"] == "hung-child"] == ["is still in openat(question)"], summary.text
