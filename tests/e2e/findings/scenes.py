@@ -19,6 +19,15 @@ def idle_port(kind=socket.SOCK_STREAM):
     return holder
 
 
+def alarm(seconds):
+    """A child sends it, since some kernels now and then leave an interrupt's signal untraced."""
+    victim = os.getpid()
+    if os.fork() == 0:
+        time.sleep(seconds)
+        os.kill(victim, signal.SIGALRM)
+        os._exit(0)
+
+
 def raises():
     holder = idle_port()
     socket.create_connection(holder.getsockname())
@@ -51,7 +60,7 @@ def deadlocks():
     threads = [threading.Thread(target=take, args=order) for order in (locks, locks[::-1])]
     for thread in threads:
         thread.start()
-    signal.setitimer(signal.ITIMER_REAL, 2.5)
+    alarm(2.5)
     threads[0].join()
 
 
@@ -65,7 +74,7 @@ def hangs_in_part():
     for target in (starve, queue.Queue().get, lambda: queue.SimpleQueue().get(),
                    threading.Event().wait):
         threading.Thread(target=target).start()
-    signal.setitimer(signal.ITIMER_REAL, 2.5)
+    alarm(2.5)
     time.sleep(60)
 
 
@@ -176,7 +185,7 @@ def outwaits():
     if os.fork() == 0:
         os.dup2(reader, 0)
         os.execv("/bin/cat", ["cat"])
-    signal.setitimer(signal.ITIMER_REAL, 1.5)
+    alarm(1.5)
     os.wait()
 
 
