@@ -48,8 +48,9 @@ struct emitter {
     int32_t
         first_field_at; /* if set, fields count from the one that this byte of the route names */
     struct error *error;
-    bool is_routine; /* it has a small frame of its own: see routines.h */
-    bool is_global;  /* it is a global function, where a task is only an address */
+    bool is_routine;      /* it has a small frame of its own: see routines.h */
+    bool is_global;       /* it is a global function, where a task is only an address */
+    bool is_record_small; /* the one being written takes at most half of RING_MAX_RECORD */
     bool failed;
 };
 

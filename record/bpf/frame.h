@@ -78,6 +78,12 @@ enum {
     FRAME_ROOM = -48,
     FRAME_READ = -56, /* used by emit_read_kernel() */
     FRAME_SLOTS = FRAME_READ - 8 * SLOT_COUNT,
+    /*
+     * The scratch area follows. It is used from its top down, since at every branch the verifier
+     * copies the frame as far as it is in use. What a piece keeps while it calls the small pieces
+     * of this folder goes below FRAME_KEPT.
+     */
+    FRAME_KEPT = FRAME_SLOTS - 40,
     FRAME_SCRATCH_SIZE = 200,
     FRAME_SCRATCH = FRAME_SLOTS - FRAME_SCRATCH_SIZE, /* its lowest byte */
 };

@@ -166,6 +166,27 @@ void emit_reserve(struct emitter *e, struct label full)
     emit_stamp(e);
 }
 
+/* R1 = the record's size so far. A mask is much quicker to verify than a test, where it does. */
+static void emit_size_so_far(struct emitter *e, const struct fact *fact, struct label too_large)
+{
+    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
+    if (!e->is_record_small)
+        emit_jump_if_constant(e, BPF_JGT, R1, RING_MAX_RECORD - (int32_t)ROUND_UP(fact->room, 8),
+                              too_large);
+    emit_alu_constant(e, BPF_AND, R1, e->is_record_small ? RING_MAX_RECORD / 2 - 8 : -8);
+}
+
+/* Adds the size of the payload whose field is in R0. The negative values round up to 0. */
+static void emit_grow(struct emitter *e)
+{
+    _Static_assert(PAYLOAD_RETRIED + 7 >= 0, "the lowest of them must");
+    emit_alu_constant(e, BPF_ADD, R0, 7);
+    emit_alu_constant(e, BPF_AND, R0, PAYLOAD_TRUNCATED - 8);
+    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
+    emit_alu(e, BPF_ADD, R1, R0);
+    emit_store(e, 4, REG_RECORD, IN_RECORD(size), R1);
+}
+
 /*
  * The record's size so far is kept in the record, not in a register. The verifier does not track
  * map memory, so it need not check each payload once for every way that the earlier ones may end.
@@ -173,7 +194,6 @@ void emit_reserve(struct emitter *e, struct label full)
 static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t field)
 {
     struct label taken = emit_new_label(e);
-    struct label done = emit_new_label(e);
     emit_constant(e, R0, PAYLOAD_NOT_TAKEN);
     if (fact->field.kind == FIELD_USER_MEMORY && e->site->kind->meets_out_of_scope) {
         /*
@@ -187,28 +207,24 @@ static void emit_payload(struct emitter *e, const struct fact *fact, uint32_t fi
         emit_load(e, 8, R1, FP, FRAME_SLOT(SLOT_IS_HIDDEN));
         emit_jump_if_constant(e, BPF_JNE, R1, 0, taken);
     }
-    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
-    emit_jump_if_constant(e, BPF_JGT, R1, RING_MAX_RECORD - (int32_t)ROUND_UP(fact->room, 8),
-                          taken);
-    emit_alu_constant(e, BPF_AND, R1, -8);
+    emit_size_so_far(e, fact, taken);
     emit_move(e, REG_PAYLOAD, REG_RECORD);
     emit_alu(e, BPF_ADD, REG_PAYLOAD, R1);
     fact->emit(e, fact);
 
     emit_label(e, taken);
     emit_set_field(e, field);
-    emit_earlier_field(e, field);
-    emit_jump_if_constant(e, BPF_JSLT, R0, 0, done);
-    emit_alu_constant(e, BPF_ADD, R0, 7);
-    emit_alu_constant(e, BPF_AND, R0, PAYLOAD_TRUNCATED - 8);
-    emit_load(e, 4, R1, REG_RECORD, IN_RECORD(size));
-    emit_alu(e, BPF_ADD, R1, R0);
-    emit_store(e, 4, REG_RECORD, IN_RECORD(size), R1);
-    emit_label(e, done);
+    emit_grow(e);
 }
 
-void emit_start_facts(struct emitter *e, uint32_t count)
+bool record_is_small(uint32_t room)
 {
+    return room <= RING_MAX_RECORD / 2;
+}
+
+void emit_start_facts(struct emitter *e, const struct fact *facts, uint32_t count)
+{
+    e->is_record_small = record_is_small(record_room(facts, count));
     emit_store_constant(e, 4, REG_RECORD, IN_RECORD(size), RECORD_FIELD(count));
 }
 
@@ -224,7 +240,7 @@ void emit_fact(struct emitter *e, const struct fact *fact, uint32_t field)
 
 void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count)
 {
-    emit_start_facts(e, count);
+    emit_start_facts(e, facts, count);
     for (uint32_t i = 0; i < count; i++)
         emit_fact(e, &facts[i], i);
 }

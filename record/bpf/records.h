@@ -6,6 +6,8 @@
 
 /* The most bytes that a record with these facts can take. */
 uint32_t record_room(const struct fact *facts, uint32_t count);
+/* For an emitter's `is_record_small`, which emit_start_facts() sets. */
+bool record_is_small(uint32_t room);
 
 /* Puts this CPU's ring in the frame. The rest need that, and REG_THREAD. */
 void emit_find_ring(struct emitter *e);
@@ -16,7 +18,7 @@ void emit_reserve(struct emitter *e, struct label full);
 /* Takes the facts, which also sets the record's size. */
 void emit_facts(struct emitter *e, const struct fact *facts, uint32_t count);
 /* The same in steps. Facts with payloads must be taken in the order of their fields. */
-void emit_start_facts(struct emitter *e, uint32_t count);
+void emit_start_facts(struct emitter *e, const struct fact *facts, uint32_t count);
 void emit_fact(struct emitter *e, const struct fact *fact, uint32_t field);
 
 /* Publishes the record, whose `state` and `probe` must have been stored. */

@@ -45,6 +45,9 @@ static void note_shared_files(struct routes *routes, struct route *route, const 
 static void emit_shared_files(struct emitter *e, const struct routes *routes)
 {
     struct label done = emit_new_label(e);
+    e->is_record_small = true;
+    for (uint32_t key = 0; key < routes->count; key++)
+        e->is_record_small &= record_is_small(routes->table[key].room);
     for (uint32_t i = 0; i < routes->shared_files; i++) {
         e->first_field_at = (int32_t)(offsetof(struct route, files) + i);
         emit_from_route(e, routes, R0, (size_t)e->first_field_at, 1);
@@ -58,7 +61,7 @@ static void emit_shared_files(struct emitter *e, const struct routes *routes)
 static void emit_facts_piece(struct emitter *e, const struct enabling *enabling)
 {
     uint32_t shared = first_shared_field(e->site, enabling);
-    emit_start_facts(e, enabling->fact_count);
+    emit_start_facts(e, enabling->facts, enabling->fact_count);
     for (uint32_t i = 0; i < enabling->fact_count; i++)
         if (i < shared || (i - shared) % DESCRIPTOR_FACT_COUNT == 0)
             emit_fact(e, &enabling->facts[i], i);

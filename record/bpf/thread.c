@@ -15,8 +15,10 @@ enum {
     WATCHED_ARGUMENTS = 256, /* bytes of a command line */
     ARGUMENTS_PIECE = 128,   /* how many of them are copied at a time */
 
-    /* In record_function, whose frame has no route. */
+    /* A function's frame has no route. */
     FRAME_IS_ELSEWHERE = FRAME_ROUTE,
+    FRAME_OUTSIDER = FRAME_ROUTE, /* in outsider_function: the address of the site's last slots */
+    OUTSIDER_SIZE = 8 * (SLOT_COUNT - SLOT_OUTSIDER),
 };
 
 static bool is_elsewhere(const struct emitter *e)
@@ -171,19 +173,14 @@ static void emit_is_32_bit(struct emitter *e, const struct fact *fact)
 
 static void emit_name(struct emitter *e, const struct fact *fact)
 {
-    if (e->site->kind->has_actor) {
-        struct task_place name = emit_thread_name(e, &thread_members[fact->slot]);
-        emit_copy_words(e, REG_PAYLOAD, 0, name.base, name.offset, THREAD_NAME_SIZE);
-    } else {
-        struct chain chain = chain_of(e, fact->data);
-        if (chain.pointer[0])
-            emit_read_member(e, R2, REG_TASK, "task_struct", chain.pointer);
-        struct task_place name = place_of(e, &chain);
-        emit_address(e, R3, name.base, name.offset);
-        emit_move(e, R1, REG_PAYLOAD);
-        emit_constant(e, R2, THREAD_NAME_SIZE);
-        emit_call(e, BPF_FUNC_probe_read_kernel);
-    }
+    struct chain chain = chain_of(e, fact->data);
+    if (chain.pointer[0])
+        emit_read_member(e, R2, REG_TASK, "task_struct", chain.pointer);
+    struct task_place name = place_of(e, &chain);
+    emit_address(e, R3, name.base, name.offset);
+    emit_move(e, R1, REG_PAYLOAD);
+    emit_constant(e, R2, THREAD_NAME_SIZE);
+    emit_call(e, BPF_FUNC_probe_read_kernel);
     emit_constant(e, R0, THREAD_NAME_SIZE);
 }
 
@@ -297,14 +294,32 @@ static const struct fact readers[] = {
     [READS_NOTHING] = {.emit = emit_nothing},
 };
 
-/* R0 = a member of an outsider, of whom only the ids are told. */
-static void emit_outsider_member(struct emitter *e, enum thread_fact fact)
+/* R0 = one of the slots that describe an outsider. */
+static void emit_outsider_slot(struct emitter *e, int slot)
 {
+    if (e->is_global) {
+        emit_load(e, 8, R0, FP, FRAME_OUTSIDER);
+        emit_load(e, 8, R0, R0, FRAME_SLOT(slot) - FRAME_SLOT(SLOT_OUTSIDER));
+    } else {
+        emit_load(e, 8, R0, FP, FRAME_SLOT(slot));
+    }
+}
+
+/* Of an outsider, only the ids and the name in the slots are told. */
+static void emit_outsider_member(struct emitter *e, const struct fact *of)
+{
+    enum thread_fact fact = of->slot;
     const struct thread_member *member = &thread_members[fact];
-    if (fact == THREAD_PID) {
-        emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER_PID));
+    if (member->reader == READS_NAME) {
+        for (int word = 0; word < THREAD_NAME_SIZE / 8; word++) {
+            emit_outsider_slot(e, SLOT_OUTSIDER_NAME + word);
+            emit_store(e, 8, REG_PAYLOAD, 8 * word, R0);
+        }
+        emit_constant(e, R0, THREAD_NAME_SIZE);
+    } else if (fact == THREAD_PID) {
+        emit_outsider_slot(e, SLOT_OUTSIDER_PID);
     } else if (fact == THREAD_TID || fact == THREAD_INCARNATION) {
-        emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER));
+        emit_outsider_slot(e, SLOT_OUTSIDER);
         emit_alu_constant(e, BPF_SUB, R0, 1);
     } else if (fact == THREAD_UID || fact == THREAD_GID || fact == THREAD_EUID ||
                fact == THREAD_EGID) {
@@ -322,10 +337,10 @@ static void emit_actor_member(struct emitter *e, const struct fact *fact)
     struct label done = emit_new_label(e);
     emit_load(e, 8, R0, FP, FRAME_SLOT(SLOT_OUTSIDER));
     emit_jump_if_constant(e, BPF_JNE, R0, 0, outsider);
-    readers[thread_members[fact->slot].reader].emit(e, fact);
+    fact->emit(e, fact);
     emit_jump(e, done);
     emit_label(e, outsider);
-    emit_outsider_member(e, fact->slot);
+    emit_outsider_member(e, fact);
     emit_label(e, done);
 }
 
@@ -338,8 +353,6 @@ static struct fact fact_of(const struct emitter *e, const struct thread_member *
         fact.room = arguments_limit(e);
     fact.data = member->source;
     fact.slot = (uint32_t)(member - thread_members);
-    if (e->site->kind->has_actor && member->reader != READS_NAME)
-        fact.emit = emit_actor_member;
     return fact;
 }
 
@@ -351,7 +364,7 @@ void emit_thread_number(struct emitter *e, const struct thread_member *member)
         return;
     }
     struct fact fact = fact_of(e, member);
-    fact.emit(e, &fact);
+    (e->site->kind->has_actor ? emit_actor_member : fact.emit)(e, &fact);
 }
 
 /* The chain whose bytes show that the member has changed, or NULL if there is none to compare. */
@@ -398,6 +411,7 @@ struct watch {
     struct chain chain;
     struct task_place place;
     int32_t at;
+    bool is_pointer;
     bool has_new_pointer; /* the one before it was not behind the same pointer */
 };
 
@@ -411,6 +425,8 @@ static size_t list_watches(struct emitter *e, struct watch *watches)
         struct watch *watch = &watches[i];
         watch->chain = chain_of(e, chains[i]);
         watch->place = place_of(e, &watch->chain);
+        watch->is_pointer =
+            emit_find_member(e, watch->chain.structure, watch->chain.member).points_to != NULL;
         used = ROUND_UP(used, MIN_OF(watch->place.size, 8));
         watch->at = IN_THREAD(watched) + (int32_t)used;
         used += watch->place.size;
@@ -448,7 +464,8 @@ static void emit_forget_what_is_out_of_reach(struct emitter *e)
             emit_store_constant(e, w->place.size, REG_THREAD, w->at, 0);
 }
 
-static void emit_compare_watched(struct emitter *e, struct label changed)
+/* Sets in R3 the bits that differ. One test of them all is much quicker to verify than one each. */
+static void emit_compare_watched(struct emitter *e)
 {
     struct watch watches[THREAD_FACT_COUNT];
     for (const struct watch *w = watches, *end = w + list_watches(e, watches); w < end; w++) {
@@ -459,8 +476,11 @@ static void emit_compare_watched(struct emitter *e, struct label changed)
             emit_member(e, R2, REG_TASK, "task_struct", w->chain.pointer);
         for (int32_t done = 0; done < (int32_t)w->place.size; done += 8) {
             emit_load(e, width, R0, w->place.base, w->place.offset + done);
+            if (w->is_pointer)
+                emit_forget(e);
             emit_load(e, width, R1, REG_THREAD, w->at + done);
-            emit_jump_if(e, BPF_JNE, R0, R1, changed);
+            emit_alu(e, BPF_XOR, R0, R1);
+            emit_alu(e, BPF_OR, R3, R0);
         }
     }
 }
@@ -553,15 +573,18 @@ static void emit_compare_arguments(struct emitter *e, struct label changed)
 }
 
 /* R0 = the epoch that the record has, or -1 if the ring is full. */
-static void emit_describe(struct emitter *e)
+static void emit_describe(struct emitter *e, bool is_outsider)
 {
     struct fact facts[THREAD_FIELD_COUNT] = {
         [THREAD_FIELD_EPOCH] = {.emit = emit_epoch},
         [THREAD_FIELD_PROCESS_START_TIME] = {.emit = emit_task_member,
                                              .data = "group_leader->start_time"},
     };
-    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++)
+    for (enum thread_fact fact = 0; fact < THREAD_FACT_COUNT; fact++) {
         facts[fact] = fact_of(e, &thread_members[fact]);
+        if (is_outsider && thread_members[fact].form != THREAD_FORM_DERIVED)
+            facts[fact].emit = emit_outsider_member;
+    }
 
     struct label full = emit_new_label(e);
     emit_remember(e);
@@ -583,14 +606,25 @@ static void emit_describe(struct emitter *e)
     emit_aside_end(e);
 }
 
-/* Given the ring, the thread's storage, its task, and whether the site is elsewhere. */
-static void emit_record_body(struct emitter *e)
+/* Both functions are given the ring, the thread's storage, its task, and one more to keep. */
+static void emit_take_arguments(struct emitter *e, int32_t place_of_last)
 {
     emit_store(e, 8, FP, FRAME_RING, R1);
     emit_move(e, REG_THREAD, R2);
     emit_move(e, REG_TASK, R3);
-    emit_store(e, 8, FP, FRAME_IS_ELSEWHERE, R4);
-    emit_describe(e);
+    emit_store(e, 8, FP, place_of_last, R4);
+}
+
+static void emit_record_body(struct emitter *e)
+{
+    emit_take_arguments(e, FRAME_IS_ELSEWHERE);
+    emit_describe(e, false);
+}
+
+static void emit_outsider_body(struct emitter *e)
+{
+    emit_take_arguments(e, FRAME_OUTSIDER);
+    emit_describe(e, true);
 }
 
 static uint32_t ring_size(const struct machine *machine)
@@ -602,20 +636,34 @@ static const struct global_function record_function = {
     "dtrec_thread", emit_record_body, .parameter_count = 4,
     .sizes = {[1] = sizeof(struct thread_storage)}, .first_size = ring_size};
 
-/* The function cannot see a site's slots or read another's memory, and has the usual clock. */
+static const struct global_function outsider_function = {
+    "dtrec_outsider", emit_outsider_body, .parameter_count = 4,
+    .sizes = {[1] = sizeof(struct thread_storage), [3] = OUTSIDER_SIZE}, .first_size = ring_size};
+
+/* A function cannot read another task's memory, and has the usual clock. */
 static void emit_call_describe(struct emitter *e)
 {
     const struct site_kind *kind = e->site->kind;
-    if (kind->has_actor || kind->visits_tasks || kind->start) {
-        emit_describe(e);
+    if (kind->visits_tasks || kind->start) {
+        emit_describe(e, false);
         return;
     }
+    struct label inside = emit_new_label(e), done = emit_new_label(e);
     emit_task_address(e, NULL);
     emit_move(e, R3, R0);
     emit_load(e, 8, R1, FP, FRAME_RING);
     emit_move(e, R2, REG_THREAD);
+    if (kind->has_actor) {
+        emit_load(e, 8, R4, FP, FRAME_SLOT(SLOT_OUTSIDER));
+        emit_jump_if_constant(e, BPF_JEQ, R4, 0, inside);
+        emit_address(e, R4, FP, FRAME_SLOT(SLOT_OUTSIDER));
+        emit_function_call(e, &outsider_function);
+        emit_jump(e, done);
+    }
+    emit_label(e, inside);
     emit_constant(e, R4, is_elsewhere(e));
     emit_function_call(e, &record_function);
+    emit_label(e, done);
 }
 
 /* The epoch is void throughout, so a program that interrupts this one writes a record of its own.
@@ -639,12 +687,14 @@ void emit_thread_check(struct emitter *e, struct label full)
     emit_hash_directories(e);
     if (compares_arguments(e))
         emit_compare_arguments(e, changed);
-    emit_load(e, 8, R0, REG_THREAD, IN_THREAD(directories));
-    emit_jump_if(e, BPF_JNE, R0, REG_PAYLOAD, changed);
+    emit_load(e, 8, R3, REG_THREAD, IN_THREAD(directories));
+    emit_alu(e, BPF_XOR, R3, REG_PAYLOAD);
     emit_epoch(e, NULL);
     emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
-    emit_jump_if(e, BPF_JNE, R0, R1, changed);
-    emit_compare_watched(e, changed);
+    emit_alu(e, BPF_XOR, R0, R1);
+    emit_alu(e, BPF_OR, R3, R0);
+    emit_compare_watched(e);
+    emit_jump_if_constant(e, BPF_JNE, R3, 0, changed);
     emit_aside(e, changed);
     emit_thread_record(e, full);
     emit_aside_end(e);

@@ -3,8 +3,12 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/map.h"
@@ -16,7 +20,26 @@ struct kernel_types {
     struct btf *btf;
     struct map ids;         /* by a hash of the name and kind */
     uint32_t indexed_kinds; /* a bit for each */
+    struct map enumerators; /* their values, by a hash of the name */
+    bool has_enumerators;
 };
+
+/* Since Linux 6.16 the file can be mapped. Reading it, a page at a time, takes twice as long. */
+static struct btf *parse_types(void)
+{
+    struct stat status;
+    void *bytes = MAP_FAILED;
+    int fd = open(KERNEL_BTF, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0 && fstat(fd, &status) == 0)
+        bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+    if (fd >= 0)
+        close(fd);
+    if (bytes == MAP_FAILED)
+        return btf__parse_raw(KERNEL_BTF);
+    struct btf *btf = btf__new(bytes, (uint32_t)status.st_size);
+    munmap(bytes, (size_t)status.st_size);
+    return btf;
+}
 
 struct kernel_types *kernel_types_open(struct error *error)
 {
@@ -27,7 +50,7 @@ struct kernel_types *kernel_types_open(struct error *error)
         error_begin_no_memory(error);
         return NULL;
     }
-    types->btf = btf__parse_raw(KERNEL_BTF);
+    types->btf = parse_types();
     if (types->btf)
         return types;
     error_begin(error, errno, "cannot read the kernel's types from " KERNEL_BTF);
@@ -44,6 +67,7 @@ void kernel_types_close(struct kernel_types *types)
         return;
     btf__free(types->btf);
     map_free(&types->ids);
+    map_free(&types->enumerators);
     free(types);
 }
 
@@ -170,24 +194,30 @@ bool kernel_types_member(struct kernel_types *types, const char *structure, cons
     return place.type != 0;
 }
 
-static bool find_enumerator(const struct btf *btf, uint32_t id, const char *name, int64_t *value)
+static bool index_enumerators(struct kernel_types *types)
 {
-    const struct btf_type *type = btf__type_by_id(btf, id);
-    for (uint32_t i = 0; btf_is_enum(type) && i < btf_vlen(type); i++) {
-        if (strcmp(btf__name_by_offset(btf, btf_enum(type)[i].name_off), name) == 0) {
-            *value = btf_enum(type)[i].val;
-            return true;
+    for (uint32_t id = btf__type_cnt(types->btf) - 1; id > 0; id--) {
+        const struct btf_type *type = btf__type_by_id(types->btf, id);
+        for (uint32_t i = 0; btf_is_enum(type) && i < btf_vlen(type); i++) {
+            const char *name = btf__name_by_offset(types->btf, btf_enum(type)[i].name_off);
+            struct map_entry *entry =
+                map_insert(&types->enumerators, hash_bytes(name, strlen(name), 0));
+            if (!entry)
+                return false;
+            entry->number = (uint64_t)(int64_t)btf_enum(type)[i].val;
         }
     }
-    return false;
+    return types->has_enumerators = true;
 }
 
 bool kernel_types_enumerator(struct kernel_types *types, const char *name, int64_t *value)
 {
-    for (uint32_t id = 1; id < btf__type_cnt(types->btf); id++)
-        if (find_enumerator(types->btf, id, name, value))
-            return true;
-    return false;
+    const struct map_entry *entry = NULL;
+    if (types->has_enumerators || index_enumerators(types))
+        entry = map_find(&types->enumerators, hash_bytes(name, strlen(name), 0));
+    if (entry)
+        *value = (int64_t)entry->number;
+    return entry != NULL;
 }
 
 bool kernel_types_per_cpu(struct kernel_types *types, const char *name,

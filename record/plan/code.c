@@ -10,7 +10,8 @@
 
 enum {
     FILTER_HOLDS = 2, /* providers' facts may use all of the scratch area, which leaves R8 and R9 */
-    RECORD_HOLDS = 20, /* the larger operand goes first, so this does for a million terms */
+    /* The larger operand goes first, so this does for a million terms. */
+    RECORD_HOLDS = (FRAME_KEPT - FRAME_SCRATCH) / 8,
     PLAIN_COST = 64,
     ORDERED_COST = 2048, /* more than any filter has */
 };
@@ -97,7 +98,7 @@ void code_hold(struct code *c)
     if (c->held >= (c->has_record ? RECORD_HOLDS : FILTER_HOLDS))
         emitter_fail(c->e, "an expression is nested too deeply for BPF");
     else if (c->has_record)
-        emit_store(c->e, 8, FP, FRAME_SCRATCH + 8 * (int32_t)c->held, R0);
+        emit_store(c->e, 8, FP, FRAME_KEPT - 8 - 8 * (int32_t)c->held, R0);
     else
         emit_move(c->e, R8 + (int)c->held, R0);
     c->held++;
@@ -107,7 +108,7 @@ void code_release(struct code *c, int to)
 {
     c->held--;
     if (c->has_record)
-        emit_load(c->e, 8, to, FP, FRAME_SCRATCH + 8 * (int32_t)c->held);
+        emit_load(c->e, 8, to, FP, FRAME_KEPT - 8 - 8 * (int32_t)c->held);
     else
         emit_move(c->e, to, R8 + (int)c->held);
 }

@@ -21,7 +21,7 @@ enum {
     MIN_COPY = 32 << 10,
     MAX_COPY = 128 << 10,
     MAX_STACK = 256 << 20, /* a top that is further away belongs to another stack */
-    LOOP_COUNTER = FRAME_SCRATCH,
+    LOOP_COUNTER = FRAME_KEPT - 8,
 };
 
 #ifdef __aarch64__

@@ -24,8 +24,8 @@ enum {
     M_GOROUTINE_NEWER = 184,
     M_SIZE = 512, /* at least; a thread that C did not make has its thread pointer in there */
     START_FRAMES_SIZE = 256, /* Go notes the top of a C thread's stack a few calls down */
-    POINTER = FRAME_SCRATCH,
-    THREAD = FRAME_SCRATCH + 8,
+    POINTER = FRAME_KEPT - 8,
+    THREAD = FRAME_KEPT - 16,
     TOP = offsetof(struct user_copy, top),
 };
 

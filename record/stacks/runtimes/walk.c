@@ -49,12 +49,12 @@ struct walk_state {
 
 /* The program's frame passes the routine the pointers whose types the verifier must know. */
 enum {
-    PASSED_RECORD = FRAME_SCRATCH,
-    PASSED_TASK = FRAME_SCRATCH + 8,
-    SAVED_SIZE = FRAME_SCRATCH + 16,
-    SAVED_THREAD_POINTER = FRAME_SCRATCH + 24,
-    SAVED_PROGRAM_COUNTER = FRAME_SCRATCH + 32,
-    PID_KEY = FRAME_SCRATCH + 40,
+    PASSED_RECORD = FRAME_KEPT - 48,
+    PASSED_TASK = PASSED_RECORD + 8,
+    SAVED_SIZE = PASSED_RECORD + 16,
+    SAVED_THREAD_POINTER = PASSED_RECORD + 24,
+    SAVED_PROGRAM_COUNTER = PASSED_RECORD + 32,
+    PID_KEY = PASSED_RECORD + 40,
 };
 
 /* In the routine. The operand is in R3, the register's value in R4 and the step's detail in R5. */
