@@ -13,6 +13,13 @@ static const struct d_node *unconverted(const struct d_node *node)
     return node;
 }
 
+/* The slicer finds out what a clause-local variable holds. */
+static bool may_be_timestamp(const struct d_node *node)
+{
+    return (node->kind == D_NODE_BUILTIN && node->builtin == D_VAR_TIMESTAMP) ||
+           (node->kind == D_NODE_VARIABLE && node->variable->storage == D_CLAUSE);
+}
+
 static bool assign_if_subtracted(void *context, const struct d_node *node)
 {
     struct plan *plan = context;
@@ -20,10 +27,9 @@ static bool assign_if_subtracted(void *context, const struct d_node *node)
         return true;
     const struct d_node *now = unconverted(node->children[0]);
     const struct d_node *start = unconverted(node->children[1]);
-    if (now->kind != D_NODE_BUILTIN || now->builtin != D_VAR_TIMESTAMP ||
-        start->kind != D_NODE_VARIABLE || start->variable->storage != D_THREAD ||
-        start->variable->key_count > 0 || plan->has_stopwatch[start->variable->index] ||
-        plan->thread_slots == SAVED_COUNT)
+    if (!may_be_timestamp(now) || start->kind != D_NODE_VARIABLE ||
+        start->variable->storage != D_THREAD || start->variable->key_count > 0 ||
+        plan->has_stopwatch[start->variable->index] || plan->thread_slots == SAVED_COUNT)
         return true;
     plan->has_stopwatch[start->variable->index] = true;
     plan_shadow(plan, start->variable)->stopwatch_slot = plan->thread_slots++;
