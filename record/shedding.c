@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -29,6 +30,7 @@ struct group {
     struct meter_reading last;
     double run_cost; /* the latest mean */
     double cost;     /* nanoseconds in the last period */
+    double saving;   /* of those and the recorder's, if it were shed */
     uint64_t changed, pause;
 };
 
@@ -57,9 +59,21 @@ static uint64_t now(const struct shedding *shedding)
     return identity_now(&shedding->attachment->machine->identity);
 }
 
-static const char *group_name(const struct shedding *shedding, uint32_t index)
+struct group_name {
+    char text[128];
+};
+
+/* It follows "the probes". A group that is not one tracepoint's is one provider's. */
+static struct group_name group_name(const struct shedding *shedding, uint32_t index)
 {
-    return index == METER_SYSCALLS ? "system calls" : shedding->groups[index].example->name;
+    const struct site *site = shedding->groups[index].example;
+    struct group_name name;
+    if (index == METER_SYSCALLS || site->kind->attach_type == BPF_TRACE_RAW_TP)
+        snprintf(name.text, sizeof name.text, "on %s",
+                 index == METER_SYSCALLS ? "system calls" : site->name);
+    else
+        snprintf(name.text, sizeof name.text, "of %s", meter_sheddable(site)->probe->owner->name);
+    return name;
 }
 
 static double measure_group(struct shedding *shedding, uint32_t index)
@@ -72,8 +86,10 @@ static double measure_group(struct shedding *shedding, uint32_t index)
         group->run_cost = (double)(reading.nanoseconds - group->last.nanoseconds) /
                           (double)(reading.timed_runs - group->last.timed_runs);
     bool traps = index != METER_KEPT && group->example->kind->program_type != BPF_PROG_TYPE_TRACING;
-    group->cost = (double)(reading.runs - group->last.runs) *
-                  (group->run_cost + (traps ? TRAP_COST : HOOK_COST));
+    double runs = (double)(reading.runs - group->last.runs);
+    group->cost = runs * (group->run_cost + (traps ? TRAP_COST : HOOK_COST));
+    /* It is taken to cause as much work in the recorder as in its programs. Most hooks stay. */
+    group->saving = 2 * (index == METER_SYSCALLS ? group->cost : runs * group->run_cost);
     group->last = reading;
     return group->cost;
 }
@@ -114,16 +130,26 @@ static void shed(struct shedding *shedding, uint32_t index, double percent)
     group->pause = is_relapse ? MIN_OF(2 * group->pause, longest_pause) : shortest_pause;
     group->changed = time;
     note(shedding->attachment->notes,
-         "recording takes %.2g%% of the CPUs, and --overhead is %g%%: the probes on %s are off "
+         "recording takes %.2g%% of the CPUs, and --overhead is %g%%: the probes %s are off "
          "for %s or more",
-         percent, shedding->percent, group_name(shedding, index),
+         percent, shedding->percent, group_name(shedding, index).text,
          units_duration_text(group->pause).text);
+}
+
+static bool catch_up(const struct shedding *shedding, uint32_t index)
+{
+    struct error ignored;
+    VECTOR_EACH(site, &shedding->attachment->first_sites)
+        if ((*site)->shed_group == index && (*site)->catch_up &&
+            !(*site)->catch_up(*site, shedding->attachment->machine, &ignored))
+            return false;
+    return true;
 }
 
 static void take_back(struct shedding *shedding, uint32_t index)
 {
     shedding->groups[index].changed = now(shedding);
-    if (!set_links(shedding, index, true)) {
+    if (!set_links(shedding, index, true) || !catch_up(shedding, index)) {
         set_links(shedding, index, false);
         return;
     }
@@ -133,12 +159,13 @@ static void take_back(struct shedding *shedding, uint32_t index)
         if (outage->group == index && outage->until == STILL_OFF)
             outage->until = now(shedding);
     pthread_mutex_unlock(&shedding->lock);
-    note(shedding->attachment->notes, "the probes on %s are on again", group_name(shedding, index));
+    note(shedding->attachment->notes, "the probes %s are on again",
+         group_name(shedding, index).text);
 }
 
 /*
- * A group is taken to cause as much work in the recorder as in the kernel. One that would save
- * little of the excess stays: the cause is then elsewhere, such as in symbols that load only once.
+ * A group that would save little of the excess stays: the cause is then elsewhere, such as in
+ * symbols that load only once.
  */
 static void shed_costliest(struct shedding *shedding, double excess, double percent)
 {
@@ -146,16 +173,15 @@ static void shed_costliest(struct shedding *shedding, double excess, double perc
         uint32_t worst = METER_KEPT;
         double saving = excess / 10;
         for (uint32_t i = METER_KEPT + 1; i < METER_GROUPS; i++) {
-            if (!shedding->meter->is_shed[i] && 2 * shedding->groups[i].cost > saving) {
+            if (!shedding->meter->is_shed[i] && shedding->groups[i].saving > saving) {
                 worst = i;
-                saving = 2 * shedding->groups[i].cost;
+                saving = shedding->groups[i].saving;
             }
         }
         if (worst == METER_KEPT)
             return;
         shed(shedding, worst, percent);
         shedding->fruitless_tries = 0;
-        shedding->groups[worst].cost = 0;
         left -= saving;
     }
 }
@@ -248,10 +274,13 @@ static bool write_outage(const struct shedding *shedding, struct capture_writer 
 {
     struct map members = {0};
     bool ok = true;
-    VECTOR_EACH(site, &shedding->attachment->first_sites)
+    VECTOR_EACH(site, &shedding->attachment->first_sites) {
+        if ((*site)->shed_group != outage.group)
+            continue;
+        ok = ok && (!(*site)->informs || map_insert(&members, (uintptr_t)(*site)->informs));
         VECTOR_EACH(route, &(*site)->routes)
-            if ((*site)->shed_group == outage.group && route->enabling)
-                ok = ok && map_insert(&members, (uintptr_t)route->enabling);
+            ok = ok && (!route->enabling || map_insert(&members, (uintptr_t)route->enabling));
+    }
     struct capture_loss run = {0};
     const struct provider *provider = NULL;
     VECTOR_EACH(each, &shedding->attachment->first_enablings) {

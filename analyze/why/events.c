@@ -125,6 +125,7 @@ void why_events_close(struct why_events *events)
     free(events->all_needs);
     free(events->forward_needs);
     VECTOR_FREE(&events->slice_ends);
+    VECTOR_FREE(&events->outages);
 }
 
 static uint64_t checked(struct why_events *events, uint64_t word)
@@ -223,11 +224,34 @@ static bool can_touch(const struct why_events *events, const struct capture_loss
     return false;
 }
 
+static bool note_outage(struct why_events *events, const struct capture_loss *loss)
+{
+    if (!(loss->flags & LOSS_SHED) ||
+        !capture_loss_names_probes(loss, capture_reader_probe_count(events->reader)))
+        return true;
+    bool has_switches = false, has_calls = false;
+    for (uint32_t i = 0; i < MIN_OF(loss->probe_count, (uint32_t)LONGEST_LOST_RANGE); i++) {
+        enum why_event_kind kind = events->roles[loss->first_probe + i].kind;
+        has_switches |= kind == WHY_OFF_CPU || kind == WHY_ON_CPU;
+        has_calls |= kind == WHY_ENTRY || kind == WHY_RETURN;
+    }
+    return (!has_switches && !has_calls) ||
+           VECTOR_PUSH(&events->outages,
+                       ((struct why_outage){loss->from, loss->until, has_switches}));
+}
+
+static int by_end(const void *left, const void *right)
+{
+    const struct why_outage *a = left, *b = right;
+    return COMPARE(a->until, b->until);
+}
+
 static bool note_round(struct scan *scan, const struct capture_round *round)
 {
     for (size_t i = 0; i < round->loss_count; i++)
         if (can_touch(scan->events, &round->losses[i]) &&
-            !gaps_add_loss(scan->events->gaps, &round->losses[i]))
+            (!gaps_add_loss(scan->events->gaps, &round->losses[i]) ||
+             !note_outage(scan->events, &round->losses[i])))
             return false;
     scan->events->wall_offset = round->wall_offset;
     scan->slice_bytes += ROUND_OVERHEAD;
@@ -266,6 +290,7 @@ bool why_scan_forward(struct why_events *events, why_visitor *visit, void *conte
         ok = play_forward(&scan, round, error);
         capture_round_release(round);
     }
+    VECTOR_SORT(&events->outages, by_end);
     return ok;
 }
 

@@ -64,6 +64,12 @@ struct why_event {
     const uint64_t *values;
 };
 
+/* A time in which --overhead had the switches off, or the system calls. */
+struct why_outage {
+    uint64_t from, until;
+    bool is_of_switches;
+};
+
 struct why_events {
     struct capture_reader *reader;
     struct names *names;
@@ -76,7 +82,8 @@ struct why_events {
     struct capture_merge *merge;
     bool has_calls; /* system calls were recorded */
     VECTOR(uint64_t) slice_ends;
-    int64_t wall_offset; /* of the round that the forward scan is in */
+    VECTOR(struct why_outage) outages; /* by their ends, after the forward scan */
+    int64_t wall_offset;               /* of the round that the forward scan is in */
     bool has_no_memory;
 };
 

@@ -71,6 +71,7 @@ struct path {
     uint32_t length;
     struct link *seeker; /* a blocked link that does not know yet what its wake-up came through */
     size_t open_call_count;
+    size_t outages_left; /* those that end before the latest event that was visited */
 
     struct arena arena;
     struct map tasks; /* by tid */
@@ -574,12 +575,43 @@ static void advance(struct path *path, const struct why_event *event,
     }
 }
 
+/* Unseen, a thread may have left its call and begun another. So a call explains only one more wait.
+ */
+static void lose_calls(struct path *path)
+{
+    for (struct map_entry *entry = NULL; (entry = map_next(&path->tasks, entry));)
+        if (entry->pointer)
+            ((struct task *)entry->pointer)->is_in_call = false;
+}
+
+/* Unseen, any thread of the chain may have run, and begun another wait. */
+static void lose_trail(struct path *path, uint64_t time)
+{
+    pass_birth(path, time);
+    shorten_chain(path, 1, time);
+    if (path->chain->state != STEP_UNBORN)
+        end_span(path, time, STEP_UNKNOWN);
+}
+
+static void pass_outages(struct path *path, uint64_t time)
+{
+    for (const struct why_outage *outages = path->events->outages.items;
+         path->outages_left > 0 && outages[path->outages_left - 1].until > time;) {
+        const struct why_outage *outage = &outages[--path->outages_left];
+        if (!outage->is_of_switches)
+            lose_calls(path);
+        else if (outage->from < path->question->trail_end)
+            lose_trail(path, MIN_OF(outage->until, path->question->trail_end));
+    }
+}
+
 static bool visit(void *context, const struct why_event *event)
 {
     struct path *path = context;
     const struct known_thread *thread = find_thread(path, event);
     if (!thread)
         return false;
+    pass_outages(path, event->time);
     describe(path, event, thread->task);
     if (event->time <= path->question->trail_end)
         advance(path, event, thread);
@@ -589,6 +621,7 @@ static bool visit(void *context, const struct why_event *event)
 
 static void finish(struct path *path)
 {
+    pass_outages(path, 0);
     pass_birth(path, 0);
     shorten_chain(path, 0, 0);
     for (struct map_entry *entry = NULL; (entry = map_next(&path->tasks, entry));)
@@ -603,7 +636,10 @@ bool why_follow_path(struct why_events *events, const struct why_question *quest
     struct path *path = calloc(1, sizeof *path);
     if (!path)
         return error_no_memory(error);
-    *path = (struct path){.events = events, .question = question, .steps = steps};
+    *path = (struct path){.events = events,
+                          .question = question,
+                          .steps = steps,
+                          .outages_left = events->outages.count};
     struct known_thread asked = {find_task(path, &question->who), question->who, 0, false};
     bool ok = true;
     if (asked.task) {

@@ -46,7 +46,7 @@ static bool is_on(const struct site *site, struct kernel_types *kernel, const ch
 }
 
 /* Hidden enablings complete other probes' events, and the census is what describes a hang. */
-static const struct enabling *sheddable_enabling(const struct site *site)
+const struct enabling *meter_sheddable(const struct site *site)
 {
     const struct enabling *found = NULL;
     VECTOR_EACH(route, &site->routes) {
@@ -68,7 +68,7 @@ bool meter_enrol(struct meter *meter, struct kernel_types *kernel, struct site *
         site->shed_group = METER_SYSCALLS;
         return true;
     }
-    const struct enabling *enabling = sheddable_enabling(site);
+    const struct enabling *enabling = meter_sheddable(site);
     if (!enabling)
         return true;
     struct map_entry *entry = map_insert(

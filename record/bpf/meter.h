@@ -8,7 +8,7 @@
 #define RECORD_BPF_METER_H
 
 #include "base/map.h"
-#include "record/bpf/emit.h"
+#include "record/bpf/probe.h"
 
 enum {
     METER_KEPT,     /* the group of the sites that are never shed */
@@ -30,6 +30,9 @@ struct meter_reading {
 
 bool meter_open(struct meter *meter, struct error *error);
 void meter_close(struct meter *meter);
+
+/* An enabling of the site, or NULL if its events must never be shed for their own sake. */
+const struct enabling *meter_sheddable(const struct site *site);
 
 /* Gives the site its `shed_group`, before its program is loaded. False when memory runs out. */
 bool meter_enrol(struct meter *meter, struct kernel_types *kernel, struct site *site);

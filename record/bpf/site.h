@@ -92,6 +92,12 @@ struct site {
     int program_fd;      /* set before `attach` */
     int link_fd;         /* -1 unless it has a program and no `attach` */
     uint32_t shed_group; /* see meter.h */
+    /*
+     * Optional. It records nothing, but without it this probe misses events. Once it is attached
+     * again after a time without, `catch_up` learns what it would have. That runs on any thread.
+     */
+    const struct enabling *informs;
+    bool (*catch_up)(struct site *site, struct machine *machine, struct error *error);
     uint64_t skipped_runs;
 };
 

@@ -168,6 +168,11 @@ static void emit_bind_prelude(struct emitter *e)
     emit_exit(e);
 }
 
+static bool visit_sockets(struct site *site, struct machine *machine, struct error *error)
+{
+    return hook_iterate(machine, "bpf_iter_task_file", emit_visit_file, site->state, error);
+}
+
 /* The hooks come first, so that no socket falls between them and the visit of those that exist. */
 static bool prepare(struct site *site, struct machine *machine, struct error *error)
 {
@@ -179,7 +184,7 @@ static bool prepare(struct site *site, struct machine *machine, struct error *er
            hook_add(machine, "tcp_destroy_sock", emit_destroy_hook, site->state, error) &&
            hook_add(machine, "inet_sock_set_state", emit_state_hook, site->state, error) &&
            hook_add(machine, "tcp_rcv_space_adjust", emit_read_hook, site->state, error) &&
-           hook_iterate(machine, "bpf_iter_task_file", emit_visit_file, site->state, error);
+           visit_sockets(site, machine, error);
 }
 
 const struct site_kind network_site_kind = {
@@ -198,24 +203,30 @@ static struct network *shared_network(struct sites *sites)
     return ARENA_NEW(sites->arena, struct network);
 }
 
-static bool is_enabled(const struct traced_probe *row, struct enabling *const *enablings,
-                       size_t count)
+static const struct enabling *enabling_of(const struct traced_probe *row,
+                                          struct enabling *const *enablings, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         if (traced_first_row(enablings[i]->probe) == row)
-            return true;
-    return false;
+            return enablings[i];
+    return NULL;
 }
 
 /* What comes in is recognized by what went out, and by what was bound. */
-static bool place_learning(const struct traced_probe *send, bool has_send, struct sites *sites,
-                           struct error *error)
+static bool place_learning(const struct traced_probe *send, bool has_send,
+                           const struct enabling *receive, struct sites *sites, struct error *error)
 {
     static const char *const names[] = {"bind", NULL};
-    return (has_send || traced_place_row(send, NULL, sites, error)) &&
-           ((send->detail & PROTOCOL_MASK) == IPPROTO_TCP ||
-            syscall_route(syscall_add_site(sites, true, emit_bind_prelude, error), names, NULL, 1,
-                          error));
+    if (!has_send && !traced_place_row(send, NULL, sites, error))
+        return false;
+    if ((send->detail & PROTOCOL_MASK) == IPPROTO_TCP)
+        return true;
+    struct site *site = syscall_add_site(sites, true, emit_bind_prelude, error);
+    if (!syscall_route(site, names, NULL, 1, error))
+        return false;
+    site->informs = receive;
+    site->catch_up = visit_sockets;
+    return true;
 }
 
 bool network_place(const struct traced_provider *provider, struct provider_context *context,
@@ -227,9 +238,10 @@ bool network_place(const struct traced_provider *provider, struct provider_conte
     if (!network)
         return error_no_memory(error);
     size_t first = sites->list.count;
+    const struct enabling *receive = enabling_of(&provider->rows[ROW_RECEIVE], enablings, count);
     bool ok = traced_place(context, enablings, count, sites, error) &&
-              (!is_enabled(&provider->rows[ROW_RECEIVE], enablings, count) ||
-               place_learning(send, is_enabled(send, enablings, count), sites, error));
+              (!receive ||
+               place_learning(send, enabling_of(send, enablings, count), receive, sites, error));
     for (size_t i = first; i < sites->list.count; i++)
         sites->list.items[i]->state = network;
     return ok;
