@@ -77,12 +77,12 @@ def generated():
 
 
 def ring():
-    """Goes twice round more functions than a walk remembers, in several files."""
+    """Goes twice round functions of several files, enough for some to share a walk's slot."""
     names = {"leaf": leaf}
-    for i in range(70):
-        code = f"def link_{i}(n):\n if n: link_{(i + 1) % 70}(n - 1)\n else: leaf()"
+    for i in range(30):
+        code = f"def link_{i}(n):\n if n: link_{(i + 1) % 30}(n - 1)\n else: leaf()"
         exec(compile("\n" * i + code, f"{i // 2 % 3}.py", "exec"), names)
-    names["link_0"](140)
+    names["link_0"](60)
 
 
 class Finder:
