@@ -5,6 +5,8 @@
 #include "base/hash.h"
 #include "record/stacks/runtimes/hotspot/jvm.h"
 
+#define FOREVER UINT64_MAX /* as the time of a check, for what cannot change */
+
 enum {
     MAX_NAME = 1024,
     MAX_STUB_NAME = 64,
@@ -211,7 +213,7 @@ static struct java_method *check_method(struct jvm *jvm, uint64_t address, struc
         field(jvm, field(jvm, head.pool, JVM_POOL_HOLDER, WORD), JVM_CLASS_NAME, WORD);
     uint64_t identity = hash_bytes(&head, sizeof head, holder);
     struct java_method *method = old;
-    if (!old || old->identity != identity || old->checked_at < jvm_last_unloading(jvm)) {
+    if (!old || old->identity != identity || old->checked_at < jvm->unloaded_at) {
         method = read_method(jvm, &head, holder);
         if (method && !is_archived(jvm, address))
             method->since = old && is_same(old, method) ? old->since : jvm_last_unloading(jvm);
@@ -219,7 +221,7 @@ static struct java_method *check_method(struct jvm *jvm, uint64_t address, struc
     }
     if (method) {
         method->identity = identity;
-        method->checked_at = jvm->now;
+        method->checked_at = method->name && is_archived(jvm, address) ? FOREVER : jvm->now;
     }
     return method;
 }
@@ -266,12 +268,12 @@ static uint64_t blob_field(const struct blob *blob, enum jvm_fact fact, size_t s
 }
 
 /* Gives what tells this blob from any other at its address, or 0 if there is none. */
-static uint64_t read_blob(const struct jvm *jvm, uint64_t address, struct blob *blob)
+static uint64_t read_blob(const struct jvm *jvm, jvm_reader *read, uint64_t address,
+                          struct blob *blob)
 {
     blob->jvm = jvm;
     blob->address = address;
-    if (!jvm->read_afresh(jvm->context, address - jvm->facts[JVM_BLOCK_SIZE], blob->head,
-                          sizeof blob->head) ||
+    if (!read(jvm->context, address - jvm->facts[JVM_BLOCK_SIZE], blob->head, sizeof blob->head) ||
         !number_in(blob->head, sizeof blob->head, jvm->facts[JVM_BLOCK_USED], 1))
         return 0;
     /* Only an nmethod has an id, and only an nmethod has an entry point there, within its code. */
@@ -548,12 +550,12 @@ static struct java_site *read_site(struct jvm *jvm, uint64_t address, bool is_re
     } first = {.site.blob = find_blob(jvm, address - is_return_address)};
     struct site_draft draft = {&first.site, .text = {0}};
     struct blob blob;
-    uint64_t identity = first.site.blob ? read_blob(jvm, first.site.blob, &blob) : 0;
+    uint64_t identity = first.site.blob ? read_blob(jvm, jvm->read, first.site.blob, &blob) : 0;
     if (identity)
         first.site.kind = describe_site(jvm, &blob, address, is_return_address, &draft);
     /* The JVM runs on meanwhile, and may have freed the blob. */
     if (first.site.kind == SITE_UNKNOWN || draft.text.failed ||
-        read_blob(jvm, first.site.blob, &blob) != identity)
+        read_blob(jvm, jvm->read_afresh, first.site.blob, &blob) != identity)
         first.site = (struct java_site){.kind = SITE_UNKNOWN};
     else
         first.site.identity = identity;
@@ -573,13 +575,13 @@ static struct java_site *check_site(struct jvm *jvm, uint64_t key, struct java_s
     struct blob blob;
     struct java_site *site = old;
     bool was_known = old && old->kind != SITE_UNKNOWN;
-    if (!was_known || read_blob(jvm, old->blob, &blob) != old->identity) {
+    if (!was_known || read_blob(jvm, jvm->read, old->blob, &blob) != old->identity) {
         site = keep(&jvm->sites, key, read_site(jvm, key >> 1, key & 1));
         if (site && was_known)
             site->since = jvm->now;
     }
     if (site)
-        site->checked_at = jvm->now;
+        site->checked_at = site->kind == SITE_INTERPRETER ? FOREVER : jvm->now;
     return site;
 }
 

@@ -97,6 +97,21 @@ static void await_request(struct hotspot *hotspot)
     }
 }
 
+/*
+ * Makes all that is read next be later than the event. False if the process has gone, and finding
+ * that out must not cost the answers that are kept.
+ */
+static bool renew(struct hotspot *hotspot)
+{
+    struct jvm *jvm = &hotspot->jvm;
+    if (hotspot->renewed_at <= jvm->time) {
+        process_memory_renew(&hotspot->memory);
+        hotspot->renewed_at = MAX_OF(clock_read(CLOCK_MONOTONIC), jvm->time);
+        jvm_last_unloading(jvm);
+    }
+    return jvm_number_afresh(jvm, jvm->facts[JVM_VERSION], 4) == jvm->version;
+}
+
 static void serve(void *context)
 {
     struct hotspot *hotspot = context;
@@ -105,12 +120,7 @@ static void serve(void *context)
         uint64_t request = background_latest_request(hotspot->reader);
         if (jvm->kept_size > MAX_KEPT_SIZE)
             jvm_forget(jvm);
-        if (hotspot->renewed_at <= jvm->time) {
-            process_memory_renew(&hotspot->memory);
-            hotspot->renewed_at = MAX_OF(clock_read(CLOCK_MONOTONIC), jvm->time);
-        }
-        /* Finding that the process has gone must not cost the answers that are kept. */
-        if (jvm_number_afresh(jvm, jvm->facts[JVM_VERSION], 4) == jvm->version) {
+        if (renew(hotspot)) {
             jvm->now = hotspot->renewed_at;
             jvm_read_ahead(jvm, hotspot->frame, hotspot->is_interrupted);
             jvm->now = 0;

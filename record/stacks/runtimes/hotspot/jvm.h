@@ -79,11 +79,12 @@ enum jvm_fact {
     JVM_FACT_COUNT,
 };
 
+typedef bool jvm_reader(void *context, uint64_t address, void *bytes, size_t size);
+
 /* Set the first three members, and leave the rest zero. One thread at a time may use it. */
 struct jvm {
-    bool (*read)(void *context, uint64_t address, void *bytes,
-                 size_t size); /* as of `now` or later */
-    bool (*read_afresh)(void *context, uint64_t address, void *bytes, size_t size);
+    jvm_reader *read; /* what was there at some time since `now` */
+    jvm_reader *read_afresh;
     void *context;
     uint32_t version;
     uint64_t facts[JVM_FACT_COUNT];
