@@ -54,20 +54,25 @@ class Viewer {
         document.title = byId("title").textContent =
             plainText(files[0].name) + (files.length > 1 ? ` and ${files.length - 1} more` : "");
         byId("origin").textContent = plainText(`${capture.info.host}, ${capture.dayText()}`);
-        const timeline = new Timeline(capture);
-        this.parts = [timeline, new Overview(capture),
-                      new DConsole(capture, this.samples), new Detail(capture, this.cellPrograms)];
-        this.follow();
-        if (readChoice(capture.info.ns).q !== null)
-            this.showLinkedAnswer(timeline);
+        this.startParts(capture);
     }
 
-    /** The timeline's rows push the console down, unless the reader has scrolled on by then. */
-    async showLinkedAnswer(/** @type {Timeline} */ timeline) {
-        byId("tabs").scrollIntoView();
+    /** The panels wait for the first picture, which they would slow down where cores are few. */
+    async startParts(/** @type {Capture} */ capture) {
+        const timeline = new Timeline(capture), overview = new Overview(capture);
+        const parts = this.parts =
+            [timeline, new DConsole(capture, this.samples), new Detail(capture, this.cellPrograms)];
+        const isLinkToAnswer = readChoice(capture.info.ns).q !== null;
+        this.follow();
+        if (isLinkToAnswer)
+            byId("tabs").scrollIntoView();
         const place = scrollY;
         await timeline.firstRead;
-        if (scrollY === place)
+        if (parts !== this.parts)
+            return;
+        this.parts.push(overview);
+        overview.follow(readChoice(capture.info.ns));
+        if (isLinkToAnswer && scrollY === place) // the timeline's rows have pushed it down
             byId("tabs").scrollIntoView();
     }
 
