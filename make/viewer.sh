@@ -11,10 +11,11 @@ read -ra notices <<<"$6"
 shift 6
 
 # embed ROLE NAME: stdin, as the page's script finds it. web/explore.c adds captures likewise.
+# A browser reads a comment faster than any other text, and base64 cannot end one.
 embed() {
-	printf '<script type="application/octet-stream" data-role="%s" data-name="%s">' "$1" "$2"
+	printf '<span hidden data-role="%s" data-name="%s"><!--' "$1" "$2"
 	base64 --wrap=0
-	printf '</script>\n'
+	printf -- '--></span>\n'
 }
 
 script() {

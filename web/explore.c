@@ -96,14 +96,12 @@ static bool write_file(const char *path, size_t number, struct buffer *text,
     uint8_t *piece = malloc(PIECE_SIZE);
     bool ok = piece || error_no_memory(error);
     for (size_t size; ok && (size = fread(piece, 1, PIECE_SIZE, file)) > 0;) {
-        buffer_printf(text,
-                      "<script type=\"application/octet-stream\" data-role=\"capture\" "
-                      "data-number=\"%zu\" data-name=\"",
+        buffer_printf(text, "<span hidden data-role=\"capture\" data-number=\"%zu\" data-name=\"",
                       number);
         escape_markup(text, name, strlen(name));
-        buffer_add_string(text, "\">");
+        buffer_add_string(text, "\"><!--");
         add_base64(text, piece, size);
-        buffer_add_string(text, "</script>\n");
+        buffer_add_string(text, "--></span>\n");
         ok = send_text(text, sink, error);
     }
     ok = ok && (!ferror(file) || error_system(error, errno, "cannot read %s", path));

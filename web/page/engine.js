@@ -31,10 +31,10 @@ function decode(base64) {
 async function embedded(role) {
     /** @type {Map<string, {name: string, pieces: Blob[]}>} */
     const files = new Map();
-    for (const holder of document.querySelectorAll(`script[data-role="${role}"]`)) {
+    for (const holder of document.querySelectorAll(`span[data-role="${role}"]`)) {
         const {name = "", number = name} = /** @type {HTMLElement} */ (holder).dataset;
         const file = files.get(number) ?? {name, pieces: []};
-        file.pieces.push(decode(holder.textContent ?? ""));
+        file.pieces.push(decode(holder.firstChild?.nodeValue ?? ""));
         files.set(number, file);
         holder.remove();
         if (role === "capture")
