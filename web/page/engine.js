@@ -15,9 +15,12 @@
  * @property {string} messages its stderr
  */
 
-/** @param {string} base64 */
+/**
+ * A page that was cut short may end within a group of four.
+ * @param {string} base64
+ */
 function decode(base64) {
-    const text = atob(base64), bytes = new Uint8Array(text.length);
+    const text = atob(base64.slice(0, base64.length & ~3)), bytes = new Uint8Array(text.length);
     for (let i = 0; i < text.length; i++)
         bytes[i] = text.charCodeAt(i);
     return new Blob([bytes]);

@@ -178,6 +178,13 @@ def test_every_file_and_piece_of_a_recording_is_in_the_page(viewer, explore, bpf
     assert [viewer.text("#answer .text").split()] == dtanalyze("-qn", COUNTS, tmp_path / "set").rows
 
 
+def test_a_page_that_was_cut_short_shows_what_it_has(viewer, shop_page, tmp_path):
+    page = shop_page.read_bytes()
+    (tmp_path / "cut.html").write_bytes(page[:page.rindex(b"<!--") + len("<!--") + 70001])
+    viewer.open(tmp_path / "cut.html")
+    assert "cut short" in viewer.text("#timeline-messages") and "python3" in viewer.text("#labels")
+
+
 def test_a_capture_can_be_dropped_on_the_viewer(viewer, dtanalyze, tmp_path):
     viewer.open(bare_viewer(), link(COUNTS))
     drop(viewer, __file__)
