@@ -70,17 +70,17 @@ static void add_paragraph(const struct tailoring *tailoring, const char *text, c
                           struct buffer *out)
 {
     const char *stack_probe = tailoring->panel->stack_probe;
-    const char *sampler = sampler_name(tailoring->catalog);
 
     while (text < end) {
         if (skip_word(&text, "$step"))
             buffer_printf(out, "%" PRIu64, tailoring->step);
         else if (skip_word(&text, "$sampler"))
-            buffer_add_string(out, sampler);
+            buffer_add_string(out, sampler_name(tailoring->catalog));
         else if (skip_word(&text, "$period"))
             buffer_printf(out, "%" PRIu64, program_sampling_period(tailoring->catalog));
         else if (skip_word(&text, "$stacks"))
-            add_stacks(tailoring->catalog, stack_probe ? stack_probe : sampler, out);
+            add_stacks(tailoring->catalog,
+                       stack_probe ? stack_probe : sampler_name(tailoring->catalog), out);
         else
             buffer_add_char(out, *text++);
     }

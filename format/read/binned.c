@@ -2,7 +2,7 @@
 
 enum {
     MOST_BITS_IN_A_LOAD = 57, /* wherever in a byte they start */
-    PIECE = 256,              /* values for which the bits are checked at once */
+    LEAST_PIECE = 16,         /* values for which the bits are checked at once */
 };
 
 void binned_take_table(struct binned *binned, struct cursor *directory, struct bounds *bounds)
@@ -49,6 +49,7 @@ static ALWAYS_INLINE bool read_places(struct binned *binned, const uint8_t *symb
 {
     const uint8_t *bits = binned->bits;
     uint64_t at = binned->bits_used, bit_count = binned->bit_count;
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
         size_t bin = symbols[i], width = binned->widths[bin];
         if (is_checked && UNLIKELY(at + width > bit_count))
@@ -63,13 +64,12 @@ static ALWAYS_INLINE bool read_places(struct binned *binned, const uint8_t *symb
     return true;
 }
 
-static bool read_piece(struct binned *binned, const uint8_t *symbols, uint64_t *values,
-                       size_t count)
+/* How many more values the bits are enough for, even if all are of the widest bin. */
+static uint64_t sure_count(const struct binned *binned)
 {
-    if (binned->widest <= MOST_BITS_IN_A_LOAD &&
-        binned->bits_used + count * binned->widest <= binned->bit_count)
-        return read_places(binned, symbols, values, count, false);
-    return read_places(binned, symbols, values, count, true);
+    if (binned->widest > MOST_BITS_IN_A_LOAD)
+        return 0;
+    return (binned->bit_count - binned->bits_used) / MAX_OF(binned->widest, 1U);
 }
 
 bool binned_read(struct binned *binned, uint64_t *values, size_t count)
@@ -84,8 +84,11 @@ bool binned_read(struct binned *binned, uint64_t *values, size_t count)
             values[i] = binned->starts[symbols[i]];
         return binned->widest == 0;
     }
-    for (size_t done = 0; done < count; done += PIECE)
-        if (!read_piece(binned, symbols + done, values + done, MIN_OF(count - done, (size_t)PIECE)))
-            return false;
-    return true;
+    for (size_t piece; (piece = (size_t)MIN_OF(sure_count(binned), count)) >= LEAST_PIECE;
+         count -= piece) {
+        read_places(binned, symbols, values, piece, false);
+        symbols += piece;
+        values += piece;
+    }
+    return read_places(binned, symbols, values, count, true);
 }

@@ -50,13 +50,16 @@ static void bind_place(struct worker *worker, const struct capture_round *round,
 static bool bind_frame(struct worker *worker, const struct capture_round *round,
                        const struct capture_batch *batch, struct frame *frame)
 {
+    static const uint64_t no_thread = 0;
     const struct columnar_probe *plan = plan_of(worker->plan, batch->probe);
 
     *frame = (struct frame){.plan = plan,
                             .places = worker->places.items + worker->places.count,
                             .probe = batch->probe,
                             .cpu = batch->cpu,
-                            .count = batch->count};
+                            .count = batch->count,
+                            .times = batch->times,
+                            .threads = {&no_thread, 0}};
     frame->shown = frame->places + plan->places.count;
     worker->places.count += plan->places.count + plan->shown.count;
     for (size_t i = 0; i < plan->places.count; i++)
@@ -65,9 +68,8 @@ static bool bind_frame(struct worker *worker, const struct capture_round *round,
         return false;
     if (!columnar_probe_takes_turns(plan))
         return true;
-    frame->times = batch->times;
-    frame->threads = batch->threads.values;
-    frame->thread_mask = batch->threads.is_constant ? 0 : UINT32_MAX;
+    frame->threads =
+        (struct kernel_operand){batch->threads.values, batch->threads.is_constant ? 0 : SIZE_MAX};
     VECTOR_EACH(step, &plan->transition.prepared)
         evaluate_column(worker, frame, *step, &frame->places[plan->place_of[*step]]);
     return locals_bind(worker, frame);
@@ -154,10 +156,10 @@ static size_t decoded_size(struct room room)
 static size_t staged_size(const struct columnar_plan *plan, const struct capture_round *round)
 {
     struct room room = measure(plan, round);
-    size_t lists = round->chunk_count > 1 ? 2 : 1;
+    size_t turn_size = sizeof(struct capture_position) + sizeof(uint32_t) +
+                       (round->chunk_count > 1 ? sizeof(uint64_t) : 0);
 
-    return decoded_size(room) + room.computed_words * sizeof(uint64_t) +
-           lists * room.turns * sizeof(struct capture_position);
+    return decoded_size(room) + room.computed_words * sizeof(uint64_t) + room.turns * turn_size;
 }
 
 struct round_load worker_round_load(const struct columnar_plan *plan,

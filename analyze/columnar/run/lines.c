@@ -69,7 +69,7 @@ static bool print_line(struct worker *worker, const struct capture_round *round,
                        const struct line *line, const struct frame *frame, uint32_t number,
                        struct error *error)
 {
-    uint32_t thread = turns_thread(&worker->turns, frame, number);
+    uint32_t thread = worker->turns.by_id.items[operand_at(frame->threads, number)] - 1;
     const struct print_event event = {
         .probe = frame->probe,
         .cpu = frame->cpu,
@@ -111,8 +111,8 @@ bool worker_print(struct worker *worker, const struct capture_round *round, stru
     if (worker->lookups.is_out_of_memory)
         return error_no_memory(error);
     VECTOR_EACH(run, &worker->turns.runs) {
-        for (const struct capture_position *turn = run->next; turn < run->end; turn++) {
-            if (!print_turn(worker, round, *turn, error))
+        for (size_t i = 0; i < run->count; i++) {
+            if (!print_turn(worker, round, run->positions[i], error))
                 return false;
         }
     }

@@ -102,40 +102,43 @@ static struct move *make_moves(struct move *moves, const struct move *end)
     return moves;
 }
 
-/* Moves are listed before they are made, as finding them takes many loads: see STRIDE. */
-static void advance_run(struct worker *worker, struct turn_run run)
+/* Lists a run's moves after those that wait, and gives the list's new end. */
+static ALWAYS_INLINE struct move *advance_run(struct worker *worker, struct turn_run run,
+                                              struct move *moves, struct move *end)
 {
-    struct move moves[2 * MOST_MOVES], *end = moves;
     const struct frame *frames = worker->frames.items;
-    const struct turns turns = worker->turns;
     uint64_t *locals = worker->locals.items;
     size_t width = worker->plan->program->variable_counts[D_THREAD];
 
-    for (; run.next < run.end; run.next++) {
-        const struct frame *frame = &frames[run.next->batch];
-        uint32_t event = run.next->event;
-        if (frame->exchanges == frame->exchanges_end)
+    for (size_t i = 0; i < run.count; i++) {
+        const struct frame *frame = &frames[run.positions[i].batch];
+        const struct bound_exchange *exchange = frame->exchanges, *last = frame->exchanges_end;
+        uint32_t event = run.positions[i].event;
+        if (exchange == last)
             continue;
-        uint64_t *variables = locals + turns_thread(&turns, frame, event) * width;
+        uint64_t *variables = locals + (run.threads[i] - 1) * width;
         if (UNLIKELY(!frame->is_loose || end > moves + MOST_MOVES))
             end = make_moves(moves, end);
         if (UNLIKELY(!frame->is_loose)) {
             run_transition(worker, frame, event, variables);
             continue;
         }
-        for (const struct bound_exchange *exchange = frame->exchanges, *last = frame->exchanges_end;
-             exchange < last; exchange++)
+        for (; exchange < last; exchange++)
             *end++ = (struct move){
                 variables + exchange->variable, exchange->loaded + (event & exchange->loaded_mask),
                 operand_at(exchange->kept, event), operand_at(exchange->added, event)};
     }
-    make_moves(moves, end);
+    return end;
 }
 
+/* Moves are listed before they are made, as finding them takes many loads: see STRIDE. */
 void locals_advance(struct worker *worker)
 {
+    struct move moves[2 * MOST_MOVES], *end = moves;
+
     VECTOR_EACH(run, &worker->turns.runs)
-        advance_run(worker, *run);
+        end = advance_run(worker, *run, moves, end);
+    make_moves(moves, end);
 }
 
 /* Carries one thread's variables from one table of names to another. */
@@ -172,14 +175,13 @@ bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool
 
 static void forget_exited(const struct worker *worker, struct engine *engine)
 {
-    const struct turns *turns = &worker->turns;
+    const struct capture_segment *segment = worker->lookups.segment;
 
     VECTOR_EACH(frame, &worker->frames) {
-        if (!frame->threads || !thread_exits_at(engine, frame->probe))
+        if (!columnar_probe_takes_turns(frame->plan) || !thread_exits_at(engine, frame->probe))
             continue;
-        for (uint32_t i = 0; i < frame->count; i++)
-            thread_exits_forget(engine,
-                                turns->threads.items[turns_thread(turns, frame, i)].incarnation);
+        for (uint32_t i = 0; i < frame->roster.count; i++)
+            thread_exits_forget(engine, segment->threads[frame->roster.ids[i]].incarnation);
     }
 }
 

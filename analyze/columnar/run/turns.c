@@ -2,11 +2,10 @@
  * Puts in order those events of a round whose order matters.
  *
  * self-> variables are partitioned by thread, so for their sake only each thread's own events need
- * be in order. Those on one CPU already are. So unless the program prints, chunks are merged by
- * time only at the events of threads that ran on more than one CPU in the round.
+ * be in order. Those on one CPU already are. So unless the program prints, or a thread has
+ * events on more than one CPU in the round, the chunks simply take their turns one after another.
  */
 #include "analyze/columnar/run/worker.h"
-#include "base/heap.h"
 #include "format/probes.h"
 
 static bool begin_round(struct turns *turns, const struct capture_round *round)
@@ -16,6 +15,7 @@ static bool begin_round(struct turns *turns, const struct capture_round *round)
     VECTOR_EACH(thread, &turns->threads)
         map_remove(&turns->by_incarnation, thread->incarnation);
     turns->known_ids.count = turns->threads.count = turns->runs.count = 0;
+    turns->has_migrant = false;
     while (turns->by_id.count < round->segment->thread_count) {
         if (!VECTOR_PUSH(&turns->by_id, 0))
             return false;
@@ -53,7 +53,7 @@ static bool meet_threads(struct turns *turns, const struct capture_segment *segm
 
         struct round_thread *thread = &turns->threads.items[turns->by_id.items[id] - 1];
         uint64_t time = frame->times[frame->roster.last_events[i]];
-        thread->is_merged |= thread->cpu != frame->cpu;
+        turns->has_migrant |= thread->cpu != frame->cpu;
         thread->has_exited |= ends_thread;
         if (time >= thread->time) {
             thread->time = time;
@@ -63,111 +63,43 @@ static bool meet_threads(struct turns *turns, const struct capture_segment *segm
     return true;
 }
 
-static bool add_runs(struct worker *worker, const struct capture_round *round,
-                     const struct capture_round_batches *decoded)
+static struct turn_run make_run(struct worker *worker, struct capture_sequence sequence)
 {
     struct turns *turns = &worker->turns;
-
-    VECTOR_EACH(frame, &worker->frames)
-        if (frame->threads && !meet_threads(turns, round->segment, frame))
-            return false;
-    for (size_t i = 0; i < round->chunk_count && turns->threads.count > 0; i++) {
-        struct capture_sequence sequence = decoded->sequences[i];
-        if (sequence.count > 0 &&
-            !VECTOR_PUSH(&turns->runs,
-                         (struct turn_run){sequence.items, sequence.items + sequence.count, 0}))
-            return false;
-    }
-    return true;
-}
-
-/* Runs lie in the order of their CPUs, which settles equal times. */
-static bool waits_less(struct turn_run *const *a, struct turn_run *const *b)
-{
-    return (*a)->time != (*b)->time ? (*a)->time < (*b)->time : *a < *b;
-}
-
-HEAP_DEFINE(runs, struct turn_run *, waits_less)
-
-/*
- * Takes a run's turns, until one of a merged thread comes after that which `rival` waits at.
- * False once the run is used up.
- */
-static bool take_turns(struct worker *worker, struct turn_run *run, const struct turn_run *rival)
-{
-    struct turns *turns = &worker->turns;
-    const struct round_thread *threads = turns->threads.items;
     const struct frame *frames = worker->frames.items;
-    uint64_t limit = rival->time;
-    bool wins_ties = run < rival;
-    const struct capture_position *next = run->next;
-    struct capture_position *out = turns->merged.items + turns->merged.count;
+    const uint32_t *by_id = turns->by_id.items;
+    uint32_t *threads = turns->by_turn.items + turns->by_turn.count;
 
-    for (const struct capture_position *end = run->end; next < end; next++) {
-        const struct frame *frame = &frames[next->batch];
-        if (!frame->threads)
-            continue;
-        uint64_t time = frame->times[next->event];
-        if ((time > limit || (time == limit && !wins_ties)) &&
-            threads[turns_thread(turns, frame, next->event)].is_merged) {
-            run->time = time;
-            break;
-        }
-        *out++ = *next;
-    }
-    turns->merged.count = (size_t)(out - turns->merged.items);
-    run->next = next;
-    return next < run->end;
+    for (size_t i = 0; i < sequence.count; i++)
+        threads[i] =
+            by_id[operand_at(frames[sequence.items[i].batch].threads, sequence.items[i].event)];
+    turns->by_turn.count += sequence.count;
+    return (struct turn_run){sequence.items, threads, sequence.count};
 }
 
-/* Leaves two runs: what was merged, and the rest of the one that lasted longest. */
-static void merge_runs(struct worker *worker)
-{
-    struct turns *turns = &worker->turns;
-    struct turn_run *runs = turns->runs.items;
-    struct turn_run **heap = turns->heap.items;
-
-    while (turns->heap.count > 1) {
-        if (take_turns(worker, heap[0], heap[runs_first_child(heap, turns->heap.count, 0)]))
-            runs_sift_down(heap, turns->heap.count, 0);
-        else
-            runs_pop(heap, &turns->heap.count);
-    }
-    runs[1] = *heap[0];
-    runs[0] = (struct turn_run){turns->merged.items, turns->merged.items + turns->merged.count, 0};
-    turns->runs.count = 2;
-}
-
-static bool needs_merge(const struct worker *worker)
-{
-    bool is_any_merged = false;
-
-    VECTOR_EACH(thread, &worker->turns.threads) {
-        thread->is_merged |= worker->plan->summary.prints;
-        is_any_merged |= thread->is_merged;
-    }
-    return is_any_merged && worker->turns.runs.count > 1;
-}
-
-/* All runs start out waiting at time 0, so in their own order they are a heap already. */
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded)
 {
     struct turns *turns = &worker->turns;
     size_t count = 0;
 
-    if (!begin_round(turns, round) || !add_runs(worker, round, decoded))
+    if (!begin_round(turns, round))
         return false;
-    if (!needs_merge(worker))
+    VECTOR_EACH(frame, &worker->frames)
+        if (columnar_probe_takes_turns(frame->plan) && !meet_threads(turns, round->segment, frame))
+            return false;
+    if (turns->threads.count == 0)
         return true;
-    VECTOR_EACH(run, &turns->runs)
-        count += (size_t)(run->end - run->next);
-    if (!VECTOR_RENEW(&turns->merged, count) || !VECTOR_RESERVE(&turns->heap, turns->runs.count))
+    for (size_t i = 0; i < round->chunk_count; i++)
+        count += decoded->sequences[i].count;
+    if (!VECTOR_RENEW(&turns->by_turn, count))
         return false;
-    for (turns->heap.count = 0; turns->heap.count < turns->runs.count; turns->heap.count++)
-        turns->heap.items[turns->heap.count] = &turns->runs.items[turns->heap.count];
-    merge_runs(worker);
-    return true;
+    for (size_t i = 0; i < round->chunk_count; i++)
+        if (decoded->sequences[i].count > 0 &&
+            !VECTOR_PUSH(&turns->runs, make_run(worker, decoded->sequences[i])))
+            return false;
+    return turns->runs.count < 2 || !(turns->has_migrant || worker->plan->summary.prints) ||
+           turns_interleave(worker);
 }
 
 void turns_free(struct turns *turns)
@@ -176,7 +108,8 @@ void turns_free(struct turns *turns)
     map_free(&turns->by_incarnation);
     VECTOR_FREE(&turns->by_id);
     VECTOR_FREE(&turns->known_ids);
-    VECTOR_FREE(&turns->merged);
+    VECTOR_FREE(&turns->by_turn);
     VECTOR_FREE(&turns->runs);
-    VECTOR_FREE(&turns->heap);
+    interleaving_free(turns->interleaving);
+    turns->interleaving = NULL;
 }

@@ -66,10 +66,10 @@ struct frame {
     struct place *places, *shown;
     uint32_t cpu, count;
     struct roster roster;
+    const uint64_t *times;
+    struct kernel_operand threads; /* 0 throughout unless it takes turns */
 
     /* Only for a probe that takes turns. */
-    uint32_t thread_mask; /* event i has threads[i & thread_mask] */
-    const uint64_t *threads, *times;
     struct bound_exchange *exchanges, *exchanges_end; /* those that do anything here */
     bool is_loose;                                    /* they can be made one by one */
 };
@@ -96,35 +96,28 @@ struct round_thread {
     uint32_t id, cpu; /* its id at its latest turn, and where it was first seen */
     uint64_t time;    /* of that turn */
     bool has_exited;
-    bool is_merged; /* its turns must be ordered across chunks */
-};
-
-/* The turns of one chunk. */
-struct turn_run {
-    const struct capture_position *next, *end;
-    uint64_t time; /* of the turn that it waits at */
 };
 
 /*
- * A turn is an event with a transition or a line. Its batch is the number of its frame. Events that
- * only have a time for an aggregation's sake are listed too, and their frames have no `threads`.
+ * Some turns that follow one another in a chunk. A turn is an event with a transition or a line,
+ * and its batch is the number of its frame.
  */
+struct turn_run {
+    const struct capture_position *positions;
+    const uint32_t *threads; /* as in `by_id`: 0 for an event that takes no turn after all */
+    size_t count;
+};
+
 struct turns {
     VECTOR(struct round_thread) threads;
     struct map by_incarnation;
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
+    bool has_migrant;             /* some thread has turns on several CPUs */
+    VECTOR(uint32_t) by_turn;     /* the runs' threads, chunk after chunk */
     VECTOR(struct turn_run) runs; /* to be taken one after another, once they are ordered */
-    VECTOR(struct capture_position) merged;
-    VECTOR(struct turn_run *) heap;
+    struct interleaving *interleaving;
 };
-
-/* Among the round's threads. */
-static inline uint32_t turns_thread(const struct turns *turns, const struct frame *frame,
-                                    uint32_t event)
-{
-    return turns->by_id.items[frame->threads[event & frame->thread_mask]] - 1;
-}
 
 /* What lookups need, and remember. */
 struct lookups {
@@ -236,12 +229,16 @@ uint64_t lookups_text(struct lookups *lookups, const char *text);
 void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out,
                  const struct kernel_operand *operands, size_t count);
 
-/* turns.c, and then locals.c. Those that give a bool fail when memory runs out. */
+/* turns.c, interleave.c, and then locals.c. Those that give a bool fail when memory runs out. */
 
 /* The round's frames are those of the decoded batches. */
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded);
 void turns_free(struct turns *turns);
+
+/* Cuts the runs, of a chunk each, into as many as their order takes. */
+bool turns_interleave(struct worker *worker);
+void interleaving_free(struct interleaving *interleaving);
 
 /* After the frame's columns are prepared. */
 bool locals_bind(struct worker *worker, struct frame *frame);
