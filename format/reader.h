@@ -77,6 +77,7 @@ struct capture_chunk {
     uint32_t group_count;
     const uint8_t *body;
     size_t body_size;
+    uint64_t fingerprint; /* made of its checksums */
 };
 
 struct capture_round {
@@ -87,6 +88,7 @@ struct capture_round {
     size_t chunk_count;
     const struct capture_loss *losses;
     size_t loss_count;
+    struct capture_time_cache *time_cache; /* its reader's, or NULL */
 };
 
 /* What a query needs of one probe. Zeroed, it needs nothing. */
@@ -159,6 +161,15 @@ const struct capture_probe *capture_reader_probe(const struct capture_reader *re
  */
 void capture_reader_select(struct capture_reader *reader,
                            const struct capture_selection *selection);
+
+/*
+ * An event's time takes the gaps of all events before it in its chunk. So a reading of a few rare
+ * probes is far quicker after one that has left their times in a cache. The cache holds a few
+ * megabytes at most, serves any threads, and must outlive the rounds. NULL when memory runs out.
+ */
+struct capture_time_cache *capture_time_cache_open(void);
+void capture_time_cache_close(struct capture_time_cache *cache);
+void capture_reader_cache_times(struct capture_reader *reader, struct capture_time_cache *cache);
 
 /*
  * From now on, chunks wholly outside [from, until] are left out, unread. Earlier rounds may be

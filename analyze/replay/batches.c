@@ -15,7 +15,7 @@ enum {
     MOST_THREADS_BY_DEFAULT = 16
 };
 
-static size_t thread_count(const struct analyze_tuning *tuning)
+size_t batches_thread_count(const struct analyze_tuning *tuning)
 {
     long online = sysconf(_SC_NPROCESSORS_ONLN);
 
@@ -145,7 +145,7 @@ static bool start_workers(struct replay *replay, struct error *error)
         .names = replay->names,
         .aggregates = replay->aggregates,
         .printer = replay->printer,
-        .thread_count = thread_count(&replay->setup.tuning),
+        .thread_count = batches_thread_count(&replay->setup.tuning),
         .avoids_vectors = replay->setup.tuning.avoids_vectors,
         .hand_back = fire_round,
         .context = replay,

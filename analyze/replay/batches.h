@@ -5,6 +5,7 @@
 
 #include "analyze/columnar/columnar.h"
 
+struct analyze_tuning;
 struct replay;
 
 struct batches {
@@ -18,6 +19,8 @@ struct batches {
     bool is_busy;                      /* the engine belongs to the workers */
     uint64_t round_count, submitted_count, handed_back_count; /* of rounds with events */
 };
+
+size_t batches_thread_count(const struct analyze_tuning *tuning);
 
 /* After the events are selected, and before the first round is read. */
 bool batches_open(struct replay *replay, struct error *error);

@@ -11,9 +11,10 @@ struct member {
 struct pass {
     struct report *report;
     struct report_pass *kept;
-    VECTOR(struct member) members; /* in the order of the program's sources */
-    struct map speakers;           /* by a printf()'s format: its rule */
-    const struct panel *rule;      /* while `speakers` is filled */
+    struct capture_time_cache *times; /* the rules' pass mostly reads rare probes */
+    VECTOR(struct member) members;    /* in the order of the program's sources */
+    struct map speakers;              /* by a printf()'s format: its rule */
+    const struct panel *rule;         /* while `speakers` is filled */
     struct print_style style;
 };
 
@@ -207,9 +208,13 @@ static bool run_members(struct pass *pass, struct error *error)
 {
     struct feed *feed = feed_open_source(pass->report->setup.source, error);
     struct catalog catalog = {0};
+
+    if (!feed)
+        return false;
+    capture_reader_cache_times(feed_reader(feed), pass->times);
     bool ok =
-        feed && catalog_open(&catalog, feed_reader(feed), error) &&
-        compile(pass, &catalog, error) && find_speakers(pass, error) &&
+        catalog_open(&catalog, feed_reader(feed), error) && compile(pass, &catalog, error) &&
+        find_speakers(pass, error) &&
         results_open(&pass->kept->results, pass->kept->program, pass->report->labels, error) &&
         play(pass, feed, &catalog, error);
 
@@ -220,9 +225,10 @@ static bool run_members(struct pass *pass, struct error *error)
     return ok;
 }
 
-static bool run_pass(struct report *report, size_t number, struct error *error)
+static bool run_pass(struct report *report, size_t number, struct capture_time_cache *times,
+                     struct error *error)
 {
-    struct pass pass = {.report = report, .kept = &report->passes[number]};
+    struct pass pass = {.report = report, .kept = &report->passes[number], .times = times};
 
     pass.kept->running = &pass;
     bool ok = choose_members(&pass, number == 0, error) &&
@@ -237,5 +243,10 @@ static bool run_pass(struct report *report, size_t number, struct error *error)
 
 bool report_run_passes(struct report *report, struct error *error)
 {
-    return run_pass(report, 0, error) && run_pass(report, 1, error);
+    struct capture_time_cache *times = capture_time_cache_open();
+    bool ok = (times || error_no_memory(error)) && run_pass(report, 0, times, error) &&
+              run_pass(report, 1, times, error);
+
+    capture_time_cache_close(times);
+    return ok;
 }

@@ -4,9 +4,11 @@
 #include <stdio.h>
 
 #include "analyze/query/advice.h"
+#include "analyze/replay/batches.h"
 #include "analyze/replay/honesty.h"
 #include "analyze/report/passes.h"
 #include "analyze/report/programs.h"
+#include "base/thread_pool.h"
 #include "base/units.h"
 
 static bool place(const struct report_setup *setup, const struct moment *moment, uint64_t *time,
@@ -198,24 +200,51 @@ static bool open_section(const struct report *report, struct report_section *sec
     return !(section->absence.failed || section->record_command.failed) || error_no_memory(error);
 }
 
+/* Sections are opened side by side, each with an error of its own. */
+struct opening {
+    const struct report *report;
+    struct error errors[]; /* by section */
+};
+
+static void open_nth_section(void *context, size_t index)
+{
+    struct opening *opening = context;
+    const struct report *report = opening->report;
+    struct report_section *section = &report->sections[index];
+
+    section->is_rule = index >= report_panel_count;
+    section->panel =
+        section->is_rule ? &report_rules[index - report_panel_count] : &report_panels[index];
+    section->is_open = open_section(report, section, &opening->errors[index]);
+}
+
 static bool open_sections(struct report *report, struct error *error)
 {
-    size_t count = report_panel_count + report_rule_count;
+    enum {
+        MOST_THREADS = 4 /* more would take longer to start than they save */
+    };
+    size_t count = report_panel_count + report_rule_count, opened = 0;
 
     if (!(report->sections = calloc(count, sizeof *report->sections)))
         return error_no_memory(error);
     report->section_count = report_panel_count;
     report->rules = report->sections + report_panel_count;
     report->rule_count = report_rule_count;
-    for (size_t i = 0; i < count; i++) {
-        struct report_section *section = &report->sections[i];
-        section->is_rule = i >= report_panel_count;
-        section->panel =
-            section->is_rule ? &report_rules[i - report_panel_count] : &report_panels[i];
-        if (!open_section(report, section, error))
-            return false;
-    }
-    return true;
+
+    struct opening *opening = malloc(sizeof *opening + count * sizeof *opening->errors);
+    if (!opening)
+        return error_no_memory(error);
+    opening->report = report;
+    size_t thread_count = batches_thread_count(&report->setup.tuning);
+    struct thread_pool *pool = thread_pool_open(MIN_OF(thread_count, (size_t)MOST_THREADS) - 1);
+    thread_pool_run(pool, count, open_nth_section, opening);
+    thread_pool_close(pool);
+    while (opened < count && report->sections[opened].is_open)
+        opened++;
+    if (opened < count)
+        *error = opening->errors[opened];
+    free(opening);
+    return opened == count;
 }
 
 bool report_make(struct report *report, const struct report_setup *setup, struct error *error)

@@ -6,7 +6,7 @@
 
 #include <errno.h>
 
-#include "format/read/times.h"
+#include "format/read/time_cache.h"
 
 struct capture_decoder {
     struct unpacker unpacker;
@@ -21,6 +21,7 @@ struct job {
     const struct capture_selection *selection;
     bool fills_constants, is_merge;
     const struct capture_span *span; /* NULL if no edge lies in the chunk */
+    struct capture_time_cache *time_cache;
 };
 
 struct capture_decoder *capture_decoder_open(struct error *error)
@@ -84,6 +85,20 @@ static bool skip_times(struct unpacker *unpacker, const struct capture_chunk *ch
     return ok;
 }
 
+static bool decode_sequence(const struct job *job, const struct capture_chunk *chunk,
+                            struct capture_sequence sequence)
+{
+    struct unpacker *unpacker = &job->decoder->unpacker;
+    struct track *tracks = job->decoder->tracks.items;
+    if (job->time_cache && time_cache_recall(job->time_cache, chunk, tracks, sequence))
+        return skip_times(unpacker, chunk);
+    if (!times_decode(unpacker, chunk, tracks, sequence.items))
+        return false;
+    if (job->time_cache)
+        time_cache_keep(job->time_cache, chunk, tracks, sequence);
+    return true;
+}
+
 static bool decode_times(const struct job *job, const struct capture_chunk *chunk, size_t timed,
                          struct capture_sequence *sequence)
 {
@@ -93,8 +108,7 @@ static bool decode_times(const struct job *job, const struct capture_chunk *chun
     if (!sequence)
         return times_decode(&decoder->unpacker, chunk, decoder->tracks.items, NULL);
     *sequence = (struct capture_sequence){take(job, timed + 1, sizeof *sequence->items), timed};
-    return sequence->items &&
-           times_decode(&decoder->unpacker, chunk, decoder->tracks.items, sequence->items);
+    return sequence->items && decode_sequence(job, chunk, *sequence);
 }
 
 static bool decode_column(const struct job *job, bool is_needed, uint32_t count,
@@ -288,7 +302,8 @@ bool capture_decode_round(struct capture_decoder *decoder, const struct capture_
                           const struct capture_selection *selection,
                           struct capture_round_batches *decoded, struct error *error)
 {
-    const struct job job = {decoder, round->segment, .selection = selection};
+    const struct job job = {decoder, round->segment, .selection = selection,
+                            .time_cache = round->time_cache};
     return decode_round(&job, round, decoded, error);
 }
 
@@ -296,7 +311,8 @@ bool decoder_decode_for_merge(struct capture_decoder *decoder, const struct capt
                               const struct capture_selection *selection,
                               struct capture_round_batches *decoded, struct error *error)
 {
-    const struct job job = {decoder, round->segment, selection, .is_merge = true};
+    const struct job job = {decoder, round->segment, selection, .is_merge = true,
+                            .time_cache = round->time_cache};
     return decode_round(&job, round, decoded, error);
 }
 

@@ -134,6 +134,11 @@ void capture_reader_select(struct capture_reader *reader, const struct capture_s
     reader->selection = selection;
 }
 
+void capture_reader_cache_times(struct capture_reader *reader, struct capture_time_cache *cache)
+{
+    reader->time_cache = cache;
+}
+
 void capture_reader_limit_time(struct capture_reader *reader, uint64_t from, uint64_t until)
 {
     reader->from = from;

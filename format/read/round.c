@@ -103,6 +103,8 @@ static enum parse_result parse_summary(struct capture_reader *reader, struct own
     chunk->last_time =
         chunk->first_time + take_at_most(&summary, round->watermark - chunk->first_time);
     chunk->body_size = found->header.body_size;
+    chunk->fingerprint =
+        (uint64_t)found->header.summary_checksum << 32 | found->header.body_checksum;
     enum parse_result result = parse_groups(reader, &summary, chunk, &weight);
     if (result != PARSE_OK)
         return result;
@@ -264,6 +266,7 @@ static enum parse_result read_new_round(struct capture_reader *reader, const str
     round->start_time = summary->start_time;
     round->watermark = summary->watermark;
     round->wall_offset = summary->wall_offset;
+    round->time_cache = reader->time_cache;
     enum parse_result parsed = fill(reader, owned, chunk, summary);
     if (parsed != PARSE_OK ||
         (summary->watermark < reader->from && !has_loss_until(owned, reader->from))) {

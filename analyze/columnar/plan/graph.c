@@ -9,7 +9,10 @@
 
 static uint32_t intern(struct graph *graph, const struct step *step)
 {
-    size_t slot = hash_bytes(step, sizeof(*step), 0) % COUNT_OF(graph->slots);
+    const uint32_t *operands = step->operands; /* each has ten bits */
+    uint64_t shape =
+        (uint64_t)step->kind << 30 | operands[0] << 20 | operands[1] << 10 | operands[2];
+    size_t slot = hash_integer(step->immediate ^ shape << 24) % COUNT_OF(graph->slots);
 
     for (; graph->slots[slot]; slot = (slot + 1) % COUNT_OF(graph->slots)) {
         if (memcmp(&graph->steps[graph->slots[slot] - 1], step, sizeof(*step)) == 0)
