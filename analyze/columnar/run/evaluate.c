@@ -156,8 +156,7 @@ static struct vector compute(struct evaluation *evaluation, uint32_t number)
 
 static bool is_uniform(const uint64_t *words, size_t count)
 {
-    return words[0] == words[count - 1] &&
-           memcmp(words, words + 1, (count - 1) * sizeof(*words)) == 0;
+    return memcmp(words, words + 1, (count - 1) * sizeof(*words)) == 0;
 }
 
 /* Tests mostly go one way, threads share their names, and a quotient is often a slot of time. */

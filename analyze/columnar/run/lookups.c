@@ -8,7 +8,7 @@
 
 enum {
     MEMO_COUNT = 4096,
-    THREAD_MEMO_COUNT = 256,
+    ID_MEMO_COUNT = 256,
     LEAST_FOR_MEMOS = 16, /* events */
 };
 
@@ -165,21 +165,21 @@ static uint64_t (*const functions[STEP_KIND_COUNT])(struct lookups *, const stru
 };
 
 /*
- * Where threads take turns, runs of one thread are too short to predict, while the threads in a
- * vector are few.
+ * Where threads take turns, runs of one id are too short to predict, while the ids in a vector are
+ * few. That goes for their files and their stacks too.
  */
-static void run_by_thread(struct lookups *lookups, const struct step *step, uint64_t *out,
-                          const uint64_t *threads, size_t count)
+static void run_by_id(struct lookups *lookups, const struct step *step, uint64_t *out,
+                      const uint64_t *ids, size_t count)
 {
-    uint32_t known[THREAD_MEMO_COUNT] = {0}; /* an id plus 1 */
-    uint64_t words[THREAD_MEMO_COUNT];
+    uint32_t known[ID_MEMO_COUNT] = {0}; /* an id plus 1 */
+    uint64_t words[ID_MEMO_COUNT];
 
     for (size_t i = 0; i < count; i++) {
-        size_t slot = threads[i] % THREAD_MEMO_COUNT;
-        if (UNLIKELY(known[slot] != threads[i] + 1)) {
-            known[slot] = (uint32_t)threads[i] + 1;
+        size_t slot = ids[i] % ID_MEMO_COUNT;
+        if (UNLIKELY(known[slot] != ids[i] + 1)) {
+            known[slot] = (uint32_t)ids[i] + 1;
             words[slot] =
-                functions[step->kind](lookups, step, (const uint64_t[STEP_OPERANDS]){threads[i]});
+                functions[step->kind](lookups, step, (const uint64_t[STEP_OPERANDS]){ids[i]});
         }
         out[i] = words[slot];
     }
@@ -190,9 +190,8 @@ void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out
 {
     const struct kernel_operand a = operands[0], b = operands[1], c = operands[2];
 
-    if ((step->kind == STEP_THREAD_NUMBER || step->kind == STEP_THREAD_TEXT) &&
-        count >= LEAST_FOR_MEMOS)
-        return run_by_thread(lookups, step, out, a.words, count);
+    if (step->kind <= STEP_LAST_BY_ID && count >= LEAST_FOR_MEMOS)
+        return run_by_id(lookups, step, out, a.words, count);
     for (size_t i = 0; i < count;) {
         const uint64_t in[STEP_OPERANDS] = {operand_at(a, i), operand_at(b, i), operand_at(c, i)};
         uint64_t word = functions[step->kind](lookups, step, in);
