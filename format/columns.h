@@ -22,6 +22,8 @@ struct capture_batch {
     const uint64_t *times;               /* NULL if not selected */
     struct capture_column threads;       /* thread ids */
     const struct capture_column *fields; /* one for each field of the probe */
+    const uint32_t
+        *repeats; /* NULL, or the batch is condensed: an entry stands for so many events */
 };
 
 struct capture_batches {

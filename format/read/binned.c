@@ -92,3 +92,33 @@ bool binned_read(struct binned *binned, uint64_t *values, size_t count)
     }
     return read_places(binned, symbols, values, count, true);
 }
+
+/* Sixteen small counters side by side, which compilers turn into vector instructions. */
+static size_t count_symbol(const uint8_t *symbols, size_t count, uint8_t symbol)
+{
+    size_t found = 0;
+    while (count >= 16) {
+        uint8_t streams[16] = {0};
+        size_t steps = MIN_OF(count / 16, (size_t)UINT8_MAX);
+        for (count -= 16 * steps; steps > 0; steps--, symbols += 16)
+            for (size_t i = 0; i < 16; i++)
+                streams[i] = (uint8_t)(streams[i] + (symbols[i] == symbol));
+        for (size_t i = 0; i < 16; i++)
+            found += streams[i];
+    }
+    for (size_t i = 0; i < count; i++)
+        found += symbols[i] == symbol;
+    return found;
+}
+
+size_t binned_condense(const struct binned *binned, size_t count, uint64_t *values,
+                       uint32_t *repeats)
+{
+    size_t distinct = 0, total = 0;
+    for (size_t bin = 0; bin < binned->bin_count; bin++) {
+        values[distinct] = binned->starts[bin];
+        total += repeats[distinct] = (uint32_t)count_symbol(binned->symbols, count, (uint8_t)bin);
+        distinct += repeats[distinct] > 0;
+    }
+    return total == count ? distinct : 0;
+}

@@ -35,4 +35,11 @@ void binned_take_table(struct binned *binned, struct cursor *directory, struct b
 /* The next values. There must be that many symbols left. False if the column is malformed. */
 bool binned_read(struct binned *binned, uint64_t *values, size_t count);
 
+/*
+ * Counts all values at once, where each bin holds one. Gives those that occur, and how often. 0 if
+ * the column is malformed.
+ */
+size_t binned_condense(const struct binned *binned, size_t count, uint64_t *values,
+                       uint32_t *repeats);
+
 #endif

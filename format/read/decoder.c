@@ -159,6 +159,22 @@ static void narrow_batch(struct capture_batch *batch, struct capture_column *fie
         narrow_column(&fields[i], range);
 }
 
+static bool condense_threads(const struct job *job, struct bounds valid,
+                             struct capture_batch *batch)
+{
+    uint64_t *ids = take(job, UNPACKER_MOST_CONDENSED, sizeof *ids);
+    uint32_t *repeats = take(job, UNPACKER_MOST_CONDENSED, sizeof *repeats);
+    struct bounds bounds = BOUNDS_OF_NOTHING;
+    if (!ids || !repeats)
+        return false;
+    batch->count = (uint32_t)unpacker_condense(&job->decoder->unpacker, batch->count, ids, repeats);
+    for (uint32_t i = 0; i < batch->count; i++)
+        bounds_include(&bounds, ids[i]);
+    batch->threads = (struct capture_column){ids, false, bounds.low, bounds.high};
+    batch->repeats = repeats;
+    return batch->count > 0 && bounds.low >= valid.low && bounds.high <= valid.high;
+}
+
 /* `range` is NULL for all of its events. */
 static bool decode_group(const struct job *job, const struct capture_group *group,
                          const struct event_range *range, struct capture_batch *batch)
@@ -167,8 +183,10 @@ static bool decode_group(const struct job *job, const struct capture_group *grou
     const struct capture_need *need = need_of(job, group);
     struct capture_column *fields = take(job, probe->field_count, sizeof *fields);
     struct bounds threads = {1, job->segment->thread_count - 1};
-    bool ok = fields && decode_column(job, need->thread || job->is_merge, group->count, threads,
-                                      &batch->threads);
+    bool condenses = need->only_counts && !range && unpacker_can_condense(&job->decoder->unpacker);
+    bool ok = fields && (condenses ? condense_threads(job, threads, batch)
+                                   : decode_column(job, need->thread || job->is_merge, group->count,
+                                                   threads, &batch->threads));
     for (uint32_t i = 0; ok && i < probe->field_count; i++)
         ok = decode_column(job, capture_needs_field(need, i), group->count,
                            valid_values(job->segment, probe->fields[i].kind), &fields[i]);

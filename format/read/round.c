@@ -14,7 +14,7 @@ enum {
     BODY_SLACK = 8, /* bits are loaded a word at a time */
 };
 
-const struct capture_need capture_need_all = {true, true, true, {UINT64_MAX, UINT64_MAX}};
+const struct capture_need capture_need_all = {true, true, true, .fields = {UINT64_MAX, UINT64_MAX}};
 
 struct owned_round {
     struct capture_round round;

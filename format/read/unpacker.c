@@ -329,6 +329,29 @@ bool unpacker_is_at_constant(const struct unpacker *unpacker)
     return is_at(unpacker, CODING_CONSTANT);
 }
 
+bool unpacker_can_condense(const struct unpacker *unpacker)
+{
+    struct cursor directory = unpacker->directory;
+    if (take_varint(&directory) != CODING_BINS)
+        return false;
+    size_t bin_count = (size_t)take_at_most(&directory, UNPACKER_MOST_CONDENSED);
+    skip_varints(&directory, bin_count);
+    for (size_t i = 0; i < bin_count; i++)
+        take_at_most(&directory, 0); /* a width */
+    return !directory.failed;
+}
+
+size_t unpacker_condense(struct unpacker *unpacker, size_t count, uint64_t *values,
+                         uint32_t *repeats)
+{
+    struct binned binned;
+    struct bounds unused = BOUNDS_OF_NOTHING;
+    take_varint(&unpacker->directory);
+    return open_bins(unpacker, count, &binned, &unused)
+               ? binned_condense(&binned, count, values, repeats)
+               : 0;
+}
+
 bool unpacker_stream(struct unpacker *unpacker, size_t count, struct column_stream *stream)
 {
     struct bounds unused = BOUNDS_OF_NOTHING;

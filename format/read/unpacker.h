@@ -52,6 +52,17 @@ void unpacker_rewind(struct unpacker *unpacker);
 /* Whether the next column is stored as a constant, so that it can be read with a count of 1. */
 bool unpacker_is_at_constant(const struct unpacker *unpacker);
 
+enum {
+    UNPACKER_MOST_CONDENSED = 32 /* more take longer to count one by one than to decode */
+};
+
+/* Whether the next column has few values, which can be counted without decoding it. */
+bool unpacker_can_condense(const struct unpacker *unpacker);
+
+/* Reads such a column as binned_condense() does. */
+size_t unpacker_condense(struct unpacker *unpacker, size_t count, uint64_t *values,
+                         uint32_t *repeats);
+
 void unpacker_free(struct unpacker *unpacker);
 
 #endif

@@ -147,6 +147,8 @@ bool columnar_probe_schedule(struct columnar_plan *plan, struct columnar_probe *
     if (columnar_probe_takes_turns(probe))
         need->time = need->thread = true;
     probe->needs_roster |= columnar_probe_takes_turns(probe) || probe->tallies.count > 0;
+    need->only_counts = need->thread && !columnar_probe_takes_turns(probe) &&
+                        probe->effects.count == 0 && !probe->steps[probe->fault].reads_event;
     count_columns(probe, need);
     need->events = columnar_probe_takes_turns(probe) || probe->effects.count > 0 ||
                    probe->tallies.count > 0 || probe->fault != STEP_ZERO;

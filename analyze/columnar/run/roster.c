@@ -40,42 +40,44 @@ static bool count_events(struct worker *worker, const struct capture_batch *batc
     return true;
 }
 
-static bool allocate(struct arena *arena, struct roster *roster, size_t most)
+/* Takes a thread's counters back to 0, and gives their sum. */
+static uint32_t take_count(struct worker *worker, uint64_t id)
 {
-    return (roster->ids = arena_array(arena, most, sizeof(*roster->ids))) &&
-           (roster->event_counts = arena_array(arena, most, sizeof(*roster->event_counts))) &&
-           (roster->last_events = arena_array(arena, most, sizeof(*roster->last_events)));
-}
+    uint32_t *tallies = &worker->tallies.items[id * STRIDE], count = 0;
 
-static void add_thread(struct roster *roster, uint64_t id, uint32_t event_count, uint32_t last)
-{
-    roster->ids[roster->count] = id;
-    roster->event_counts[roster->count] = event_count;
-    roster->last_events[roster->count++] = last;
+    for (size_t i = 0; i < STRIDE; i++) {
+        count += tallies[i];
+        tallies[i] = 0;
+    }
+    return count;
 }
 
 bool roster_make(struct worker *worker, const struct capture_batch *batch, struct roster *roster)
 {
     const uint64_t *threads = batch->threads.values;
 
-    if (!threads || batch->threads.is_constant) {
-        if (!allocate(&worker->arena, roster, 1))
-            return false;
-        add_thread(roster, threads ? threads[0] : 0, batch->count, batch->count - 1);
+    if (batch->repeats) {
+        *roster = (struct roster){threads, batch->repeats, .count = batch->count};
         return true;
     }
-    if (!count_events(worker, batch))
+    bool is_one = !threads || batch->threads.is_constant;
+    if (!is_one && !count_events(worker, batch))
         return false;
 
-    bool ok = allocate(&worker->arena, roster, worker->sightings.count);
-    VECTOR_EACH(event, &worker->sightings) {
-        uint32_t *tallies = &worker->tallies.items[threads[*event] * STRIDE], count = 0;
-        for (size_t i = 0; i < STRIDE; i++) {
-            count += tallies[i];
-            tallies[i] = 0;
-        }
-        if (ok && count > 0)
-            add_thread(roster, threads[*event], count, *event);
+    size_t most = is_one ? 1 : worker->sightings.count;
+    uint64_t *ids = arena_array(&worker->arena, most, sizeof(*ids));
+    uint32_t *counts = arena_array(&worker->arena, 2 * most, sizeof(*counts));
+    if (!ids || !counts) {
+        worker->tallies.count = 0;
+        return false;
     }
-    return ok;
+    uint32_t *lasts = counts + most, found = 0;
+    for (size_t i = 0; i < most; i++) {
+        lasts[found] = is_one ? batch->count - 1 : worker->sightings.items[i];
+        ids[found] = threads ? threads[is_one ? 0 : lasts[found]] : 0;
+        counts[found] = is_one ? batch->count : take_count(worker, ids[found]);
+        found += counts[found] > 0;
+    }
+    *roster = (struct roster){ids, counts, lasts, found};
+    return true;
 }

@@ -54,9 +54,10 @@ struct bound_exchange {
  * events, so what depends on the thread alone is worked out for these.
  */
 struct roster {
-    uint64_t *ids;
-    uint32_t *event_counts, *last_events;
-    uint32_t count; /* 0 unless the plan needs it */
+    const uint64_t *ids;
+    const uint32_t *event_counts;
+    const uint32_t *last_events; /* NULL for a condensed batch */
+    uint32_t count;              /* 0 unless the plan needs it */
 };
 
 /* One probe's events on one CPU. */
