@@ -12,6 +12,10 @@
  */
 void generate_capture(uint64_t seed, int fd);
 
+/* The same probes, with threads that change at every event: from two to more than a vector holds.
+ */
+void generate_crowded_capture(uint32_t cpu_count, int fd);
+
 void generate_program(uint64_t seed, struct buffer *text);
 
 #endif

@@ -12,6 +12,7 @@
 enum {
     ROUND_COUNT = 12,
     THREAD_COUNT = 6,
+    MOST_THREADS = 1500, /* in a crowd */
     PROBE_COUNT = 4,
     FUNCTION_SIZE = 64,
 };
@@ -26,7 +27,7 @@ struct scene {
     uint64_t random, next_incarnation;
     uint32_t cpu_count, file;
     uint64_t oddity; /* one event in so many has something wrong with it */
-    struct actor actors[THREAD_COUNT];
+    struct actor actors[MOST_THREADS];
 };
 
 static uint64_t below(struct scene *scene, uint64_t bound)
@@ -182,22 +183,63 @@ static void add_round(struct scene *scene, uint64_t round)
         capture_writer_end_segment(scene->writer);
 }
 
+/* Threads change at every event, and times are often equal. */
+static void add_crowded_round(struct scene *scene, uint64_t round, uint32_t thread_count)
+{
+    uint64_t start = START + round * ROUND_LENGTH, time = start, count = 1000 + 6 * thread_count;
+    struct error error;
+
+    define_code(scene);
+    for (uint64_t i = 0; i < count; i++) {
+        struct actor *actor = &scene->actors[below(scene, thread_count)];
+        if (below(scene, 4) == 0)
+            actor->cpu = (uint32_t)below(scene, scene->cpu_count);
+        time += below(scene, 2) * below(scene, ROUND_LENGTH / count);
+        add_event(scene, actor, time + 1);
+    }
+    require(capture_writer_end_round(scene->writer, start + ROUND_LENGTH, 0, &error), &error);
+}
+
+static void open_scene(struct scene *scene, uint32_t thread_count, int *fd)
+{
+    struct capture_info info = {.cpu_count = scene->cpu_count, .start_time = START};
+    struct error error;
+
+    scene->writer = capture_writer_open(&info, capture_sink_for_fd(fd), &error);
+    require(scene->writer, &error);
+    add_probes(scene);
+    for (uint32_t i = 0; i < thread_count; i++)
+        scene->actors[i] = (struct actor){++scene->next_incarnation, i % scene->cpu_count, i % 3};
+    scene->next_incarnation++;
+}
+
+static void close_scene(struct scene *scene)
+{
+    struct error error;
+
+    require(capture_writer_finish(scene->writer, "done", &error), &error);
+    capture_writer_close(scene->writer);
+}
+
 void generate_capture(uint64_t seed, int fd)
 {
     struct scene scene = {.random = seed,
-                          .next_incarnation = 1,
                           .cpu_count = 1 + (uint32_t)(seed % 5),
                           .oddity = seed % 2 ? 4000 : UINT64_MAX};
-    struct capture_info info = {.cpu_count = scene.cpu_count, .start_time = START};
-    struct error error;
 
-    scene.writer = capture_writer_open(&info, capture_sink_for_fd(&fd), &error);
-    require(scene.writer, &error);
-    add_probes(&scene);
-    for (uint32_t i = 0; i < THREAD_COUNT; i++)
-        scene.actors[i] = (struct actor){scene.next_incarnation++, i % scene.cpu_count, i % 3};
+    open_scene(&scene, THREAD_COUNT, &fd);
     for (uint64_t round = 0; round < ROUND_COUNT; round++)
         add_round(&scene, round);
-    require(capture_writer_finish(scene.writer, "done", &error), &error);
-    capture_writer_close(scene.writer);
+    close_scene(&scene);
+}
+
+void generate_crowded_capture(uint32_t cpu_count, int fd)
+{
+    static const uint32_t thread_counts[] = {2, 7, 60, MOST_THREADS, 3};
+    struct scene scene = {.cpu_count = cpu_count, .oddity = UINT64_MAX};
+
+    open_scene(&scene, MOST_THREADS, &fd);
+    for (uint64_t round = 0; round < COUNT_OF(thread_counts); round++)
+        add_crowded_round(&scene, round, thread_counts[round]);
+    close_scene(&scene);
 }

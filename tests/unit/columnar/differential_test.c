@@ -147,6 +147,43 @@ UNIT(probes_share_a_plan_only_where_it_fits)
     fclose(capture);
 }
 
+UNIT(a_crowd_of_threads_agrees)
+{
+    static const char *const programs[] = {
+        "app::: { @[execname, probefunc] = count(); @t[tid] = count(); @all = count(); }",
+        "app::: /execname != \"dog\" && pid != 0/ { @[uid] = count(); @c[cwd] = count(); }",
+        "app::: /tid > 201/ { @[tid % 7] = count(); @s[execname] = sum(arg0); }",
+        "app:::entry { self->t = timestamp; self->f = probefunc; }"
+        "app:::return /self->t/ { @[self->f] = sum(timestamp - self->t); self->t = 0; }",
+        "self int64_t n, m; app:::entry /arg0 > 2/ { self->n += arg0; self->m = self->n; }"
+        "app::read: /arg0 == 1/ { self->n = arg1; } app:::entry /errno/ { self->n += 3; }"
+        "app:::return { @[tid] = sum(self->n ^ self->m); } app::write:return /!arg0/ { self->n = "
+        "0; }",
+        "self int64_t n; app::read:entry { self->n += arg0; } app::read:return { @[tid] = "
+        "sum(self->n); }"
+        "app::write: { @time = max(timestamp); }",
+        "app::read: { printf(\"%d %d %d\\n\", cpu, tid, arg0); } app::write: { @ = max(timestamp); "
+        "}",
+        "BEGIN { mid = timestamp + 300000000; } app::: { @[timestamp / 70000000] = count();"
+        " @wraps[(timestamp - mid) / 0x8000000000000000] = count();"
+        " @whole[(timestamp - mid) / -1] = count(); @by[timestamp / (arg0 + 1 << 33)] = count(); }",
+    };
+
+    for (uint32_t cpu_count = 2; cpu_count <= 5; cpu_count += 3) {
+        FILE *capture = tmpfile();
+        assert_non_null(capture);
+        generate_crowded_capture(cpu_count, fileno(capture));
+        for (size_t i = 0; i < COUNT_OF(programs); i++) {
+            struct run_request request = {.fd = fileno(capture), .program = programs[i]};
+            unsigned long rounds[3] = {0};
+            compare_paths(request);
+            count_rounds(request, rounds);
+            assert_true(rounds[0] > 0);
+        }
+        fclose(capture);
+    }
+}
+
 UNIT(a_window_cuts_batches_at_the_same_events)
 {
     static const char *const edges[][2] = {
@@ -216,6 +253,7 @@ int main(void)
         cmocka_unit_test(generated_programs_agree),
         cmocka_unit_test(large_state_agrees),
         cmocka_unit_test(probes_share_a_plan_only_where_it_fits),
+        cmocka_unit_test(a_crowd_of_threads_agrees),
         cmocka_unit_test(a_window_cuts_batches_at_the_same_events),
         cmocka_unit_test(a_round_that_would_take_too_much_memory_is_handed_back),
         cmocka_unit_test(what_does_not_commute_stays_in_order),
