@@ -110,11 +110,12 @@ bool worker_print(struct worker *worker, const struct capture_round *round, stru
         fill_shown(worker, &worker->frames.items[i]);
     if (worker->lookups.is_out_of_memory)
         return error_no_memory(error);
+    turns_rewind(&worker->turns);
     VECTOR_EACH(run, &worker->turns.runs) {
-        for (size_t i = 0; i < run->count; i++) {
-            if (!print_turn(worker, round, run->positions[i], error))
+        struct chunk_turns *chunk = &worker->turns.chunks.items[run->chunk];
+        for (size_t i = 0; i < run->count; i++)
+            if (!print_turn(worker, round, chunk->positions[chunk->next++], error))
                 return false;
-        }
     }
     return printer_flush(worker->printer, error);
 }

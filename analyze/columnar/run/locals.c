@@ -109,14 +109,18 @@ static ALWAYS_INLINE struct move *advance_run(struct worker *worker, struct turn
     const struct frame *frames = worker->frames.items;
     uint64_t *locals = worker->locals.items;
     size_t width = worker->plan->program->variable_counts[D_THREAD];
+    struct chunk_turns *chunk = &worker->turns.chunks.items[run.chunk];
+    const struct capture_position *positions = chunk->positions + chunk->next;
+    const uint32_t *threads = chunk->threads + chunk->next;
 
+    chunk->next += run.count;
     for (size_t i = 0; i < run.count; i++) {
-        const struct frame *frame = &frames[run.positions[i].batch];
+        const struct frame *frame = &frames[positions[i].batch];
         const struct bound_exchange *exchange = frame->exchanges, *last = frame->exchanges_end;
-        uint32_t event = run.positions[i].event;
+        uint32_t event = positions[i].event;
         if (exchange == last)
             continue;
-        uint64_t *variables = locals + (run.threads[i] - 1) * width;
+        uint64_t *variables = locals + (threads[i] - 1) * width;
         if (UNLIKELY(!frame->is_loose || end > moves + MOST_MOVES))
             end = make_moves(moves, end);
         if (UNLIKELY(!frame->is_loose)) {
@@ -136,6 +140,7 @@ void locals_advance(struct worker *worker)
 {
     struct move moves[2 * MOST_MOVES], *end = moves;
 
+    turns_rewind(&worker->turns);
     VECTOR_EACH(run, &worker->turns.runs)
         end = advance_run(worker, *run, moves, end);
     make_moves(moves, end);

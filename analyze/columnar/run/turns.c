@@ -14,7 +14,7 @@ static bool begin_round(struct turns *turns, const struct capture_round *round)
         turns->by_id.items[*id] = 0;
     VECTOR_EACH(thread, &turns->threads)
         map_remove(&turns->by_incarnation, thread->incarnation);
-    turns->known_ids.count = turns->threads.count = turns->runs.count = 0;
+    turns->known_ids.count = turns->threads.count = turns->chunks.count = turns->runs.count = 0;
     turns->has_migrant = false;
     while (turns->by_id.count < round->segment->thread_count) {
         if (!VECTOR_PUSH(&turns->by_id, 0))
@@ -63,7 +63,7 @@ static bool meet_threads(struct turns *turns, const struct capture_segment *segm
     return true;
 }
 
-static struct turn_run make_run(struct worker *worker, struct capture_sequence sequence)
+static const uint32_t *find_threads(struct worker *worker, struct capture_sequence sequence)
 {
     struct turns *turns = &worker->turns;
     const struct frame *frames = worker->frames.items;
@@ -74,32 +74,64 @@ static struct turn_run make_run(struct worker *worker, struct capture_sequence s
         threads[i] =
             by_id[operand_at(frames[sequence.items[i].batch].threads, sequence.items[i].event)];
     turns->by_turn.count += sequence.count;
-    return (struct turn_run){sequence.items, threads, sequence.count};
+    return threads;
+}
+
+static bool add_chunks(struct worker *worker, const struct capture_sequence *sequences,
+                       size_t count)
+{
+    struct turns *turns = &worker->turns;
+    bool keeps_state = worker->plan->summary.keeps_state;
+    size_t total = 0;
+
+    for (size_t i = 0; keeps_state && i < count; i++)
+        total += sequences[i].count;
+    if (!VECTOR_RENEW(&turns->by_turn, total))
+        return false;
+    for (const struct capture_sequence *sequence = sequences; sequence < sequences + count;
+         sequence++)
+        if (sequence->count > 0 &&
+            !VECTOR_PUSH(&turns->chunks,
+                         (struct chunk_turns){sequence->items,
+                                              keeps_state ? find_threads(worker, *sequence) : NULL,
+                                              (uint32_t)sequence->count, 0}))
+            return false;
+    return true;
+}
+
+bool turns_add_run(struct turns *turns, uint32_t chunk, uint32_t count)
+{
+    _Static_assert(CAPTURE_MAX_CPUS <= UINT16_MAX, "a run must be able to name any chunk");
+    for (uint16_t part; (part = (uint16_t)MIN_OF(count, UINT16_MAX)) > 0; count -= part)
+        if (!VECTOR_PUSH(&turns->runs, (struct turn_run){(uint16_t)chunk, part}))
+            return false;
+    return true;
 }
 
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded)
 {
     struct turns *turns = &worker->turns;
-    size_t count = 0;
 
     if (!begin_round(turns, round))
         return false;
     VECTOR_EACH(frame, &worker->frames)
         if (columnar_probe_takes_turns(frame->plan) && !meet_threads(turns, round->segment, frame))
             return false;
-    if (turns->threads.count == 0)
-        return true;
-    for (size_t i = 0; i < round->chunk_count; i++)
-        count += decoded->sequences[i].count;
-    if (!VECTOR_RENEW(&turns->by_turn, count))
+    if (turns->threads.count > 0 && !add_chunks(worker, decoded->sequences, round->chunk_count))
         return false;
-    for (size_t i = 0; i < round->chunk_count; i++)
-        if (decoded->sequences[i].count > 0 &&
-            !VECTOR_PUSH(&turns->runs, make_run(worker, decoded->sequences[i])))
+    if (turns->chunks.count > 1 && (turns->has_migrant || worker->plan->summary.prints))
+        return turns_interleave(worker);
+    for (uint32_t i = 0; i < turns->chunks.count; i++)
+        if (!turns_add_run(turns, i, turns->chunks.items[i].count))
             return false;
-    return turns->runs.count < 2 || !(turns->has_migrant || worker->plan->summary.prints) ||
-           turns_interleave(worker);
+    return true;
+}
+
+void turns_rewind(struct turns *turns)
+{
+    VECTOR_EACH(chunk, &turns->chunks)
+        chunk->next = 0;
 }
 
 void turns_free(struct turns *turns)
@@ -109,6 +141,7 @@ void turns_free(struct turns *turns)
     VECTOR_FREE(&turns->by_id);
     VECTOR_FREE(&turns->known_ids);
     VECTOR_FREE(&turns->by_turn);
+    VECTOR_FREE(&turns->chunks);
     VECTOR_FREE(&turns->runs);
     interleaving_free(turns->interleaving);
     turns->interleaving = NULL;

@@ -100,13 +100,19 @@ struct round_thread {
 };
 
 /*
- * Some turns that follow one another in a chunk. A turn is an event with a transition or a line,
- * and its batch is the number of its frame.
+ * A chunk's turns. A turn is an event with a transition or a line, and its batch is the number of
+ * its frame. Events whose times only an aggregation reads are among them, and do nothing.
  */
-struct turn_run {
+struct chunk_turns {
     const struct capture_position *positions;
-    const uint32_t *threads; /* as in `by_id`: 0 for an event that takes no turn after all */
-    size_t count;
+    const uint32_t *threads; /* as in `by_id`, or 0 for those others; NULL without variables */
+    uint32_t count;
+    uint32_t next; /* while the turns are gone through */
+};
+
+/* The next few turns of a chunk. There may be one for each turn, so it is small. */
+struct turn_run {
+    uint16_t chunk, count;
 };
 
 struct turns {
@@ -114,9 +120,10 @@ struct turns {
     struct map by_incarnation;
     VECTOR(uint32_t) by_id; /* an index into `threads` plus 1, or 0 */
     VECTOR(uint32_t) known_ids;
-    bool has_migrant;             /* some thread has turns on several CPUs */
-    VECTOR(uint32_t) by_turn;     /* the runs' threads, chunk after chunk */
-    VECTOR(struct turn_run) runs; /* to be taken one after another, once they are ordered */
+    bool has_migrant;         /* some thread has turns on several CPUs */
+    VECTOR(uint32_t) by_turn; /* the chunks' `threads` */
+    VECTOR(struct chunk_turns) chunks;
+    VECTOR(struct turn_run) runs; /* to be taken one after another */
     struct interleaving *interleaving;
 };
 
@@ -235,9 +242,12 @@ void lookups_run(struct lookups *lookups, const struct step *step, uint64_t *out
 /* The round's frames are those of the decoded batches. */
 bool turns_order(struct worker *worker, const struct capture_round *round,
                  const struct capture_round_batches *decoded);
+bool turns_add_run(struct turns *turns, uint32_t chunk, uint32_t count);
+/* Before going through the turns. */
+void turns_rewind(struct turns *turns);
 void turns_free(struct turns *turns);
 
-/* Cuts the runs, of a chunk each, into as many as their order takes. */
+/* Adds the runs of a round whose chunks cannot simply follow one another. */
 bool turns_interleave(struct worker *worker);
 void interleaving_free(struct interleaving *interleaving);
 

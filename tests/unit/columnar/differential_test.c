@@ -164,6 +164,7 @@ UNIT(a_crowd_of_threads_agrees)
         "app::write: { @time = max(timestamp); }",
         "app::read: { printf(\"%d %d %d\\n\", cpu, tid, arg0); } app::write: { @ = max(timestamp); "
         "}",
+        "app:::entry { self->a = arg0; } app:::return /self->a/ { printf(\"%d\\n\", self->a); }",
         "BEGIN { mid = timestamp + 300000000; } app::: { @[timestamp / 70000000] = count();"
         " @wraps[(timestamp - mid) / 0x8000000000000000] = count();"
         " @whole[(timestamp - mid) / -1] = count(); @by[timestamp / (arg0 + 1 << 33)] = count(); }",
