@@ -40,11 +40,14 @@ static void emit_mix(struct emitter *e, const struct glimpse *glimpse)
     }
 }
 
+bool glance_suffices(const struct emitter *e)
+{
+    return e->site->only_glances && !e->machine->reads_arguments && !e->machine->reads_cwd;
+}
+
 void emit_glance(struct emitter *e, struct label unchanged)
 {
     const struct machine *machine = e->machine;
-    if (!e->site->only_glances || machine->reads_arguments || machine->reads_cwd)
-        return;
     bool is_elsewhere = e->site->kind->emit_task != NULL;
     emit_call(e, BPF_FUNC_jiffies64);
     /* With the serial, as another site may have recorded a change that has since been undone. */

@@ -13,6 +13,8 @@
 
 #include "record/bpf/emit.h"
 
+bool glance_suffices(const struct emitter *e);
+
 /* Jumps if the thread's `state` is up to date. Otherwise emit_thread_check() must follow. */
 void emit_glance(struct emitter *e, struct label unchanged);
 

@@ -37,24 +37,31 @@ static void emit_opening(struct emitter *e)
     kind->emit_arguments(e);
 }
 
-/* An event that a stateless filter rejects does not pay for the thread's storage. */
-static void emit_filtering(struct emitter *e, const struct routes *routes)
+/*
+ * REG_THREAD points into one of two maps, so the verifier goes twice through all the code in which
+ * it is set. The directories are therefore hashed first, unless a glance may spare that.
+ */
+static void emit_thread_state(struct emitter *e, bool has_thread, struct label full)
 {
-    bool is_stateful = routes_filter_by_state(routes);
-    if (is_stateful)
+    struct label checked = emit_new_label(e);
+    bool glances = glance_suffices(e);
+    if (!glances)
+        emit_hash_directories(e);
+    if (!has_thread)
         emit_find_thread(e);
-    emit_routed_filter(e, routes);
-    if (!is_stateful)
-        emit_find_thread(e);
-}
-
-static void emit_event(struct emitter *e, const struct routes *routes)
-{
-    struct label full = emit_new_label(e), checked = emit_new_label(e);
     emit_find_ring(e);
-    emit_glance(e, checked);
+    if (glances) {
+        emit_glance(e, checked);
+        emit_hash_directories(e);
+    }
     emit_thread_check(e, full);
     emit_label(e, checked);
+}
+
+static void emit_event(struct emitter *e, const struct routes *routes, bool has_thread)
+{
+    struct label full = emit_new_label(e);
+    emit_thread_state(e, has_thread, full);
     EMIT_FROM_ROUTE(e, routes, REG_PAYLOAD, room);
     emit_reserve(e, full);
     emit_load(e, 4, R0, REG_THREAD, IN_THREAD(state));
@@ -95,10 +102,14 @@ static void emit_routed(struct emitter *e, const struct routes *routes, struct l
     EMIT_FROM_ROUTE(e, routes, R0, room);
     emit_exit_if_constant(e, BPF_JEQ, R0, 0);
     emit_exit_if_shed(e);
-    emit_filtering(e, routes);
+    /* An event that a stateless filter rejects does not pay for the thread's storage. */
+    bool is_stateful = routes_filter_by_state(routes);
+    if (is_stateful)
+        emit_find_thread(e);
+    emit_routed_filter(e, routes);
     if (routes_are_long(routes))
         emit_relay(e, done);
-    emit_event(e, routes);
+    emit_event(e, routes, is_stateful);
 }
 
 /*

@@ -504,17 +504,17 @@ static void emit_hash_directory(struct emitter *e, const char *mount, const char
     }
     /* What lies further up is not compared, so it is taken to have changed. */
     if ((e->machine->reads_cwd || is_seldom(e)) && levels == WATCHED_LEVELS) {
-        emit_load(e, 8, REG_PAYLOAD, REG_THREAD, IN_THREAD(directories));
-        emit_alu_constant(e, BPF_ADD, REG_PAYLOAD, 1);
+        emit_call(e, BPF_FUNC_ktime_get_ns);
+        emit_alu(e, BPF_ADD, REG_PAYLOAD, R0);
     }
     emit_label(e, done);
 }
 
 /*
  * A directory keeps its address when it, or one above it, is renamed. The kernel's hash of each
- * name changes then, and covers the parent too. The result is left in REG_PAYLOAD.
+ * name changes then, and covers the parent too.
  */
-static void emit_hash_directories(struct emitter *e)
+void emit_hash_directories(struct emitter *e)
 {
     emit_constant(e, REG_PAYLOAD, 0);
     emit_member(e, R3, REG_TASK, "task_struct", "fs");
@@ -684,7 +684,6 @@ static void emit_thread_record(struct emitter *e, struct label full)
 void emit_thread_check(struct emitter *e, struct label full)
 {
     struct label changed = emit_new_label(e);
-    emit_hash_directories(e);
     if (compares_arguments(e))
         emit_compare_arguments(e, changed);
     emit_load(e, 8, R3, REG_THREAD, IN_THREAD(directories));

@@ -29,7 +29,13 @@ void emit_thread_number(struct emitter *e, const struct thread_member *member);
 /* For filters. Finds a name of REG_TASK. The base is REG_TASK, R2 or FP. */
 struct task_place emit_thread_name(struct emitter *e, const struct thread_member *member);
 
-/* Brings the thread's `state` up to date, or jumps to `full`. It needs the ring and REG_THREAD. */
+/* REG_PAYLOAD = a hash of the names of REG_TASK's directories. It does not need REG_THREAD. */
+void emit_hash_directories(struct emitter *e);
+
+/*
+ * Brings the thread's `state` up to date, or jumps to `full`. It needs the ring, REG_THREAD and
+ * that hash.
+ */
 void emit_thread_check(struct emitter *e, struct label full);
 
 #endif
