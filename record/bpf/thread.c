@@ -31,11 +31,13 @@ static bool is_elsewhere(const struct emitter *e)
 static bool is_seldom(const struct emitter *e)
 {
     const struct site_kind *kind = e->site->kind;
-    bool are_long_waits = true;
-    VECTOR_EACH(route, &e->site->routes)
-        are_long_waits &=
-            !route->enabling || strcmp(route->enabling->probe->name, "long-wait") == 0;
-    return are_long_waits || kind->visits_tasks || kind->program_type == BPF_PROG_TYPE_PERF_EVENT;
+    bool are_long_waits = true, are_samples = kind->program_type == BPF_PROG_TYPE_PERF_EVENT;
+    VECTOR_EACH(route, &e->site->routes) {
+        const struct probe *probe = route->enabling ? route->enabling->probe : NULL;
+        are_long_waits &= !probe || strcmp(probe->name, "long-wait") == 0;
+        are_samples &= !probe || strcmp(probe->provider, "vminfo") != 0;
+    }
+    return are_long_waits || are_samples || kind->visits_tasks;
 }
 
 static bool compares_arguments(const struct emitter *e)
