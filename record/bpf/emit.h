@@ -51,6 +51,7 @@ struct emitter {
     bool is_routine;      /* it has a small frame of its own: see routines.h */
     bool is_global;       /* it is a global function, where a task is only an address */
     bool is_record_small; /* the one being written takes at most half of RING_MAX_RECORD */
+    bool shares_clock;    /* see emit_share_clock() */
     bool failed;
 };
 

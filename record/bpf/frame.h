@@ -73,6 +73,7 @@ enum {
     FRAME_CONTEXT = -8,
     FRAME_PID = -16, /* used by emit_pid_number() */
     FRAME_ROUTE = -24,
+    FRAME_TIME = FRAME_ROUTE, /* in a program without routes: see emit_share_clock() */
     FRAME_RING = -32,
     FRAME_POSITION = -40,
     FRAME_ROOM = -48,

@@ -39,12 +39,6 @@ void meter_close(struct meter *meter)
     map_free(&meter->groups);
 }
 
-static bool is_on(const struct site *site, struct kernel_types *kernel, const char *tracepoint)
-{
-    struct error ignored;
-    return site->btf_fd == 0 && site->btf_id == load_find_tracepoint(kernel, tracepoint, &ignored);
-}
-
 /* Hidden enablings complete other probes' events, and the census is what describes a hang. */
 const struct enabling *meter_sheddable(const struct site *site)
 {
@@ -64,7 +58,7 @@ bool meter_enrol(struct meter *meter, struct kernel_types *kernel, struct site *
     bool is_tracepoint =
         kind->program_type == BPF_PROG_TYPE_TRACING && kind->attach_type == BPF_TRACE_RAW_TP;
     if (is_tracepoint && !kind->attach &&
-        (is_on(site, kernel, "sys_enter") || is_on(site, kernel, "sys_exit"))) {
+        (site_is_on(site, kernel, "sys_enter") || site_is_on(site, kernel, "sys_exit"))) {
         site->shed_group = METER_SYSCALLS;
         return true;
     }

@@ -158,6 +158,8 @@ void program_emit(struct emitter *e, struct site *const *sites, size_t count,
     for (size_t i = 0; i < count; i++)
         group = MAX_OF(group, sites[i]->shed_group);
     emit_meter_start(e, group);
+    if (site_is_on(sites[0], e->kernel, "sched_switch") && count > 1)
+        emit_share_clock(e);
     for (size_t i = 0; i < count && !e->failed; i++) {
         bool is_alike = open_alike(sites + i, count - i);
         struct routes routes;

@@ -96,6 +96,30 @@ void emit_find_ring(struct emitter *e)
     emit_store(e, 8, FP, FRAME_RING, R0);
 }
 
+void emit_share_clock(struct emitter *e)
+{
+    e->shares_clock = true;
+    emit_constant(e, R0, 0);
+    emit_forget(e);
+    emit_store(e, 8, FP, FRAME_TIME, R0);
+}
+
+void emit_now(struct emitter *e)
+{
+    if (!e->shares_clock) {
+        emit_call(e, BPF_FUNC_ktime_get_ns);
+        return;
+    }
+    struct label known = emit_new_label(e);
+    emit_load(e, 8, R0, FP, FRAME_TIME);
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, known);
+    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_label(e, known);
+    emit_alu_constant(e, BPF_ADD, R0, 1);
+    emit_forget(e);
+    emit_store(e, 8, FP, FRAME_TIME, R0);
+}
+
 /* R0 = the time. Programs that the recorder runs after the end do not make the capture longer. */
 static void emit_clock(struct emitter *e)
 {
@@ -105,7 +129,7 @@ static void emit_clock(struct emitter *e)
         emit_load(e, 8, R0, R0, 0);
         emit_jump_if_constant(e, BPF_JNE, R0, 0, done);
     }
-    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_now(e);
     emit_label(e, done);
 }
 
@@ -121,6 +145,8 @@ static void emit_stamp(struct emitter *e)
     emit_aside_end(e);
     emit_store(e, 8, REG_THREAD, IN_THREAD(last_time), R0);
     emit_store(e, 8, REG_RECORD, IN_RECORD(time), R0);
+    if (e->shares_clock)
+        emit_store(e, 8, FP, FRAME_TIME, R0);
 }
 
 /*

@@ -12,6 +12,15 @@ bool record_is_small(uint32_t room);
 /* Puts this CPU's ring in the frame. The rest need that, and REG_THREAD. */
 void emit_find_ring(struct emitter *e);
 
+/*
+ * Reading the clock is a third of what an event costs. After this, at a program's start, it is read
+ * once, and the program's events are a nanosecond apart. That suits a context switch, during which
+ * neither thread does anything.
+ */
+void emit_share_clock(struct emitter *e);
+/* R0 = the time. */
+void emit_now(struct emitter *e);
+
 /* Opens a record of at most REG_PAYLOAD bytes at REG_RECORD, and stamps its time. */
 void emit_reserve(struct emitter *e, struct label full);
 

@@ -28,6 +28,12 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
     return site;
 }
 
+bool site_is_on(const struct site *site, struct kernel_types *kernel, const char *tracepoint)
+{
+    struct error ignored;
+    return site->btf_fd == 0 && site->btf_id == load_find_tracepoint(kernel, tracepoint, &ignored);
+}
+
 bool site_add_route(struct site *site, struct site_route route, struct error *error)
 {
     return VECTOR_PUSH(&site->routes, route) || error_no_memory(error);

@@ -115,6 +115,8 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
 /* Keys should be small: they index a table. */
 bool site_add_route(struct site *site, struct site_route route, struct error *error);
 
+bool site_is_on(const struct site *site, struct kernel_types *kernel, const char *tracepoint);
+
 /* Detaches and frees them. */
 void sites_free(struct sites *sites);
 

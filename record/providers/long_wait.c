@@ -104,7 +104,7 @@ static void emit_leave(struct emitter *e)
     emit_jump_if_constant(e, BPF_JNE, R0, 0, noted);
     emit_tracepoint_argument(e, R0, PREVIOUS_STATE);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, noted);
-    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_now(e);
     emit_note_sleep(e);
     emit_label(e, noted);
     emit_exit_if_constant(e, BPF_JNE, REG_PAYLOAD, SLEEP_IS_OVER);
@@ -129,7 +129,7 @@ static void emit_arrive(struct emitter *e)
     emit_exit_if_constant(e, BPF_JEQ, R1, 0);
     emit_alu(e, BPF_XOR, R0, R1);
     emit_exit_if_constant(e, BPF_JNE, R0, 0);
-    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_now(e);
     emit_load(e, 8, R1, REG_THREAD, IN_THREAD(sleep.since));
     emit_alu(e, BPF_SUB, R0, R1);
     emit_exit_if_short(e, R0);
