@@ -1,5 +1,14 @@
 #include "base/escape.h"
 
+/* UTF-8 continues a character with up to three bytes of the form 10xxxxxx. */
+size_t utf8_cut(const char *text, size_t size, size_t most)
+{
+    size_t kept = MIN_OF(size, most);
+    for (int i = 0; i < 3 && kept > 0 && kept < size && (text[kept] & 0xc0) == 0x80; i++)
+        kept--;
+    return kept;
+}
+
 size_t utf8_decode(const char *text, size_t size, uint32_t *character)
 {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -30,4 +30,7 @@ void escape_shell_line(struct buffer *out, const char *text);
 /* The length of the well-formed UTF-8 character at `text`, or 0. `size` is at least 1. */
 size_t utf8_decode(const char *text, size_t size, uint32_t *character);
 
+/* How many of the bytes to keep so that they are at most `most`, and no character is split. */
+size_t utf8_cut(const char *text, size_t size, size_t most);
+
 #endif

@@ -5,6 +5,8 @@
  */
 #include "symbolize/demangle.h"
 
+#include "base/escape.h"
+
 #include <ctype.h>
 /* Debian keeps the header in a directory of its own, and Fedora and RHEL do not. */
 #if __has_include(<libiberty/demangle.h>)
@@ -131,13 +133,9 @@ static bool demangle_any(struct output *output)
     return demangle_cxx(name, output);
 }
 
-/* UTF-8 continues a character with up to three bytes of the form 10xxxxxx. */
 static void add_cut(struct buffer *text, const char *name, size_t length)
 {
-    size_t kept = MIN_OF(length, (size_t)DEMANGLE_MAX_NAME);
-    for (int i = 0; i < 3 && kept < length && (name[kept] & 0xc0) == 0x80; i++)
-        kept--;
-    buffer_add(text, name, kept);
+    buffer_add(text, name, utf8_cut(name, length, DEMANGLE_MAX_NAME));
 }
 
 void demangle(const char *name, size_t length, struct buffer *text)

@@ -78,6 +78,13 @@ def test_samples_have_the_whole_chain(ruby, record, dtanalyze):
     assert stacks.total() > 200 and whole >= 0.99 * stacks.total()
 
 
+def test_a_long_name_is_cut_between_characters(ruby, record, dtanalyze):
+    program = r'name = "a" + "\u00e9" * 700; eval("def #{name} = Process.ppid"); send(name)'
+    capture = record(mixed.AT_GETPPID, [ruby, "--disable-gems", "-e", program])
+    [stack] = mixed.printed(dtanalyze("-q", capture).stdout)
+    assert mixed.names(stack) == ["a" + "é" * 511, "<main>"]
+
+
 def test_a_wait_names_the_function_that_made_it(ruby, record, dtanalyze):
     capture = record("sched:::off-cpu { @[jstack()] = count(); }",
                      [ruby, "--disable-gems", "-e", "def nap = sleep(0.05); nap"])

@@ -10,6 +10,7 @@
  */
 #include <stdio.h>
 
+#include "base/escape.h"
 #include "record/stacks/runtimes/interpreter.h"
 #include "record/stacks/runtimes/ruby_hidden.h"
 #include "record/stacks/runtimes/runtime.h"
@@ -285,7 +286,7 @@ static void walk_frames(struct script *s, const struct ruby_layout *layout)
 static void read_text(const struct frame_part *part, struct buffer *text)
 {
     if (part[1].value <= part->size)
-        buffer_add(text, part->bytes, MIN_OF(part[1].value, MAX_TEXT));
+        buffer_add(text, part->bytes, utf8_cut((const char *)part->bytes, part[1].value, MAX_TEXT));
 }
 
 /* How many line entries start at or before a word of the instructions. 0 if that is unknown. */

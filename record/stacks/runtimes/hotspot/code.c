@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <stdlib.h>
 
+#include "base/escape.h"
 #include "base/hash.h"
 #include "record/stacks/runtimes/hotspot/jvm.h"
 
@@ -105,13 +106,13 @@ void jvm_forget(struct jvm *jvm)
 
 static bool add_symbol(const struct jvm *jvm, uint64_t symbol, struct buffer *text)
 {
-    size_t length = MIN_OF(field(jvm, symbol, JVM_SYMBOL_LENGTH, 2), (uint64_t)MAX_NAME);
+    size_t length = MIN_OF(field(jvm, symbol, JVM_SYMBOL_LENGTH, 2), (uint64_t)MAX_NAME + 1);
     char *room = buffer_reserve(text, length);
     if (!room || length == 0 ||
         !jvm->read(jvm->context, symbol + jvm->facts[JVM_SYMBOL_BODY], room, length) ||
         memchr(room, 0, length))
         return false;
-    text->size += length;
+    text->size += utf8_cut(room, length, MAX_NAME);
     return true;
 }
 
