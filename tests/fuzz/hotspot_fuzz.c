@@ -22,6 +22,7 @@ enum {
     NAMES = 0x2a0,
     STACK = 0x300,
     RBP = STACK + 0x70,
+    REGISTERS = STACK + 0x80,
     CODE_CACHE = 0x400,
     NMETHOD = CODE_CACHE + 8,
     SCOPES = 0x500,
@@ -30,6 +31,9 @@ enum {
     CODE = 0x540,
     INTERPRETER = 0x600 + 8,
     INTERPRETER_CODE = 0x700,
+    EXPORTS = 0x740,
+    ROW = 0x7a0, /* the only one, of the table of fields */
+    ROW_NAMES = 0x7c0 + 8,
     MEMORY_SIZE = 0x800,
 };
 
@@ -99,6 +103,16 @@ static const struct word {
     {RBP - 24, METHOD},
     {RBP - 8, RBP + 16},
     {RBP + 8, INTERPRETER_CODE + 8},
+    {REGISTERS + 8 * 6, RBP},
+    {REGISTERS + 8 * 13, STACK + 32},
+    {EXPORTS + 8 * EXPORT_FIELDS, ROW},
+    {EXPORTS + 8 * EXPORT_FIELD_STRIDE, 32},
+    {EXPORTS + 8 * EXPORT_FIELD_NAME, 8},
+    {EXPORTS + 8 * EXPORT_FIELD_IS_STATIC, 16},
+    {EXPORTS + 8 * EXPORT_FIELD_OFFSET, 24},
+    {ROW, ROW_NAMES},
+    {ROW + 8, ROW_NAMES + 7},
+    {ROW + 24, 77},
 };
 
 static void require(bool condition)
@@ -125,6 +139,7 @@ static void build(uint8_t *memory)
     for (const struct word *word = words; word < words + COUNT_OF(words); word++)
         memcpy(memory + word->address, &word->value, 8);
     memcpy(memory + NAMES, names, sizeof names);
+    memcpy(memory + ROW_NAMES, "Symbol\0_length", sizeof "Symbol\0_length");
 }
 
 /* Gives the lines of the first two frames, as the digits of one number. */
@@ -132,6 +147,7 @@ static uint64_t walk(struct jvm *jvm, const uint8_t *memory, uint64_t address)
 {
     struct stack_copy stack = {STACK, memory + STACK, CODE_CACHE - STACK};
     struct frame_state frame = {processor_for_elf(EM_X86_64), &stack, .known = UINT64_MAX};
+    memcpy(frame.registers, memory + REGISTERS, CODE_CACHE - REGISTERS);
     frame.registers[frame.processor->program_counter] = address;
     frame.registers[frame.processor->stack_pointer] = STACK;
     memcpy(jvm->facts, memory, sizeof jvm->facts);
@@ -159,6 +175,28 @@ static uint64_t walk(struct jvm *jvm, const uint8_t *memory, uint64_t address)
     return lines;
 }
 
+/* A table that never ends is read for thousands of rows, which would take most of the time. */
+struct rationed {
+    uint8_t *memory;
+    int reads_left;
+};
+
+static bool read_rationed(void *context, uint64_t address, void *bytes, size_t size)
+{
+    struct rationed *rationed = context;
+    return rationed->reads_left-- > 0 && read_memory(rationed->memory, address, bytes, size);
+}
+
+/* Gives the fact that the one row tells. */
+static uint64_t read_tables(uint8_t *memory)
+{
+    struct jvm jvm = {read_rationed, read_rationed, .context = &(struct rationed){memory, 64}};
+    uint64_t exports[EXPORT_COUNT];
+    memcpy(exports, memory + EXPORTS, sizeof exports);
+    jvm_read_exported(&jvm, exports);
+    return jvm.facts[JVM_SYMBOL_LENGTH];
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     if (size == 0 || !processor_for_elf(EM_X86_64))
@@ -166,10 +204,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     uint8_t *memory = calloc(1, MEMORY_SIZE);
     build(memory);
     struct jvm jvm = {read_memory, read_memory, memory, .version = 17, .has_all_scopes = true};
-    require(walk(&jvm, memory, CODE + 16) == 878);
+    require(walk(&jvm, memory, CODE + 16) == 878 && read_tables(memory) == 77);
     jvm.has_all_scopes = size % 2;
     for (size_t i = 1; i + 3 <= size; i += 3)
         memory[(bytes[i] << 8 | bytes[i + 1]) % MEMORY_SIZE] = bytes[i + 2];
+    read_tables(memory);
     walk(&jvm, memory, CODE + 16);
     jvm_forget(&jvm);
     jvm.version = bytes[0] & 0x80 ? 21 : 17;

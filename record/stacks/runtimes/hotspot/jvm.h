@@ -79,6 +79,22 @@ enum jvm_fact {
     JVM_FACT_COUNT,
 };
 
+/* The values of the symbols that lead to the tables. */
+enum jvm_export {
+    EXPORT_FIELDS,
+    EXPORT_FIELD_STRIDE,
+    EXPORT_FIELD_TYPE,
+    EXPORT_FIELD_NAME,
+    EXPORT_FIELD_IS_STATIC,
+    EXPORT_FIELD_OFFSET,
+    EXPORT_FIELD_ADDRESS,
+    EXPORT_TYPES,
+    EXPORT_TYPE_STRIDE,
+    EXPORT_TYPE_NAME,
+    EXPORT_TYPE_SIZE,
+    EXPORT_COUNT,
+};
+
 typedef bool jvm_reader(void *context, uint64_t address, void *bytes, size_t size);
 
 /* Set the first three members, and leave the rest zero. One thread at a time may use it. */
@@ -104,6 +120,8 @@ struct jvm {
 
 /* Learns the facts. `bias` was added to the library's addresses. False for an unknown version. */
 bool jvm_read_tables(struct jvm *jvm, const struct elf_file *library, uint64_t bias);
+/* The same once the symbols are read. */
+bool jvm_read_exported(struct jvm *jvm, const uint64_t exports[EXPORT_COUNT]);
 /* Looks at the count of unloaded classes. Gives the time at which it was last seen to change. */
 uint64_t jvm_last_unloading(struct jvm *jvm);
 /* A number of at most 8 bytes, or 0 if it cannot be read. */

@@ -73,33 +73,18 @@ static const struct wanted {
     {JVM_FLAG_VALUE, "JVMFlag", "_addr"},
 };
 
-enum export {
-    FIELDS,
-    FIELD_STRIDE,
-    FIELD_TYPE,
-    FIELD_NAME,
-    FIELD_IS_STATIC,
-    FIELD_OFFSET,
-    FIELD_ADDRESS,
-    TYPES,
-    TYPE_STRIDE,
-    TYPE_NAME,
-    TYPE_SIZE,
-    EXPORT_COUNT,
-};
-
 static const char *const export_names[EXPORT_COUNT] = {
-    [FIELDS] = "gHotSpotVMStructs",
-    [FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
-    [FIELD_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
-    [FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
-    [FIELD_IS_STATIC] = "gHotSpotVMStructEntryIsStaticOffset",
-    [FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
-    [FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
-    [TYPES] = "gHotSpotVMTypes",
-    [TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
-    [TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
-    [TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
+    [EXPORT_FIELDS] = "gHotSpotVMStructs",
+    [EXPORT_FIELD_STRIDE] = "gHotSpotVMStructEntryArrayStride",
+    [EXPORT_FIELD_TYPE] = "gHotSpotVMStructEntryTypeNameOffset",
+    [EXPORT_FIELD_NAME] = "gHotSpotVMStructEntryFieldNameOffset",
+    [EXPORT_FIELD_IS_STATIC] = "gHotSpotVMStructEntryIsStaticOffset",
+    [EXPORT_FIELD_OFFSET] = "gHotSpotVMStructEntryOffsetOffset",
+    [EXPORT_FIELD_ADDRESS] = "gHotSpotVMStructEntryAddressOffset",
+    [EXPORT_TYPES] = "gHotSpotVMTypes",
+    [EXPORT_TYPE_STRIDE] = "gHotSpotVMTypeEntryArrayStride",
+    [EXPORT_TYPE_NAME] = "gHotSpotVMTypeEntryTypeNameOffset",
+    [EXPORT_TYPE_SIZE] = "gHotSpotVMTypeEntrySizeOffset",
 };
 
 struct search {
@@ -136,7 +121,7 @@ static bool take_export(void *context, const struct elf_symbol *symbol)
     return true;
 }
 
-static uint64_t cell(const struct search *search, uint64_t row, enum export column, size_t size)
+static uint64_t cell(const struct search *search, uint64_t row, enum jvm_export column, size_t size)
 {
     return jvm_number(search->jvm, row + search->exports[column], size);
 }
@@ -146,16 +131,17 @@ static void take_row(struct search *search, uint64_t row, const char *type, cons
     for (const struct wanted *want = wanted; want < wanted + COUNT_OF(wanted); want++) {
         if (strcmp(want->type, type) != 0 || strcmp(want->field, field) != 0)
             continue;
-        enum export column = TYPE_SIZE;
+        enum jvm_export column = EXPORT_TYPE_SIZE;
         if (*field)
-            column = cell(search, row, FIELD_IS_STATIC, 4) ? FIELD_ADDRESS : FIELD_OFFSET;
+            column = cell(search, row, EXPORT_FIELD_IS_STATIC, 4) ? EXPORT_FIELD_ADDRESS
+                                                                  : EXPORT_FIELD_OFFSET;
         search->jvm->facts[want->fact] = cell(search, row, column, 8);
         search->found |= UINT64_C(1) << want->fact;
     }
 }
 
-static void take_rows(struct search *search, enum export table, enum export stride,
-                      enum export type_column)
+static void take_rows(struct search *search, enum jvm_export table, enum jvm_export stride,
+                      enum jvm_export type_column)
 {
     for (uint64_t i = 0; i < MAX_ROWS; i++) {
         uint64_t row = search->exports[table] + i * search->exports[stride];
@@ -163,8 +149,8 @@ static void take_rows(struct search *search, enum export table, enum export stri
         jvm_string(search->jvm, cell(search, row, type_column, 8), type, sizeof type);
         if (!*type)
             return;
-        if (table == FIELDS)
-            jvm_string(search->jvm, cell(search, row, FIELD_NAME, 8), field, sizeof field);
+        if (table == EXPORT_FIELDS)
+            jvm_string(search->jvm, cell(search, row, EXPORT_FIELD_NAME, 8), field, sizeof field);
         take_row(search, row, type, field);
     }
 }
@@ -212,16 +198,23 @@ uint64_t jvm_last_unloading(struct jvm *jvm)
 }
 
 /* The tables do not describe frames or compressed numbers, so only tested versions are read. */
-bool jvm_read_tables(struct jvm *jvm, const struct elf_file *library, uint64_t bias)
+bool jvm_read_exported(struct jvm *jvm, const uint64_t exports[EXPORT_COUNT])
 {
-    struct search search = {jvm, bias, .found = 0};
-    elf_each_symbol(library, take_export, &search);
-    take_rows(&search, FIELDS, FIELD_STRIDE, FIELD_TYPE);
-    take_rows(&search, TYPES, TYPE_STRIDE, TYPE_NAME);
+    struct search search = {.jvm = jvm};
+    memcpy(search.exports, exports, sizeof search.exports);
+    take_rows(&search, EXPORT_FIELDS, EXPORT_FIELD_STRIDE, EXPORT_FIELD_TYPE);
+    take_rows(&search, EXPORT_TYPES, EXPORT_TYPE_STRIDE, EXPORT_TYPE_NAME);
     jvm->version = (uint32_t)jvm_number(jvm, jvm->facts[JVM_VERSION], 4);
     jvm->has_all_scopes = is_flag_set(jvm, "DebugNonSafepoints");
     jvm->unload_counter = find_counter(jvm, "java.cls.unloadedClasses");
     jvm->unload_count = jvm_number(jvm, jvm->unload_counter, 8);
     return search.found == (UINT64_C(1) << JVM_FACT_COUNT) - 1 &&
            (jvm->version == 17 || jvm->version == 21);
+}
+
+bool jvm_read_tables(struct jvm *jvm, const struct elf_file *library, uint64_t bias)
+{
+    struct search search = {jvm, bias, .found = 0};
+    elf_each_symbol(library, take_export, &search);
+    return jvm_read_exported(jvm, search.exports);
 }
