@@ -15,7 +15,8 @@ void emit_find_ring(struct emitter *e);
 /*
  * Reading the clock is a third of what an event costs. After this, at a program's start, it is read
  * once, and the program's events are a nanosecond apart. That suits a context switch, during which
- * neither thread does anything.
+ * neither thread does anything. Such a time is read before its record is reserved, so the drain may
+ * have passed it: see feeder.c.
  */
 void emit_share_clock(struct emitter *e);
 /* R0 = the time. */

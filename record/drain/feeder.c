@@ -74,6 +74,18 @@ static NEVER_INLINE void feed_plain(struct feed_walk *walk, const struct feeding
     walk->cursor = cursor;
 }
 
+/*
+ * An event can arrive behind the watermark, if its CPU stood still in the middle of a context
+ * switch (see emit_share_clock()) or the clock ran backwards. It gets the first time that is still
+ * free.
+ */
+static uint64_t time_of(const struct record *record, const struct feed_span *span, uint64_t last)
+{
+    if (LIKELY(record->time > span->after))
+        return MAX_OF(record->time, last);
+    return MIN_OF(MAX_OF(last, span->after) + 1, span->until);
+}
+
 static void feed_one(struct feed_walk *walk, struct feeding *feeding)
 {
     struct record *record = queue_record(&feeding->feeder->queue, *walk->next++);
@@ -81,8 +93,7 @@ static void feed_one(struct feed_walk *walk, struct feeding *feeding)
     __builtin_prefetch((const char *)record + PREFETCH_DISTANCE + 128);
     uint32_t thread = prepare(feeding, record);
     uint32_t probe = feeding->span->numbered[record->probe].in_capture;
-    /* Only a clock that ran backwards puts an event behind the watermark. */
-    uint64_t time = MAX_OF(record->time, feeding->span->after + 1);
+    uint64_t time = time_of(record, feeding->span, walk->cursor.time);
     if (thread == 0 || capture_cursor_add(&walk->cursor, probe, time, thread, record->fields))
         return;
     blobs_settle(&feeding->blobs);
