@@ -23,6 +23,13 @@ struct machine;
 /* Only the first call does anything. */
 bool interrupts_open(struct machine *machine, struct error *error);
 
+/* What that attaches to, for a site kind's `hooks`. */
+#define INTERRUPTS_HOOKS                                                       \
+    "  tracepoint softirq_raise (tells an interrupt's work from a thread's)\n" \
+    "  tracepoint softirq_entry (likewise)\n"                                  \
+    "  tracepoint softirq_exit (likewise)\n"                                   \
+    "  for a moment, tracepoint hrtimer_expire_entry (likewise)\n"
+
 /*
  * R0 = the cause of what is being done to the typed task in slot `subject`. REG_TASK is the current
  * thread. REG_THREAD and REG_RECORD are destroyed.

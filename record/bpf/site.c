@@ -1,6 +1,7 @@
 #include "record/bpf/site.h"
 
 #include "base/arena.h"
+#include "base/escape.h"
 #include "record/bpf/load.h"
 
 struct site *sites_add(struct sites *sites, const struct site_kind *kind, const char *name,
@@ -37,6 +38,31 @@ bool site_is_on(const struct site *site, struct kernel_types *kernel, const char
 bool site_add_route(struct site *site, struct site_route route, struct error *error)
 {
     return VECTOR_PUSH(&site->routes, route) || error_no_memory(error);
+}
+
+static void describe_site(const struct site *site, struct buffer *text)
+{
+    size_t count = 0;
+    VECTOR_EACH(route, &site->routes)
+        count += route->enabling && !route->enabling->is_hidden;
+    buffer_add_string(text, "  ");
+    escape_line(text, site->name, strlen(site->name));
+    buffer_add_string(text, count > 0 ? "\n" : " (completes other events, and records none)\n");
+}
+
+void sites_describe(const struct sites *sites, struct buffer *text)
+{
+    bool is_fragile = false;
+    VECTOR_EACH(site, &sites->list) {
+        const char *hooks = (*site)->kind->hooks;
+        if (hooks && !strstr(buffer_text(text), hooks))
+            buffer_add_string(text, hooks);
+        describe_site(*site, text);
+        is_fragile |= (*site)->is_fragile;
+    }
+    if (is_fragile)
+        buffer_add_string(
+            text, "  the fork and exec tracepoints (give threads their storage ahead of time)\n");
 }
 
 void sites_free(struct sites *sites)

@@ -47,6 +47,8 @@ struct site_kind {
 
     /* Optional. Makes the maps that its provider's programs use, before any site is emitted. */
     bool (*prepare)(struct site *site, struct machine *machine, struct error *error);
+    /* Optional. What `prepare` attaches to, as lines for --plan. */
+    const char *hooks;
     /* NULL attaches a BPF_PROG_TYPE_TRACING program to its `btf_id`. */
     bool (*attach)(struct site *site, struct machine *machine, struct error *error);
     /*
@@ -116,6 +118,9 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
 bool site_add_route(struct site *site, struct site_route route, struct error *error);
 
 bool site_is_on(const struct site *site, struct kernel_types *kernel, const char *tracepoint);
+
+/* A line for each thing that they attach to. */
+void sites_describe(const struct sites *sites, struct buffer *text);
 
 /* Detaches and frees them. */
 void sites_free(struct sites *sites);

@@ -295,6 +295,7 @@ const struct site_kind traced_actor_kind = {
     .meets_out_of_scope = true,
     .has_actor = true,
     .prepare = prepare_actor,
+    .hooks = INTERRUPTS_HOOKS,
 };
 
 const struct traced_probe *traced_first_row(const struct probe *probe)

@@ -133,12 +133,31 @@ def test_vmstat(sample):
     assert forks == 7 and calls > 12000 and faults > 500 and switches > 10
 
 
-def test_a_busy_tracepoint_runs_one_program(bpf, dtrec, tmp_path):
+@pytest.fixture(scope="module")
+def attached(bpf, dtrec, tmp_path_factory):
+    """The tracepoint of each of the recorder's links, by sample."""
+    def tracepoints(name):
+        links = dtrec("--tree", "-s", SAMPLES / name, "-o", tmp_path_factory.mktemp("a") / "a.dtr",
+                      "-c", "sh -c 'grep -hs tp_name /proc/$PPID/fdinfo/*; true'").rows
+        return [tracepoint for _, tracepoint in links]
+    return {name: tracepoints(name) for name in ("always-on.d", "blackbox.d")}
+
+
+def test_a_busy_tracepoint_runs_one_program(attached):
     """Sites that the kernel refuses together still work apart, so only their cost would show it."""
-    links = dtrec("--tree", "-s", SAMPLES / "blackbox.d", "-o", tmp_path / "a.dtr",
-                  "-c", "sh -c 'grep -hs tp_name /proc/$PPID/fdinfo/*; true'").rows
     for busy in "sys_enter", "sys_exit", "sched_switch", "net_dev_queue", "netif_receive_skb":
-        assert links.count(["tp_name:", busy]) == 1, busy
+        assert attached["blackbox.d"].count(busy) == 1, busy
+
+
+def test_always_on_hooks_no_call_and_no_packet(attached):
+    assert attached["always-on.d"].count("sched_switch") == 1
+    assert [name for name in attached["always-on.d"] if name.startswith(("sys_", "net"))] == []
+
+
+def test_the_plan_names_every_tracepoint_that_is_attached(dtrec, attached):
+    for name, tracepoints in attached.items():
+        plan = dtrec("--plan", "--tree", "-s", SAMPLES / name, "-c", "true").stdout
+        assert set(re.findall(r"^  tracepoint (\w+)", plan, re.MULTILINE)) == set(tracepoints), name
 
 
 def test_the_index_names_every_script():

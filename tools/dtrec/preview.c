@@ -71,16 +71,6 @@ static void add_scope(const struct job *job, struct buffer *text)
     }
 }
 
-static void add_site(const struct site *site, struct buffer *text)
-{
-    size_t count = 0;
-    VECTOR_EACH(route, &site->routes)
-        count += route->enabling && !route->enabling->is_hidden;
-    buffer_add_string(text, "  ");
-    escape_line(text, site->name, strlen(site->name));
-    buffer_add_string(text, count > 0 ? "\n" : " (completes other events, and records none)\n");
-}
-
 static bool place(const struct job *job, struct sites *sites, struct error *error)
 {
     size_t count;
@@ -111,14 +101,7 @@ static bool add_sites(const struct job *job, struct buffer *text, struct error *
         buffer_add_string(text, "  tracepoint sched_process_exec (sees the command start)\n");
     if (plan_follows_switches(job->plan))
         buffer_add_string(text, "  tracepoint sched_switch (keeps vtimestamp)\n");
-    bool is_fragile = false;
-    VECTOR_EACH(site, &sites.list) {
-        add_site(*site, text);
-        is_fragile |= (*site)->is_fragile;
-    }
-    if (is_fragile)
-        buffer_add_string(
-            text, "  the fork and exec tracepoints (give threads their storage ahead of time)\n");
+    sites_describe(&sites, text);
     sites_free(&sites);
     return ok;
 }

@@ -193,6 +193,9 @@ const struct site_kind network_site_kind = {
     .emit_arguments = traced_emit_arguments,
     .meets_out_of_scope = true,
     .prepare = prepare,
+    .hooks = "  tracepoint inet_sock_set_state (learns whose each socket is)\n"
+             "  tracepoint tcp_rcv_space_adjust (learns who reads it, at each read of TCP)\n"
+             "  tracepoint tcp_destroy_sock (forgets sockets that are gone)\n",
 };
 
 static struct network *shared_network(struct sites *sites)
