@@ -283,8 +283,12 @@ static bool add_effect(struct lowering *lowering, const struct d_aggregation *ag
     bool is_tally = aggregation->function == D_AGG_COUNT &&
                     !graph_step(&lowering->graph, effect.guard)->reads_event;
 
-    for (uint32_t i = 0; i < key_count; i++)
-        is_tally &= !graph_step(&lowering->graph, steps[i])->reads_event;
+    for (uint32_t i = 0; i < key_count; i++) {
+        const struct step *key = graph_step(&lowering->graph, steps[i]);
+        is_tally &= !key->reads_event;
+        if (key->kind == STEP_DIVIDE)
+            lowering->result->slot = steps[i];
+    }
     return is_tally ? VECTOR_PUSH(&lowering->result->tallies, effect)
                     : VECTOR_PUSH(&lowering->result->effects, effect);
 }

@@ -71,6 +71,7 @@ struct columnar_probe {
     struct step *steps;
     uint32_t step_count;
     uint32_t fault; /* 1 for an event that the engine must run */
+    uint32_t slot;  /* a key that may be a slot of time, or STEP_ZERO */
     VECTOR(struct effect) effects;
     VECTOR(struct effect) tallies; /* of count(), where a thread's events all do the same */
     bool needs_roster;             /* see worker.h */

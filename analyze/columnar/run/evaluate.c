@@ -114,19 +114,36 @@ static bool find_ends(struct evaluation *evaluation, uint32_t number, uint64_t e
     return origin.is_constant && ends[0] <= ends[1];
 }
 
-/* Dividing is slow, and a vector seldom reaches from one slot of time into the next. */
-static bool find_slot(struct evaluation *evaluation, const struct step *step, uint64_t *slot)
+/* For a quotient of such a step and a constant: the slots of time of the first and last events. */
+static bool find_slots(struct evaluation *evaluation, const struct step *step, uint64_t slots[2])
 {
-    uint64_t ends[2];
-
-    if (step->kind != STEP_DIVIDE || !find_ends(evaluation, step->operands[0], ends))
+    if (step->kind != STEP_DIVIDE || !find_ends(evaluation, step->operands[0], slots))
         return false;
 
     struct vector divisor = evaluate(evaluation, step->operands[1]);
     if (!divisor.is_constant || divisor.words[0] == 0)
         return false;
-    *slot = ends[0] / divisor.words[0];
-    return *slot == ends[1] / divisor.words[0];
+    slots[0] /= divisor.words[0];
+    slots[1] /= divisor.words[0];
+    return true;
+}
+
+/* Shortens a vector that reaches into the next slot, so that a key of that slot is constant. */
+static void end_with_slot(struct evaluation *evaluation, const struct step *step)
+{
+    size_t within = 1, beyond = evaluation->count;
+    uint64_t slots[2];
+
+    if (!find_slots(evaluation, step, slots) || slots[1] - slots[0] != 1)
+        return;
+    while (beyond - within > 1) {
+        evaluation->count = (within + beyond) / 2;
+        if (find_slots(evaluation, step, slots) && slots[0] == slots[1])
+            within = evaluation->count;
+        else
+            beyond = evaluation->count;
+    }
+    evaluation->count = within;
 }
 
 /* Whether the roster's one vector can tell if the step is constant throughout the frame. */
@@ -146,8 +163,12 @@ static struct vector compute(struct evaluation *evaluation, uint32_t number)
         if (by_thread.is_constant)
             return by_thread;
     }
-    if (find_slot(evaluation, step, register_of(evaluation, number)))
+
+    uint64_t slots[2];
+    if (find_slots(evaluation, step, slots) && slots[0] == slots[1]) {
+        *register_of(evaluation, number) = slots[0];
         return (struct vector){.words = register_of(evaluation, number), .is_constant = true};
+    }
 
     struct vector first = evaluate(evaluation, step->operands[0]);
     uint32_t same = first.is_constant ? shortcut(step, first.words[0]) : NO_PLACE;
@@ -350,10 +371,11 @@ static bool run_tallies(struct evaluation *evaluation, const struct frame *frame
 
 bool evaluate_effects(struct worker *worker, const struct frame *frame)
 {
-    for (size_t first = 0; first < frame->count; first += VECTOR_SIZE) {
+    for (size_t first = 0; first < frame->count; first += worker->of_events.count) {
         struct evaluation *evaluation = enter_events(worker, frame, first);
         uint32_t guard = NO_PLACE;
         size_t count = 0;
+        end_with_slot(evaluation, &frame->plan->steps[frame->plan->slot]);
         VECTOR_EACH(effect, &frame->plan->effects) {
             if (effect->guard != guard)
                 count = choose_events(evaluation, guard = effect->guard);
