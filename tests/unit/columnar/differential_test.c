@@ -167,7 +167,8 @@ UNIT(a_crowd_of_threads_agrees)
         "app:::entry { self->a = arg0; } app:::return /self->a/ { printf(\"%d\\n\", self->a); }",
         "BEGIN { mid = timestamp + 300000000; } app::: { @[timestamp / 70000000] = count();"
         " @wraps[(timestamp - mid) / 0x8000000000000000] = count();"
-        " @whole[(timestamp - mid) / -1] = count(); @by[timestamp / (arg0 + 1 << 33)] = count(); }",
+        " @whole[(timestamp - mid) / -20000000] = count(); @by[timestamp / (arg0 + 1 << 33)] = "
+        "count(); }",
     };
 
     for (uint32_t cpu_count = 2; cpu_count <= 5; cpu_count += 3) {
