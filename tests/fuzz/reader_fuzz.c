@@ -150,6 +150,29 @@ static void check_halves(struct capture_decoder *decoder, const struct capture_r
     require(!is_sound || chunk->last_time == UINT64_MAX || count == chunk->event_count);
 }
 
+/* Condensed or not, a batch stands for all of its group's events, and its threads exist. */
+static void check_counts(struct capture_decoder *decoder, const struct capture_round *round,
+                         const struct capture_chunk *chunk, bool is_sound)
+{
+    static const struct capture_need need = {.events = true, .thread = true, .only_counts = true};
+    const struct capture_need needs[] = {need, need, need};
+    struct capture_batches batches;
+    struct error error;
+    bool ok = capture_decode(decoder, round, chunk,
+                             &(struct capture_selection){needs, COUNT_OF(needs)}, &batches, &error);
+    require(ok || !is_sound);
+    for (size_t b = 0; b < batches.count; b++) {
+        const struct capture_batch *batch = &batches.items[b];
+        size_t count = 0;
+        for (uint32_t i = 0; i < batch->count; i++) {
+            require(batch->threads.values[i] > 0 &&
+                    batch->threads.values[i] < round->segment->thread_count);
+            count += batch->repeats ? batch->repeats[i] : 1;
+        }
+        require(count == chunk->groups[b].count);
+    }
+}
+
 static void read_rounds(struct capture_reader *reader, const struct capture_selection *selection)
 {
     struct error error;
@@ -158,8 +181,10 @@ static void read_rounds(struct capture_reader *reader, const struct capture_sele
     for (const struct capture_round *round; capture_reader_next(reader, &round, &error) && round;) {
         uint64_t sum = 0;
         bool decodes = sum_columns(decoder, round, selection, &sum);
-        if (!selection && round->chunk_count > 0)
+        if (!selection && round->chunk_count > 0) {
             check_halves(decoder, round, round->chunks, decodes);
+            check_counts(decoder, round, round->chunks, decodes);
+        }
         if (capture_merge_load(merge, round, selection, &error))
             require(decodes && sum == sum_events(merge, round));
         capture_round_release(round);
@@ -176,8 +201,10 @@ static void on_damage(void *context, const struct capture_damage *damage)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static const struct capture_need needs[] = {
-        {.events = true, .thread = true, .fields = {4}}, {0}, {0}, {true, true, true, {6}}};
+    static const struct capture_need needs[] = {{.events = true, .thread = true, .fields = {4}},
+                                                {0},
+                                                {0},
+                                                {true, true, true, .fields = {6}}};
     static const struct capture_selection some = {needs, COUNT_OF(needs)};
     static const struct capture_reader_options options = {.on_damage = on_damage};
     struct loose_chunks loose;
