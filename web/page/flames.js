@@ -35,11 +35,13 @@ async function flameOf(text) {
  * @param {HTMLElement} parent
  */
 async function startFlameGraphs(parent) {
-    const late = [...parent.querySelectorAll(".flame .frames > svg")].slice(FRAMES_AT_ONCE);
-    late.forEach(frame => frame.setAttribute("display", "none"));
     parent.querySelectorAll("svg.flame").forEach(flameGraph);
-    while (late[0]?.isConnected) {
-        await new Promise(requestAnimationFrame);
-        late.splice(0, FRAMES_AT_ONCE).forEach(frame => frame.removeAttribute("display"));
-    }
+    await Promise.all([...parent.querySelectorAll(".flame .frames")].map(async group => {
+        const late = [...group.children];
+        group.replaceChildren(...late.splice(0, FRAMES_AT_ONCE));
+        while (late.length > 0 && group.isConnected) {
+            await new Promise(requestAnimationFrame);
+            group.append(...late.splice(0, FRAMES_AT_ONCE));
+        }
+    }));
 }

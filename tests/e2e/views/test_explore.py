@@ -313,7 +313,7 @@ def test_a_large_flame_graph_is_whole_in_the_end(viewer, grep_page, dtanalyze):
     viewer.open(grep_page, link(program, **{"as": "flame"}))
     drawn = re.findall(r"<title>([^<]*)</title><rect",
                        dtanalyze("--format", "flamegraph", "-n", program, GREP).stdout)
-    assert viewer.each("#answer .frames > :not([display]) title") == drawn and len(drawn) > 2000
+    assert viewer.each("#answer .frames title") == drawn and len(drawn) > 2000
 
 
 def test_a_sample_runs_and_its_results_can_be_saved(viewer, grep_page, dtanalyze, downloaded):
