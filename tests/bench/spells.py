@@ -2,7 +2,8 @@
 
 A machine's speed wanders by far more than that from second to second. So the workload runs once,
 and the tracers take turns on it in spells of a tenth of a second. Outside its own spells a tracer's
-programs are detached and its process is stopped, so all of its work falls inside them.
+programs are detached, its perf events disabled and its process stopped, so all of its work falls
+inside them.
 """
 
 import ctypes
@@ -41,72 +42,67 @@ def checked(descriptor: int) -> int:
     return descriptor
 
 
+def target_of(descriptor: Path) -> str:
+    """A tracer opens and closes files as it runs."""
+    try:
+        return os.readlink(descriptor)
+    except FileNotFoundError:
+        return ""
+
+
 class Switch:
     """A tracer that is on only within on(). It has started once it has written to `output`."""
 
-    def __init__(self, stack: ExitStack, command: list[Word], output: Path) -> None:
-        self.start(stack, command, output,
-                   {"LD_PRELOAD": str(make(RELEASE / "bench/detachable.so"))})
-        links = sorted(fd for fd in Path(f"/proc/{self.process.pid}/fd").iterdir()
-                       if int(fd.name) >= FIRST_LINK)
-        self.process.signal(signal.SIGRTMIN)
-        wait_until(lambda: all("bpf-prog" in os.readlink(fd) for fd in links), "the links to close")
-        self.borrow(stack, links)
+    def __init__(self, stack: ExitStack, command: list[Word], output: Path,
+                 has_tracepoints: bool = True) -> None:
+        self.start(stack, command, output)
+        opened = sorted(Path(f"/proc/{self.process.pid}/fd").iterdir())
+        links = [fd for fd in opened if has_tracepoints and int(fd.name) >= FIRST_LINK]
+        if links:
+            self.process.signal(signal.SIGRTMIN)
+            wait_until(lambda: all("bpf-prog" in os.readlink(fd) for fd in links),
+                       "the links to close")
+        self.process.signal(signal.SIGSTOP)
+        self.programs = self.borrow(stack, links)
+        self.events = self.borrow(stack, [fd for fd in opened if "perf_event" in target_of(fd)])
+        assert self.programs or self.events, f"{self.process.command} has no probes"
+        self.control(PERF_EVENT_IOC_DISABLE)
 
-    def start(self, stack: ExitStack, command: list[Word], output: Path,
-              environment: dict[str, str]) -> None:
+    def start(self, stack: ExitStack, command: list[Word], output: Path) -> None:
         output.unlink(missing_ok=True)
-        self.process = stack.enter_context(Process(command, env=environment))
+        preload = {"LD_PRELOAD": str(make(RELEASE / "bench/detachable.so"))}
+        self.process = stack.enter_context(Process(command, env=preload))
         wait_until(lambda: self.process.popen.poll() is not None
                    or output.exists() and output.stat().st_size, self.process.command)
         self.process.so_far().expect(0)
         time.sleep(SETTLING_SECONDS)
 
-    def borrow(self, stack: ExitStack, descriptors: list[Path]) -> None:
-        """Stops the tracer, and takes copies of its descriptors."""
-        self.process.signal(signal.SIGSTOP)
+    def borrow(self, stack: ExitStack, descriptors: list[Path]) -> list[int]:
         owner = os.pidfd_open(self.process.pid)
-        self.programs = [checked(libc.pidfd_getfd(owner, int(fd.name), 0)) for fd in descriptors]
-        for descriptor in (owner, *self.programs):
+        copies = [checked(libc.pidfd_getfd(owner, int(fd.name), 0)) for fd in descriptors]
+        for descriptor in (owner, *copies):
             stack.callback(os.close, descriptor)
-        assert self.programs, f"{self.process.command} has no programs"
+        return copies
+
+    def control(self, request: int) -> None:
+        for event in self.events:
+            fcntl.ioctl(event, request, 0)
 
     @contextmanager
     def on(self) -> Iterator[None]:
         with ExitStack() as links:
             for program in self.programs:
                 links.callback(os.close, checked(libbpf.bpf_raw_tracepoint_open(None, program)))
+            self.control(PERF_EVENT_IOC_ENABLE)
             self.process.signal(signal.SIGCONT)
             yield
             self.process.signal(signal.SIGSTOP)
+            self.control(PERF_EVENT_IOC_DISABLE)
 
     def finish(self) -> None:
         self.process.signal(signal.SIGCONT)
         self.process.signal(signal.SIGINT)
         self.process.finish()
-
-
-class SamplingSwitch(Switch):
-    """A tracer whose probes are perf events, which are disabled outside its spells."""
-
-    def __init__(self, stack: ExitStack, command: list[Word], output: Path) -> None:
-        self.start(stack, command, output, {})
-        events = [fd for fd in Path(f"/proc/{self.process.pid}/fd").iterdir()
-                  if "[perf_event]" in os.readlink(fd)]
-        self.borrow(stack, events)
-        self.control(PERF_EVENT_IOC_DISABLE)
-
-    def control(self, request: int) -> None:
-        for event in self.programs:
-            fcntl.ioctl(event, request, 0)
-
-    @contextmanager
-    def on(self) -> Iterator[None]:
-        self.control(PERF_EVENT_IOC_ENABLE)
-        self.process.signal(signal.SIGCONT)
-        yield
-        self.process.signal(signal.SIGSTOP)
-        self.control(PERF_EVENT_IOC_DISABLE)
 
 
 def rate(count: Counter) -> float:

@@ -13,7 +13,7 @@ from bench.lab import Lab
 from bench.measure import MISSING, Missing, peer
 from bench.report import Row, at_least, at_most
 from bench.servers import writes_of
-from bench.spells import SETTLING_SECONDS, UNTRACED, SamplingSwitch, alternate, libc, ratio_doubt
+from bench.spells import SETTLING_SECONDS, UNTRACED, Switch, alternate, libc, ratio_doubt
 from harness import stacks
 from harness.process import Process, Word, run, wait_until
 
@@ -105,7 +105,7 @@ def fault_of(capture: Path) -> str:
 def speed(lab: Lab, name: str, pid: int) -> Row:
     capture = lab.work / "runtime.dtr"
     with ExitStack() as stack:
-        switch = SamplingSwitch(stack, dtrec(capture, pid), capture)
+        switch = Switch(stack, dtrec(capture, pid), capture, has_tracepoints=False)
         rates = alternate(writes_of(pid), {"ours": switch},
                           lambda rates: ratio_doubt(rates["ours"], rates[UNTRACED]) < RESOLUTION,
                           PATIENCE * lab.scale)
