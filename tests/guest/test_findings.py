@@ -46,5 +46,5 @@ def test_throttling_an_oom_kill_and_a_slow_disk(shared_guest, tmp_path):
     assert [row["keys"] for row in cgroups if "Throttled" in row["values"]] == [["/batch"]]
 
     disk = summary.find("slow-disk", "dd")
-    assert "write on disk vda" in disk["text"] and "of /mnt/journal" in disk["all"]
+    assert "write on disk vda" in disk["text"] and "file: /mnt/journal" in disk["all"]
     assert "/mnt/journal" in paste(disk)

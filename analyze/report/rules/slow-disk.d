@@ -80,7 +80,7 @@ io:::done
     printf("total: %d of the disk's %d requests so far were slow, and took %d ns\n",
            slow_count[this->disk], count[this->disk], slow_time[this->disk]);
     if (victims[this->who].file != "<none>")
-        printf("detail: of %s\n", victims[this->who].file);
+        printf("detail: file: %s\n", victims[this->who].file);
     printf("next: -s iosnoop --from %u --to %u\n", this->start - 100000000,
            this->start + this->ns + 100000000);
 }
@@ -92,7 +92,7 @@ io:::done
     printf("says: had a %s fail on disk %s\n", this->kind, this->disk);
     printf("by %d %d: %s\n", owner[arg0], owner_thread[arg0], owner_name[arg0]);
     if (args[2]->fi_pathname != "<none>")
-        printf("detail: of %s\n", args[2]->fi_pathname);
+        printf("detail: file: %s\n", args[2]->fi_pathname);
     printf("next: -s iosnoop --from %u --to %u\n", started[arg0] - 100000000,
            timestamp + 100000000);
 }
