@@ -48,7 +48,7 @@ bool glance_suffices(const struct emitter *e)
 void emit_glance(struct emitter *e, struct label unchanged)
 {
     const struct machine *machine = e->machine;
-    bool is_elsewhere = e->site->kind->emit_task != NULL;
+    bool is_elsewhere = site_is_elsewhere(e->site);
     emit_call(e, BPF_FUNC_jiffies64);
     /* With the serial, as another site may have recorded a change that has since been undone. */
     emit_load(e, 4, REG_HASH, REG_THREAD, IN_THREAD(state));

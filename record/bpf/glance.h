@@ -1,8 +1,7 @@
 /*
- * The comparison of thread.h follows pointers into some twenty cache lines, and at a context switch
- * few of them are in the cache. So the scheduler's sites only glance: they hash a few words in and
- * beside the task, with the kernel's tick. While that hash stays the same, the comparison is
- * skipped.
+ * The comparison of changes.h follows pointers into some twenty cache lines, which are mostly cold
+ * at a context switch. So the scheduler's sites only glance: they hash a few words in and beside
+ * the task, with the kernel's tick. While that hash stays the same, the comparison is skipped.
  *
  * Within one tick the kernel does not reuse the address of credentials, a cgroup set or a
  * directory, so here pointers are safe to watch. A glance cannot see that a directory was renamed:

@@ -117,6 +117,12 @@ struct site *sites_add_tracepoint(struct sites *sites, const struct site_kind *k
 /* Keys should be small: they index a table. */
 bool site_add_route(struct site *site, struct site_route route, struct error *error);
 
+/* Whether its events are of a thread that is not running, whose memory is out of reach. */
+static inline bool site_is_elsewhere(const struct site *site)
+{
+    return site->kind->emit_task && !site->kind->visits_tasks;
+}
+
 bool site_is_on(const struct site *site, struct kernel_types *kernel, const char *tracepoint);
 
 /* A line for each thing that they attach to. */

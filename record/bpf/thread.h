@@ -8,6 +8,7 @@
 #define RECORD_BPF_THREAD_H
 
 #include "base/thread_members.h"
+#include "record/bpf/changes.h"
 #include "record/bpf/probe.h"
 
 /* A thread record has a field for each enum thread_fact, and then these. */
@@ -17,24 +18,14 @@ enum {
     THREAD_FIELD_COUNT,
 };
 
-/* Where a member of a kernel struct is: at an offset from the pointer in a register. */
-struct task_place {
-    int base;
-    int32_t offset;
-    uint32_t size;
-};
-
 /* For filters. R0 = a number of REG_TASK, just as a thread record takes it. */
 void emit_thread_number(struct emitter *e, const struct thread_member *member);
 /* For filters. Finds a name of REG_TASK. The base is REG_TASK, R2 or FP. */
 struct task_place emit_thread_name(struct emitter *e, const struct thread_member *member);
 
-/* REG_PAYLOAD = a hash of the names of REG_TASK's directories. It does not need REG_THREAD. */
-void emit_hash_directories(struct emitter *e);
-
 /*
  * Brings the thread's `state` up to date, or jumps to `full`. It needs the ring, REG_THREAD and
- * that hash.
+ * the hash of emit_hash_directories().
  */
 void emit_thread_check(struct emitter *e, struct label full);
 

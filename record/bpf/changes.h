@@ -1,0 +1,35 @@
+/*
+ * Noticing that a thread has changed since its last thread record. Its storage holds copies of the
+ * words that base/thread_members.h says to watch, and hashes of its directories and arguments.
+ */
+#ifndef RECORD_BPF_CHANGES_H
+#define RECORD_BPF_CHANGES_H
+
+#include "record/bpf/emit.h"
+
+/* Where a member of a kernel struct is: at an offset from the pointer in a register. */
+struct task_place {
+    int base;
+    int32_t offset;
+    uint32_t size;
+};
+
+/* emit_member() or emit_read_member(). */
+typedef void member_loader(struct emitter *e, int to, int from, const char *structure,
+                           const char *chain);
+
+/* Follows a chain such as "fs->pwd.dentry" from REG_TASK, up to its last member. It uses R2. */
+struct task_place emit_task_place(struct emitter *e, const char *text, member_loader *load);
+
+/* REG_PAYLOAD = a hash of the names of REG_TASK's directories. It does not need REG_THREAD. */
+void emit_hash_directories(struct emitter *e);
+
+/* It needs that hash, and keeps it. A new epoch counts as a change. */
+void emit_jump_if_changed(struct emitter *e, struct label changed);
+
+/* After a change, in this order. The second may be in a global function, and the third keeps R0. */
+void emit_remember_hashes(struct emitter *e);
+void emit_remember_watched(struct emitter *e);
+void emit_forget_what_is_out_of_reach(struct emitter *e);
+
+#endif
