@@ -141,7 +141,7 @@ def test_stacks_at_on_cpu_are_those_of_the_sleep(dtanalyze, rotated, stack):
     assert derived.rows == real.rows and real.rows
 
 
-def test_a_stack_at_on_cpu_keeps_its_interpreted_frames(record, dtanalyze):
+def test_a_stack_at_on_cpu_keeps_its_interpreted_frames(record, dtanalyze, slow_interpreters):
     capture = record("sched:::on-cpu {} sched:::off-cpu { jstack(); }",
                      ["/usr/bin/python3", "-c", "import time\ndef nap(): time.sleep(0.05)\nnap()"])
     keys = "@[jstack(), jstack(3), ustack(2)] = min(1);"

@@ -8,6 +8,7 @@ import textwrap
 
 import pytest
 
+from harness import stacks
 from harness.build import ROOT
 
 SAMPLES = ROOT / "samples"
@@ -108,9 +109,10 @@ def test_off_cpu(sample):
 
 
 def test_off_cpu_stacks(record, dtanalyze, workload):
-    stacks = dtanalyze(record(SAMPLES / "off-cpu-stacks.d", [workload("life")])).stdout
-    after_nap = stacks[stacks.index("life`take_a_nap"):].split()
-    assert int(next(word for word in after_nap if word.isdigit())) > 90000
+    """The thread may also be preempted on its way to the nap, which gives another stack."""
+    away = stacks.parse(dtanalyze(record(SAMPLES / "off-cpu-stacks.d", [workload("life")])).stdout)
+    assert sum(microseconds for stack, microseconds in away.items()
+               if "take_a_nap" in stacks.functions(stack, "life")) > 90000
 
 
 def test_cpu_profile(sample):

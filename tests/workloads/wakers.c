@@ -73,14 +73,15 @@ static void feed_over_loopback(void)
     feed("by-loopback", accept(listener, NULL, NULL), client);
 }
 
-static void read_disk(const char *path)
+/* A small request may be done before the thread sleeps. A guest's disk is slow to write. */
+static void write_disk(const char *path)
 {
-    static _Alignas(BLOCK) char block[BLOCK];
+    static _Alignas(BLOCK) char data[256 * BLOCK];
     int fd = open(path, O_RDWR | O_CREAT | O_DIRECT, 0600);
-    need(write(fd, block, BLOCK) == BLOCK && fsync(fd) == 0);
+    need(write(fd, data, sizeof data) == sizeof data && fsync(fd) == 0);
     prctl(PR_SET_NAME, "by-disk");
-    for (int i = 0; i < TURNS; i++)
-        need(pread(fd, block, BLOCK, 0) == BLOCK);
+    for (int i = 0; i < TURNS / 2; i++)
+        need(pwrite(fd, data, sizeof data, 0) == sizeof data);
     prctl(PR_SET_NAME, "done");
 }
 
@@ -109,5 +110,5 @@ int main(int argc, char **argv)
     feed_over_loopback();
     await_alarm();
     if (argc > 1)
-        read_disk(argv[1]);
+        write_disk(argv[1]);
 }
