@@ -63,22 +63,28 @@ class Row:
         return self.ours / self.theirs if min(self.ours, self.theirs) > 0 else math.nan
 
     @property
+    def is_resolved(self) -> bool:
+        return min(self.ours, self.theirs) > 0 and self.noise <= RESOLUTION * self.ours
+
+    @property
     def verdict(self) -> str:
         if math.isnan(self.ours) or math.isnan(self.theirs):
             return "peer missing"
-        if min(self.ours, self.theirs) <= 0 or self.noise > RESOLUTION * self.ours:
+        if min(self.ours, self.theirs) <= 0:
             return UNRESOLVED
         if not self.target:
-            return ""
+            return "" if self.is_resolved else UNRESOLVED
         if self.fault:
             return "missed"
         if abs(self.ours - self.target.bound * self.theirs) < self.noise:
-            return AT_TARGET
+            return AT_TARGET if self.is_resolved else UNRESOLVED
         return "met" if self.target.met_by(self.ratio) else "missed"
 
     def cells(self) -> tuple[str, ...]:
+        is_too_noisy = not self.is_resolved and not math.isnan(self.ours + self.theirs)
+
         def figure(value: float, unit: str) -> str:
-            return "–" if math.isnan(value) or self.verdict == UNRESOLVED else number(value) + unit
+            return "–" if math.isnan(value) or is_too_noisy else number(value) + unit
         ratio = figure(self.ratio, "×")
         if self.noise and ratio != "–":
             ratio += f" ±{self.noise / self.theirs:.2g}"
