@@ -335,7 +335,8 @@ def test_waits_that_look_like_idle_ones(stage, script):
     assert re.search(r"in clock_nanosleep, under scenes.py`contends.*refresh", paste(lock))
     pipe = summary.find("slow-call", "logs")
     assert "for its reader, in write(pipe:" in pipe["text"] and "a timer" in paste(pipe)
-    leads = {(each["rule"], each["process"]): each for each in summary.json["leads"]}
+    # The worst of each: on a busy machine, a page fault may be a lesser lead.
+    leads = {(each["rule"], each["process"]): each for each in reversed(summary.json["leads"])}
     assert "for its reader" in leads["slow-call", "feeds"]["text"]
     assert "waiting for a child" in leads["stuck", "outwaits"]["text"]
     assert re.search(r"(?m)SIGALRM .*\n.*   cat$", paste(leads["stuck", "outwaits"]))

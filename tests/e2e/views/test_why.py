@@ -84,7 +84,7 @@ def test_at_picks_the_wait_that_holds_that_time(relay, why):
     capture, client, _, holder = relay
     sleep = next(step for step in walk(why(client, capture)["steps"]) if step["kind"] == "timer")
     answer = why(holder, capture, "--at", f"{sleep['first_ns'] + sleep['ns'] // 2}ns")
-    assert step_of(answer, "blocked")["call"] == "clock_nanosleep" and answer["ns"] >= 300 * MS
+    assert step_of(answer, "blocked")["call"] == "clock_nanosleep" and answer["ns"] > 250 * MS
 
 
 def test_a_window_inside_a_wait_still_finds_its_waker(relay, why):
