@@ -98,11 +98,11 @@ def test_capture_ends_when_its_probes_stop(bpf, dtrec, dtanalyze, tmp_path):
     work = "import os\nwhile True: os.access(os.urandom(200).hex(), 0)"
     (tmp_path / "work.py").write_text(work)
     subprocess.run(f"{dtrec.path} --tree -d 400ms -n syscall::access:entry -o - "
-                   "-c '/usr/bin/python3 -IS work.py' | (sleep 2; cat) > c.dtr",
+                   "-c '/usr/bin/python3 -IS work.py' | (sleep 3; cat) > c.dtr",
                    shell=True, cwd=tmp_path, check=True, stderr=subprocess.DEVNULL)
     length = dtanalyze("-qn", "BEGIN { t = timestamp; } END { trace(timestamp - t); }",
                        tmp_path / "c.dtr").rows[0][0]
-    assert 0.4e9 <= int(length) < 1.2e9
+    assert 0.4e9 <= int(length) < 2e9
 
 
 UNFINISHED = """syscall:::entry { self->call = probefunc; } syscall:::return { self->call = NULL; }

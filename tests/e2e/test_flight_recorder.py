@@ -227,7 +227,7 @@ def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, dttoo
         syscall::getpgid:entry /arg0 == 2 && {began} && timestamp - {began} > 1200000000/
         {{ printf("slow\\n"); snapshot(); }}
         END {{ trace(calls); }}"""
-    with start("mark 1 sleep 700 sleep 700 mark 2", "--last", "300ms", "--snapshot-after", "1ms",
+    with start("mark 1 sleep 200 sleep 1400 mark 2", "--last", "300ms", "--snapshot-after", "1ms",
                "-o", "w.dtr", program=program) as recorder:
         recorder.wait_for("snapshot() was called")
         recorder.finish()
@@ -238,7 +238,7 @@ def test_the_program_that_called_snapshot_calls_it_again(start, dtanalyze, dttoo
 
 
 def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze, dttool, tmp_path):
-    with start("mark 1 sleep 1500", "--last", "300ms", "-o", "w.dtr",
+    with start("mark 1 sleep 1500", "--last", "500ms", "-o", "w.dtr",
                program="syscall::getpgid:, syscall::clock_nanosleep: {}") as recorder:
         recorder.finish()
     window = tmp_path / "w.dtr"
@@ -258,7 +258,9 @@ def test_a_window_and_its_copies_carry_the_calls_that_are_open(start, dtanalyze,
     for edit in ["repair"], ["merge"], ["cut", "--probe", "clock_nanosleep:"], ["redact"]:
         dttool(*edit, window, "-o", tmp_path / f"{edit[0]}.dtr")
         assert longest(tmp_path / f"{edit[0]}.dtr").rows == rows
-    dttool("cut", "--from", "-50ms", window, "-o", tmp_path / "late.dtr")
+    [[since]] = dtanalyze("-qn", "syscall::clock_nanosleep:return { t = timestamp; } "
+                          "END { trace((timestamp - t) / 1000000 + 50); }", window).rows
+    dttool("cut", "--from", f"-{since}ms", window, "-o", tmp_path / "late.dtr")
     assert longest(tmp_path / "late.dtr").rows == rows
     assert "marks" in Capture(window).carried.text()
     assert "marks" not in Capture(tmp_path / "redact.dtr").carried.text()
@@ -278,9 +280,13 @@ def test_a_missing_file_is_a_gap_to_every_tool(start, dttool, dtanalyze, tmp_pat
 
 def test_what_a_window_carries_is_used_or_said_to_be_missing(start, dtanalyze, dttool, tmp_path):
     windows = [tmp_path / "a.dtr", tmp_path / "b.dtr"]
-    recorders = [start("mark 1 sleep 1500", "--last", "300ms", "-o", window,
+    recorders = [start("mark 1 sleep 1500", "--last", "500ms", "-o", window,
                        program="syscall::getpgid:, syscall::clock_nanosleep: {}")
                  for window in windows]
+    # A workload that still waited for orders after its sleep would push that out of the window.
+    for recorder in recorders:
+        recorder.popen.stdin.close()
+        recorder.popen.stdin = None
     for recorder in recorders:
         with recorder:
             recorder.finish()

@@ -61,7 +61,8 @@ def test_a_sleep_that_began_before_the_recording_has_its_length(bpf, dtrec, dtan
         cat.stdout.read(1)
         time.sleep(1)
         wake = f"sh -c 'echo > /proc/{cat.pid}/fd/0; head -c 1 /proc/{cat.pid}/fd/1'"
-        dtrec("--tree", "-qn", 'sched:::long-wait /execname == "cat"/ { printf("%d\\n", arg0); }',
-              "-p", str(cat.pid), "-c", wake, "-d", "1s", "-o", tmp_path / "a.dtr")
+        program = 'sched:::long-wait /execname == "cat"/ { printf("%d\\n", arg0); exit(0); }'
+        dtrec("--tree", "-qn", program, "-p", str(cat.pid), "-c", wake, "-d", "30s",
+              "-o", tmp_path / "a.dtr")
         elapsed = time.monotonic() - start
     assert 0.9 < int(dtanalyze(tmp_path / "a.dtr").rows[0][0]) / 1e9 < elapsed

@@ -88,8 +88,10 @@ def test_only_the_user_can_raise_the_limit_of_a_captures_own_program(record, dta
 
 @pytest.fixture(scope="module")
 def threads(record):
+    """join() returns before its thread has called exit(), which the process's end would prevent."""
     source = ("import os, threading, time\nfor _ in range(1500):\n"
-              " t = threading.Thread(target=os.getppid); t.start(); t.join(); time.sleep(0.0005)")
+              " t = threading.Thread(target=os.getppid); t.start(); t.join(); time.sleep(0.0005)\n"
+              "while len(os.listdir('/proc/self/task')) > 1: time.sleep(0.001)")
     return record(PROBE + ", syscall::exit:entry, proc:::lwp-exit { @ = count(); }",
                   [sys.executable, "-Sc", source], "-q")
 

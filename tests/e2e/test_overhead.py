@@ -22,7 +22,7 @@ import os, socket, subprocess, sys
 for word in map(str.strip, sys.stdin):
     if word == "flood":
         flood = subprocess.Popen(["setpriv", "--pdeathsig=KILL", "dd", "if=/dev/zero",
-                                  "of=/dev/null", "bs=1"])
+                                  "of=/dev/null", "bs=128k"])
     elif word == "calm":
         flood.kill()
         flood.wait()
@@ -62,6 +62,7 @@ def shed_spans(dttool, path):
 
 @pytest.fixture(scope="module")
 def shed(bpf, dtrec, dtanalyze, dttool, tmp_path_factory):
+    """The rings hold the whole flood, so that a slow drain loses no event of the cheap probes."""
     folder = tmp_path_factory.mktemp("overhead")
     path, actions = folder / "a.dtr", {}
 
@@ -85,7 +86,7 @@ def shed(bpf, dtrec, dtanalyze, dttool, tmp_path_factory):
     with Talker(sys.executable, "-Sc", WORKER) as worker:
         worker.ask("bind")
         with dtrec.start("--tree", "-p", worker.pid, "-n", PROGRAM, "--overhead", BUDGET,
-                         "-o", path) as recorder:
+                         "-b", "64m", "-o", path) as recorder:
             recorder.wait_for("matched")
             enter()
             worker.ask("flood")

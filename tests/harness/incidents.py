@@ -8,10 +8,12 @@ from typing import Callable
 
 Ask = Callable[[str], list[list[str]]]
 OURS = 'execname == "incidents"'
+# bind() makes a file, so it may also wait for a busy disk with a socket in hand.
+ON_A_SOCKET = f"""{OURS} && args[2]->fi_protocol != "" && args[1]->cs_sname != 'D'"""
 
 
 def long_waits_have_their_call_and_peer(ask: Ask, ports: list[str]) -> None:
-    rows = ask(f"""sched:::long-wait /{OURS} && args[2]->fi_protocol != ""/ {{
+    rows = ask(f"""sched:::long-wait /{ON_A_SOCKET}/ {{
         printf("%s %c %s %s->%s %d\\n", args[1]->cs_call, args[1]->cs_sname, args[2]->fi_protocol,
             args[2]->fi_local, args[2]->fi_remote, args[2]->fi_peerpid == pid); }}""")
     assert rows[0] == ["recvfrom", "S", "TCP", f"127.0.0.1:{ports[1]}->127.0.0.1:{ports[0]}", "0"]
@@ -63,7 +65,7 @@ def a_crash_has_its_last_words_and_stack(ask: Ask, ports: list[str]) -> None:
 
 
 def resident_memory_grows(ask: Ask, ports: list[str]) -> None:
-    sizes = ask(f"""sched:::long-wait /{OURS} && args[2]->fi_protocol != ""/ {{
+    sizes = ask(f"""sched:::long-wait /{ON_A_SOCKET}/ {{
         printf("%d\\n", curpsinfo->pr_rssize >> 10); }}""")
     assert 30 <= int(sizes[1][0]) - int(sizes[0][0]) <= 34
 
