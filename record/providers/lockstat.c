@@ -134,13 +134,6 @@ static const struct traced_probe forget_row = {"", "contention_end", emit_forget
 
 static const struct traced_provider table = {"lockstat", rows, COUNT_OF(rows), NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error)
 {
@@ -152,6 +145,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
 const struct provider lockstat_provider = {
     .name = "lockstat",
     .first_id = 3400,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place = place,
 };

@@ -295,13 +295,6 @@ static const struct traced_probe rows[] = {
 
 static const struct traced_provider table = {"sched", rows, 1, NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 static bool place_one(struct provider_context *context, struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
@@ -320,6 +313,7 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
 const struct provider long_wait_provider = {
     .name = "sched",
     .first_id = 3050,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place_one = place_one,
 };

@@ -228,13 +228,6 @@ static const struct traced_probe rows[] = {
 
 static const struct traced_provider table = {"proc", rows, COUNT_OF(rows), NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 static const char *const execve_calls[] = {"execve", NULL};
 static const char *const execveat_calls[] = {"execveat", NULL};
 static const char *const exec_calls[] = {"execve", "execveat", NULL};
@@ -292,6 +285,7 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
 const struct provider proc_provider = {
     .name = "proc",
     .first_id = 3100,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place_one = place_one,
 };

@@ -25,6 +25,7 @@ struct provider_context {
     const struct notes *notes;
     const struct scope_options *scope;
     uint32_t first_id;
+    const struct traced_provider *table;
     /* While set, a provider that `numbers_probes` may hand its probes here and keep none. */
     const struct probe_lister *lister;
     void *state;                   /* the provider's own, NULL at first */
@@ -46,6 +47,8 @@ struct provider {
     const char *name;
     uint32_t first_id;   /* its probes are numbered from here, in the order offered */
     bool numbers_probes; /* instead, it gives each an `id` that counts from `first_id` */
+
+    const struct traced_provider *table; /* optional: see traced.h */
 
     /*
      * Adds, with provider_offer(), the probes that may match the pattern and that it has not yet

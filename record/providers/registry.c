@@ -30,6 +30,7 @@ struct registry *registry_open(const struct scope_options *scope, const struct n
     registry->kernel = kernel_types_open(&registry->kernel_error);
     for (size_t i = 0; i < count; i++)
         registry->contexts[i] = (struct provider_context){.arena = &registry->arena,
+                                                          .table = provider_table[i]->table,
                                                           .kernel = registry->kernel,
                                                           .notes = notes,
                                                           .scope = scope,

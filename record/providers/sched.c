@@ -168,13 +168,6 @@ static const struct traced_provider table = {"sched", rows, COUNT_OF(rows),
 
 static const struct traced_probe leaving_row = {"on-cpu", "sched_switch", SCHEDULER};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 /* Whether a thread that passes the filter as it comes back passed it as it left, too. */
 static bool filter_is_steady(const struct enabling *enabling)
 {
@@ -239,6 +232,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
 const struct provider sched_provider = {
     .name = "sched",
     .first_id = 3000,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place = place,
 };

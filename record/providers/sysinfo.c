@@ -59,13 +59,6 @@ static const char *const read_calls[] = {"read", "readv", "pread64", "preadv", "
 static const char *const write_calls[] = {"write",   "writev",   "pwrite64",
                                           "pwritev", "pwritev2", NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 static bool place_one(struct provider_context *context, struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
@@ -79,6 +72,7 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
 const struct provider sysinfo_provider = {
     .name = "sysinfo",
     .first_id = 3300,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place_one = place_one,
 };

@@ -239,6 +239,13 @@ bool traced_offer(const struct traced_provider *provider, struct provider_contex
     return true;
 }
 
+bool traced_offer_table(struct provider_context *context, const struct probe_pattern *pattern,
+                        struct error *error)
+{
+    (void)pattern;
+    return traced_offer(context->table, context, error);
+}
+
 void traced_emit_task(struct emitter *e)
 {
     const struct traced_probe *row = e->site->data;

@@ -78,6 +78,9 @@ struct traced_provider {
 
 bool traced_offer(const struct traced_provider *provider, struct provider_context *context,
                   struct error *error);
+/* A provider's `offer`, for all the rows of its `table`. */
+bool traced_offer_table(struct provider_context *context, const struct probe_pattern *pattern,
+                        struct error *error);
 
 /* A provider's `place`. Sites are attached, and so fire, in the order of the table. */
 bool traced_place(struct provider_context *context, struct enabling *const *enablings, size_t count,

@@ -306,13 +306,6 @@ static const struct traced_probe ring_rows[] = {
 
 static const struct traced_provider table = {"fsinfo", rows, COUNT_OF(rows), NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 static bool place_one(struct provider_context *context, struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
@@ -333,6 +326,7 @@ static bool place_one(struct provider_context *context, struct enabling *enablin
 const struct provider fsinfo_provider = {
     .name = "fsinfo",
     .first_id = 3550,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place_one = place_one,
 };

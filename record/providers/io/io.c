@@ -302,13 +302,6 @@ static const struct traced_probe rows[ROW_COUNT] = {
 
 static const struct traced_provider table = {"io", rows, ROW_COUNT, NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
 /* Whatever fills a table needs the rows that empty it, enabled or not, and the reverse. */
 static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
                   struct sites *sites, struct error *error)
@@ -336,6 +329,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
 const struct provider io_provider = {
     .name = "io",
     .first_id = 3500,
-    .offer = offer,
+    .table = &table,
+    .offer = traced_offer_table,
     .place = place,
 };

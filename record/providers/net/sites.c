@@ -232,16 +232,16 @@ static bool place_learning(const struct traced_probe *send, bool has_send,
     return true;
 }
 
-bool network_place(const struct traced_provider *provider, struct provider_context *context,
-                   struct enabling *const *enablings, size_t count, struct sites *sites,
-                   struct error *error)
+bool network_place(struct provider_context *context, struct enabling *const *enablings,
+                   size_t count, struct sites *sites, struct error *error)
 {
-    const struct traced_probe *send = &provider->rows[ROW_SEND];
+    const struct traced_probe *send = &context->table->rows[ROW_SEND];
     struct network *network = shared_network(sites);
     if (!network)
         return error_no_memory(error);
     size_t first = sites->list.count;
-    const struct enabling *receive = enabling_of(&provider->rows[ROW_RECEIVE], enablings, count);
+    const struct enabling *receive =
+        enabling_of(&context->table->rows[ROW_RECEIVE], enablings, count);
     bool ok = traced_place(context, enablings, count, sites, error) &&
               (!receive ||
                place_learning(send, enabling_of(send, enablings, count), receive, sites, error));

@@ -10,9 +10,8 @@ extern const struct site_kind network_site_kind;
 #define NETWORK_ROW .kind = &network_site_kind, .is_fragile = true, .is_hot = true
 
 /* The `place` of a provider whose first two rows are send and receive. */
-bool network_place(const struct traced_provider *provider, struct provider_context *context,
-                   struct enabling *const *enablings, size_t count, struct sites *sites,
-                   struct error *error);
+bool network_place(struct provider_context *context, struct enabling *const *enablings,
+                   size_t count, struct sites *sites, struct error *error);
 
 /* A row's `emit` for the packets that have a socket here. */
 void emit_socket_packet(struct emitter *e);

@@ -232,22 +232,10 @@ static const struct traced_probe rows[] = {
 
 static const struct traced_provider table = {"tcp", rows, COUNT_OF(rows), NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
-{
-    return network_place(&table, context, enablings, count, sites, error);
-}
-
 const struct provider tcp_provider = {
     .name = "tcp",
     .first_id = 3650,
-    .offer = offer,
-    .place = place,
+    .table = &table,
+    .offer = traced_offer_table,
+    .place = network_place,
 };

@@ -32,22 +32,10 @@ static const struct traced_probe rows[] = {
 
 static const struct traced_provider table = {"udp", rows, COUNT_OF(rows), NULL};
 
-static bool offer(struct provider_context *context, const struct probe_pattern *pattern,
-                  struct error *error)
-{
-    (void)pattern;
-    return traced_offer(&table, context, error);
-}
-
-static bool place(struct provider_context *context, struct enabling *const *enablings, size_t count,
-                  struct sites *sites, struct error *error)
-{
-    return network_place(&table, context, enablings, count, sites, error);
-}
-
 const struct provider udp_provider = {
     .name = "udp",
     .first_id = 3700,
-    .offer = offer,
-    .place = place,
+    .table = &table,
+    .offer = traced_offer_table,
+    .place = network_place,
 };
