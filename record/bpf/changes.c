@@ -272,16 +272,21 @@ static void emit_compare_arguments(struct emitter *e, struct label changed)
     emit_aside_end(e);
 }
 
+void emit_compare_epoch(struct emitter *e)
+{
+    emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
+    emit_load(e, 4, R0, R0, 0);
+    emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
+    emit_alu(e, BPF_XOR, R0, R1);
+}
+
 void emit_jump_if_changed(struct emitter *e, struct label changed)
 {
     if (compares_arguments(e))
         emit_compare_arguments(e, changed);
     emit_load(e, 8, R3, REG_THREAD, IN_THREAD(directories));
     emit_alu(e, BPF_XOR, R3, REG_PAYLOAD);
-    emit_map_value(e, R0, e->machine->shared_fd, IN_SHARED(epoch));
-    emit_load(e, 4, R0, R0, 0);
-    emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
-    emit_alu(e, BPF_XOR, R0, R1);
+    emit_compare_epoch(e);
     emit_alu(e, BPF_OR, R3, R0);
     emit_compare_watched(e);
     emit_jump_if_constant(e, BPF_JNE, R3, 0, changed);

@@ -24,7 +24,10 @@ struct task_place emit_task_place(struct emitter *e, const char *text, member_lo
 /* REG_PAYLOAD = a hash of the names of REG_TASK's directories. It does not need REG_THREAD. */
 void emit_hash_directories(struct emitter *e);
 
-/* It needs that hash, and keeps it. A new epoch counts as a change. */
+/* R0 = 0 if the thread's last record is of the present epoch. It uses R1. */
+void emit_compare_epoch(struct emitter *e);
+
+/* It needs the directories' hash, and keeps it. A new epoch counts as a change. */
 void emit_jump_if_changed(struct emitter *e, struct label changed);
 
 /* After a change, in this order. The second may be in a global function, and the third keeps R0. */

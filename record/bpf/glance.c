@@ -1,5 +1,6 @@
 #include "record/bpf/glance.h"
 
+#include "record/bpf/changes.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/site.h"
 
@@ -47,7 +48,6 @@ bool glance_suffices(const struct emitter *e)
 
 void emit_glance(struct emitter *e, struct label unchanged)
 {
-    const struct machine *machine = e->machine;
     bool is_elsewhere = site_is_elsewhere(e->site);
     emit_call(e, BPF_FUNC_jiffies64);
     /* With the serial, as another site may have recorded a change that has since been undone. */
@@ -66,10 +66,7 @@ void emit_glance(struct emitter *e, struct label unchanged)
     emit_load(e, 8, R2, REG_THREAD, IN_THREAD(glance));
     emit_alu(e, BPF_XOR, R2, REG_HASH);
     emit_alu_constant(e, BPF_AND, R2, is_elsewhere ? ~BY_ITSELF : -1);
-    emit_map_value(e, R0, machine->shared_fd, IN_SHARED(epoch));
-    emit_load(e, 4, R0, R0, 0);
-    emit_load(e, 4, R1, REG_THREAD, IN_THREAD(epoch));
-    emit_alu(e, BPF_XOR, R0, R1);
+    emit_compare_epoch(e);
     emit_alu(e, BPF_OR, R0, R2);
     emit_jump_if_constant(e, BPF_JEQ, R0, 0, unchanged);
     emit_store(e, 8, REG_THREAD, IN_THREAD(glance), REG_HASH);
