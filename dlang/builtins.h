@@ -27,6 +27,7 @@ enum d_trait {
     D_RUNS_OUTSIDE = 1 << 2,  /* system() and freopen() */
     D_HAS_EFFECT = 1 << 3,    /* a subroutine that changes or depends on hidden state */
     D_IS_UNLISTED = 1 << 4,   /* completion does not offer it */
+    D_MAY_GIVE_NULL = 1 << 5, /* a subroutine whose string may be NULL */
 };
 
 struct d_builtin {

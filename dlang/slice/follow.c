@@ -9,7 +9,7 @@
 
 void follow_may_fault(struct slicer *s)
 {
-    s->may_have_faulted = true;
+    s->faults++;
     s->hazards++;
 }
 
@@ -170,7 +170,15 @@ static const struct term *follow_sequence(struct slicer *s, const struct d_node 
 static const struct term *follow_address(struct slicer *s, const struct d_node *node)
 {
     follow_children(s, node);
+    follow_may_fault(s); /* a string is copied to scratch space */
     return term_make(&s->terms, (struct term){.kind = TERM_OWN, .node = node});
+}
+
+static const struct term *follow_compose(struct slicer *s, const struct d_node *node)
+{
+    follow_may_fault(s); /* the struct is made in scratch space */
+    follow_children(s, node);
+    return term_unknown(&s->terms, node);
 }
 
 typedef const struct term *follower(struct slicer *s, const struct d_node *node);
@@ -188,6 +196,7 @@ static follower *const followers[D_NODE_BLOCK + 1] = {
     [D_NODE_SEQUENCE] = follow_sequence,  [D_NODE_CALL] = follow_call,
     [D_NODE_ASSIGN] = follow_assignment,  [D_NODE_UPDATE] = follow_assignment,
     [D_NODE_ACTION] = follow_action,      [D_NODE_IF] = follow_choice,
+    [D_NODE_COMPOSE] = follow_compose,
 };
 
 const struct term *follow(struct slicer *s, const struct d_node *node)
@@ -213,7 +222,7 @@ static const struct term *first_path(struct slicer *s)
 void follow_clause(struct slicer *s, const struct d_clause *clause)
 {
     s->clause = clause;
-    s->may_have_faulted = s->may_have_printed_null = false;
+    s->faults = 0;
     s->survival =
         term_make(&s->terms, (struct term){.kind = TERM_UNKNOWN, .node = clause->body, .value = 1});
     s->path = first_path(s);

@@ -207,6 +207,8 @@ const struct term *follow_part(struct slicer *s, const struct d_node *node)
     } else {
         offset = term_constant(terms, node->access.offset);
     }
+    if (d_type_is_handle(node->type))
+        follow_may_fault(s);
     if (block->kind != TERM_BLOCK)
         return term_unknown(terms, node);
     return value_at(s, node, term_binary(terms, D_OP_ADD, false, block->children[0], offset));
@@ -217,6 +219,8 @@ const struct term *follow_to_string(struct slicer *s, const struct d_node *node)
     const struct term *source = follow(s, node->children[0]);
     if (d_type_is_scalar(node->children[0]->type))
         read_through(s, node, source, string_size(s), true);
+    else if (node->children[0]->type->size == 0)
+        follow_may_fault(s); /* a flexible array may start where D's memory ends */
     return term_unknown(&s->terms, node);
 }
 
@@ -227,9 +231,8 @@ static void follow_operands(struct slicer *s, const struct d_node *node,
     for (uint32_t i = 0; i < MAX_OF(node->child_count, MOST_OPERANDS); i++) {
         const struct term *value =
             i < node->child_count ? follow(s, node->children[i]) : term_unknown(&s->terms, node);
-        if (node->kind == D_NODE_ACTION && i < node->child_count &&
-            node->children[i]->type->kind == D_TYPE_STRING)
-            s->may_have_printed_null |= value->kind != TERM_STRING && value->kind != TERM_NAME;
+        if (i < node->child_count)
+            follow_string_use(s, node->children[i], value);
         if (i < MOST_OPERANDS)
             operands[i] = value;
     }
@@ -336,7 +339,8 @@ const struct term *follow_action(struct slicer *s, const struct d_node *node)
         read_through(s, node, in[0], in[1], false);
     if (node->action == D_ACTION_PRINT && type->kind == D_TYPE_POINTER && type->target->size > 0)
         read_through(s, node, in[0], term_constant(&s->terms, type->target->size), false);
-    if (node->action >= D_ACTION_SPECULATE && node->action <= D_ACTION_DISCARD)
+    if (node->action == D_ACTION_TRACEMEM ||
+        (node->action >= D_ACTION_SPECULATE && node->action <= D_ACTION_DISCARD))
         follow_may_fault(s);
     return term_unknown(&s->terms, node);
 }

@@ -21,6 +21,7 @@ struct slicer *slicer_open(const struct d_program *program, struct error *error)
     }
     s->program = program;
     variables_survey(s);
+    nulls_survey(s);
     return s;
 }
 
@@ -35,6 +36,7 @@ void slicer_close(struct slicer *s)
     VECTOR_FREE(&s->stores);
     VECTOR_FREE(&s->assigned);
     VECTOR_FREE(&s->filled);
+    map_free(&s->never_null);
     terms_free(&s->terms);
     free(s);
 }
@@ -109,15 +111,20 @@ bool slice_clause_set(const struct d_program *program, const struct slice_probe 
     return true;
 }
 
-/* `seen` is what the clauses learn of the probe. */
-static bool follow_matches(struct slicer *s, const struct slice_probe *probe,
-                           const struct slice_probe *seen, struct slice *slice, struct error *error)
+void slicer_start_probe(struct slicer *s, const struct slice_probe *probe)
 {
     VECTOR_EACH(tracked, &s->assigned)
         (*tracked)->value = NULL;
     s->predicates.count = s->needs.count = s->stores.count = 0;
     s->assigned.count = s->filled.count = 0;
-    s->probe = seen;
+    s->probe = probe;
+}
+
+/* `seen` is what the clauses learn of the probe. */
+static bool follow_matches(struct slicer *s, const struct slice_probe *probe,
+                           const struct slice_probe *seen, struct slice *slice, struct error *error)
+{
+    slicer_start_probe(s, seen);
     for (uint32_t i = 0; i < s->program->clause_count; i++) {
         if (slice_clause_matches(&s->program->clauses[i], probe))
             follow_clause(s, &s->program->clauses[i]);

@@ -62,7 +62,8 @@ struct slice_store {
     const struct d_node *node;
     const struct term *place; /* a TERM_VARIABLE */
     const struct term *value, *path;
-    bool may_be_skipped; /* even where `path` holds: see `may_have_printed_null` in slicer.h */
+    const struct term *tests; /* the path, but for the clause not having faulted */
+    uint32_t faults;          /* how many places in the clause may fault before it */
 };
 
 struct slice {

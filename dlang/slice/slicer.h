@@ -2,6 +2,7 @@
 #ifndef DLANG_SLICE_SLICER_H
 #define DLANG_SLICE_SLICER_H
 
+#include "base/map.h"
 #include "dlang/slice/filter.h"
 
 struct tracked {
@@ -12,6 +13,8 @@ struct tracked {
     bool is_tested; /* a predicate reads it */
     bool is_set_after_begin;
     bool holds_other_than_times; /* it is given something besides `timestamp` and 0 */
+    bool holds_null;             /* a string that may be given NULL */
+    uint64_t set_with; /* of a self-> variable: the self-> strings that it is never set without */
     bool has_mark;
     uint32_t mark;
     const struct term *value; /* at this point of the probe; NULL until it is assigned there */
@@ -31,6 +34,10 @@ struct slicer {
     const struct d_variable *marked[SLICE_MAX_MARKS];
     uint32_t mark_count;
 
+    struct map never_null; /* the set of operands that are strings and cannot be NULL */
+    bool is_alone;         /* a clause is followed without knowing which ran before it */
+    bool knows_nulls;      /* `holds_null` and `set_with` are complete */
+
     /* Of the probe being followed. */
     const struct slice_probe *probe;
     VECTOR(const struct term *) predicates;
@@ -43,9 +50,8 @@ struct slicer {
     const struct d_clause *clause;
     const struct term *path;     /* the tests that lead here */
     const struct term *survival; /* the unknown test that the clause did not fault */
-    bool may_have_faulted;
-    bool may_have_printed_null; /* a fault that only thresholds allow for */
-    uint32_t hazards;           /* counts the places that may fault or have an effect */
+    uint32_t faults;             /* counts the places that may fault */
+    uint32_t hazards;            /* counts those that may fault or have an effect */
 };
 
 static inline struct tracked *slicer_tracked(const struct slicer *s, const struct d_variable *of)
@@ -55,10 +61,17 @@ static inline struct tracked *slicer_tracked(const struct slicer *s, const struc
 
 #define SLICER_PUSH(s, vector, ...) ((s)->terms.failed |= !VECTOR_PUSH(&(s)->vector, __VA_ARGS__))
 
+/* slice.c */
+void slicer_start_probe(struct slicer *s, const struct slice_probe *probe);
+
 /* follow.c */
 void follow_clause(struct slicer *s, const struct d_clause *clause);
 const struct term *follow(struct slicer *s, const struct d_node *node);
 void follow_children(struct slicer *s, const struct d_node *node);
+/*
+ * The engine may fault here, so what follows in the clause may not run. A fact that was not taken
+ * ends a clause too, but that is reported, and the kernel side goes on as DTrace would have.
+ */
 void follow_may_fault(struct slicer *s);
 
 const struct term *follow_wrap(struct slicer *s, const struct term *term,
@@ -69,8 +82,15 @@ const struct term *follow_operate(struct slicer *s, enum d_operator operation,
 
 /* variables.c */
 void variables_survey(struct slicer *s);
+/* Whether the test is the path, or one that the path leads through. */
+bool path_implies(const struct term *path, const struct term *test);
 const struct term *follow_variable(struct slicer *s, const struct d_node *node);
 const struct term *follow_assignment(struct slicer *s, const struct d_node *node);
+
+/* nulls.c */
+void nulls_survey(struct slicer *s);
+/* Notes that the operand of an action or a subroutine faults if it is a NULL string. */
+void follow_string_use(struct slicer *s, const struct d_node *node, const struct term *string);
 
 /* thresholds.c */
 /* Notes an assignment or update of the variable, in `s->clause`. */

@@ -87,9 +87,6 @@ bool slicer_find_limits(struct slicer *s, struct error *error)
     struct slice slice;
     if (!slice_at_any_like(s, &begin_probe, &slice, error))
         return false;
-    for (size_t i = 0; i < slice.store_count; i++)
-        if (slice.stores[i].may_be_skipped)
-            return true;
     VECTOR_EACH(assigned, &s->assigned) {
         struct tracked *tracked = *assigned;
         if (tracked->variable->storage == D_GLOBAL && !tracked->is_set_after_begin &&

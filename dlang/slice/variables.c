@@ -95,6 +95,16 @@ static const struct term *follow_place(struct slicer *s, const struct d_node *no
                                    .children = {follow_keys(s, node, 0)}});
 }
 
+bool path_implies(const struct term *path, const struct term *test)
+{
+    if (term_is(test, 1))
+        return true;
+    while (path != test && path->kind == TERM_AND)
+        path = path->children[0];
+    /* Tests that are too complex are one object, though their values differ. */
+    return path == test && test->depth < TERM_MAX_DEPTH && test->kind != TERM_UNKNOWN;
+}
+
 /* Whether the test is known to hold at this point of the clause. */
 static bool holds_here(const struct slicer *s, const struct term *test)
 {
@@ -102,11 +112,7 @@ static bool holds_here(const struct slicer *s, const struct term *test)
         return true;
     if (test->kind == TERM_AND && test->children[1] == s->survival)
         test = test->children[0];
-    const struct term *path = s->path;
-    while (path != test && path->kind == TERM_AND)
-        path = path->children[0];
-    /* Tests that are too complex are one object, though their values differ. */
-    return path == test && test->depth < TERM_MAX_DEPTH && test->kind != TERM_UNKNOWN;
+    return path_implies(s->path, test);
 }
 
 static const struct term *read_element(struct slicer *s, const struct d_node *node,
@@ -130,6 +136,8 @@ static const struct term *first_value(struct slicer *s, const struct d_node *nod
                                       const struct term *place)
 {
     const struct d_variable *variable = node->variable;
+    if (variable->storage == D_CLAUSE && s->is_alone)
+        return term_unknown(&s->terms, node);
     if (variable->storage == D_CLAUSE && d_type_is_scalar(variable->type))
         return term_constant(&s->terms, 0);
     if (variable->storage == D_CLAUSE)
@@ -166,8 +174,7 @@ static void write_place(struct slicer *s, const struct d_node *node, const struc
                         const struct term *value)
 {
     struct tracked *tracked = slicer_tracked(s, node->variable);
-    const struct term *path =
-        s->may_have_faulted ? term_and(&s->terms, s->path, s->survival) : s->path;
+    const struct term *path = s->faults > 0 ? term_and(&s->terms, s->path, s->survival) : s->path;
     if (!tracked->value) {
         SLICER_PUSH(s, assigned, tracked);
         tracked->value = first_value(s, node, place);
@@ -175,47 +182,48 @@ static void write_place(struct slicer *s, const struct d_node *node, const struc
     if (node->variable->key_count == 0)
         tracked->value = term_choice(&s->terms, path, value, tracked->value);
     if (place->kind == TERM_VARIABLE)
-        SLICER_PUSH(s, stores,
-                    (struct slice_store){node, place, value, path, s->may_have_printed_null});
+        SLICER_PUSH(s, stores, (struct slice_store){node, place, value, path, s->path, s->faults});
 }
 
-/* A part of a variable, or memory behind a pointer. Writing is not reading, so it needs nothing. */
-static void write_part(struct slicer *s, const struct d_node *target)
+/*
+ * A part of a variable, or memory behind a pointer. Writing is not reading, so it needs nothing.
+ * Gives the variable's place, or NULL.
+ */
+static const struct term *follow_target(struct slicer *s, const struct d_node *target)
 {
-    for (; target->kind == D_NODE_MEMBER || target->kind == D_NODE_ELEMENT;
-         target = target->children[0]) {
-        if (target->kind == D_NODE_ELEMENT) {
-            follow(s, target->children[1]);
-            follow_may_fault(s);
-        }
-    }
-    if (target->kind == D_NODE_VARIABLE) {
-        write_place(s, target, follow_place(s, target), term_unknown(&s->terms, target));
-    } else {
+    if (target->kind == D_NODE_VARIABLE)
+        return follow_place(s, target);
+    const struct term *place = NULL;
+    if (target->kind == D_NODE_MEMBER || target->kind == D_NODE_ELEMENT)
+        place = follow_target(s, target->children[0]);
+    else
         follow_children(s, target);
+    if (target->kind == D_NODE_ELEMENT)
+        follow(s, target->children[1]);
+    if (target->kind != D_NODE_MEMBER || d_type_is_handle(target->type))
         follow_may_fault(s);
-    }
+    return place;
 }
 
+/* `=` works out its value first, and `+=` its place. The order decides what a fault leaves undone.
+ */
 const struct term *follow_assignment(struct slicer *s, const struct d_node *node)
 {
     const struct d_node *target = node->children[0], *source = node->children[1];
-    const struct term *value = follow(s, source);
+    const struct term *unknown = term_unknown(&s->terms, node);
+    bool is_whole = target->kind == D_NODE_VARIABLE;
+    const struct term *value = node->kind == D_NODE_ASSIGN ? follow(s, source) : NULL;
+    const struct term *place = follow_target(s, target), *result = value;
     s->hazards++;
-    if (target->kind != D_NODE_VARIABLE) {
-        if (node->kind == D_NODE_UPDATE)
-            follow_operate(s, node->operation, source->type, term_unknown(&s->terms, node), value);
-        write_part(s, target);
-        return node->kind == D_NODE_ASSIGN ? value : term_unknown(&s->terms, node);
-    }
-    const struct term *place = follow_place(s, target), *result = value;
     if (node->kind == D_NODE_UPDATE) {
-        const struct term *old = read_place(s, target, place);
+        const struct term *old = is_whole ? read_place(s, target, place) : unknown;
         value = follow_operate(s, node->operation, source->type, follow_wrap(s, old, source->type),
-                               value);
+                               follow(s, source));
         value = follow_wrap(s, value, target->type);
-        result = node->yields_old_value ? old : value;
+        result = !is_whole ? unknown : node->yields_old_value ? old : value;
     }
-    write_place(s, target, place, value);
+    const struct d_node *root = root_of(target);
+    if (root)
+        write_place(s, root, place, is_whole ? value : term_unknown(&s->terms, root));
     return result;
 }

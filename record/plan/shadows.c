@@ -12,6 +12,7 @@
 #include <errno.h>
 
 #include "base/hash.h"
+#include "format/probes.h"
 #include "record/bpf/frame.h"
 #include "record/bpf/thread.h"
 #include "record/plan/stopwatches.h"
@@ -212,6 +213,22 @@ static void emit_marks(struct code *c)
     emit_label(e, done);
 }
 
+/*
+ * The marks take for granted that stack() does not fault. Where it will, nobody knows what its
+ * clause leaves in the variables, so each of them may be set.
+ */
+static void emit_mind_bad_stack(struct emitter *e, const struct enabling *enabling)
+{
+    for (uint32_t i = 0; i < enabling->fact_count; i++) {
+        if (strcmp(enabling->facts[i].field.name, FIELD_NAME_STACK) != 0)
+            continue;
+        emit_load(e, 8, R0, REG_RECORD, RECORD_FIELD(i));
+        emit_aside_if_constant(e, BPF_JEQ, R0, PAYLOAD_UNREADABLE);
+        emit_store_constant(e, 8, REG_THREAD, IN_THREAD(marks), -1);
+        emit_aside_end(e);
+    }
+}
+
 void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
 {
     const struct probe_plan *probe_plan = enabling->data;
@@ -219,8 +236,10 @@ void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
     for (uint32_t i = 0; i < probe_plan->saving_count; i++)
         emit_saving(&c, &probe_plan->savings[i]);
     stopwatches_emit_updates(&c);
-    if (probe_plan->mark_count > 0)
+    if (probe_plan->mark_count > 0) {
         emit_marks(&c);
+        emit_mind_bad_stack(e, enabling);
+    }
 }
 
 bool shadows_prepare(struct plan *plan, struct machine *machine, struct error *error)

@@ -96,7 +96,7 @@ static bool plan_update(struct fields *fields, const struct slice *slice,
     if (!term_is_timestamp(store->value))
         return true;
     update->action = STOPWATCH_START;
-    if (guard == store->path && !store->may_be_skipped)
+    if (guard == store->path)
         return true;
     const struct term *mark = slicer_mark(plan->slicer, update->variable);
     if (!mark || !is_first_to_set(slice, store))

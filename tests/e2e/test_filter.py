@@ -1,6 +1,7 @@
 """The kernel's filter never changes an answer. DT_SEEDS=FIRST:COUNT tries other programs."""
 
 import os
+import re
 
 import pytest
 
@@ -23,7 +24,7 @@ def unfiltered(record, calls):
 
 def answer(result):
     """The output and the faults, without the probes' numbers."""
-    faults = [line.split("(ID")[-1] for line in result.stderr.splitlines() if "error on" in line]
+    faults = re.findall(r"error in (dt_clause_\d+) for probe ID \d+ (.*) at ", result.stderr)
     return result.stdout, faults
 
 
@@ -70,6 +71,31 @@ def test_a_latency_script_keeps_only_the_returns_of_its_entries(record, dtanalyz
                      calls)
     entries, returns = dtanalyze("-Zqn", COUNT_ALL, capture).rows
     assert 0 < int(entries[2]) == int(returns[2]) < 30
+
+
+def test_a_clause_that_prints_null_leaves_its_variables_set(record, dtanalyze):
+    """Only the first write sets them, and every return then finds them, and the memory."""
+    capture = record("""
+        self string unset;
+        syscall::write:entry /arg2 == 1/ { self->t = 1; self->p = arg1; }
+        syscall::write:return /self->p/ { this->text = copyinstr(self->p, 1); @[1] = count(); }
+        syscall::write:return /self->t/ { @[2] = count(); }
+        syscall::write:return { printf("%s", self->unset); self->t = self->p = 0; }
+        syscall::pwrite64:return /self->t/ { @[3] = count(); }""",
+                     ["/usr/bin/python3", "-Sc", "import os; text = b'abc'; "
+                      "out = os.open('/dev/null', os.O_WRONLY); "
+                      "[os.write(out, memoryview(text)[:n]) for n in (1, 2, 3)]; "
+                      "os.pwrite(out, text, 0)"])
+    replayed = dtanalyze("--strict", "-q", capture)
+    assert replayed.rows == [["3", "1"], ["1", "3"], ["2", "3"]]
+    assert len(answer(replayed)[1]) == 3
+
+
+@pytest.mark.parametrize("seed", SEEDS[:COUNT // 2])
+def test_results_are_equal_where_strings_may_be_null(record, dtanalyze, calls, unfiltered, seed):
+    program = Generator(seed).string_program()
+    replayed = dtanalyze("--strict", "-q", record(program, calls))
+    assert answer(replayed) == answer(dtanalyze("-qn", program, unfiltered)), program
 
 
 @pytest.mark.parametrize("limit, has_rows", [(1, True), (3600 * 10**9, False)])

@@ -89,6 +89,25 @@ class Generator:
             clauses.append(f"ERROR {{ {self.pick(*VARIABLES[:3])} = 1; }}\n")
         return DECLARATIONS + "".join(clauses)
 
+    def string_program(self) -> str:
+        """One clause prints self->s and clears self->a. Others may set either without the other."""
+        def clause(call: str, test: str, *statements: str) -> str:
+            body = " ".join(self.random.sample(statements, len(statements)))
+            return f"syscall::{call}:entry /{test}/ {{ {body} }}\n"
+
+        def perhaps(statement: str) -> str:
+            return self.pick(statement, statement, f"if (arg2 & 1) {statement}",
+                             f"total = 100 / (arg3 & 1); {statement}")
+
+        string = self.pick("execname", '"a"', 'strstr(execname, "e")')
+        return (DECLARATIONS
+                + clause("pread64", "arg0 == -3", perhaps("self->a = 1;"),
+                         perhaps(f"self->s = {string};"))
+                + clause("pwrite64", self.pick("self->a", "arg2 & 2"), perhaps("self->a = 0;"),
+                         perhaps("self->s = NULL;"))
+                + 'syscall::fallocate:entry /self->a/ { printf("%s %d\\n", self->s, arg2); '
+                + "self->s = NULL; self->a = 0; }\n")
+
     def stateless_program(self) -> str:
         """Each probe has one clause, whose predicate the filter can evaluate whole."""
         return "".join(

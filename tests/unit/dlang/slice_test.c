@@ -128,6 +128,92 @@ UNIT(a_mark_is_cleared_only_for_certain)
     }
 }
 
+/* Whether a return that runs the statements, and then sets self->t to 0, clears its mark. */
+static bool is_cleared_after(const char *others, const char *statements)
+{
+    struct buffer text = {0};
+    struct stored stored;
+    buffer_printf(&text,
+                  "self uint64_t t; self string s; this string l; string g, names[int]; "
+                  "this int x; int n[4][4], table[int64_t]; "
+                  "struct kept { _stack k; string z; } v; "
+                  "return /self->t/ { %s self->t = 0; } %s",
+                  statements, others);
+    store(buffer_text(&text), &stored);
+    bool is_cleared = strstr(stored.probes[RETURN].marks, "self->t = 0;") != NULL;
+    assert_true(is_covered(buffer_text(&text), stored.probes));
+    stored_free(&stored);
+    buffer_free(&text);
+    return is_cleared;
+}
+
+UNIT(whatever_may_fault_keeps_a_mark)
+{
+    static const char *const faulting[] = {
+        "printf(\"%s\", self->s);",
+        "trace(names[pid]);",
+        "trace(stringof(self->s));",
+        "trace(arg0 ? self->s : \"\");",
+        "setopt(self->s);",
+        "tracemem(n, 4096);",
+        "v.k = stack();",
+        "@[v.k] = count();",
+        "strjoin(self->s, (self->t = 0) ? \"a\" : \"b\");",
+        "n[arg0][self->t = 0] = 1;",
+        "table[1 / arg0] += (self->t = 0);",
+        "*(int *)arg0 += (self->t = 0);",
+    };
+    static const char *const harmless[] = {
+        "printf(\"%s %s %s %s\", \"a\", execname, probefunc, cwd);",
+        "printf(\"%s %s %s %s\", g, this->l, v.z, fds[0].fi_name);",
+        "trace(self->s != NULL ? self->s : \"\");",
+        "if (names[pid] != NULL) trace(names[pid]);",
+        "self->s = \"a\"; trace(self->s);",
+        "@[self->s, stack(), ustack()] = count();",
+    };
+    for (size_t i = 0; i < COUNT_OF(faulting); i++)
+        if (is_cleared_after(SET("pid == 7"), faulting[i]))
+            fail_msg("%s may fault", faulting[i]);
+    for (size_t i = 0; i < COUNT_OF(harmless); i++)
+        if (!is_cleared_after(SET("pid == 7"), harmless[i]))
+            fail_msg("%s cannot fault", harmless[i]);
+}
+
+#define BOTH "entry { self->s = copyinstr(arg0); self->t = timestamp; } "
+
+UNIT(a_string_is_known_by_what_every_clause_does_to_it)
+{
+    static const struct {
+        const char *others;
+        bool may_be_null;
+    } cases[] = {
+        {BOTH, false},
+        {"entry { self->t = timestamp; self->s = probefunc; }", false},
+        {"entry { self->s = execname; if (1 / arg0) self->t = 1; }", false},
+        {BOTH "entry /self->t > 5/ { self->t++; }", false},
+        {BOTH "entry /self->s != NULL/ { self->t = 1; }", false},
+        {BOTH "entry /arg1/ { self->s = NULL; self->t = 0; }", false},
+        {BOTH "entry { g = basename(execname); this->l = \"a\"; }", false},
+        {"entry { self->t = timestamp; self->s = copyinstr(arg0); }", true},
+        {"entry { self->t = timestamp; if (arg0) self->s = \"a\"; }", true},
+        {"entry { self->s = strstr(execname, \"a\"); self->t = 1; }", true},
+        {BOTH "entry /self->t < 5/ { self->t++; }", true},
+        {BOTH "entry /self->t || arg0/ { self->t = 1; }", true},
+        {BOTH "entry { this->x = arg1; } entry /this->x/ { self->t = 1; }", true},
+        {BOTH "entry /arg1/ { self->s = NULL; }", true},
+        {BOTH "entry { self->s = NULL; trace(1 / arg0); self->t = 0; }", true},
+        {BOTH "entry { self->t = 0; self->s = \"a\"; self->t = 1; self->s = NULL; }", true},
+        {BOTH "ERROR { self->s = NULL; }", true},
+        {BOTH "tick-1s { g = names[1]; }", true},
+        {BOTH "return { this->l = json(execname, \"a\"); }", true},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        if (is_cleared_after(cases[i].others,
+                             "printf(\"%s %s %s\", self->s, g, this->l); self->s = NULL;") ==
+            cases[i].may_be_null)
+            fail_msg("%s", cases[i].others);
+}
+
 UNIT(a_filter_covers_only_what_implies_it)
 {
     static const struct {
@@ -211,6 +297,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(predicates_become_filters),
         cmocka_unit_test(a_mark_is_cleared_only_for_certain),
+        cmocka_unit_test(whatever_may_fault_keeps_a_mark),
+        cmocka_unit_test(a_string_is_known_by_what_every_clause_does_to_it),
         cmocka_unit_test(a_filter_covers_only_what_implies_it),
         cmocka_unit_test(text_that_cannot_be_read_proves_nothing),
         cmocka_unit_test(shared_parts_do_not_take_exponential_time),
