@@ -26,7 +26,7 @@ def test_known_answers(dtanalyze, recording, check):
 
 
 def test_a_wait_for_many_descriptors_names_its_connection(record, dtanalyze, workload):
-    """Some kernels now and then skip the switch that begins a wait. Then it is recorded again."""
+    """A thread that is held up just before it sleeps may not wait long. Then it runs again."""
     for _ in range(3):
         capture = record("sched:::long-wait", [workload("watches")])
         rows = incidents.watched_waits(lambda program: dtanalyze("-qn", program, capture).rows)

@@ -177,8 +177,8 @@ sched:::long-wait
         (this->waker == TIMER ? has_calls || args[2]->fi_pathname != self->timed_out_on :
                                 this->waker && this->held >= this->ns / 2);
     /* A loop that is not known to have asked, as on a message bus, is not to outweigh the rest. */
-    this->weight = this->is_loop && this->sent <= 0 && !has_calls ?
-                   (this->ns >= LEAST) * LEAST + this->ns / 1000000 : this->ns;
+    this->weight = this->is_loop && this->sent <= 0 && !has_calls ? LEAST + this->ns / 1000000 :
+                                                                    this->ns;
     printf("found %d %d %d: service %s\n", this->weight + this->passes * FAULT, this->passes,
            this->began, this->peer);
     if (this->waker == TIMER)

@@ -110,6 +110,14 @@ def test_a_loop_waits_through_its_ticks_from_when_it_sent(opening):
     assert opening(*loops(1000, BY_TIMER, WEB, 1000), *loops(1020, BY_TIMER, WEB, 2020)) == slow
 
 
+def test_a_loops_wait_counts_from_400_ms_however_short_its_ticks(opening):
+    first = loops(300, BY_TIMER, WEB, 300)
+    assert opening(*first, *loops(300, BY_THREAD, WEB, 600)) == [
+        LONG_WAITS, "waited 600 ms for an answer from 10.0.0.2:80"]
+    assert opening(*first, *loops(50, BY_THREAD, WEB, 350), waited(DATABASE, 500)) == [
+        LONG_WAITS, "waited 500 ms for an answer from 10.0.0.2:5432"]
+
+
 def test_a_loop_that_has_not_just_asked_is_idle(opening):
     download = [*loops(1000, BY_TIMER, WEB, 9000), *loops(500, BY_THREAD, WEB, 9500)]
     asked_by_another_thread = loops(5000, BY_THREAD, DATABASE, 1)
