@@ -64,4 +64,54 @@ extern const struct aggregate_function aggregate_count, aggregate_sum, aggregate
         return true;                                                                \
     }
 
+#define AGGREGATE_EXACT_LIMIT (UINT64_C(1) << 52) /* a double holds twice this exactly */
+
+/*
+ * The position of a positive number's highest bit, followed by the `detail` bits below that one. A
+ * double is laid out just so, and converting to one is quicker than the bit scan of AMD processors.
+ */
+static inline uint32_t aggregate_logarithm(int64_t number, unsigned detail)
+{
+    double real = (double)number;
+    uint64_t bits;
+
+    memcpy(&bits, &real, sizeof bits);
+    return (uint32_t)(bits >> (52 - detail)) - (1023U << detail);
+}
+
+/*
+ * For a function that keeps counts by bucket. `find` gives a value's count, or NULL if it takes
+ * `add` to make room for it. Most updates then go in strides: see STRIDE.
+ */
+static ALWAYS_INLINE bool
+aggregate_count_many(struct scale *scale, uint64_t *states, size_t words,
+                     struct aggregate_updates u, uint64_t *(*find)(const uint64_t *, int64_t),
+                     bool (*add)(struct scale *, uint64_t *, int64_t, int64_t))
+{
+    for (size_t next = 0; next < u.count; next++) {
+        for (; !u.increments && next + STRIDE < u.count; next += STRIDE) {
+            uint64_t *counts[STRIDE];
+            EACH_OF_STRIDE(i, STRIDE) {
+                counts[i] = find(states + u.rows[next + i] * words, u.values[next + i]);
+                if (UNLIKELY(!counts[i]))
+                    goto slowly;
+            }
+            EACH_OF_STRIDE(i, STRIDE)
+                ++*counts[i];
+        }
+    slowly:
+        if (!add(scale, states + u.rows[next] * words, u.values[next],
+                 u.increments ? u.increments[next] : 1))
+            return false;
+    }
+    return true;
+}
+
+#define AGGREGATE_DEFINE_COUNT_MANY(add, find)                                  \
+    static bool add##_many(struct scale *scale, uint64_t *states, size_t words, \
+                           const struct aggregate_updates *updates)             \
+    {                                                                           \
+        return aggregate_count_many(scale, states, words, *updates, find, add); \
+    }
+
 #endif

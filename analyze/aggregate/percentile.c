@@ -13,15 +13,17 @@
 enum {
     PAGE_BITS = 6,
     PAGE_BUCKETS = 1 << PAGE_BITS,
+    QUICK_PAGES = 48, /* enough for the values below AGGREGATE_EXACT_LIMIT */
     BUCKET_LIMIT = 59 * PAGE_BUCKETS,
     RANK_PRECISION = 1000000000, /* parts of the whole */
 };
 
 struct __attribute__((may_alias)) sketch {
-    uint64_t samples;
     int64_t least, greatest;
     uint64_t masks[2]; /* of values from 0 up, and of negative ones */
     uint64_t *counts;
+    uint8_t
+        places[QUICK_PAGES]; /* for values from 0 up: a page's place in the block plus 1, or 0 */
 };
 
 static uint32_t bucket_of(uint64_t magnitude)
@@ -56,6 +58,14 @@ static size_t page_start(const struct sketch *sketch, bool is_negative, uint32_t
     return (size_t)before * PAGE_BUCKETS;
 }
 
+static void list_places(struct sketch *sketch)
+{
+    uint8_t place = 0;
+
+    for (uint32_t page = 0; page < QUICK_PAGES; page++)
+        sketch->places[page] = has_page(sketch, false, page) ? ++place : 0;
+}
+
 static uint64_t *open_page(struct scale *scale, struct sketch *sketch, bool is_negative,
                            uint32_t page)
 {
@@ -74,32 +84,70 @@ static uint64_t *open_page(struct scale *scale, struct sketch *sketch, bool is_n
     memset(counts + start, 0, PAGE_BUCKETS * sizeof(*counts));
     sketch->counts = counts;
     sketch->masks[is_negative] |= UINT64_C(1) << page;
+    list_places(sketch);
     return counts + start;
 }
 
-static void widen(struct sketch *sketch, int64_t least, int64_t greatest, uint64_t samples)
+static bool is_empty(const struct sketch *sketch)
 {
-    sketch->least = sketch->samples ? MIN_OF(sketch->least, least) : least;
-    sketch->greatest = sketch->samples ? MAX_OF(sketch->greatest, greatest) : greatest;
-    sketch->samples += samples;
+    return !(sketch->masks[0] | sketch->masks[1]);
 }
 
-static inline bool add_sample(struct scale *scale, uint64_t *state, int64_t value,
-                              int64_t increment)
+static uint64_t count_samples(const struct sketch *sketch)
 {
-    struct sketch *sketch = (struct sketch *)state;
+    uint64_t samples = 0;
+
+    for (size_t i = page_start(sketch, true, 63); i-- > 0;)
+        samples += sketch->counts[i];
+    return samples;
+}
+
+/* Before the values are counted. */
+static void widen(struct sketch *sketch, int64_t least, int64_t greatest)
+{
+    sketch->least = is_empty(sketch) ? least : MIN_OF(sketch->least, least);
+    sketch->greatest = is_empty(sketch) ? greatest : MAX_OF(sketch->greatest, greatest);
+}
+
+/* The count of a value that changes nothing else, or NULL. */
+static ALWAYS_INLINE uint64_t *find_sample(const uint64_t *state, int64_t value)
+{
+    const struct sketch *sketch = (const struct sketch *)state;
+
+    if ((uint64_t)value >= AGGREGATE_EXACT_LIMIT || value < sketch->least ||
+        value > sketch->greatest)
+        return NULL;
+
+    uint32_t bucket = aggregate_logarithm(value, PAGE_BITS) - (PAGE_BITS - 1) * PAGE_BUCKETS;
+    if (value < PAGE_BUCKETS)
+        bucket = (uint32_t)value;
+
+    size_t place = sketch->places[bucket / PAGE_BUCKETS];
+    return place ? sketch->counts + (place - 1) * PAGE_BUCKETS + bucket % PAGE_BUCKETS : NULL;
+}
+
+static uint64_t *open_sample(struct scale *scale, struct sketch *sketch, int64_t value)
+{
     uint32_t bucket = bucket_of(value < 0 ? -(uint64_t)value : (uint64_t)value);
+
+    widen(sketch, value, value);
+
     uint64_t *page = open_page(scale, sketch, value < 0, bucket / PAGE_BUCKETS);
+    return page ? page + bucket % PAGE_BUCKETS : NULL;
+}
+
+static bool add_sample(struct scale *scale, uint64_t *state, int64_t value, int64_t increment)
+{
+    uint64_t *count = find_sample(state, value);
 
     (void)increment;
-    if (!page)
+    if (!count && !(count = open_sample(scale, (struct sketch *)state, value)))
         return false;
-    page[bucket % PAGE_BUCKETS]++;
-    widen(sketch, value, value, 1);
+    ++*count;
     return true;
 }
 
-AGGREGATE_DEFINE_MANY(add_sample)
+AGGREGATE_DEFINE_COUNT_MANY(add_sample, find_sample)
 
 static bool merge_pages(struct scale *scale, struct sketch *into, const struct sketch *from,
                         bool is_negative)
@@ -121,8 +169,8 @@ static bool merge_sketches(struct scale *scale, uint64_t *into_state, const uint
     struct sketch *into = (struct sketch *)into_state;
     const struct sketch *from = (const struct sketch *)from_state;
 
-    if (from->samples)
-        widen(into, from->least, from->greatest, from->samples);
+    if (!is_empty(from))
+        widen(into, from->least, from->greatest);
     return merge_pages(scale, into, from, false) && merge_pages(scale, into, from, true);
 }
 
@@ -151,12 +199,13 @@ static int64_t percentile(const uint64_t *state, const struct d_aggregation *def
 {
     const struct sketch *sketch = (const struct sketch *)state;
     uint64_t share = (uint64_t)(definition->percentile * (RANK_PRECISION / 100.0) + 0.5);
-    uint64_t rank = (uint64_t)(((unsigned __int128)sketch->samples * share + RANK_PRECISION - 1) /
-                               RANK_PRECISION);
+    uint64_t samples = count_samples(sketch);
+    uint64_t rank =
+        (uint64_t)(((unsigned __int128)samples * share + RANK_PRECISION - 1) / RANK_PRECISION);
 
     if (rank <= 1)
         return sketch->least;
-    if (rank >= sketch->samples)
+    if (rank >= samples)
         return sketch->greatest;
 
     __int128 value = sample_at(sketch, rank);
@@ -171,8 +220,9 @@ static void release_sketch(struct scale *scale, uint64_t *state)
     free(sketch->counts);
 }
 
+/* A flat sketch is the number of samples, the members before the counts, and the counts. */
 enum {
-    HEAD_WORDS = offsetof(struct sketch, counts) / sizeof(uint64_t)
+    HEAD_WORDS = 1 + offsetof(struct sketch, counts) / sizeof(uint64_t)
 };
 _Static_assert(HEAD_WORDS + 2 * BUCKET_LIMIT <= AGGREGATE_MOST_FLAT_WORDS, "a sketch must fit");
 
@@ -181,7 +231,8 @@ static size_t flatten_sketch(const uint64_t *state, uint64_t *words)
     const struct sketch *sketch = (const struct sketch *)state;
     size_t count = page_start(sketch, true, 63);
 
-    memcpy(words, state, HEAD_WORDS * sizeof(*words));
+    words[0] = count_samples(sketch);
+    memcpy(words + 1, state, offsetof(struct sketch, counts));
     if (count > 0)
         memcpy(words + HEAD_WORDS, sketch->counts, count * sizeof(*words));
     return HEAD_WORDS + count;
@@ -193,7 +244,7 @@ static bool unflatten_sketch(uint64_t *state, uint64_t *words, size_t count)
 
     if (count < HEAD_WORDS)
         return false;
-    memcpy(state, words, HEAD_WORDS * sizeof(*words));
+    memcpy(state, words + 1, offsetof(struct sketch, counts));
     sketch->counts = words + HEAD_WORDS;
     if ((sketch->masks[0] | sketch->masks[1]) >> (BUCKET_LIMIT / PAGE_BUCKETS) ||
         count != HEAD_WORDS + page_start(sketch, true, 63))

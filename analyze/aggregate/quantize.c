@@ -68,6 +68,15 @@ static inline bool add_power(struct scale *scale, uint64_t *state, int64_t value
     return add_to_bucket(scale, state, (uint32_t)number, increment);
 }
 
+static ALWAYS_INLINE uint64_t *find_power(const uint64_t *state, int64_t value)
+{
+    const struct bucket_counts *counts = (const struct bucket_counts *)state;
+
+    if (counts->used != COUNTS_DENSE || (uint64_t)value >= AGGREGATE_EXACT_LIMIT)
+        return NULL;
+    return counts->dense + POWER_COUNT + aggregate_logarithm(2 * value + 1, 0);
+}
+
 static bool make_linear_scale(struct scale *scale, const struct d_aggregation *definition)
 {
     int64_t low = definition->linear.low, step = definition->linear.step;
@@ -137,7 +146,7 @@ static inline bool add_log_linear(struct scale *scale, uint64_t *state, int64_t 
     return add_to_bucket(scale, state, number, increment);
 }
 
-AGGREGATE_DEFINE_MANY(add_power)
+AGGREGATE_DEFINE_COUNT_MANY(add_power, find_power)
 AGGREGATE_DEFINE_MANY(add_linear)
 AGGREGATE_DEFINE_MANY(add_log_linear)
 
