@@ -5,16 +5,6 @@
 #include "analyze/engine/share.h"
 #include "analyze/engine/storage/exits.h"
 
-enum {
-    MOST_MOVES = 256 /* that wait to be made */
-};
-
-/* An exchange of one event, with nothing left to look up. */
-struct move {
-    uint64_t *variable, *loaded;
-    uint64_t kept, added;
-};
-
 static bool is_always(const struct place *place, uint64_t word)
 {
     return place->is_constant && place->single == word;
@@ -39,7 +29,6 @@ bool locals_bind(struct worker *worker, struct frame *frame)
                 is_loaded ? SIZE_MAX : 0, place_operand(&places[exchange->kept]),
                 place_operand(&places[exchange->added])};
     }
-    frame->is_loose = transition->has_loose_exchanges && transition->exchanges.count <= MOST_MOVES;
     return true;
 }
 
@@ -75,121 +64,94 @@ static void run_transition(struct worker *worker, const struct frame *frame, siz
             operand_at(exchange->added, event);
 }
 
-static ALWAYS_INLINE struct move move_of(const struct bound_exchange *exchange, size_t event,
-                                         uint64_t *variables)
+/* A frame with no exchange to lead with gets one that changes nothing. */
+static struct turn_plan plan_turn(struct worker *worker, const struct frame *frame)
 {
-    return (struct move){variables + exchange->variable,
-                         exchange->loaded + (event & exchange->loaded_mask),
-                         operand_at(exchange->kept, event), operand_at(exchange->added, event)};
-}
+    static const uint64_t nothing = 0;
+    const struct bound_exchange *first = frame->exchanges, *end = frame->exchanges_end;
+    bool is_loose = frame->plan->transition.has_loose_exchanges;
 
-static ALWAYS_INLINE void make_stride(const struct move *moves, size_t count)
-{
-    uint64_t *variables[STRIDE], *loaded[STRIDE];
-
-    EACH_OF_STRIDE(i, count) {
-        variables[i] = moves[i].variable;
-        loaded[i] = moves[i].loaded;
-    }
-    EACH_OF_STRIDE(i, count) {
-        uint64_t old = *variables[i];
-        *variables[i] = (old & moves[i].kept) + moves[i].added;
-        *loaded[i] = old;
-    }
-}
-
-/* Gives `moves` back, as the end of an empty list. */
-static struct move *make_moves(struct move *moves, const struct move *end)
-{
-    const struct move *next = moves;
-
-    for (; end - next >= STRIDE; next += STRIDE)
-        make_stride(next, STRIDE);
-    for (; next < end; next++)
-        make_stride(next, 1);
-    return moves;
-}
-
-/* Lists a run's moves after those that wait, and gives the list's new end. */
-static ALWAYS_INLINE struct move *advance_run(struct worker *worker, struct turn_run run,
-                                              struct move *moves, struct move *end)
-{
-    const struct frame *frames = worker->frames.items;
-    uint64_t *locals = worker->locals.items;
-    size_t width = worker->plan->program->variable_counts[D_THREAD];
-    struct chunk_turns *chunk = &worker->turns.chunks.items[run.chunk];
-    const struct capture_position *positions = chunk->positions + chunk->next;
-    const uint32_t *threads = chunk->threads + chunk->next;
-
-    chunk->next += run.count;
-    for (size_t i = 0; i < run.count; i++) {
-        const struct frame *frame = &frames[positions[i].batch];
-        const struct bound_exchange *exchange = frame->exchanges, *last = frame->exchanges_end;
-        uint32_t event = positions[i].event;
-        if (exchange == last)
-            continue;
-        uint64_t *variables = locals + threads[i] * width;
-        if (UNLIKELY(!frame->is_loose || end > moves + MOST_MOVES))
-            end = make_moves(moves, end);
-        if (UNLIKELY(!frame->is_loose)) {
-            run_transition(worker, frame, event, variables);
-            continue;
-        }
-        for (; exchange < last; exchange++)
-            *end++ = move_of(exchange, event, variables);
-    }
-    return end;
-}
-
-/* Moves are listed before they are made, as finding them takes many loads: see STRIDE. */
-static void advance_by_moves(struct worker *worker)
-{
-    struct move moves[2 * MOST_MOVES], *end = moves;
-
-    VECTOR_EACH(run, &worker->turns.runs)
-        end = advance_run(worker, *run, moves, end);
-    make_moves(moves, end);
+    if (first == end || !is_loose || first->kept.mask != 0)
+        return (struct turn_plan){.loaded = &worker->spare_word,
+                                  .added = &nothing,
+                                  .kept = UINT64_MAX,
+                                  .has_rest = first != end,
+                                  .is_loose = is_loose,
+                                  .rest = first,
+                                  .end = end,
+                                  .frame = frame};
+    return (struct turn_plan){.loaded = first->loaded,
+                              .added = first->added.words,
+                              .kept = first->kept.words[0],
+                              .variable = (uint32_t)first->variable,
+                              .loaded_mask = (uint32_t)first->loaded_mask,
+                              .added_mask = (uint32_t)first->added.mask,
+                              .has_rest = first + 1 != end,
+                              .is_loose = true,
+                              .rest = first + 1,
+                              .end = end,
+                              .frame = frame};
 }
 
 /*
- * Whether each turn only replaces one variable, as where a program times calls. If so, it lists the
- * frames' exchanges. Events that take no turn are given one too, which goes to the spare row.
+ * Gives whether each turn only replaces one variable, as where a program times calls. Events that
+ * take no turn may do as they like, since they go to the spare row.
  */
-static bool list_replacements(struct worker *worker)
+static bool plan_turns(struct worker *worker)
 {
-    const struct bound_exchange idle = {.loaded = &worker->spare_word,
-                                        .added = {&worker->spare_word, 0}};
-    struct bound_exchange *next = worker->replacements.items;
+    struct turn_plan *plan = worker->turn_plans.items;
+    bool only_replaces = true;
 
     VECTOR_EACH(frame, &worker->frames) {
-        const struct bound_exchange *exchange = frame->exchanges;
-        if (exchange && (!frame->is_loose || exchange + 1 != frame->exchanges_end ||
-                         exchange->kept.mask != 0 || exchange->kept.words[0] != 0))
-            return false;
-        *next++ = exchange ? *exchange : idle;
+        *plan = plan_turn(worker, frame);
+        only_replaces &= !frame->exchanges || (plan->kept == 0 && !plan->has_rest);
+        plan++;
     }
-    return true;
+    return only_replaces;
 }
 
-static ALWAYS_INLINE void replace_stride(const struct bound_exchange *replacements,
-                                         uint64_t *locals, size_t width,
-                                         const struct capture_position *positions,
-                                         const uint32_t *threads, size_t count)
+static ALWAYS_INLINE void finish_turn(struct worker *worker, const struct turn_plan *plan,
+                                      size_t event, uint64_t *variables)
 {
-    struct move moves[STRIDE];
+    const struct bound_exchange *exchange = plan->rest, *end = plan->end;
+
+    if (UNLIKELY(!plan->is_loose))
+        return run_transition(worker, plan->frame, event, variables);
+    do {
+        uint64_t *variable = variables + exchange->variable, old = *variable;
+        uint64_t *loaded = exchange->loaded + (event & exchange->loaded_mask);
+        *variable = (old & operand_at(exchange->kept, event)) + operand_at(exchange->added, event);
+        *loaded = old;
+    } while (++exchange < end);
+}
+
+/* With `only_replaces` no old value is kept, so a thread's turns do not wait for one another. */
+static ALWAYS_INLINE void take_stride(struct worker *worker, const struct turn_plan *plans,
+                                      uint64_t *locals, size_t width,
+                                      const struct capture_position *positions,
+                                      const uint32_t *threads, size_t count, bool only_replaces)
+{
+    uint64_t *variables[STRIDE], *loaded[STRIDE], added[STRIDE];
+    const struct turn_plan *plan[STRIDE];
 
     EACH_OF_STRIDE(i, count) {
-        moves[i] = move_of(&replacements[positions[i].batch], positions[i].event,
-                           locals + threads[i] * width);
-        moves[i].kept = 0;
+        plan[i] = &plans[positions[i].batch];
+        variables[i] = locals + threads[i] * width + plan[i]->variable;
+        loaded[i] = plan[i]->loaded + (positions[i].event & plan[i]->loaded_mask);
+        added[i] = plan[i]->added[positions[i].event & plan[i]->added_mask];
     }
-    make_stride(moves, count);
+    EACH_OF_STRIDE(i, count) {
+        uint64_t old = *variables[i];
+        *variables[i] = (only_replaces ? 0 : old & plan[i]->kept) + added[i];
+        *loaded[i] = old;
+        if (!only_replaces && plan[i]->has_rest)
+            finish_turn(worker, plan[i], positions[i].event, variables[i] - plan[i]->variable);
+    }
 }
 
-/* As nothing of an old value is kept, a thread's turns do not wait for one another. */
-static void advance_by_replacing(struct worker *worker)
+static ALWAYS_INLINE void advance(struct worker *worker, bool only_replaces)
 {
-    const struct bound_exchange *replacements = worker->replacements.items;
+    const struct turn_plan *plans = worker->turn_plans.items;
     uint64_t *locals = worker->locals.items;
     size_t width = worker->plan->program->variable_counts[D_THREAD];
 
@@ -199,19 +161,20 @@ static void advance_by_replacing(struct worker *worker)
         const uint32_t *threads = chunk->threads;
         size_t i = chunk->next, end = chunk->next += run->count;
         for (; i + STRIDE <= end; i += STRIDE)
-            replace_stride(replacements, locals, width, positions + i, threads + i, STRIDE);
+            take_stride(worker, plans, locals, width, positions + i, threads + i, STRIDE,
+                        only_replaces);
         for (; i < end; i++)
-            replace_stride(replacements, locals, width, positions + i, threads + i, 1);
+            take_stride(worker, plans, locals, width, positions + i, threads + i, 1, only_replaces);
     }
 }
 
 void locals_advance(struct worker *worker)
 {
     turns_rewind(&worker->turns);
-    if (list_replacements(worker))
-        advance_by_replacing(worker);
+    if (plan_turns(worker))
+        advance(worker, true);
     else
-        advance_by_moves(worker);
+        advance(worker, false);
 }
 
 /* Carries one thread's variables from one table of names to another. */
@@ -234,7 +197,7 @@ bool locals_load(struct worker *worker, const struct columnar_setup *setup, bool
     size_t width = program->variable_counts[D_THREAD];
 
     if (!VECTOR_RESERVE(&worker->locals, (worker->turns.threads.count + 1) * width) ||
-        !VECTOR_RESERVE(&worker->replacements, worker->frames.count))
+        !VECTOR_RESERVE(&worker->turn_plans, worker->frames.count))
         return false;
     memset(worker->locals.items, 0, width * sizeof(uint64_t));
     *is_fit = true;

@@ -97,7 +97,7 @@ void worker_retire(struct worker *worker)
     VECTOR_FREE(&worker->places);
     VECTOR_FREE(&worker->columns);
     VECTOR_FREE(&worker->locals);
-    VECTOR_FREE(&worker->replacements);
+    VECTOR_FREE(&worker->turn_plans);
     VECTOR_FREE(&worker->tallies);
     VECTOR_FREE(&worker->sightings);
     arena_free(&worker->arena);

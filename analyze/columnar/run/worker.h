@@ -73,7 +73,21 @@ struct frame {
 
     /* Only for a probe that takes turns. */
     struct bound_exchange *exchanges, *exchanges_end; /* those that do anything here */
-    bool is_loose;                                    /* they can be made one by one */
+};
+
+/*
+ * What a turn of some frame does. Most have a single exchange, so the first is spelled out here and
+ * made without a branch.
+ */
+struct turn_plan {
+    uint64_t *loaded;
+    const uint64_t *added;
+    uint64_t kept;
+    uint32_t variable, loaded_mask, added_mask;
+    bool has_rest,
+        is_loose; /* of the other exchanges: there are any; they can be made one by one */
+    const struct bound_exchange *rest, *end;
+    const struct frame *frame;
 };
 
 /* A step's words for the vector under way. If it is constant, only the first need be there. */
@@ -166,7 +180,7 @@ struct worker {
     struct turns turns;
     VECTOR(uint64_t)
     locals; /* self-> variables: a row for no thread, then one for each of `turns` */
-    VECTOR(struct bound_exchange) replacements; /* by frame */
+    VECTOR(struct turn_plan) turn_plans; /* by frame */
     uint64_t spare_word;
     struct arena arena; /* the frames' rosters and exchanges */
 
