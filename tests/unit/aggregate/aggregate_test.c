@@ -1,4 +1,4 @@
-#include "analyze/aggregate/snapshot.h"
+#include "analyze/aggregate/table.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -170,6 +170,53 @@ UNIT(percentiles_are_within_one_percent)
     }
 }
 
+/* A row's first sample takes no shortcut, so the rows that are merged here are plainly right. */
+static void add_by_merging(struct rig *rig, struct rig *single, uint64_t key, int64_t value)
+{
+    struct error error;
+
+    add(single, key, value);
+    assert_true(aggregates_merge(rig->set, single->set, &error));
+}
+
+/* Those around a power of two, of which a double holds only the lower ones exactly. */
+static int64_t edge_value(uint64_t seed, uint64_t power)
+{
+    return (int64_t)((UINT64_C(1) << power) + hash_integer(seed) % 5 - 2);
+}
+
+UNIT(many_updates_at_once_equal_single_ones)
+{
+    enum {
+        KEYS = 64,
+        COUNT = 100
+    };
+
+    for (size_t i = 0; i < COUNT_OF(every_function); i++) {
+        struct rig quick, plain, single;
+        rig_open(&quick, every_function[i]);
+        rig_open(&plain, every_function[i]);
+        rig_open(&single, every_function[i]);
+        for (uint32_t key = 0; key < KEYS; key++) {
+            uint32_t rows[COUNT];
+            int64_t values[COUNT];
+            add(&quick, key, 0);
+            add_by_merging(&plain, &single, key, 0);
+            for (uint64_t n = 0, seed = (uint64_t)key * COUNT; n < COUNT; n++, seed++) {
+                rows[n] = n % 9 ? key : key / 2;
+                values[n] = n % 13 ? edge_value(seed, key) : wild_value(seed);
+                add_by_merging(&plain, &single, rows[n], values[n]);
+            }
+            assert_true(aggregation_add_many(
+                quick.aggregation, &(struct aggregate_updates){rows, values, .count = COUNT}));
+        }
+        assert_same_rows(&quick, &plain);
+        rig_close(&quick);
+        rig_close(&plain);
+        rig_close(&single);
+    }
+}
+
 UNIT(means_and_deviations_survive_sums_past_64_bits)
 {
     struct rig mean, deviation;
@@ -213,6 +260,7 @@ int main(void)
         cmocka_unit_test(merging_parts_equals_the_whole),
         cmocka_unit_test(buckets_tile_all_numbers_and_take_their_own_bounds),
         cmocka_unit_test(percentiles_are_within_one_percent),
+        cmocka_unit_test(many_updates_at_once_equal_single_ones),
         cmocka_unit_test(means_and_deviations_survive_sums_past_64_bits),
         cmocka_unit_test(rows_that_outlive_trunc_and_a_collection_are_found_again),
     };
