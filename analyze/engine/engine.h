@@ -141,6 +141,7 @@ enum engine_doubt {
 
 /* What went wrong in one clause, while not muted. */
 struct engine_counts {
+    bool has_faulted; /* even while muted */
     uint64_t faults;
     uint64_t drops;       /* stores to dynamic variables that dynvarsize had no room for */
     uint64_t skips;       /* firings abandoned because a fact was not taken */

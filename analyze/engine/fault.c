@@ -87,6 +87,7 @@ static void fire_error(struct engine *engine, const struct op *op, struct fault 
 static void handle_fault(struct engine *engine, const struct op *op, struct fault fault)
 {
     struct engine_counts *counts = fault_counts(engine, op);
+    engine->clauses[op->site->clause].counts.has_faulted = true;
     if (counts && ++counts->faults <= MAX_REPORTED_FAULTS)
         report_fault(engine, op, fault);
     if (!engine->is_in_error_probe && !engine->has_failed)

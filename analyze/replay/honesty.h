@@ -50,6 +50,12 @@ bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct err
 /* After the run: firings that were skipped, saw a cut string, or read state across a gap. */
 void honesty_note_counts(struct honesty *honesty, const struct engine *engine);
 
+/*
+ * After the run of a capture's own program. Its filters may come from a dtrec that allowed for
+ * fewer faults, and so cleared a mark where a fault left the variable set.
+ */
+bool honesty_note_faults(struct honesty *honesty, const struct engine *engine, struct error *error);
+
 /* For the files that implement the above. */
 
 /* A provider that has probes for the description, and of which the capture has none; or NULL. */

@@ -382,6 +382,8 @@ static bool conclude(struct replay *replay, struct error *error)
              "moments of them, and a perf map has no times to tell which ran");
     gaps_finish(&replay->gaps);
     honesty_note_counts(&replay->honesty, replay->engine);
+    if (!honesty_note_faults(&replay->honesty, replay->engine, error))
+        return false;
     return replay->span.is_seekable || replay->setup.purpose != REPLAY_ANSWER ||
            honesty_note_undercounts(&replay->honesty, true, error);
 }

@@ -9,6 +9,8 @@
 
 void follow_may_fault(struct slicer *s)
 {
+    if (s->has_faulted && !s->has_faulted[s->clause->index])
+        return;
     s->faults++;
     s->hazards++;
 }
@@ -170,13 +172,13 @@ static const struct term *follow_sequence(struct slicer *s, const struct d_node 
 static const struct term *follow_address(struct slicer *s, const struct d_node *node)
 {
     follow_children(s, node);
-    follow_may_fault(s); /* a string is copied to scratch space */
+    follow_may_fault(s); /* a string is copied, and there may be no room */
     return term_make(&s->terms, (struct term){.kind = TERM_OWN, .node = node});
 }
 
 static const struct term *follow_compose(struct slicer *s, const struct d_node *node)
 {
-    follow_may_fault(s); /* the struct is made in scratch space */
+    follow_may_fault(s); /* there may be no room for the struct */
     follow_children(s, node);
     return term_unknown(&s->terms, node);
 }

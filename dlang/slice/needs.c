@@ -39,6 +39,9 @@ static void add_listed_needs(struct slicer *s, const struct d_node *node)
         add_need(
             s, node,
             (struct slice_need){NEED_STACK, .frames = frames_of(s, node, D_OPTION_STACKFRAMES)});
+    /* An unreadable stack sets every mark, but it can still come between two stores. */
+    if ((needs & D_NEEDS_STACK) && s->is_alone)
+        follow_may_fault(s);
     if (needs & D_NEEDS_USER_STACK)
         add_need(s, node,
                  (struct slice_need){NEED_USER_STACK,
@@ -177,7 +180,8 @@ static const struct term *value_at(struct slicer *s, const struct d_node *node,
                                    const struct term *pointer)
 {
     pointer = trace_to_source(s, pointer);
-    if (pointer->origin & TERM_BIT(TERM_OWN))
+    /* A proof about NULL may not take two loads for equal, since D can write to its copies. */
+    if ((pointer->origin & TERM_BIT(TERM_OWN)) || s->is_alone)
         return term_unknown(&s->terms, node);
     if (!d_type_is_scalar(node->type))
         return term_make(&s->terms, (struct term){TERM_BLOCK, .children = {pointer}});

@@ -6,9 +6,9 @@
  *     entry { self->path = copyinstr(arg0); self->t = timestamp; }
  *     return /self->t/ { printf("%s\n", self->path); self->path = NULL; self->t = 0; }
  *
- * Here self->t is never set without self->path. That is so at the start, and no clause can end it,
- * wherever it faults. Each clause is followed alone, so the order in which they run does not
- * matter.
+ * Here self->t is never set without self->path. That is true at the start, and each clause leaves
+ * it true, wherever the clause may fault. Each clause is followed alone, so the order in which they
+ * run does not matter.
  */
 #include "dlang/slice/slicer.h"
 
@@ -69,9 +69,8 @@ static bool node_may_be_null(const struct slicer *s, const struct d_node *node)
     case D_NODE_MEMBER:
     case D_NODE_ELEMENT:
     case D_NODE_LOAD:
-        return false;
     case D_NODE_TO_STRING:
-        return node->children[0]->type->kind == D_TYPE_STRING;
+        return false;
     case D_NODE_CALL:
         return d_node_builtin(node)->traits & D_MAY_GIVE_NULL;
     case D_NODE_VARIABLE:
@@ -89,7 +88,6 @@ static bool may_be_null(struct slicer *s, const struct term *string, const struc
     switch (string->kind) {
     case TERM_STRING:
     case TERM_NAME:
-    case TERM_BLOCK:
         return false;
     case TERM_UNKNOWN:
         return !string->node || node_may_be_null(s, string->node);
@@ -117,61 +115,65 @@ void follow_string_use(struct slicer *s, const struct d_node *node, const struct
         follow_may_fault(s);
 }
 
-/* What a store does for certain, and what it may do. */
+/* What a store does to the self-> variables. The first two are certain. */
 struct effect {
-    uint64_t fills, clears, may_set, may_be_null;
+    uint64_t fills, clears, may_set, may_make_null;
 };
 
-static struct effect effect_of(struct slicer *s, const struct slice_store *store)
+static struct effect effect_of(const struct slice_store *store)
 {
     uint64_t bit = bit_of(store->place), zero = term_is(store->value, 0) ? bit : 0;
-    bool is_string = store->place->variable->type->kind == D_TYPE_STRING;
-    uint64_t fills = is_string && !may_be_null(s, store->value, store->tests) ? bit : 0;
-    return (struct effect){fills, zero, bit & ~zero, is_string ? bit & ~fills : 0};
+    uint64_t string = store->place->variable->type->kind == D_TYPE_STRING ? bit : 0;
+    uint64_t null = store->may_be_null ? bit : 0;
+    return (struct effect){string & ~null, zero, bit & ~zero, null};
 }
 
-/* What is certain of the stores that run whenever the one at `index` does. */
-static struct effect effect_of_companions(struct slicer *s, size_t index)
+/* What is certain of a store's companions: the stores that run whenever it does. */
+static struct effect effect_of_companions(const struct slicer *s, size_t index)
 {
     const struct slice_store *stores = s->stores.items, *store = &stores[index];
-    struct effect all = {.fills = set_where(s, store->tests)};
+    struct effect all = {0};
     for (size_t i = index - MIN_OF(index, MOST_APART);
          i < MIN_OF(s->stores.count, index + MOST_APART); i++) {
         if (stores[i].faults > store->faults || !path_implies(store->tests, stores[i].tests))
             continue;
-        struct effect one = effect_of(s, &stores[i]);
+        struct effect one = effect_of(&stores[i]);
         all.fills |= one.fills;
         all.clears |= one.clears;
     }
     return all;
 }
 
-/* The variables among `which` may be set without the `strings`. */
-static void part_from(struct slicer *s, uint64_t which, uint64_t strings)
+/* Notes that each of the `variables` may be set while any of the `strings` is NULL. */
+static void separate(struct slicer *s, uint64_t variables, uint64_t strings)
 {
     for (uint32_t i = 0; i < MIN_OF(s->program->variable_counts[D_THREAD], SLICE_MAX_MARKS); i++)
-        if (which >> i & 1)
+        if (variables >> i & 1)
             s->tracked[D_THREAD][i].set_with &= ~strings;
 }
 
-/* Strikes out whatever the clause that was just followed may make untrue. */
-static void weigh_stores(struct slicer *s)
+/* Updates `holds_null` and `set_with` for the stores of the clause that was just followed. */
+static void survey_stores(struct slicer *s)
 {
-    uint64_t may_set = 0, may_be_nulls = 0;
+    VECTOR_EACH(store, &s->stores) {
+        store->may_be_null = store->place->variable->type->kind == D_TYPE_STRING &&
+                             may_be_null(s, store->value, store->tests);
+        slicer_tracked(s, store->place->variable)->holds_null |= store->may_be_null;
+    }
+    uint64_t may_set = 0, may_make_null = 0;
     for (size_t i = 0; i < s->stores.count; i++) {
         const struct slice_store *store = &s->stores.items[i];
-        const struct d_variable *variable = store->place->variable;
-        if (variable->type->kind == D_TYPE_STRING && may_be_null(s, store->value, store->tests))
-            slicer_tracked(s, variable)->holds_null = true;
         if (!is_thread_variable(store->place))
             continue;
-        struct effect own = effect_of(s, store), companions = effect_of_companions(s, i);
-        part_from(s, own.may_set & ~set_where(s, store->tests), ~companions.fills);
-        part_from(s, ~companions.clears, own.may_be_null);
+        uint64_t was_set = set_where(s, store->tests);
+        struct effect own = effect_of(store), companions = effect_of_companions(s, i);
+        separate(s, own.may_set & ~was_set, ~(companions.fills | was_set));
+        separate(s, ~companions.clears, own.may_make_null);
         may_set |= own.may_set;
-        may_be_nulls |= own.may_be_null;
+        may_make_null |= own.may_make_null;
     }
-    part_from(s, may_set, may_be_nulls);
+    /* Companions are found in any order, so one may undo what another did. */
+    separate(s, may_set, may_make_null);
 }
 
 /* The first pass finds what holds between clauses, and the second puts it to use. */
@@ -188,7 +190,7 @@ void nulls_survey(struct slicer *s)
             slicer_start_probe(s, &any);
             follow_clause(s, &program->clauses[i]);
             if (!s->knows_nulls)
-                weigh_stores(s);
+                survey_stores(s);
         }
     }
     s->is_alone = false;

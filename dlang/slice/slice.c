@@ -41,6 +41,11 @@ void slicer_close(struct slicer *s)
     free(s);
 }
 
+void slicer_limit_faults(struct slicer *s, const bool *has_faulted)
+{
+    s->has_faulted = has_faulted;
+}
+
 struct terms *slicer_terms(struct slicer *s)
 {
     return &s->terms;

@@ -64,6 +64,7 @@ struct slice_store {
     const struct term *value, *path;
     const struct term *tests; /* the path, but for the clause not having faulted */
     uint32_t faults;          /* how many places in the clause may fault before it */
+    bool may_be_null;         /* only nulls.c sets and reads this */
 };
 
 struct slice {
@@ -77,6 +78,9 @@ struct slice {
 /* The program must outlive the slicer. */
 struct slicer *slicer_open(const struct d_program *program, struct error *error);
 void slicer_close(struct slicer *slicer);
+
+/* From now on a clause is taken not to fault unless it has. The array has an entry for each. */
+void slicer_limit_faults(struct slicer *slicer, const bool *has_faulted);
 
 /* census:::unfinished, which the analyzer makes, and whether a program has a clause for it. */
 extern const struct slice_probe slice_unfinished_probe;

@@ -38,6 +38,8 @@ struct slicer {
     bool is_alone;         /* a clause is followed without knowing which ran before it */
     bool knows_nulls;      /* `holds_null` and `set_with` are complete */
 
+    const bool *has_faulted; /* by clause, or NULL if any may fault */
+
     /* Of the probe being followed. */
     const struct slice_probe *probe;
     VECTOR(const struct term *) predicates;

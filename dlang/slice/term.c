@@ -67,9 +67,14 @@ const struct term *term_make(struct terms *terms, struct term shape)
     term.node = shape.node;
     memcpy(term.children, shape.children, sizeof term.children);
     summarize(&term);
-    if (term.depth > TERM_MAX_DEPTH || terms->failed)
-        return &too_complex;
-    const struct term *shared = intern(terms, &terms->terms, &term, sizeof term);
+    const struct term *shared =
+        terms->failed ? NULL : intern(terms, &terms->terms, &term, sizeof term);
+    if (shared && term.depth > TERM_MAX_DEPTH) {
+        /* The address keeps unequal terms apart once their parts are forgotten. */
+        memcpy(&term, &too_complex, sizeof term);
+        term.value = (uintptr_t)shared;
+        shared = intern(terms, &terms->terms, &term, sizeof term);
+    }
     return shared ? shared : &too_complex;
 }
 
@@ -242,8 +247,7 @@ static const struct term *join(struct terms *terms, enum term_kind kind, uint64_
         return left->value == decisive ? left : right;
     if (term_is(right, !decisive))
         return left;
-    /* Tests that are too complex are one object, though their values differ. */
-    if (right != &too_complex && is_in_chain(left, kind, right))
+    if (is_in_chain(left, kind, right))
         return left;
     if (right->kind == TERM_CONSTANT && !(left->contains & TERM_BIT(TERM_RISKY)))
         return right;

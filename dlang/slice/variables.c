@@ -101,8 +101,7 @@ bool path_implies(const struct term *path, const struct term *test)
         return true;
     while (path != test && path->kind == TERM_AND)
         path = path->children[0];
-    /* Tests that are too complex are one object, though their values differ. */
-    return path == test && test->depth < TERM_MAX_DEPTH && test->kind != TERM_UNKNOWN;
+    return path == test;
 }
 
 /* Whether the test is known to hold at this point of the clause. */
@@ -182,7 +181,8 @@ static void write_place(struct slicer *s, const struct d_node *node, const struc
     if (node->variable->key_count == 0)
         tracked->value = term_choice(&s->terms, path, value, tracked->value);
     if (place->kind == TERM_VARIABLE)
-        SLICER_PUSH(s, stores, (struct slice_store){node, place, value, path, s->path, s->faults});
+        SLICER_PUSH(s, stores,
+                    (struct slice_store){node, place, value, path, s->path, .faults = s->faults});
 }
 
 /*
@@ -205,8 +205,7 @@ static const struct term *follow_target(struct slicer *s, const struct d_node *t
     return place;
 }
 
-/* `=` works out its value first, and `+=` its place. The order decides what a fault leaves undone.
- */
+/* As in the engine, `=` works out its value first and `+=` its place, since either may fault. */
 const struct term *follow_assignment(struct slicer *s, const struct d_node *node)
 {
     const struct d_node *target = node->children[0], *source = node->children[1];

@@ -214,10 +214,10 @@ static void emit_marks(struct code *c)
 }
 
 /*
- * The marks take for granted that stack() does not fault. Where it will, nobody knows what its
- * clause leaves in the variables, so each of them may be set.
+ * The marks are worked out as if stack() could not fault. If the stack was unreadable, its clause
+ * will stop early and may leave any variable set.
  */
-static void emit_mind_bad_stack(struct emitter *e, const struct enabling *enabling)
+static void emit_set_marks_if_bad_stack(struct emitter *e, const struct enabling *enabling)
 {
     for (uint32_t i = 0; i < enabling->fact_count; i++) {
         if (strcmp(enabling->facts[i].field.name, FIELD_NAME_STACK) != 0)
@@ -238,7 +238,7 @@ void shadows_emit_updates(struct emitter *e, const struct enabling *enabling)
     stopwatches_emit_updates(&c);
     if (probe_plan->mark_count > 0) {
         emit_marks(&c);
-        emit_mind_bad_stack(e, enabling);
+        emit_set_marks_if_bad_stack(e, enabling);
     }
 }
 

@@ -5,10 +5,14 @@ import re
 
 import pytest
 
+from harness.process import command_line
 from harness.random_programs import EVERY_PROBE, Generator
 
 FIRST, COUNT = map(int, os.environ.get("DT_SEEDS", "0:12").split(":"))
 SEEDS = range(FIRST, FIRST + COUNT)
+THREE_WRITES = ["/usr/bin/python3", "-Sc", "import os; text = b'abc'; "
+                "out = os.open('/dev/null', os.O_WRONLY); "
+                "[os.write(out, memoryview(text)[:n]) for n in (1, 2, 3)]; os.pwrite(out, text, 0)"]
 COUNT_ALL = EVERY_PROBE + " { @[probefunc, probename] = count(); }"
 
 
@@ -81,14 +85,25 @@ def test_a_clause_that_prints_null_leaves_its_variables_set(record, dtanalyze):
         syscall::write:return /self->p/ { this->text = copyinstr(self->p, 1); @[1] = count(); }
         syscall::write:return /self->t/ { @[2] = count(); }
         syscall::write:return { printf("%s", self->unset); self->t = self->p = 0; }
-        syscall::pwrite64:return /self->t/ { @[3] = count(); }""",
-                     ["/usr/bin/python3", "-Sc", "import os; text = b'abc'; "
-                      "out = os.open('/dev/null', os.O_WRONLY); "
-                      "[os.write(out, memoryview(text)[:n]) for n in (1, 2, 3)]; "
-                      "os.pwrite(out, text, 0)"])
+        syscall::pwrite64:return /self->t/ { @[3] = count(); }""", THREE_WRITES)
     replayed = dtanalyze("--strict", "-q", capture)
     assert replayed.rows == [["3", "1"], ["1", "3"], ["2", "3"]]
     assert len(answer(replayed)[1]) == 3
+
+
+def test_a_fault_is_not_blamed_where_an_option_defeats_the_proof(record, dtanalyze):
+    capture = record('syscall::exit_group:entry /execname == "true"/ { trace(1 / arg0); }', "true")
+    assert "divide-by-zero" in dtanalyze("--strict", "-x", "strsize=8", capture).stderr
+
+
+def test_an_unreadable_stack_leaves_the_variables_set(bpf, release, dtanalyze, workload, tmp_path):
+    program = """syscall::write:entry /arg2 == 1/ { self->t = 1; }
+        syscall::write:return /self->t/ { @ = count(); stack(); self->t = 0; }"""
+    release("dtrec")("--tree", "-n", program, "-c", command_line(THREE_WRITES),
+                     "-o", tmp_path / "c.dtr", env={"LD_PRELOAD": str(workload("no_kernel_stack"))})
+    replayed = dtanalyze("--strict", "-q", tmp_path / "c.dtr")
+    assert replayed.rows == [["3"]]
+    assert replayed.stderr.count("bad stack") == 3
 
 
 @pytest.mark.parametrize("seed", SEEDS[:COUNT // 2])

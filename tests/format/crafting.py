@@ -43,8 +43,8 @@ def thread(pid, execname=b"crafted"):
     return record(1, varints(pid, pid, 0, 0, pid, pid, *[0] * 11) + sized(execname))
 
 
-def probe(function=b"read", provider=b"syscall", module=b"vmlinux"):
-    names = b"".join(map(sized, [b"", b"", provider, module, function, b"entry"]))
+def probe(function=b"read", provider=b"syscall", module=b"vmlinux", keeps=b"", marks=b""):
+    names = b"".join(map(sized, [keeps, marks, provider, module, function, b"entry"]))
     argument, field = sized(b"int") + varints(0), sized(b"arg0")
     return record(7, varints(10, START) + names + varints(1) + sized(argument) + varints(1)
                   + sized(field))

@@ -272,3 +272,21 @@ def test_a_snapshot_that_is_cut_short_hides_no_probe_of_another(path, dtanalyze,
     add_late_probes(crafted).save(tmp_path / "a.dtr", indexed=True)
     result = dtanalyze("--path", path, "-qn", "syscall::: { @[probefunc] = count(); }", tmp_path)
     assert result.rows == [["write", "5"], ["read", "10"]]
+
+
+def test_a_fault_that_an_older_filter_did_not_allow_for_is_noted(dtanalyze, tmp_path):
+    """That recorder cleared the mark after printing a string that may be NULL."""
+    def notes(wanted, *flags, status):
+        program = b"""read:entry /arg0 == 7/ { self->s = strstr(execname, "%s"); }
+            read:entry /arg0 == 7/ { this->x = 1 / (arg0 - 7); }
+            read:entry /arg0 == 7/ { self->t = 1; trace(self->s); self->t = 0; }
+            read:entry /self->t/ { @ = count(); }""" % wanted
+        probes = probe(keeps=b"arg0 == 7 || self->t",
+                       marks=b"self->t = (arg0 != 7 && arg0 == 7) || (self->t && arg0 != 7);")
+        capture = Crafted(program, probes=probes).usual_round().save(tmp_path / "old.dtr")
+        return dtanalyze("--strict", "-q", *flags, capture, status=status).stderr
+
+    note = "may undercount: the filter /arg0 == 7 || self->t/ was on syscall:vmlinux:read:entry"
+    assert note in notes(b"absent", status=3)
+    assert note in notes(b"absent", "--from", "50ms", status=3)
+    assert "divide-by-zero" in notes(b"craft", status=0)

@@ -356,7 +356,8 @@ static enum slice_pid_zero pid_zero_at(const struct capture_info *info,
     return capture_probe_is(probe, PROBE_IS_TIMED) ? PID_ZERO_IS_IDLE_SAMPLE : PID_ZERO_IS_IDLE;
 }
 
-static bool prove_covered(const struct honesty *honesty, bool *covered, struct error *error)
+static bool prove_covered(const struct honesty *honesty, const bool *has_faulted, bool *covered,
+                          struct error *error)
 {
     uint32_t count = catalog_probe_count(honesty->catalog);
     struct slice_probe *probes = calloc(count + 1, sizeof *probes);
@@ -370,6 +371,8 @@ static bool prove_covered(const struct honesty *honesty, bool *covered, struct e
             reach_of(probe) != IN_ANY_THREAD ? honesty->catalog->info->recorder_pid : 0;
     }
     struct slicer *slicer = slicer_open(honesty->program, error);
+    if (slicer)
+        slicer_limit_faults(slicer, has_faulted);
     bool ok = slicer && slice_covers(slicer, probes, count, covered, error);
     if (slicer)
         slicer_close(slicer);
@@ -383,15 +386,18 @@ static bool is_filtered(const struct honesty *honesty, uint32_t index)
     return probe->filter[0] && catalog_program_matches(honesty->program, probe);
 }
 
-static bool find_filter(const struct honesty *honesty, struct buffer *text, struct error *error)
+/* `has_faulted` is as for slicer_limit_faults(), or NULL before the run. */
+static bool find_uncovered(const struct honesty *honesty, const bool *has_faulted,
+                           struct buffer *text, struct error *error)
 {
     uint32_t probe_count = catalog_probe_count(honesty->catalog), first = 0;
     while (first < probe_count && !is_filtered(honesty, first))
         first++;
-    if (honesty->is_own || first == probe_count)
+    if (first == probe_count)
         return true;
     bool *covered = calloc(probe_count, sizeof *covered);
-    bool ok = covered ? prove_covered(honesty, covered, error) : error_no_memory(error);
+    bool ok =
+        covered ? prove_covered(honesty, has_faulted, covered, error) : error_no_memory(error);
     size_t count = 0;
     for (uint32_t i = first; ok && i < probe_count; i++) {
         const struct capture_probe *probe = catalog_probe(honesty->catalog, i);
@@ -403,6 +409,11 @@ static bool find_filter(const struct honesty *honesty, struct buffer *text, stru
     add_others(text, count, "probe");
     free(covered);
     return ok;
+}
+
+static bool find_filter(const struct honesty *honesty, struct buffer *text, struct error *error)
+{
+    return honesty->is_own || find_uncovered(honesty, NULL, text, error);
 }
 
 static bool find_late(const struct honesty *honesty, struct buffer *text, struct error *error)
@@ -508,5 +519,44 @@ bool honesty_note_undercounts(struct honesty *honesty, bool is_final, struct err
         honesty_note(honesty, &held, advise);
     buffer_free(&found);
     buffer_free(&held);
+    return ok;
+}
+
+/* The faults are to blame only if the proof would succeed without them. */
+static bool find_faults(const struct honesty *honesty, bool *has_faulted, struct buffer *text,
+                        struct error *error)
+{
+    struct buffer otherwise = {0};
+    bool ok = find_uncovered(honesty, has_faulted, text, error);
+    memset(has_faulted, false, honesty->program->clause_count);
+    if (ok && text->size > 0)
+        ok = find_uncovered(honesty, has_faulted, &otherwise, error);
+    if (otherwise.size > 0)
+        text->size = 0;
+    buffer_free(&otherwise);
+    return ok && (!text->failed || error_no_memory(error));
+}
+
+bool honesty_note_faults(struct honesty *honesty, const struct engine *engine, struct error *error)
+{
+    if (!honesty->is_own || honesty->is_live || !honesty->catalog->reader)
+        return true;
+    uint32_t count = honesty->program->clause_count;
+    bool *has_faulted = calloc(count + 1, sizeof *has_faulted);
+    if (!has_faulted)
+        return error_no_memory(error);
+    for (uint32_t i = 0; i < count; i++)
+        has_faulted[i] = engine_clause_counts(engine, i)->has_faulted;
+    struct buffer text = {0};
+    bool ok = !memchr(has_faulted, true, count) || find_faults(honesty, has_faulted, &text, error);
+    if (text.size > 0) {
+        note(honesty->notes,
+             "results may undercount: %s, and did not allow for an error that occurred\n"
+             "to record all of it, record again with this version of dtrec",
+             buffer_text(&text));
+        honesty->is_incomplete = true;
+    }
+    buffer_free(&text);
+    free(has_faulted);
     return ok;
 }

@@ -137,6 +137,8 @@ static bool is_cleared_after(const char *others, const char *statements)
                   "self uint64_t t; self string s; this string l; string g, names[int]; "
                   "this int x; int n[4][4], table[int64_t]; "
                   "struct kept { _stack k; string z; } v; "
+                  "struct open { int64_t size; char text[]; }; self struct open o; "
+                  "translator struct open <int n> { size = n; }; this int *p; "
                   "return /self->t/ { %s self->t = 0; } %s",
                   statements, others);
     store(buffer_text(&text), &stored);
@@ -156,6 +158,9 @@ UNIT(whatever_may_fault_keeps_a_mark)
         "trace(arg0 ? self->s : \"\");",
         "setopt(self->s);",
         "tracemem(n, 4096);",
+        "trace(stringof(self->o.text));",
+        "trace((uintptr_t)(char *)g);",
+        "print(xlate<struct open>(1));",
         "v.k = stack();",
         "@[v.k] = count();",
         "strjoin(self->s, (self->t = 0) ? \"a\" : \"b\");",
@@ -203,6 +208,10 @@ UNIT(a_string_is_known_by_what_every_clause_does_to_it)
         {BOTH "entry /arg1/ { self->s = NULL; }", true},
         {BOTH "entry { self->s = NULL; trace(1 / arg0); self->t = 0; }", true},
         {BOTH "entry { self->t = 0; self->s = \"a\"; self->t = 1; self->s = NULL; }", true},
+        {BOTH "entry { self->s = NULL; @[stack()] = count(); self->t = 0; }", true},
+        {"entry { this->p = copyin(arg0, 4); if (*this->p) self->s = \"a\"; "
+         "*this->p = 1; if (*this->p) self->t = 1; }",
+         true},
         {BOTH "ERROR { self->s = NULL; }", true},
         {BOTH "tick-1s { g = names[1]; }", true},
         {BOTH "return { this->l = json(execname, \"a\"); }", true},
@@ -212,6 +221,17 @@ UNIT(a_string_is_known_by_what_every_clause_does_to_it)
                              "printf(\"%s %s %s\", self->s, g, this->l); self->s = NULL;") ==
             cases[i].may_be_null)
             fail_msg("%s", cases[i].others);
+}
+
+UNIT(values_too_deep_to_follow_are_not_taken_for_equal)
+{
+    struct buffer text = {0};
+    buffer_add_string(&text, "entry { this->a = arg0; this->b = arg1; ");
+    for (int i = 0; i < TERM_MAX_DEPTH + 5; i++)
+        buffer_add_string(&text, "this->a *= 3; this->b *= 3; ");
+    buffer_add_string(&text, "if (this->a) self->s = \"a\"; if (this->b) self->t = 1; }");
+    assert_false(is_cleared_after(buffer_text(&text), "trace(self->s);"));
+    buffer_free(&text);
 }
 
 UNIT(a_filter_covers_only_what_implies_it)
@@ -299,6 +319,7 @@ int main(void)
         cmocka_unit_test(a_mark_is_cleared_only_for_certain),
         cmocka_unit_test(whatever_may_fault_keeps_a_mark),
         cmocka_unit_test(a_string_is_known_by_what_every_clause_does_to_it),
+        cmocka_unit_test(values_too_deep_to_follow_are_not_taken_for_equal),
         cmocka_unit_test(a_filter_covers_only_what_implies_it),
         cmocka_unit_test(text_that_cannot_be_read_proves_nothing),
         cmocka_unit_test(shared_parts_do_not_take_exponential_time),
