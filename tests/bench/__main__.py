@@ -5,6 +5,7 @@ import importlib
 import os
 import pkgutil
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -56,6 +57,7 @@ def main() -> int:
     options = parse_arguments(list(modules))
     if reason := why_no_bpf():
         sys.exit(f"bench: cannot record: {reason}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the workloads are ended too
     os.environ["PATH"] += f":{RELEASE}/duckdb/bin"
     os.environ["LC_ALL"] = "C"
     work = Path(tempfile.mkdtemp(prefix="dt-bench-"))

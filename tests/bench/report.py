@@ -57,6 +57,7 @@ class Row:
     target: Target | None = None
     noise: float = 0  # twice the standard error of its distance from the target, in `unit`
     fault: str = ""  # misses the target whatever the ratio
+    resolution: float = math.inf  # what the ratio's noise must also be under, to be printed
 
     @property
     def ratio(self) -> float:
@@ -64,7 +65,8 @@ class Row:
 
     @property
     def is_resolved(self) -> bool:
-        return min(self.ours, self.theirs) > 0 and self.noise <= RESOLUTION * self.ours
+        return (min(self.ours, self.theirs) > 0 and self.noise <= RESOLUTION * self.ours
+                and self.noise < self.resolution * self.theirs)
 
     @property
     def verdict(self) -> str:

@@ -17,7 +17,8 @@ from harness.process import Process, Word, run
 ORDER = 0
 SAMPLES = ROOT / "samples"
 RESOLUTION = 0.015
-PATIENCE = 240
+PATIENCE = 720
+LOOP_PATIENCE = 60
 SIZE_SECONDS = 5
 WINDOW_BYTES = 256 << 20  # of the flight recorder, unless it is told otherwise
 TARGETS: dict[str, dict[str, Target | None]] = {
@@ -53,7 +54,7 @@ def throughput(lab: Lab, server: str, load: Load) -> Iterator[Row]:
     def row(measure: str, name: str, target: Target | None = None, flaw: str = "") -> Row:
         untraced = mean(rates[UNTRACED])
         return Row(measure, server, load.unit, mean(rates[name]), UNTRACED, untraced, target,
-                   ratio_doubt(rates[name], rates[UNTRACED]) * untraced, flaw)
+                   ratio_doubt(rates[name], rates[UNTRACED]) * untraced, flaw, RESOLUTION)
 
     with ExitStack() as stack:
         switches = {name: switch(stack, load.pids, lab.work / f"{name}.dtr", "-s", SAMPLES / name)
@@ -99,7 +100,7 @@ def per_event(lab: Lab) -> Iterator[Row]:
                     for name, (program, _) in programs.items()}
         empty = empty_switch(stack, lab.work / "attached", tracers.SYSCALL_TRACEPOINTS)
         rates = alternate(writes_of(loop.pid), {**switches, "empty": empty},
-                          lambda rates: doubt(rates, "event") < 0.05, PATIENCE * lab.scale / 4)
+                          lambda rates: doubt(rates, "event") < 0.05, LOOP_PATIENCE * lab.scale)
         for each in switches.values():
             each.finish()
     floor = mean(added(rates, "empty"))
