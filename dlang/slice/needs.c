@@ -185,7 +185,9 @@ static const struct term *value_at(struct slicer *s, const struct d_node *node,
         return term_unknown(&s->terms, node);
     if (!d_type_is_scalar(node->type))
         return term_make(&s->terms, (struct term){TERM_BLOCK, .children = {pointer}});
-    const struct term load = {TERM_LOAD, .is_user = pointer->origin != 0, .children = {pointer}};
+    /* After a write, loads from one address may differ, so each is a term of its own. */
+    const struct term load = {TERM_LOAD, .is_user = pointer->origin != 0,
+                              .node = s->has_written ? node : NULL, .children = {pointer}};
     const struct term *value = typed_leaf(s, load, node->type);
     bool is_bit_field = node->kind != D_NODE_ELEMENT && node->access.bit_width > 0;
     return is_bit_field ? take_bits(s, value, node) : value;
@@ -308,12 +310,14 @@ const struct term *follow_call(struct slicer *s, const struct d_node *node)
     case D_SUB_COPYINTO: {
         const struct term *copy = copy_in(s, node, in[0], in[1]);
         SLICER_PUSH(s, filled, (struct filled){in[2], copy});
+        s->has_written = true;
         break;
     }
     case D_SUB_BCOPY: {
         const struct term *source = trace_to_source(s, in[0]);
         read_through(s, node, in[0], in[2], false);
         SLICER_PUSH(s, filled, (struct filled){in[1], source});
+        s->has_written = true;
         break;
     }
     case D_SUB_INET_NTOA:

@@ -122,6 +122,7 @@ void slicer_start_probe(struct slicer *s, const struct slice_probe *probe)
         (*tracked)->value = NULL;
     s->predicates.count = s->needs.count = s->stores.count = 0;
     s->assigned.count = s->filled.count = 0;
+    s->has_written = false;
     s->probe = probe;
 }
 

@@ -47,6 +47,7 @@ struct slicer {
     VECTOR(struct slice_store) stores;
     VECTOR(struct tracked *) assigned;
     VECTOR(struct filled) filled;
+    bool has_written; /* through a pointer */
 
     /* Of the clause being followed. */
     const struct d_clause *clause;

@@ -222,6 +222,7 @@ const struct term *follow_assignment(struct slicer *s, const struct d_node *node
         result = !is_whole ? unknown : node->yields_old_value ? old : value;
     }
     const struct d_node *root = root_of(target);
+    s->has_written |= !root;
     if (root)
         write_place(s, root, place, is_whole ? value : term_unknown(&s->terms, root));
     return result;

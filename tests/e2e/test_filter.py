@@ -91,6 +91,18 @@ def test_a_clause_that_prints_null_leaves_its_variables_set(record, dtanalyze):
     assert len(answer(replayed)[1]) == 3
 
 
+def test_a_test_that_is_repeated_after_a_write_to_a_copy_may_differ(record, dtanalyze):
+    capture = record("""
+        syscall::write:entry /arg2 == 1/ {
+            this->x = 1; this->p = (char *)copyin(arg1, 1);
+            if (*this->p == 'z') this->x = 0;
+            *this->p = 'z';
+            if (*this->p == 'z') self->t = this->x;
+        }
+        syscall::write:return /self->t/ { @ = count(); }""", THREE_WRITES)
+    assert dtanalyze("--strict", "-q", capture).rows == [["3"]]
+
+
 def test_a_fault_is_not_blamed_where_an_option_defeats_the_proof(record, dtanalyze):
     capture = record('syscall::exit_group:entry /execname == "true"/ { trace(1 / arg0); }', "true")
     assert "divide-by-zero" in dtanalyze("--strict", "-x", "strsize=8", capture).stderr

@@ -234,6 +234,28 @@ UNIT(values_too_deep_to_follow_are_not_taken_for_equal)
     buffer_free(&text);
 }
 
+UNIT(loads_around_a_write_are_not_taken_for_equal)
+{
+    static const char *const cases[][2] = {
+        {"this->p = copyin(arg0, 4);", "*this->p = 1;"},
+        {"this->p = copyin(arg0, 4);", "this->p[0]++;"},
+        {"this->p = copyin(arg0, 4);", "copyinto(arg1, 4, this->p);"},
+        {"this->p = copyin(arg0, 4);", "bcopy(copyin(arg1, 4), this->p, 4);"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer text = {0};
+        struct stored stored;
+        buffer_printf(&text,
+                      "this int *p; entry { this->x = 1; %s if (*this->p) this->x = 0; "
+                      "%s if (*this->p) self->t = this->x; } " USE,
+                      cases[i][0], cases[i][1]);
+        store(buffer_text(&text), &stored);
+        assert_string_equal(stored.probes[ENTRY].marks, "self->t = 1;");
+        stored_free(&stored);
+        buffer_free(&text);
+    }
+}
+
 UNIT(a_filter_covers_only_what_implies_it)
 {
     static const struct {
@@ -320,6 +342,7 @@ int main(void)
         cmocka_unit_test(whatever_may_fault_keeps_a_mark),
         cmocka_unit_test(a_string_is_known_by_what_every_clause_does_to_it),
         cmocka_unit_test(values_too_deep_to_follow_are_not_taken_for_equal),
+        cmocka_unit_test(loads_around_a_write_are_not_taken_for_equal),
         cmocka_unit_test(a_filter_covers_only_what_implies_it),
         cmocka_unit_test(text_that_cannot_be_read_proves_nothing),
         cmocka_unit_test(shared_parts_do_not_take_exponential_time),
