@@ -87,12 +87,16 @@ static const struct term *follow_keys(struct slicer *s, const struct d_node *nod
 static const struct term *follow_place(struct slicer *s, const struct d_node *node)
 {
     const struct d_type *type = node->variable->type;
+    const struct term *keys = follow_keys(s, node, 0);
+    /* The place must not become too deep itself, or a store to it would name no variable. */
+    if (keys && keys->depth == TERM_MAX_DEPTH)
+        keys = term_unknown(&s->terms, node);
     return term_make(&s->terms,
                      (struct term){.kind = TERM_VARIABLE,
                                    .variable = node->variable,
                                    .size = d_type_is_scalar(type) ? (uint8_t)type->size : 8,
                                    .is_signed = type->is_signed,
-                                   .children = {follow_keys(s, node, 0)}});
+                                   .children = {keys}});
 }
 
 bool path_implies(const struct term *path, const struct term *test)

@@ -234,6 +234,22 @@ UNIT(values_too_deep_to_follow_are_not_taken_for_equal)
     buffer_free(&text);
 }
 
+UNIT(a_store_counts_however_deep_its_key_is)
+{
+    for (int depth = TERM_MAX_DEPTH - 8; depth <= TERM_MAX_DEPTH; depth++) {
+        struct buffer text = {0};
+        struct stored stored;
+        buffer_add_string(&text, "int a[int64_t]; entry { this->k = arg0; ");
+        for (int i = 0; i < depth; i++)
+            buffer_add_string(&text, "this->k *= 3; ");
+        buffer_add_string(&text, "a[0] = 0; a[this->k * 3] = 1; self->t = a[0]; } " USE);
+        store(buffer_text(&text), &stored);
+        assert_string_equal(stored.probes[ENTRY].marks, "self->t = 1;");
+        stored_free(&stored);
+        buffer_free(&text);
+    }
+}
+
 UNIT(loads_around_a_write_are_not_taken_for_equal)
 {
     static const char *const cases[][2] = {
@@ -342,6 +358,7 @@ int main(void)
         cmocka_unit_test(whatever_may_fault_keeps_a_mark),
         cmocka_unit_test(a_string_is_known_by_what_every_clause_does_to_it),
         cmocka_unit_test(values_too_deep_to_follow_are_not_taken_for_equal),
+        cmocka_unit_test(a_store_counts_however_deep_its_key_is),
         cmocka_unit_test(loads_around_a_write_are_not_taken_for_equal),
         cmocka_unit_test(a_filter_covers_only_what_implies_it),
         cmocka_unit_test(text_that_cannot_be_read_proves_nothing),
