@@ -217,6 +217,37 @@ UNIT(many_updates_at_once_equal_single_ones)
     }
 }
 
+UNIT(a_new_least_value_in_a_known_bucket_is_exact)
+{
+    struct rig rig;
+
+    rig_open(&rig, (struct d_aggregation){.function = D_AGG_PERCENTILE, .percentile = 1});
+    add(&rig, 0, 1001);
+    add(&rig, 0, 1000);
+    assert_int_equal(aggregate_cell_value(look(&rig)->cells), 1000);
+    rig_close(&rig);
+}
+
+UNIT(many_updates_at_once_keep_their_increments)
+{
+    enum {
+        COUNT = 1000, /* enough for the counts to become a plain array */
+        BUCKET_OF_ZERO = 63
+    };
+    uint32_t rows[COUNT] = {0};
+    int64_t values[COUNT] = {0}, increments[COUNT];
+    struct rig rig;
+
+    for (size_t i = 0; i < COUNT; i++)
+        increments[i] = 3;
+    rig_open(&rig, (struct d_aggregation){.function = D_AGG_QUANTIZE});
+    add(&rig, 0, 0);
+    assert_true(aggregation_add_many(rig.aggregation,
+                                     &(struct aggregate_updates){rows, values, increments, COUNT}));
+    assert_int_equal(aggregate_cell_count(look(&rig)->cells, BUCKET_OF_ZERO), 1 + 3 * COUNT);
+    rig_close(&rig);
+}
+
 UNIT(means_and_deviations_survive_sums_past_64_bits)
 {
     struct rig mean, deviation;
@@ -261,6 +292,8 @@ int main(void)
         cmocka_unit_test(buckets_tile_all_numbers_and_take_their_own_bounds),
         cmocka_unit_test(percentiles_are_within_one_percent),
         cmocka_unit_test(many_updates_at_once_equal_single_ones),
+        cmocka_unit_test(a_new_least_value_in_a_known_bucket_is_exact),
+        cmocka_unit_test(many_updates_at_once_keep_their_increments),
         cmocka_unit_test(means_and_deviations_survive_sums_past_64_bits),
         cmocka_unit_test(rows_that_outlive_trunc_and_a_collection_are_found_again),
     };
