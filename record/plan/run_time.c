@@ -66,11 +66,44 @@ static void emit_switch_hook(struct emitter *e)
     emit_label(e, done);
 }
 
+/*
+ * Some kernels now and then skip sched_switch's programs. This fires a moment later, in the thread
+ * that has arrived.
+ */
+static void emit_late_arrival_hook(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_call(e, BPF_FUNC_get_current_task_btf);
+    emit_move(e, R2, R0);
+    emit_find(e, *(const int *)e->site->state, 0, done);
+    emit_move(e, R7, R0);
+    emit_load(e, 8, R0, R7, IN_RUN_TIME(since));
+    emit_jump_if_constant(e, BPF_JNE, R0, 0, done);
+    emit_call(e, BPF_FUNC_ktime_get_ns);
+    emit_store(e, 8, R7, IN_RUN_TIME(since), R0);
+    emit_label(e, done);
+}
+
+static bool has_late_arrivals(struct kernel_types *kernel)
+{
+    struct error ignored;
+    return load_find_tracepoint(kernel, "sched_exit_tp", &ignored) != 0;
+}
+
+void run_time_describe_hooks(struct kernel_types *kernel, struct buffer *text)
+{
+    buffer_add_string(text, "  tracepoint sched_switch (keeps vtimestamp)\n");
+    if (kernel && has_late_arrivals(kernel))
+        buffer_add_string(text, "  tracepoint sched_exit_tp (likewise)\n");
+}
+
 bool run_time_prepare(struct machine *machine, int *storage_fd, struct error *error)
 {
     *storage_fd = load_task_storage(sizeof(struct run_time), error);
     return machine_keep(machine, *storage_fd, error) &&
-           hook_add(machine, "sched_switch", emit_switch_hook, storage_fd, error);
+           hook_add(machine, "sched_switch", emit_switch_hook, storage_fd, error) &&
+           (!has_late_arrivals(machine->kernel) ||
+            hook_add(machine, "sched_exit_tp", emit_late_arrival_hook, storage_fd, error));
 }
 
 static void emit_kernel_count(struct emitter *e)

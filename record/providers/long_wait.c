@@ -156,8 +156,7 @@ static void emit_arrive(struct emitter *e)
 /* For a switch whose tracepoint the kernel skipped: see sched.c. */
 static void emit_arrive_late(struct emitter *e)
 {
-    emit_tracepoint_argument(e, R0, 0);
-    emit_exit_if_constant(e, BPF_JEQ, R0, 0); /* the scheduler made no switch */
+    emit_require_switch(e);
     emit_arrive(e);
 }
 

@@ -99,8 +99,7 @@ static void emit_note_arrival(struct emitter *e)
 
 static void emit_unless_arrival_was_missed(struct emitter *e)
 {
-    emit_tracepoint_argument(e, R0, 0);
-    emit_exit_if_constant(e, BPF_JEQ, R0, 0); /* the scheduler made no switch */
+    emit_require_switch(e);
     emit_count_switches(e);
     emit_alu(e, BPF_SUB, R1, R0);
     emit_exit_if_constant(e, BPF_JEQ, R1, 1);

@@ -108,10 +108,18 @@ static void emit_end_wait(struct emitter *e)
     emit_fill_slot(e, 0, REG_TOTAL);
 }
 
-/* The first row is the probe, and the others only keep notes for it. */
+/* For a switch whose tracepoint the kernel skipped, which left the note: see sched.c. */
+static void emit_end_wait_late(struct emitter *e)
+{
+    emit_require_switch(e);
+    emit_end_wait(e);
+}
+
+/* The first two rows are the probe, and the others only keep notes for it. */
 static const struct traced_probe rows[] = {
     {"throttled", "sched_switch", emit_end_wait, .arguments = {{.type = "uint64_t"}},
      FROM_TRACEPOINT(NEXT), .is_fragile = true},
+    {"throttled", "sched_exit_tp", emit_end_wait_late, .is_fragile = true},
     {"throttled", "sched_switch", emit_preempted, .is_fragile = true},
     {"throttled", "sched_wakeup", emit_begin_wait, .thread = FROM_TRACEPOINT(0),
      .is_fragile = true},
@@ -119,13 +127,13 @@ static const struct traced_probe rows[] = {
      .is_fragile = true},
 };
 
-static const struct traced_provider table = {"sched", rows, 1, NULL};
+static const struct traced_provider table = {"sched", rows, 2, NULL};
 
 static bool place_one(struct provider_context *context, struct enabling *enabling,
                       struct sites *sites, struct error *error)
 {
     bool ok = traced_place(context, &enabling, 1, sites, error);
-    for (size_t i = 1; ok && i < COUNT_OF(rows); i++)
+    for (size_t i = table.row_count; ok && i < COUNT_OF(rows); i++)
         ok = traced_place_row(&rows[i], NULL, sites, error);
     return ok;
 }

@@ -40,6 +40,12 @@ void emit_tracepoint_argument(struct emitter *e, int to, int index)
     emit_load(e, 8, to, to, 8 * index);
 }
 
+void emit_require_switch(struct emitter *e)
+{
+    emit_tracepoint_argument(e, R0, 0);
+    emit_exit_if_constant(e, BPF_JEQ, R0, 0);
+}
+
 void emit_fill_slot(struct emitter *e, int slot, int from)
 {
     emit_store(e, 8, FP, FRAME_SLOT(slot), from);

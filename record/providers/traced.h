@@ -100,6 +100,8 @@ bool traced_place_row(const struct traced_probe *row, const struct enabling *ena
 
 /* to = the tracepoint's argument `index`, with its type. */
 void emit_tracepoint_argument(struct emitter *e, int to, int index);
+/* On sched_exit_tp: ends the program if the scheduler made no switch. */
+void emit_require_switch(struct emitter *e);
 /* Fills a slot from a register, or with a constant. */
 void emit_fill_slot(struct emitter *e, int slot, int from);
 void emit_fill_slot_constant(struct emitter *e, int slot, int32_t value);

@@ -62,6 +62,16 @@ def test_a_sample_over_its_own_recording(recording, check, name):
     check(recording(ROOT / "samples" / name))
 
 
+def test_every_wait_for_the_disk_ends(record, dtanalyze, disk):
+    """Some kernels skip the tracepoint of about one switch in 5,000."""
+    (disk / "blocks").write_bytes(bytes(4096 * 10_000))
+    read = f"dd if={disk}/blocks of=/dev/null bs=4k iflag=direct status=none"
+    capture = record("io:::wait-start, io:::wait-done { @[probename] = count(); }",
+                     ["sh", "-c", f"{read} & {read} & {read}; wait"])
+    counts = dict(dtanalyze("-q", capture).rows)
+    assert counts["wait-done"] == counts["wait-start"]
+
+
 def test_receive_and_done_work_alone(recording):
     alone = recording("tcp:::receive, udp:::receive, io:::done")
     talk = alone.talks[0]

@@ -165,6 +165,15 @@ def test_vtimestamp_counts_work_and_not_sleep(record, dtanalyze, workload):
     assert 29e6 < ran[2] - ran[1] <= passed[2] - passed[1] - 99e6
 
 
+def test_vtimestamp_goes_on_after_every_switch(record, dtanalyze, workload):
+    """Some kernels skip the tracepoint of about one switch in 5,000."""
+    capture = record("""
+        syscall::sched_setaffinity:return { self->ran = vtimestamp; }
+        syscall::sched_setaffinity:entry /self->ran/ { @[vtimestamp > self->ran] = count(); }""",
+                     [workload("hop"), "25000"])
+    assert dtanalyze("-q", capture).rows == [["1", "24999"]]
+
+
 def test_with_takes_stacks_that_the_program_does_not_ask_for(record, dtanalyze, workload):
     capture = record("syscall::getppid:entry", [workload("buffers")], "--with", "ustack,stack")
     result = dtanalyze("--strict", "-qn", "syscall::getppid:entry { ustack(); stack(); }", capture)

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "record/limits.h"
 #include "record/output/description.h"
+#include "record/plan/run_time.h"
 #include "tools/cli/listing.h"
 #include "tools/cli/report.h"
 #include "tools/dtrec/job.h"
@@ -100,7 +101,7 @@ static bool add_sites(const struct job *job, struct buffer *text, struct error *
     if (job->scope.held_count > 0)
         buffer_add_string(text, "  tracepoint sched_process_exec (sees the command start)\n");
     if (plan_follows_switches(job->plan))
-        buffer_add_string(text, "  tracepoint sched_switch (keeps vtimestamp)\n");
+        run_time_describe_hooks(registry_kernel(job->registry, &(struct error){0}), text);
     sites_describe(&sites, text);
     sites_free(&sites);
     return ok;

@@ -234,6 +234,13 @@ static void emit_wait_done(struct emitter *e)
     emit_take(e);
 }
 
+/* For a switch whose tracepoint the kernel skipped, which left the entry: see sched.c. */
+static void emit_wait_done_late(struct emitter *e)
+{
+    emit_require_switch(e);
+    emit_wait_done(e);
+}
+
 static bool make_table(int *fd, enum bpf_map_type type, uint32_t value_size, uint32_t count,
                        struct machine *machine, struct error *error)
 {
@@ -288,6 +295,7 @@ enum {
     ROW_BIO_DONE,
     ROW_WAIT_START,
     ROW_WAIT_DONE,
+    ROW_WAIT_DONE_LATE,
     ROW_COUNT
 };
 
@@ -298,6 +306,7 @@ static const struct traced_probe rows[ROW_COUNT] = {
     {"wait-start", "sched_switch", emit_wait_start, TRANSFER, .kind = &own_kind},
     {"wait-done", "sched_switch", emit_wait_done, TRANSFER, .thread = FROM_TRACEPOINT(NEXT),
      .kind = &woken_kind},
+    {"wait-done", "sched_exit_tp", emit_wait_done_late, TRANSFER, .kind = &own_kind},
 };
 
 static const struct traced_provider table = {"io", rows, ROW_COUNT, NULL};
@@ -310,6 +319,7 @@ static bool place(struct provider_context *context, struct enabling *const *enab
     for (size_t i = 0; i < count; i++)
         is_enabled[traced_first_row(enablings[i]->probe) - rows] = true;
     is_enabled[ROW_BIO_DONE] = is_enabled[ROW_REQUEST_DONE];
+    is_enabled[ROW_WAIT_DONE_LATE] = is_enabled[ROW_WAIT_DONE];
     struct tables wanted = {-1, -1, -1, is_enabled[ROW_WAIT_START] || is_enabled[ROW_WAIT_DONE]};
     size_t first = sites->list.count;
     if (!traced_place(context, enablings, count, sites, error))
@@ -318,7 +328,8 @@ static bool place(struct provider_context *context, struct enabling *const *enab
         return true;
 
     for (size_t i = 0; i < (wanted.has_waits ? ROW_COUNT : ROW_WAIT_START); i++)
-        if (!is_enabled[i] && !traced_place_row(&rows[i], NULL, sites, error))
+        if (!is_enabled[i] && traced_is_present(context->kernel, &rows[i]) &&
+            !traced_place_row(&rows[i], NULL, sites, error))
             return false;
     struct tables *tables = arena_copy(sites->arena, &wanted, sizeof wanted);
     for (size_t i = first; i < sites->list.count; i++)
