@@ -112,6 +112,24 @@ static void emit_kernel_count(struct emitter *e)
     emit_alu_constant(e, BPF_OR, R0, 1);
 }
 
+/*
+ * Starts the count in R1 at the time in R2. A thread that is off its CPU, or is leaving it, starts
+ * to run only at its next arrival.
+ */
+static void emit_start_count(struct emitter *e)
+{
+    struct label done = emit_new_label(e);
+    emit_kernel_count(e);
+    emit_store(e, 8, R1, IN_RUN_TIME(total), R0);
+    if (site_is_on(e->site, e->kernel, "sched_switch"))
+        emit_constant(e, R0, site_is_elsewhere(e->site));
+    else
+        emit_member(e, R0, REG_TASK, "task_struct", "on_cpu");
+    emit_jump_if_constant(e, BPF_JEQ, R0, 0, done);
+    emit_store(e, 8, R1, IN_RUN_TIME(since), R2);
+    emit_label(e, done);
+}
+
 static void emit_run_time(struct emitter *e, const struct fact *fact)
 {
     struct label none = emit_new_label(e), known = emit_new_label(e), done = emit_new_label(e);
@@ -121,9 +139,7 @@ static void emit_run_time(struct emitter *e, const struct fact *fact)
     emit_load(e, 8, R2, REG_RECORD, IN_RECORD(time));
     emit_load(e, 8, R0, R1, IN_RUN_TIME(total));
     emit_jump_if_constant(e, BPF_JNE, R0, 0, known);
-    emit_kernel_count(e);
-    emit_store(e, 8, R1, IN_RUN_TIME(total), R0);
-    emit_store(e, 8, R1, IN_RUN_TIME(since), R2);
+    emit_start_count(e);
     emit_label(e, known);
     emit_total(e);
     emit_jump(e, done);

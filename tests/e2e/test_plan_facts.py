@@ -174,6 +174,13 @@ def test_vtimestamp_goes_on_after_every_switch(record, dtanalyze, workload):
     assert dtanalyze("-q", capture).rows == [["1", "24999"]]
 
 
+def test_vtimestamp_that_starts_as_a_thread_leaves_counts_no_sleep(record, dtanalyze):
+    capture = record(r"""sched:::sleep, sched:::enqueue, sched:::on-cpu /pid == $target/ {
+        printf("%d\n", vtimestamp); }""", "sleep 0.3")
+    ran = [int(row[0]) for row in dtanalyze("-q", capture).rows]
+    assert len(ran) >= 2 and ran == sorted(ran) and ran[-1] - ran[0] < 300e6
+
+
 def test_with_takes_stacks_that_the_program_does_not_ask_for(record, dtanalyze, workload):
     capture = record("syscall::getppid:entry", [workload("buffers")], "--with", "ustack,stack")
     result = dtanalyze("--strict", "-qn", "syscall::getppid:entry { ustack(); stack(); }", capture)

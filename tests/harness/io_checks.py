@@ -89,7 +89,6 @@ def each_bio_has_its_place_in_its_file(recording: Recording) -> None:
 
 
 def each_wait_ends_as_it_began(recording: Recording) -> None:
-    """Some hosts do not report every context switch, so the counts are compared in the guests."""
     rows = recording.ask("""io:::wait-start, io:::wait-done /execname == "disk_work"/ {
         printf("%s %x %s\\n", probename, arg0, args[2]->fi_name); }""")
     ends = [at for at, row in enumerate(rows) if row[0] == "wait-done"]
