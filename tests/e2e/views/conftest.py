@@ -11,6 +11,12 @@ NAMES = {b"</script>": "</script>", b"=cmd()": "=cmd()", b"a\"b'c,d": "a\"b'c,d"
          b"x\ny;z": "x\\ny;z", b"\xff\x1b[2J": "\\377\\033[2J", b"]]><b>&": "]]><b>&"}
 FUNCTIONS = {"outer": b"</script><img src=x onerror=alert(1)>", "inner": b"=cmd()\"\n\xff"}
 
+UNWOKEN = """
+    sched:::off-cpu { self->asleep = curlwpsinfo->pr_state == SSLEEP; }
+    sched:::wakeup { woken[args[0]->pr_lwpid] = 1; }
+    sched:::on-cpu /self->asleep && !woken[tid]/ { @ = count(); }
+    sched:::on-cpu { woken[tid] = 0; }"""
+
 
 @pytest.fixture(scope="session")
 def hostile_names():
@@ -30,12 +36,26 @@ def hostile(record, workload, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def relay(bpf, dtrec, workload, tmp_path_factory):
+def with_every_wakeup(dtanalyze):
+    """Some kernels skip about one wake-up in 10,000. This records again, twice at most, if so."""
+    def make(record_once):
+        for _ in range(2):
+            capture = record_once()
+            if not dtanalyze("-qn", UNWOKEN, capture).rows:
+                return capture
+        return record_once()
+    return make
+
+
+@pytest.fixture(scope="session")
+def relay(record, with_every_wakeup, workload, tmp_path_factory):
     """A broad capture of a chain of waits, and the tids of its client, server and holder."""
-    capture = tmp_path_factory.mktemp("relay") / "relay.dtr"
-    result = dtrec("--tree", "-s", ROOT / "samples/blackbox.d", "-c", workload("relay"),
-                   "-o", capture)
-    return capture, *map(int, result.stdout.split())
+    tids = tmp_path_factory.mktemp("relay") / "tids"
+
+    def record_once():
+        with open(tids, "w") as printed:
+            return record(ROOT / "samples/blackbox.d", [workload("relay")], stdout=printed)
+    return with_every_wakeup(record_once), *map(int, tids.read_text().split())
 
 
 @pytest.fixture(scope="session")

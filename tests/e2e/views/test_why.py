@@ -96,10 +96,11 @@ def test_a_window_inside_a_wait_still_finds_its_waker(relay, why):
         (name, 50 * MS) for name in ("read", "futex", "clock_nanosleep", "timer")]
 
 
-def test_a_thread_that_the_timer_found_running_is_not_blamed(record, why, target):
-    cpu = min(os.sched_getaffinity(0))
-    capture = record(BLACKBOX, ["taskset", "-c", str(cpu), "sh", "-c",
-                                "timeout 0.8 sh -c 'while :; do :; done' & exec sleep 0.5"])
+def test_a_thread_that_the_timer_found_running_is_not_blamed(record, with_every_wakeup, why,
+                                                             target):
+    command = ["taskset", "-c", str(min(os.sched_getaffinity(0))), "sh", "-c",
+               "timeout 0.8 sh -c 'while :; do :; done' & exec sleep 0.5"]
+    capture = with_every_wakeup(lambda: record(BLACKBOX, command))
     answer = why(target(capture), capture, "--from", "0s")
     sleep = step_of(answer, "blocked", call="clock_nanosleep")
     assert "woken_by" not in sleep and [step["kind"] for step in sleep["steps"]] == ["timer"]
