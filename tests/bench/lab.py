@@ -49,7 +49,7 @@ class Lab:
         self._workloads: dict[str, Workload | None] = {}
         self._recordings: dict[str, Recording] = {}
 
-    def runs(self, usual: int = 5) -> int:
+    def runs(self, usual: int) -> int:
         return self._runs or usual
 
     def workload(self, name: str) -> Workload | None:

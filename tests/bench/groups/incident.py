@@ -34,7 +34,7 @@ def rows(lab: Lab) -> Iterator[Row]:
     tid = run(DTANALYZE, "-qn", BUSIEST, capture).rows[-1][0]
     with suppress(Missing):
         duckdb.export(capture, table)
-    samples = interleave(lab.runs(5), {
+    samples = interleave(lab.runs(15), {
         "`--summary`": lambda: timed(DTANALYZE, "--summary", capture),
         "`--why`": lambda: timed(DTANALYZE, "--why", tid, capture),
         "its slowest panel": lambda: timed(DTANALYZE, "-s", panel, capture),

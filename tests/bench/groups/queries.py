@@ -19,7 +19,7 @@ class Race:
     """perf may read a shorter recording of the same workload: its file takes 108 bytes an event."""
 
     def __init__(self, lab: Lab, ours: Recording, perfs: Recording) -> None:
-        self.runs = lab.runs(3)
+        self.runs = lab.runs(15)
         self.ours = ours
         self.perfs = perfs
         self.perf_events = MISSING

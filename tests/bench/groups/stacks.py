@@ -40,7 +40,7 @@ def workload_rows(lab: Lab, workload: Workload, hertz: int) -> Iterator[Row]:
     def script(*options: Word) -> Timed:
         return timed(peer("perf"), "script", *options, "-i", data, stdout=subprocess.DEVNULL)
 
-    samples = interleave(lab.runs(3), {
+    samples = interleave(lab.runs(15), {
         "ours": lambda: timed(tracers.DTANALYZE, "-q", capture, stdout=subprocess.DEVNULL),
         "`perf script`": lambda: script(),
         "`perf script --no-inline`": lambda: script("--no-inline")})

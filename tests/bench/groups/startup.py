@@ -20,7 +20,7 @@ def first_event(lab: Lab, name: str, program: tuple[Word, ...], events: str,
         return [peer("perf"), "record", "--no-buildid-cache", "-e", events,
                 "-o", lab.work / "start.data", "--", *command]
 
-    samples = interleave(lab.runs(), {
+    samples = interleave(lab.runs(15), {
         "ours": lambda: tracers.trace(tracers.dtrec(lab.work / "start.dtr", *program), NOTHING),
         "perf": lambda: tracers.trace(plain_perf, NOTHING)})
     ours, theirs = (runs.median(lambda trace: trace.start_delay) for runs in samples.values())
@@ -41,7 +41,7 @@ def events_of(script: Path) -> str:
 
 
 def listing(lab: Lab) -> Row:
-    samples = interleave(lab.runs(), {"ours": lambda: timed(tracers.DTREC, "-l"),
+    samples = interleave(lab.runs(15), {"ours": lambda: timed(tracers.DTREC, "-l"),
                                       "bpftrace": lambda: timed(peer("bpftrace"), "-l")})
     ours, theirs = (runs.median(seconds) for runs in samples.values())
     lines = [runs.median(lambda run: len(run.result.rows)) for runs in samples.values()]
