@@ -42,7 +42,7 @@ def events_of(script: Path) -> str:
 
 def listing(lab: Lab) -> Row:
     samples = interleave(lab.runs(15), {"ours": lambda: timed(tracers.DTREC, "-l"),
-                                      "bpftrace": lambda: timed(peer("bpftrace"), "-l")})
+                                        "bpftrace": lambda: timed(peer("bpftrace"), "-l")})
     ours, theirs = (runs.median(seconds) for runs in samples.values())
     lines = [runs.median(lambda run: len(run.result.rows)) for runs in samples.values()]
     return Row("listing every probe", "{:,.0f} lines and {:,.0f}".format(*lines), "ms", ours * 1e3,
