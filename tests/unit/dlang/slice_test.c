@@ -252,19 +252,19 @@ UNIT(a_store_counts_however_deep_its_key_is)
 
 UNIT(loads_around_a_write_are_not_taken_for_equal)
 {
-    static const char *const cases[][2] = {
-        {"this->p = copyin(arg0, 4);", "*this->p = 1;"},
-        {"this->p = copyin(arg0, 4);", "this->p[0]++;"},
-        {"this->p = copyin(arg0, 4);", "copyinto(arg1, 4, this->p);"},
-        {"this->p = copyin(arg0, 4);", "bcopy(copyin(arg1, 4), this->p, 4);"},
+    static const char *const writes[] = {
+        "*this->p = 1;",
+        "this->p[0]++;",
+        "copyinto(arg1, 4, this->p);",
+        "bcopy(copyin(arg1, 4), this->p, 4);",
     };
-    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
         struct buffer text = {0};
         struct stored stored;
         buffer_printf(&text,
-                      "this int *p; entry { this->x = 1; %s if (*this->p) this->x = 0; "
-                      "%s if (*this->p) self->t = this->x; } " USE,
-                      cases[i][0], cases[i][1]);
+                      "this int *p; entry { this->x = 1; this->p = copyin(arg0, 4); "
+                      "if (*this->p) this->x = 0; %s if (*this->p) self->t = this->x; } " USE,
+                      writes[i]);
         store(buffer_text(&text), &stored);
         assert_string_equal(stored.probes[ENTRY].marks, "self->t = 1;");
         stored_free(&stored);
